@@ -1,0 +1,41 @@
+package main
+
+import (
+	"runtime"
+
+	"github.com/spf13/cobra"
+
+	"rcache/internal/workspace"
+)
+
+// globals holds the flags that every command takes.
+type globals struct {
+	workspace.Options
+	json bool
+}
+
+var commands []func(*globals) *cobra.Command
+
+func newRootCommand() *cobra.Command {
+	g := &globals{}
+	root := &cobra.Command{
+		Use:           "rcache",
+		Short:         "A source mirror and binary build cache for Spack recipes",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringArrayVar(&g.Repos, "repo", nil, "recipe repository, a `DIR` with repo.yaml (repeatable; first wins)")
+	flags.StringArrayVarP(&g.Scopes, "config-scope", "C", nil, "Spack configuration `DIR` (repeatable; last wins)")
+	flags.StringVarP(&g.Environment, "env", "e", "", "Spack environment, a `DIR` with spack.yaml")
+	flags.StringArrayVar(&g.Mirrors, "mirror", nil, "source mirror `URL` (repeatable)")
+	flags.StringArrayVar(&g.Caches, "cache", nil, "binary cache `URL`: a path, file:, s3: or http(s): (repeatable)")
+	flags.StringVar(&g.Root, "root", "", "install tree `DIR`")
+	flags.BoolVar(&g.Offline, "offline", false, "use mirrors and caches only; never contact upstream")
+	flags.BoolVar(&g.json, "json", false, "print results as JSON")
+	flags.IntVarP(&g.Jobs, "jobs", "j", runtime.GOMAXPROCS(0), "run `N` jobs at once")
+	for _, command := range commands {
+		root.AddCommand(command(g))
+	}
+	return root
+}
