@@ -1,0 +1,216 @@
+// Package runenv describes changes to a process environment as a list of operations.
+//
+// A cache entry stores what a package needs at run time in this form, so that the result
+// depends on the environment of whoever loads the package and never on the builder's.
+// The JSON form of an [Op] is part of the cache format.
+package runenv
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Kind names an operation.
+type Kind string
+
+// The operations. A path list is split at the operation's separator, ":" by default, and its
+// elements are compared in their shortest form. A flag list is split at " " by default.
+const (
+	Set             Kind = "set"                       // give the variable the value
+	Unset           Kind = "unset"                     // remove the variable
+	PrependPath     Kind = "prepend_path"              // put the value first in a path list
+	AppendPath      Kind = "append_path"               // put the value last in a path list
+	RemovePath      Kind = "remove_path"               // remove every occurrence from a path list
+	RemoveFirstPath Kind = "remove_first_path"         // remove the first occurrence
+	RemoveLastPath  Kind = "remove_last_path"          // remove the last occurrence
+	PruneDuplicates Kind = "prune_duplicate_paths"     // keep the first occurrence of each element
+	SystemPathsLast Kind = "deprioritize_system_paths" // move /usr/bin and its kin to the end
+	AppendFlags     Kind = "append_flags"              // put the value last in a flag list
+	RemoveFlags     Kind = "remove_flags"              // remove every occurrence from a flag list
+	Source          Kind = "source"                    // have bash read the file named by the value
+)
+
+// Op is one change to an environment.
+type Op struct {
+	Kind      Kind   `json:"op"`
+	Name      string `json:"name,omitempty"` // the variable; empty for Source
+	Value     string `json:"value,omitempty"`
+	Separator string `json:"separator,omitempty"`
+	// Expand makes each ${NAME} in Value stand for what that variable holds when the operation is
+	// applied, and $$ for a dollar sign. Without it, Value is literal text.
+	Expand bool     `json:"expand,omitempty"`
+	Args   []string `json:"args,omitempty"` // the arguments of a sourced file
+}
+
+// Ops is a list of changes, applied in order.
+type Ops []Op
+
+// Env is a process environment.
+type Env map[string]string
+
+// Parse reads NAME=value strings, as [os.Environ] returns them.
+func Parse(environ []string) Env {
+	env := make(Env, len(environ))
+	for _, entry := range environ {
+		if name, value, ok := strings.Cut(entry, "="); ok {
+			env[name] = value
+		}
+	}
+	return env
+}
+
+// List returns the environment as NAME=value strings, sorted by name.
+func (env Env) List() []string {
+	list := make([]string, 0, len(env))
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		list = append(list, name+"="+env[name])
+	}
+	return list
+}
+
+// Rewrite returns a copy in which every value and argument has passed through f.
+// An install uses it to replace the prefixes of the build with the local ones.
+func (ops Ops) Rewrite(f func(string) string) Ops {
+	rewritten := slices.Clone(ops)
+	for i, op := range ops {
+		rewritten[i].Value = f(op.Value)
+		rewritten[i].Args = slices.Clone(op.Args)
+		for j, arg := range op.Args {
+			rewritten[i].Args[j] = f(arg)
+		}
+	}
+	return rewritten
+}
+
+// Apply changes env. Only a [Source] operation starts a program. An operation of an unknown kind
+// is an error, since leaving it out would give a wrong environment.
+func (ops Ops) Apply(ctx context.Context, env Env) error {
+	for _, op := range ops {
+		if err := op.apply(ctx, env); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (op Op) apply(ctx context.Context, env Env) error {
+	value := op.Value
+	if op.Expand {
+		value = expand(value, env)
+	}
+	switch op.Kind {
+	case Set:
+		env[op.Name] = value
+	case Unset:
+		delete(env, op.Name)
+	case AppendFlags:
+		if old := env[op.Name]; old != "" {
+			value = old + cmp.Or(op.Separator, " ") + value
+		}
+		env[op.Name] = value
+	case RemoveFlags:
+		op.editList(env, " ", func(flags []string) []string {
+			return slices.DeleteFunc(flags, func(flag string) bool { return flag == value })
+		})
+	case Source:
+		return source(ctx, env, value, op.Args)
+	default:
+		edit := pathEdit(op.Kind, filepath.Clean(value))
+		if edit == nil {
+			return fmt.Errorf("unknown environment operation %q on %s: a newer rcache may know it", op.Kind, op.Name)
+		}
+		op.editList(env, ":", edit)
+	}
+	return nil
+}
+
+func expand(value string, env Env) string {
+	return os.Expand(value, func(name string) string {
+		if name == "$" {
+			return name
+		}
+		return env[name]
+	})
+}
+
+// editList never creates a variable only to leave it empty.
+func (op Op) editList(env Env, defaultSeparator string, edit func([]string) []string) {
+	separator := cmp.Or(op.Separator, defaultSeparator)
+	old, present := env[op.Name]
+	var list []string
+	if old != "" {
+		list = strings.Split(old, separator)
+	}
+	if list = edit(list); present || len(list) > 0 {
+		env[op.Name] = strings.Join(list, separator)
+	}
+}
+
+func pathEdit(kind Kind, path string) func([]string) []string {
+	same := func(element string) bool { return element != "" && filepath.Clean(element) == path }
+	removeFirst := func(list []string) []string {
+		if i := slices.IndexFunc(list, same); i >= 0 {
+			return slices.Delete(list, i, i+1)
+		}
+		return list
+	}
+	switch kind {
+	case PrependPath:
+		return func(list []string) []string { return slices.Insert(list, 0, path) }
+	case AppendPath:
+		return func(list []string) []string { return append(list, path) }
+	case RemovePath:
+		return func(list []string) []string { return slices.DeleteFunc(list, same) }
+	case RemoveFirstPath:
+		return removeFirst
+	case RemoveLastPath:
+		return func(list []string) []string {
+			slices.Reverse(list)
+			list = removeFirst(list)
+			slices.Reverse(list)
+			return list
+		}
+	case PruneDuplicates:
+		return Unique
+	case SystemPathsLast:
+		return func(list []string) []string {
+			system := slices.DeleteFunc(slices.Clone(list), func(p string) bool { return !IsSystemPath(p) })
+			return append(slices.DeleteFunc(list, IsSystemPath), system...)
+		}
+	default:
+		return nil
+	}
+}
+
+// Unique returns the first occurrence of each path, in order.
+func Unique(paths []string) []string {
+	seen := make(map[string]bool, len(paths))
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		clean := filepath.Clean(path)
+		repeated := seen[clean]
+		seen[clean] = true
+		return repeated
+	})
+}
+
+// SystemDirs returns the folders that the system's tools search unasked.
+func SystemDirs() []string {
+	var dirs []string
+	for _, root := range []string{"/", "/usr", "/usr/local"} {
+		for _, sub := range []string{"bin", "bin64", "include", "lib", "lib64", ""} {
+			dirs = append(dirs, filepath.Join(root, sub))
+		}
+	}
+	return dirs
+}
+
+// IsSystemPath reports whether path is one of [SystemDirs].
+func IsSystemPath(path string) bool {
+	return slices.Contains(SystemDirs(), filepath.Clean(path))
+}
