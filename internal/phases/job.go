@@ -1,0 +1,50 @@
+// Package phases runs a recipe's build phases, in the environment that recipes expect.
+//
+// A build changes the working folder and the environment of its process, and runs code that nobody
+// has reviewed. So the parent describes it as a [Job] and starts a child process that does it.
+package phases
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"rcache/buildcache/runenv"
+)
+
+// Job is all that a child process needs to build one package. Paths are absolute.
+type Job struct {
+	Repos []string        `json:"repos"` // recipe repositories in order, without the embedded one
+	Lock  json.RawMessage `json:"lock"`  // the concrete graph, as a spack.lock
+	Hash  string          `json:"hash"`  // the node to build
+	// Prefixes holds the prefix of every node by hash. An external that is left out has its own.
+	Prefixes map[string]string `json:"prefixes"`
+	// Stage is the build's scratch folder. The child keeps its HOME, its temporary files and the
+	// links to the compiler wrapper there.
+	Stage  string `json:"stage"`
+	Source string `json:"source"` // the unpacked source, with the patch directives applied
+	Jobs   int    `json:"jobs"`   // how many processes the build may run at once
+	// Patched says that the recipe's patch method has already run on Source.
+	Patched bool `json:"patched,omitempty"`
+}
+
+// Result is what a build reports.
+type Result struct {
+	// RunEnv is what the recipe's setup_run_environment asks for. It names the job's prefixes.
+	RunEnv  runenv.Ops `json:"run_env,omitempty"`
+	Failure *Failure   `json:"failure,omitempty"`
+}
+
+// Failure says where and why a build stopped.
+type Failure struct {
+	Phase   string `json:"phase"`          // a phase of the recipe, "patch", or "setup" before those
+	File    string `json:"file,omitempty"` // the innermost recipe code that was running
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}
+
+func (f *Failure) Error() string {
+	if f.File == "" {
+		return fmt.Sprintf("phase %s: %s", f.Phase, f.Message)
+	}
+	return fmt.Sprintf("phase %s: %s:%d: %s", f.Phase, f.File, f.Line, f.Message)
+}
