@@ -1,0 +1,179 @@
+// Package fetch gets source code from upstream or from mirrors in Spack's
+// layout, checks it against its digest, and unpacks it.
+package fetch
+
+import (
+	"crypto/sha1" //nolint:gosec // Spack names sparse checkouts by SHA-1; it protects nothing.
+	"encoding/hex"
+	"fmt"
+	"path"
+	"strings"
+)
+
+// Kind says how a source is got from upstream.
+type Kind string
+
+// The kinds of source. A checkout of any repository is kept as a tar.gz.
+const (
+	Download   Kind = "url"
+	Git        Kind = "git"
+	Subversion Kind = "svn"
+	Mercurial  Kind = "hg"
+	CVS        Kind = "cvs"
+)
+
+// Source describes one file of a mirror: a package's code, a resource or a patch.
+type Source struct {
+	Kind Kind
+	// Name is the readable place in a mirror, without a suffix: see ReadableName.
+	Name string
+	// URLs are the upstream candidates, tried in order. A repository has one.
+	URLs []string
+
+	// Digest is the hex digest of a download; its length gives the algorithm.
+	Digest string
+	// Extension replaces the archive suffix that the first URL suggests.
+	Extension string
+	// NoExpand marks a download that is used as it is, not unpacked.
+	NoExpand bool
+	// Cookie is sent to the upstream host.
+	Cookie string
+	// Search, if set, gives more URLs once all others have failed.
+	Search *Search
+	// Instructions tell the user how to get a file that needs a manual download.
+	Instructions string
+
+	Commit   string // git
+	Tag      string // git
+	Branch   string // git, cvs
+	Revision string // svn, hg
+	Date     string // cvs
+
+	// Submodules asks for git submodules: those in SubmodulePaths, or else all.
+	Submodules     bool
+	SubmodulePaths []string
+	// DeleteSubmodules are removed from a git checkout.
+	DeleteSubmodules []string
+	// SparsePaths limit a git checkout to these folders and the top-level files.
+	SparsePaths []string
+	// FullHistory keeps a git repository's history and tags in the checkout.
+	FullHistory bool
+}
+
+// Search describes web pages that may link to a download.
+type Search struct {
+	Pages []string
+	// Depth is how many levels of folders below each page are read.
+	Depth int
+}
+
+// ReadableName returns the Source.Name of a package's code (item is the
+// package's name) or of one of its resources (item is the resource's name).
+func ReadableName(pkg, item, version string) string {
+	return pkg + "/" + strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || strings.ContainsRune("_+.-", r) {
+			return r
+		}
+		return '_'
+	}, item+"-"+version)
+}
+
+// PatchSource returns the source of a patch that package owner declares by
+// URL. archiveSHA256 is empty unless the download is compressed.
+func PatchSource(owner, url, sha256, archiveSHA256 string) Source {
+	s := Source{Kind: Download, URLs: []string{url}, Digest: archiveSHA256}
+	if archiveSHA256 == "" {
+		s.Digest, s.NoExpand = sha256, true
+	}
+	s.Name = ReadableName(owner, path.Base(url), s.Digest[:min(7, len(s.Digest))])
+	return s
+}
+
+// URL returns the first upstream candidate, or "" if there is none.
+func (s Source) URL() string {
+	if len(s.URLs) == 0 {
+		return ""
+	}
+	return s.URLs[0]
+}
+
+// Pinned reports whether the source names content that cannot change upstream.
+func (s Source) Pinned() bool {
+	return s.Digest != "" || s.Commit != "" || s.Revision != "" || s.Date != ""
+}
+
+// Paths are the places of a source in a mirror, relative to its root.
+type Paths struct {
+	// Object is where the file is stored and looked for.
+	Object string
+	// Alias is the readable name. It equals Object for a source that has
+	// neither a digest nor a revision.
+	Alias string
+}
+
+// Paths returns where Spack's mirror layout puts the source. It fails for an
+// archive whose kind cannot be told from its URL.
+func (s Source) Paths() (Paths, error) {
+	suffix, err := s.suffix()
+	if err != nil {
+		return Paths{}, err
+	}
+	if suffix != "" {
+		suffix = "." + suffix
+	}
+	p := Paths{Object: s.Name + suffix, Alias: s.Name + suffix}
+	if id := s.mirrorID(); id != "" {
+		p.Object = "_source-cache/" + id + suffix
+	}
+	for _, name := range []*string{&p.Object, &p.Alias} {
+		if strings.Contains("/"+*name+"/", "/../") {
+			return Paths{}, fmt.Errorf("the mirror path %q leaves its folder", *name)
+		}
+		*name = path.Clean(*name)
+	}
+	return p, nil
+}
+
+func (s Source) suffix() (string, error) {
+	switch {
+	case s.Extension != "":
+		return s.Extension, nil
+	case s.Kind != Download:
+		return "tar.gz", nil
+	case s.NoExpand:
+		return "", nil
+	}
+	if suffix := ArchiveSuffix(s.URL()); suffix != "" {
+		return suffix, nil
+	}
+	return "", fmt.Errorf("cannot tell what kind of archive %s is; give extension= or expand=False in the recipe", redact(s.URL()))
+}
+
+// mirrorID names the source by its content, or is empty if nothing does.
+func (s Source) mirrorID() string {
+	switch {
+	case s.Kind == Download && len(s.Digest) >= 2:
+		return "archive/" + s.Digest[:2] + "/" + s.Digest
+	case s.Kind == Git && s.Commit != "":
+		id := "git/" + urlPath(s.URL()) + "/" + s.Commit
+		if len(s.SparsePaths) > 0 {
+			sum := sha1.Sum([]byte(strings.Join(s.SparsePaths, "_"))) //nolint:gosec // See the import.
+			id += "_" + hex.EncodeToString(sum[:])
+		}
+		return id
+	case (s.Kind == Subversion || s.Kind == Mercurial) && s.Revision != "":
+		return string(s.Kind) + "/" + urlPath(s.URL()) + "/" + s.Revision
+	case s.Kind == CVS && (s.Branch != "" || s.Date != ""):
+		root := s.URL()
+		_, folder, _ := strings.Cut(root[strings.LastIndexByte(root, ':')+1:], "/")
+		id := "cvs/" + folder
+		if s.Branch != "" {
+			id += "%branch=" + s.Branch
+		}
+		if s.Date != "" {
+			id += "%date=" + s.Date
+		}
+		return id
+	}
+	return ""
+}
