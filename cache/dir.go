@@ -1,0 +1,226 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// Dir is a [Store] in a directory, and also a [Spooler] and a [Linker]. What it
+// creates follows the umask, so that a group can share it.
+type Dir struct {
+	root string
+}
+
+// OpenDir returns the store in root, which the first write creates.
+func OpenDir(root string) (*Dir, error) {
+	abs, err := filepath.Abs(root)
+	if err != nil {
+		return nil, err
+	}
+	return &Dir{abs}, nil
+}
+
+// Location returns the absolute path of key.
+func (d *Dir) Location(key string) string { return filepath.Join(d.root, key) }
+
+// Get implements [Store].
+func (d *Dir) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	// Stat comes first because opening a named pipe would block.
+	if _, err := d.stat(ctx, "read", key); err != nil {
+		return nil, err
+	}
+	f, err := os.Open(d.Location(key))
+	if err != nil {
+		return nil, d.fail("read", key, err)
+	}
+	if _, err := f.Seek(offset, io.SeekStart); err != nil {
+		f.Close()
+		return nil, d.fail("read", key, err)
+	}
+	return limit(f, length), nil
+}
+
+// limit cuts r after length bytes, unless length is ToEnd.
+func limit(r io.ReadCloser, length int64) io.ReadCloser {
+	if length < 0 {
+		return r
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{io.LimitReader(r, length), r}
+}
+
+// Stat implements [Store].
+func (d *Dir) Stat(ctx context.Context, key string) (Info, error) {
+	return d.stat(ctx, "stat", key)
+}
+
+func (d *Dir) stat(ctx context.Context, op, key string) (Info, error) {
+	if err := d.check(ctx, op, key); err != nil {
+		return Info{}, err
+	}
+	info, err := os.Stat(d.Location(key))
+	if err == nil && !info.Mode().IsRegular() {
+		err = fs.ErrNotExist
+	}
+	if err != nil {
+		return Info{}, d.fail(op, key, err)
+	}
+	return Info{key, info.Size(), info.ModTime()}, nil
+}
+
+// Put implements [Store].
+func (d *Dir) Put(ctx context.Context, key string, src io.ReaderAt, size int64) error {
+	if err := d.check(ctx, "write", key); err != nil {
+		return err
+	}
+	tmp, err := createTemp(filepath.Dir(d.Location(key)))
+	if err != nil {
+		return d.fail("write", key, err)
+	}
+	defer tmp.Close()
+	buffer := make([]byte, min(size+1, 1<<20))
+	// The wrapper hides the file's ReadFrom, which would ignore the buffer.
+	if _, err := io.CopyBuffer(struct{ io.Writer }{tmp.file}, newSource(ctx, src, 0, size), buffer); err != nil {
+		return d.fail("write", key, err)
+	}
+	return d.fail("write", key, tmp.publish(d.Location(key)))
+}
+
+// Spool implements [Spooler].
+func (d *Dir) Spool() (Spool, error) {
+	tmp, err := createTemp(d.root)
+	if err != nil {
+		return nil, d.fail("write", "", err)
+	}
+	return dirSpool{d, tmp}, nil
+}
+
+type dirSpool struct {
+	dir *Dir
+	*tempFile
+}
+
+func (s dirSpool) File() *os.File { return s.file }
+
+func (s dirSpool) Commit(ctx context.Context, key string) error {
+	if err := s.dir.check(ctx, "write", key); err != nil {
+		return err
+	}
+	err := s.publish(s.dir.Location(key))
+	if errors.Is(err, syscall.EXDEV) { // the key's folder is another file system
+		return putFile(ctx, s.dir, key, s.file)
+	}
+	return s.dir.fail("write", key, err)
+}
+
+// Link implements [Linker].
+func (d *Dir) Link(ctx context.Context, key, target string) error {
+	for _, k := range []string{key, target} {
+		if err := d.check(ctx, "link", k); err != nil {
+			return err
+		}
+	}
+	name := d.Location(key)
+	relative, err := filepath.Rel(filepath.Dir(name), d.Location(target))
+	if err != nil {
+		return d.fail("link", key, err)
+	}
+	if current, _ := os.Readlink(name); current == relative || key == target {
+		return nil
+	}
+	return d.fail("link", key, replace(name, func(tmp string) error { return os.Symlink(relative, tmp) }))
+}
+
+// List implements [Store]. A link to an object is listed as that object.
+func (d *Dir) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		if !validPrefix(prefix) {
+			yield(Info{}, &Error{"list", keyAsGiven(d, prefix), ErrInvalidKey, nil})
+			return
+		}
+		folder, start := path.Split(prefix)
+		d.walk(ctx, folder, start, yield)
+	}
+}
+
+// walk yields the objects under those entries of folder whose names begin with
+// start, and reports whether to go on.
+func (d *Dir) walk(ctx context.Context, folder, start string, yield func(Info, error) bool) bool {
+	entries, err := os.ReadDir(d.Location(folder))
+	if err != nil && !isMissing(err) {
+		yield(Info{}, d.fail("list", folder, err))
+		return false
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		if !strings.HasPrefix(name, start) || strings.HasPrefix(name, tempPrefix) {
+			continue
+		}
+		if entry.IsDir() {
+			if !d.walk(ctx, folder+name+"/", "", yield) {
+				return false
+			}
+			continue
+		}
+		info, err := d.stat(ctx, "list", folder+name)
+		if errors.Is(err, ErrNotFound) || errors.Is(err, ErrInvalidKey) {
+			continue
+		}
+		if !yield(info, err) || err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// Delete implements [Store]. Folders stay, as a writer may be about to use them.
+func (d *Dir) Delete(ctx context.Context, key string) error {
+	if err := d.check(ctx, "delete", key); err != nil {
+		return err
+	}
+	if err := syscall.Unlink(d.Location(key)); !isMissing(err) && !errors.Is(err, syscall.EISDIR) {
+		return d.fail("delete", key, err)
+	}
+	return nil
+}
+
+func (d *Dir) check(ctx context.Context, op, key string) error {
+	if err := checkKey(d, op, key); err != nil {
+		return err
+	}
+	return d.fail(op, key, ctx.Err())
+}
+
+// fail sorts a file system's error into a kind. It returns nil for nil.
+func (d *Dir) fail(op, key string, err error) error {
+	if err == nil {
+		return nil
+	}
+	e := &Error{Op: op, Location: d.Location(key), Err: err}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == e.Location {
+		e.Err = pathErr.Err
+	}
+	switch {
+	case isMissing(err) && (op == "read" || op == "stat" || op == "list"):
+		e.Kind, e.Err = ErrNotFound, nil
+	case errors.Is(err, fs.ErrPermission):
+		e.Kind = ErrDenied
+	case errors.Is(err, syscall.EROFS):
+		e.Kind = ErrReadOnly
+	}
+	return e
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
