@@ -1,0 +1,1 @@
+"""Base classes for recipes, used when no configured repository has its own."""
