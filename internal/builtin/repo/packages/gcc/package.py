@@ -23,3 +23,16 @@ class Gcc(Package, CompilerPackage):
     provides("fortran", when="languages=fortran")
 
     compiler_wrapper_link_paths = {"c": "gcc/gcc", "cxx": "gcc/g++", "fortran": "gcc/gfortran"}
+
+    @classmethod
+    def runtime_constraints(cls, *, spec, pkg):
+        """What this compiler builds needs its run-time libraries, or newer ones."""
+        compiler = f"gcc@{spec.versions}"
+        pkg("gcc-runtime").requires(f"@{spec.versions}", when=f"%[deptypes=build] {compiler}")
+        for language in cls.compiler_wrapper_link_paths:
+            pkg("*").depends_on(
+                f"gcc-runtime@{spec.version}:",
+                type="link",
+                when=f"%[deptypes=build virtuals={language}] {compiler}",
+                description=f"{language} code from {compiler} loads its run-time libraries",
+            )
