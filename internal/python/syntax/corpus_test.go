@@ -1,0 +1,56 @@
+package syntax_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"rcache/internal/python/syntax"
+)
+
+// publicRecipes reads every Python file under $SPACK_PACKAGES.
+func publicRecipes(tb testing.TB) map[string][]byte {
+	tb.Helper()
+	root := os.Getenv("SPACK_PACKAGES")
+	if root == "" {
+		tb.Skip("SPACK_PACKAGES does not name a checkout of spack-packages")
+	}
+	files := map[string][]byte{}
+	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(path, ".py") {
+			files[path], err = os.ReadFile(path)
+		}
+		return err
+	})
+	if err != nil || len(files) == 0 {
+		tb.Fatalf("read %d files under %s: %v", len(files), root, err)
+	}
+	return files
+}
+
+func TestPublicRecipesParse(t *testing.T) {
+	for path, src := range publicRecipes(t) {
+		if _, err := syntax.Parse(path, src); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func BenchmarkParsePublicRecipes(b *testing.B) {
+	files := publicRecipes(b)
+	var size int64
+	for _, src := range files {
+		size += int64(len(src))
+	}
+	b.SetBytes(size)
+	b.ReportAllocs()
+	for b.Loop() {
+		for path, src := range files {
+			if _, err := syntax.Parse(path, src); err != nil {
+				b.Fatal(err)
+			}
+		}
+	}
+}
