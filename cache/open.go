@@ -12,32 +12,56 @@ type Options struct {
 	S3 S3Options
 }
 
-// S3Options overrides the AWS_* environment for one store.
-type S3Options struct {
-	Endpoint        string // a mirror's endpoint_url
-	Region          string
-	Profile         string // a mirror's profile
-	AccessKeyID     string // a mirror's access_pair
-	SecretAccessKey string
-	SessionToken    string // a mirror's access_token
+// Open returns the store at location: a path, or a file:, s3:, http: or https:
+// URL. It makes no connection and creates nothing. Remote stores come wrapped
+// by [WithRetries].
+func Open(location string, opts Options) (Store, error) {
+	scheme, rest, hasColon := strings.Cut(location, ":")
+	scheme = strings.ToLower(scheme)
+	switch {
+	case location == "":
+		return nil, errors.New("the store's location is empty")
+	case !hasColon || strings.Contains(scheme, "/"):
+		return OpenDir(location)
+	case scheme == "file":
+		return openFileURL(rest)
+	case scheme == "s3" || scheme == "http" || scheme == "https":
+		return openRemote(scheme, location, opts)
+	case strings.HasPrefix(rest, "//"):
+		return nil, fmt.Errorf("%s: is not a known kind of store; use a path or a file:, s3:, http: or https: URL", scheme)
+	}
+	return OpenDir(location)
 }
 
-// Open returns the store at location: a path, or a file:, s3:, http: or https:
-// URL. It makes no connection and creates nothing. Remote stores retry what
-// may be a passing failure.
-func Open(location string, opts Options) (Store, error) {
-	if location == "" {
-		return nil, errors.New("the store's location is empty")
+// openFileURL also takes file://relative/path, as Spack's configuration does.
+func openFileURL(rest string) (Store, error) {
+	name := strings.TrimPrefix(rest, "//")
+	if strings.HasPrefix(rest, "//localhost/") {
+		name = strings.TrimPrefix(name, "localhost")
 	}
-	if !strings.Contains(location, "://") && !strings.HasPrefix(location, "file:") {
-		return OpenDir(location)
-	}
-	u, err := url.Parse(location)
+	name, err := url.PathUnescape(name)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("file:%s: %w", rest, err)
 	}
-	if u.Scheme == "file" {
-		return OpenDir(u.Path)
+	if name == "" {
+		return nil, fmt.Errorf("file:%s names no folder", rest)
 	}
-	return nil, fmt.Errorf("%s: unknown kind of store", u.Redacted())
+	return OpenDir(name)
+}
+
+func openRemote(scheme, location string, opts Options) (Store, error) {
+	u, err := url.Parse(location)
+	if err != nil || u.Host == "" {
+		// Neither the URL nor the parser's error is shown: both may hold a password.
+		return nil, fmt.Errorf("a store's %s: URL is malformed; write %[1]s://NAME/PATH, with special characters percent-encoded", scheme)
+	}
+	var store Store
+	if scheme == "s3" {
+		if store, err = openS3(u, opts.S3); err != nil {
+			return nil, fmt.Errorf("s3://%s%s: %w", u.Host, u.Path, err)
+		}
+	} else {
+		store = openHTTP(u)
+	}
+	return WithRetries(store), nil
 }

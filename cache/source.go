@@ -29,5 +29,13 @@ func (s *source) Read(p []byte) (int, error) {
 	if s.left > 0 && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
 		err = errShortSource
 	}
+	if err != nil && err != io.EOF {
+		err = sourceError{err}
+	}
 	return n, err
 }
+
+// A sourceError is the fault of the data being stored, not of the store.
+type sourceError struct{ error }
+
+func (e sourceError) Unwrap() error { return e.error }

@@ -1,0 +1,40 @@
+version: "2"
+
+run:
+  allow-parallel-runners: true
+
+linters:
+  default: standard
+  enable:
+    - errorlint
+    - gocritic
+    - misspell
+    - revive
+    - unconvert
+    - unparam
+  settings:
+    errcheck:
+      exclude-functions:
+        # Clean-up, and output that has nowhere to report its own failure.
+        - os.Remove
+        - os.RemoveAll
+        - fmt.Fprint
+        - fmt.Fprintf
+        - fmt.Fprintln
+  exclusions:
+    rules:
+      # Code that writes a file checks Close or Sync itself; the rest only read.
+      - linters: [errcheck]
+        text: 'Error return value of `.*\.Close` is not checked'
+
+formatters:
+  enable:
+    - gofmt
+    - goimports
+  settings:
+    goimports:
+      local-prefixes: [rcache]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

@@ -1,0 +1,112 @@
+package cache
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+const maxRedirects = 10
+
+// httpStore reads objects from a plain web server.
+type httpStore struct {
+	base   *url.URL // its user and query go with every request
+	client *http.Client
+}
+
+func openHTTP(base *url.URL) *httpStore {
+	return &httpStore{base, &http.Client{Transport: newTransport(), CheckRedirect: keepSecretsAtOrigin}}
+}
+
+// keepSecretsAtOrigin is stricter than net/http, which ignores scheme and port.
+func keepSecretsAtOrigin(req *http.Request, via []*http.Request) error {
+	if len(via) >= maxRedirects {
+		return finalError{errors.New("too many redirects")}
+	}
+	req.Header.Del("Referer")
+	if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host {
+		req.Header.Del("Authorization")
+	}
+	return nil
+}
+
+func (s *httpStore) Location(key string) string {
+	location := s.base.Scheme + "://" + s.base.Host + strings.TrimSuffix(s.base.EscapedPath(), "/")
+	if key == "" {
+		return location
+	}
+	// Many servers, S3 among them, read a bare plus sign as a space.
+	return location + strings.ReplaceAll((&url.URL{Path: "/" + key}).EscapedPath(), "+", "%2B")
+}
+
+// request returns a response whose status is 200, 206 or 416.
+func (s *httpStore) request(ctx context.Context, op, method, key, byteRange string) (*http.Response, error) {
+	if err := checkKey(s, op, key); err != nil {
+		return nil, err
+	}
+	location := s.Location(key)
+	req, err := http.NewRequestWithContext(ctx, method, location, http.NoBody)
+	if err != nil {
+		return nil, &Error{op, location, nil, err}
+	}
+	req.URL.RawQuery = s.base.RawQuery
+	if user := s.base.User; user != nil {
+		password, _ := user.Password()
+		req.SetBasicAuth(user.Username(), password)
+	}
+	if byteRange != "" {
+		req.Header.Set("Range", byteRange)
+	}
+	req.Header.Set("User-Agent", "rcache")
+	resp, err := s.client.Do(req)
+	if err != nil {
+		return nil, transportError(ctx, op, location, err)
+	}
+	switch resp.StatusCode {
+	case http.StatusOK, http.StatusPartialContent, http.StatusRequestedRangeNotSatisfiable:
+		return resp, nil
+	}
+	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // lets the connection be used again
+	resp.Body.Close()
+	return nil, &Error{op, location, statusKind(resp.StatusCode), errors.New("HTTP " + resp.Status)}
+}
+
+func (s *httpStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	resp, err := s.request(ctx, "read", http.MethodGet, key, rangeHeader(offset, length))
+	if err != nil {
+		return nil, err
+	}
+	if resp.StatusCode == http.StatusRequestedRangeNotSatisfiable {
+		resp.Body.Close()
+		return http.NoBody, nil
+	}
+	return newBody(ctx, s.Location(key), resp.Body, resp.Header, offset, length)
+}
+
+func (s *httpStore) Stat(ctx context.Context, key string) (Info, error) {
+	resp, err := s.request(ctx, "stat", http.MethodHead, key, "")
+	if err != nil {
+		return Info{}, err
+	}
+	resp.Body.Close()
+	modified, _ := http.ParseTime(resp.Header.Get("Last-Modified")) // zero if the server does not say
+	return Info{key, resp.ContentLength, modified}, nil
+}
+
+func (s *httpStore) Put(_ context.Context, key string, _ io.ReaderAt, _ int64) error {
+	return &Error{"write", s.Location(key), ErrReadOnly, errors.New("write to the directory or bucket that the web server serves")}
+}
+
+func (s *httpStore) Delete(_ context.Context, key string) error {
+	return &Error{"delete", s.Location(key), ErrReadOnly, nil}
+}
+
+func (s *httpStore) List(_ context.Context, prefix string) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		yield(Info{}, &Error{"list", s.Location(prefix), ErrNoListing, nil})
+	}
+}

@@ -1,0 +1,89 @@
+package cache
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	minPartSize  = 16 << 20
+	maxParts     = 10_000 // S3's limit
+	maxTransfers = 8
+	abortTimeout = 10 * time.Second
+
+	// The request's signature covers bodies up to this size. Hashing a larger one
+	// would slow both ends, and whoever reads a blob checks its digest anyway.
+	maxSignedBody = 1 << 20
+)
+
+// Put streams from src, and so holds no part in memory. Bodies are plain, with
+// no chunked signatures or trailers, which many servers reject.
+func (s *s3Store) Put(ctx context.Context, key string, src io.ReaderAt, size int64) error {
+	if err := checkKey(s, "write", key); err != nil {
+		return err
+	}
+	if size > minPartSize {
+		return s.putParts(ctx, key, src, size)
+	}
+	var sum string
+	if size <= maxSignedBody {
+		h := sha256.New()
+		if _, err := io.Copy(h, newSource(ctx, src, 0, size)); err != nil {
+			return s.fail(ctx, "write", key, err)
+		}
+		sum = hex.EncodeToString(h.Sum(nil))
+	}
+	// Core.PutObject wraps the body in a reader that claims to seek; with one try
+	// for each request, it never has to.
+	opts := minio.PutObjectOptions{DisableContentSha256: true}
+	_, err := s.core.PutObject(ctx, s.bucket, s.prefix+key, newSource(ctx, src, 0, size), size, "", sum, opts)
+	return s.fail(ctx, "write", key, err)
+}
+
+func (s *s3Store) putParts(ctx context.Context, key string, src io.ReaderAt, size int64) error {
+	id, err := s.core.NewMultipartUpload(ctx, s.bucket, s.prefix+key, minio.PutObjectOptions{})
+	if err != nil {
+		return s.fail(ctx, "write", key, err)
+	}
+	parts, err := s.sendParts(ctx, key, id, src, size)
+	if err == nil {
+		_, err = s.core.CompleteMultipartUpload(ctx, s.bucket, s.prefix+key, id, parts, minio.PutObjectOptions{})
+		err = s.fail(ctx, "write", key, err)
+	}
+	if err != nil {
+		// Parts cost storage until they are aborted, so this outlives an interrupt.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
+		defer cancel()
+		_ = s.core.AbortMultipartUpload(ctx, s.bucket, s.prefix+key, id) // err says more
+	}
+	return err
+}
+
+func (s *s3Store) sendParts(ctx context.Context, key, id string, src io.ReaderAt, size int64) ([]minio.CompletePart, error) {
+	partSize := max(minPartSize, (size+maxParts-1)/maxParts)
+	parts := make([]minio.CompletePart, (size+partSize-1)/partSize)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxTransfers)
+	for i := range parts {
+		offset := int64(i) * partSize
+		length := min(partSize, size-offset)
+		group.Go(func() error {
+			s.transfers <- struct{}{}
+			defer func() { <-s.transfers }()
+			// Trying again here spares the parts that have arrived.
+			return retry(ctx, func() error {
+				part, err := s.core.PutObjectPart(ctx, s.bucket, s.prefix+key, id, i+1,
+					newSource(ctx, src, offset, length), length, minio.PutObjectPartOptions{DisableContentSha256: true})
+				parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: part.ETag}
+				return s.fail(ctx, "write", key, err)
+			})
+		})
+	}
+	return parts, group.Wait()
+}
