@@ -1,5 +1,11 @@
 package spec
 
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
 // A Spec is a set of constraints on a package and its dependencies. Every
 // field may be empty, and the zero Spec constrains nothing.
 type Spec struct {
@@ -24,68 +30,129 @@ type Edge struct {
 	When      *Spec    // the edge counts only if its parent satisfies this; nil for always
 }
 
-// Arch says where a package runs. In a Spec any field may be empty, and Target
-// may be a list of ranges such as "x86_64_v3:,aarch64:".
-type Arch struct {
-	Platform string
-	OS       string
-	Target   string
+// IsEmpty reports whether s constrains nothing, as nil does.
+func (s *Spec) IsEmpty() bool {
+	return s == nil || s.Name == "" && s.Namespace == "" && s.Hash == "" && s.Arch == Arch{} &&
+		len(s.Versions)+len(s.Variants)+len(s.Flags)+len(s.Edges) == 0
 }
 
-// A Dialect is one of the meanings that Spack has given to "%".
-type Dialect uint8
-
-const (
-	// Current is the syntax of Spack 1.x: "%gcc +bar" sets +bar on gcc.
-	Current Dialect = iota
-	// Legacy is the syntax of Spack 0.x: "%" takes a name and a version only,
-	// and later options belong to the package. The compiler becomes a direct
-	// edge under its package's name, as in Current.
-	Legacy
-)
-
-// DepTypes is a set of the ways in which a dependency is used.
-type DepTypes uint8
-
-// The dependency types.
-const (
-	Build DepTypes = 1 << iota
-	Link
-	Run
-	Test
-
-	AllTypes = Build | Link | Run | Test
-)
-
-// A VariantKind says what sort of value a variant holds.
-type VariantKind uint8
-
-// The kinds of variant. In a Spec, "k=v" is Multi and not Exact, since only
-// the recipe knows the kind; in a Node the kind is the recipe's.
-const (
-	Bool VariantKind = iota
-	Single
-	Multi
-)
-
-// A Variant is a build option with its values.
-type Variant struct {
-	Name      string
-	Values    []string // sorted; "true" or "false" for a Bool
-	Kind      VariantKind
-	Exact     bool // these values and no others: ":=", and always so for Bool and Single
-	Propagate bool // "++", "~~" or "==": also set on dependencies that have the variant
+// WithName returns a shallow copy of s under another name.
+func (s *Spec) WithName(name string) *Spec {
+	var named Spec
+	if s != nil {
+		named = *s
+	}
+	named.Name = name
+	return &named
 }
 
-// Variants is a list of variants, sorted by name.
-type Variants []Variant
-
-// A Flag is one word of compiler flags, such as -O3 in cflags.
-type Flag struct {
-	Name      string // one of FlagNames
-	Value     string
-	Propagate bool // written with "=="
+// String returns the spec in Spack's canonical spelling, which leaves out the
+// namespace of a named spec.
+func (s *Spec) String() string {
+	if s == nil {
+		return ""
+	}
+	return strings.TrimSpace(s.nodeString(s.Name) + s.edgesString())
 }
 
-// Flags is a list of flags, sorted by name and otherwise in the order given.
-type Flags []Flag
+// MarshalText returns the spec as String does.
+func (s *Spec) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText reads a spec as Parse does.
+func (s *Spec) UnmarshalText(text []byte) error {
+	parsed, err := Parse(string(text))
+	if err == nil {
+		*s = *parsed
+	}
+	return err
+}
+
+func (s *Spec) nodeString(name string) string {
+	text := name
+	if len(s.Versions) > 0 {
+		text += "@" + s.Versions.String()
+	}
+	text += s.Flags.String() + s.Variants.String()
+	if name == "" {
+		text += option("namespace", s.Namespace)
+	}
+	text += s.Arch.options()
+	if s.Hash != "" {
+		if strings.ContainsAny(text, " =") || strings.Contains(text, "@git.") {
+			text += " " // or the hash would be read as the end of a value or a ref
+		}
+		text += "/" + s.Hash
+	}
+	return strings.TrimSpace(text)
+}
+
+// edgesString returns the % edges and then the ^ edges, each after a space.
+func (s *Spec) edgesString() string {
+	var direct, transitive strings.Builder
+	byName := func(a, b Edge) int { return cmp.Compare(a.Spec.Name, b.Spec.Name) }
+	for _, e := range slices.SortedStableFunc(slices.Values(s.Edges), byName) {
+		if e.Direct {
+			direct.WriteString(" " + e.String())
+		} else {
+			transitive.WriteString(" " + e.String() + e.Spec.edgesString())
+		}
+	}
+	return direct.String() + transitive.String()
+}
+
+// String returns the edge and its dependency, without the edges of that.
+func (e Edge) String() string {
+	sigil, name := "^", e.Spec.Name
+	if e.Direct {
+		sigil, name = "%", legacyCompilerName(name)
+	}
+	if e.Propagate {
+		sigil += "%"
+	}
+	attributes := option("deptypes", e.Types.String())
+	if !e.When.IsEmpty() {
+		attributes = " when=" + enclose(e.When.String()) + attributes
+	}
+	node := e.Spec.nodeString(name)
+	switch virtuals := strings.Join(e.Virtuals, ","); {
+	case name == "":
+		attributes += option("virtuals", virtuals)
+		if node == "" || isWordByte(node[0]) {
+			node = strings.TrimSpace("* " + node) // or key=value would name a provider
+		}
+	case virtuals != "":
+		node = virtuals + "=" + node
+	}
+	if attributes != "" {
+		sigil += "[" + attributes[1:] + "] "
+	}
+	return sigil + node
+}
+
+// compilerAliases pairs the names that follow "%" in Spack 0.x with their packages.
+var compilerAliases = [...]struct{ legacy, name string }{
+	{"arm", "acfl"},
+	{"clang", "llvm"},
+	{"intel", "intel-oneapi-compilers-classic"},
+	{"oneapi", "intel-oneapi-compilers"},
+	{"rocmcc", "llvm-amdgpu"},
+}
+
+func legacyCompilerName(name string) string {
+	for _, alias := range compilerAliases {
+		if alias.name == name {
+			return alias.legacy
+		}
+	}
+	return name
+}
+
+// compilerPackage returns the package that a name stands for after "%".
+func compilerPackage(name string) string {
+	for _, alias := range compilerAliases {
+		if alias.legacy == name {
+			return alias.name
+		}
+	}
+	return name
+}

@@ -1,0 +1,209 @@
+package spec
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+const oldestSpecFormat = 3
+
+// UnmarshalJSON reads a spec.json of version 3 to 5. Nodes keep the hashes that it states.
+func (n *Node) UnmarshalJSON(data []byte) error {
+	var file specFileJSON
+	if err := decodeJSON(data, &file); err != nil {
+		return err
+	}
+	format, nodes := file.Spec.Meta.Version, file.Spec.Nodes
+	if format < oldestSpecFormat || format > specFormat {
+		return fmt.Errorf("spec format %d is not supported, only %d to %d", format, oldestSpecFormat, specFormat)
+	}
+	if len(nodes) == 0 {
+		return errors.New("the spec has no nodes")
+	}
+	byHash := make(map[string]nodeJSON, len(nodes))
+	for _, node := range nodes {
+		byHash[node.Hash] = node
+	}
+	root, err := newGraphReader(format, byHash).node(nodes[0].Hash)
+	if err == nil {
+		*n = *root
+	}
+	return err
+}
+
+// decodeJSON keeps numbers as they are spelled, since they enter hashes.
+func decodeJSON(data []byte, value any) error {
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	decoder.UseNumber()
+	if err := decoder.Decode(value); err != nil {
+		return fmt.Errorf("invalid JSON: %w", err)
+	}
+	if decoder.More() {
+		return errors.New("invalid JSON: text follows the end")
+	}
+	return nil
+}
+
+// A graphReader links nodes that refer to each other by hash.
+type graphReader struct {
+	format int
+	stored map[string]nodeJSON
+	read   map[string]*Node // nil while a node's dependencies are being read
+}
+
+func newGraphReader(format int, stored map[string]nodeJSON) *graphReader {
+	return &graphReader{format, stored, make(map[string]*Node, len(stored))}
+}
+
+func (r *graphReader) node(hash string) (*Node, error) {
+	in, ok := r.stored[hash]
+	if !ok {
+		return nil, fmt.Errorf("no node has the hash %q", hash)
+	}
+	if n, ok := r.read[hash]; n != nil {
+		return n, nil
+	} else if ok {
+		return nil, fmt.Errorf("%s depends on itself", in.Name)
+	}
+	r.read[hash] = nil
+	n, err := in.toNode(hash, r.format)
+	if err != nil {
+		return nil, fmt.Errorf("node %q: %w", in.Name, err)
+	}
+	for _, d := range in.Deps {
+		dep := Dep{Virtuals: sortedSet(d.Parameters.Virtuals)}
+		if dep.Types, err = ParseDepTypes(slices.Concat(d.Types, d.Parameters.Types)...); err != nil {
+			return nil, fmt.Errorf("node %q: %w", in.Name, err)
+		}
+		if dep.Node, err = r.node(d.Hash); err != nil {
+			return nil, err
+		}
+		n.Deps = append(n.Deps, dep)
+	}
+	if in.BuildSpec != nil {
+		if n.heritage.buildSpec, err = r.node(in.BuildSpec.Hash); err != nil {
+			return nil, err
+		}
+	}
+	r.read[hash] = n
+	return n, nil
+}
+
+func (in *nodeJSON) toNode(hash string, format int) (*Node, error) {
+	n := &Node{
+		Name: in.Name, Namespace: in.Namespace, Version: in.Version,
+		Arch:    Arch{Platform: in.Arch.Platform, OS: in.Arch.OS},
+		Patches: in.Patches, External: in.External.toExternal(), PackageHash: in.PackageHash, Hash: hash,
+	}
+	if in.Version.IsZero() || in.Concrete != nil && !*in.Concrete {
+		return nil, errors.New("it is not concrete")
+	}
+	for _, err := range []error{n.readTarget(in.Arch.Target), n.readParameters(in.Parameters), n.readAnnotations(in, format), n.checkNames()} {
+		if err != nil {
+			return nil, err
+		}
+	}
+	return n, nil
+}
+
+// checkNames refuses what would be unsafe in the paths that are made from a node.
+func (n *Node) checkNames() error {
+	if len(n.Hash) != 32 || skip(n.Hash, 0, isWordByte) != 32 {
+		return fmt.Errorf("%q is not a DAG hash", n.Hash)
+	}
+	for _, name := range []string{n.Name, n.Arch.Platform, n.Arch.OS, n.Arch.Target} {
+		if skip(name, 0, isNameByte) < len(name) || strings.HasPrefix(name, ".") {
+			return fmt.Errorf("%q is not a valid name", name)
+		}
+	}
+	if n.Name == "" {
+		return errors.New("it has no name")
+	}
+	return nil
+}
+
+func (n *Node) readTarget(data json.RawMessage) error {
+	if json.Unmarshal(data, &n.Arch.Target) == nil {
+		return nil
+	}
+	var named struct{ Name string }
+	if err := json.Unmarshal(data, &named); err != nil {
+		return fmt.Errorf("target: %w", err)
+	}
+	n.Arch.Target, n.heritage.target = named.Name, data
+	return nil
+}
+
+func (n *Node) readParameters(data json.RawMessage) error {
+	var parameters map[string]any
+	if data != nil {
+		if err := decodeJSON(data, &parameters); err != nil {
+			return fmt.Errorf("parameters: %w", err)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(parameters)) {
+		switch value := parameters[name].(type) {
+		case bool:
+			n.Variants = append(n.Variants, BoolVariant(name, value))
+		case []any:
+			n.addList(name, stringsOf(value))
+		default:
+			n.Variants = append(n.Variants, SingleVariant(name, fmt.Sprint(value)))
+		}
+	}
+	return nil
+}
+
+func (n *Node) addList(name string, values []string) {
+	switch {
+	case slices.Contains(FlagNames(), name):
+		for _, value := range values {
+			n.Flags = append(n.Flags, Flag{Name: name, Value: value})
+		}
+	case name != patchesVariant:
+		n.Variants = append(n.Variants, MultiVariant(name, values...))
+	case len(n.Patches) == 0:
+		n.Patches = values
+	}
+}
+
+func stringsOf(values []any) []string {
+	var texts []string
+	for _, value := range values {
+		texts = append(texts, fmt.Sprint(value))
+	}
+	return texts
+}
+
+func (n *Node) readAnnotations(in *nodeJSON, format int) (err error) {
+	switch {
+	case in.Annotations != nil:
+		format, n.heritage.compiler = in.Annotations.Format, in.Annotations.Compiler
+	case in.Compiler != nil:
+		n.heritage.compiler, err = Parse(in.Compiler.Name + "@=" + in.Compiler.Version)
+	}
+	if n.heritage.compiler != nil {
+		n.heritage.compiler.Name = compilerPackage(n.heritage.compiler.Name)
+	}
+	if format < specFormat {
+		n.heritage.format = format
+	}
+	return err
+}
+
+func (in *externalJSON) toExternal() *External {
+	if in == nil {
+		return nil
+	}
+	modules, _ := in.Modules.([]any)
+	e := &External{Modules: stringsOf(modules), Attributes: in.Attributes}
+	if in.Path != nil {
+		e.Prefix = *in.Path
+	}
+	return e
+}
