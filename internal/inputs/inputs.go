@@ -1,0 +1,162 @@
+// Package inputs lists everything outside a node's own spec that can reach its
+// build. The digest of that list is the node's package hash. docs/hashing.md
+// gives the rules.
+package inputs
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base32"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/internal/recipe"
+	"rcache/spec"
+)
+
+const (
+	// scheme numbers the rules by which inputs are listed and digested.
+	scheme = "1"
+	// epoch numbers rcache's own build logic. Raise it when a change to rcache
+	// alters what a build produces: everything is then built again.
+	epoch = "1"
+)
+
+// An Input is one thing that reaches a build. Value is a digest or a short
+// text. Neither field holds a path of this machine.
+type Input struct {
+	Label string
+	Value string
+}
+
+// A List is the inputs of one node, in a fixed order.
+type List []Input
+
+// Digest returns the digest of l as Spack spells a package_hash: 56 characters of base32.
+func (l List) Digest() string {
+	var e encoder
+	for _, in := range l {
+		e.text(in.Label, in.Value)
+	}
+	sum := sha256.Sum256(e.out)
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))
+}
+
+// Settings returns the configuration that changes the build of a node, by name.
+type Settings func(*spec.Node) map[string]string
+
+// Collect returns the inputs of every node under roots. Pass all the roots that
+// were resolved together, since one may patch a dependency of another. Git
+// references must be pinned already. settings may be nil, and is called from
+// several goroutines.
+func Collect(recipes recipe.Finder, settings Settings, roots ...*spec.Node) (map[*spec.Node]List, error) {
+	c := &collector{recipes: recipes, settings: settings, dependents: map[*spec.Node][]*spec.Node{}}
+	nodes := spec.PostOrder(spec.AllTypes, roots...)
+	for _, n := range nodes {
+		for _, d := range n.Deps {
+			c.dependents[d.Node] = append(c.dependents[d.Node], n)
+		}
+	}
+	lists, errs := make([]List, len(nodes)), make([]error, len(nodes))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, n := range nodes {
+		group.Go(func() error {
+			lists[i], errs[i] = c.collect(n)
+			return errs[i]
+		})
+	}
+	if group.Wait() != nil {
+		// Report the same node on every run.
+		i := slices.IndexFunc(errs, func(err error) bool { return err != nil })
+		return nil, fmt.Errorf("hashing %s@%s: %w", nodes[i].Name, nodes[i].Version, errs[i])
+	}
+	byNode := make(map[*spec.Node]List, len(nodes))
+	for i, n := range nodes {
+		byNode[n] = lists[i]
+	}
+	return byNode, nil
+}
+
+type collector struct {
+	recipes    recipe.Finder
+	settings   Settings
+	dependents map[*spec.Node][]*spec.Node
+	modules    sync.Map // from moduleKey to func() (*module, error)
+}
+
+type moduleKey struct{ name, path string }
+
+func (c *collector) collect(n *spec.Node) (List, error) {
+	list := List{{"scheme", scheme}, {"epoch", epoch}}
+	r, err := recipe.Of(c.recipes, n)
+	if n.External != nil && errors.Is(err, recipe.ErrNotFound) {
+		return list, nil
+	} else if err != nil {
+		return nil, err
+	}
+	holds := func(when *spec.Spec) bool { return n.SatisfiesWith(when, recipe.Provides(c.recipes)) }
+	code, err := c.program(r, holds)
+	if err != nil {
+		return nil, err
+	}
+	// An external is not built, but its code runs in the builds of its dependents.
+	list = slices.Concat(list, code.inputs(), extendees(r, holds), c.settingInputs(n))
+	if n.External != nil {
+		return list, nil
+	}
+	patches, err := recipe.PatchesFrom(c.recipes, n, c.dependents[n])
+	if err != nil {
+		return nil, err
+	}
+	sources, err := sourceInputs(r, n)
+	if err != nil {
+		return nil, err
+	}
+	files, err := fileInputs(r, code)
+	return slices.Concat(list, sources, patchInputs(patches), files), err
+}
+
+func (c *collector) program(r *recipe.Recipe, holds func(*spec.Spec) bool) (*program, error) {
+	modules := make([]*module, len(r.Files))
+	for i, f := range r.Files {
+		parse, _ := c.modules.LoadOrStore(moduleKey{f.Module, f.Path}, sync.OnceValues(func() (*module, error) { return parseModule(f) }))
+		var err error
+		if modules[i], err = parse.(func() (*module, error))(); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(modules, func(a, b *module) int { return cmp.Compare(a.name, b.name) })
+	return newProgram(modules, holds), nil
+}
+
+// extendees covers what a spec does not record: which dependencies are extended.
+func extendees(r *recipe.Recipe, holds func(*spec.Spec) bool) List {
+	var names []string
+	for _, d := range r.Dependencies {
+		if d.Extends && holds(d.When) && !slices.Contains(names, d.Spec.Name) {
+			names = append(names, d.Spec.Name)
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return List{{"extends", strings.Join(names, " ")}}
+}
+
+func (c *collector) settingInputs(n *spec.Node) (list List) {
+	if c.settings == nil {
+		return nil
+	}
+	for name, value := range c.settings(n) {
+		list = append(list, Input{"setting " + name, value})
+	}
+	slices.SortFunc(list, func(a, b Input) int { return cmp.Compare(a.Label, b.Label) })
+	return list
+}
