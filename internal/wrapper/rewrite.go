@@ -24,26 +24,21 @@ func lastStage(t tool, args []string) stage {
 	}
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
-		case arg == "--version" || arg == "-dumpversion" || arg == "-dumpfullversion":
+		case arg == "--version" || arg == "-dumpversion" || arg == "-V" || arg == "-v":
+			// CMake and Autoconf learn the compiler's built-in folders from a link
+			// with -v, and must not take the dependencies' folders for those.
 			return query
-		case arg == "-v" || arg == "-V":
-			// With a file to work on, these only make a real command verbose.
-			if !slices.ContainsFunc(args, isOperand) {
-				return query
-			}
 		case t == linker:
 		case arg == "-Xlinker" || takesValue(arg):
 			i++
-		case arg == "-E" || arg == "-M" || arg == "-MM":
+		case arg == "-E":
 			last = preprocess
-		case arg == "-c" || arg == "-S" || arg == "-fsyntax-only":
+		case arg == "-c" || arg == "-S" || arg == "-M" || arg == "-MM" || arg == "-fsyntax-only":
 			last = min(last, compile)
 		}
 	}
 	return last
 }
-
-func isOperand(arg string) bool { return arg == "-" || !strings.HasPrefix(arg, "-") }
 
 // environment reads the SPACK_* variables, by the rest of their names.
 type environment func(string) string
