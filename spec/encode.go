@@ -3,7 +3,7 @@ package spec
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha1" //nolint:gosec // Spack's DAG hash is SHA-1; it names a build and secures nothing
+	"crypto/sha1"
 	"encoding/base32"
 	"encoding/json"
 	"fmt"
@@ -95,7 +95,7 @@ type specFileJSON struct {
 func HashNodes(roots ...*Node) {
 	for _, n := range PostOrder(AllTypes, roots...) {
 		if n.Hash == "" {
-			sum := sha1.Sum(pythonJSON(n.toJSON())) //nolint:gosec // see the import
+			sum := sha1.Sum(pythonJSON(n.toJSON()))
 			n.Hash = strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))
 		}
 	}

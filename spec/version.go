@@ -40,7 +40,7 @@ func infinityRank(word string) int {
 
 func stageOf(word string) (byte, bool) {
 	i := slices.Index([]string{"alpha", "beta", "rc", "final"}, word)
-	return byte(i), i >= 0 //nolint:gosec // i is below 4, or unused
+	return byte(i), i >= 0
 }
 
 // ParseVersion reads a version such as 1.2.3, 2.0rc1, develop, git.main=1.2 or
@@ -122,7 +122,6 @@ func splitPrerelease(parts []string) (release []string, stage byte, number strin
 	return parts, stageFinal, ""
 }
 
-//nolint:gosec // lengths and ranks fit a byte
 func appendComponentKey(key []byte, part string) []byte {
 	if isDigit(part[0]) {
 		digits := strings.TrimLeft(part, "0")
