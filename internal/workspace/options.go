@@ -11,5 +11,6 @@ type Options struct {
 	Caches      []string // binary caches, tried in order
 	Root        string   // install tree
 	Offline     bool     // use only mirrors and caches, never upstream
+	NoChecksum  bool     // accept sources that have no digest
 	Jobs        int
 }

@@ -1,0 +1,125 @@
+// Package config reads rcache's own settings and Spack's configuration scopes
+// and environments. It writes nothing. See docs/configuration.md.
+package config
+
+import (
+	"time"
+
+	"rcache/internal/resolve"
+	"rcache/spec"
+)
+
+// Options say what to read beside the standard scopes.
+type Options struct {
+	Home        Home
+	Scopes      []string // -C folders; the last wins
+	Environment string   // -e folder
+	Root        string   // --root, which outranks every setting
+	// Arch describes this machine. It is called only if a path or a condition needs it.
+	Arch func() spec.Arch
+	// Holds evaluates the Python condition of an include or a definition.
+	Holds func(condition string) (bool, error)
+}
+
+// Config is all the configuration, merged. Paths in it are absolute.
+type Config struct {
+	// Root is the install tree: from --root, rcache.yaml, config:install_tree:root or the home.
+	Root string
+	Site Site
+
+	// Solver holds what packages.yaml, concretizer.yaml and config:deprecated
+	// say, over Spack's defaults. Its fields about the machine are not set.
+	Solver resolve.Options
+	// Reuse is false if concretizer:reuse is.
+	Reuse bool
+	// Attributes is packages:NAME:package_attributes, in the types of spec.External.Attributes.
+	Attributes map[string]map[string]any
+
+	Repos   []Repo   // the first that has a name wins
+	Mirrors []Mirror // in the order to try them
+
+	BuildStage     []string // folders to try in order; none unless configured
+	BuildJobs      int      // 0 unless configured
+	PaddedLength   int      // 0 unless configured
+	Ccache         bool
+	SourceCache    string // "" unless configured
+	VerifySSL      bool
+	SSLCerts       string        // a file or folder of certificates, or ""
+	ConnectTimeout time.Duration // 0 unless configured
+
+	// Environment is nil without -e.
+	Environment *Environment
+	// Ignored names the sections and keys that were found but have no effect in rcache.
+	Ignored []string
+}
+
+// Load reads and merges the configuration. An error names the file and line.
+func Load(o Options) (*Config, error) {
+	r := &reader{options: o}
+	top := r.scopes()
+	c := &Config{}
+	r.packages(c, top.get("packages"))
+	r.concretizer(c, top.get("concretizer"))
+	r.settings(c, top.get("config"))
+	c.Repos = r.repos(top.get("repos"))
+	c.Mirrors = r.mirrors(top.get("mirrors"))
+	c.Environment = r.environment(top)
+	r.site(c)
+	c.Ignored = r.ignored
+	if r.err != nil {
+		return nil, r.err
+	}
+	return c, nil
+}
+
+// longestPadding is what "padded_length: true" means: Linux's PATH_MAX less room for the rest of a path.
+const longestPadding = 4096 - 300
+
+func (r *reader) settings(c *Config, section *value) {
+	r.entries(section)
+	for _, stage := range r.oneOrMore(section.get("build_stage")) {
+		if path := r.optionalPath(stage); path != "" {
+			c.BuildStage = append(c.BuildStage, path)
+		}
+	}
+	c.BuildJobs = r.number(section.get("build_jobs"))
+	c.Ccache = r.boolean(section.get("ccache"), false)
+	c.SourceCache = r.optionalPath(section.get("source_cache"))
+	c.VerifySSL = r.boolean(section.get("verify_ssl"), true)
+	c.SSLCerts = r.optionalPath(section.get("ssl_certs"))
+	c.ConnectTimeout = time.Duration(r.number(section.get("connect_timeout"))) * time.Second
+	c.Solver.Deprecated = r.boolean(section.get("deprecated"), false)
+
+	tree := section.get("install_tree")
+	if tree.is(scalar) { // as Spack 0.15 wrote it
+		c.Root = r.optionalPath(tree)
+		return
+	}
+	c.Root = r.optionalPath(tree.get("root"))
+	if padding := tree.get("padded_length"); !padding.isBool() {
+		c.PaddedLength = r.number(padding)
+	} else if r.boolean(padding, false) {
+		c.PaddedLength = longestPadding
+	}
+}
+
+func (r *reader) concretizer(c *Config, section *value) {
+	r.entries(section)
+	switch unify := section.get("unify"); {
+	case r.text(unify) == "when_possible":
+		c.Solver.Unify = resolve.WhenPossible
+	case unify.is(scalar) && !unify.isBool():
+		r.fail(unify, "unify must be true, false or when_possible")
+	case !r.boolean(unify, true):
+		c.Solver.Unify = resolve.Separately
+	}
+	reuse := section.get("reuse")
+	c.Reuse = !reuse.isBool() || r.boolean(reuse, true)
+	if reuse != nil && !reuse.isBool() {
+		r.ignore("the filters of concretizer:reuse")
+	}
+	c.Solver.MaxDupes = map[string]int{}
+	for _, e := range r.entries(section.get("duplicates").get("max_dupes")) {
+		c.Solver.MaxDupes[e.key] = r.number(e.value)
+	}
+}

@@ -1,0 +1,55 @@
+package config
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Site is what rcache.yaml says, in the home, the install tree and /etc/rcache.
+// Lists hold the items of all three, in that order.
+type Site struct {
+	Caches   []Cache
+	Trust    []string // folders of trusted public keys
+	Revoked  []string // folders of revocations
+	Unpadded []string // packages that are built without padding
+}
+
+// A Cache is a binary cache that rcache.yaml names.
+type Cache struct {
+	URL    string // or an absolute path
+	Signed bool   // false if its entries need no signature
+}
+
+func (r *reader) siteFile(dir string) *value {
+	file := r.file(filepath.Join(r.absolute(dir), "rcache.yaml"))
+	r.only(file, "caches", "root", "trust", "revoked", "unpadded")
+	return file
+}
+
+// site reads rcache.yaml and settles the install tree. No file can take back
+// what another lists, so a user keeps the site's revocations.
+func (r *reader) site(c *Config) {
+	home := r.siteFile(r.options.Home.Config)
+	system := r.siteFile(cmp.Or(os.Getenv("RCACHE_SYSTEM_CONFIG_PATH"), "/etc/rcache"))
+	c.Root = r.absolute(cmp.Or(r.options.Root, r.path(home.get("root")), r.path(system.get("root")), c.Root, r.options.Home.Install))
+	for _, file := range []*value{home, r.siteFile(c.Root), system} {
+		for _, cache := range each(r.oneOrMore(file.get("caches")), r.cache) {
+			if !slices.ContainsFunc(c.Site.Caches, func(known Cache) bool { return known.URL == cache.URL }) {
+				c.Site.Caches = append(c.Site.Caches, cache)
+			}
+		}
+		c.Site.Trust = append(c.Site.Trust, each(r.oneOrMore(file.get("trust")), r.path)...)
+		c.Site.Revoked = append(c.Site.Revoked, each(r.oneOrMore(file.get("revoked")), r.path)...)
+		c.Site.Unpadded = append(c.Site.Unpadded, r.texts(file.get("unpadded"))...)
+	}
+}
+
+func (r *reader) cache(v *value) Cache {
+	if v.is(scalar) {
+		return Cache{URL: r.location(v), Signed: true}
+	}
+	r.only(v, "url", "signed")
+	return Cache{URL: r.location(r.need(v, "url")), Signed: r.boolean(v.get("signed"), true)}
+}

@@ -1,0 +1,159 @@
+package host
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"rcache/internal/resolve"
+	"rcache/spec"
+)
+
+// A suite is a compiler package and its programs for C, C++ and Fortran.
+type suite struct {
+	name     string
+	programs [3]string
+}
+
+var suites = [...]suite{
+	{"gcc", [3]string{"gcc", "g++", "gfortran"}},
+	{"llvm", [3]string{"clang", "clang++", "flang"}},
+}
+
+// A candidate is a C compiler such as /usr/bin/gcc-13, with "-13" as its suffix.
+type candidate struct {
+	suite
+	dir, suffix string
+}
+
+// Compilers returns each version of GCC and Clang on PATH. The one that the
+// plain name runs comes before others of its package.
+func Compilers(ctx context.Context) []resolve.External {
+	candidates := findCandidates()
+	probed := make([]*resolve.External, len(candidates))
+	var probes sync.WaitGroup
+	for i, c := range candidates {
+		probes.Go(func() { probed[i] = c.probe(ctx) })
+	}
+	probes.Wait()
+	var found []resolve.External
+	for _, e := range probed {
+		if e != nil && !slices.ContainsFunc(found, func(f resolve.External) bool {
+			return f.Spec.Name == e.Spec.Name && f.Spec.Versions.Intersects(e.Spec.Versions)
+		}) {
+			found = append(found, *e)
+		}
+	}
+	return found
+}
+
+// findCandidates lists the C compilers on PATH, each file once.
+func findCandidates() []candidate {
+	var plain, numbered []candidate
+	seen := map[string]bool{}
+	isNew := func(path string) bool {
+		file, err := filepath.EvalSymlinks(path)
+		known := seen[file]
+		seen[file] = true
+		return err == nil && !known && filepath.Base(file) != "ccache" && filepath.Base(file) != "distcc"
+	}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if !filepath.IsAbs(dir) || !isNew(dir) {
+			continue
+		}
+		names, _ := os.ReadDir(dir) // PATH may name folders that cannot be read
+		for _, s := range suites {
+			for _, entry := range names {
+				suffix, ok := strings.CutPrefix(entry.Name(), s.programs[0])
+				switch {
+				case !ok || strings.Trim(suffix, "-.0123456789") != "" || !isNew(filepath.Join(dir, entry.Name())):
+				case suffix == "":
+					plain = append(plain, candidate{s, dir, suffix})
+				default:
+					numbered = append(numbered, candidate{s, dir, suffix})
+				}
+			}
+		}
+	}
+	return append(plain, numbered...)
+}
+
+func (c candidate) probe(ctx context.Context) *resolve.External {
+	compilers := map[string]any{}
+	var languages []string
+	for i, language := range []string{"c", "cxx", "fortran"} {
+		if path, err := exec.LookPath(filepath.Join(c.dir, c.programs[i]+c.suffix)); err == nil {
+			compilers[language] = path
+			languages = append(languages, strings.Replace(language, "cxx", "c++", 1))
+		}
+	}
+	path, _ := compilers["c"].(string)
+	args := []string{"-dumpversion"}
+	if c.name == "gcc" {
+		args = []string{"-dumpfullversion", "-dumpversion"} // GCC before 7 passes over the first
+	}
+	version, ok := findVersion(output(ctx, path, args...))
+	if !ok {
+		return nil
+	}
+	e := external(c.name, version, prefixOf(path), path)
+	e.Location.Attributes["compilers"] = compilers
+	e.Spec.Variants = spec.Variants{spec.MultiVariant("languages", languages...)}
+	if c.name == "llvm" {
+		e.Spec.Variants = spec.Variants{spec.BoolVariant("clang", true), spec.BoolVariant("flang", compilers["fortran"] != nil)}
+	}
+	return &e
+}
+
+// prefixOf returns the folder above a program's bin, or the program's own folder if that has another name.
+func prefixOf(program string) string {
+	dir := filepath.Dir(program)
+	if dir == "/bin" { // on most systems a link into /usr
+		if target, err := filepath.EvalSymlinks(dir); err == nil {
+			dir = target
+		}
+	}
+	if filepath.Base(dir) == "bin" {
+		return filepath.Dir(dir)
+	}
+	return dir
+}
+
+// programsOf names the programs that show a package to be installed, where that is not its own name.
+func programsOf(name string) []string {
+	programs, ok := map[string]string{
+		"binutils":  "ld",
+		"coreutils": "ls",
+		"diffutils": "diff",
+		"findutils": "find",
+		"gmake":     "gmake make",
+		"libtool":   "libtoolize",
+		"ninja":     "ninja ninja-build",
+		"pkgconf":   "pkgconf pkg-config",
+		"pkgconfig": "pkg-config pkgconf",
+		"python":    "python3",
+		"texinfo":   "makeinfo",
+	}[name]
+	if !ok {
+		return []string{name}
+	}
+	return strings.Fields(programs)
+}
+
+// Tool finds a build tool on PATH by the name of its package, and asks it for its version.
+func Tool(ctx context.Context, name string) []resolve.External {
+	for _, program := range programsOf(name) {
+		path, err := exec.LookPath(program)
+		if err != nil {
+			continue
+		}
+		if version, ok := findVersion(output(ctx, path, "--version")); ok {
+			return []resolve.External{external(name, version, prefixOf(path), path)}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package workspace
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"reflect"
+	"sync"
+
+	"rcache/internal/config"
+	"rcache/internal/host"
+	"rcache/spec"
+)
+
+// A Workspace is the options, the home and the configuration of one command.
+// All else is opened on first need. Its methods may be called from several goroutines.
+type Workspace struct {
+	Options Options
+	Home    config.Home
+	Config  *config.Config
+	// Messages takes notes and warnings. It is standard error unless replaced.
+	Messages io.Writer
+
+	arch   func() spec.Arch
+	opened sync.Map // reflect.Type to func() (T, error)
+}
+
+// Open reads the configuration. It touches no recipe, cache or program, and creates nothing.
+func Open(o Options) (*Workspace, error) {
+	home, err := config.FindHome()
+	if err != nil {
+		return nil, err
+	}
+	w := &Workspace{Options: o, Home: home, Messages: os.Stderr, arch: sync.OnceValue(host.Arch)}
+	w.Config, err = config.Load(config.Options{
+		Home: home, Scopes: o.Scopes, Environment: o.Environment, Root: o.Root, Arch: w.arch, Holds: w.holds,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Arch returns the platform, the OS and the default target.
+func (w *Workspace) Arch() spec.Arch { return w.arch() }
+
+// once returns the workspace's one value of type T, which the first call opens.
+func once[T any](w *Workspace, open func() (T, error)) (T, error) {
+	get, _ := w.opened.LoadOrStore(reflect.TypeFor[T](), sync.OnceValues(open))
+	return get.(func() (T, error))()
+}
+
+func (w *Workspace) notef(format string, args ...any) {
+	fmt.Fprintf(w.Messages, "note: "+format+"\n", args...)
+}
