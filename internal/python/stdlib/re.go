@@ -1,0 +1,412 @@
+package stdlib
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	py "rcache/internal/python/interp"
+	"rcache/internal/python/regex"
+)
+
+var (
+	reError     = py.NewType("re.error", py.ExceptionType)
+	patternType = py.NewType("re.Pattern")
+	matchType   = py.NewType("re.Match")
+)
+
+func init() {
+	patternType.Define(patternMembers)
+	matchType.Define(matchMembers)
+}
+
+type pattern struct{ *regex.Regexp }
+
+type match struct{ *regex.Match }
+
+func (pattern) Type() *py.Class { return patternType }
+func (match) Type() *py.Class   { return matchType }
+
+func defineRe(m module) {
+	m.classes(reError, patternType, matchType)
+	for flag, names := range map[regex.Flags][2]string{
+		regex.IgnoreCase: {"I", "IGNORECASE"}, regex.Multiline: {"M", "MULTILINE"}, regex.DotAll: {"S", "DOTALL"},
+		regex.Unicode: {"U", "UNICODE"}, regex.Verbose: {"X", "VERBOSE"}, regex.ASCII: {"A", "ASCII"},
+	} {
+		m.ints(map[string]int{names[0]: int(flag), names[1]: int(flag)})
+	}
+	m.functions(functions{
+		"compile": binary("pattern", "flags?", func(c call, v py.Value, flags int) (py.Value, error) {
+			re, err := Pattern(c.in, v, regex.Flags(flags))
+			return pattern{re}, err
+		}),
+		"escape": unary("pattern", func(_ call, v py.Value) (py.Value, error) {
+			s, isBytes, err := textOrBytes(v)
+			return textAs(isBytes, regex.Escape(s)), err
+		}),
+	})
+	// Each method is also a function, with the pattern first and flags at this position.
+	all := patternMethods()
+	for name, flagsAt := range map[string]int{"search": 2, "match": 2, "fullmatch": 2, "findall": 2, "finditer": 2, "split": 3, "sub": 4, "subn": 4} {
+		m.functions(functions{name: func(c call) (py.Value, error) {
+			var source py.Value
+			var flags int
+			own, rest := c.divide([]int{0, flagsAt}, "pattern", "flags")
+			if err := own.unpack("pattern", &source, "flags?", &flags); err != nil {
+				return nil, err
+			}
+			re, err := Pattern(c.in, source, regex.Flags(flags))
+			if err != nil {
+				return nil, err
+			}
+			return all[name](pattern{re}, rest)
+		}})
+	}
+}
+
+// divide separates the arguments with the given positions or names from the rest.
+func (c call) divide(positions []int, names ...string) (chosen, rest call) {
+	chosen, rest = c.with(), c.with()
+	for i, v := range c.Pos {
+		if slices.Contains(positions, i) {
+			chosen.Pos = append(chosen.Pos, v)
+		} else {
+			rest.Pos = append(rest.Pos, v)
+		}
+	}
+	for _, kw := range c.Kw {
+		if slices.Contains(names, kw.Name) {
+			chosen.Kw = append(chosen.Kw, kw)
+		} else {
+			rest.Kw = append(rest.Kw, kw)
+		}
+	}
+	return chosen, rest
+}
+
+func textOrBytes(v py.Value) (s string, isBytes bool, err error) {
+	switch v := py.Unwrap(v).(type) {
+	case py.Str:
+		return string(v), false, nil
+	case py.Bytes:
+		return string(v), true, nil
+	}
+	return "", false, py.TypeError.Errorf("expected str or bytes, not %s", py.TypeName(v))
+}
+
+// textOf returns the content of v, which must be bytes or else a str.
+func textOf(wantBytes bool, v py.Value) (string, error) {
+	s, isBytes, err := textOrBytes(v)
+	if err != nil || isBytes != wantBytes {
+		return "", py.TypeError.Errorf("expected %s, not %s", py.TypeName(textAs(wantBytes, "")), py.TypeName(v))
+	}
+	return s, nil
+}
+
+func textAs(isBytes bool, s string) py.Value {
+	if isBytes {
+		return py.Bytes(s)
+	}
+	return py.Str(s)
+}
+
+// Pattern returns the regular expression for a str, bytes or compiled pattern.
+// An interpreter compiles each once.
+func Pattern(in *py.Interp, v py.Value, flags regex.Flags) (*regex.Regexp, error) {
+	if p, ok := v.(pattern); ok {
+		if flags != 0 {
+			return nil, py.ValueError.Errorf("cannot process flags argument with a compiled pattern")
+		}
+		return p.Regexp, nil
+	}
+	source, isBytes, err := textOrBytes(v)
+	if err != nil {
+		return nil, err
+	}
+	if isBytes {
+		flags |= regex.Bytes
+	}
+	return compiled(in, source, flags)
+}
+
+type patternKey struct {
+	source string
+	flags  regex.Flags
+}
+
+func compiled(in *py.Interp, source string, flags regex.Flags) (*regex.Regexp, error) {
+	const maxCached, bytesPerCharacter = 512, 200
+	cache, key := py.State[map[patternKey]*regex.Regexp](in), patternKey{source, flags}
+	if re := (*cache)[key]; re != nil {
+		return re, nil
+	}
+	if err := in.Alloc(len(source), bytesPerCharacter); err != nil {
+		return nil, err
+	}
+	re, err := regex.Compile(source, flags)
+	if err != nil {
+		return nil, regexError(err)
+	}
+	if len(*cache) == 0 || len(*cache) == maxCached {
+		*cache = map[patternKey]*regex.Regexp{}
+	}
+	(*cache)[key] = re
+	return re, nil
+}
+
+func regexError(err error) error {
+	if bad, ok := errors.AsType[*regex.Error](err); ok {
+		return reError.Errorf("%s", bad.Msg)
+	}
+	return err
+}
+
+func (p pattern) isBytes() bool { return p.Flags&regex.Bytes != 0 }
+
+// subject checks the type of a string to search, and charges for the search.
+func (p pattern) subject(in *py.Interp, v py.Value) (string, error) {
+	const bytesPerStep = 16
+	s, err := textOf(p.isBytes(), v)
+	return s, cmp.Or(err, in.Step(len(s)/bytesPerStep))
+}
+
+func patternMethods() methods[pattern] {
+	return methods[pattern]{
+		"search":    finder(regex.Anywhere),
+		"match":     finder(regex.AtStart),
+		"fullmatch": finder(regex.Whole),
+		"split":     pattern.split,
+		"subn":      func(p pattern, c call) (py.Value, error) { return p.subn(c) },
+		"sub": func(p pattern, c call) (py.Value, error) {
+			result, err := p.subn(c)
+			if err != nil {
+				return nil, err
+			}
+			return result[0], nil
+		},
+		"findall": func(p pattern, c call) (py.Value, error) {
+			items, err := p.all(c, match.found)
+			return py.NewList(items...), err
+		},
+		"finditer": func(p pattern, c call) (py.Value, error) {
+			items, err := p.all(c, func(m match) py.Value { return m })
+			return py.IterSlice(items), err
+		},
+	}
+}
+
+func patternMembers() py.Members {
+	return merge(patternMethods().members(), getters[pattern]{
+		"pattern": func(p pattern) py.Value { return textAs(p.isBytes(), p.Pattern) },
+		"groups":  func(p pattern) py.Value { return py.Int(len(p.Names) - 1) },
+	}.members())
+}
+
+func (p pattern) Repr(in *py.Interp) (string, error) {
+	source, err := in.Repr(textAs(p.isBytes(), p.Pattern))
+	return "re.compile(" + source + ")", err
+}
+
+func finder(anchor regex.Anchor) func(pattern, call) (py.Value, error) {
+	return func(p pattern, c call) (py.Value, error) {
+		var v py.Value
+		from, to := 0, math.MaxInt
+		if err := c.unpack("string", &v, "pos?", &from, "endpos?", &to); err != nil {
+			return nil, err
+		}
+		s, err := p.subject(c.in, v)
+		if err != nil {
+			return nil, err
+		}
+		m, err := p.FindIn(s, anchor, from, to)
+		if m == nil {
+			return nil, err
+		}
+		return match{m}, nil
+	}
+}
+
+// scan is Regexp.Scan within the interpreter's budget.
+func (p pattern) scan(in *py.Interp, v py.Value, limit int, visit func(before string, m match)) (string, error) {
+	const matchSize = 64
+	s, err := p.subject(in, v)
+	if err != nil {
+		return "", err
+	}
+	return p.Scan(s, limit, func(before string, m *regex.Match) error {
+		visit(before, match{m})
+		return cmp.Or(in.Step(1), in.Alloc(len(p.Names), matchSize))
+	})
+}
+
+func (p pattern) all(c call, result func(match) py.Value) (items []py.Value, err error) {
+	var v py.Value
+	if err := c.unpack("string", &v); err != nil {
+		return nil, err
+	}
+	_, err = p.scan(c.in, v, 0, func(_ string, m match) { items = append(items, result(m)) })
+	return items, err
+}
+
+func (p pattern) split(c call) (py.Value, error) {
+	var v py.Value
+	var limit int
+	if err := c.unpack("string", &v, "maxsplit?", &limit); err != nil {
+		return nil, err
+	}
+	var items []py.Value
+	rest, err := p.scan(c.in, v, limit, func(before string, m match) {
+		items = append(append(items, textAs(p.isBytes(), before)), m.groups(py.None)...)
+	})
+	return py.NewList(append(items, textAs(p.isBytes(), rest))...), err
+}
+
+func (p pattern) subn(c call) (py.Tuple, error) {
+	var replacement, v py.Value
+	var limit int
+	if err := c.unpack("repl", &replacement, "string", &v, "count?", &limit); err != nil {
+		return nil, err
+	}
+	s, err := p.subject(c.in, v)
+	if err != nil {
+		return nil, err
+	}
+	s, count, err := p.replace(c.in, replacement, s, limit)
+	return py.Tuple{textAs(p.isBytes(), s), py.Int(count)}, err
+}
+
+// Sub is re.sub: the replacement is a template or a function of the match.
+func Sub(in *py.Interp, re *regex.Regexp, replacement py.Value, s string, limit int) (string, error) {
+	s, _, err := pattern{re}.replace(in, replacement, s, limit)
+	return s, err
+}
+
+func (p pattern) replace(in *py.Interp, replacement py.Value, s string, limit int) (result string, count int, err error) {
+	result, err = p.Replace(s, limit, func(m *regex.Match) (string, error) {
+		count++
+		text, err := match{m}.replacement(in, replacement)
+		return text, cmp.Or(err, in.Step(1), in.Alloc(len(text), 1))
+	})
+	return result, count, err
+}
+
+func (m match) isBytes() bool { return pattern{m.Regexp}.isBytes() }
+
+func (m match) replacement(in *py.Interp, v py.Value) (string, error) {
+	if py.IsCallable(v) {
+		result, err := in.Call(v, m)
+		if err != nil || isNone(result) {
+			return "", err
+		}
+		return textOf(m.isBytes(), result)
+	}
+	template, err := textOf(m.isBytes(), v)
+	if err != nil {
+		return "", err
+	}
+	text, err := m.Expand(template)
+	return text, regexError(err)
+}
+
+func (m match) value(group int, otherwise py.Value) py.Value {
+	if s, ok := m.Group(group); ok {
+		return textAs(m.isBytes(), s)
+	}
+	return otherwise
+}
+
+func (m match) groups(otherwise py.Value) py.Tuple {
+	items := make(py.Tuple, len(m.Regexp.Names)-1)
+	for i := range items {
+		items[i] = m.value(i+1, otherwise)
+	}
+	return items
+}
+
+// found is the match as findall gives it.
+func (m match) found() py.Value {
+	empty := textAs(m.isBytes(), "")
+	if groups := len(m.Regexp.Names) - 1; groups < 2 {
+		return m.value(groups, empty)
+	}
+	return m.groups(empty)
+}
+
+func (m match) number(group py.Value) (int, error) {
+	n, ok := py.AsInt(group)
+	if name, _ := py.AsStr(group); name != "" {
+		n, ok = slices.Index(m.Regexp.Names, name), true
+	}
+	if !ok || n < 0 || n >= len(m.Regexp.Names) {
+		return 0, py.IndexError.Errorf("no such group")
+	}
+	return n, nil
+}
+
+func (m match) GetItem(_ *py.Interp, group py.Value) (py.Value, error) {
+	n, err := m.number(group)
+	return m.value(n, py.None), err
+}
+
+func (m match) group(c call) (v py.Value, err error) {
+	if len(c.Pos) == 0 {
+		return m.value(0, py.None), nil
+	}
+	items := make(py.Tuple, len(c.Pos))
+	for i, group := range c.Pos {
+		if items[i], err = m.GetItem(c.in, group); err != nil || len(items) == 1 {
+			return items[i], err
+		}
+	}
+	return items, nil
+}
+
+func (m match) groupDict(c call) (py.Value, error) {
+	d, otherwise := py.NewDict(), py.Value(py.None)
+	err := c.unpack("default?", &otherwise)
+	for i, name := range m.Regexp.Names {
+		if name != "" {
+			d.SetStr(name, m.value(i, otherwise))
+		}
+	}
+	return d, err
+}
+
+func spanMethod(result func(start, end py.Int) py.Value) func(match, call) (py.Value, error) {
+	return func(m match, c call) (py.Value, error) {
+		group := py.Value(py.Int(0))
+		if err := c.unpack("group?", &group); err != nil {
+			return nil, err
+		}
+		n, err := m.number(group)
+		start, end := m.Span(n)
+		return result(py.Int(start), py.Int(end)), err
+	}
+}
+
+func matchMembers() py.Members {
+	return merge(methods[match]{
+		"group":     match.group,
+		"groupdict": match.groupDict,
+		"start":     spanMethod(func(start, _ py.Int) py.Value { return start }),
+		"end":       spanMethod(func(_, end py.Int) py.Value { return end }),
+		"span":      spanMethod(func(start, end py.Int) py.Value { return py.Tuple{start, end} }),
+		"groups": func(m match, c call) (py.Value, error) {
+			otherwise := py.Value(py.None)
+			err := c.unpack("default?", &otherwise)
+			return m.groups(otherwise), err
+		},
+		"expand": func(m match, c call) (py.Value, error) {
+			var template py.Value
+			if err := c.unpack("template", &template); err != nil {
+				return nil, err
+			}
+			s, err := m.replacement(c.in, template)
+			return textAs(m.isBytes(), s), err
+		},
+	}.members(), getters[match]{
+		"string": func(m match) py.Value { return textAs(m.isBytes(), m.Subject()) },
+		"re":     func(m match) py.Value { return pattern{m.Regexp} },
+	}.members())
+}

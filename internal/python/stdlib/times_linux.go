@@ -1,0 +1,10 @@
+package stdlib
+
+import (
+	"syscall"
+	"time"
+)
+
+func otherTimes(st *syscall.Stat_t) (accessed, changed time.Time) {
+	return time.Unix(st.Atim.Unix()), time.Unix(st.Ctim.Unix())
+}
