@@ -127,6 +127,7 @@ func Home(t testing.TB, dir string) []string {
 		"PATH=" + filepath.Dir(Binary(t)) + string(filepath.ListSeparator) + os.Getenv("PATH"),
 		"HOME=" + filepath.Join(dir, "user"),
 		"RCACHE_HOME=" + filepath.Join(dir, "home"),
+		"RCACHE_SYSTEM_CONFIG_PATH=" + filepath.Join(dir, "etc"),
 		"SPACK_DISABLE_LOCAL_CONFIG=1",
 	}
 }

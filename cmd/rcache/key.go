@@ -1,0 +1,162 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"rcache/internal/keyring"
+	"rcache/internal/workspace"
+	"rcache/verify"
+)
+
+func init() { commands = append(commands, newKeyCommand) }
+
+func newKeyCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "key",
+		Short: "Manage the signing key, and whose signatures are trusted",
+		Long: `Entries in a cache are signed, and install accepts only those signed by a
+trusted key. A home trusts its own key, and never one because a cache offers it.`,
+		Example: `  rcache key create && rcache key export > site.pub   # where you build
+  rcache key trust site.pub                           # where you install`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newKeyCreateCommand(g), newKeyExportCommand(g), newKeyTrustCommand(g), newKeyRevokeCommand(g), newKeyListCommand(g))
+	return cmd
+}
+
+// withKeyring runs a key command, and prints the keys that it returns.
+func withKeyring(g *globals, run func(cmd *cobra.Command, ring keyring.Keyring, args []string) ([]keyring.Entry, error)) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		w, err := workspace.Open(g.Options)
+		if err != nil {
+			return err
+		}
+		entries, err := run(cmd, w.Keyring(), args)
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			if g.json {
+				err = json.NewEncoder(cmd.OutOrStdout()).Encode(e)
+			} else {
+				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s  %-7s  %s\n", e.ID, e.Status, e.File)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func newKeyCreateCommand(g *globals) *cobra.Command {
+	var output string
+	cmd := &cobra.Command{
+		Use:   "create",
+		Short: "Make this home's signing key",
+		Long: `Make an ECDSA P-256 key in a file that only you can read, and trust it.
+Nothing is asked, and an existing key is never overwritten.`,
+		Example: `  rcache key create
+  rcache key create -o ci.key   # a separate key, for --key`,
+		Args: cobra.NoArgs,
+		RunE: withKeyring(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
+			create := ring.Create
+			if output != "" {
+				create = func() (*verify.PrivateKey, string, error) {
+					key, err := ring.CreateAt(output)
+					return key, output, err
+				}
+			}
+			key, file, err := create()
+			if err != nil {
+				return nil, err
+			}
+			return []keyring.Entry{{ID: key.Public().ID(), Status: keyring.Own, File: file}}, nil
+		}),
+	}
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write the key to `FILE`, and leave the home's key alone")
+	return cmd
+}
+
+func newKeyExportCommand(g *globals) *cobra.Command {
+	var ref string
+	cmd := &cobra.Command{
+		Use:     "export",
+		Short:   "Print the public key as PEM",
+		Long:    "Print the public half of the signing key, for `rcache key trust` or `cosign verify-blob`.",
+		Example: "  rcache key export > site.pub",
+		Args:    cobra.NoArgs,
+		RunE: withKeyring(g, func(cmd *cobra.Command, ring keyring.Keyring, _ []string) (_ []keyring.Entry, err error) {
+			var key *verify.PrivateKey
+			if ref != "" {
+				key, err = verify.LoadPrivateKey(ref)
+			} else {
+				key, _, err = ring.Own(true)
+			}
+			if err == nil {
+				_, err = cmd.OutOrStdout().Write(key.Public().PEM())
+			}
+			return nil, err
+		}),
+	}
+	cmd.Flags().StringVar(&ref, "key", "", "private key: a `FILE` or env://VARIABLE (default: the home's)")
+	return cmd
+}
+
+func newKeyTrustCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "trust FILE...",
+		Short: "Trust the public keys in files",
+		Long: `Accept entries signed by the PEM public keys in each FILE or env://VARIABLE.
+Compare the ids that are printed with those that the keys' owners give you.`,
+		Example: "  rcache key trust site.pub",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: withKeyring(g, func(_ *cobra.Command, ring keyring.Keyring, refs []string) ([]keyring.Entry, error) {
+			var keys []*verify.PublicKey
+			var entries []keyring.Entry
+			for _, ref := range refs {
+				found, err := verify.LoadPublicKeys(ref)
+				if err != nil {
+					return nil, err
+				}
+				for _, key := range found {
+					keys = append(keys, key)
+					entries = append(entries, keyring.Entry{ID: key.ID(), Status: keyring.Trusted, File: ref})
+				}
+			}
+			return entries, ring.Trust(keys...)
+		}),
+	}
+}
+
+func newKeyRevokeCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke ID|FILE",
+		Short: "Stop accepting a key's signatures",
+		Long: `Refuse a key's signatures from now on, whatever else trusts it. Name it by its
+id, by the first 8 or more digits of that, or by its public key file.
+Packages that are installed already stay.`,
+		Example: "  rcache key revoke 5f3c9a1be07d4c22",
+		Args:    cobra.ExactArgs(1),
+		RunE: withKeyring(g, func(_ *cobra.Command, ring keyring.Keyring, args []string) ([]keyring.Entry, error) {
+			return ring.Revoke(args[0])
+		}),
+	}
+}
+
+func newKeyListCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List own, trusted and revoked keys",
+		Long:    "List each key that this home or its site knows, with the file that gives it its status.",
+		Example: "  rcache key list --json",
+		Args:    cobra.NoArgs,
+		RunE: withKeyring(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
+			return ring.List()
+		}),
+	}
+}

@@ -1,0 +1,184 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"rcache/internal/testenv"
+)
+
+// TestROCmStackRunsInASecondHome takes real tarballs the whole way: mirrored,
+// built, signed and pushed to MinIO by one user, and run by another.
+func TestROCmStackRunsInASecondHome(t *testing.T) {
+	inputs := os.Getenv("RCACHE_TEST_ROCM")
+	if inputs == "" {
+		testenv.Missing(t, "RCACHE_TEST_ROCM does not name a folder that .ci/rocm-inputs has filled")
+	}
+	t.Parallel()
+	s3 := testenv.StartMinIO(t)
+	const mirror, cache = "s3://" + testenv.Bucket + "/sources", "s3://" + testenv.Bucket + "/binaries"
+	stack := []string{"bzip2", "elfutils", "hsa-rocr-dev", "numactl", "rocminfo"}
+
+	upstream := httptest.NewServer(http.FileServer(http.Dir(filepath.Join(inputs, "sources"))))
+	defer upstream.Close()
+	first := newROCmUser(t, s3, "first")
+	fixtures := filepath.Join(testenv.Root(t), "testdata", "rocm")
+	first.copyExpanded(fixtures, strings.NewReplacer("$SOURCES", upstream.URL, "$HSAKMT", filepath.Join(inputs, "hsakmt-roct")))
+	recipes := []string{"--repo", "repo", "-C", "config"}
+
+	first.rcache(slices.Concat(recipes, []string{"mirror", "create", "-D", "-d", mirror, "rocminfo"})...)
+	upstream.Close()
+	first.rcache("key", "create")
+	publicKey := first.rcache("key", "export")
+	for _, want := range []string{"built", "cached"} {
+		status := field(t, "status", first.rcache(slices.Concat(recipes, []string{"build", "--json", "--offline", "--mirror", mirror, "--cache", cache, "rocminfo"})...))
+		for _, name := range stack {
+			if status[name] != want {
+				t.Fatalf("%s is %q, want %s", name, status[name], want)
+			}
+		}
+	}
+	first.check(os.RemoveAll(first.dir))
+
+	second := newROCmUser(t, s3, "second")
+	second.check(os.WriteFile(filepath.Join(second.dir, "first.pub"), []byte(publicKey), 0o666))
+	second.rcache("key", "trust", "first.pub")
+	root := filepath.Join(second.dir, "another", "root")
+	prefix := field(t, "prefix", second.rcache("install", "--json", "--root", root, "--cache", cache, "rocminfo"))
+	for _, name := range stack {
+		if !strings.HasPrefix(prefix[name], root+"/") {
+			t.Fatalf("%s is installed at %q", name, prefix[name])
+		}
+	}
+
+	runtime := prefix["hsa-rocr-dev"]
+	second.run("cc", filepath.Join(fixtures, "status.c"), "-o", "status", "-I"+runtime+"/include", "-L"+runtime+"/lib", "-Wl,-rpath,"+runtime+"/lib", "-lhsa-runtime64")
+	wantAll(t, second.run("./status"), "HSA_STATUS_ERROR_INVALID_AGENT: ",
+		runtime+"/lib/libhsa-runtime64.so.1", prefix["elfutils"]+"/lib/libelf-0.188.so", prefix["numactl"]+"/lib/libnuma.so.1")
+	wantAll(t, second.run("ldd", prefix["elfutils"]+"/lib/libdw.so"), prefix["bzip2"]+"/lib/libbz2.so.1.0")
+	wantAll(t, second.run(prefix["elfutils"]+"/bin/eu-readelf", "-d", runtime+"/lib/libhsa-runtime64.so"), "RPATH", prefix["elfutils"]+"/lib")
+	wantAll(t, second.run("ldd", prefix["rocminfo"]+"/bin/rocminfo"), runtime+"/lib/libhsa-runtime64.so.1")
+	second.run("test", "-f", prefix["rocminfo"]+"/share/doc/rocminfo/README.md") // from the local patch
+
+	// Without a GPU, rocminfo says that the ROCk kernel module is not loaded and exits 1.
+	if out, err := second.try(prefix["rocminfo"] + "/bin/rocminfo"); !strings.Contains(out, "ROCk module") {
+		t.Errorf("rocminfo did not start: %v\n%s", err, out)
+	}
+	for _, name := range slices.Sorted(maps.Keys(prefix)) {
+		if strings.HasPrefix(prefix[name], root+"/") {
+			second.wantNoTrace(prefix[name], regexp.MustCompile(regexp.QuoteMeta(first.dir+"/home")+"|path_placeholder"))
+		}
+	}
+}
+
+// A rocmUser runs commands in a folder of its own, which holds its home.
+type rocmUser struct {
+	*testing.T
+	dir string
+	env []string
+}
+
+func newROCmUser(t *testing.T, s3 *testenv.MinIO, name string) rocmUser {
+	u := rocmUser{T: t, dir: filepath.Join(t.TempDir(), name)}
+	u.env = slices.Concat(testenv.Home(t, u.dir), s3.Env(), []string{"TMPDIR=" + u.dir})
+	u.check(os.Mkdir(u.dir, 0o777))
+	return u
+}
+
+func (u rocmUser) check(err error) {
+	u.Helper()
+	if err != nil {
+		u.Fatal(err)
+	}
+}
+
+func (u rocmUser) try(program string, args ...string) (string, error) {
+	var stderr strings.Builder
+	cmd := exec.CommandContext(u.Context(), program, args...)
+	cmd.Dir, cmd.Env, cmd.Stderr = u.dir, u.env, &stderr
+	out, err := cmd.Output()
+	u.Logf("%s %s\n%s", filepath.Base(program), strings.Join(args, " "), &stderr)
+	return string(out), err
+}
+
+func (u rocmUser) run(program string, args ...string) string {
+	u.Helper()
+	out, err := u.try(program, args...)
+	if err != nil {
+		u.Fatalf("%s: %v\n%s", program, err, out)
+	}
+	return out
+}
+
+func (u rocmUser) rcache(args ...string) string {
+	u.Helper()
+	return u.run(testenv.Binary(u), args...)
+}
+
+func (u rocmUser) copyExpanded(from string, variables *strings.Replacer) {
+	u.check(os.CopyFS(u.dir, os.DirFS(from)))
+	u.check(filepath.WalkDir(u.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		text, err := os.ReadFile(path)
+		return errors.Join(err, os.WriteFile(path, []byte(variables.Replace(string(text))), 0o666))
+	}))
+}
+
+// wantNoTrace looks at every file and link of a prefix but the record of its build.
+func (u rocmUser) wantNoTrace(prefix string, old *regexp.Regexp) {
+	u.check(filepath.WalkDir(prefix, func(path string, entry fs.DirEntry, err error) error {
+		var content []byte
+		switch {
+		case err != nil:
+		case entry.IsDir() && (entry.Name() == ".spack" || entry.Name() == ".rcache"):
+			return fs.SkipDir
+		case entry.Type().IsRegular():
+			content, err = os.ReadFile(path)
+		case entry.Type() == fs.ModeSymlink:
+			var target string
+			target, err = os.Readlink(path)
+			content = []byte(target)
+		}
+		if trace := old.Find(content); trace != nil {
+			u.Errorf("%s still holds %q", path, trace)
+		}
+		return err
+	}))
+}
+
+// field maps each package of some JSON lines to the value of one field.
+func field(t *testing.T, name, lines string) map[string]string {
+	t.Helper()
+	values := map[string]string{}
+	for line := range strings.Lines(lines) {
+		var fields map[string]any
+		if err := json.Unmarshal([]byte(line), &fields); err != nil {
+			t.Fatalf("%v: %s", err, line)
+		}
+		pkg, _ := fields["name"].(string)
+		values[pkg], _ = fields[name].(string)
+	}
+	return values
+}
+
+func wantAll(t *testing.T, output string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(output, part) {
+			t.Errorf("%q is not in:\n%s", part, output)
+		}
+	}
+}
