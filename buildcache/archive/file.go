@@ -1,0 +1,59 @@
+package archive
+
+import (
+	"errors"
+	"io"
+
+	"golang.org/x/sys/unix"
+)
+
+// A descriptor is an open file. os.File costs three more system calls for each
+// file, which is a fifth of the time that a tree of small files takes.
+type descriptor int
+
+func openAt(dir descriptor, path string, flags int, mode uint32) (descriptor, error) {
+	fd, err := retryInterrupted(func() (int, error) { return unix.Openat(int(dir), path, flags|unix.O_CLOEXEC, mode) })
+	return descriptor(fd), err
+}
+
+func openFolder(path string) (descriptor, error) {
+	return openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+}
+
+// ReadAt implements io.ReaderAt.
+func (d descriptor) ReadAt(p []byte, offset int64) (done int, err error) {
+	for done < len(p) {
+		n, err := retryInterrupted(func() (int, error) { return unix.Pread(int(d), p[done:], offset+int64(done)) })
+		if err != nil {
+			return done, err
+		}
+		if n == 0 {
+			return done, io.EOF
+		}
+		done += n
+	}
+	return done, nil
+}
+
+func (d descriptor) writeAt(p []byte, offset int64) error {
+	for len(p) > 0 {
+		n, err := retryInterrupted(func() (int, error) { return unix.Pwrite(int(d), p, offset) })
+		if err != nil {
+			return err
+		}
+		p, offset = p[n:], offset+int64(n)
+	}
+	return nil
+}
+
+func (d descriptor) close() error { return unix.Close(int(d)) }
+
+// retryInterrupted is for network file systems, where the runtime's own
+// signals can interrupt a call.
+func retryInterrupted(call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); !errors.Is(err, unix.EINTR) {
+			return n, err
+		}
+	}
+}

@@ -1,0 +1,361 @@
+package archive
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"rcache/relocate"
+)
+
+const (
+	frameSize = 4 << 20
+	tarBlock  = 512
+)
+
+var (
+	errSpecialFile = errors.New("a socket, pipe or device cannot be packed; remove it from the tree")
+	errChanged     = errors.New("the file changed while it was being packed")
+)
+
+// PackOptions tunes Pack. Nothing in it changes the archive's bytes.
+type PackOptions struct {
+	Scanner  *relocate.Scanner // finds prefixes while the files are read
+	Jobs     int               // 0 means all cores
+	Progress func(bytes int64) // is told of content as it is packed, from one goroutine
+}
+
+// Packed is what Pack learnt about a tree. Maps are keyed by member number.
+type Packed struct {
+	Table    *Table
+	Plan     map[int]*relocate.File
+	Linkages map[int]*relocate.Linkage
+}
+
+// A source is a member on its way into the archive.
+type source struct {
+	*Member
+	number         int
+	path, twinPath string
+
+	open    sync.Once
+	openErr error
+	file    descriptor
+	scan    *relocate.Scan
+	digests []byte       // of the pieces
+	pending atomic.Int64 // pieces not yet read
+}
+
+// A piece is a member's header with up to pieceSize of content, or further content.
+type piece struct {
+	*source
+	index int64
+}
+
+func (p piece) extent() (offset, size int64) {
+	offset = p.index * pieceSize
+	return offset, min(pieceSize, p.Size-offset)
+}
+
+// A packFrame is the work for one frame, and then its result.
+type packFrame struct {
+	pieces []piece
+	last   bool
+	stored *bytes.Buffer
+	frame  Frame
+	done   chan struct{}
+}
+
+type packer struct {
+	PackOptions
+	dir string
+	top descriptor
+
+	mu     sync.Mutex
+	packed Packed
+	opened map[*source]struct{}
+}
+
+// Pack writes the tree in dir to w. The same tree gives the same bytes.
+func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Packed, error) {
+	top, err := openFolder(dir)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", dir, err)
+	}
+	p := &packer{PackOptions: opts, dir: dir, top: top, opened: map[*source]struct{}{}}
+	defer p.closeFiles()
+	p.packed = Packed{Table: &Table{}, Plan: map[int]*relocate.File{}, Linkages: map[int]*relocate.Linkage{}}
+
+	// A frame takes its output buffer before it is queued, so the oldest
+	// frame never waits for one, and the buffers bound the memory.
+	workers := workerCount(opts.Jobs)
+	buffers := make(chan *bytes.Buffer, 2*workers+1)
+	for range cap(buffers) {
+		buffers <- &bytes.Buffer{}
+	}
+	work, inOrder := make(chan *packFrame, cap(buffers)), make(chan *packFrame, cap(buffers))
+	group, ctx := errgroup.WithContext(ctx)
+	var members []*Member
+	group.Go(func() (err error) {
+		defer close(work)
+		defer close(inOrder)
+		members, err = p.cut(ctx, func(f *packFrame) error {
+			select {
+			case f.stored = <-buffers:
+				inOrder <- f
+				work <- f
+				return nil
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+		return err
+	})
+	for range workers {
+		group.Go(func() error { return p.encodeFrames(work) })
+	}
+	group.Go(func() error { return p.writeFrames(ctx, w, inOrder, buffers) })
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	p.packed.Table.Members = make([]Member, len(members))
+	for i, m := range members {
+		p.packed.Table.Members[i] = *m
+	}
+	return &p.packed, nil
+}
+
+func workerCount(jobs int) int {
+	if cores := runtime.GOMAXPROCS(0); jobs <= 0 || jobs > cores {
+		return cores
+	}
+	return jobs
+}
+
+// cut walks the tree and shares it among frames, by sizes alone.
+func (p *packer) cut(ctx context.Context, emit func(*packFrame) error) ([]*Member, error) {
+	var members []*Member
+	frame, filled := &packFrame{done: make(chan struct{})}, int64(0)
+	w := walker{top: p.dir, inodes: map[inode]twin{}}
+	w.visit = func(m *Member, number int, path, twinPath string) error {
+		members = append(members, m)
+		src := &source{Member: m, number: number, path: path, twinPath: twinPath}
+		pieces := max(1, (m.Size+pieceSize-1)/pieceSize)
+		src.pending.Store(pieces)
+		for index := range pieces {
+			if filled >= frameSize {
+				if err := emit(frame); err != nil {
+					return err
+				}
+				frame, filled = &packFrame{done: make(chan struct{})}, 0
+			}
+			next := piece{src, index}
+			_, size := next.extent()
+			frame.pieces = append(frame.pieces, next)
+			filled += size
+			if index == 0 {
+				filled += tarBlock + int64(len(path))
+			}
+		}
+		return nil
+	}
+	if err := w.walk(ctx, "", 0); err != nil {
+		return nil, err
+	}
+	frame.last = true
+	return members, emit(frame)
+}
+
+func (p *packer) encodeFrames(work <-chan *packFrame) error {
+	// The table has a SHA-256 of each frame, so zstd's own checksum would add only time.
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
+	if err != nil {
+		return err
+	}
+	var raw bytes.Buffer
+	for f := range work {
+		raw.Reset()
+		raw.Grow(f.estimate())
+		for _, piece := range f.pieces {
+			if err := p.appendPiece(&raw, piece); err != nil {
+				return fmt.Errorf("%s: %w", filepath.Join(p.dir, piece.path), err)
+			}
+		}
+		if f.last {
+			raw.Write(make([]byte, 2*tarBlock))
+		}
+		f.stored.Reset()
+		f.stored.Grow(raw.Len() / 2)
+		stored := encoder.EncodeAll(raw.Bytes(), f.stored.AvailableBuffer())
+		f.stored = bytes.NewBuffer(stored)
+		f.frame = Frame{StoredSize: int64(len(stored)), Size: int64(raw.Len()), SHA256: sha256.Sum256(stored)}
+		close(f.done)
+	}
+	return nil
+}
+
+// estimate returns about the frame's decoded size.
+func (f *packFrame) estimate() int {
+	if !f.last {
+		return frameSize + 2*pieceSize
+	}
+	total := 0
+	for _, piece := range f.pieces {
+		_, size := piece.extent()
+		total += int(size) + 2*tarBlock
+	}
+	return total + 2*tarBlock
+}
+
+// appendPiece leaves a file's Offset relative to the frame; writeFrames makes it absolute.
+func (p *packer) appendPiece(raw *bytes.Buffer, piece piece) error {
+	if piece.index == 0 {
+		if err := tar.NewWriter(raw).WriteHeader(piece.header()); err != nil {
+			return err
+		}
+		switch piece.Type {
+		case File:
+			piece.Offset = int64(raw.Len())
+		case Symlink:
+			p.record(piece.source, p.Scanner.Text(piece.Target, relocate.Link), nil)
+		case Folder, HardLink:
+		}
+	}
+	if piece.Type != File {
+		return nil
+	}
+	offset, size := piece.extent()
+	raw.Grow(int(size))
+	content := raw.AvailableBuffer()[:size]
+	if err := p.read(piece, content, offset); err != nil {
+		return err
+	}
+	raw.Write(content) // already in place, so nothing moves
+	var padding [tarBlock]byte
+	raw.Write(padding[:-size&(tarBlock-1)])
+	return nil
+}
+
+func (s *source) header() *tar.Header {
+	h := &tar.Header{Name: s.path, Mode: int64(s.Mode), ModTime: time.Unix(0, 0), Format: tar.FormatPAX}
+	switch s.Type {
+	case Folder:
+		h.Typeflag, h.Name = tar.TypeDir, s.path+"/"
+	case File:
+		h.Typeflag, h.Size = tar.TypeReg, s.Size
+	case Symlink:
+		h.Typeflag, h.Linkname = tar.TypeSymlink, s.Target
+	case HardLink:
+		h.Typeflag, h.Linkname = tar.TypeLink, s.twinPath
+	}
+	return h
+}
+
+// read fills content with one piece, and hashes and scans it. Whoever reads a
+// file's last piece finishes the file.
+func (p *packer) read(piece piece, content []byte, offset int64) error {
+	s := piece.source
+	s.open.Do(func() { s.openErr = p.openSource(s) })
+	if s.openErr != nil {
+		return s.openErr
+	}
+	if _, err := s.file.ReadAt(content, offset); errors.Is(err, io.EOF) {
+		return errChanged
+	} else if err != nil {
+		return err
+	}
+	sum := sha256.Sum256(content)
+	if err := s.scan.Add(content, offset); err != nil {
+		return err
+	}
+	if s.Size <= pieceSize {
+		s.SHA256 = sum
+	} else {
+		copy(s.digests[piece.index*sha256.Size:], sum[:])
+	}
+	if s.pending.Add(-1) > 0 {
+		return nil
+	}
+	if s.Size > pieceSize {
+		s.SHA256 = sha256.Sum256(s.digests)
+	}
+	file, linkage := s.scan.Finish()
+	p.record(s, file, linkage)
+	return s.file.close()
+}
+
+func (p *packer) openSource(s *source) (err error) {
+	if s.file, err = openAt(p.top, s.path, unix.O_RDONLY|unix.O_NOFOLLOW, 0); err != nil {
+		return err
+	}
+	s.scan = p.Scanner.Start(s.file, s.Size, s.Mode&0o111 != 0)
+	if s.Size > pieceSize {
+		s.digests = make([]byte, s.pending.Load()*sha256.Size)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.opened[s] = struct{}{}
+	return nil
+}
+
+func (p *packer) record(s *source, file *relocate.File, linkage *relocate.Linkage) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.opened, s)
+	if file != nil {
+		p.packed.Plan[s.number] = file
+	}
+	if linkage != nil {
+		p.packed.Linkages[s.number] = linkage
+	}
+}
+
+// closeFiles closes the top, and the files that a failure left open.
+func (p *packer) closeFiles() {
+	for s := range p.opened {
+		_ = s.file.close()
+	}
+	_ = p.top.close()
+}
+
+func (p *packer) writeFrames(ctx context.Context, w io.Writer, inOrder <-chan *packFrame, buffers chan<- *bytes.Buffer) error {
+	var start int64
+	for f := range inOrder {
+		select {
+		case <-f.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if _, err := w.Write(f.stored.Bytes()); err != nil {
+			return err
+		}
+		buffers <- f.stored
+		var content int64
+		for _, piece := range f.pieces {
+			if piece.index == 0 && piece.Type == File {
+				piece.Offset += start
+			}
+			_, size := piece.extent()
+			content += size
+		}
+		start += f.frame.Size
+		p.packed.Table.Frames = append(p.packed.Table.Frames, f.frame)
+		if p.Progress != nil {
+			p.Progress(content)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,196 @@
+package buildcache
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"rcache/cache"
+)
+
+const (
+	// shardLimit is under S3's page of 1000 keys, so one request lists a shard.
+	shardLimit   = 900
+	deepestIndex = 3
+	hashAlphabet = "abcdefghijklmnopqrstuvwxyz234567"
+
+	namesKey = indexFolder + "packages.json"
+)
+
+type nameList struct {
+	Names []string `json:"names"`
+}
+
+// A shard lists entries of one package, or at a depth above 0 says how they are shared out.
+type shard struct {
+	Depth   int      `json:"depth"`
+	Entries []Listed `json:"entries"`
+}
+
+func packageIndexKey(name string) string {
+	return indexFolder + "packages/" + escape(name) + jsonSuffix
+}
+
+func shardKey(name, hashPrefix string) string {
+	return indexFolder + "shards/" + escape(name) + "/" + hashPrefix + jsonSuffix
+}
+
+// readIndex lists one package, or all, for a store that cannot list.
+func (c *Cache) readIndex(ctx context.Context, name string) ([]Listed, error) {
+	names := []string{name}
+	if name == "" {
+		list, err := readJSON[nameList](ctx, c, namesKey)
+		if err != nil && !errors.Is(err, cache.ErrNotFound) {
+			return nil, err
+		}
+		names = list.Names
+	}
+	return gather(ctx, names, c.readPackageIndex)
+}
+
+func (c *Cache) readPackageIndex(ctx context.Context, name string) ([]Listed, error) {
+	top, err := c.readShard(ctx, name, packageIndexKey(name))
+	if err != nil || top.Depth == 0 {
+		return top.Entries, err
+	}
+	prefixes := []string{""}
+	for range top.Depth {
+		var longer []string
+		for _, prefix := range prefixes {
+			for _, next := range hashAlphabet {
+				longer = append(longer, prefix+string(next))
+			}
+		}
+		prefixes = longer
+	}
+	return gather(ctx, prefixes, func(ctx context.Context, prefix string) ([]Listed, error) {
+		part, err := c.readShard(ctx, name, shardKey(name, prefix))
+		return part.Entries, err
+	})
+}
+
+func (c *Cache) readShard(ctx context.Context, name, key string) (shard, error) {
+	s, err := readJSON[shard](ctx, c, key)
+	if err != nil {
+		return shard{}, err
+	}
+	if s.Depth < 0 || s.Depth > deepestIndex {
+		return shard{}, fmt.Errorf("%s is damaged: its depth is %d", c.Store.Location(key), s.Depth)
+	}
+	for i := range s.Entries {
+		s.Entries[i].Name = name
+	}
+	s.Entries = slices.DeleteFunc(s.Entries, func(l Listed) bool { return !l.valid() })
+	return s, nil
+}
+
+// An indexFile is one object of the index.
+type indexFile struct {
+	key  string
+	data []byte
+}
+
+func newIndexFile[T any](key string, content T) indexFile {
+	data, _ := json.Marshal(content) // names, versions and times always encode
+	return indexFile{key, data}
+}
+
+func newShard(key string, depth int, listed []Listed) indexFile {
+	entries := make([]Listed, len(listed))
+	for i, l := range listed {
+		l.Name = ""
+		entries[i] = l
+	}
+	sortListed(entries)
+	return newIndexFile(key, shard{depth, entries})
+}
+
+// renewIndex rebuilds, from listings, the index files that cover ref.
+func (c *Cache) renewIndex(ctx context.Context, ref Ref) error {
+	top, _ := c.readShard(ctx, ref.Name, packageIndexKey(ref.Name)) // one that cannot be read is rebuilt
+	whole := top.Depth == 0
+	err := c.converge(ctx, func() ([]indexFile, error) {
+		if !whole {
+			prefix := ref.Hash[:top.Depth]
+			listed, err := c.listPointers(ctx, nameFolder(ref.Name)+prefix)
+			if whole = len(listed) > shardLimit; !whole {
+				return []indexFile{newShard(shardKey(ref.Name, prefix), 0, listed)}, err
+			}
+		}
+		listed, err := c.listPointers(ctx, nameFolder(ref.Name))
+		return shareOut(ref.Name, listed), err
+	})
+	if err != nil {
+		return err
+	}
+	if known, err := readJSON[nameList](ctx, c, namesKey); err == nil && slices.Contains(known.Names, ref.Name) {
+		return nil
+	}
+	return c.converge(ctx, func() ([]indexFile, error) { return c.listNames(ctx) })
+}
+
+// shareOut returns a package's index at the least depth that holds it, with its top last.
+func shareOut(name string, listed []Listed) []indexFile {
+	if len(listed) <= shardLimit {
+		return []indexFile{newShard(packageIndexKey(name), 0, listed)}
+	}
+	for depth := 1; ; depth++ {
+		shards, largest := map[string][]Listed{}, 0
+		for _, l := range listed {
+			prefix := l.Hash[:depth]
+			shards[prefix] = append(shards[prefix], l)
+			largest = max(largest, len(shards[prefix]))
+		}
+		if largest > shardLimit && depth < deepestIndex {
+			continue
+		}
+		var files []indexFile
+		for prefix, entries := range shards {
+			files = append(files, newShard(shardKey(name, prefix), 0, entries))
+		}
+		return append(files, newShard(packageIndexKey(name), depth, nil))
+	}
+}
+
+func (c *Cache) listNames(ctx context.Context) ([]indexFile, error) {
+	var list nameList
+	for info, err := range c.Store.List(ctx, indexFolder+"packages/") {
+		if err != nil {
+			return nil, err
+		}
+		if name := unescape(strings.TrimSuffix(path.Base(info.Key), jsonSuffix)); packageIndexKey(name) == info.Key {
+			list.Names = append(list.Names, name)
+		}
+	}
+	slices.Sort(list.Names)
+	return []indexFile{newIndexFile(namesKey, list)}, nil
+}
+
+// converge writes what build returns until build returns nothing new. The last
+// of several writers has then seen the pointers of all, with no lock.
+func (c *Cache) converge(ctx context.Context, build func() ([]indexFile, error)) error {
+	const rounds = 50
+	written := map[string][]byte{}
+	for range rounds {
+		files, err := build()
+		if err != nil {
+			return err
+		}
+		files = slices.DeleteFunc(files, func(f indexFile) bool { return bytes.Equal(written[f.key], f.data) })
+		if len(files) == 0 {
+			return nil
+		}
+		for _, f := range files {
+			if err := c.put(ctx, f.key, f.data); err != nil {
+				return err
+			}
+			written[f.key] = f.data
+		}
+	}
+	return fmt.Errorf("the listing changed %d times in a row", rounds)
+}

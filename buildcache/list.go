@@ -1,0 +1,103 @@
+package buildcache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"rcache/cache"
+)
+
+// A Listed is an entry that a cache says it has. Nothing about it is verified.
+type Listed struct {
+	Ref
+	Time time.Time `json:"time"` // when its pointer was written
+}
+
+// List returns the entries of one package, or of all if name is empty, whose
+// hashes start with hash. They are sorted by name, version and hash.
+func (c *Cache) List(ctx context.Context, name, hash string) ([]Listed, error) {
+	if !isHashPrefix(hash) {
+		return nil, fmt.Errorf("/%s is not a hash: a hash has the letters a-z and the digits 2-7", hash)
+	}
+	var listed []Listed
+	var err error
+	switch {
+	case name != "":
+		listed, err = c.listPointers(ctx, nameFolder(name)+hash)
+	case hash != "":
+		listed, err = c.listByHash(ctx, hash)
+	default:
+		listed, err = c.listPointers(ctx, entriesFolder)
+	}
+	if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
+		listed, err = c.readIndex(ctx, name)
+		listed = slices.DeleteFunc(listed, func(l Listed) bool { return !strings.HasPrefix(l.Hash, hash) })
+	}
+	sortListed(listed)
+	return listed, err
+}
+
+func sortListed(listed []Listed) {
+	slices.SortFunc(listed, func(a, b Listed) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), a.Version.Compare(b.Version), cmp.Compare(a.Hash, b.Hash))
+	})
+}
+
+func (c *Cache) listPointers(ctx context.Context, prefix string) ([]Listed, error) {
+	var listed []Listed
+	for info, err := range c.Store.List(ctx, prefix) {
+		if err != nil {
+			return nil, err
+		}
+		if ref, ok := parsePointerKey(info.Key); ok {
+			listed = append(listed, Listed{ref, info.ModTime.UTC()})
+		}
+	}
+	return listed, nil
+}
+
+// listByHash goes by the hints, and drops those whose push never ended.
+func (c *Cache) listByHash(ctx context.Context, prefix string) ([]Listed, error) {
+	hashes := []string{prefix}
+	if len(prefix) < hashLength {
+		hashes = nil
+		for info, err := range c.Store.List(ctx, hashKeyPrefix(prefix)) {
+			if err != nil {
+				return nil, err
+			}
+			hashes = append(hashes, strings.TrimSuffix(path.Base(info.Key), jsonSuffix))
+		}
+	}
+	return gather(ctx, hashes, func(ctx context.Context, hash string) ([]Listed, error) {
+		key := hashKeyPrefix(hash) + jsonSuffix
+		ref, err := readJSON[Ref](ctx, c, key)
+		if err != nil {
+			return nil, err
+		}
+		if !ref.valid() || ref.Hash != hash {
+			return nil, fmt.Errorf("%s is damaged; name the package as well as its hash", c.Store.Location(key))
+		}
+		info, err := c.Store.Stat(ctx, ref.pointerKey())
+		return []Listed{{ref, info.ModTime.UTC()}}, err
+	})
+}
+
+// gather reads many parts of a listing at once. A part that is absent is empty.
+func gather(ctx context.Context, parts []string, read func(context.Context, string) ([]Listed, error)) ([]Listed, error) {
+	results, errs := each(parts, func(part string) ([]Listed, error) { return read(ctx, part) })
+	var listed []Listed
+	for i, err := range errs {
+		if err == nil {
+			listed = append(listed, results[i]...)
+		} else if !errors.Is(err, cache.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return listed, nil
+}

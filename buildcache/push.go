@@ -1,0 +1,126 @@
+package buildcache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/buildcache/runenv"
+	"rcache/cache"
+	"rcache/spec"
+	"rcache/verify"
+)
+
+// A Package is a built tree and what is known about it.
+type Package struct {
+	Dir string // where the tree is now
+
+	// Node is the package. One with no hash has no recipe behind it, and is
+	// named by its content.
+	Node *spec.Node
+
+	// Prefixes are the paths that the tree may name. If none is an OwnPrefix, Dir is.
+	Prefixes []Prefix
+
+	InputDigest string
+	Inputs      []Input
+	RunEnv      runenv.Ops
+	License     string
+	Private     bool
+	BuildTime   time.Duration
+
+	// Supersede gives the entry a higher revision than the one that it replaces.
+	Supersede bool
+}
+
+// Pushed is the outcome of a push.
+type Pushed struct {
+	*Entry
+
+	// Leftovers lists, for each vendor path such as /opt/rocm that is no
+	// dependency's prefix, the files that name it. It will not be relocated.
+	Leftovers map[string][]string
+}
+
+// Push packs, signs and publishes a package, replacing any entry of its hash.
+// However it ends, the cache has the old entry or the new one, whole.
+func (c *Cache) Push(ctx context.Context, pkg Package, signer verify.Signer, how Transfer) (*Pushed, error) {
+	spool, err := cache.NewSpool(c.Store)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = spool.Close() }()
+	d, err := pack(ctx, pkg, spool.File(), how)
+	if err != nil {
+		return nil, fmt.Errorf("pack %s@%s for %s: %w", pkg.Node.Name, pkg.Node.Version, c, err)
+	}
+	entry, err := c.publish(ctx, d, spool, signer, pkg.Supersede)
+	if err != nil {
+		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
+	}
+	if err := c.renewIndex(ctx, d.Ref); err != nil {
+		c.warn(fmt.Errorf("%s is pushed, but a web server will not list it until the next push of that name: %w", d.Ref, err))
+	}
+	return &Pushed{Entry: entry, Leftovers: d.leftovers}, nil
+}
+
+// publish writes in the order that docs/format.md gives.
+func (c *Cache) publish(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, supersede bool) (*Entry, error) {
+	held, err := c.takeLease(ctx, d.objects())
+	if err != nil {
+		return nil, err
+	}
+	defer held.release(ctx)
+
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return spool.Commit(groupCtx, blobKey(d.Blobs[ArchiveBlob].Digest)) })
+	for digest, stored := range d.stored {
+		group.Go(func() error { return c.put(groupCtx, blobKey(digest), stored) })
+	}
+	group.Go(func() error { return putJSON(groupCtx, c, hashKeyPrefix(d.Hash)+jsonSuffix, d.Ref) })
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+
+	if d.Revision, err = c.nextRevision(ctx, &d.Manifest, supersede); err != nil {
+		return nil, err
+	}
+	signed, err := signManifest(&d.Manifest, signer)
+	if err != nil {
+		return nil, err
+	}
+	if time.Now().After(held.Expires) {
+		return nil, fmt.Errorf("the upload took over %v, so a prune may have removed its blobs; push again", leaseTime)
+	}
+	if err := c.put(ctx, d.pointerKey(), signed); err != nil {
+		return nil, err
+	}
+	return &Entry{Manifest: d.Manifest, Cache: c, Pointer: signed}, nil
+}
+
+// nextRevision counts on from a trusted entry only; any other is replaced as if absent.
+func (c *Cache) nextRevision(ctx context.Context, m *Manifest, supersede bool) (int, error) {
+	old, err := c.Entry(ctx, m.Ref)
+	switch {
+	case errors.Is(err, cache.ErrUnreachable), errors.Is(err, errors.ErrUnsupported):
+		return 0, err
+	case err != nil:
+		return 1, ctx.Err()
+	case supersede || old.Withdrawn != "" || old.InputDigest != m.InputDigest:
+		return old.Revision + 1, nil
+	}
+	return old.Revision, nil
+}
+
+// CheckWritable finds out, before a long build, whether a push would be refused.
+func (c *Cache) CheckWritable(ctx context.Context) error {
+	held, err := c.takeLease(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("cannot push to %s: %w", c, err)
+	}
+	held.release(ctx)
+	return nil
+}
