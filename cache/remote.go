@@ -126,7 +126,7 @@ func newBody(ctx context.Context, location string, r io.ReadCloser, header http.
 
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		// Flattened, since callers take io.ErrUnexpectedEOF for a short object.
 		err = transportError(b.ctx, "read", b.location, errors.New("the transfer broke off: "+err.Error()))
 	}

@@ -7,7 +7,7 @@ import (
 	_ "crypto/md5"  // old recipes
 	_ "crypto/sha1" // old recipes
 	"crypto/sha256"
-	_ "crypto/sha512"
+	_ "crypto/sha512" // recipes
 	"encoding/hex"
 	"fmt"
 	"hash"
