@@ -198,36 +198,30 @@ func (e *External) toJSON() *externalJSON {
 	return out
 }
 
-// flatten lists the hashed nodes under the roots in pre-order, each hash once.
-func flatten(roots ...*Node) ([]nodeJSON, error) {
-	var nodes []nodeJSON
-	seen := map[string]bool{}
-	var visit func(next []*Node) error
-	visit = func(next []*Node) error {
-		for _, n := range next {
-			if n == nil || seen[n.Hash] {
-				continue
-			}
-			if n.Hash == "" {
-				return fmt.Errorf("%s has no hash yet", n.Short())
-			}
-			seen[n.Hash] = true
-			nodes = append(nodes, n.toJSON())
-			if err := visit(append(n.Direct(AllTypes), n.heritage.buildSpec)); err != nil {
-				return err
-			}
-		}
+// flatten emits the nodes under n in pre-order, and passes over the hashes seen before.
+func (n *Node) flatten(seen map[string]bool, emit func(nodeJSON)) error {
+	if n == nil || seen[n.Hash] {
 		return nil
 	}
-	err := visit(roots)
-	return nodes, err
+	if n.Hash == "" {
+		return fmt.Errorf("%s has no hash yet", n.Short())
+	}
+	seen[n.Hash] = true
+	emit(n.toJSON())
+	for _, next := range append(n.Direct(AllTypes), n.heritage.buildSpec) {
+		if err := next.flatten(seen, emit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // MarshalJSON writes the hashed graph under n as Spack's spec.json, version 5.
-func (n *Node) MarshalJSON() (data []byte, err error) {
+func (n *Node) MarshalJSON() ([]byte, error) {
 	var file specFileJSON
 	file.Spec.Meta.Version = specFormat
-	if file.Spec.Nodes, err = flatten(n); err != nil {
+	err := n.flatten(map[string]bool{}, func(node nodeJSON) { file.Spec.Nodes = append(file.Spec.Nodes, node) })
+	if err != nil {
 		return nil, err
 	}
 	return json.Marshal(file)

@@ -18,6 +18,7 @@ type Lock struct {
 type Root struct {
 	Spec *Spec
 	Node *Node
+	From string // the environment that include_concrete took it from, or "" for the lock's own
 }
 
 type lockMetaJSON struct {
@@ -27,7 +28,7 @@ type lockMetaJSON struct {
 }
 
 type lockJSON struct {
-	Meta     lockMetaJSON        `json:"_meta"`
+	Meta     lockMetaJSON        `json:"_meta,omitzero"`
 	Roots    []rootJSON          `json:"roots"`
 	Nodes    map[string]nodeJSON `json:"concrete_specs"`
 	Included map[string]lockJSON `json:"include_concrete,omitempty"`
@@ -36,6 +37,7 @@ type lockJSON struct {
 type rootJSON struct {
 	Hash string `json:"hash"`
 	Spec string `json:"spec"`
+	from string
 }
 
 // ParseLock reads a spack.lock of version 4 to 6. Nodes keep the hashes that it
@@ -71,7 +73,7 @@ func ParseLock(data []byte) (*Lock, error) {
 		if err != nil {
 			return nil, fmt.Errorf("root %s: %w", s, err)
 		}
-		lock.Roots = append(lock.Roots, Root{s, n})
+		lock.Roots = append(lock.Roots, Root{s, n, root.from})
 	}
 	return lock, nil
 }
@@ -81,28 +83,33 @@ func (file lockJSON) collect(nodes map[string]nodeJSON) []rootJSON {
 	maps.Copy(nodes, file.Nodes)
 	roots := file.Roots
 	for _, path := range slices.Sorted(maps.Keys(file.Included)) {
-		roots = append(roots, file.Included[path].collect(nodes)...)
+		for _, root := range file.Included[path].collect(nodes) {
+			root.from = path
+			roots = append(roots, root)
+		}
 	}
 	return roots
 }
 
 // MarshalJSON writes a spack.lock of version 6.
 func (l *Lock) MarshalJSON() ([]byte, error) {
-	nodes, err := flatten(l.Nodes()...)
-	if err != nil {
-		return nil, err
-	}
-	file := lockJSON{
-		Meta:  lockMetaJSON{"spack-lockfile", lockFormat, specFormat},
-		Roots: []rootJSON{},
-		Nodes: make(map[string]nodeJSON, len(nodes)),
-	}
+	parts := map[string]lockJSON{"": {Roots: []rootJSON{}, Nodes: map[string]nodeJSON{}}}
+	seen := map[string]map[string]bool{}
 	for _, root := range l.Roots {
-		file.Roots = append(file.Roots, rootJSON{root.Node.Hash, root.Spec.String()})
+		part := parts[root.From]
+		if seen[root.From] == nil {
+			seen[root.From], part.Nodes = map[string]bool{}, map[string]nodeJSON{}
+		}
+		err := root.Node.flatten(seen[root.From], func(node nodeJSON) { part.Nodes[node.Hash] = node })
+		if err != nil {
+			return nil, err
+		}
+		part.Roots = append(part.Roots, rootJSON{Hash: root.Node.Hash, Spec: root.Spec.String()})
+		parts[root.From] = part
 	}
-	for _, node := range nodes {
-		file.Nodes[node.Hash] = node
-	}
+	file := parts[""]
+	delete(parts, "")
+	file.Meta, file.Included = lockMetaJSON{"spack-lockfile", lockFormat, specFormat}, parts
 	return json.Marshal(file)
 }
 

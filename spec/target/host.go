@@ -43,7 +43,9 @@ func readProcessor(cpuinfo io.Reader) processor {
 		case "CPU part":
 			p.part = value
 		case "flags", "Features":
-			p.features = strings.Fields(value)
+			if p.features = strings.Fields(value); slices.Contains(p.features, "ssse3") {
+				p.features = append(p.features, "sse3") // which Linux calls pni
+			}
 		case "cpu":
 			if model, ok := strings.CutPrefix(value, "POWER"); ok {
 				digits := len(model) - len(strings.TrimLeft(model, "0123456789"))

@@ -51,9 +51,6 @@ func (c *catalog) add(name, vendor, parents, features string) *Target {
 			}
 		}
 	}
-	if slices.Contains(t.Features, "ssse3") { // which implies sse3, a name that Linux does not print
-		t.Features = slices.DeleteFunc(t.Features, func(f string) bool { return f == "sse3" })
-	}
 	slices.Sort(t.Features)
 	t.Features = slices.Compact(t.Features)
 	c.targets, c.byName[name] = append(c.targets, t), t
@@ -87,7 +84,7 @@ func (c *catalog) addLevels() {
 	v4 := v3 + " -mavx512f -mavx512bw -mavx512cd -mavx512dq -mavx512vl"
 	c.add("x86", GenericVendor, "", "")
 	c.add("x86_64", GenericVendor, "", "").use(march("x86-64"), "0", "").use(untuned("x86-64"), "4.2", "0")
-	c.add("x86_64_v2", GenericVendor, "x86_64", "cx16 lahf_lm mmx popcnt sse sse2 sse4_1 sse4_2 ssse3").
+	c.add("x86_64_v2", GenericVendor, "x86_64", "cx16 lahf_lm mmx popcnt sse sse2 sse3 sse4_1 sse4_2 ssse3").
 		use(v2, "4.6", "3.9").use(untuned("x86-64-v2"), "11.1", "12")
 	c.add("x86_64_v3", GenericVendor, "x86_64_v2", "abm avx avx2 bmi1 bmi2 f16c fma movbe xsave").
 		use(v3, "4.8", "3.9").use(untuned("x86-64-v3"), "11.1", "12")

@@ -65,14 +65,12 @@ func bySpecificity(t, u *Target) int {
 func (t *Target) Runs(u *Target) bool { return t.Name == u.Name || slices.Contains(t.ancestors, u) }
 
 // Has reports whether t has a CPU feature, such as avx2. It also knows the
-// common names that /proc/cpuinfo does not use: sse3, sse4.1, avx512, neon, vsx.
+// common names that /proc/cpuinfo does not use: sse4.1, avx512, neon, vsx.
 func (t *Target) Has(feature string) bool {
 	if slices.Contains(t.Features, strings.ReplaceAll(feature, ".", "_")) {
 		return true
 	}
 	switch feature {
-	case "sse3":
-		return t.Has("ssse3")
 	case "avx512":
 		return t.Has("avx512f")
 	case "neon":

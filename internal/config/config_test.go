@@ -1,0 +1,252 @@
+package config_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"rcache/internal/config"
+	"rcache/internal/resolve"
+	"rcache/spec"
+)
+
+// load reads the scopes system, user, env, low and high from an archive, whose folder it calls "." in results.
+func load(t *testing.T, archive string) (*config.Config, func(...any) string, error) {
+	t.Helper()
+	dir := t.TempDir()
+	t.Chdir(dir)
+	if err := txtar.Write(txtar.Parse([]byte(archive)), dir); err != nil {
+		t.Fatal(err)
+	}
+	for name, value := range map[string]string{
+		"HOME": "", "RCACHE_HOME": "/home", "RCACHE_SYSTEM_CONFIG_PATH": "/etc", "TMPDIR": "/tmp",
+		"SPACK_USER_CONFIG_PATH": "/user", "SPACK_SYSTEM_CONFIG_PATH": "/system",
+	} {
+		t.Setenv(name, dir+value)
+	}
+	t.Setenv("LOGNAME", "ada")
+	t.Setenv("SPACK_ROOT", "")
+	if !strings.Contains(archive, "SPACK_DISABLE_LOCAL_CONFIG") {
+		t.Setenv("SPACK_DISABLE_LOCAL_CONFIG", "")
+		if err := os.Unsetenv("SPACK_DISABLE_LOCAL_CONFIG"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	home, err := config.FindHome()
+	if err != nil {
+		t.Fatal(err)
+	}
+	o := config.Options{
+		Home:  home,
+		Arch:  func() spec.Arch { return spec.Arch{Platform: "linux", OS: "rocky9", Target: "zen2"} },
+		Holds: func(condition string) (bool, error) { return condition == "True", nil },
+	}
+	o.Scopes, _ = filepath.Glob("[l]ow")
+	if _, err := os.Stat("high"); err == nil {
+		o.Scopes = append(o.Scopes, "high")
+	}
+	if _, err := os.Stat("env"); err == nil {
+		o.Environment = "env"
+	}
+	c, err := config.Load(o)
+	return c, func(values ...any) string {
+		return strings.ReplaceAll(strings.TrimSpace(fmt.Sprintln(values...)), dir, ".")
+	}, err
+}
+
+// expect loads an archive and compares the printed values that pick returns.
+func expect(t *testing.T, archive string, pick func(*config.Config) []any, want string) {
+	t.Helper()
+	c, show, err := load(t, archive)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := show(pick(c)...); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func versions(c *config.Config) []any { return []any{c.Solver.Packages["a"].Versions} }
+
+func TestHigherScopesComeFirst(t *testing.T) {
+	const scopes = `
+-- system/packages.yaml --
+packages: {a: {version: [1, 6]}}
+-- user/packages.yaml --
+packages: {a: {version: [2]}}
+-- env/spack.yaml --
+spack:
+  include: [first.yaml, {path: never, when: "False"}, {path: absent, optional: true}, second]
+  packages: {a: {version: [3]}}
+-- env/first.yaml --
+packages: {a: {version: [3.1]}}
+-- env/second/packages.yaml --
+packages: {a: {version: [3.2]}}
+-- low/packages.yaml --
+packages: {a: {version-: [4]}}
+-- high/packages.yaml --
+packages: {a: {version: [5, 6]}}
+`
+	expect(t, scopes, versions, "[5 6 3 3.1 3.2 2 1 4]")
+	t.Setenv("SPACK_DISABLE_LOCAL_CONFIG", "1")
+	expect(t, "With SPACK_DISABLE_LOCAL_CONFIG:"+scopes, versions, "[5 6 3 3.1 3.2 4]")
+}
+
+func TestTwoColonsReplaceLowerScopesAndDefaults(t *testing.T) {
+	expect(t, `
+-- user/packages.yaml --
+packages: {a: {version: [1]}}
+-- high/packages.yaml --
+packages:
+  a:
+    version:: [2]
+  all:
+    providers:
+      mpi: [mvapich2]
+      blas:: [blis+cblas]
+`, func(c *config.Config) []any {
+		return append(versions(c), c.Solver.Providers["mpi"], c.Solver.Providers["blas"], *c.Solver.Packages["glibc"].Buildable)
+	}, "[2] [mvapich2 openmpi mpich] [blis] false")
+}
+
+func TestFilesReadAsPeopleSaveThem(t *testing.T) {
+	const text = "\ufeff# versions\n\npackages::\n  b: &shared\n    version: [1.10, '=2']\n    variants: ~x\n  a:\n    <<: *shared\n    variants: [+x, ~x+y]\n"
+	expect(t, "-- high/packages.yaml --\n"+strings.ReplaceAll(text, "\n", "\r\n"), func(c *config.Config) []any {
+		return append(versions(c), c.Solver.Packages["a"].Variants, len(c.Solver.Packages))
+	}, "[1.10 =2] +x+y 2")
+}
+
+func TestExternalsAndRequirements(t *testing.T) {
+	expect(t, `
+-- high/packages.yaml --
+packages:
+  all:
+    require: target=zen2
+  mpi:
+    externals:
+    - spec: mpich@4.1 +x
+      prefix: ../opt/$target_family
+      extra_attributes: {compilers: {c: /bin/cc}, level: 1.10}
+    require:
+    - any_of: [mpich, openmpi]
+      when: "%gcc"
+      message: site policy
+`, func(c *config.Config) []any {
+		e := c.Solver.Packages["mpich"].Externals[0]
+		return []any{e.Spec, e.Location, e.Pos, c.Solver.All.Require[0].Specs, c.Solver.Packages["mpi"].Require}
+	}, "mpich@4.1+x {./opt/x86_64 [] map[compilers:map[c:/bin/cc] level:1.10]} ./high/packages.yaml:6 [target=zen2] "+
+		"[{[mpich openmpi] true %gcc site policy ./high/packages.yaml:10}]")
+}
+
+func TestSettingsMirrorsAndRepos(t *testing.T) {
+	t.Setenv("SECRET", "hush")
+	expect(t, `
+-- env/spack.yaml --
+spack:
+  view: true
+  config:
+    build_stage: [$tempdir/$user, $spack/var, ~/stage, $env/stage]
+    install_tree: {root: tree, padded_length: 128}
+  concretizer: {unify: when_possible, reuse: false}
+  repos:
+    site: ../recipes
+    builtin: {tag: v1}
+  mirrors:
+    plain: sources
+    bucket:
+      url: s3://b
+      source: false
+      push: {access_pair: {id: me, secret_variable: SECRET}}
+`, func(c *config.Config) []any {
+		return []any{
+			c.BuildStage, c.Root, c.PaddedLength, c.Solver.Unify == resolve.WhenPossible, c.Reuse, c.Ignored,
+			c.Repos[0].Path, c.Repos[1].Git == config.PublicRepo, c.Mirrors[0].Fetch.URL, c.Mirrors[1].Source, c.Mirrors[1].Push,
+		}
+	}, "[./tmp/ada ./stage ./env/stage] ./env/tree 128 true false [view] ./recipes true ./env/sources false {s3://b   me hush }")
+}
+
+func TestSiteSettingsAddUp(t *testing.T) {
+	expect(t, `
+-- etc/rcache.yaml --
+root: ../tree
+caches: [s3://site]
+revoked: revoked
+-- tree/rcache.yaml --
+trust: [keys]
+-- home/rcache.yaml --
+caches: [{url: scratch, signed: false}]
+revoked:: []
+`, func(c *config.Config) []any { return []any{c.Root, c.Site} },
+		"./tree {[{./home/scratch false} {s3://site true}] [./tree/keys] [./etc/revoked] []}")
+}
+
+func TestDefinitionsAndMatricesExpand(t *testing.T) {
+	expect(t, `
+-- env/spack.yaml --
+spack:
+  definitions:
+  - apps: [a]
+  - {apps: [b], when: "True"}
+  - {apps: [c], when: "False"}
+  - compilers: [gcc@12, clang]
+  - mpis: [{matrix: [[mpich], ["@3", "@4"]]}]
+  specs:
+  - $apps
+  - a
+  - matrix: [[$apps], [$%compilers]]
+    exclude: [b %clang]
+  - matrix: [[d], [$^mpis]]
+`, func(c *config.Config) []any { return []any{fmt.Sprintf("%q", c.Environment.Specs)} },
+		`["a" "b" "a %gcc@12" "a %clang" "b %gcc@12" "d ^mpich@3" "d ^mpich@4"]`)
+}
+
+func TestErrorsNameFileAndLine(t *testing.T) {
+	bomb := "  definitions:\n  - &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	for i := range 8 {
+		bomb += fmt.Sprintf("  - &a%d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 10))
+	}
+	for text, want := range map[string]string{
+		"  packages:\n    a: {buildible: false}":               `3: unknown key "buildible"`,
+		"  packages:\n    a: {buildable: maybe}":               `3: expected true or false, found "maybe"`,
+		"  packages:\n    a:\n      require: ['@']":            `4: invalid spec "@"`,
+		"  packages:\n    a:\n      externals: [{spec: a}]":    "4: the external a needs one version",
+		"  packages:\n    a:\n      externals: [{spec: a@1}]":  "4: the external a@1 needs a prefix",
+		"  packages:\n    a:\n      externals: [{prefix: /a}]": "4: spec is missing",
+		"  packages: [a]":                                       `2: expected "key: value" lines, found a list`,
+		"  specs: [a]\n  specs: [b]":                            "3: specs is already set on line 2",
+		"  specs: [a]\n\tview: false":                           "3: found character that cannot start any token",
+		"  spces: [a]":                                          `2: unknown key "spces"`,
+		"  specs: [$nothing]":                                   "2: $nothing is not among the definitions",
+		"  definitions: [{a: [$a]}]\n  specs: [$a]":             "2: $a is defined by itself",
+		"  specs:\n  - matrix: [[a+x], [~x]]":                   `3: cannot combine "a+x" with "~x"`,
+		"  include: [absent.yaml]":                              `2: cannot include "./env/absent.yaml": no such file`,
+		"  include: [spack.yaml]":                               "2: includes are nested more than 100 deep",
+		"  include: [https://example.invalid/packages.yaml]":    "2: rcache does not download configuration",
+		"  specs: &a [*a]":                                      "2: *a is used inside its own anchor",
+		"  mirrors:\n    m: {signed: false}":                    "3: mirror m has no url",
+		"  concretizer: {unify: sometimes}":                     "2: unify must be true, false or when_possible",
+		"  config:\n    install_tree:\n      padded_length: -1": "4: expected a whole number",
+		bomb: "8: aliases expand to more than",
+	} {
+		t.Run(want, func(t *testing.T) {
+			_, show, err := load(t, "-- env/spack.yaml --\nspack:\n"+text)
+			if got := show(err); !strings.HasPrefix(got, "./env/spack.yaml:"+want) {
+				t.Errorf("got %s", got)
+			}
+		})
+	}
+}
+
+func TestWithoutRcacheHomeTheXDGFoldersServe(t *testing.T) {
+	for name, value := range map[string]string{"RCACHE_HOME": "", "HOME": "/u", "XDG_CONFIG_HOME": "", "XDG_CACHE_HOME": "/c"} {
+		t.Setenv(name, value)
+	}
+	home, err := config.FindHome()
+	if err != nil || home.Keys != "/u/.config/rcache/keys" || home.Downloads != "/c/rcache/downloads" {
+		t.Errorf("got %+v, %v", home, err)
+	}
+}
