@@ -102,6 +102,29 @@ func (s Source) Pinned() bool {
 	return s.Digest != "" || s.Commit != "" || s.Revision != "" || s.Date != ""
 }
 
+// FileName returns the name that a build knows the source's file by.
+func (s Source) FileName() string {
+	if s.Kind != Download {
+		return s.checkoutName() + ".tar.gz"
+	}
+	url := s.URL()
+	base := withoutQuery(url)
+	name := strings.ReplaceAll(base[strings.LastIndexByte(base, '/')+1:]+url[len(base):], "/", "_")
+	if name == "" || name[0] == '.' {
+		return "_" + strings.TrimPrefix(name, ".")
+	}
+	return name
+}
+
+// checkoutName returns the folder that a repository's own program would check it out to.
+func (s Source) checkoutName() string {
+	url := strings.TrimRight(strings.TrimSuffix(strings.TrimRight(withoutQuery(s.URL()), "/"), ".git"), "/")
+	if name := strings.TrimLeft(url[strings.LastIndexAny(url, "/:=")+1:], "."); name != "" {
+		return name
+	}
+	return "source"
+}
+
 // Paths are the places of a source in a mirror, relative to its root.
 type Paths struct {
 	// Object is where the file is stored and looked for.
@@ -146,7 +169,7 @@ func (s Source) suffix() (string, error) {
 	if suffix := ArchiveSuffix(s.URL()); suffix != "" {
 		return suffix, nil
 	}
-	return "", fmt.Errorf("cannot tell what kind of archive %s is; give extension= or expand=False in the recipe", redact(s.URL()))
+	return "", fmt.Errorf("cannot tell what kind of archive %s is; give extension= or expand=False in the recipe", Redact(s.URL()))
 }
 
 // mirrorID names the source by its content, or is empty if nothing does.

@@ -1,7 +1,9 @@
 package fetch
 
 import (
+	"regexp"
 	"strings"
+	"sync"
 )
 
 // archiveSuffixes are the suffixes that Spack knows, longest match first.
@@ -71,19 +73,18 @@ func urlPath(url string) string {
 	return url
 }
 
-// redact hides the parts of a URL that may be secret: the user's name and
-// password, and the query's values.
-func redact(url string) string {
-	base := withoutQuery(url)
-	query := url[len(base):]
-	if scheme, rest, ok := strings.Cut(base, "://"); ok {
+// Redact hides the parts of a URL that may be secret: the user's name and
+// password, and query parameters that are named like credentials.
+func Redact(url string) string {
+	if scheme, rest, ok := strings.Cut(url, "://"); ok {
 		host, _, _ := strings.Cut(rest, "/")
 		if at := strings.LastIndexByte(host, '@'); at >= 0 {
-			base = scheme + "://xxxxx" + rest[at:]
+			url = scheme + "://xxxxx" + rest[at:]
 		}
 	}
-	if strings.Contains(query, "=") {
-		query = "?xxxxx"
-	}
-	return base + query
+	return secretParameter().ReplaceAllString(url, "${1}xxxxx")
 }
+
+var secretParameter = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)([?&;][^=&;]*(?:sig|token|key|secret|pass|cred|auth|jwt|policy)[^=&;]*=)[^&;]*`)
+})

@@ -1,0 +1,57 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"rcache/fetch/unpack"
+)
+
+// Expands reports whether a source's file is unpacked, and not used as it is.
+func (s Source) Expands() bool {
+	suffix, _ := s.suffix()
+	return !s.NoExpand && suffix != "whl"
+}
+
+// Expand makes the folder dir, which must not exist, from a source's file. An
+// archive's sole top folder becomes dir, and its name is returned. A file that
+// is only compressed, or that is not to be expanded, is put inside dir.
+func (s Source) Expand(ctx context.Context, file, dir string) (top string, err error) {
+	suffix, err := s.suffix()
+	if err != nil {
+		return "", err
+	}
+	switch {
+	case !s.Expands():
+		return "", copyInto(dir, s.FileName(), file, func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(r), nil })
+	case suffix == "gz" || suffix == "bz2" || suffix == "xz" || suffix == "Z":
+		return "", copyInto(dir, strings.TrimSuffix(withoutQuery(s.FileName()), "."+suffix), file, unpack.Decompress)
+	}
+	return unpack.Tree(ctx, file, dir)
+}
+
+func copyInto(dir, name, file string, decode func(io.Reader) (io.ReadCloser, error)) error {
+	in, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	content, err := decode(in)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if err := os.Mkdir(dir, 0o777); err != nil {
+		return err
+	}
+	out, err := os.Create(filepath.Join(dir, name))
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(out, content)
+	return cmp.Or(err, out.Close())
+}

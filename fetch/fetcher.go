@@ -1,0 +1,350 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"rcache/cache"
+	"rcache/verify"
+)
+
+// Options configure a Fetcher. Only CacheDir is required.
+type Options struct {
+	// CacheDir keeps downloads, in the layout of a mirror.
+	CacheDir string
+	// Mirrors are tried in order, before upstream.
+	Mirrors []Mirror
+	// Offline forbids upstream, except for files on this machine.
+	Offline bool
+	// NoChecksum allows sources that cannot be checked. A digest that is known is always checked.
+	NoChecksum bool
+
+	// Certificates is a PEM file, or a folder of them, trusted beside the system's authorities.
+	Certificates string
+	// InsecureTLS accepts any certificate.
+	InsecureTLS bool
+	// Netrc is a file of passwords in the format of ~/.netrc. It need not exist.
+	Netrc string
+	// IdleTimeout ends a transfer that makes no progress. The default is 30 seconds.
+	IdleTimeout time.Duration
+	// ConnectionsPerHost limits the transfers from one host. The default is 8.
+	ConnectionsPerHost int
+
+	// Warn, if set, hears of trouble that did not stop a fetch. It is called from many goroutines.
+	Warn func(message string)
+	// Meter, if set, is called as a transfer starts.
+	Meter func(name string) Meter
+}
+
+// A Mirror is a folder in Spack's mirror layout.
+type Mirror struct {
+	// URL is a path, or a file:, http:, https:, ftp: or s3: URL.
+	URL string
+	S3  cache.S3Options
+}
+
+// A Meter follows one transfer. The total is 0 if it is not known.
+type Meter interface {
+	Set(done, total int64)
+	Done()
+}
+
+// A Fetcher gets sources. It is safe for concurrent use, and several processes may share a CacheDir.
+type Fetcher struct {
+	opts      Options
+	downloads *cache.Dir
+	mirrors   []mirror
+	client    func() (*http.Client, error)
+	netrc     func() (netrc, error)
+	hosts     hosts
+	warned    sync.Map // the URLs of mirrors whose failure was reported
+}
+
+// New returns a Fetcher. It makes no connection and creates nothing.
+func New(opts Options) (*Fetcher, error) {
+	if opts.CacheDir == "" {
+		return nil, errors.New("no folder was given for downloads")
+	}
+	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, 30*time.Second)
+	opts.ConnectionsPerHost = cmp.Or(opts.ConnectionsPerHost, 8)
+	downloads, err := cache.OpenDir(opts.CacheDir)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fetcher{opts: opts, downloads: downloads, hosts: hosts{limit: opts.ConnectionsPerHost}}
+	f.client = sync.OnceValues(f.newClient)
+	f.netrc = sync.OnceValues(func() (netrc, error) { return readNetrc(opts.Netrc) })
+	for _, m := range opts.Mirrors {
+		opened, err := f.openMirror(m)
+		if err != nil {
+			return nil, fmt.Errorf("mirror %s: %w", Redact(m.URL), err)
+		}
+		f.mirrors = append(f.mirrors, opened)
+	}
+	return f, nil
+}
+
+// A File is a source that has passed its checks. Close it when done.
+type File struct {
+	*os.File
+	Size int64
+	// Origin is where the bytes came from, without secrets.
+	Origin    string
+	temporary bool
+}
+
+// Close releases the file, and removes it if it is not kept in the download cache.
+func (f *File) Close() error {
+	if f.temporary {
+		// Removing comes first, while the lock is held. A leftover is reused or replaced later.
+		_ = os.Remove(f.Name())
+	}
+	return f.File.Close()
+}
+
+// Get returns the path of a source in the download cache. It takes the first
+// good copy: from that cache, from the mirrors in order, or from upstream.
+// When there is none, the error is an *Error.
+func (f *Fetcher) Get(ctx context.Context, src Source) (string, error) {
+	file, err := f.open(ctx, src, true)
+	if err != nil {
+		return "", err
+	}
+	key, _ := cacheKey(src) // open has checked it
+	return f.downloads.Location(key), file.Close()
+}
+
+// Open is like Get, but adds nothing to the download cache. It suits a caller
+// that stores the file elsewhere.
+func (f *Fetcher) Open(ctx context.Context, src Source) (*File, error) {
+	return f.open(ctx, src, false)
+}
+
+func (f *Fetcher) open(ctx context.Context, src Source, keep bool) (*File, error) {
+	key, err := cacheKey(src)
+	if err != nil {
+		return nil, err
+	}
+	want, err := f.digestOf(src)
+	if err != nil {
+		return nil, err
+	}
+	if file := f.cached(src, key, want); file != nil {
+		return file, nil
+	}
+	part, waited, err := f.openPartial(ctx, key, want)
+	if err != nil {
+		return nil, err
+	}
+	if waited { // Whoever held it may have finished the job.
+		if file := f.cached(src, key, want); file != nil {
+			part.abandon()
+			return file, nil
+		}
+	}
+	file, err := f.fill(ctx, part, src, f.fromMirrors, f.fromUpstream)
+	if err != nil || !keep {
+		return file, err
+	}
+	if err := part.keep(f.downloads.Location(key)); err != nil {
+		file.Close()
+		return nil, err
+	}
+	file.temporary = false
+	return file, nil
+}
+
+// digestOf returns the digest that a source must have, or zero if it is checked in another way.
+func (f *Fetcher) digestOf(src Source) (verify.Digest, error) {
+	switch {
+	case src.Digest != "":
+		return verify.ParseChecksum(src.Digest)
+	case src.Kind == Download && !f.opts.NoChecksum:
+		return verify.Digest{}, fmt.Errorf("%s has %w; add its sha256 to the recipe, or pass --no-checksum", Redact(src.URL()), ErrNoDigest)
+	}
+	return verify.Digest{}, nil
+}
+
+// cacheKey returns the place of a source in the download cache. A mirror gives
+// one name to all checkouts of a commit; the cache keeps them apart.
+func cacheKey(src Source) (string, error) {
+	paths, err := src.Paths()
+	if err != nil || !src.Submodules && !src.FullHistory && len(src.DeleteSubmodules) == 0 {
+		return paths.Object, err
+	}
+	shape := fmt.Appendf(nil, "%t %q %q %t", src.Submodules, src.SubmodulePaths, src.DeleteSubmodules, src.FullHistory)
+	return paths.Object + "." + verify.Sum(shape).Hex()[:12] + ".tar.gz", nil
+}
+
+// cached returns the download cache's copy of a source, or nil if it has no sound one.
+func (f *Fetcher) cached(src Source, key string, want verify.Digest) *File {
+	if !src.Pinned() {
+		return nil
+	}
+	file, err := os.Open(f.downloads.Location(key))
+	if err != nil {
+		return nil
+	}
+	if want.IsZero() {
+		err = checkGzip(file)
+	} else {
+		_, err = io.Copy(io.Discard, verify.NewReader(file, want, verify.AnySize))
+	}
+	info, statErr := file.Stat()
+	if err = cmp.Or(err, statErr); err != nil {
+		file.Close()
+		f.warnf("ignoring the damaged download %s: %v", file.Name(), err)
+		return nil
+	}
+	return &File{File: file, Size: info.Size(), Origin: file.Name()}
+}
+
+// A supplier tries to fill part with a source. It returns the place that
+// worked, or "", and notes in failure what did not.
+type supplier func(ctx context.Context, part *partial, src Source, failure *Error) (origin string)
+
+// fill tries the suppliers in order. It takes charge of part.
+func (f *Fetcher) fill(ctx context.Context, part *partial, src Source, suppliers ...supplier) (*File, error) {
+	if f.opts.Meter != nil {
+		part.meter = f.opts.Meter(src.Name)
+		defer part.meter.Done()
+	}
+	failure := &Error{Name: src.Name, Advice: src.Instructions}
+	for _, supply := range suppliers {
+		if origin := supply(ctx, part, src, failure); origin != "" {
+			f.report(failure)
+			return &File{File: part.file, Size: part.size(), Origin: origin, temporary: true}, nil
+		}
+	}
+	part.abandon()
+	if err := cmp.Or(ctx.Err(), part.broken); err != nil {
+		return nil, fmt.Errorf("fetching %s: %w", src.Name, err)
+	}
+	return nil, failure
+}
+
+// report warns of the failures that a later source made up for: each wrong
+// file, and the first other trouble with each mirror.
+func (f *Fetcher) report(failure *Error) {
+	for _, a := range failure.Attempts {
+		if errors.Is(a.Err, ErrWrongContent) {
+			f.warnf("discarded %s", a)
+		} else if a.mirror != "" && !errors.Is(a.Err, cache.ErrNotFound) {
+			if _, again := f.warned.LoadOrStore(a.mirror, true); !again {
+				f.warnf("skipped %s", a)
+			}
+		}
+	}
+}
+
+func (f *Fetcher) warnf(format string, args ...any) {
+	if f.opts.Warn != nil {
+		f.opts.Warn(fmt.Sprintf(format, args...))
+	}
+}
+
+func (f *Fetcher) fromMirrors(ctx context.Context, part *partial, src Source, failure *Error) string {
+	paths, _ := src.Paths() // open has checked them
+	keys := []string{paths.Object}
+	if src.Kind == Git && src.Commit != "" && src.ref() != "" {
+		// Spack stores a branch under its readable name alone. That is safe to try, as the commit is checked.
+		keys = append(keys, paths.Alias)
+	}
+	for _, key := range keys {
+		for _, m := range f.mirrors {
+			at := m.locate(key)
+			err := f.download(ctx, part, at)
+			if err == nil && src.Kind != Download {
+				err = f.checkCheckout(ctx, part.file, src, f.opts.NoChecksum && key == paths.Object)
+			}
+			if err == nil {
+				return at.name
+			}
+			failure.Attempts = append(failure.Attempts, Attempt{at.name, err, m.name})
+		}
+	}
+	return ""
+}
+
+func (f *Fetcher) fromUpstream(ctx context.Context, part *partial, src Source, failure *Error) string {
+	try := func(urls []string) string {
+		for _, url := range urls {
+			err := f.fromURL(ctx, part, src, url)
+			if err == nil {
+				return Redact(url)
+			}
+			failure.Attempts = append(failure.Attempts, Attempt{Location: Redact(url), Err: err})
+		}
+		return ""
+	}
+	origin := try(src.URLs)
+	if origin == "" && src.Search != nil && !f.opts.Offline && part.broken == nil {
+		origin = try(f.search(ctx, src))
+	}
+	return origin
+}
+
+func (f *Fetcher) fromURL(ctx context.Context, part *partial, src Source, url string) error {
+	switch {
+	case f.opts.Offline && !isLocal(url):
+		return ErrOffline
+	case src.Kind != Download:
+		return f.fromRepository(ctx, part, src)
+	}
+	at, err := f.locate(url, credentials{cookie: src.Cookie})
+	if err != nil {
+		return err
+	}
+	return f.download(ctx, part, at)
+}
+
+// Check tests a file, such as one that a mirror holds, as a fetch would.
+func (f *Fetcher) Check(ctx context.Context, src Source, content io.Reader) error {
+	if src.Kind != Download {
+		file, err := os.CreateTemp("", "rcache-check-")
+		if err != nil {
+			return err
+		}
+		defer (&File{File: file, temporary: true}).Close()
+		if _, err := io.Copy(file, content); err != nil {
+			return err
+		}
+		return f.checkCheckout(ctx, file, src, f.opts.NoChecksum)
+	}
+	want, err := f.digestOf(src)
+	if err != nil || want.IsZero() {
+		return err
+	}
+	_, err = io.Copy(io.Discard, verify.NewReader(content, want, verify.AnySize))
+	if mismatch, ok := errors.AsType[*verify.MismatchError](err); ok {
+		return wrongDigest(mismatch)
+	}
+	return err
+}
+
+// Audit checks that upstream still serves a download as its digest describes
+// it, whatever the mirrors and the download cache hold. It keeps nothing. If
+// upstream serves something else, the error wraps ErrWrongContent.
+func (f *Fetcher) Audit(ctx context.Context, src Source) error {
+	want, err := verify.ParseChecksum(src.Digest)
+	if err != nil {
+		return err
+	}
+	part, _, err := f.openPartial(ctx, "audit "+src.Digest, want)
+	if err != nil {
+		return err
+	}
+	part.reset()
+	file, err := f.fill(ctx, part, src, f.fromUpstream)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}

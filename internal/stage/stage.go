@@ -1,0 +1,215 @@
+// Package stage gets what a package's build needs, and lays out its source tree.
+package stage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"rcache/fetch"
+	"rcache/fetch/patch"
+	"rcache/internal/recipe"
+	"rcache/spec"
+	"rcache/verify"
+)
+
+// SourceDir is the folder of a stage that holds the source tree.
+const SourceDir = "spack-src"
+
+// A Stager prepares stages. It is safe for concurrent use.
+type Stager struct {
+	fetcher *fetch.Fetcher
+	recipes recipe.Finder
+}
+
+// New returns a Stager.
+func New(fetcher *fetch.Fetcher, recipes recipe.Finder) *Stager {
+	return &Stager{fetcher, recipes}
+}
+
+// Needs are the inputs of one package's source tree.
+type Needs struct {
+	// Code is nil for a package that has none.
+	Code      *fetch.Source
+	Resources []recipe.Resource // in the order placed, each with its Source.Name
+	Patches   []recipe.Patch    // in the order applied
+}
+
+// NeedsOf returns the inputs of n, a node under roots. A dependent there may own a patch of n.
+func NeedsOf(recipes recipe.Finder, n *spec.Node, roots ...*spec.Node) (Needs, error) {
+	if n.External != nil {
+		return Needs{}, nil
+	}
+	r, err := recipe.Of(recipes, n)
+	if err != nil {
+		return Needs{}, err
+	}
+	needs := Needs{Resources: r.ResourcesFor(n)}
+	if r.HasCode {
+		code, err := r.Source(n.Version)
+		if err != nil {
+			return Needs{}, err
+		}
+		if commit, ok := n.Variants.Get("commit"); ok && code.Kind == fetch.Git && len(commit.Values) == 1 {
+			code.Commit = commit.Values[0]
+		}
+		needs.Code = &code
+	}
+	needs.NameResources(n.Name, n.Version)
+	needs.Patches, err = recipe.PatchesFor(recipes, n, roots...)
+	return needs, err
+}
+
+// NameResources gives the resources their readable names, which hold their package's version.
+func (n Needs) NameResources(pkg string, version spec.Version) {
+	for i, resource := range n.Resources {
+		n.Resources[i].Source.Name = fetch.ReadableName(pkg, resource.Name, version.String())
+	}
+}
+
+// Sources returns all that must be fetched: the code, the resources and the patches that have URLs.
+func (n Needs) Sources() []fetch.Source {
+	var sources []fetch.Source
+	if n.Code != nil {
+		sources = append(sources, *n.Code)
+	}
+	for _, resource := range n.Resources {
+		sources = append(sources, resource.Source)
+	}
+	for _, p := range n.Patches {
+		if p.URL != "" {
+			sources = append(sources, patchSource(p))
+		}
+	}
+	return sources
+}
+
+func patchSource(p recipe.Patch) fetch.Source {
+	return fetch.PatchSource(p.Owner, p.URL, p.SHA256, p.ArchiveSHA256)
+}
+
+// Fetch brings all that node needs into the download cache, and names all that is missing.
+func (s *Stager) Fetch(ctx context.Context, node *spec.Node, roots ...*spec.Node) error {
+	needs, err := NeedsOf(s.recipes, node, roots...)
+	if err == nil {
+		_, err = s.fetchAll(ctx, needs)
+	}
+	return err
+}
+
+// fetchAll returns the files of needs.Sources, in their order.
+func (s *Stager) fetchAll(ctx context.Context, needs Needs) ([]string, error) {
+	sources := needs.Sources()
+	files, errs := make([]string, len(sources)), make([]error, len(sources))
+	var wg sync.WaitGroup
+	for i, src := range sources {
+		wg.Go(func() { files[i], errs[i] = s.fetcher.Get(ctx, src) })
+	}
+	wg.Wait()
+	return files, errors.Join(errs...)
+}
+
+// Prepare makes SourceDir in dir anew: it unpacks the node's code, places its
+// resources and applies its patch directives. If it fails, there is no SourceDir.
+//
+// The code's own file is there too, under its [fetch.Source.FileName]: inside
+// SourceDir if it is not expanded, and otherwise as a link beside it.
+func (s *Stager) Prepare(ctx context.Context, dir string, node *spec.Node, roots ...*spec.Node) error {
+	needs, err := NeedsOf(s.recipes, node, roots...)
+	if err != nil {
+		return err
+	}
+	files, err := s.fetchAll(ctx, needs)
+	if err != nil {
+		return err
+	}
+	final, scratch := filepath.Join(dir, SourceDir), filepath.Join(dir, ".preparing")
+	if err := errors.Join(os.RemoveAll(final), os.RemoveAll(scratch), os.MkdirAll(scratch, 0o777)); err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	a := assembly{scratch: scratch, tree: filepath.Join(scratch, SourceDir), files: files}
+	if err := a.run(ctx, needs); err != nil {
+		return err
+	}
+	if needs.Code != nil && needs.Code.Expands() {
+		// Few recipes look at the archive, so a name that cannot be made is no reason to stop.
+		_ = os.Symlink(files[0], filepath.Join(dir, needs.Code.FileName()))
+	}
+	return os.Rename(a.tree, final)
+}
+
+// An assembly builds one source tree.
+type assembly struct {
+	scratch, tree string
+	files         []string // the fetched files that are still to be used
+}
+
+func (a *assembly) run(ctx context.Context, needs Needs) error {
+	if needs.Code == nil {
+		if err := os.Mkdir(a.tree, 0o777); err != nil {
+			return err
+		}
+	} else if _, err := a.expandNext(ctx, *needs.Code, a.tree); err != nil {
+		return err
+	}
+	for _, resource := range needs.Resources {
+		if err := a.addResource(ctx, resource); err != nil {
+			return fmt.Errorf("resource %s (%s): %w", resource.Name, resource.Pos, err)
+		}
+	}
+	for _, p := range needs.Patches {
+		text, err := a.patchText(ctx, p)
+		if err == nil {
+			err = patch.Apply(a.tree, text, patch.Options{Level: p.Level, Dir: p.WorkingDir, Reverse: p.Reverse})
+		}
+		if err != nil {
+			return fmt.Errorf("patch %s (%s): %w", p.Name+fetch.Redact(p.URL), p.Pos, err)
+		}
+	}
+	return nil
+}
+
+func (a *assembly) expandNext(ctx context.Context, src fetch.Source, dir string) (top string, err error) {
+	file := a.files[0]
+	a.files = a.files[1:]
+	if top, err = src.Expand(ctx, file, dir); err != nil {
+		return "", fmt.Errorf("unpacking %s: %w", fetch.Redact(src.URL()), err)
+	}
+	return top, nil
+}
+
+// patchText returns a patch's text, checked against the digest that went into the package's hash.
+func (a *assembly) patchText(ctx context.Context, p recipe.Patch) ([]byte, error) {
+	name := p.Path
+	if p.URL != "" {
+		dir := filepath.Join(a.scratch, "patch")
+		defer os.RemoveAll(dir)
+		if _, err := a.expandNext(ctx, patchSource(p), dir); err != nil {
+			return nil, err
+		}
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return nil, err
+		}
+		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), ".") })
+		if len(entries) != 1 {
+			return nil, fmt.Errorf("its archive holds %d files, not one", len(entries))
+		}
+		name = filepath.Join(dir, entries[0].Name())
+	}
+	text, err := os.ReadFile(name)
+	if err != nil {
+		return nil, err
+	}
+	want, err := verify.ParseChecksum(p.SHA256)
+	if err != nil {
+		return nil, err
+	}
+	return text, want.Check(text)
+}
