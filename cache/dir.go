@@ -3,6 +3,7 @@ package cache
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -207,8 +208,8 @@ func (d *Dir) fail(op, key string, err error) error {
 		return nil
 	}
 	e := &Error{Op: op, Location: d.Location(key), Err: err}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == e.Location {
-		e.Err = pathErr.Err
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Op != "mkdir" {
+		e.Err = pathErr.Err // its path is the object's own, or a temporary one
 	}
 	switch {
 	case isMissing(err) && (op == "read" || op == "stat" || op == "list"):
@@ -217,6 +218,8 @@ func (d *Dir) fail(op, key string, err error) error {
 		e.Kind = ErrDenied
 	case errors.Is(err, syscall.EROFS):
 		e.Kind = ErrReadOnly
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
+		e.Err = fmt.Errorf("%w; free some space there, and run the command again", e.Err)
 	}
 	return e
 }
