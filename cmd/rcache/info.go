@@ -1,0 +1,54 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"rcache/internal/info"
+	"rcache/internal/workspace"
+)
+
+func init() { commands = append(commands, newInfoCommand) }
+
+func newInfoCommand(g *globals) *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "info NAME...",
+		Short: "Show recipes",
+		Long: `Show the versions, variants, dependencies, patches and resources that recipes
+declare, with the URL of each source. With --json, print one line a recipe.
+
+A recipe that does not load is reported with its file and line, the others are
+still shown, and the command fails.`,
+		Example: `  rcache info papi
+  rcache --repo ./site info --all --json`,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if all == (len(names) > 0) {
+				return errors.New("name some recipes, or give --all; 'rcache repo search' finds names")
+			}
+			w, err := workspace.Open(g.Options)
+			if err != nil {
+				return err
+			}
+			stack, err := w.Recipes(cmd.Context())
+			if err != nil {
+				return err
+			}
+			if all {
+				names = info.All(stack)
+			}
+			format, separator := info.Text, "\n"
+			if g.json {
+				format, separator = info.JSON, ""
+			}
+			out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+			err = info.Write(cmd.Context(), out, stack, names, format, separator)
+			return cmp.Or(out.Flush(), err)
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "show every recipe")
+	return cmd
+}

@@ -1,0 +1,192 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"rcache/internal/config"
+	"rcache/internal/info"
+	"rcache/internal/workspace"
+)
+
+func init() { commands = append(commands, newRepoCommand) }
+
+func newRepoCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "repo",
+		Short: "Manage and search recipe repositories",
+		Long: `Recipes come from --repo, then from what "repo add" remembers, then from Spack's
+repos.yaml; the first that has a name wins. With none of these, the public
+spack-packages repository is cloned on first need.`,
+		Example: `  rcache repo add ./site
+  rcache repo search --tag rocm`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newRepoAddCommand(g), newRepoRemoveCommand(g), newRepoListCommand(g), newRepoUpdateCommand(g), newRepoSearchCommand(g))
+	return cmd
+}
+
+// inWorkspace adapts the body of a command that needs the workspace.
+func inWorkspace(g *globals, run func(*cobra.Command, *workspace.Workspace, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		w, err := workspace.Open(g.Options)
+		if err != nil {
+			return err
+		}
+		return run(cmd, w, args)
+	}
+}
+
+func newRepoAddCommand(g *globals) *cobra.Command {
+	var source config.Repo
+	var public bool
+	cmd := &cobra.Command{
+		Use:   "add {DIR | GIT-URL | --public}",
+		Short: "Use a repository from now on",
+		Long: `Remember a folder with repo.yaml, or clone and remember a git repository. It goes
+before those added earlier, except that the public one goes last. Add a git
+repository again to move it to another tag, branch or commit.`,
+		Example: `  rcache repo add ./site
+  rcache repo add https://git.example.org/hpc/recipes.git --branch main
+  rcache repo add --public --tag v2026.06.0`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) (err error) {
+			switch {
+			case public == (len(args) == 1):
+				return errors.New("give a folder, a git URL or --public")
+			case public:
+				source.Name, source.Git = workspace.PublicRepo().Name, workspace.PublicRepo().Git
+			case source.Tag+source.Branch+source.Commit != "" || strings.Contains(args[0], "://") || strings.HasPrefix(args[0], "git@"):
+				source.Git = args[0]
+			default:
+				if source.Path, err = filepath.Abs(args[0]); err != nil {
+					return err
+				}
+			}
+			if source, err = w.AddRepo(cmd.Context(), source); err == nil {
+				cmd.PrintErrln("added", source.Name)
+			}
+			return err
+		}),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&public, "public", false, "add the public spack-packages repository")
+	flags.StringVar(&source.Name, "name", "", "call it `NAME`, not after its namespace or URL")
+	flags.StringVar(&source.Tag, "tag", "", "check out this `TAG`")
+	flags.StringVar(&source.Branch, "branch", "", "follow this `BRANCH`")
+	flags.StringVar(&source.Commit, "commit", "", "check out this commit, a full `HASH`")
+	flags.StringArrayVar(&source.Paths, "path", nil, "`DIR` of a repository within the clone (repeatable)")
+	cmd.MarkFlagsMutuallyExclusive("tag", "branch", "commit")
+	return cmd
+}
+
+func newRepoRemoveCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:     "remove NAME",
+		Short:   "Stop using a repository that was added",
+		Long:    `Forget a repository that "repo add" remembered. Its files stay where they are.`,
+		Example: "  rcache repo remove site",
+		Args:    cobra.ExactArgs(1),
+		RunE:    inWorkspace(g, func(_ *cobra.Command, w *workspace.Workspace, args []string) error { return w.RemoveRepo(args[0]) }),
+	}
+}
+
+func newRepoListCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List the repositories in order of precedence",
+		Long:    "List each repository with its API version, its number of recipes and its folder. Nothing is cloned.",
+		Example: "  rcache repo list",
+		Args:    cobra.NoArgs,
+		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
+			states, err := w.RepoStates()
+			if err != nil {
+				return err
+			}
+			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			for _, s := range states {
+				switch place := strings.TrimSpace(s.Dir + "  " + s.Origin); {
+				case g.json:
+					err = errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(s))
+				case s.Problem != "":
+					fmt.Fprintf(table, "%s\t-\t-\t%s\n", s.Name, strings.TrimSpace(s.Problem+"  "+s.Origin))
+				default:
+					fmt.Fprintf(table, "%s\t%s\t%d recipes\t%s\n", s.Name, s.API, s.Recipes, place)
+				}
+			}
+			return errors.Join(err, table.Flush())
+		}),
+	}
+}
+
+func newRepoUpdateCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "update [NAME...]",
+		Short: "Fetch what is new in cloned repositories",
+		Long: `Move each clone, or those named, to where its branch or tag now points.
+To go to another release of the public repository, use "repo add --public --tag".`,
+		Example: "  rcache repo update",
+		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, names []string) error {
+			sources, err := w.RepoSources()
+			if err != nil {
+				return err
+			}
+			clones := slices.DeleteFunc(sources, func(s config.Repo) bool {
+				return s.Git == "" || len(names) > 0 && !slices.Contains(names, s.Name)
+			})
+			for _, name := range names {
+				if !slices.ContainsFunc(clones, func(s config.Repo) bool { return s.Name == name }) {
+					return fmt.Errorf("no git repository is called %s; see 'rcache repo list'", name)
+				}
+			}
+			for _, source := range clones {
+				failure := w.UpdateRepo(cmd.Context(), source)
+				if err = errors.Join(err, failure); failure == nil {
+					cmd.PrintErrf("%s is up to date with %s\n", source.Name, w.Clone(source))
+				}
+			}
+			return err
+		}),
+	}
+}
+
+func newRepoSearchCommand(g *globals) *cobra.Command {
+	var tags []string
+	cmd := &cobra.Command{
+		Use:   "search [PATTERN...]",
+		Short: "Find recipes by name or tag",
+		Long:  "Print the names that contain a pattern, or match it as a wildcard, and that have all the tags.",
+		Example: `  rcache repo search hdf5 'py-*mpi*'
+  rcache repo search --tag rocm`,
+		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, patterns []string) error {
+			stack, err := w.Recipes(cmd.Context())
+			if err != nil {
+				return err
+			}
+			names, err := info.Search(stack, patterns, tags)
+			if err != nil {
+				return err
+			}
+			var out bytes.Buffer
+			for _, name := range names {
+				if g.json {
+					name = `{"name":"` + name + `"}` // Names hold nothing that JSON escapes.
+				}
+				out.WriteString(name + "\n")
+			}
+			_, err = out.WriteTo(cmd.OutOrStdout())
+			return err
+		}),
+	}
+	cmd.Flags().StringArrayVarP(&tags, "tag", "t", nil, "only recipes with this `TAG` (repeatable)")
+	return cmd
+}

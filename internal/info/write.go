@@ -1,0 +1,89 @@
+package info
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"rcache/internal/recipe"
+	"rcache/internal/repo"
+	"rcache/internal/suggest"
+)
+
+// A Format renders one recipe.
+type Format func(*recipe.Recipe) []byte
+
+// JSON renders the Summary of a recipe on one line.
+func JSON(r *recipe.Recipe) []byte {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(Summarize(r)) // It holds only strings, numbers and booleans.
+	return line.Bytes()
+}
+
+// All names every recipe of the configured repositories.
+func All(stack *repo.Stack) []string {
+	return slices.DeleteFunc(slices.Clone(stack.Names()), func(name string) bool {
+		_, ok := stack.Published(name)
+		return !ok
+	})
+}
+
+// Write shows recipes in order, with a separator between them. It shows all
+// that load, and returns the errors of the others joined.
+func Write(ctx context.Context, out io.Writer, stack *repo.Stack, names []string, format Format, separator string) error {
+	requests := slices.Clone(names)
+	for i, name := range names {
+		if repo.Provided(name) {
+			requests[i], _ = stack.Published(name)
+		}
+	}
+	var (
+		mu       sync.Mutex
+		ready    = map[int][]byte{}
+		next     int
+		gap      string
+		writeErr error
+	)
+	failures := make([]error, len(names))
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	err := stack.LoadAll(ctx, requests, func(i int, r *recipe.Recipe, err error) {
+		var text []byte
+		if failures[i] = err; errors.Is(err, recipe.ErrNotFound) {
+			failures[i] = notFound(stack, names[i])
+		} else if err == nil {
+			text = format(r)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		ready[i] = text
+		for text, ok := ready[next]; ok && writeErr == nil; text, ok = ready[next] {
+			if text != nil {
+				_, writeErr = fmt.Fprintf(out, "%s%s", gap, text)
+				gap = separator
+			}
+			delete(ready, next)
+			next++
+		}
+		if writeErr != nil {
+			stop()
+		}
+	})
+	return cmp.Or(writeErr, err, errors.Join(failures...))
+}
+
+func notFound(stack *repo.Stack, name string) error {
+	if providers, _ := stack.Providers(name); len(providers) > 0 {
+		return fmt.Errorf("%s is a virtual package, provided by %s", name, strings.Join(providers, ", "))
+	}
+	return fmt.Errorf("%w for %s%s", recipe.ErrNotFound, name, suggest.Hint(name, stack.Names()))
+}

@@ -1,0 +1,181 @@
+package pkgapi
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rcache/fetch"
+	"rcache/internal/python/interp"
+	"rcache/internal/recipe"
+	"rcache/spec"
+)
+
+func (a *API) patch(d *directive, args interp.Args) error {
+	var location interp.Path
+	var when interp.Value
+	p := &recipe.Patch{Level: 1, WorkingDir: ".", Pos: d.pos}
+	params := []any{
+		"url_or_filename", &location, "level?", &p.Level, "when?", &when, "working_dir?", &p.WorkingDir,
+		"reverse?", &p.Reverse, "sha256?", &p.SHA256, "archive_sha256?", &p.ArchiveSHA256,
+	}
+	if a.dialect() == spec.Legacy {
+		params = append(params, "**kwargs", nil)
+	}
+	if err := a.in.Unpack("patch", args, params...); err != nil {
+		return err
+	}
+	if _, err := a.restrict(d, when); err != nil {
+		return err
+	}
+	p.When, d.patch = d.when.spec, p
+	d.apply = func(c *declarations) error {
+		c.Patches = append(c.Patches, *p)
+		return c.adopt(&c.Patches[len(c.Patches)-1])
+	}
+	if !strings.Contains(string(location), "://") {
+		p.Name, p.SHA256, p.ArchiveSHA256 = string(location), "", ""
+		return nil
+	}
+	p.URL = string(location)
+	switch {
+	case d.when.never:
+	case p.SHA256 == "":
+		return directiveError.Errorf("the patch %s needs a sha256", p.URL)
+	case p.ArchiveSHA256 == "" && fetch.PathSuffix(p.URL) != "":
+		return directiveError.Errorf("the compressed patch %s needs an archive_sha256 too", p.URL)
+	}
+	return nil
+}
+
+// dependencyPatches reads the patches= of a dependency. A patch() among them
+// is withdrawn from the class, since it is not meant for the package itself.
+func (a *API) dependencyPatches(dep *directive, v interp.Value) ([]recipe.Patch, error) {
+	if isNone(v) {
+		return nil, nil
+	}
+	items, ok := interp.AsItems(v)
+	if !ok {
+		items = []interp.Value{v}
+	}
+	var patches []recipe.Patch
+	for _, item := range items {
+		d, ok := item.(*directive)
+		if name, isName := interp.AsStr(item); isName {
+			patches = append(patches, recipe.Patch{Name: name, Level: 1, WorkingDir: ".", Pos: dep.pos})
+			continue
+		} else if !ok || d.patch == nil {
+			return nil, interp.TypeError.Errorf("patches must be file names or patch() calls, not %s", interp.TypeName(item))
+		}
+		a.body.pending = slices.DeleteFunc(a.body.pending, func(other *directive) bool { return other == d })
+		if !d.when.never {
+			patches = append(patches, *d.patch)
+		}
+	}
+	return patches, nil
+}
+
+// adopt makes the recipe the owner of a patch, and looks for a local file
+// beside the recipe and then beside its ancestors.
+func (c *declarations) adopt(p *recipe.Patch) error {
+	if !c.HasCode {
+		return fmt.Errorf("%s has no code to patch", c.Name)
+	}
+	p.Owner, p.Order = c.Name, c.patchCount
+	c.patchCount++
+	if p.URL != "" {
+		return nil
+	}
+	for _, cls := range c.class.MRO {
+		o := originOf(cls.Module)
+		if o == nil || o.Embedded {
+			continue
+		}
+		path := p.Name
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(filepath.Dir(o.Path), path)
+		}
+		digest, err := c.api.digest(path)
+		if !errors.Is(err, fs.ErrNotExist) {
+			p.Path, p.SHA256 = path, digest
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *API) digest(path string) (string, error) {
+	if digest, ok := a.digests[path]; ok {
+		return digest, nil
+	}
+	if info, err := os.Stat(path); err != nil {
+		return "", err
+	} else if !info.Mode().IsRegular() {
+		return "", fmt.Errorf("the patch %s is not a regular file", path)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	sum := sha256.Sum256(content)
+	a.digests[path] = hex.EncodeToString(sum[:])
+	return a.digests[path], nil
+}
+
+func (a *API) resource(d *directive, args interp.Args) error {
+	var name, when, placement interp.Value
+	var keywords []interp.KwArg
+	var destination interp.Path
+	err := a.in.Unpack("resource", args, "*", nil, "name?", &name, "destination?", &destination,
+		"placement?", &placement, "when?", &when, "**kwargs", &keywords)
+	if err != nil {
+		return err
+	}
+	if _, err := a.restrict(d, when); err != nil || d.when.never {
+		return err
+	}
+	r := recipe.Resource{Destination: string(destination), When: d.when.spec, Pos: d.pos}
+	if r.Destination != "" && !filepath.IsLocal(r.Destination) {
+		return directiveError.Errorf("the destination %q of a resource must lie inside the source", r.Destination)
+	}
+	if r.Name, err = text(a.in, name); err != nil {
+		return err
+	}
+	if r.Placement, err = placements(a.in, placement); err != nil {
+		return err
+	}
+	if r.Source, err = resourceSource(a.in, keywords); err != nil {
+		return err
+	}
+	d.apply = func(c *declarations) error {
+		c.Resources = append(c.Resources, r)
+		return nil
+	}
+	return nil
+}
+
+func placements(in *interp.Interp, v interp.Value) ([]recipe.Placement, error) {
+	if isNone(v) {
+		return nil, nil
+	}
+	dict, ok := v.(*interp.Dict)
+	if !ok {
+		to, err := in.FSPath(v)
+		return []recipe.Placement{{To: to}}, err
+	}
+	var list []recipe.Placement
+	for from, to := range dict.All() {
+		pair, err := in.Strings(interp.Tuple{from, to})
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, recipe.Placement{From: pair[0], To: pair[1]})
+	}
+	return list, nil
+}

@@ -1,0 +1,113 @@
+package pkgapi
+
+import (
+	"slices"
+
+	"rcache/internal/python/interp"
+	"rcache/internal/urlversion"
+	"rcache/spec"
+)
+
+// urls lists the places from which a version may be downloaded, best first.
+// With custom it also asks the recipe's own url_for_version.
+func (c *declarations) urls(pkg interp.Value, v spec.Version, custom bool) ([]string, error) {
+	a := c.api
+	var urls []string
+	add := func(url string) {
+		if url != "" && !slices.Contains(urls, url) {
+			urls = append(urls, url)
+		}
+	}
+	own, _ := interp.AsStr(c.argsOf(v).get("url"))
+	add(own)
+	if custom && !interp.Is(pkg.Type().Lookup("url_for_version"), a.defaultURLForVersion) {
+		url, err := a.callForText(pkg, "url_for_version", v)
+		if err != nil {
+			return nil, err
+		}
+		add(url)
+	}
+	patterns, list, err := a.classURLs(pkg)
+	if err != nil {
+		return nil, err
+	}
+	var templates []urlversion.Template
+	for _, pattern := range append(patterns, list) {
+		if t := c.template(pattern); t.Version != "" {
+			templates = append(templates, t)
+		}
+	}
+	if len(urls)+len(templates) == 0 {
+		pattern := c.nearestURL(v)
+		if len(patterns) > 0 {
+			pattern = patterns[0]
+		}
+		if pattern == "" {
+			return nil, noURLError.Errorf("the recipe of %s has no URL for version %s", c.Name, v)
+		}
+		templates = append(templates, c.template(pattern))
+	}
+	if len(templates) == 0 {
+		return urls, nil
+	}
+	spelling, err := a.callForText(pkg, "url_version", v)
+	for _, t := range templates {
+		add(t.With(spelling))
+	}
+	return urls, err
+}
+
+// template parses a URL once for all the versions of a recipe.
+func (c *declarations) template(url string) urlversion.Template {
+	t, ok := c.templates[url]
+	if !ok && url != "" {
+		if c.templates == nil {
+			c.templates = map[string]urlversion.Template{}
+		}
+		t = urlversion.Parse(url)
+		c.templates[url] = t
+	}
+	return t
+}
+
+func (a *API) callForText(pkg interp.Value, method string, v spec.Version) (string, error) {
+	result, err := a.in.CallMethod(pkg, method, version{v})
+	if err != nil {
+		return "", err
+	}
+	return text(a.in, result)
+}
+
+// classURLs reads the attributes url and urls, and list_url.
+func (a *API) classURLs(pkg interp.Value) (urls []string, list string, err error) {
+	for _, name := range []string{"url", "urls"} {
+		v, err := a.in.LookupAttr(pkg, name)
+		if err != nil {
+			return nil, "", err
+		}
+		more, err := oneOrMany(a.in, v)
+		if err != nil {
+			return nil, "", err
+		}
+		urls = append(urls, slices.DeleteFunc(more, func(url string) bool { return url == "" })...)
+	}
+	list, err = a.textAttr(pkg, "list_url")
+	return urls, list, err
+}
+
+// nearestURL returns the url= of the newest version up to v that has one, or else of the oldest after it.
+func (c *declarations) nearestURL(v spec.Version) (nearest string) {
+	var best spec.Version
+	for i, declared := range c.Versions {
+		url, ok := interp.AsStr(c.versionArgs[i].get("url"))
+		if !ok {
+			continue
+		}
+		w := declared.Version
+		bestIsOlder, isOlder := best.Compare(v) <= 0, w.Compare(v) <= 0
+		if nearest == "" || isOlder && (!bestIsOlder || w.Compare(best) > 0) || !bestIsOlder && w.Compare(best) < 0 {
+			best, nearest = w, url
+		}
+	}
+	return nearest
+}

@@ -1,0 +1,114 @@
+package pkgapi
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"rcache/internal/python/interp"
+	"rcache/internal/python/syntax"
+)
+
+func isNone(v interp.Value) bool { return v == nil || interp.Is(v, interp.None) }
+
+func isFalse(v interp.Value) bool { return v != nil && interp.Is(v, interp.False) }
+
+func strOrNone(s string) interp.Value {
+	if s == "" {
+		return interp.None
+	}
+	return interp.Str(s)
+}
+
+func strTuple(strs []string) interp.Tuple { return interp.StrList(strs).Items }
+
+// text is str(v), but "" for None or nil.
+func text(in *interp.Interp, v interp.Value) (string, error) {
+	if isNone(v) {
+		return "", nil
+	}
+	return in.ToStr(v)
+}
+
+// oneOrMany reads a str, or an iterable of them. None and False give nothing.
+func oneOrMany(in *interp.Interp, v interp.Value) ([]string, error) {
+	if isNone(v) || isFalse(v) {
+		return nil, nil
+	}
+	if s, ok := interp.AsStr(v); ok {
+		return []string{s}, nil
+	}
+	return in.Strings(v)
+}
+
+// field declares a read-only property that cannot fail.
+func field[T interp.Value](get func(T) interp.Value) interp.Value {
+	return interp.Getter(func(_ *interp.Interp, self T) (interp.Value, error) { return get(self), nil })
+}
+
+// query declares a method with no arguments that cannot fail.
+func query[T interp.Value](get func(T) interp.Value) interp.Value {
+	return interp.Method(func(_ *interp.Interp, self T, _ interp.Args) (interp.Value, error) { return get(self), nil })
+}
+
+// unary declares a method with one argument.
+func unary[T interp.Value](name, param string, fn func(*interp.Interp, T, interp.Value) (interp.Value, error)) interp.Value {
+	return interp.Method(func(in *interp.Interp, self T, a interp.Args) (interp.Value, error) {
+		var arg interp.Value
+		if err := in.Unpack(name, a, param, &arg); err != nil {
+			return nil, err
+		}
+		return fn(in, self, arg)
+	})
+}
+
+// equality answers == and != for values that have no order.
+func equality(op syntax.Op, equal bool) interp.Value {
+	if op != syntax.Eq && op != syntax.NotEq {
+		return interp.NotImplemented
+	}
+	return interp.Bool(equal == (op == syntax.Eq))
+}
+
+// record returns a plain object with the given attributes.
+func record(cls *interp.Class, attrs interp.Members) *interp.Instance {
+	r := interp.NewInstance(cls, nil)
+	for name, v := range attrs {
+		r.Attrs.SetStr(name, v)
+	}
+	return r
+}
+
+// fromData converts decoded JSON or YAML.
+func fromData(data any) interp.Value {
+	switch d := data.(type) {
+	case nil:
+		return interp.None
+	case bool:
+		return interp.Bool(d)
+	case int:
+		return interp.Int(d)
+	case float64:
+		return interp.Float(d)
+	case json.Number:
+		if i, err := d.Int64(); err == nil {
+			return interp.Int(i)
+		}
+		f, _ := d.Float64() // out of range gives an infinity, as in Python
+		return interp.Float(f)
+	case []any:
+		list := interp.NewList()
+		for _, item := range d {
+			list.Items = append(list.Items, fromData(item))
+		}
+		return list
+	case map[string]any:
+		dict := interp.NewDict()
+		for _, key := range slices.Sorted(maps.Keys(d)) {
+			dict.SetStr(key, fromData(d[key]))
+		}
+		return dict
+	}
+	return interp.Str(fmt.Sprint(data))
+}
