@@ -1,0 +1,81 @@
+// Package store keeps install trees: where each package goes, how it gets there
+// whole or not at all, and what is recorded about it. docs/format.md specifies
+// the tree.
+package store
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"rcache/buildcache"
+)
+
+// A Layout says in which tree each package is installed.
+type Layout struct {
+	Root string
+
+	// Elsewhere has, by hash, the root of each package that is not under Root.
+	Elsewhere map[string]string
+}
+
+func (l Layout) rootOf(ref buildcache.Ref) string {
+	if root, ok := l.Elsewhere[ref.Hash]; ok {
+		return root
+	}
+	return l.Root
+}
+
+// Prefix returns where a package is, or would be, installed.
+func (l Layout) Prefix(ref buildcache.Ref) string {
+	return filepath.Join(l.rootOf(ref), ref.Folder())
+}
+
+// The folders of a tree's own files.
+const (
+	recordsFolder = ".rcache/installed"
+	locksFolder   = ".rcache/locks"
+	stagingFolder = ".rcache/staging"
+)
+
+func (l Layout) path(folder string, ref buildcache.Ref) string {
+	return filepath.Join(l.rootOf(ref), folder, ref.Folder())
+}
+
+// target returns what a path in the package ref becomes here.
+func (l Layout) target(ref buildcache.Ref, p buildcache.Prefix) string {
+	switch p.Role {
+	case buildcache.OwnPrefix:
+		return l.Prefix(ref)
+	case buildcache.DependencyPrefix:
+		return l.Prefix(p.Ref)
+	case buildcache.RootPrefix:
+		return l.rootOf(ref)
+	default:
+		return p.Path
+	}
+}
+
+// Check refuses a root that cannot stand in an RPATH or a #! line.
+func (l Layout) Check() error {
+	if strings.ContainsFunc(l.Root, func(c rune) bool { return c == ':' || unicode.IsControl(c) }) {
+		return fmt.Errorf("cannot install under %q: a colon or a control character would split the path in an RPATH; choose another folder", l.Root)
+	}
+	return nil
+}
+
+// Pad returns a folder below root whose path has the given length, or root if
+// that is too long for one.
+func Pad(root string, length int) string {
+	const filler = "/padding_padding_padding_padding_padding_padding_padding_padding"
+	missing := length - len(root)
+	if missing < len("/p") {
+		return root
+	}
+	padding := strings.Repeat(filler, missing/len(filler)+1)[:missing]
+	if strings.HasSuffix(padding, "/") {
+		padding = padding[:missing-1] + "_"
+	}
+	return root + padding
+}
