@@ -168,13 +168,15 @@ func record(cls *py.Class, base py.Value, attrs py.Members) *py.Instance {
 
 // namedItems declares a native tuple whose items have names.
 func namedItems(class string, names ...string) *py.Class {
-	return py.NewType(class, py.TupleType).Define(func() py.Members {
-		items := getters[py.Tuple]{}
-		for i, name := range names {
-			items[name] = func(t py.Tuple) py.Value { return t[i] }
-		}
-		return items.members()
-	})
+	return py.NewType(class, py.TupleType).Define(func() py.Members { return itemGetters(names) })
+}
+
+func itemGetters(names []string) py.Members {
+	items := getters[py.Tuple]{}
+	for i, name := range names {
+		items[name] = func(t py.Tuple) py.Value { return t[i] }
+	}
+	return items.members()
 }
 
 // on returns the call with first put before its arguments.

@@ -57,11 +57,24 @@ func Stream(v py.Value) (io.ReadWriter, bool) {
 		return nil, false
 	}
 	if s, ok := f.raw.(stream); ok {
-		if descriptor, ok := (*s.to).(*os.File); ok {
-			return descriptor, true
-		}
+		return inherited(s.to), true
 	}
 	return f.raw, true
+}
+
+// inherited returns a standard stream in the form that suits a child process.
+func inherited(to *io.Writer) io.ReadWriter {
+	if descriptor, ok := (*to).(*os.File); ok {
+		return descriptor
+	}
+	return stream{to}
+}
+
+func (f *file) buffered() *bufio.Reader {
+	if f.ahead == nil {
+		f.ahead = bufio.NewReader(f.raw)
+	}
+	return f.ahead
 }
 
 func (f *file) readable() bool { return strings.ContainsAny(f.mode, "r+") }
@@ -93,12 +106,9 @@ func (f *file) read(in *py.Interp, limit int, line bool) (py.Value, error) {
 	if err := f.check(f.readable(), "readable"); err != nil {
 		return nil, err
 	}
-	if f.ahead == nil {
-		f.ahead = bufio.NewReader(f.raw)
-	}
 	var data []byte
 	for done := false; !done && limit != 0; {
-		if _, err := f.ahead.Peek(1); errors.Is(err, io.EOF) {
+		if _, err := f.buffered().Peek(1); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, err

@@ -19,6 +19,7 @@ func defineOS(m module) {
 	defineSeparators(m)
 	m.values(py.Members{"name": py.Str("posix"), "linesep": py.Str("\n"), "environ": Environ, "error": py.OSError})
 	m.classes(dirEntryType, statResultType)
+	m.abstract("PathLike", hasMembers("__fspath__"))
 	m.ints(map[string]int{
 		"F_OK": unix.F_OK, "R_OK": unix.R_OK, "W_OK": unix.W_OK, "X_OK": unix.X_OK,
 		"O_RDONLY": os.O_RDONLY, "O_WRONLY": os.O_WRONLY, "O_RDWR": os.O_RDWR, "O_CREAT": os.O_CREATE, "O_EXCL": os.O_EXCL,
@@ -48,10 +49,13 @@ func defineOS(m module) {
 		"access": binary("path", "mode", func(_ call, p py.Path, mode int) (py.Value, error) {
 			return py.Bool(unix.Access(string(p), uint32(mode)) == nil), nil
 		}),
-		"fdopen": open,
-		"open":   osOpen,
-		"close":  osClose,
-		"write":  osWrite,
+		"system":  effectful(unary("command", system)),
+		"popen":   effectful(unary("cmd", popen)),
+		"confstr": unary("name", confstr),
+		"fdopen":  open,
+		"open":    osOpen,
+		"close":   osClose,
+		"write":   osWrite,
 	})
 	defineOSWrites(m)
 }
@@ -85,7 +89,7 @@ func defineOSWrites(m module) {
 		"symlink":    osSymlink,
 		"mkdir":      osMkdir,
 		"makedirs":   osMakedirs,
-		"chmod":      effectful(binary("path", "mode", func(_ call, p py.Path, mode int) (py.Value, error) { return nil, chmod(string(p), mode) })),
+		"chmod":      osChmod,
 		"utime":      effectful(binary("path", "times?", utime)),
 		"umask":      effectful(unary("mask", func(_ call, mask int) (py.Value, error) { return py.Int(unix.Umask(mask)), nil })),
 	})
@@ -95,7 +99,9 @@ func unlink(p string) error { return pathError("unlink", p, unix.Unlink(p)) }
 
 func rmdir(p string) error { return pathError("rmdir", p, unix.Rmdir(p)) }
 
-func chmod(p string, mode int) error { return pathError("chmod", p, unix.Chmod(p, uint32(mode))) }
+var osChmod = effectful(binary("path", "mode", func(_ call, p py.Path, mode int) (py.Value, error) {
+	return nil, pathError("chmod", p, unix.Chmod(string(p), uint32(mode)))
+}))
 
 // rename, unlike os.Rename, replaces an empty directory.
 func rename(src, dst string) error {
@@ -240,11 +246,15 @@ func readDirOrSkip(in *py.Interp, dir string) ([]fs.DirEntry, error) {
 	return entries, err
 }
 
-func listDir(c call, dir py.Path) (py.Value, error) {
-	entries, err := readDir(c.in, string(dir))
-	names := py.NewList()
+func readNames(in *py.Interp, dir string) (names []string, err error) {
+	entries, err := readDir(in, dir)
 	for _, e := range entries {
-		names.Items = append(names.Items, py.Str(e.Name()))
+		names = append(names, e.Name())
 	}
 	return names, err
+}
+
+func listDir(c call, dir py.Path) (py.Value, error) {
+	names, err := readNames(c.in, string(dir))
+	return py.StrList(names), err
 }

@@ -38,7 +38,7 @@ func defineShutil(m module) {
 }
 
 // copier makes a function that copies one file, into dst if that is a directory and intoDir is set.
-func copier(transfer func(src, dst string) error, intoDir bool) function {
+func copier(copyOne func(src, dst string) error, intoDir bool) function {
 	return func(c call) (py.Value, error) {
 		var src, dst py.Path
 		follow := true
@@ -52,7 +52,7 @@ func copier(transfer func(src, dst string) error, intoDir bool) function {
 		if !follow && isLink(from) {
 			return py.Str(to), copyLink(from, to)
 		}
-		return py.Str(to), transfer(from, to)
+		return py.Str(to), copyOne(from, to)
 	}
 }
 
@@ -181,15 +181,11 @@ func (t treeCopy) copyDir(src, dst string) error {
 
 // names lists dir without what is ignored.
 func (t treeCopy) names(dir string) ([]string, error) {
-	list, err := listDir(call{in: t.in}, py.Path(dir))
-	if err != nil {
-		return nil, err
-	}
-	names, err := t.in.Strings(list)
+	names, err := readNames(t.in, dir)
 	if err != nil || isNone(t.ignore) {
 		return names, err
 	}
-	result, err := t.in.Call(t.ignore, py.Str(dir), list)
+	result, err := t.in.Call(t.ignore, py.Str(dir), py.StrList(names))
 	if err != nil {
 		return nil, err
 	}

@@ -38,9 +38,48 @@ func Builtins() map[string]py.Value {
 // definition returns the function that fills a module, or nil.
 func definition(name string) func(module) {
 	return map[string]func(module){
-		"errno": defineErrno, "fnmatch": defineFnmatch, "glob": defineGlob, "io": defineIO,
-		"os": defineOS, "os.path": definePath, "posixpath": definePath, "platform": definePlatform,
-		"re": defineRe, "shutil": defineShutil, "stat": defineStat, "sys": defineSys,
+		"abc":             defineABC,
+		"collections":     defineCollections,
+		"collections.abc": defineCollectionsABC,
+		"configparser":    defineConfigParser,
+		"contextlib":      defineContextlib,
+		"copy":            defineCopy,
+		"datetime":        defineDatetime,
+		"enum":            defineEnum,
+		"errno":           defineErrno,
+		"fcntl":           defineFcntl,
+		"fnmatch":         defineFnmatch,
+		"functools":       defineFunctools,
+		"getpass":         defineGetpass,
+		"glob":            defineGlob,
+		"hashlib":         defineHashlib,
+		"inspect":         defineInspect,
+		"io":              defineIO,
+		"itertools":       defineItertools,
+		"json":            defineJSON,
+		"math":            defineMath,
+		"multiprocessing": defineMultiprocessing,
+		"numbers":         defineNumbers,
+		"operator":        defineOperator,
+		"os":              defineOS,
+		"os.path":         definePath,
+		"pathlib":         definePathlib,
+		"platform":        definePlatform,
+		"posixpath":       definePath,
+		"re":              defineRe,
+		"shlex":           defineShlex,
+		"shutil":          defineShutil,
+		"socket":          defineSocket,
+		"stat":            defineStat,
+		"string":          defineString,
+		"subprocess":      defineSubprocess,
+		"sys":             defineSys,
+		"tempfile":        defineTempfile,
+		"textwrap":        defineTextwrap,
+		"time":            defineTime,
+		"typing":          defineTyping,
+		"urllib.parse":    defineURLParse,
+		"warnings":        defineWarnings,
 	}[name]
 }
 
@@ -87,7 +126,7 @@ func (m missing) GetAttr(_ *py.Interp, name string) (py.Value, error) {
 func notProvided(what string) error { return py.Unsupported.Errorf("rcache does not provide %s", what) }
 
 // standardModules are the top-level modules of Python 3 on Unix that a recipe might import.
-const standardModules = " __future__ abc argparse array ast asyncio atexit base64 binascii bisect builtins bz2 calendar" +
+const standardModules = " abc argparse array ast asyncio atexit base64 binascii bisect bz2 calendar" +
 	" cmath cmd code codecs collections concurrent configparser contextlib contextvars copy csv ctypes curses" +
 	" dataclasses datetime decimal difflib distutils doctest email encodings enum errno fcntl filecmp fileinput" +
 	" fnmatch fractions ftplib functools gc getopt getpass gettext glob graphlib grp gzip hashlib heapq hmac html" +

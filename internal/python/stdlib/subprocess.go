@@ -1,0 +1,425 @@
+package stdlib
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	py "rcache/internal/python/interp"
+)
+
+// The special values for a stream of a child.
+const (
+	toPipe   py.Int = -1
+	toStdout py.Int = -2
+	toNull   py.Int = -3
+)
+
+var (
+	popenType          = py.NewType("subprocess.Popen")
+	subprocessError    = py.NewType("subprocess.SubprocessError", py.ExceptionType)
+	calledProcessError = py.NewType("subprocess.CalledProcessError", subprocessError)
+	timeoutExpired     = py.NewType("subprocess.TimeoutExpired", subprocessError)
+	completedType      = py.NewType("subprocess.CompletedProcess")
+)
+
+func init() { popenType.Define(popenMembers) }
+
+func defineSubprocess(m module) {
+	m.classes(popenType, subprocessError, calledProcessError, timeoutExpired, completedType)
+	m.values(py.Members{"PIPE": toPipe, "STDOUT": toStdout, "DEVNULL": toNull})
+	m.functions(functions{
+		"run":          run,
+		"call":         runFor("returncode"),
+		"check_call":   runFor("returncode", py.KwArg{Name: "check", Value: py.True}),
+		"check_output": runFor("stdout", py.KwArg{Name: "check", Value: py.True}, py.KwArg{Name: "stdout", Value: toPipe}),
+	})
+}
+
+// process is a Popen object.
+type process struct {
+	args py.Value
+	cmd  *exec.Cmd
+	text bool
+	// pipes are our ends of the child's standard input, output and error, where asked for.
+	pipes [3]*file
+	// theirs are the child's ends, which we close once it has started.
+	theirs []*os.File
+	exited chan struct{}
+}
+
+func (*process) Type() *py.Class { return popenType }
+
+func startProcess(c call) (*process, error) {
+	var streams [3]py.Value
+	var env py.Value
+	var shell, universal bool
+	var program, dir py.Path
+	var encoding string
+	p := &process{exited: make(chan struct{})}
+	if err := c.effect("args", &p.args, "bufsize?", new(int), "executable?", &program, "stdin?", &streams[0], "stdout?", &streams[1],
+		"stderr?", &streams[2], "*", nil, "close_fds?", new(bool), "shell?", &shell, "cwd?", &dir, "env?", &env,
+		"universal_newlines?", &universal, "text?", &p.text, "encoding?", &encoding); err != nil {
+		return nil, err
+	}
+	p.text = p.text || universal || encoding != ""
+	argv, err := commandLine(c.in, p.args, shell)
+	if err != nil {
+		return nil, err
+	}
+	p.cmd = &exec.Cmd{Path: cmp.Or(string(program), argv[0]), Args: argv, Dir: string(dir), WaitDelay: time.Second}
+	if err := p.locate(c.in, env); err != nil {
+		return nil, err
+	}
+	defer func() {
+		for _, f := range p.theirs {
+			f.Close()
+		}
+	}()
+	if err := p.connect(c.in, streams); err != nil {
+		return nil, err
+	}
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		_ = p.cmd.Wait() // The outcome is in ProcessState.
+		close(p.exited)
+	}()
+	return p, nil
+}
+
+func commandLine(in *py.Interp, args py.Value, shell bool) ([]string, error) {
+	items, isList := py.AsItems(args)
+	if !isList {
+		items = []py.Value{args}
+	}
+	argv, err := fsPaths(in, items)
+	if err == nil && len(argv) == 0 {
+		err = py.IndexError.Errorf("the command is empty")
+	}
+	if shell {
+		argv = append([]string{"/bin/sh", "-c"}, argv...)
+	}
+	return argv, err
+}
+
+// locate sets the child's environment, and finds the program on the PATH of that.
+func (p *process) locate(in *py.Interp, env py.Value) error {
+	search := os.Getenv("PATH")
+	if !isNone(env) {
+		vars, err := toDict(in, py.Args{Pos: []py.Value{env}})
+		if err != nil {
+			return err
+		}
+		search, p.cmd.Env = "", []string{}
+		for name, value := range vars.All() {
+			pair, err := fsPaths(in, []py.Value{name, value})
+			if err != nil {
+				return err
+			}
+			if p.cmd.Env = append(p.cmd.Env, pair[0]+"="+pair[1]); pair[0] == "PATH" {
+				search = pair[1]
+			}
+		}
+	}
+	if name := p.cmd.Path; !strings.Contains(name, "/") {
+		if p.cmd.Path = Which(name, strings.Split(cmp.Or(search, "/bin:/usr/bin"), ":")); p.cmd.Path == "" {
+			return pathError("exec", name, syscall.ENOENT)
+		}
+	}
+	return nil
+}
+
+func (p *process) connect(in *py.Interp, choices [3]py.Value) (err error) {
+	ends := [3]io.ReadWriter{os.Stdin, inherited(&in.Stdout), inherited(&in.Stderr)}
+	for i, choice := range choices {
+		ok := true
+		switch {
+		case isNone(choice):
+		case choice == py.Value(toPipe):
+			if ends[i], err = p.pipe(i); err != nil {
+				return err
+			}
+		case choice == py.Value(toStdout):
+			ends[i] = ends[1]
+		case choice == py.Value(toNull):
+			ends[i] = nil
+		default:
+			ends[i], ok = Stream(choice)
+		}
+		if !ok {
+			return py.TypeError.Errorf("a stream of a process must be an open file, PIPE, STDOUT or DEVNULL")
+		}
+	}
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = ends[0], ends[1], ends[2]
+	return nil
+}
+
+// pipe connects stream i of the child to us, and returns the child's end.
+func (p *process) pipe(i int) (*os.File, error) {
+	ours, theirs, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	mode := "r"
+	if i == 0 {
+		ours, theirs, mode = theirs, ours, "w"
+	}
+	if !p.text {
+		mode += "b"
+	}
+	p.pipes[i], p.theirs = newFile(ours, py.None, mode), append(p.theirs, theirs)
+	return theirs, nil
+}
+
+// status is the exit code, minus the signal that ended the process, or None while it runs.
+func (p *process) status() py.Value {
+	select {
+	case <-p.exited:
+	default:
+		return py.None
+	}
+	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return py.Int(-status.Signal())
+	}
+	return py.Int(p.cmd.ProcessState.ExitCode())
+}
+
+// await waits for done, for ever if timeout is 0.
+func (p *process) await(in *py.Interp, done <-chan struct{}, timeout float64) error {
+	var late <-chan time.Time
+	if timeout > 0 {
+		late = time.After(time.Duration(timeout * float64(time.Second)))
+	}
+	select {
+	case <-done:
+		return nil
+	case <-late:
+		return timeoutExpired.Errorf("%s timed out after %v seconds", p.cmd, timeout)
+	case <-in.Context.Done():
+		return py.Interrupted.Errorf("%w", in.Context.Err())
+	}
+}
+
+// communicate feeds and drains the pipes together, so that none can block another.
+func (p *process) communicate(in *py.Interp, input py.Value, timeout float64) (_ py.Tuple, err error) {
+	var data [3][]byte
+	if !isNone(input) {
+		text, err := textOf(!p.text, input)
+		if err != nil {
+			return nil, err
+		}
+		data[0] = []byte(text)
+	}
+	var transfers sync.WaitGroup
+	for i, f := range p.pipes {
+		if f != nil && !f.closed {
+			f.closed = true
+			transfers.Go(func() { data[i] = exchange(f, data[i]) })
+		}
+	}
+	done := make(chan struct{})
+	go func() {
+		transfers.Wait()
+		<-p.exited
+		close(done)
+	}()
+	if err := p.await(in, done, timeout); err != nil {
+		return nil, err
+	}
+	outputs := py.Tuple{py.None, py.None}
+	for i, f := range p.pipes[1:] {
+		if f != nil && err == nil {
+			outputs[i], err = newFile(&memory{data: data[i+1]}, py.None, f.mode).read(in, -1, false)
+		}
+	}
+	return outputs, err
+}
+
+// exchange writes input to a pipe, or reads all that it holds, and closes it.
+// An error means only that the child has closed its end.
+func exchange(f *file, input []byte) (output []byte) {
+	defer f.raw.(io.Closer).Close()
+	if f.writable() {
+		_, _ = f.raw.Write(input)
+	} else {
+		output, _ = io.ReadAll(f.buffered())
+	}
+	return output
+}
+
+func (p *process) signal(sig syscall.Signal) error {
+	if err := p.cmd.Process.Signal(sig); !errors.Is(err, os.ErrProcessDone) {
+		return err
+	}
+	return nil
+}
+
+func (p *process) wait(c call, timeout float64) (py.Value, error) {
+	err := p.await(c.in, p.exited, timeout)
+	return p.status(), err
+}
+
+func popenMembers() py.Members {
+	attrs := getters[*process]{
+		"args":       func(p *process) py.Value { return p.args },
+		"pid":        func(p *process) py.Value { return py.Int(p.cmd.Process.Pid) },
+		"returncode": (*process).status,
+	}
+	for i, name := range []string{"stdin", "stdout", "stderr"} {
+		attrs[name] = func(p *process) py.Value {
+			if p.pipes[i] == nil {
+				return py.None
+			}
+			return p.pipes[i]
+		}
+	}
+	return merge(attrs.members(), py.Members{
+		"__new__": constructor("subprocess.Popen", func(c call) (py.Value, error) { return startProcess(c) }),
+	}, methods[*process]{
+		"poll":      func(p *process, _ call) (py.Value, error) { return p.status(), nil },
+		"wait":      unaryMethod("timeout?", (*process).wait),
+		"kill":      func(p *process, _ call) (py.Value, error) { return nil, p.signal(syscall.SIGKILL) },
+		"terminate": func(p *process, _ call) (py.Value, error) { return nil, p.signal(syscall.SIGTERM) },
+		"communicate": func(p *process, c call) (py.Value, error) {
+			return binary("input?", "timeout?", func(c call, input py.Value, timeout float64) (py.Value, error) {
+				return p.communicate(c.in, input, timeout)
+			})(c)
+		},
+		"__enter__": func(p *process, _ call) (py.Value, error) { return p, nil },
+		"__exit__": func(p *process, c call) (_ py.Value, err error) {
+			for _, f := range p.pipes {
+				if f != nil {
+					err = cmp.Or(err, f.close())
+				}
+			}
+			return nil, cmp.Or(err, p.await(c.in, p.exited, 0))
+		},
+	}.members())
+}
+
+// withKeywords returns the call with more keyword arguments.
+func (c call) withKeywords(more ...py.KwArg) call {
+	c.Kw = append(c.Kw[:len(c.Kw):len(c.Kw)], more...)
+	return c
+}
+
+func run(c call) (py.Value, error) {
+	var input py.Value
+	var check, capture bool
+	var timeout float64
+	own, c := c.divide(nil, "input", "check", "capture_output", "timeout")
+	if err := own.unpack("input?", &input, "check?", &check, "capture_output?", &capture, "timeout?", &timeout); err != nil {
+		return nil, err
+	}
+	if capture {
+		c = c.withKeywords(py.KwArg{Name: "stdout", Value: toPipe}, py.KwArg{Name: "stderr", Value: toPipe})
+	}
+	if !isNone(input) {
+		c = c.withKeywords(py.KwArg{Name: "stdin", Value: toPipe})
+	}
+	p, err := startProcess(c)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := p.communicate(c.in, input, timeout)
+	if err != nil {
+		return nil, cmp.Or(p.signal(syscall.SIGKILL), err)
+	}
+	attrs := py.Members{"returncode": p.status(), "stdout": outputs[0], "stderr": outputs[1]}
+	if check && p.status() != py.Value(py.Int(0)) {
+		exc := calledProcessError.New(py.Str(fmt.Sprintf("Command '%s' returned non-zero exit status %d.", p.cmd, p.status())))
+		for name, v := range merge(attrs, py.Members{"cmd": p.args, "output": outputs[0]}) {
+			exc.Attrs.SetStr(name, v)
+		}
+		return nil, exc
+	}
+	return record(completedType, nil, merge(attrs, py.Members{"args": p.args})), nil
+}
+
+// runFor makes a function that is run with fixed options, and returns one attribute of the result.
+func runFor(attribute string, options ...py.KwArg) function {
+	return func(c call) (py.Value, error) {
+		result, err := run(c.withKeywords(options...))
+		if err != nil {
+			return nil, err
+		}
+		return c.in.GetAttr(result, attribute)
+	}
+}
+
+var throughShell = py.KwArg{Name: "shell", Value: py.True}
+
+// system is os.system, which returns the raw status of wait(2).
+func system(c call, command string) (py.Value, error) {
+	p, err := startProcess(c.with(py.Str(command)).withKeywords(throughShell))
+	if err == nil {
+		err = p.await(c.in, p.exited, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return py.Int(p.cmd.ProcessState.Sys().(syscall.WaitStatus)), nil
+}
+
+// popen is os.popen, for reading.
+func popen(c call, command string) (py.Value, error) {
+	p, err := startProcess(c.with(py.Str(command)).withKeywords(throughShell, py.KwArg{Name: "stdout", Value: toPipe}, py.KwArg{Name: "text", Value: py.True}))
+	if err != nil {
+		return nil, err
+	}
+	p.pipes[1].afterClose = func() error { return p.await(c.in, p.exited, 0) }
+	return p.pipes[1], nil
+}
+
+// confstr asks getconf, since a static program has no C library to ask.
+func confstr(c call, name string) (py.Value, error) {
+	argv := strTuple("getconf", strings.TrimPrefix(name, "CS_"))
+	out, err := runFor("stdout", py.KwArg{Name: "check", Value: py.True}, py.KwArg{Name: "stdout", Value: toPipe})(c.with(argv))
+	text, _ := out.(py.Bytes)
+	return py.Str(strings.TrimSpace(string(text))), err
+}
+
+// impatient reads from a pipe what is there, and reports the end if nothing is.
+type impatient struct{ *os.File }
+
+func (f impatient) Read(p []byte) (int, error) {
+	if err := f.SetReadDeadline(time.Now().Add(10 * time.Millisecond)); err != nil {
+		return 0, err
+	}
+	n, err := f.File.Read(p)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+// defineFcntl provides what it takes to read a child's output without waiting.
+func defineFcntl(m module) {
+	m.ints(map[string]int{"F_GETFL": syscall.F_GETFL, "F_SETFL": syscall.F_SETFL})
+	m.functions(functions{"fcntl": func(c call) (py.Value, error) {
+		var v py.Value
+		var command, flags int
+		if err := c.effect("fd", &v, "cmd", &command, "arg?", &flags); err != nil {
+			return nil, err
+		}
+		raw, _ := Stream(v)
+		pipe, ok := raw.(*os.File)
+		switch {
+		case ok && command == syscall.F_GETFL:
+		case ok && command == syscall.F_SETFL && flags == syscall.O_NONBLOCK && v.(*file).ahead == nil:
+			v.(*file).raw = impatient{pipe}
+		default:
+			return nil, notProvided("fcntl.fcntl, except to set O_NONBLOCK on a pipe that has not been read")
+		}
+		return py.Int(0), nil
+	}})
+}
