@@ -12,6 +12,9 @@ const oldestLockFormat = 4
 // A Lock is the content of a spack.lock.
 type Lock struct {
 	Roots []Root
+	// PackageInputs says, for a package hash that rcache computed, what went into
+	// it: a digest or a short text under each label. Spack passes over it.
+	PackageInputs map[string]map[string]string
 }
 
 // A Root is a request and the node that answers it.
@@ -32,6 +35,8 @@ type lockJSON struct {
 	Roots    []rootJSON          `json:"roots"`
 	Nodes    map[string]nodeJSON `json:"concrete_specs"`
 	Included map[string]lockJSON `json:"include_concrete,omitempty"`
+
+	Inputs map[string]map[string]string `json:"package_inputs,omitempty"`
 }
 
 type rootJSON struct {
@@ -63,7 +68,7 @@ func ParseLock(data []byte) (*Lock, error) {
 	if format < lockFormat {
 		dialect = Legacy
 	}
-	lock, graph := &Lock{}, newGraphReader(format-1, nodes)
+	lock, graph := &Lock{PackageInputs: file.Inputs}, newGraphReader(format-1, nodes)
 	for _, root := range roots {
 		s, err := dialect.Parse(root.Spec)
 		if err != nil {
@@ -109,7 +114,7 @@ func (l *Lock) MarshalJSON() ([]byte, error) {
 	}
 	file := parts[""]
 	delete(parts, "")
-	file.Meta, file.Included = lockMetaJSON{"spack-lockfile", lockFormat, specFormat}, parts
+	file.Meta, file.Included, file.Inputs = lockMetaJSON{"spack-lockfile", lockFormat, specFormat}, parts, l.PackageInputs
 	return json.Marshal(file)
 }
 

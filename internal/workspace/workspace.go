@@ -10,6 +10,7 @@ import (
 	"rcache/internal/config"
 	"rcache/internal/host"
 	"rcache/spec"
+	"rcache/spec/target"
 )
 
 // A Workspace is the options, the home and the configuration of one command.
@@ -33,7 +34,8 @@ func Open(o Options) (*Workspace, error) {
 	}
 	w := &Workspace{Options: o, Home: home, Messages: os.Stderr, arch: sync.OnceValue(host.Arch)}
 	w.Config, err = config.Load(config.Options{
-		Home: home, Scopes: o.Scopes, Environment: o.Environment, Root: o.Root, Arch: w.arch, Holds: w.holds,
+		Home: home, Scopes: o.Scopes, Environment: o.Environment, Root: o.Root, Arch: w.model,
+		Holds: func(condition string) (bool, error) { return holds(condition, w.model()) },
 	})
 	if err != nil {
 		return nil, err
@@ -43,6 +45,13 @@ func Open(o Options) (*Workspace, error) {
 
 // Arch returns the platform, the OS and the default target.
 func (w *Workspace) Arch() spec.Arch { return w.arch() }
+
+// model is Arch with the CPU's model as the target, which is what Spack's paths and conditions see.
+func (w *Workspace) model() spec.Arch {
+	arch := w.Arch()
+	arch.Target = target.Host().Name
+	return arch
+}
 
 // once returns the workspace's one value of type T, which the first call opens.
 func once[T any](w *Workspace, open func() (T, error)) (T, error) {

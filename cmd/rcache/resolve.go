@@ -1,0 +1,89 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"rcache/internal/explain"
+	"rcache/internal/workspace"
+	"rcache/spec"
+)
+
+func init() { commands = append(commands, newResolveCommand) }
+
+type resolveFlags struct {
+	workspace.ResolveOptions
+	output, why string
+	dot         bool
+}
+
+func newResolveCommand(g *globals) *cobra.Command {
+	var f resolveFlags
+	cmd := &cobra.Command{
+		Use:   "resolve [SPEC...]",
+		Short: "Choose versions, variants and dependencies, and show the result",
+		Long: `Resolve specs, or with -e the environment, and print each tree: the start of the
+hash, [e] for an external, and the package. --json prints a spack.lock instead.
+
+An environment without a spack.lock gets one. What the lock holds then stays
+until --update; specs that are added to spack.yaml are fitted around it.`,
+		Example: `  rcache resolve hdf5 +fortran ^mpich
+  rcache resolve hdf5 -o spack.lock
+  rcache resolve hdf5 --why perl
+  rcache resolve -e stack --update openssl`,
+		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, g, args) },
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&f.output, "output", "o", "", "also write a spack.lock to `FILE`")
+	flags.BoolVar(&f.Update, "update", false, "resolve the environment again, or only the packages named as arguments")
+	flags.StringVar(&f.Target, "target", "", "default CPU `TARGET`, in place of this machine's level")
+	flags.StringVar(&f.why, "why", "", "show who depends on `NAME`, and by which recipe lines")
+	flags.BoolVar(&f.dot, "dot", false, "print the graph for Graphviz")
+	cmd.MarkFlagsMutuallyExclusive("why", "dot")
+	return cmd
+}
+
+func (f *resolveFlags) run(cmd *cobra.Command, g *globals, args []string) error {
+	switch {
+	case f.Update && g.Environment == "":
+		return errors.New("--update needs an environment: name one with -e")
+	case g.json && (f.dot || f.why != ""):
+		return errors.New("--json prints the lock, and cannot be combined with --why or --dot")
+	case f.Update:
+		f.UpdateOnly, args = args, nil
+	}
+	w, err := workspace.Open(g.Options)
+	if err != nil {
+		return err
+	}
+	plan, err := w.Resolve(cmd.Context(), args, f.ResolveOptions)
+	if err != nil {
+		return err
+	}
+	if f.output != "" {
+		if err := workspace.WriteLock(cmd.Context(), f.output, &plan.Lock); err != nil {
+			return err
+		}
+	}
+	if g.json {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(&plan.Lock)
+	}
+	text, err := f.describe(plan)
+	if err == nil {
+		_, err = io.WriteString(cmd.OutOrStdout(), text)
+	}
+	return err
+}
+
+func (f *resolveFlags) describe(plan *workspace.Plan) (string, error) {
+	switch {
+	case f.dot:
+		return explain.Dot(plan.Nodes()...), nil
+	case f.why != "":
+		return explain.Why(plan.Recipes, f.why, plan.Nodes()...)
+	}
+	return spec.Tree(plan.Nodes()...), nil
+}

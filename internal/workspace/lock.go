@@ -1,0 +1,79 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rcache/cache"
+	"rcache/spec"
+)
+
+// Lock reads the lock of the environment, and touches no recipe. It returns nil
+// without an environment or a lock.
+func (w *Workspace) Lock() (*spec.Lock, error) {
+	if w.Config.Environment == nil {
+		return nil, nil
+	}
+	lock, err := ReadLock(w.Config.Environment.Lock)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return lock, err
+}
+
+// ReadLock reads a spack.lock.
+func ReadLock(path string) (*spec.Lock, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := spec.ParseLock(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; restore it, or remove it to resolve afresh", path, err)
+	}
+	return lock, nil
+}
+
+// WriteLock replaces a spack.lock in one step. It is indented, so that version control can show what changed.
+func WriteLock(ctx context.Context, path string, lock *spec.Lock) error {
+	data, err := json.MarshalIndent(lock, "", " ")
+	if err != nil {
+		return err
+	}
+	data = append(data, '\n')
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // a link or a device must stay one
+		return os.WriteFile(path, data, 0o666)
+	}
+	dir, err := cache.OpenDir(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return dir.Put(ctx, filepath.Base(path), bytes.NewReader(data), int64(len(data)))
+}
+
+func sameRoots(old, current *spec.Lock) bool {
+	missingFrom := func(lock *spec.Lock) func(spec.Root) bool {
+		return func(root spec.Root) bool {
+			known := findRoot(lock, root.Spec, root.From)
+			return known == nil || known.Hash != root.Node.Hash
+		}
+	}
+	return old != nil && !slices.ContainsFunc(old.Roots, missingFrom(current)) && !slices.ContainsFunc(current.Roots, missingFrom(old))
+}
+
+// findRoot returns the node that a lock gives for exactly this request, or nil.
+func findRoot(lock *spec.Lock, s *spec.Spec, from string) *spec.Node {
+	for _, root := range lock.Roots {
+		if root.From == from && root.Spec.Name == s.Name && root.Spec.String() == s.String() {
+			return root.Node
+		}
+	}
+	return nil
+}

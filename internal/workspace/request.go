@@ -1,0 +1,143 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"rcache/internal/resolve"
+	"rcache/spec"
+)
+
+// A request is the roots to resolve, and what a lock has already decided about them.
+type request struct {
+	roots    []spec.Root  // those with a Node are kept as they are
+	pinned   []*spec.Node // locked nodes that the other roots must use where they fit
+	affected []*spec.Node // locked nodes that depend on an updated one, and should change no further
+}
+
+func (w *Workspace) newRequest(args []string, locked *spec.Lock, o ResolveOptions) (*request, error) {
+	locked = cmp.Or(locked, &spec.Lock{})
+	roots, err := w.requestedRoots(args, locked)
+	if err != nil {
+		return nil, err
+	}
+	r := &request{roots: roots}
+	if o.Update && len(o.UpdateOnly) == 0 {
+		return r, nil
+	}
+	if err := r.keep(locked, o.UpdateOnly); err != nil {
+		return nil, err
+	}
+	for i, root := range r.roots {
+		n := findRoot(locked, root.Spec, root.From)
+		if len(args) > 0 && n == nil {
+			n = findLocked(locked, root.Spec)
+		}
+		if root.Node == nil && slices.Contains(r.pinned, n) {
+			r.roots[i].Node = n
+		}
+	}
+	return r, nil
+}
+
+// requestedRoots lists the roots of the command line or the environment. Only included ones have their node.
+func (w *Workspace) requestedRoots(args []string, locked *spec.Lock) ([]spec.Root, error) {
+	specs, err := spec.ParseArgs(args)
+	env := w.Config.Environment
+	switch {
+	case err != nil:
+		return nil, err
+	case len(specs) == 0 && (env == nil || len(args) > 0):
+		return nil, errors.New("name a package, or an environment with -e")
+	case len(specs) == 0:
+		specs = env.Specs
+	}
+	var roots []spec.Root
+	for _, s := range specs {
+		if s.Name == "" && findLocked(locked, s) == nil {
+			return nil, fmt.Errorf("%q does not name a package", s)
+		}
+		roots = append(roots, spec.Root{Spec: s})
+	}
+	for _, root := range locked.Roots {
+		switch {
+		case len(args) > 0:
+		case root.From != "":
+			roots = append(roots, root)
+		case env.LockOnly:
+			roots = append(roots, spec.Root{Spec: root.Spec})
+		}
+	}
+	return roots, nil
+}
+
+// findLocked returns the locked node nearest to a root that has the name or hash of s and satisfies it, or nil.
+func findLocked(locked *spec.Lock, s *spec.Spec) *spec.Node {
+	for _, n := range spec.TopoOrder(spec.AllTypes, locked.Nodes()...) {
+		if (s.Name != "" || s.Hash != "") && n.Satisfies(s) {
+			return n
+		}
+	}
+	return nil
+}
+
+// keep pins the nodes of a lock, but for those with the given names and their dependents.
+func (r *request) keep(locked *spec.Lock, update []string) error {
+	nodes := spec.PostOrder(spec.AllTypes, locked.Nodes()...)
+	for _, name := range update {
+		if !slices.ContainsFunc(nodes, func(n *spec.Node) bool { return n.Name == name }) {
+			return fmt.Errorf("cannot update %s: the environment's lock has no such package", name)
+		}
+	}
+	moves := map[*spec.Node]bool{}
+	for _, n := range nodes {
+		switch {
+		case slices.Contains(update, n.Name):
+			moves[n] = true
+		case slices.ContainsFunc(n.Deps, func(d spec.Dep) bool { return moves[d.Node] }):
+			moves[n] = true
+			r.affected = append(r.affected, n)
+		default:
+			r.pinned = append(r.pinned, n)
+		}
+	}
+	return nil
+}
+
+// open returns the specs of the roots that have no node yet.
+func (r *request) open() []*spec.Spec {
+	var specs []*spec.Spec
+	for _, root := range r.roots {
+		if root.Node == nil {
+			specs = append(specs, root.Spec)
+		}
+	}
+	return specs
+}
+
+func (r *request) solve(ctx context.Context, recipes resolve.Recipes, options resolve.Options) error {
+	specs := r.open()
+	if len(specs) == 0 {
+		return nil
+	}
+	options.Pinned, options.Packages = r.pinned, maps.Clone(options.Packages)
+	for _, n := range r.affected {
+		p := options.Packages[n.Name]
+		p.Versions, p.Variants = append([]spec.VersionList{spec.Exactly(n.Version)}, p.Versions...), n.Variants
+		options.Packages[n.Name] = p
+	}
+	nodes, err := resolve.Resolve(ctx, recipes, specs, options)
+	if err != nil {
+		return err
+	}
+	for i, root := range r.roots {
+		if root.Node == nil {
+			r.roots[i].Node, nodes = nodes[0], nodes[1:]
+		}
+	}
+	return nil
+}
