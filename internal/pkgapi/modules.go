@@ -189,10 +189,14 @@ func (o *origin) fill(in *interp.Interp, m *interp.Module) error {
 		if v, err := target.Get(in, name); v != nil || err != nil {
 			return v, err
 		}
-		if child, err := of(in).origin(m.Name + "." + name); child == nil {
+		switch child, err := of(in).origin(m.Name + "." + name); {
+		case child != nil:
+			return in.Import(child.name)
+		case err != nil || within(m.Name, "spack.pkg"):
 			return nil, err
 		}
-		return in.Import(m.Name + "." + name)
+		// The old build systems also held what is now in spack.package.
+		return of(in).attribute(m.Name, name)
 	}
 	return m.ImportStar(in, target)
 }

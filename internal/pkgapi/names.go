@@ -28,7 +28,7 @@ func (a *API) ownNames() map[string]Lazy {
 	constant := func(name string, v interp.Value) { names[name] = func(*API) (interp.Value, error) { return v, nil } }
 	for name, v := range map[string]interp.Value{
 		"Spec": specType, "Prefix": prefixType, "when": whenType, "classproperty": classPropertyType,
-		"Version": versionType, "StandardVersion": versionType,
+		"PhaseCallbacksMeta": interp.TypeType, "Version": versionType, "StandardVersion": versionType,
 		"DisjointSetsOfValues": disjointSetsType, "ConditionalVariantValues": conditionalType,
 		"all_deptypes": strTuple(spec.AllTypes.Names()), "spack_version": interp.Str(spackVersion),
 		"spack_version_info": interp.Tuple{interp.Int(1), interp.Int(1), interp.Int(0)},
