@@ -23,20 +23,29 @@ type Job struct {
 	Stage  string `json:"stage"`
 	Source string `json:"source"` // the unpacked source, with the patch directives applied
 	Jobs   int    `json:"jobs"`   // how many processes the build may run at once
-	// Patched says that the recipe's patch method has already run on Source.
-	Patched bool `json:"patched,omitempty"`
+	// Attributes holds the configuration's package_attributes, by package.
+	Attributes map[string]map[string]any `json:"attributes,omitempty"`
+	// Ccache, if set, is the folder in which ccache is to keep what it compiles.
+	Ccache string `json:"ccache,omitempty"`
+	// Inspect asks for the build's environment and arguments, and runs no phase.
+	Inspect bool `json:"inspect,omitempty"`
 }
 
 // Result is what a build reports.
 type Result struct {
-	// RunEnv is what the recipe's setup_run_environment asks for. It names the job's prefixes.
-	RunEnv  runenv.Ops `json:"run_env,omitempty"`
-	Failure *Failure   `json:"failure,omitempty"`
+	// RunEnv is what the recipes say that the package needs in order to run. It names the job's prefixes.
+	RunEnv runenv.Ops `json:"run_env,omitempty"`
+	// Env holds the variables that the build sets or changes, and Args what the recipe adds to its
+	// build system's first command. Only a job that inspects reports them.
+	Env  map[string]string `json:"env,omitempty"`
+	Args []string          `json:"args,omitempty"`
+
+	Failure *Failure `json:"failure,omitempty"`
 }
 
 // Failure says where and why a build stopped.
 type Failure struct {
-	Phase   string `json:"phase"`          // a phase of the recipe, "patch", or "setup" before those
+	Phase   string `json:"phase"`          // a phase of the recipe, or a step such as "setup" or "patch"
 	File    string `json:"file,omitempty"` // the innermost recipe code that was running
 	Line    int    `json:"line,omitempty"`
 	Message string `json:"message"`

@@ -1,0 +1,221 @@
+package buildapi
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"rcache/buildcache/runenv"
+	"rcache/internal/python/interp"
+	"rcache/internal/python/stdlib"
+)
+
+const anyDepth = math.MaxInt
+
+func findFunctions() functions {
+	return functions{
+		"find":                  findFiles,
+		"find_first":            findFirst,
+		"find_headers":          findHeaders,
+		"find_libraries":        findLibraries,
+		"find_system_libraries": findSystemLibraries,
+		"find_all_headers": func(in *interp.Interp, a interp.Args) (interp.Value, error) {
+			var root interp.Path
+			if err := in.Unpack("find_all_headers", a, "root", &root); err != nil {
+				return nil, err
+			}
+			return newFileList(headerListType, headersIn(in, string(root), []string{"*"}, anyDepth)), nil
+		},
+		"find_all_libraries": func(in *interp.Interp, a interp.Args) (interp.Value, error) {
+			var root interp.Path
+			var recursive bool
+			if err := in.Unpack("find_all_libraries", a, "root", &root, "recursive?", &recursive); err != nil {
+				return nil, err
+			}
+			all := func(shared bool) []string {
+				return librariesIn(in, string(root), []string{"*"}, shared, depthFor(recursive, anyDepth))
+			}
+			return newFileList(libraryListType, append(all(true), all(false)...)), nil
+		},
+	}
+}
+
+func depthFor(recursive bool, limit int) int {
+	if recursive {
+		return limit
+	}
+	return 0
+}
+
+// walk visits the folders under the roots breadth first, through links but each once, while visit returns true.
+func walk(roots []string, depth int, visit func(folder string, entries []os.DirEntry) bool) {
+	type identity struct{ device, inode uint64 }
+	seen := map[identity]bool{}
+	for level := roots; len(level) > 0 && depth >= 0; depth-- {
+		var next []string
+		for _, folder := range level {
+			var info syscall.Stat_t
+			if syscall.Stat(folder, &info) != nil {
+				continue
+			}
+			id := identity{uint64(info.Dev), info.Ino} //nolint:unconvert // Dev is narrower on some systems
+			entries, err := os.ReadDir(folder)
+			if err != nil || seen[id] {
+				continue
+			}
+			seen[id] = true
+			if folder, err = filepath.Abs(folder); err != nil || !visit(folder, entries) {
+				return
+			}
+			for _, entry := range entries {
+				if entry.IsDir() || entry.Type()&os.ModeSymlink != 0 {
+					next = append(next, filepath.Join(folder, entry.Name()))
+				}
+			}
+		}
+		level = next
+	}
+}
+
+// find returns absolute paths, grouped by pattern and sorted within each group.
+func find(in *interp.Interp, roots, patterns []string, depth int) []string {
+	groups := make([][]string, len(patterns))
+	walk(roots, depth, func(folder string, entries []os.DirEntry) bool {
+		for i, pattern := range patterns {
+			groups[i] = append(groups[i], matchesIn(in, folder, entries, pattern)...)
+		}
+		return true
+	})
+	for _, group := range groups {
+		slices.Sort(group)
+	}
+	return runenv.Unique(slices.Concat(groups...))
+}
+
+func matchesIn(in *interp.Interp, folder string, entries []os.DirEntry, pattern string) []string {
+	if strings.Contains(pattern, "/") {
+		return glob(in, filepath.Join(folder, pattern))
+	}
+	var matches []string
+	for _, entry := range entries {
+		if stdlib.Fnmatch(entry.Name(), pattern) {
+			matches = append(matches, filepath.Join(folder, entry.Name()))
+		}
+	}
+	return matches
+}
+
+func findFiles(in *interp.Interp, a interp.Args) (interp.Value, error) {
+	var root, files interp.Value
+	recursive, depth := true, anyDepth
+	if err := in.Unpack("find", a, "root", &root, "files", &files, "recursive?", &recursive, "max_depth?", &depth); err != nil {
+		return nil, err
+	}
+	roots, err := Texts(in, root)
+	if err != nil {
+		return nil, err
+	}
+	patterns, err := Texts(in, files)
+	return interp.StrList(find(in, roots, patterns, depthFor(recursive, depth))), err
+}
+
+func findFirst(in *interp.Interp, a interp.Args) (interp.Value, error) {
+	var root interp.Path
+	var files interp.Value
+	if err := in.Unpack("find_first", a, "root", &root, "files", &files, "bfs_depth?", new(int)); err != nil {
+		return nil, err
+	}
+	patterns, err := Texts(in, files)
+	first := interp.Value(interp.None)
+	walk([]string{string(root)}, anyDepth, func(folder string, entries []os.DirEntry) bool {
+		for _, pattern := range patterns {
+			if matches := matchesIn(in, folder, entries, pattern); len(matches) > 0 {
+				first = interp.Str(matches[0])
+				return false
+			}
+		}
+		return true
+	})
+	return first, err
+}
+
+func withSuffixes(names []string, suffixes ...string) []string {
+	var patterns []string
+	for _, name := range names {
+		for _, suffix := range suffixes {
+			patterns = append(patterns, name+"."+suffix)
+		}
+	}
+	return patterns
+}
+
+func headersIn(in *interp.Interp, root string, names []string, depth int) []string {
+	return find(in, []string{root}, withSuffixes(names, "h", "hpp", "hxx", "hh", "H", "txx", "tcc", "icc", "mod", "inc"), depth)
+}
+
+// librariesIn searches deeper only if lib and lib64 have no match.
+func librariesIn(in *interp.Interp, root string, names []string, shared bool, depth int) []string {
+	patterns := withSuffixes(names, "a")
+	if shared {
+		patterns = withSuffixes(names, "so")
+	}
+	if depth > 0 {
+		for _, folder := range []string{"lib", "lib64"} {
+			if found := find(in, []string{filepath.Join(root, folder)}, patterns, 0); len(found) > 0 {
+				return found
+			}
+		}
+	}
+	return find(in, []string{root}, patterns, depth)
+}
+
+func findHeaders(in *interp.Interp, a interp.Args) (interp.Value, error) {
+	var (
+		headers   interp.Value
+		root      interp.Path
+		recursive bool
+	)
+	if err := in.Unpack("find_headers", a, "headers", &headers, "root", &root, "recursive?", &recursive); err != nil {
+		return nil, err
+	}
+	names, err := Texts(in, headers)
+	return newFileList(headerListType, headersIn(in, string(root), names, depthFor(recursive, anyDepth))), err
+}
+
+func findLibraries(in *interp.Interp, a interp.Args) (interp.Value, error) {
+	var (
+		libraries interp.Value
+		root      interp.Path
+		recursive bool
+	)
+	shared, depth := true, anyDepth
+	err := in.Unpack("find_libraries", a, "libraries", &libraries, "root", &root, "shared?", &shared,
+		"recursive?", &recursive, "runtime?", new(bool), "max_depth?", &depth)
+	if err != nil {
+		return nil, err
+	}
+	names, err := Texts(in, libraries)
+	return newFileList(libraryListType, librariesIn(in, string(root), names, shared, depthFor(recursive, depth))), err
+}
+
+func findSystemLibraries(in *interp.Interp, a interp.Args) (interp.Value, error) {
+	var libraries interp.Value
+	shared := true
+	if err := in.Unpack("find_system_libraries", a, "libraries", &libraries, "shared?", &shared); err != nil {
+		return nil, err
+	}
+	names, err := Texts(in, libraries)
+	var files []string
+	for _, name := range names {
+		for _, root := range []string{"/lib64", "/lib", "/usr/lib64", "/usr/lib", "/usr/local/lib64", "/usr/local/lib"} {
+			if found := librariesIn(in, root, []string{name}, shared, anyDepth); len(found) > 0 {
+				files = append(files, found...)
+				break
+			}
+		}
+	}
+	return newFileList(libraryListType, files), err
+}

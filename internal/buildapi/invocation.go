@@ -1,0 +1,198 @@
+package buildapi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"rcache/buildcache/runenv"
+	"rcache/internal/python/interp"
+	"rcache/internal/python/stdlib"
+)
+
+// An invocation is one call of an Executable.
+type invocation struct {
+	in   *interp.Interp
+	exe  *interp.Instance
+	argv []string
+	env  runenv.Env
+
+	input, output, errorOutput interp.Value
+	failOnError                bool
+	acceptedStatuses           []string
+	timeout                    float64 // seconds
+
+	opened   []*os.File
+	captured []*bytes.Buffer
+}
+
+func newInvocation(in *interp.Interp, exe *interp.Instance, a interp.Args) (*invocation, error) {
+	if err := in.RequireEffects("running a program"); err != nil {
+		return nil, err
+	}
+	c := &invocation{in: in, exe: exe, failOnError: true, input: interp.None, output: interp.None, errorOutput: interp.None}
+	var (
+		args                  []interp.Value
+		env                   interp.Value = interp.None
+		extra, accepted, dump interp.Value
+		ignoreQuotes          bool // silences a warning that rcache does not give
+	)
+	err := in.Unpack("Executable", a, "*args", &args, "fail_on_error?", &c.failOnError, "ignore_errors?", &accepted,
+		"ignore_quotes?", &ignoreQuotes, "timeout?", &c.timeout, "env?", &env, "extra_env?", &extra,
+		"input?", &c.input, "output?", &c.output, "error?", &c.errorOutput, "_dump_env?", &dump)
+	if err != nil {
+		return nil, err
+	}
+	if _, single := interp.AsInt(accepted); single {
+		accepted = interp.Tuple{accepted}
+	}
+	if c.acceptedStatuses, err = Texts(in, accepted); err != nil {
+		return nil, err
+	}
+	if c.argv, err = commandOf(in, exe); err != nil {
+		return nil, err
+	}
+	words, err := paths(in, args)
+	if err != nil {
+		return nil, err
+	}
+	c.argv = append(c.argv, words...)
+	if c.env, err = environFor(in, exe.Attrs.GetStr("_default_env"), env, extra); err != nil {
+		return nil, err
+	}
+	if dump != nil && dump != interp.None {
+		err = fillMapping(in, dump, c.env)
+	}
+	return c, err
+}
+
+// run returns what the program printed to the streams that were captured, or None.
+func (c *invocation) run() (interp.Value, error) {
+	ctx := c.in.Context
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(c.timeout*float64(time.Second)))
+		defer cancel()
+	}
+	defer func() {
+		for _, f := range c.opened {
+			_ = f.Close() // only the program wrote to it
+		}
+	}()
+	cmd, err := c.command(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, _ = fmt.Fprintln(c.in.Stderr, "==>", commandLine(c.argv))
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return nil, raise(c.in, "ProcessError", "cannot run %s: %v", c.argv[0], cmp.Or(errors.Unwrap(err), err))
+	}
+	status := cmd.ProcessState.ExitCode()
+	if wait, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
+		status = -int(wait.Signal())
+	}
+	c.exe.Attrs.SetStr("returncode", interp.Int(status))
+	printed := ""
+	for _, buffer := range c.captured {
+		printed += buffer.String()
+	}
+	switch {
+	case status != 0 && c.failOnError && !slices.Contains(c.acceptedStatuses, strconv.Itoa(status)):
+		_, _ = io.WriteString(c.in.Stderr, printed)
+		return nil, c.failure(ctx, cmd.ProcessState)
+	case c.captured == nil:
+		return interp.None, nil
+	default:
+		return interp.Str(printed), nil
+	}
+}
+
+func (c *invocation) failure(ctx context.Context, state *os.ProcessState) error {
+	name := filepath.Base(c.argv[0])
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return raise(c.in, "ProcessError", "%s did not end within %g seconds", name, c.timeout)
+	}
+	return raise(c.in, "ProcessError", "%s failed with %s", name, state)
+}
+
+func (c *invocation) command(ctx context.Context) (*exec.Cmd, error) {
+	program := c.argv[0]
+	if !strings.Contains(program, "/") {
+		if program = search(program, cmp.Or(c.env["PATH"], "/bin:/usr/bin")); program == "" {
+			return nil, raise(c.in, "ProcessError", "%s is not on PATH; add the package that has it as a build dependency", c.argv[0])
+		}
+	}
+	cmd := exec.CommandContext(ctx, program)
+	cmd.Args, cmd.Env = c.argv, c.env.List()
+	if c.timeout > 0 {
+		cmd.WaitDelay = time.Second
+	}
+	var err error
+	if c.input != interp.None {
+		if cmd.Stdin, err = c.file(c.input, os.O_RDONLY); err != nil {
+			return nil, err
+		}
+	}
+	if cmd.Stdout, err = c.sink(c.output, c.in.Stdout); err != nil {
+		return nil, err
+	}
+	if name, ok := interp.AsStr(c.output); ok && interp.Unwrap(c.errorOutput) == interp.Str(name) {
+		cmd.Stderr = cmd.Stdout // two opens of one file would overwrite each other
+		return cmd, nil
+	}
+	cmd.Stderr, err = c.sink(c.errorOutput, c.in.Stderr)
+	return cmd, err
+}
+
+// sink reads an output= or error= argument: None for the log, str to capture, str.split for both, or a file.
+func (c *invocation) sink(v interp.Value, log io.Writer) (io.Writer, error) {
+	capture := func() *bytes.Buffer {
+		c.captured = append(c.captured, new(bytes.Buffer))
+		return c.captured[len(c.captured)-1]
+	}
+	switch {
+	case v == interp.None:
+		return log, nil
+	case interp.Is(v, interp.StrType):
+		return capture(), nil
+	case interp.Is(v, interp.StrType.Lookup("split")):
+		return io.MultiWriter(capture(), log), nil
+	default:
+		return c.file(v, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	}
+}
+
+// file takes a Python file object, or opens a path.
+func (c *invocation) file(v interp.Value, flags int) (io.ReadWriter, error) {
+	if stream, ok := stdlib.Stream(v); ok {
+		return stream, nil
+	}
+	path, err := c.in.FSPath(v)
+	if err != nil {
+		return nil, err
+	}
+	f, err := os.OpenFile(path, flags, 0o666)
+	if err == nil {
+		c.opened = append(c.opened, f)
+	}
+	return f, err
+}
+
+func commandLine(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = stdlib.ShellQuote(word)
+	}
+	return strings.Join(quoted, " ")
+}
