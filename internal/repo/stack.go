@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"rcache/internal/buildapi"
 	"rcache/internal/pkgapi"
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
@@ -167,7 +168,7 @@ func (s *Stack) Session(effects bool) *pkgapi.API {
 		python.Budget = interp.Budget{Steps: maxSteps, Memory: maxMemory}
 	}
 	return pkgapi.New(pkgapi.Config{
-		Python: python, Repositories: s.repos,
+		Python: python, Repositories: s.repos, Extension: buildapi.Extension(),
 		Arch: s.options.Arch, Attributes: s.options.Attributes,
 	})
 }
