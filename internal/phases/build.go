@@ -35,7 +35,7 @@ func (j *Job) run(ctx context.Context, stdout, stderr io.Writer) *Result {
 	b := &build{job: j, phase: "setup", changes: &buildapi.EnvChanges{}}
 	result := &Result{}
 	work := b.install
-	if j.Inspect {
+	if j.Task != Build {
 		work = b.inspect
 	}
 	err := b.open(ctx, stdout, stderr)
@@ -101,8 +101,10 @@ func (b *build) inspect(result *Result) (err error) {
 			result.Env[name] = value
 		}
 	}
-	b.phase = "arguments"
-	result.Args, err = b.builder.Arguments()
+	if b.job.Task == Arguments {
+		b.phase = string(Arguments)
+		result.Args, err = b.builder.Arguments()
+	}
 	return err
 }
 

@@ -19,13 +19,10 @@ import (
 // ChildCommand is the hidden command of the rcache binary that runs a job. Its argument is the job's file.
 const ChildCommand = "run-phases"
 
-// file names one of the two files through which parent and child talk. An inspection has its own,
-// as it may run beside a build.
+// file names one of the two files through which parent and child talk. Each task has its own,
+// as the others may run beside a build.
 func (j *Job) file(kind string) string {
-	if j.Inspect {
-		kind = "inspect-" + kind
-	}
-	return filepath.Join(j.Stage, "rcache-"+kind+".json")
+	return filepath.Join(j.Stage, ".rcache-"+kind+string(j.Task)+".json")
 }
 
 // inherited lists the only variables that reach a build from its caller. Whatever else the caller

@@ -27,16 +27,25 @@ type Job struct {
 	Attributes map[string]map[string]any `json:"attributes,omitempty"`
 	// Ccache, if set, is the folder in which ccache is to keep what it compiles.
 	Ccache string `json:"ccache,omitempty"`
-	// Inspect asks for the build's environment and arguments, and runs no phase.
-	Inspect bool `json:"inspect,omitempty"`
+	Task   Task   `json:"task,omitempty"`
 }
+
+// A Task is what a child is to do.
+type Task string
+
+// The tasks.
+const (
+	Build       Task = ""            // run the phases
+	Environment Task = "environment" // only report the environment
+	Arguments   Task = "arguments"   // only report the environment and the arguments
+)
 
 // Result is what a build reports.
 type Result struct {
 	// RunEnv is what the recipes say that the package needs in order to run. It names the job's prefixes.
 	RunEnv runenv.Ops `json:"run_env,omitempty"`
 	// Env holds the variables that the build sets or changes, and Args what the recipe adds to its
-	// build system's first command. Only a job that inspects reports them.
+	// build system's first command. A build reports neither.
 	Env  map[string]string `json:"env,omitempty"`
 	Args []string          `json:"args,omitempty"`
 
