@@ -85,7 +85,7 @@ type Exception struct {
 	cause, context  *Exception
 	suppressContext bool
 	wrapped         error
-	text            string // the result of a __str__ written in Python
+	text            string // str(e), fixed when e leaves the outermost frame
 	lastFrame       *frame // the frame of the last entry in Traceback
 }
 
@@ -124,8 +124,11 @@ func AsException(err error) *Exception {
 		exc.setErrno(errno, err)
 	} else if errors.Is(err, fs.ErrNotExist) {
 		exc.setErrno(syscall.ENOENT, err)
-	} else {
-		exc.classifySyntax(err)
+	} else if errors.Is(err, fs.ErrExist) {
+		exc.setErrno(syscall.EEXIST, err)
+	} else if bad, ok := errors.AsType[*syntax.Error](err); ok {
+		exc.Class, exc.Args = SyntaxError, Tuple{Str(bad.Msg)}
+		exc.Traceback = []Location{{File: bad.Filename, Line: bad.Line, Function: moduleCodeName}}
 	}
 	return exc
 }
@@ -186,5 +189,3 @@ func (e *Exception) writeBacktrace(b *strings.Builder, depth int) {
 }
 
 func (e *Exception) fatal() bool { return e.Class.IsSubclass(FatalError) }
-
-var _ = syntax.Add

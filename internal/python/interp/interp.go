@@ -45,13 +45,18 @@ type Interp struct {
 	// Modules is sys.modules.
 	Modules *Dict
 
-	locals   map[any]any
-	steps    int64
-	memory   int64
-	nextPoll int64
-	depth    int
-	frame    *frame
-	evalState
+	locals        map[any]any
+	steps         int64
+	memory        int64
+	nextPoll      int64
+	depth         int
+	frame         *frame
+	classBody     *frame     // the class statement whose class is being created
+	handling      *Exception // what the innermost except or finally clause is handling
+	printing      []Value    // containers whose repr is under way
+	suspended     map[*generator]struct{}
+	spareValues   []Value
+	spareKeywords []KwArg
 }
 
 // New returns an interpreter. Close it when done.
@@ -65,7 +70,7 @@ func New(cfg Config) *Interp {
 	if cfg.Stderr == nil {
 		cfg.Stderr = io.Discard
 	}
-	return &Interp{Config: cfg, Modules: NewDict(), locals: map[any]any{}}
+	return &Interp{Config: cfg, Modules: NewDict(), locals: map[any]any{}, suspended: map[*generator]struct{}{}}
 }
 
 // State returns the interpreter's one value of the Go type T, which starts as
@@ -91,6 +96,9 @@ func (in *Interp) Step(n int) error {
 	}
 	return in.poll()
 }
+
+// scan charges for reading or moving n bytes or elements. The next Step reports an excess.
+func (in *Interp) scan(n int) { in.steps += int64(n / 16) }
 
 func (in *Interp) poll() error {
 	limit := in.Budget.Steps

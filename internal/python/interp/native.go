@@ -150,23 +150,71 @@ func receiver[T Value](self Value) (T, error) {
 	recv, ok := self.(T)
 	if !ok {
 		if recv, ok = Unwrap(self).(T); !ok {
-			return recv, TypeError.Errorf("descriptor doesn't apply to a '%s' object", TypeName(self))
+			return recv, notApplicable(self)
 		}
 	}
 	return recv, nil
 }
 
+func notApplicable(self Value) error {
+	return TypeError.Errorf("descriptor doesn't apply to a '%s' object", TypeName(self))
+}
+
 // nativeMethod is a method written in Go, not yet bound to a receiver.
 type nativeMethod struct {
-	name string
-	fn   func(in *Interp, self Value, a Args) (Value, error)
+	name   string
+	fn     func(in *Interp, self Value, a Args) (Value, error)
+	arity  int                     // one more than the exact number of arguments, or 0 for any
+	slotOf func(native Value) bool // for a slot: which values have it
 }
 
 func (*nativeMethod) Type() *Class { return BuiltinType }
+
+func (m *nativeMethod) Get(_ *Interp, obj Value, _ *Class) (Value, error) { return bindTo(obj, m), nil }
 
 func (m *nativeMethod) Call(in *Interp, a Args) (Value, error) {
 	if len(a.Pos) == 0 {
 		return nil, TypeError.Errorf("unbound method %s() needs an argument", m.name)
 	}
-	return m.fn(in, a.Pos[0], Args{Pos: a.Pos[1:], Kw: a.Kw})
+	return m.invoke(in, a.Pos[0], Args{Pos: a.Pos[1:], Kw: a.Kw})
+}
+
+func (m *nativeMethod) invoke(in *Interp, self Value, a Args) (Value, error) {
+	if m.arity > 0 {
+		if err := checkArity(m.name, a, m.arity-1); err != nil {
+			return nil, err
+		}
+	}
+	if err := in.enter(); err != nil {
+		return nil, err
+	}
+	v, err := m.fn(in, self, a)
+	in.leave()
+	return orNone(v), err
+}
+
+// nullary declares a method without arguments.
+func nullary[T Value](fn func(in *Interp, self T) (Value, error)) Value {
+	m := Method(func(in *Interp, self T, _ Args) (Value, error) { return fn(in, self) })
+	m.(*nativeMethod).arity = 1
+	return m
+}
+
+// unary declares a method with one positional argument.
+func unary[T Value](fn func(in *Interp, self T, arg Value) (Value, error)) Value {
+	m := Method(func(in *Interp, self T, a Args) (Value, error) { return fn(in, self, a.Pos[0]) })
+	m.(*nativeMethod).arity = 2
+	return m
+}
+
+// field declares a read-only property that cannot fail.
+func field[T Value](get func(self T) Value) Value {
+	return Getter(func(_ *Interp, self T) (Value, error) { return get(self), nil })
+}
+
+func init() {
+	BuiltinType.Define(func() Members {
+		name := field(func(fn Value) Value { return Str(callableName(fn)) })
+		return Members{"__name__": name, "__qualname__": name, "__doc__": None}
+	})
 }

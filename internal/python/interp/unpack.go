@@ -1,6 +1,9 @@
 package interp
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // Path is a target for Unpack that accepts a str, bytes or os.PathLike.
 type Path string
@@ -131,4 +134,29 @@ func (in *Interp) unpackOne(fn, name string, v Value, target any, optional bool)
 		return TypeError.Errorf("%s() argument '%s' must be %s, not %s", fn, name, want, TypeName(v))
 	}
 	return err
+}
+
+// checkArity requires exactly n arguments, all positional.
+func checkArity(fn string, a Args, n int) error {
+	if len(a.Kw) > 0 {
+		return TypeError.Errorf("%s() takes no keyword arguments", fn)
+	}
+	if len(a.Pos) != n {
+		return TypeError.Errorf("%s() takes exactly %s (%d given)", fn, plural(n, "argument"), len(a.Pos))
+	}
+	return nil
+}
+
+func oneArg(fn string, a Args) (Value, error) {
+	if err := checkArity(fn, a, 1); err != nil {
+		return nil, err
+	}
+	return a.Pos[0], nil
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
 }
