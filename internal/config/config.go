@@ -15,10 +15,11 @@ type Options struct {
 	Scopes      []string // -C folders; the last wins
 	Environment string   // -e folder
 	Root        string   // --root, which outranks every setting
+	Site        string   // --site, a file that describes another machine
 	// Arch describes this machine. It is called only if a path or a condition needs it.
 	Arch func() spec.Arch
 	// Holds evaluates the Python condition of an include or a definition.
-	Holds func(condition string) (bool, error)
+	Holds func(condition string, arch spec.Arch) (bool, error)
 }
 
 // Config is all the configuration, merged. Paths in it are absolute.
@@ -51,14 +52,21 @@ type Config struct {
 	Environment *Environment
 	// Ignored names the sections and keys that were found but have no effect in rcache.
 	Ignored []string
+	// Found are the externals that "external find" has kept. Solver has them too.
+	Found []resolve.External
+	// Machine is nil without --site.
+	Machine *Machine
+
+	packages *value
 }
 
 // Load reads and merges the configuration. An error names the file and line.
 func Load(o Options) (*Config, error) {
 	r := &reader{options: o}
-	top := r.scopes()
 	c := &Config{}
-	r.packages(c, top.get("packages"))
+	top := r.scopes(c)
+	c.packages = top.get("packages")
+	r.packages(c, c.packages)
 	r.concretizer(c, top.get("concretizer"))
 	r.settings(c, top.get("config"))
 	c.Repos = r.repos(top.get("repos"))

@@ -43,7 +43,7 @@ func load(t *testing.T, archive string) (*config.Config, func(...any) string, er
 	o := config.Options{
 		Home:  home,
 		Arch:  func() spec.Arch { return spec.Arch{Platform: "linux", OS: "rocky9", Target: "zen2"} },
-		Holds: func(condition string) (bool, error) { return condition == "True", nil },
+		Holds: func(condition string, _ spec.Arch) (bool, error) { return condition == "True", nil },
 	}
 	o.Scopes, _ = filepath.Glob("[l]ow")
 	if _, err := os.Stat("high"); err == nil {

@@ -12,17 +12,13 @@ import (
 func (r *reader) packages(c *Config, section *value) {
 	c.Attributes = map[string]map[string]any{}
 	packages := map[string]resolve.Package{}
-	var externals []resolve.External
 	for _, e := range r.entries(section) {
 		packages[e.key] = r.preferences(e.value)
-		for _, item := range r.list(e.value.get("externals")) {
-			externals = append(externals, r.external(e.key, item))
-		}
 		if attributes := e.value.get("package_attributes"); attributes != nil {
 			c.Attributes[e.key] = r.attributes(attributes)
 		}
 	}
-	for _, external := range externals { // by its own name, as the section may be a virtual's
+	for _, external := range r.externals(section) { // by its own name, as the section may be a virtual's
 		p := packages[external.Spec.Name]
 		p.Externals = append(p.Externals, external)
 		packages[external.Spec.Name] = p
@@ -105,6 +101,16 @@ func (r *reader) requirement(item *value) recipe.Requirement {
 		r.fail(item, "this item names no spec")
 	}
 	return requirement
+}
+
+func (r *reader) externals(section *value) []resolve.External {
+	var externals []resolve.External
+	for _, e := range r.entries(section) {
+		for _, item := range r.list(e.value.get("externals")) {
+			externals = append(externals, r.external(e.key, item))
+		}
+	}
+	return externals
 }
 
 func (r *reader) external(section string, item *value) resolve.External {

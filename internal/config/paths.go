@@ -27,15 +27,15 @@ func (r *reader) variable(name string) (string, bool) {
 	case "date":
 		return time.Now().Format(time.DateOnly), true
 	case "arch", "architecture":
-		return r.options.Arch().String(), true
+		return r.arch().String(), true
 	case "platform":
-		return r.options.Arch().Platform, true
+		return r.arch().Platform, true
 	case "os", "operating_system":
-		return r.options.Arch().OS, true
+		return r.arch().OS, true
 	case "target":
-		return r.options.Arch().Target, true
+		return r.arch().Target, true
 	case "target_family":
-		t, _ := target.Lookup(r.options.Arch().Target)
+		t, _ := target.Lookup(r.arch().Target)
 		return t.Family().Name, true
 	}
 	return os.LookupEnv(name)

@@ -14,6 +14,7 @@ import (
 // on returns harmless results, so that the code for a section reads as its schema.
 type reader struct {
 	options Options
+	remote  *Machine
 	err     error
 	ignored []string
 }
@@ -145,7 +146,7 @@ func (r *reader) holds(condition *value) bool {
 	if r.text(condition) == "" {
 		return true
 	}
-	holds, err := r.options.Holds(condition.text)
+	holds, err := r.options.Holds(condition.text, r.arch())
 	if err != nil {
 		r.fail(condition, "condition %q: %w", condition.text, err)
 	}

@@ -23,7 +23,7 @@ var unusedSections = [...]string{
 const maxIncludeDepth = 100
 
 // scopes merges Spack's scopes, from the lowest to the highest.
-func (r *reader) scopes() *value {
+func (r *reader) scopes(c *Config) *value {
 	var system, user, site, own string
 	if _, disabled := os.LookupEnv("SPACK_DISABLE_LOCAL_CONFIG"); !disabled {
 		system = cmp.Or(os.Getenv("SPACK_SYSTEM_CONFIG_PATH"), "/etc/spack")
@@ -33,12 +33,18 @@ func (r *reader) scopes() *value {
 		own = filepath.Join(root, "etc/spack")
 		site = filepath.Join(own, "site")
 	}
-	top := defaults()
+	var remote *value
+	if r.options.Site != "" {
+		c.Machine, remote = r.machine(r.options.Site)
+		r.remote = c.Machine
+	}
+	top := merge(defaults(), r.found(c), "")
 	for _, dir := range []string{system, site, user, own} {
 		if dir != "" {
 			top = r.layer(top, r.folder(r.absolute(dir)), 0)
 		}
 	}
+	top = merge(top, remote, "")
 	if r.options.Environment != "" {
 		top = r.layer(top, r.manifest(r.absolute(r.options.Environment)), 0)
 	}

@@ -57,8 +57,8 @@ func osName(release string) string {
 
 // Libc returns the system's C library, glibc or musl, or nil if it is neither.
 func Libc(ctx context.Context) *resolve.External {
-	loader, err := filepath.EvalSymlinks(interpreter("/bin/sh"))
-	if err != nil {
+	loader := systemLoader()
+	if loader == "" {
 		return nil
 	}
 	name, marker := "glibc", "version "
@@ -78,17 +78,38 @@ func Libc(ctx context.Context) *resolve.External {
 	return new(external(name, version, prefix, loader))
 }
 
-// interpreter returns the dynamic loader that a program names, or "".
-func interpreter(program string) string {
-	file, err := elf.Open(program)
+// LibcSymbols returns the symbol versions, such as GLIBC_2.34, that the libraries of glibc define, by soname.
+func LibcSymbols() map[string][]string {
+	symbols := map[string][]string{}
+	dir := filepath.Dir(systemLoader())
+	for soname := range strings.FieldsSeq("libc.so.6 libm.so.6 libmvec.so.1 libpthread.so.0 libdl.so.2 librt.so.1 libutil.so.1 libresolv.so.2") {
+		file, err := elf.Open(filepath.Join(dir, soname))
+		if err != nil {
+			continue
+		}
+		versions, _ := file.DynamicVersions() // a library may define none
+		for _, v := range versions {
+			if v.Flags&elf.VER_FLG_BASE == 0 {
+				symbols[soname] = append(symbols[soname], v.Name)
+			}
+		}
+		file.Close()
+	}
+	return symbols
+}
+
+// systemLoader returns the file of the dynamic loader that the shell uses, or "".
+func systemLoader() string {
+	file, err := elf.Open("/bin/sh")
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
 	for _, segment := range file.Progs {
 		if segment.Type == elf.PT_INTERP {
-			path, _ := io.ReadAll(segment.Open()) // a short read names no file
-			return strings.TrimRight(string(path), "\x00")
+			name, _ := io.ReadAll(segment.Open()) // a short read names no file
+			path, _ := filepath.EvalSymlinks(strings.TrimRight(string(name), "\x00"))
+			return path
 		}
 	}
 	return ""

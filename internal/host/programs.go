@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -61,20 +60,16 @@ func findCandidates() []candidate {
 		seen[file] = true
 		return err == nil && !known && filepath.Base(file) != "ccache" && filepath.Base(file) != "distcc"
 	}
-	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-		if !filepath.IsAbs(dir) || !isNew(dir) {
-			continue
-		}
-		names, _ := os.ReadDir(dir) // PATH may name folders that cannot be read
+	for _, folder := range ProgramFolders(nil) {
 		for _, s := range suites {
-			for _, entry := range names {
-				suffix, ok := strings.CutPrefix(entry.Name(), s.programs[0])
+			for _, name := range folder.Names {
+				suffix, ok := strings.CutPrefix(name, s.programs[0])
 				switch {
-				case !ok || strings.Trim(suffix, "-.0123456789") != "" || !isNew(filepath.Join(dir, entry.Name())):
+				case !ok || strings.Trim(suffix, "-.0123456789") != "" || !isNew(filepath.Join(folder.Dir, name)):
 				case suffix == "":
-					plain = append(plain, candidate{s, dir, suffix})
+					plain = append(plain, candidate{s, folder.Dir, suffix})
 				default:
-					numbered = append(numbered, candidate{s, dir, suffix})
+					numbered = append(numbered, candidate{s, folder.Dir, suffix})
 				}
 			}
 		}
@@ -109,18 +104,9 @@ func (c candidate) probe(ctx context.Context) *resolve.External {
 	return &e
 }
 
-// prefixOf returns the folder above a program's bin, or the program's own folder if that has another name.
 func prefixOf(program string) string {
-	dir := filepath.Dir(program)
-	if dir == "/bin" { // on most systems a link into /usr
-		if target, err := filepath.EvalSymlinks(dir); err == nil {
-			dir = target
-		}
-	}
-	if filepath.Base(dir) == "bin" {
-		return filepath.Dir(dir)
-	}
-	return dir
+	_, prefix := locate(filepath.Dir(program), "bin")
+	return prefix
 }
 
 // programsOf names the programs that show a package to be installed, where that is not its own name.
@@ -156,4 +142,17 @@ func Tool(ctx context.Context, name string) []resolve.External {
 		}
 	}
 	return nil
+}
+
+// CommonTools returns those of the usual build tools that are on PATH.
+func CommonTools(ctx context.Context) []resolve.External {
+	names := strings.Fields(`autoconf automake binutils bison cmake diffutils findutils flex gawk gettext git gmake
+		libtool m4 meson ninja perl pkgconf pkgconfig python sed tar texinfo xxd`)
+	found := make([][]resolve.External, len(names))
+	var probes sync.WaitGroup
+	for i, name := range names {
+		probes.Go(func() { found[i] = Tool(ctx, name) })
+	}
+	probes.Wait()
+	return slices.Concat(found...)
 }

@@ -47,7 +47,10 @@ func WriteLock(ctx context.Context, path string, lock *spec.Lock) error {
 	if err != nil {
 		return err
 	}
-	data = append(data, '\n')
+	return writeFile(ctx, path, append(data, '\n'))
+}
+
+func writeFile(ctx context.Context, path string, data []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // a link or a device must stay one
 		return os.WriteFile(path, data, 0o666)
 	}

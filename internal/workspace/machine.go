@@ -1,26 +1,37 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 
+	"rcache/internal/config"
 	"rcache/internal/host"
 	"rcache/internal/recipe"
 	"rcache/internal/resolve"
+	"rcache/internal/store"
 	"rcache/spec"
 	"rcache/spec/target"
 )
 
-// solverOptions adds to the configuration what is found on this machine.
+// solverOptions adds to the configuration what is found on this machine, or what --site says of another.
 func (w *Workspace) solverOptions(ctx context.Context, o ResolveOptions) (resolve.Options, error) {
 	options := w.Config.Solver
 	options.Packages = maps.Clone(options.Packages)
-	options.Arch, options.Libc = w.Arch(), host.Libc(ctx)
-	options.Detect = func(name string) []resolve.External { return host.Tool(ctx, name) }
-	if !hasCompiler(options) {
-		addCompilers(options, host.Compilers(ctx))
+	options.Arch = w.Arch()
+	if m := w.Config.Machine; m != nil {
+		options.Libc = m.Libc
+		options.Detect = func(name string) []resolve.External {
+			return slices.DeleteFunc(slices.Clone(m.Tools), func(e resolve.External) bool { return e.Spec.Name != name })
+		}
+	} else {
+		options.Libc = host.Libc(ctx)
+		options.Detect = func(name string) []resolve.External { return host.Tool(ctx, name) }
+		if !hasCompiler(options) {
+			addCompilers(options, host.Compilers(ctx))
+		}
 	}
 	if !hasCompiler(options) && o.AssumeCompiler {
 		addCompilers(options, []resolve.External{assumedCompiler()})
@@ -34,8 +45,26 @@ func (w *Workspace) solverOptions(ctx context.Context, o ResolveOptions) (resolv
 	return options, ctx.Err()
 }
 
+// DescribeSite returns what --site needs to resolve for this machine elsewhere.
+func (w *Workspace) DescribeSite(ctx context.Context) (config.MachineFile, error) {
+	options, err := w.solverOptions(ctx, ResolveOptions{})
+	if err != nil {
+		return config.MachineFile{}, err
+	}
+	m := config.Machine{
+		Arch: options.Arch, CPU: w.model().Target, Libc: options.Libc, Tools: host.CommonTools(ctx), Symbols: host.LibcSymbols(),
+	}
+	installed, err := store.Find(w.Config.Root, &spec.Spec{})
+	for _, p := range installed {
+		m.Hashes = append(m.Hashes, p.Node.Hash)
+	}
+	return w.Config.Describe(m, options.Packages), cmp.Or(err, ctx.Err())
+}
+
 func hasCompiler(options resolve.Options) bool {
-	isCompiler := func(e resolve.External) bool { return e.Location.Attributes["compilers"] != nil }
+	isCompiler := func(e resolve.External) bool {
+		return e.Location.Compiler("c")+e.Location.Compiler("cxx")+e.Location.Compiler("fortran") != ""
+	}
 	for _, p := range options.Packages {
 		if slices.ContainsFunc(p.Externals, isCompiler) {
 			return true

@@ -10,6 +10,7 @@ type Options struct {
 	Mirrors     []string // source mirrors, tried in order
 	Caches      []string // binary caches, tried in order
 	Root        string   // install tree
+	Site        string   // describes another machine, to resolve for that
 	Offline     bool     // use only mirrors and caches, never upstream
 	NoChecksum  bool     // accept sources that have no digest
 	Jobs        int

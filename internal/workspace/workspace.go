@@ -34,8 +34,7 @@ func Open(o Options) (*Workspace, error) {
 	}
 	w := &Workspace{Options: o, Home: home, Messages: os.Stderr, arch: sync.OnceValue(host.Arch)}
 	w.Config, err = config.Load(config.Options{
-		Home: home, Scopes: o.Scopes, Environment: o.Environment, Root: o.Root, Arch: w.model,
-		Holds: func(condition string) (bool, error) { return holds(condition, w.model()) },
+		Home: home, Scopes: o.Scopes, Environment: o.Environment, Root: o.Root, Site: o.Site, Arch: w.model, Holds: holds,
 	})
 	if err != nil {
 		return nil, err
@@ -43,12 +42,17 @@ func Open(o Options) (*Workspace, error) {
 	return w, nil
 }
 
-// Arch returns the platform, the OS and the default target.
-func (w *Workspace) Arch() spec.Arch { return w.arch() }
+// Arch returns the platform, the OS and the default target: this machine's, or those of --site.
+func (w *Workspace) Arch() spec.Arch {
+	if m := w.Config.Machine; m != nil {
+		return m.Arch
+	}
+	return w.arch()
+}
 
 // model is Arch with the CPU's model as the target, which is what Spack's paths and conditions see.
 func (w *Workspace) model() spec.Arch {
-	arch := w.Arch()
+	arch := w.arch()
 	arch.Target = target.Host().Name
 	return arch
 }

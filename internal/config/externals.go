@@ -1,0 +1,55 @@
+package config
+
+import (
+	"bytes"
+	"path/filepath"
+
+	"go.yaml.in/yaml/v3"
+
+	"rcache/internal/resolve"
+)
+
+// An externalFile is an external as packages.yaml spells it.
+type externalFile struct {
+	Spec       string         `json:"spec"                       yaml:"spec"`
+	Prefix     string         `json:"prefix,omitempty"           yaml:"prefix,omitempty"`
+	Modules    []string       `json:"modules,omitempty"          yaml:"modules,omitempty"`
+	Attributes map[string]any `json:"extra_attributes,omitempty" yaml:"extra_attributes,omitempty"`
+}
+
+func toFile(e resolve.External) externalFile {
+	return externalFile{e.Spec.String(), e.Location.Prefix, e.Location.Modules, e.Location.Attributes}
+}
+
+func toFiles(externals []resolve.External) []externalFile {
+	files := make([]externalFile, len(externals))
+	for i, e := range externals {
+		files[i] = toFile(e)
+	}
+	return files
+}
+
+// FoundExternals returns the path of the file that "external find" keeps.
+func (h Home) FoundExternals() string { return filepath.Join(h.Config, "externals.yaml") }
+
+// FormatExternals writes externals as a packages.yaml.
+func FormatExternals(externals []resolve.External) ([]byte, error) {
+	packages := map[string]map[string][]externalFile{}
+	for _, e := range externals {
+		name := e.Spec.Name
+		packages[name] = map[string][]externalFile{"externals": append(packages[name]["externals"], toFile(e))}
+	}
+	var text bytes.Buffer
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := encoder.Encode(map[string]any{"packages": packages})
+	return text.Bytes(), err
+}
+
+// found reads the file that "external find" keeps, as a scope.
+func (r *reader) found(c *Config) *value {
+	file := r.file(r.options.Home.FoundExternals())
+	r.only(file, "packages")
+	c.Found = r.externals(file.get("packages"))
+	return file
+}

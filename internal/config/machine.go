@@ -1,0 +1,97 @@
+package config
+
+import (
+	"fmt"
+
+	"rcache/internal/resolve"
+	"rcache/spec"
+)
+
+// machineFormat numbers the layout of the file that "site export" writes.
+const machineFormat = 1
+
+// A Machine describes a computer well enough to resolve for it elsewhere.
+type Machine struct {
+	Arch  spec.Arch
+	CPU   string // the model, of which Arch.Target is the level
+	Libc  *resolve.External
+	Tools []resolve.External // build tools on PATH, which serve where there is no recipe
+	// Symbols holds the symbol versions that each library of libc defines, by soname.
+	Symbols map[string][]string
+	// Hashes are the packages in its install tree.
+	Hashes []string
+}
+
+// MachineFile is a Machine and its packages.yaml, ready to encode as JSON.
+type MachineFile struct {
+	Format   int                       `json:"rcache_site"`
+	Platform string                    `json:"platform"`
+	OS       string                    `json:"os"`
+	Target   string                    `json:"target"`
+	CPU      string                    `json:"cpu"`
+	Libc     *externalFile             `json:"libc,omitempty"`
+	Symbols  map[string][]string       `json:"symbols"`
+	Tools    []externalFile            `json:"tools"`
+	Packages map[string]map[string]any `json:"packages"`
+	Hashes   []string                  `json:"hashes"`
+}
+
+// Describe joins a machine, its packages with their externals, and the rest of this configuration's packages.yaml.
+func (c *Config) Describe(m Machine, packages map[string]resolve.Package) MachineFile {
+	file := MachineFile{
+		Format: machineFormat, Platform: m.Arch.Platform, OS: m.Arch.OS, Target: m.Arch.Target, CPU: m.CPU,
+		Symbols: m.Symbols, Tools: toFiles(m.Tools), Hashes: append([]string{}, m.Hashes...),
+		Packages: map[string]map[string]any{},
+	}
+	if m.Libc != nil {
+		file.Libc = new(toFile(*m.Libc))
+	}
+	r := &reader{}
+	for _, e := range r.entries(c.packages) {
+		file.Packages[e.key] = r.attributes(e.value)
+		delete(file.Packages[e.key], "externals")
+	}
+	for name, p := range packages {
+		if file.Packages[name] == nil {
+			file.Packages[name] = map[string]any{}
+		}
+		if len(p.Externals) > 0 {
+			file.Packages[name]["externals"] = toFiles(p.Externals)
+		}
+		for i, versions := range p.Versions { // a compiler that was found has one that no file states
+			preferred, _ := file.Packages[name]["version"].([]any)
+			file.Packages[name]["version"] = append(preferred[:i], versions.String())
+		}
+	}
+	return file
+}
+
+// machine reads the file of --site, and returns its packages as a scope that replaces the local ones.
+func (r *reader) machine(path string) (*Machine, *value) {
+	file := r.file(r.absolute(path))
+	if r.text(file.get("rcache_site")) != fmt.Sprint(machineFormat) {
+		r.check(fmt.Errorf("%s is missing, or is not what this version of \"rcache site export\" writes", path))
+		return nil, nil
+	}
+	word := func(key string) string { return r.text(r.need(file, key)) }
+	external := func(v *value) resolve.External { return r.external("", v) }
+	m := &Machine{
+		Arch: spec.Arch{Platform: word("platform"), OS: word("os"), Target: word("target")}, CPU: word("cpu"),
+		Tools: each(r.list(file.get("tools")), external), Hashes: r.texts(file.get("hashes")), Symbols: map[string][]string{},
+	}
+	if libc := file.get("libc"); libc != nil {
+		m.Libc = new(external(libc))
+	}
+	for _, e := range r.entries(file.get("symbols")) {
+		m.Symbols[e.key] = r.texts(e.value)
+	}
+	return m, &value{kind: mapping, entries: []entry{{key: "packages", mode: ":", value: file.get("packages")}}}
+}
+
+// arch is the machine that paths and conditions speak of.
+func (r *reader) arch() spec.Arch {
+	if m := r.remote; m != nil {
+		return spec.Arch{Platform: m.Arch.Platform, OS: m.Arch.OS, Target: m.CPU}
+	}
+	return r.options.Arch()
+}
