@@ -171,7 +171,7 @@ func (d *Detector) describe(version string, files []string) ([]interp.Value, err
 }
 
 // specFromDetection is Spec.from_detection.
-func (a *API) specFromDetection(in *interp.Interp, args interp.Args) (interp.Value, error) {
+func specFromDetection(in *interp.Interp, args interp.Args) (interp.Value, error) {
 	var text string
 	var path, modules interp.Value
 	attributes := interp.Value(interp.NewDict())
@@ -179,7 +179,7 @@ func (a *API) specFromDetection(in *interp.Interp, args interp.Args) (interp.Val
 	if err != nil {
 		return nil, err
 	}
-	return a.detectedSpec(text, path, modules, attributes)
+	return of(in).detectedSpec(text, path, modules, attributes)
 }
 
 func (a *API) detectedSpec(text string, path, modules, attributes interp.Value) (*specValue, error) {
