@@ -40,7 +40,11 @@ func Exec(argv []string) error {
 		err = errors.New(path + " is the wrapper itself; its folder belongs in SPACK_COMPILER_WRAPPER_PATH")
 	}
 	if err == nil {
-		err = syscall.Exec(path, append([]string{path}, rewrite(tool, argv[1:], os.Getenv)...), os.Environ())
+		command := append([]string{path}, rewrite(tool, argv[1:], os.Getenv)...)
+		if ccache := os.Getenv("SPACK_CCACHE_BINARY"); ccache != "" && (tool == cCompiler || tool == cxxCompiler) {
+			program, command = ccache, slices.Insert(command, 0, ccache)
+		}
+		err = syscall.Exec(command[0], command, os.Environ())
 	}
 	return fmt.Errorf("%s: run %s: %w", name, program, err)
 }

@@ -152,3 +152,14 @@ func TestMisuseIsExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestCcacheLeadsOnlyCAndCXX(t *testing.T) {
+	echo, links := testenv.Program(t, "echo"), install(t)
+	for link, want := range map[string]string{"c++": echo + " -c a\n", "fc": "-c a\n"} {
+		cmd := exec.Command(filepath.Join(links, link), "-c", "a")
+		cmd.Env = []string{"SPACK_CXX=" + echo, "SPACK_FC=" + echo, "SPACK_CCACHE_BINARY=" + echo}
+		if out, err := cmd.CombinedOutput(); string(out) != want {
+			t.Errorf("%s: got %q, %v", link, out, err)
+		}
+	}
+}
