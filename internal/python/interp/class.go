@@ -210,7 +210,7 @@ func (in *Interp) makeClass(meta *Class, name string, bases []*Class, attrs *Dic
 	if err := in.Alloc(len(c.MRO)+len(attrs.entries), entrySize); err != nil {
 		return nil, err
 	}
-	if body := in.classBody; body != nil && body.class == nil && body.name == name {
+	if body := in.creating; body != nil && body.class == nil && body.name == name {
 		body.adopt(c)
 	}
 	in.completeAttrs(attrs)

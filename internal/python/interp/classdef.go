@@ -34,9 +34,9 @@ func (in *Interp) execClass(f *frame, s *syntax.ClassDef) (Value, error) {
 		return nil, err
 	}
 
-	outer := in.classBody
-	defer func() { in.classBody = outer }()
-	in.classBody = body
+	outer := in.creating
+	defer func() { in.creating = outer }()
+	in.creating = body
 	if meta == Value(TypeType) {
 		return in.makeClass(TypeType, s.Name, bases, body.attrs, kw)
 	}

@@ -51,7 +51,7 @@ type Interp struct {
 	nextPoll      int64
 	depth         int
 	frame         *frame
-	classBody     *frame     // the class statement whose class is being created
+	creating      *frame     // the class statement whose class is being created
 	handling      *Exception // what the innermost except or finally clause is handling
 	printing      []Value    // containers whose repr is under way
 	suspended     map[*generator]struct{}
@@ -154,6 +154,15 @@ func (in *Interp) CallerModule() *Module {
 		return nil
 	}
 	return in.frame.module
+}
+
+// ClassBody returns the namespace of the class body that is the innermost
+// Python code, or nil if that code is not a class body.
+func (in *Interp) ClassBody() *Dict {
+	if in.frame == nil || in.frame.classNode == nil {
+		return nil
+	}
+	return in.frame.attrs
 }
 
 // enter guards a recursion of any kind; leave must follow if it succeeds.
