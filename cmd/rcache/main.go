@@ -3,22 +3,46 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
+
+	"rcache/internal/wrapper"
 )
 
 func main() {
-	os.Exit(run())
+	if wrapper.Invoked(os.Args[0]) {
+		os.Exit(report(wrapper.Exec(os.Args)))
+	}
+	os.Exit(report(run()))
 }
 
-func run() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	if err := newRootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "rcache:", err)
-		return 1
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	err := newRootCommand().ExecuteContext(ctx)
+	if err != nil && ctx.Err() != nil {
+		return errInterrupted
 	}
-	return 0
+	return err
+}
+
+var errInterrupted = errors.New("interrupted; what was finished is kept, so run the command again to go on")
+
+// report prints an error and returns the exit code.
+func report(err error) int {
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "rcache:", err)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		fmt.Fprintln(os.Stderr, "Free some space there, or choose another place, and run the command again.")
+	}
+	if errors.Is(err, errInterrupted) {
+		return 130
+	}
+	return 1
 }

@@ -32,6 +32,7 @@ func newRootCommand() *cobra.Command {
 	flags.StringArrayVar(&g.Caches, "cache", nil, "binary cache `URL`: a path, file:, s3: or http(s): (repeatable)")
 	flags.StringVar(&g.Root, "root", "", "install tree `DIR`")
 	flags.BoolVar(&g.Offline, "offline", false, "use mirrors and caches only; never contact upstream")
+	flags.BoolVar(&g.NoChecksum, "no-checksum", false, "accept sources for which the recipe has no digest")
 	flags.BoolVar(&g.json, "json", false, "print results as JSON")
 	flags.IntVarP(&g.Jobs, "jobs", "j", runtime.GOMAXPROCS(0), "run `N` jobs at once")
 	for _, command := range commands {

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"rcache/internal/build"
+	"rcache/internal/workspace"
+)
+
+func init() { commands = append(commands, newBuildCommand) }
+
+func newBuildCommand(g *globals) *cobra.Command {
+	var options workspace.BuildOptions
+	cmd := &cobra.Command{
+		Use:   "build [SPEC...]",
+		Short: "Build what the cache lacks, sign it and push it",
+		Long: `Resolve the specs, or the environment of -e, and build each package that no
+cache has. A package is cached if its entry is signed by a trusted key and was
+built from the recipes, patches and sources as they are today.
+
+Results go to the first cache. The key, the right to push and all sources are
+checked before the first build starts.`,
+		Example: `  rcache build --repo ./site hsa-rocr-dev ~image
+  rcache build -e ./env --cache s3://bucket/cache --key env://SIGNING_KEY`,
+		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			var printErr error
+			options.Report = func(outcome build.Outcome) {
+				printErr = cmp.Or(printErr, printLines(cmd, g, outcomeLine, outcome))
+			}
+			_, _, err := w.Build(cmd.Context(), args, options)
+			return cmp.Or(err, printErr)
+		}),
+	}
+	addBuildFlags(cmd, &options)
+	cmd.Flags().BoolVar(&options.Rebuild, "rebuild", false, "build the named packages even if cached, as a higher revision")
+	return cmd
+}
+
+func outcomeLine(o build.Outcome) string { return fmt.Sprintf("%-8s  %s", o.Status, o.Ref) }
+
+func addBuildFlags(cmd *cobra.Command, options *workspace.BuildOptions) {
+	addPushFlags(cmd, &options.PushOptions)
+	cmd.Flags().BoolVar(&options.NoPush, "no-push", false, "keep what is built in the home's own cache")
+	cmd.Flags().BoolVar(&options.Private, "private", false, "push even what a recipe forbids to redistribute")
+}

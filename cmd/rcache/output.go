@@ -1,0 +1,39 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"rcache/internal/workspace"
+)
+
+// inWorkspace runs a command in the workspace of the global flags, and clears its progress bars at the end.
+func inWorkspace(g *globals, run func(cmd *cobra.Command, w *workspace.Workspace, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		w, err := workspace.Open(g.Options)
+		if err != nil {
+			return err
+		}
+		defer w.Progress().Close()
+		return run(cmd, w, args)
+	}
+}
+
+// printLines prints a line for each result: JSON with --json, and otherwise what text returns.
+func printLines[T any](cmd *cobra.Command, g *globals, text func(T) string, results ...T) error {
+	var out []byte
+	for _, result := range results {
+		line := []byte(text(result))
+		if g.json {
+			var err error
+			if line, err = json.Marshal(result); err != nil {
+				return err
+			}
+		}
+		out = fmt.Appendf(out, "%s\n", line)
+	}
+	_, err := cmd.OutOrStdout().Write(out)
+	return err
+}

@@ -1,0 +1,116 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"rcache/buildcache"
+	"rcache/internal/phases"
+	"rcache/internal/stage"
+	"rcache/internal/store"
+	"rcache/spec"
+)
+
+// build builds and pushes one node, unless another process has done so meanwhile.
+func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, error) {
+	ref := buildcache.RefOf(node)
+	layout := b.Places.Layout(node)
+	if err := b.installDependencies(ctx, node, layout); err != nil {
+		return Failed, err
+	}
+	lock, err := layout.Lock(ctx, ref, func() { b.Progress.Printf("%s: waiting for another rcache that is building it", ref) })
+	if err != nil {
+		return Failed, err
+	}
+	defer lock.Release()
+	if !b.mustRebuild(node) {
+		if b.entries[node.Hash], err = b.cached(ctx, node, func(*buildcache.Cache, error) {}); err != nil || b.entries[node.Hash] != nil {
+			return Cached, err
+		}
+	}
+
+	// A prefix that was built in is never used: dependents get the package
+	// from the cache, by the same path as any site.
+	if err := layout.Clear(ref); err != nil {
+		return Failed, err
+	}
+	defer func() { _ = layout.Clear(ref) }() // without a record, what stays counts for nothing
+	stageDir, err := b.Places.Stage(node)
+	if err != nil {
+		return Failed, err
+	}
+	b.Progress.Printf("%s: building; the log is %s", ref, b.Places.log(node))
+	start := time.Now()
+	result, err := b.runPhases(ctx, node, layout, stageDir)
+	if err != nil {
+		return Failed, err
+	}
+	if b.entries[node.Hash], err = b.push(ctx, node, layout, result, time.Since(start)); err != nil {
+		return Failed, err
+	}
+	return Built, store.RemoveTree(stageDir)
+}
+
+// installDependencies installs what a build uses. A dependency whose entry was
+// built at too short a prefix for the padded root moves to the unpadded one.
+func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layout store.Layout) error {
+	direct := slices.DeleteFunc(node.Direct(spec.AllTypes), func(n *spec.Node) bool { return !hasEntry(n) })
+	installer := store.Installer{Layout: layout, Jobs: b.Jobs, Progress: b.Progress}
+	for {
+		items, err := store.Closure(ctx, b.Public.Search, direct, b.entries)
+		if err != nil {
+			return err
+		}
+		err = installer.Install(ctx, items)
+		misfit, ok := errors.AsType[*buildcache.FitError](err)
+		if !ok || layout.Elsewhere[misfit.Ref.Hash] != "" {
+			return err
+		}
+		layout.Elsewhere[misfit.Ref.Hash] = b.Places.Root
+	}
+}
+
+func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout store.Layout, stageDir string) (*phases.Result, error) {
+	task := b.Progress.Start("build "+node.Short(), 0)
+	defer task.Done()
+	if err := store.RemoveTree(stageDir); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.MkdirAll(stageDir, 0o777), os.MkdirAll(b.Places.Logs, 0o777)); err != nil {
+		return nil, err
+	}
+	if err := b.Stager.Prepare(ctx, stageDir, node, b.Lock.Nodes()...); err != nil {
+		return nil, err
+	}
+	graph, err := (&spec.Lock{Roots: []spec.Root{{Spec: node.Spec(), Node: node}}}).MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	job := &phases.Job{
+		Repos: b.Repos, Lock: graph, Hash: node.Hash, Prefixes: Prefixes(layout, node),
+		Stage: stageDir, Source: filepath.Join(stageDir, stage.SourceDir), Jobs: b.Jobs,
+	}
+	child, err := job.Command(ctx)
+	if err != nil {
+		return nil, err
+	}
+	log, err := os.Create(b.Places.log(node))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = log.Close() }() // only the child writes to it
+	child.Stdout, child.Stderr = log, log
+	result, err := job.Result(child.Run())
+	switch {
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("stopped: %w", ctx.Err())
+	case err != nil:
+		return nil, &Failure{Cause: err, Log: log.Name(), Stage: stageDir, LastLines: lastLines(log)}
+	}
+	return result, nil
+}

@@ -1,0 +1,87 @@
+package build
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+
+	"rcache/buildcache"
+	"rcache/internal/store"
+	"rcache/spec"
+)
+
+// PaddedLength is the default length of the build root, and so the longest
+// root that every package can be installed under.
+const PaddedLength = 256
+
+// Places are the folders of builds.
+type Places struct {
+	Root         string   // packages are built below it
+	PaddedLength int      // of the root that they see
+	Unpadded     []string // packages that are built in Root itself
+	Stages       []string // where stages may go; the first that can be written is used
+	Logs         string
+}
+
+// Layout returns where the nodes under roots are built and installed for each other.
+func (p Places) Layout(roots ...*spec.Node) store.Layout {
+	layout := store.Layout{Root: store.Pad(p.Root, p.PaddedLength), Elsewhere: map[string]string{}}
+	for _, node := range spec.PostOrder(spec.AllTypes, roots...) {
+		if slices.Contains(p.Unpadded, node.Name) {
+			layout.Elsewhere[node.Hash] = p.Root
+		}
+	}
+	return layout
+}
+
+// Prefixes returns, by hash, the prefix of each node under root that is not external.
+func Prefixes(layout store.Layout, root *spec.Node) map[string]string {
+	prefixes := map[string]string{}
+	for _, node := range spec.PostOrder(spec.AllTypes, root) {
+		if node.External == nil {
+			prefixes[node.Hash] = layout.Prefix(buildcache.RefOf(node))
+		}
+	}
+	return prefixes
+}
+
+func (p Places) log(node *spec.Node) string {
+	return filepath.Join(p.Logs, buildcache.RefOf(node).Folder()+".log")
+}
+
+// Stage returns the path of a node's stage, and makes the folder that holds it.
+// The path is the same on every run, because compilers write it into binaries.
+func (p Places) Stage(node *spec.Node) (string, error) {
+	home := sha256.Sum256([]byte(p.Root))
+	var errs []error
+	for _, candidate := range p.Stages {
+		dir := filepath.Join(candidate, fmt.Sprintf("rcache-%d-%x", os.Getuid(), home[:4]))
+		err := makePrivateFolder(dir)
+		if err == nil {
+			return filepath.Join(dir, buildcache.RefOf(node).Folder()), nil
+		}
+		errs = append(errs, err)
+	}
+	return "", fmt.Errorf("no folder for the stage: %w; set TMPDIR or config:build_stage", errors.Join(errs...))
+}
+
+// makePrivateFolder refuses a folder that another user has put there to wait for a build.
+func makePrivateFolder(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return err
+	}
+	owner, ok := info.Sys().(*syscall.Stat_t)
+	if !ok || int(owner.Uid) != os.Getuid() || info.Mode()&(fs.ModeSymlink|0o022) != 0 {
+		return fmt.Errorf("%s is not a folder that only you can write to", dir)
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"rcache/buildcache"
+	"rcache/internal/build"
+	"rcache/internal/stage"
+	"rcache/spec"
+)
+
+// BuildOptions adjust a build.
+type BuildOptions struct {
+	PushOptions
+	NoPush  bool // keep the results in the home's own cache
+	Private bool // push even what a recipe forbids to redistribute
+	Rebuild bool // build the roots even if they are cached
+	Report  func(build.Outcome)
+}
+
+// BuildPlaces returns the folders of builds.
+func (w *Workspace) BuildPlaces() build.Places {
+	return build.Places{
+		Root:         w.Home.Build,
+		PaddedLength: max(w.Config.PaddedLength, build.PaddedLength),
+		Unpadded:     w.Config.Site.Unpadded,
+		Stages:       append(slices.Clip(w.Config.BuildStage), os.TempDir()),
+		Logs:         w.Home.Logs,
+	}
+}
+
+// Build resolves the specs in args, or the environment, and builds what the
+// caches lack. It returns the roots, and every package's entry by hash.
+func (w *Workspace) Build(ctx context.Context, args []string, o BuildOptions) ([]*spec.Node, map[string]*buildcache.Entry, error) {
+	public, private, err := w.buildDestinations(o)
+	if err != nil {
+		return nil, nil, err
+	}
+	plan, err := w.Resolve(ctx, args, ResolveOptions{})
+	if err != nil {
+		return nil, nil, err
+	}
+	recipes, err := w.Recipes(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	fetcher, err := w.Fetcher(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	builder := &build.Builder{
+		Lock: &plan.Lock, Inputs: plan.Inputs,
+		Recipes: recipes, Repos: recipes.Dirs(), Stager: stage.New(fetcher, recipes), Places: w.BuildPlaces(),
+		Public: public, Private: private,
+		Rebuild: o.Rebuild, Jobs: w.Options.Jobs, Progress: w.Progress(), Report: o.Report,
+	}
+	entries, err := builder.Run(ctx)
+	return plan.Nodes(), entries, err
+}
+
+func (w *Workspace) buildDestinations(o BuildOptions) (public, private *build.Destination, err error) {
+	if o.NoPush && o.To != "" {
+		return nil, nil, errors.New("--no-push and --push-to contradict each other; give one of them")
+	}
+	locations := w.cacheLocations()
+	own := PushOptions{To: w.Home.Cache, Key: o.Key}
+	if private, err = w.destination(own, locations); err != nil {
+		return nil, nil, err
+	}
+	o.To = cmp.Or(o.To, locations[0])
+	if o.NoPush || w.isAt(private.Push, o.To) {
+		return private, private, nil
+	}
+	// What only the home has is of no use to those who read a shared cache.
+	shared := slices.DeleteFunc(slices.Clone(locations), func(location string) bool { return location == w.Home.Cache })
+	if public, err = w.destination(o.PushOptions, shared); o.Private {
+		private = public
+	}
+	return public, private, err
+}
