@@ -25,7 +25,7 @@ Results go to the first cache. The key, the right to push and all sources are
 checked before the first build starts.`,
 		Example: `  rcache build --repo ./site hsa-rocr-dev ~image
   rcache build -e ./env --cache s3://bucket/cache --key env://SIGNING_KEY`,
-		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			var printErr error
 			options.Report = func(outcome build.Outcome) {
 				printErr = cmp.Or(printErr, printLines(cmd, g, outcomeLine, outcome))

@@ -25,7 +25,7 @@ No recipe is read and nothing is built, unless you give --build.`,
 		Example: `  rcache install rocminfo --cache s3://bucket/cache --root /opt/sw
   rcache install /q4xk2ab
   rcache install --build --repo ./site papi +rapl`,
-		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			var building *workspace.BuildOptions
 			if buildFirst {
 				building = &options

@@ -21,7 +21,7 @@ come from the listing and are not verified; a spec that asks for more, such as a
 variant, matches verified entries only.`,
 		Example: `  rcache list --cache s3://bucket/cache
   rcache list hsa-rocr-dev@6: ~image`,
-		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			listed, err := w.List(cmd.Context(), args)
 			if err != nil {
 				return err

@@ -22,7 +22,7 @@ func newLocationCommand(g *globals) *cobra.Command {
 		Long:    "Print the prefix of the one package in the install tree that matches the spec.",
 		Example: `  "$(rcache location rocminfo)/bin/rocminfo"`,
 		Args:    cobra.MinimumNArgs(1),
-		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			found, err := w.Location(args)
 			if err != nil {
 				return err

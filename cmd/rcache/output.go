@@ -9,12 +9,15 @@ import (
 	"rcache/internal/workspace"
 )
 
-// inWorkspace runs a command in the workspace of the global flags, and clears its progress bars at the end.
-func inWorkspace(g *globals, run func(cmd *cobra.Command, w *workspace.Workspace, args []string) error) func(*cobra.Command, []string) error {
+// withWorkspace runs a command in the workspace of the global flags, and clears its progress bars at the end.
+func withWorkspace(g *globals, run func(cmd *cobra.Command, w *workspace.Workspace, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		w, err := workspace.Open(g.Options)
 		if err != nil {
 			return err
+		}
+		if !cmd.Flags().Changed("jobs") && w.Config.BuildJobs > 0 {
+			w.Options.Jobs = min(w.Options.Jobs, w.Config.BuildJobs)
 		}
 		defer w.Progress().Close()
 		return run(cmd, w, args)

@@ -32,7 +32,7 @@ func newPushCommand(g *globals) *cobra.Command {
 hash follows from its content. Wherever its files name DIR, install puts the new
 prefix; where a binary names it, the new prefix can be no longer than DIR.`,
 		Example: `  rcache push --prefix /opt/apps/solver/2.1 solver@2.1 +mpi --cache s3://bucket/cache`,
-		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			if prefix == "" || len(args) == 0 {
 				return errors.New("give the tree and its name: rcache push --prefix DIR NAME@VERSION")
 			}

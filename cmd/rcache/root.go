@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,12 @@ func newRootCommand() *cobra.Command {
 		Short:         "A source mirror and binary build cache for Spack recipes",
 		SilenceUsage:  true,
 		SilenceErrors: true,
+		PersistentPreRunE: func(*cobra.Command, []string) error {
+			if g.Jobs < 1 {
+				return fmt.Errorf("-j %d: give 1 or more", g.Jobs)
+			}
+			return nil
+		},
 	}
 	flags := root.PersistentFlags()
 	flags.StringArrayVar(&g.Repos, "repo", nil, "recipe repository, a `DIR` with repo.yaml (repeatable; first wins)")

@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
+	"rcache/internal/buildapi"
 	"rcache/internal/inputs"
+	"rcache/internal/phases"
 	"rcache/internal/progress"
 	"rcache/internal/recipe"
 	"rcache/internal/stage"
@@ -27,7 +29,7 @@ type Builder struct {
 	Inputs map[*spec.Node]inputs.List
 
 	Recipes recipe.Finder
-	Repos   []string // the folders that Recipes come from
+	Job     phases.Job // what the jobs of all packages share
 	Stager  *stage.Stager
 	Places  Places
 
@@ -35,7 +37,6 @@ type Builder struct {
 	Public, Private *Destination
 
 	Rebuild  bool // build the roots even if they are cached
-	Jobs     int
 	Progress *progress.Reporter
 	Report   func(Outcome) // is told of each package, dependencies first
 
@@ -71,7 +72,7 @@ type Outcome struct {
 }
 
 // hasEntry reports whether a node is built and cached at all.
-func hasEntry(n *spec.Node) bool { return n.External == nil && n.Name != "compiler-wrapper" }
+func hasEntry(n *spec.Node) bool { return n.External == nil && n.Name != buildapi.WrapperName }
 
 // Run builds what the caches lack, stops at the first failure, and returns the
 // entry of every package by hash.

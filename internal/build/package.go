@@ -60,7 +60,7 @@ func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, error) {
 // built at too short a prefix for the padded root moves to the unpadded one.
 func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layout store.Layout) error {
 	direct := slices.DeleteFunc(node.Direct(spec.AllTypes), func(n *spec.Node) bool { return !hasEntry(n) })
-	installer := store.Installer{Layout: layout, Jobs: b.Jobs, Progress: b.Progress}
+	installer := store.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.Progress}
 	for {
 		items, err := store.Closure(ctx, b.Public.Search, direct, b.entries)
 		if err != nil {
@@ -87,13 +87,9 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout store.L
 	if err := b.Stager.Prepare(ctx, stageDir, node, b.Lock.Nodes()...); err != nil {
 		return nil, err
 	}
-	graph, err := (&spec.Lock{Roots: []spec.Root{{Spec: node.Spec(), Node: node}}}).MarshalJSON()
+	job, err := JobFor(b.Job, node, layout, stageDir)
 	if err != nil {
 		return nil, err
-	}
-	job := &phases.Job{
-		Repos: b.Repos, Lock: graph, Hash: node.Hash, Prefixes: Prefixes(layout, node),
-		Stage: stageDir, Source: filepath.Join(stageDir, stage.SourceDir), Jobs: b.Jobs,
 	}
 	child, err := job.Command(ctx)
 	if err != nil {
@@ -113,4 +109,13 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout store.L
 		return nil, &Failure{Cause: err, Log: log.Name(), Stage: stageDir, LastLines: lastLines(log)}
 	}
 	return result, nil
+}
+
+// JobFor completes the settings that all builds share into the job for one node.
+func JobFor(shared phases.Job, node *spec.Node, layout store.Layout, stageDir string) (*phases.Job, error) {
+	graph, err := (&spec.Lock{Roots: []spec.Root{{Spec: node.Spec(), Node: node}}}).MarshalJSON()
+	job := shared
+	job.Lock, job.Hash, job.Prefixes = graph, node.Hash, Prefixes(layout, node)
+	job.Stage, job.Source = stageDir, filepath.Join(stageDir, stage.SourceDir)
+	return &job, err
 }

@@ -37,7 +37,7 @@ func (b *Builder) push(ctx context.Context, node *spec.Node, layout store.Layout
 	if to.Push != b.Public.Push {
 		b.Progress.Printf("%s: its recipe forbids redistribution, so it stays in %s; --private pushes it anyway", node.Short(), to.Push)
 	}
-	return to.Publish(ctx, pkg, b.Jobs, b.Progress)
+	return to.Publish(ctx, pkg, b.Job.Jobs, b.Progress)
 }
 
 // Publish signs and pushes a package, and warns of the vendor paths that it names.

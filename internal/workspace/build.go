@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"rcache/buildcache"
 	"rcache/internal/build"
+	"rcache/internal/phases"
+	"rcache/internal/repo"
 	"rcache/internal/stage"
 	"rcache/spec"
 )
@@ -33,6 +36,15 @@ func (w *Workspace) BuildPlaces() build.Places {
 	}
 }
 
+// sharedJob returns the settings that every build gets.
+func (w *Workspace) sharedJob(recipes *repo.Stack) phases.Job {
+	job := phases.Job{Repos: recipes.Dirs(), Attributes: w.Config.Attributes, Jobs: w.Options.Jobs}
+	if w.Config.Ccache {
+		job.Ccache = filepath.Join(w.Home.Index, "ccache")
+	}
+	return job
+}
+
 // Build resolves the specs in args, or the environment, and builds what the
 // caches lack. It returns the roots, and every package's entry by hash.
 func (w *Workspace) Build(ctx context.Context, args []string, o BuildOptions) ([]*spec.Node, map[string]*buildcache.Entry, error) {
@@ -54,9 +66,9 @@ func (w *Workspace) Build(ctx context.Context, args []string, o BuildOptions) ([
 	}
 	builder := &build.Builder{
 		Lock: &plan.Lock, Inputs: plan.Inputs,
-		Recipes: recipes, Repos: recipes.Dirs(), Stager: stage.New(fetcher, recipes), Places: w.BuildPlaces(),
+		Recipes: recipes, Job: w.sharedJob(recipes), Stager: stage.New(fetcher, recipes), Places: w.BuildPlaces(),
 		Public: public, Private: private,
-		Rebuild: o.Rebuild, Jobs: w.Options.Jobs, Progress: w.Progress(), Report: o.Report,
+		Rebuild: o.Rebuild, Progress: w.Progress(), Report: o.Report,
 	}
 	entries, err := builder.Run(ctx)
 	return plan.Nodes(), entries, err
