@@ -34,7 +34,7 @@ type Options struct {
 	Netrc string
 	// IdleTimeout ends a transfer that makes no progress. The default is 30 seconds.
 	IdleTimeout time.Duration
-	// ConnectionsPerHost limits the transfers from one host. The default is 8.
+	// ConnectionsPerHost limits the transfers from one host. The default is 16.
 	ConnectionsPerHost int
 
 	// Warn, if set, hears of trouble that did not stop a fetch. It is called from many goroutines.
@@ -73,7 +73,7 @@ func New(opts Options) (*Fetcher, error) {
 		return nil, errors.New("no folder was given for downloads")
 	}
 	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, 30*time.Second)
-	opts.ConnectionsPerHost = cmp.Or(opts.ConnectionsPerHost, 8)
+	opts.ConnectionsPerHost = cmp.Or(opts.ConnectionsPerHost, 16)
 	downloads, err := cache.OpenDir(opts.CacheDir)
 	if err != nil {
 		return nil, err
@@ -96,13 +96,13 @@ type File struct {
 	*os.File
 	Size int64
 	// Origin is where the bytes came from, without secrets.
-	Origin    string
-	temporary bool
+	Origin string
+	kept   string // its path in the download cache, if it is there
 }
 
 // Close releases the file, and removes it if it is not kept in the download cache.
 func (f *File) Close() error {
-	if f.temporary {
+	if f.kept == "" {
 		// Removing comes first, while the lock is held. A leftover is reused or replaced later.
 		_ = os.Remove(f.Name())
 	}
@@ -117,8 +117,7 @@ func (f *Fetcher) Get(ctx context.Context, src Source) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	key, _ := cacheKey(src) // open has checked it
-	return f.downloads.Location(key), file.Close()
+	return file.kept, file.Close()
 }
 
 // Open is like Get, but adds nothing to the download cache. It suits a caller
@@ -128,6 +127,10 @@ func (f *Fetcher) Open(ctx context.Context, src Source) (*File, error) {
 }
 
 func (f *Fetcher) open(ctx context.Context, src Source, keep bool) (*File, error) {
+	if src.Kind == Git && src.ref() != "" {
+		// If nobody knows the commit, a mirror may still have a checkout by its readable name.
+		src.Commit, _ = f.Pin(ctx, src)
+	}
 	key, err := cacheKey(src)
 	if err != nil {
 		return nil, err
@@ -157,7 +160,7 @@ func (f *Fetcher) open(ctx context.Context, src Source, keep bool) (*File, error
 		file.Close()
 		return nil, err
 	}
-	file.temporary = false
+	file.kept = f.downloads.Location(key)
 	return file, nil
 }
 
@@ -203,7 +206,7 @@ func (f *Fetcher) cached(src Source, key string, want verify.Digest) *File {
 		f.warnf("ignoring the damaged download %s: %v", file.Name(), err)
 		return nil
 	}
-	return &File{File: file, Size: info.Size(), Origin: file.Name()}
+	return &File{File: file, Size: info.Size(), Origin: file.Name(), kept: file.Name()}
 }
 
 // A supplier tries to fill part with a source. It returns the place that
@@ -220,7 +223,7 @@ func (f *Fetcher) fill(ctx context.Context, part *partial, src Source, suppliers
 	for _, supply := range suppliers {
 		if origin := supply(ctx, part, src, failure); origin != "" {
 			f.report(failure)
-			return &File{File: part.file, Size: part.size(), Origin: origin, temporary: true}, nil
+			return &File{File: part.file, Size: part.size(), Origin: origin}, nil
 		}
 	}
 	part.abandon()
@@ -305,21 +308,25 @@ func (f *Fetcher) fromURL(ctx context.Context, part *partial, src Source, url st
 	return f.download(ctx, part, at)
 }
 
-// Check tests a file, such as one that a mirror holds, as a fetch would.
+// Check tests a file, such as one that a mirror holds, as a fetch would. The error
+// wraps ErrWrongContent if the file is bad, and ErrNoDigest if nothing can tell.
 func (f *Fetcher) Check(ctx context.Context, src Source, content io.Reader) error {
 	if src.Kind != Download {
 		file, err := os.CreateTemp("", "rcache-check-")
 		if err != nil {
 			return err
 		}
-		defer (&File{File: file, temporary: true}).Close()
+		defer (&File{File: file}).Close()
 		if _, err := io.Copy(file, content); err != nil {
 			return err
 		}
-		return f.checkCheckout(ctx, file, src, f.opts.NoChecksum)
+		return f.checkCheckout(ctx, file, src, false)
 	}
-	want, err := f.digestOf(src)
-	if err != nil || want.IsZero() {
+	if src.Digest == "" {
+		return fmt.Errorf("it has %w", ErrNoDigest)
+	}
+	want, err := verify.ParseChecksum(src.Digest)
+	if err != nil {
 		return err
 	}
 	_, err = io.Copy(io.Discard, verify.NewReader(content, want, verify.AnySize))

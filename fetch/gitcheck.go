@@ -38,10 +38,10 @@ func (f *Fetcher) checkCheckout(ctx context.Context, file *os.File, src Source, 
 		if lenient {
 			return nil
 		}
-		return fmt.Errorf("it cannot be checked against commit %s, so it needs --no-checksum: %w", src.Commit, cause)
+		return fmt.Errorf("%w, so it has %w; only --no-checksum accepts it", cause, ErrNoDigest)
 	}
 	if !exists(filepath.Join(got, ".git")) {
-		return unproven(errors.New("it has no .git folder"))
+		return unproven(errors.New("it lacks a .git folder"))
 	}
 	if src.FullHistory && exists(filepath.Join(got, ".git/shallow")) {
 		return fmt.Errorf("%w: it lacks the history that the recipe asks for", ErrWrongContent)

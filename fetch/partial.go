@@ -109,8 +109,10 @@ func (p *partial) keep(name string) error {
 
 // abandon closes the file, and leaves it only if a later run can resume it.
 func (p *partial) abandon() {
-	file := File{File: p.file, temporary: p.size() == 0 || p.want.IsZero() || p.broken != nil}
-	file.Close()
+	if p.size() == 0 || p.want.IsZero() || p.broken != nil {
+		_ = os.Remove(p.file.Name()) // A leftover is replaced later.
+	}
+	p.file.Close()
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -51,25 +51,32 @@ func NeedsOf(recipes recipe.Finder, n *spec.Node, roots ...*spec.Node) (Needs, e
 	}
 	needs := Needs{Resources: r.ResourcesFor(n)}
 	if r.HasCode {
-		code, err := r.Source(n.Version)
+		code, err := CodeOf(r, n)
 		if err != nil {
 			return Needs{}, err
 		}
-		if commit, ok := n.Variants.Get("commit"); ok && code.Kind == fetch.Git && len(commit.Values) == 1 {
-			code.Commit = commit.Values[0]
-		}
 		needs.Code = &code
 	}
-	needs.NameResources(n.Name, n.Version)
+	for i, resource := range needs.Resources {
+		needs.Resources[i].Source = ResourceSource(n, resource)
+	}
 	needs.Patches, err = recipe.PatchesFor(recipes, n, roots...)
 	return needs, err
 }
 
-// NameResources gives the resources their readable names, which hold their package's version.
-func (n Needs) NameResources(pkg string, version spec.Version) {
-	for i, resource := range n.Resources {
-		n.Resources[i].Source.Name = fetch.ReadableName(pkg, resource.Name, version.String())
+// CodeOf returns the source of n's code, at the commit to which n is pinned.
+func CodeOf(r *recipe.Recipe, n *spec.Node) (fetch.Source, error) {
+	code, err := r.Source(n.Version)
+	if commit, ok := n.Variants.Get("commit"); ok && code.Kind == fetch.Git && len(commit.Values) == 1 {
+		code.Commit = commit.Values[0]
 	}
+	return code, err
+}
+
+// ResourceSource returns the source of a resource of n, whose version is part of its readable name.
+func ResourceSource(n *spec.Node, resource recipe.Resource) fetch.Source {
+	resource.Source.Name = fetch.ReadableName(n.Name, resource.Name, n.Version.String())
+	return resource.Source
 }
 
 // Sources returns all that must be fetched: the code, the resources and the patches that have URLs.
@@ -83,13 +90,14 @@ func (n Needs) Sources() []fetch.Source {
 	}
 	for _, p := range n.Patches {
 		if p.URL != "" {
-			sources = append(sources, patchSource(p))
+			sources = append(sources, PatchSource(p))
 		}
 	}
 	return sources
 }
 
-func patchSource(p recipe.Patch) fetch.Source {
+// PatchSource returns the source of a patch that has a URL.
+func PatchSource(p recipe.Patch) fetch.Source {
 	return fetch.PatchSource(p.Owner, p.URL, p.SHA256, p.ArchiveSHA256)
 }
 
@@ -190,7 +198,7 @@ func (a *assembly) patchText(ctx context.Context, p recipe.Patch) ([]byte, error
 	if p.URL != "" {
 		dir := filepath.Join(a.scratch, "patch")
 		defer os.RemoveAll(dir)
-		if _, err := a.expandNext(ctx, patchSource(p), dir); err != nil {
+		if _, err := a.expandNext(ctx, PatchSource(p), dir); err != nil {
 			return nil, err
 		}
 		entries, err := os.ReadDir(dir)

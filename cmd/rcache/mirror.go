@@ -1,0 +1,219 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"rcache/internal/mirror"
+	"rcache/internal/workspace"
+	"rcache/spec"
+)
+
+func init() { commands = append(commands, newMirrorCommand) }
+
+func newMirrorCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "mirror",
+		Short: "Fill and check source mirrors",
+		Long:  "A source mirror holds the files that recipes download, in Spack's layout. Both rcache and Spack build from it.",
+		Example: `  rcache mirror create -d /srv/mirror -D hdf5
+  rcache build --mirror /srv/mirror --offline hdf5`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newMirrorCreateCommand(g), newMirrorVerifyCommand(g))
+	return cmd
+}
+
+func newMirrorCreateCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create [-d DEST] [SPEC...]",
+		Short: "Add sources, resources and patches to a mirror",
+		Long: `Create downloads what the mirror lacks, checks it against the recipe's digest, and
+publishes it. Named packages need no solve and no compiler: every resource and
+patch that could apply is taken. With -e and no specs it mirrors the environment.
+
+It ends by naming whatever it could not get, and then exits non-zero.`,
+		Example: `  rcache mirror create -d ./mirror zlib@1.3 papi
+  rcache mirror create -d s3://site/sources -e ./stack --target aarch64
+  rcache mirror create -d ./mirror -n all --dry-run hipcub`,
+	}
+	flags := addMirrorFlags(cmd, "the mirror to fill: a `DEST` folder or s3: URL (default: the download cache)")
+	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "list the files, and fetch nothing")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return flags.run(cmd, g, func(w *workspace.Workspace, m *mirror.Mirror) ([]*mirror.File, error) {
+			plan, err := flags.plan(cmd, w, args)
+			switch {
+			case err != nil:
+				return nil, err
+			case flags.dryRun:
+				return m.DryRun(cmd.Context(), plan)
+			}
+			return m.Create(cmd.Context(), plan)
+		})
+	}
+	return cmd
+}
+
+func newMirrorVerifyCommand(g *globals) *cobra.Command {
+	var upstream bool
+	cmd := &cobra.Command{
+		Use:   "verify {MIRROR | -d MIRROR} [SPEC...]",
+		Short: "Check the files of a mirror",
+		Long: `Verify reads each file of a mirror and checks it against the digest or commit that
+names it. Given specs, chosen as for create, it checks their files and names those
+that are missing. It changes nothing.`,
+		Example: `  rcache mirror verify ./mirror
+  rcache mirror verify s3://site/sources -e ./stack
+  rcache mirror verify ./mirror --upstream papi`,
+	}
+	flags := addMirrorFlags(cmd, "the `MIRROR` to check: a folder, or an s3: or http(s): URL")
+	cmd.Flags().BoolVar(&upstream, "upstream", false, "also download the specs' files, and report those that upstream has changed")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if flags.location == "" {
+			if len(args) == 0 {
+				return errors.New("name the mirror to check")
+			}
+			flags.location, args = args[0], args[1:]
+		}
+		return flags.run(cmd, g, func(w *workspace.Workspace, m *mirror.Mirror) ([]*mirror.File, error) {
+			if len(args) == 0 && flags.file == "" && !flags.All && g.Environment == "" && !upstream {
+				return m.VerifyAll(cmd.Context())
+			}
+			plan, err := flags.plan(cmd, w, args)
+			if err != nil {
+				return nil, err
+			}
+			return m.Verify(cmd.Context(), plan, upstream)
+		})
+	}
+	return cmd
+}
+
+// mirrorFlags choose a mirror and its files. Those that Spack has keep its names.
+type mirrorFlags struct {
+	workspace.MirrorRequest
+	location, file, versions string
+	excludeFile              string
+	excludeSpecs             []string
+	connections              int
+	dryRun                   bool
+}
+
+func addMirrorFlags(cmd *cobra.Command, locationUsage string) *mirrorFlags {
+	f, flags := &mirrorFlags{}, cmd.Flags()
+	flags.StringVarP(&f.location, "directory", "d", "", locationUsage)
+	flags.BoolVarP(&f.All, "all", "a", false, "every version of every recipe, or with -e all of the environment")
+	flags.StringVarP(&f.file, "file", "f", "", "read specs from `FILE`, one to a line")
+	flags.BoolVarP(&f.Dependencies, "dependencies", "D", false, "solve each spec, and include its dependencies")
+	flags.StringVarP(&f.versions, "versions-per-spec", "n", "", "take `N` versions of each spec, or \"all\"")
+	flags.StringVar(&f.excludeFile, "exclude-file", "", "leave out the specs in `FILE`")
+	flags.StringArrayVar(&f.excludeSpecs, "exclude-specs", nil, "leave out these `SPECS`")
+	flags.BoolVar(&f.SkipUnstable, "skip-unstable-versions", false, "leave out sources that may change, such as branches")
+	flags.BoolVar(&f.Private, "private", false, "include sources that recipes forbid to redistribute")
+	flags.StringVar(&f.Target, "target", "", "read recipes as a machine with this CPU `TARGET` does")
+	flags.IntVar(&f.connections, "connections-per-host", 0, "download at most `N` files from one host at once (default 16)")
+	return f
+}
+
+func (f *mirrorFlags) plan(cmd *cobra.Command, w *workspace.Workspace, args []string) (*mirror.Plan, error) {
+	request := f.MirrorRequest
+	var err error
+	if request.Specs, err = gatherSpecs(args, f.file); err != nil {
+		return nil, err
+	}
+	if request.Exclude, err = gatherSpecs(f.excludeSpecs, f.excludeFile); err != nil {
+		return nil, err
+	}
+	switch count, err := strconv.Atoi(f.versions); {
+	case f.file != "" && len(request.Specs) == 0:
+		return nil, fmt.Errorf("%s holds no specs", f.file)
+	case f.versions == "all" || f.All && len(request.Specs) > 0:
+		request.Versions = mirror.AllVersions
+	case err == nil && count > 0:
+		request.Versions = count
+	case f.versions != "":
+		return nil, fmt.Errorf("--versions-per-spec takes a number above 0 or \"all\", not %q", f.versions)
+	}
+	plan, err := w.PlanMirror(cmd.Context(), request)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range plan.Warnings {
+		w.Progress().Printf("warning: %s", warning)
+	}
+	return plan, nil
+}
+
+func gatherSpecs(words []string, file string) (specs []*spec.Spec, err error) {
+	if len(words) > 0 {
+		specs, err = spec.ParseArgs(words)
+	}
+	if err != nil || file == "" {
+		return specs, err
+	}
+	more, err := mirror.ReadSpecs(file)
+	return append(specs, more...), err
+}
+
+// filesAtOnce is the default for -j here: the work waits for the network, not for cores.
+const filesAtOnce = 32
+
+// run opens the mirror for work, and reports what came of the files.
+func (f *mirrorFlags) run(cmd *cobra.Command, g *globals, work func(*workspace.Workspace, *mirror.Mirror) ([]*mirror.File, error)) error {
+	if f.connections < 0 {
+		return errors.New("--connections-per-host takes a number above 0")
+	}
+	w, err := workspace.Open(g.Options)
+	if err != nil {
+		return err
+	}
+	m, err := w.OpenMirror(f.location, f.connections)
+	if err != nil {
+		return err
+	}
+	if m.Jobs = filesAtOnce; cmd.Flags().Changed("jobs") {
+		m.Jobs = g.Jobs
+	}
+	m.Done = func(file *mirror.File) {
+		if file.Status == mirror.Added {
+			w.Progress().Printf("added %s, %s", file, humanize.IBytes(uint64(max(file.Size, 0))))
+		}
+	}
+	files, err := work(w, m)
+	w.Progress().Close()
+	if printErr := printMirrorFiles(cmd.OutOrStdout(), files, g.json, f.dryRun); err != nil || printErr != nil {
+		return errors.Join(err, printErr)
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", m.Store.Location(""), mirror.Summary(files))
+	return mirror.Faults(files)
+}
+
+// printMirrorFiles prints a line for each file, or for people only for those that need a look.
+func printMirrorFiles(out io.Writer, files []*mirror.File, asJSON, all bool) (err error) {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	for _, f := range files {
+		switch {
+		case asJSON:
+			err = encoder.Encode(f)
+		case f.IsFault(): // The closing error names these.
+		case f.Reason != "":
+			_, err = fmt.Fprintf(out, "%-9s %s: %s\n", f.Status, f, f.Reason)
+		case f.Unpinned && f.Commit != "":
+			_, err = fmt.Fprintf(out, "%-9s %s: unpinned, now at commit %s\n", f.Status, f, f.Commit)
+		case all:
+			_, err = fmt.Fprintf(out, "%-9s %s  %s  %s\n", f.Status, f, f.Path, f.URL)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

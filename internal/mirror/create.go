@@ -1,0 +1,136 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"syscall"
+
+	"rcache/cache"
+	"rcache/fetch"
+)
+
+// Create adds the files of a plan that the mirror lacks. A file that cannot be
+// fetched gets the status Failed; only trouble with the mirror itself is an error.
+func (m *Mirror) Create(ctx context.Context, plan *Plan) ([]*File, error) {
+	return m.each(ctx, plan.files(), func(ctx context.Context, f *File) error {
+		if f.followsRef() {
+			return m.addRef(ctx, f)
+		}
+		return m.add(ctx, f, false)
+	})
+}
+
+// DryRun says what Create would add. It contacts nothing but the mirror.
+func (m *Mirror) DryRun(ctx context.Context, plan *Plan) ([]*File, error) {
+	return m.each(ctx, plan.files(), func(ctx context.Context, f *File) error {
+		f.Status = Planned
+		_, err := m.find(ctx, f)
+		return err
+	})
+}
+
+// followsRef reports whether the file is a git checkout whose commit the recipe does not give.
+func (f *File) followsRef() bool { return f.source.Kind == fetch.Git && f.source.Commit == "" }
+
+// find marks the file Present if the mirror has it.
+func (m *Mirror) find(ctx context.Context, f *File) (bool, error) {
+	info, err := m.Store.Stat(ctx, f.Path)
+	switch {
+	case err == nil:
+		f.Status, f.Size = Present, max(info.Size, 0)
+		return true, nil
+	case errors.Is(err, cache.ErrNotFound), errors.Is(err, cache.ErrDenied): // S3 denies a miss to those who may not list.
+		return false, nil
+	}
+	return false, err
+}
+
+// add publishes a file unless it is there, and then its aliases. A store without
+// links gets copies under those names if they are needed, and otherwise nothing.
+func (m *Mirror) add(ctx context.Context, f *File, needAliases bool) error {
+	present, err := m.find(ctx, f)
+	if err != nil {
+		return err
+	}
+	var keys []string
+	if !present {
+		keys = append(keys, f.Path)
+	}
+	linker, canLink := m.Store.(cache.Linker)
+	if needAliases && !canLink {
+		keys = append(keys, f.Aliases...)
+	}
+	if len(keys) > 0 {
+		if err := m.publish(ctx, f, keys); err != nil || f.Status == Failed {
+			return err
+		}
+	}
+	if !canLink {
+		return nil
+	}
+	for _, alias := range f.Aliases {
+		// A readable name is a courtesy, and one made from a URL can be too long for a file.
+		if err := linker.Link(ctx, alias, f.Path); err != nil && !errors.Is(err, syscall.ENAMETOOLONG) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
+	content, err := m.Fetcher.Open(ctx, f.source)
+	if ctx.Err() == nil && err != nil && !errors.Is(err, syscall.ENOSPC) {
+		f.end(Failed, err)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer content.Close()
+	for _, key := range keys {
+		if err := m.Store.Put(ctx, key, content, content.Size); err != nil {
+			return err
+		}
+	}
+	f.Status, f.Size, f.Origin = Added, content.Size, content.Origin
+	return nil
+}
+
+// addRef mirrors the commit that a tag or branch has now. Builds learn that commit
+// from a note, which is written last, and Spack from the checkout's readable name.
+func (m *Mirror) addRef(ctx context.Context, f *File) error {
+	note := f.source.RefPath()
+	noted := m.readNote(ctx, f)
+	commit, err := m.Fetcher.Latest(ctx, f.source)
+	if errors.Is(err, fetch.ErrOffline) && noted != "" {
+		commit = noted
+	} else if err != nil {
+		f.end(Failed, err)
+		return ctx.Err()
+	}
+	stale := noted != commit || slices.ContainsFunc(f.Aliases, func(alias string) bool {
+		_, err := m.Store.Stat(ctx, alias)
+		return err != nil
+	})
+	if err := f.pin(commit); err != nil {
+		return err
+	}
+	if err := m.add(ctx, f, stale); err != nil || f.Status == Failed || noted == commit {
+		return err
+	}
+	return m.Store.Put(ctx, note, strings.NewReader(commit+"\n"), int64(len(commit)+1))
+}
+
+// readNote returns the commit that the mirror has for the file's tag or branch, or "".
+func (m *Mirror) readNote(ctx context.Context, f *File) string {
+	text, _ := cache.ReadAll(ctx, m.Store, f.source.RefPath(), 64)
+	return strings.TrimSpace(string(text))
+}
+
+func (f *File) pin(commit string) error {
+	f.source.Commit = commit
+	paths, err := f.source.Paths()
+	f.Path, f.Commit = paths.Object, commit
+	return err
+}

@@ -1,0 +1,185 @@
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/cache"
+	"rcache/fetch"
+)
+
+// A Status says what came of a file.
+type Status string
+
+// The statuses of a file.
+const (
+	Added     Status = "added"
+	Present   Status = "present"
+	Planned   Status = "planned" // a dry run would add it
+	Skipped   Status = "skipped"
+	Verified  Status = "verified"
+	Unchecked Status = "unchecked" // nothing says what it should hold
+	Drifted   Status = "drifted"   // the mirror's copy is good, but upstream serves another
+	Missing   Status = "missing"
+	Damaged   Status = "damaged"
+	Failed    Status = "failed"
+)
+
+// A File is one file of a mirror and what came of it.
+type File struct {
+	// Package and Version are the first that need the file.
+	Package string `json:"name,omitempty"`
+	Version string `json:"version,omitempty"`
+	Role    Role   `json:"kind,omitempty"`
+	Status  Status `json:"status"`
+	Path    string `json:"path,omitempty"`
+	// Aliases are its readable names.
+	Aliases []string `json:"aliases,omitempty"`
+	URL     string   `json:"url,omitempty"`
+	Digest  string   `json:"digest,omitempty"`
+	Commit  string   `json:"commit,omitempty"`
+	// Unpinned marks a source that may change upstream, such as a branch or a bare tag.
+	Unpinned bool   `json:"unpinned,omitempty"`
+	Size     int64  `json:"size,omitempty"`
+	Origin   string `json:"origin,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+
+	source fetch.Source
+}
+
+func (f *File) String() string {
+	if f.Package == "" {
+		return f.Path
+	}
+	name := strings.TrimSuffix(f.Package+"@"+f.Version, "@")
+	if f.Role != Code && len(f.Aliases) > 0 {
+		name += fmt.Sprintf(" (%s %s)", f.Role, f.Aliases[0])
+	}
+	return name
+}
+
+// IsFault reports whether the mirror lacks a good copy of the file.
+func (f *File) IsFault() bool {
+	return f.Status == Missing || f.Status == Damaged || f.Status == Failed
+}
+
+func (f *File) end(status Status, err error) {
+	f.Status, f.Reason = status, err.Error()
+}
+
+// files merges the items that share a file. Those still to be handled have no Status.
+func (p *Plan) files() []*File {
+	var files []*File
+	byPath, aliases := map[string]*File{}, map[string]bool{}
+	for _, item := range p.Items {
+		src := item.Source
+		f := &File{
+			Package: item.Package, Version: item.Version, Role: item.Role,
+			URL: fetch.Redact(src.URL()), Digest: src.Digest, Commit: src.Commit, source: src,
+		}
+		paths, err := src.Paths()
+		switch {
+		case item.Skip != "":
+			f.Status, f.Reason = Skipped, item.Skip
+		case item.Err != nil:
+			f.end(Failed, item.Err)
+		case err != nil:
+			f.end(Failed, err)
+		case byPath[paths.Object] != nil:
+			f = byPath[paths.Object]
+			f.source = merge(f.source, src)
+		default:
+			f.Path, f.Unpinned, byPath[paths.Object] = paths.Object, !src.Pinned(), f
+			files = append(files, f)
+		}
+		if f.Status != "" {
+			files = append(files, f)
+		} else if !aliases[paths.Alias] { // Two resources may share a name; the first keeps it.
+			f.Aliases, aliases[paths.Alias] = append(f.Aliases, paths.Alias), true
+		}
+	}
+	return files
+}
+
+// merge returns a source that serves the users of both a and b, which have one path in a mirror.
+func merge(a, b fetch.Source) fetch.Source {
+	for _, url := range b.URLs {
+		if a.Kind == fetch.Download && !slices.Contains(a.URLs, url) {
+			a.URLs = append(slices.Clip(a.URLs), url)
+		}
+	}
+	a.Submodules, a.FullHistory = a.Submodules || b.Submodules, a.FullHistory || b.FullHistory
+	return a
+}
+
+// A Mirror is a store in Spack's layout, with the means to fill it.
+type Mirror struct {
+	Store   cache.Store
+	Fetcher *fetch.Fetcher
+	// Jobs is how many files are handled at once.
+	Jobs int
+	// Done, if set, is called from many goroutines as each file gets its status.
+	Done func(*File)
+}
+
+// each handles the files that have no status yet. An error from handle
+// concerns the whole mirror, and stops the rest.
+func (m *Mirror) each(ctx context.Context, files []*File, handle func(context.Context, *File) error) ([]*File, error) {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(max(m.Jobs, 1))
+	for _, f := range files {
+		group.Go(func() error {
+			if f.Status == "" {
+				err := groupCtx.Err()
+				if err == nil {
+					err = handle(groupCtx, f)
+				}
+				if err != nil {
+					f.end(Failed, err)
+					return fmt.Errorf("%s: %w", f, err)
+				}
+			}
+			if m.Done != nil {
+				m.Done(f)
+			}
+			return nil
+		})
+	}
+	return files, group.Wait()
+}
+
+// Summary counts files by status, as in "2 added, 1 present".
+func Summary(files []*File) string {
+	counts := map[Status]int{}
+	for _, f := range files {
+		counts[f.Status]++
+	}
+	var parts []string
+	for _, status := range []Status{Added, Planned, Present, Verified, Unchecked, Drifted, Skipped, Missing, Damaged, Failed} {
+		if counts[status] > 0 {
+			parts = append(parts, fmt.Sprint(counts[status], " ", status))
+		}
+	}
+	if len(parts) == 0 {
+		return "no files"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Faults returns an error that names each file that the mirror lacks or holds damaged, and why; or nil.
+func Faults(files []*File) error {
+	var faults []string
+	for _, f := range files {
+		if f.IsFault() {
+			faults = append(faults, fmt.Sprintf("%s: %s", f, f.Reason))
+		}
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return fmt.Errorf("the mirror lacks a good copy of %d of %d files:\n%s", len(faults), len(files), strings.Join(faults, "\n"))
+}

@@ -1,0 +1,258 @@
+// Package mirror decides which files a source mirror needs, fills one, and checks one.
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"rcache/fetch"
+	"rcache/internal/recipe"
+	"rcache/internal/stage"
+	"rcache/spec"
+)
+
+// AllVersions is the Selection.Versions that takes every version that a spec allows.
+const AllVersions = -1
+
+// A Selection narrows or widens what is mirrored of the packages asked for.
+type Selection struct {
+	// Versions is how many versions of each spec to take, best first. 0 means 1.
+	Versions int
+	Exclude  []*spec.Spec
+	// Private includes what recipes forbid to redistribute.
+	Private bool
+	// SkipUnstable leaves out what may change upstream, such as a branch.
+	SkipUnstable bool
+}
+
+// A Role says what a file is to its package.
+type Role string
+
+// The roles of a file.
+const (
+	Code     Role = "source"
+	Resource Role = "resource"
+	Patch    Role = "patch"
+)
+
+// An Item is one file that a package needs, or the reason why none can be named.
+type Item struct {
+	Package, Version string
+	Role             Role
+	Source           fetch.Source
+	Skip             string // why the file is left out
+	Err              error
+}
+
+// A Plan is the files of a mirror. Packages may share a file.
+type Plan struct {
+	Items    []Item
+	Warnings []string
+}
+
+// Recipes loads many recipes at once, and calls visit from several goroutines.
+type Recipes interface {
+	LoadAll(ctx context.Context, names []string, visit func(i int, r *recipe.Recipe, err error)) error
+	// Published returns the full name of a repository's own recipe, where rcache builds by another.
+	Published(name string) (string, bool)
+}
+
+// ForSpecs plans for named packages, without a solve: it takes every resource
+// and patch that some build within a spec could need.
+func ForSpecs(ctx context.Context, recipes Recipes, specs []*spec.Spec, sel Selection) (*Plan, error) {
+	names := make([]string, len(specs))
+	for i, s := range specs {
+		if s.Name == "" {
+			return nil, fmt.Errorf("%q names no package", s)
+		}
+		names[i] = s.Name
+		if s.Namespace != "" {
+			names[i] = s.Namespace + "." + s.Name
+		} else if published, ok := recipes.Published(s.Name); ok {
+			names[i] = published
+		}
+	}
+	parts := make([]Plan, len(specs))
+	err := recipes.LoadAll(ctx, names, func(i int, r *recipe.Recipe, err error) {
+		if !sel.Excludes(specs[i]) {
+			parts[i].addSpec(r, err, specs[i], sel)
+		}
+	})
+	plan := &Plan{}
+	for i := range parts {
+		plan.Add(&parts[i])
+	}
+	return plan, err
+}
+
+// Add appends another plan.
+func (p *Plan) Add(other *Plan) {
+	p.Items = append(p.Items, other.Items...)
+	p.warn(other.Warnings...)
+}
+
+func (p *Plan) addSpec(r *recipe.Recipe, err error, s *spec.Spec, sel Selection) {
+	var versions []spec.Version
+	if err == nil {
+		versions, err = sel.VersionsOf(r, s)
+	}
+	if err != nil {
+		p.Items = append(p.Items, Item{Package: s.Name, Role: Code, Err: err})
+	}
+	for _, v := range versions {
+		exact := *s
+		exact.Versions = spec.Exactly(v)
+		if sel.Excludes(&exact) {
+			continue
+		}
+		p.add(r, sel, build{
+			node:    &spec.Node{Name: s.Name, Version: v, Variants: s.Variants},
+			applies: func(when *spec.Spec) bool { return when == nil || exact.Intersects(when) },
+			patchesDependency: func(d recipe.Dependency, patch recipe.Patch) bool {
+				return patch.When == nil || d.Spec.Intersects(patch.When)
+			},
+		})
+	}
+}
+
+// VersionsOf returns the versions to mirror for a spec, the one that a build would choose first.
+func (sel Selection) VersionsOf(r *recipe.Recipe, s *spec.Spec) ([]spec.Version, error) {
+	var versions []spec.Version
+	var known []string
+	for _, v := range r.VersionsByPreference() {
+		known = append(known, v.Version.String())
+		if s.Versions.Contains(v.Version) {
+			versions = append(versions, v.Version)
+		}
+	}
+	exact, isExact := s.Versions.Concrete()
+	switch {
+	case isExact && (len(versions) == 0 || exact.GitRef() != ""):
+		return []spec.Version{exact}, nil
+	case sel.Versions == AllVersions && (len(versions) > 0 || len(s.Versions) == 0):
+		return versions, nil
+	case len(versions) > 0:
+		return versions[:min(len(versions), max(sel.Versions, 1))], nil
+	case !r.HasCode:
+		return nil, nil
+	case len(known) == 0:
+		return nil, fmt.Errorf("the recipe of %s declares no version for this machine; try --target", s.Name)
+	}
+	return nil, fmt.Errorf("the recipe has no version within %s; it has %s", s, strings.Join(known, ", "))
+}
+
+// Excludes reports whether all that a spec allows is excluded.
+func (sel Selection) Excludes(s *spec.Spec) bool {
+	return slices.ContainsFunc(sel.Exclude, s.Satisfies)
+}
+
+// ForNodes plans for concrete nodes: exactly what their builds fetch. Externals need nothing.
+func ForNodes(recipes recipe.Finder, nodes []*spec.Node, sel Selection) *Plan {
+	plan, provides := &Plan{}, recipe.Provides(recipes)
+	for _, n := range nodes {
+		applies := func(when *spec.Spec) bool { return n.SatisfiesWith(when, provides) }
+		if n.External != nil || slices.ContainsFunc(sel.Exclude, applies) {
+			continue
+		}
+		r, err := recipe.Of(recipes, n)
+		if err != nil {
+			plan.Items = append(plan.Items, Item{Package: n.Name, Version: n.Version.String(), Role: Code, Err: err})
+			continue
+		}
+		plan.add(r, sel, build{n, applies, func(d recipe.Dependency, patch recipe.Patch) bool {
+			return slices.ContainsFunc(n.Deps, func(dep spec.Dep) bool {
+				return dep.Node.Name == d.Spec.Name && dep.Node.External == nil && dep.Node.SatisfiesWith(patch.When, provides)
+			})
+		}})
+	}
+	return plan
+}
+
+// A build is one version of a package, with as much as is known of its options.
+type build struct {
+	node              *spec.Node
+	applies           func(when *spec.Spec) bool
+	patchesDependency func(recipe.Dependency, recipe.Patch) bool
+}
+
+func (p *Plan) add(r *recipe.Recipe, sel Selection, b build) {
+	shareable, _ := r.Redistributable(b.node)
+	take := func(role Role, src fetch.Source, err error) {
+		item := Item{Package: b.node.Name, Version: b.node.Version.String(), Role: role, Source: src}
+		switch {
+		case !shareable && !sel.Private:
+			item.Skip = "the recipe forbids redistribution; --private includes it"
+		case err != nil:
+			item.Err = err
+		case sel.SkipUnstable && !src.Pinned():
+			item.Skip = "it may change upstream"
+		}
+		p.Items = append(p.Items, item)
+	}
+	if r.HasCode {
+		code, err := stage.CodeOf(r, b.node)
+		take(Code, code, err)
+	}
+	for _, resource := range r.Resources {
+		if b.applies(resource.When) {
+			take(Resource, stage.ResourceSource(b.node, resource), nil)
+		}
+	}
+	for _, patch := range r.Patches {
+		// A lock lists its patches, whatever today's recipe makes of their conditions.
+		if patch.URL != "" && (b.applies(patch.When) || slices.Contains(b.node.Patches, patch.SHA256)) {
+			take(Patch, stage.PatchSource(patch), nil)
+		}
+	}
+	for _, d := range r.Dependencies {
+		tool := downloadingTool(d)
+		if tool == "" && len(d.Patches) == 0 || !b.applies(d.When) {
+			continue
+		}
+		if tool != "" {
+			p.warn(fmt.Sprintf("%s may build with %s, which downloads files that no recipe declares; the mirror will lack them", r.Name, tool))
+		}
+		for _, patch := range d.Patches {
+			if patch.URL != "" && b.patchesDependency(d, patch) {
+				take(Patch, stage.PatchSource(patch), nil)
+			}
+		}
+	}
+}
+
+// downloadingTool returns the program with a package manager of its own that a dependency brings to a build, or "".
+func downloadingTool(d recipe.Dependency) string {
+	switch name := d.Spec.Name; {
+	case !d.Types.Has(spec.Build):
+	case name == "rust" || name == "py-maturin" || name == "py-setuptools-rust":
+		return "cargo"
+	case slices.Contains([]string{"bazel", "go", "maven", "gradle", "npm", "yarn"}, name):
+		return name
+	}
+	return ""
+}
+
+func (p *Plan) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if !slices.Contains(p.Warnings, warning) {
+			p.Warnings = append(p.Warnings, warning)
+		}
+	}
+}
+
+// NoteOther warns of each package for which other, the same plan for another
+// CPU family, has files that this one lacks.
+func (p *Plan) NoteOther(other *Plan, family string) {
+	have := map[string]bool{}
+	for _, item := range p.Items {
+		paths, _ := item.Source.Paths()
+		have[paths.Object] = true
+	}
+	for _, item := range other.Items {
+		if paths, err := item.Source.Paths(); err == nil && item.Err == nil && item.Skip == "" && !have[paths.Object] {
+			p.warn(fmt.Sprintf("%s has other files for %s; they are not covered without --target %s", item.Package, family, family))
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package workspace
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"rcache/cache"
+	"rcache/fetch"
+	"rcache/internal/mirror"
+	"rcache/internal/recipe"
+	"rcache/internal/repo"
+	"rcache/spec"
+	"rcache/spec/target"
+)
+
+// OpenMirror returns the mirror at a path or URL, or the download cache for "".
+// connections limits the transfers from one host; 0 leaves the default.
+func (w *Workspace) OpenMirror(location string, connections int) (*mirror.Mirror, error) {
+	options := w.fetchOptions()
+	options.ConnectionsPerHost = connections
+	fetcher, err := fetch.New(options)
+	if err != nil {
+		return nil, err
+	}
+	var access cache.Options
+	for _, m := range w.Config.Mirrors {
+		if m.Push.URL == location {
+			access.S3 = s3Options(m.Push)
+		}
+	}
+	store, err := cache.Open(cmp.Or(location, options.CacheDir), access)
+	return &mirror.Mirror{Store: store, Fetcher: fetcher}, err
+}
+
+// A MirrorRequest says what a mirror is to hold. With no Specs it is the
+// environment, or with All and no environment every version of every recipe.
+type MirrorRequest struct {
+	mirror.Selection
+	Specs        []*spec.Spec
+	All          bool
+	Dependencies bool
+	// Target is the CPU target of the machine that will build, or "" for this one.
+	Target string
+}
+
+// PlanMirror lists the files that a request needs. It solves only for
+// dependencies, and for an environment that its lock does not cover.
+func (w *Workspace) PlanMirror(ctx context.Context, r MirrorRequest) (*mirror.Plan, error) {
+	if _, known := target.Lookup(r.Target); !known && r.Target != "" {
+		return nil, fmt.Errorf("%q is not a CPU target; try x86_64, aarch64 or ppc64le", r.Target)
+	}
+	if len(r.Specs) == 0 && !r.All && w.Config.Environment == nil {
+		return nil, errors.New("name the specs to mirror, or give --file, -e or --all")
+	}
+	recipes, err := w.RecipesFor(ctx, r.Target)
+	if err != nil {
+		return nil, err
+	}
+	if len(r.Specs) == 0 && w.Config.Environment == nil {
+		r.Versions, r.Dependencies = mirror.AllVersions, false
+		for _, name := range recipes.Names() {
+			r.Specs = append(r.Specs, &spec.Spec{Name: name})
+		}
+	}
+	nodes, named, err := w.nodesToMirror(ctx, recipes, r)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := w.planNamed(ctx, recipes, named, r)
+	if err != nil {
+		return nil, err
+	}
+	plan.Add(mirror.ForNodes(recipes, nodes, r.Selection))
+	return plan, nil
+}
+
+// nodesToMirror returns the concrete nodes that a request stands for, and the specs that need none.
+func (w *Workspace) nodesToMirror(ctx context.Context, recipes *repo.Stack, r MirrorRequest) (nodes []*spec.Node, named []*spec.Spec, err error) {
+	lock, err := w.Lock()
+	if err != nil {
+		return nil, nil, err
+	}
+	options := ResolveOptions{Target: r.Target, AssumeCompiler: true, ReadOnly: true}
+	if len(r.Specs) == 0 {
+		if !w.lockCovers(lock) {
+			plan, err := w.Resolve(ctx, nil, options)
+			if err != nil {
+				return nil, nil, err
+			}
+			lock = &plan.Lock
+		}
+		return spec.PostOrder(spec.AllTypes, lock.Nodes()...), nil, nil
+	}
+	var locked []*spec.Node
+	if lock != nil && r.Versions == 0 {
+		locked = spec.PostOrder(spec.AllTypes, lock.Nodes()...)
+	}
+	for _, s := range r.Specs {
+		switch i := slices.IndexFunc(locked, func(n *spec.Node) bool { return n.Satisfies(s) }); {
+		case i >= 0:
+			nodes = append(nodes, locked[i])
+		case r.Dependencies:
+			solved, err := w.solveVersions(ctx, recipes, s, r.Selection, options)
+			if err != nil {
+				return nil, nil, err
+			}
+			nodes = append(nodes, solved...)
+		default:
+			named = append(named, s)
+		}
+	}
+	if r.Dependencies {
+		nodes = spec.PostOrder(spec.AllTypes, nodes...)
+	}
+	return nodes, named, nil
+}
+
+func (w *Workspace) lockCovers(lock *spec.Lock) bool {
+	return lock != nil && !slices.ContainsFunc(w.Config.Environment.Specs, func(s *spec.Spec) bool {
+		return !slices.ContainsFunc(lock.Roots, func(root spec.Root) bool { return root.Spec.String() == s.String() })
+	})
+}
+
+// solveVersions solves a spec by itself, once for each version that the selection asks for.
+func (w *Workspace) solveVersions(ctx context.Context, recipes recipe.Finder, s *spec.Spec, sel mirror.Selection, o ResolveOptions) ([]*spec.Node, error) {
+	requests := []string{s.String()}
+	if sel.Versions != 0 {
+		r, err := recipes.Recipe(s.Name)
+		if err != nil {
+			return nil, err
+		}
+		versions, err := sel.VersionsOf(r, s)
+		if err != nil {
+			return nil, err
+		}
+		requests = nil
+		for _, v := range versions {
+			exact := *s
+			exact.Versions = spec.Exactly(v)
+			if !sel.Excludes(&exact) {
+				requests = append(requests, exact.String())
+			}
+		}
+	}
+	var nodes []*spec.Node
+	for _, request := range requests {
+		plan, err := w.Resolve(ctx, []string{request}, o)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, plan.Nodes()...)
+	}
+	return nodes, nil
+}
+
+// planNamed plans for specs without a solve, and warns of those whose recipes choose other files on other machines.
+func (w *Workspace) planNamed(ctx context.Context, recipes *repo.Stack, specs []*spec.Spec, r MirrorRequest) (*mirror.Plan, error) {
+	watcher := &machineWatcher{Stack: recipes}
+	plan, err := mirror.ForSpecs(ctx, watcher, specs, r.Selection)
+	if err != nil {
+		return nil, err
+	}
+	specs = slices.DeleteFunc(slices.Clone(specs), func(s *spec.Spec) bool {
+		_, asks := watcher.asking.Load(s.Name)
+		return !asks
+	})
+	for _, family := range []string{"x86_64", "aarch64", "ppc64le"} {
+		if len(specs) == 0 || target.Satisfies(cmp.Or(r.Target, w.Arch().Target), family+":") {
+			continue
+		}
+		elsewhere, err := w.RecipesFor(ctx, family)
+		if err != nil {
+			return nil, err
+		}
+		other, err := mirror.ForSpecs(ctx, elsewhere, specs, r.Selection)
+		if err != nil {
+			return nil, err
+		}
+		plan.NoteOther(other, family)
+	}
+	return plan, nil
+}
+
+// A machineWatcher notes the recipes that may ask what machine they are on, so that only those are loaded again.
+type machineWatcher struct {
+	*repo.Stack
+	asking sync.Map
+}
+
+func (m *machineWatcher) LoadAll(ctx context.Context, names []string, visit func(int, *recipe.Recipe, error)) error {
+	return m.Stack.LoadAll(ctx, names, func(i int, r *recipe.Recipe, err error) {
+		if err == nil && len(r.Files) > 0 && slices.ContainsFunc([]string{"machine(", "processor(", "uname(", "host(", "host_platform("}, func(call string) bool {
+			return bytes.Contains(r.Files[0].Content, []byte(call))
+		}) {
+			m.asking.Store(r.Name, true)
+		}
+		visit(i, r, err)
+	})
+}
