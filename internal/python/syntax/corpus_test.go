@@ -8,15 +8,13 @@ import (
 	"testing"
 
 	"rcache/internal/python/syntax"
+	"rcache/internal/testenv"
 )
 
-// publicRecipes reads every Python file under $SPACK_PACKAGES.
+// publicRecipes reads every Python file of the public repository.
 func publicRecipes(tb testing.TB) map[string][]byte {
 	tb.Helper()
-	root := os.Getenv("SPACK_PACKAGES")
-	if root == "" {
-		tb.Skip("SPACK_PACKAGES does not name a checkout of spack-packages")
-	}
+	root := testenv.SpackPackages(tb)
 	files := map[string][]byte{}
 	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && strings.HasSuffix(path, ".py") {
