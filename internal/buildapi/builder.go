@@ -66,7 +66,7 @@ func (s *Session) builderClasses() (*builderClasses, error) {
 		afterInstall interp.Func
 	}{
 		{"BaseBuilder", baseBuilderMembers(), nil},
-		{"Builder", interp.Members{"phases": interp.Tuple{}, "archive_files": interp.NewList()}, nil},
+		{"Builder", builderMembers(), nil},
 		{"BuilderWithDefaults", nil, checkPrefix},
 		{"GenericBuilder", genericBuilderMembers(), runChecks("install")},
 	} {
@@ -120,10 +120,19 @@ func baseBuilderMembers() interp.Members {
 	return members
 }
 
+func builderMembers() interp.Members {
+	return interp.Members{
+		"phases": interp.Tuple{}, "archive_files": interp.NewList(),
+		"legacy_methods": interp.Tuple{}, "legacy_long_methods": interp.Tuple{}, "legacy_attributes": interp.Tuple{},
+	}
+}
+
 func genericBuilderMembers() interp.Members {
 	return interp.Members{
 		"build_system":                interp.Str("generic"),
 		"phases":                      interp.Tuple{interp.Str("install")},
+		"package_methods":             interp.Tuple{},
+		"package_long_methods":        interp.Tuple{},
 		"package_attributes":          interp.Tuple{interp.Str("archive_files"), interp.Str("install_time_test_callbacks")},
 		"install_time_test_callbacks": interp.NewList(),
 		"install": interp.Method(func(*interp.Interp, interp.Value, interp.Args) (interp.Value, error) {

@@ -95,7 +95,7 @@ func (b *build) inspect(result *Result) (err error) {
 	// Before a first build there is no source, and most recipes can do without.
 	_ = os.Chdir(b.Source)
 	result.Env = map[string]string{}
-	started := b.job.BaseEnv()
+	started := b.job.baseEnv()
 	for name, value := range runenv.Parse(os.Environ()) {
 		if old, inherited := started[name]; !inherited || value != old {
 			result.Env[name] = value

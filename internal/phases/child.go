@@ -31,8 +31,8 @@ func inherited() []string {
 	return []string{"PATH", "USER", "LOGNAME", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 }
 
-// BaseEnv is the environment in which the child starts.
-func (j *Job) BaseEnv() runenv.Env {
+// baseEnv is the environment in which the child starts.
+func (j *Job) baseEnv() runenv.Env {
 	env := runenv.Env{"HOME": filepath.Join(j.Stage, "home"), "TMPDIR": filepath.Join(j.Stage, "tmp")}
 	for _, name := range inherited() {
 		if value, ok := os.LookupEnv(name); ok {
@@ -53,7 +53,7 @@ func (j *Job) Command(ctx context.Context) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	env, file := j.BaseEnv(), j.file("job")
+	env, file := j.baseEnv(), j.file("job")
 	err = errors.Join(
 		os.MkdirAll(env["HOME"], 0o700),
 		os.MkdirAll(env["TMPDIR"], 0o700),

@@ -156,6 +156,7 @@ func (b *build) setCcache() error {
 	}
 	b.set("SPACK_CCACHE_BINARY", program)
 	b.set("CCACHE_DIR", b.job.Ccache)
+	b.set("CCACHE_NOHASHDIR", "yes") // the stage is a temporary folder
 	return nil
 }
 
