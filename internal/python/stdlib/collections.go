@@ -11,7 +11,7 @@ import (
 
 var (
 	defaultDictType = py.NewType("collections.defaultdict", py.DictType).Define(defaultDictMembers)
-	orderedDictType = py.NewType("collections.OrderedDict", py.DictType)
+	orderedDictType = py.NewType("collections.OrderedDict", py.DictType).Define(func() py.Members { return lacking("OrderedDict", "move_to_end") })
 	counterType     = py.NewType("collections.Counter", py.DictType).Define(counterMembers)
 )
 
@@ -66,7 +66,7 @@ func counterMembers() py.Members {
 			return c.in.SetItem(counts, key, total)
 		})
 	})
-	return merge(methods[*py.Instance]{"__init__": update, "update": update}.members(), methods[*py.Dict]{
+	return merge(methods[*py.Instance]{"__init__": update, "update": update}.members(), lacking("Counter", "elements subtract total"), methods[*py.Dict]{
 		"__missing__": func(*py.Dict, call) (py.Value, error) { return py.Int(0), nil },
 		"most_common": func(counts *py.Dict, c call) (py.Value, error) {
 			var pairs []py.Value

@@ -47,6 +47,12 @@ func newFile(raw io.ReadWriter, name py.Value, mode string) *file {
 	return f
 }
 
+func (f *file) setEncoding(name string) {
+	if f.encoding = strings.ToLower(name); f.encoding == "utf8" || f.encoding == "utf_8" {
+		f.encoding = "utf-8"
+	}
+}
+
 func (f *file) Type() *py.Class { return f.class }
 
 // Stream returns what lies under an open file object, for use by a child
@@ -140,7 +146,7 @@ func (f *file) take(data []byte, limit int, line bool) (_ []byte, left int) {
 		chunk = chunk[:i+1]
 	}
 	switch {
-	case limit > 0 && f.binary:
+	case limit > 0 && (f.binary || f.encoding != "utf-8"):
 		chunk = chunk[:min(limit, len(chunk))]
 		limit -= len(chunk)
 	case limit > 0:
@@ -262,7 +268,7 @@ func reader(line bool) func(*file, call) (py.Value, error) {
 
 func fileMembers() py.Members {
 	closeFile := func(f *file, _ call) (py.Value, error) { return nil, f.close() }
-	return merge(methods[*file]{
+	return merge(lacking("file", "buffer readinto seekable reconfigure"), methods[*file]{
 		"read":     reader(false),
 		"readline": reader(true),
 		"readlines": func(f *file, c call) (py.Value, error) {

@@ -38,7 +38,8 @@ func open(c call) (py.Value, error) {
 		return nil, err
 	}
 	f := newFile(raw, name, mode)
-	f.encoding, f.errors = strings.ToLower(encoding), errors
+	f.errors = errors
+	f.setEncoding(encoding)
 	if text, ok := py.AsStr(orNone(newline)); ok {
 		f.newline = &text
 	}

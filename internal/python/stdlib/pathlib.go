@@ -133,7 +133,7 @@ func (p pathObject) relativeTo(base py.Path) (pathObject, bool) {
 
 func purePathMembers() py.Members {
 	text := func(p pathObject, _ call) (py.Value, error) { return py.Str(p.text), nil }
-	return merge(py.Members{"__new__": constructor("PurePath", newPath(purePathType).join)}, methods[pathObject]{
+	return merge(lacking("PurePath", "match is_reserved with_segments"), py.Members{"__new__": constructor("PurePath", newPath(purePathType).join)}, methods[pathObject]{
 		"__fspath__":  text,
 		"as_posix":    text,
 		"joinpath":    pathObject.join,
@@ -190,7 +190,7 @@ func pathMembers() py.Members {
 	for name, f := range pathOperations() {
 		all[name] = func(p pathObject, c call) (py.Value, error) { return f(c.on(p)) }
 	}
-	return merge(all.members(), py.Members{
+	return merge(all.members(), lacking("Path", "walk owner group lstat lchmod hardlink_to is_mount is_fifo is_socket"), py.Members{
 		"__new__": constructor("Path", newPath(pathType).join),
 		"cwd":     builtin("cwd", returning(func() (py.Value, error) { return concretePath(anchored(".")) })),
 		"home":    builtin("home", func(c call) (py.Value, error) { return concretePath(expandUser(c.in, "~"), nil) }),

@@ -197,7 +197,7 @@ func patternMethods() methods[pattern] {
 }
 
 func patternMembers() py.Members {
-	return merge(patternMethods().members(), getters[pattern]{
+	return merge(patternMethods().members(), lacking("Pattern", "flags groupindex"), getters[pattern]{
 		"pattern": func(p pattern) py.Value { return textAs(p.isBytes(), p.Pattern) },
 		"groups":  func(p pattern) py.Value { return py.Int(len(p.Names) - 1) },
 	}.members())
@@ -386,7 +386,7 @@ func spanMethod(result func(start, end py.Int) py.Value) func(match, call) (py.V
 }
 
 func matchMembers() py.Members {
-	return merge(methods[match]{
+	return merge(lacking("Match", "lastindex lastgroup pos endpos"), methods[match]{
 		"group":     match.group,
 		"groupdict": match.groupDict,
 		"start":     spanMethod(func(start, _ py.Int) py.Value { return start }),

@@ -75,6 +75,8 @@ func definition(name string) func(module) {
 		"subprocess":      defineSubprocess,
 		"sys":             defineSys,
 		"tempfile":        defineTempfile,
+		"tarfile":         defineTarfile,
+		"zipfile":         defineZipfile,
 		"textwrap":        defineTextwrap,
 		"time":            defineTime,
 		"typing":          defineTyping,
@@ -121,6 +123,16 @@ func (missing) Type() *py.Class { return missingType }
 
 func (m missing) GetAttr(_ *py.Interp, name string) (py.Value, error) {
 	return nil, notProvided(string(m) + "." + name)
+}
+
+// lacking declares the attributes that a class has in Python and not here, so
+// that a program cannot take their absence for an answer.
+func lacking(class, names string) py.Members {
+	members := py.Members{}
+	for name := range strings.FieldsSeq(names) {
+		members[name] = py.Getter(func(*py.Interp, py.Value) (py.Value, error) { return nil, notProvided(class + "." + name) })
+	}
+	return members
 }
 
 func notProvided(what string) error { return py.Unsupported.Errorf("rcache does not provide %s", what) }

@@ -282,7 +282,7 @@ func popenMembers() py.Members {
 			return p.pipes[i]
 		}
 	}
-	return merge(attrs.members(), py.Members{
+	return merge(attrs.members(), lacking("Popen", "send_signal"), py.Members{
 		"__new__": constructor("subprocess.Popen", func(c call) (py.Value, error) { return startProcess(c) }),
 	}, methods[*process]{
 		"poll":      func(p *process, _ call) (py.Value, error) { return p.status(), nil },

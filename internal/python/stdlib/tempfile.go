@@ -82,7 +82,7 @@ func temporaryFile(c call) (py.Value, error) {
 		return nil, err
 	}
 	f := newFile(raw, py.Str(raw.Name()), mode)
-	if f.encoding = encoding; remove {
+	if f.setEncoding(encoding); remove {
 		f.afterClose = func() error { return os.RemoveAll(raw.Name()) }
 	}
 	return f, nil

@@ -156,8 +156,8 @@ func ShellSplit(s string) (words []string, err error) {
 
 // configParserType is enough of ConfigParser to write a file.
 var configParserType = py.NewType("configparser.ConfigParser", py.DictType).Define(func() py.Members {
-	lacks := func(_ *py.Dict, c call) (py.Value, error) { return nil, notProvided("ConfigParser." + c.name) }
-	return methods[*py.Dict]{"write": unaryMethod("fp", writeConfig), "get": lacks, "items": lacks, "read": lacks}.members()
+	return merge(methods[*py.Dict]{"write": unaryMethod("fp", writeConfig)}.members(),
+		lacking("ConfigParser", "get set items read read_file read_string sections add_section has_section has_option options"))
 })
 
 func defineConfigParser(m module) { m.classes(configParserType) }

@@ -94,7 +94,7 @@ func momentMembers(class *py.Class) py.Members {
 	} {
 		fields[name] = func(m moment) py.Value { return py.Int(get(m)) }
 	}
-	return merge(fields.members(), py.Members{
+	return merge(fields.members(), lacking(class.Name, "timestamp replace weekday timetuple time microsecond tzinfo astimezone"), py.Members{
 		"now":   now,
 		"today": now,
 		"strptime": builtin("strptime", binary("date_string", "format", func(_ call, text, format string) (py.Value, error) {

@@ -10,9 +10,15 @@ import (
 )
 
 var (
-	splitResultType = namedItems("urllib.parse.SplitResult", "scheme", "netloc", "path", "query", "fragment")
-	parseResultType = namedItems("urllib.parse.ParseResult", "scheme", "netloc", "path", "params", "query", "fragment")
+	splitResultType = urlResult("urllib.parse.SplitResult", "scheme", "netloc", "path", "query", "fragment")
+	parseResultType = urlResult("urllib.parse.ParseResult", "scheme", "netloc", "path", "params", "query", "fragment")
 )
+
+func urlResult(class string, names ...string) *py.Class {
+	return py.NewType(class, py.TupleType).Define(func() py.Members {
+		return merge(itemGetters(names), lacking(class, "hostname port username password geturl _replace"))
+	})
+}
 
 func defineURLParse(m module) {
 	m.functions(functions{

@@ -125,12 +125,14 @@ type digester struct{ state hash.Hash }
 
 var digesterType = py.NewType("hashlib.HASH")
 
-func init() {
-	digesterType.Define(methods[*digester]{
+func init() { digesterType.Define(digesterMembers) }
+
+func digesterMembers() py.Members {
+	return methods[*digester]{
 		"update":    unaryMethod("data", (*digester).update),
 		"digest":    func(d *digester, _ call) (py.Value, error) { return py.Bytes(d.state.Sum(nil)), nil },
 		"hexdigest": func(d *digester, _ call) (py.Value, error) { return py.Str(hex.EncodeToString(d.state.Sum(nil))), nil },
-	}.members)
+	}.members()
 }
 
 func (*digester) Type() *py.Class { return digesterType }
