@@ -23,6 +23,7 @@ func TestLocationsHoldNoSecrets(t *testing.T) {
 		"file://relative/dir":                  here + "/relative/dir",
 		"s3://bucket":                          "s3://bucket",
 		"s3://bucket/a/b/?region=x":            "s3://bucket/a/b",
+		"s3://bucket/a?endpoint=host:9":        "s3://bucket/a?endpoint=https://host:9",
 		"HTTPS://me:secret@host:8/a/?k=secret": "https://host:8/a",
 	} {
 		if got := open(t, location).Location(""); got != want {

@@ -17,12 +17,13 @@ type s3Store struct {
 	core      *minio.Core
 	bucket    string
 	prefix    string // empty, or ends in a slash
+	server    string // "?endpoint=...", if the URL chose the server
 	anonymous bool
 	transfers chan struct{} // bounds the parts in flight over all uploads
 }
 
 func (s *s3Store) Location(key string) string {
-	return strings.TrimSuffix("s3://"+s.bucket+"/"+s.prefix+key, "/")
+	return strings.TrimSuffix("s3://"+s.bucket+"/"+s.prefix+key, "/") + s.server
 }
 
 func (s *s3Store) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {

@@ -62,6 +62,10 @@ func openS3(u *url.URL, opts S3Options) (*s3Store, error) {
 	if err != nil {
 		return nil, err
 	}
+	if query := u.Query(); query.Has("endpoint") || query.Has("profile") {
+		// Buckets of one name on two servers must not pass for one store.
+		s.server = "?endpoint=" + endpoint.Scheme + "://" + endpoint.Host
+	}
 	transport, err := s3Transport(profile)
 	if err != nil {
 		return nil, err

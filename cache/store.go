@@ -49,7 +49,7 @@ type Store interface {
 	Delete(ctx context.Context, key string) error
 
 	// Location is the path or URL of key, or of the store itself for "".
-	// It holds no secrets.
+	// It holds no secrets, and tells the stores of one process apart.
 	Location(key string) string
 }
 

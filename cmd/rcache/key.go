@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -28,29 +27,15 @@ trusted key. A home trusts its own key, and never one because a cache offers it.
 	return cmd
 }
 
-// withKeyring runs a key command, and prints the keys that it returns.
-func withKeyring(g *globals, run func(cmd *cobra.Command, ring keyring.Keyring, args []string) ([]keyring.Entry, error)) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		w, err := workspace.Open(g.Options)
-		if err != nil {
-			return err
-		}
+// keyAction runs a key command on the workspace's keyring, and prints the keys that it returns.
+func keyAction(g *globals, run func(cmd *cobra.Command, ring keyring.Keyring, args []string) ([]keyring.Entry, error)) func(*cobra.Command, []string) error {
+	return withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 		entries, err := run(cmd, w.Keyring(), args)
 		if err != nil {
 			return err
 		}
-		for _, e := range entries {
-			if g.json {
-				err = json.NewEncoder(cmd.OutOrStdout()).Encode(e)
-			} else {
-				_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s  %-7s  %s\n", e.ID, e.Status, e.File)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+		return printLines(cmd, g, func(e keyring.Entry) string { return fmt.Sprintf("%s  %-7s  %s", e.ID, e.Status, e.File) }, entries...)
+	})
 }
 
 func newKeyCreateCommand(g *globals) *cobra.Command {
@@ -63,7 +48,7 @@ Nothing is asked, and an existing key is never overwritten.`,
 		Example: `  rcache key create
   rcache key create -o ci.key   # a separate key, for --key`,
 		Args: cobra.NoArgs,
-		RunE: withKeyring(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
+		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
 			create := ring.Create
 			if output != "" {
 				create = func() (*verify.PrivateKey, string, error) {
@@ -90,7 +75,7 @@ func newKeyExportCommand(g *globals) *cobra.Command {
 		Long:    "Print the public half of the signing key, for `rcache key trust` or `cosign verify-blob`.",
 		Example: "  rcache key export > site.pub",
 		Args:    cobra.NoArgs,
-		RunE: withKeyring(g, func(cmd *cobra.Command, ring keyring.Keyring, _ []string) (_ []keyring.Entry, err error) {
+		RunE: keyAction(g, func(cmd *cobra.Command, ring keyring.Keyring, _ []string) (_ []keyring.Entry, err error) {
 			var key *verify.PrivateKey
 			if ref != "" {
 				key, err = verify.LoadPrivateKey(ref)
@@ -115,7 +100,7 @@ func newKeyTrustCommand(g *globals) *cobra.Command {
 Compare the ids that are printed with those that the keys' owners give you.`,
 		Example: "  rcache key trust site.pub",
 		Args:    cobra.MinimumNArgs(1),
-		RunE: withKeyring(g, func(_ *cobra.Command, ring keyring.Keyring, refs []string) ([]keyring.Entry, error) {
+		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, refs []string) ([]keyring.Entry, error) {
 			var keys []*verify.PublicKey
 			var entries []keyring.Entry
 			for _, ref := range refs {
@@ -142,7 +127,7 @@ id, by the first 8 or more digits of that, or by its public key file.
 Packages that are installed already stay.`,
 		Example: "  rcache key revoke 5f3c9a1be07d4c22",
 		Args:    cobra.ExactArgs(1),
-		RunE: withKeyring(g, func(_ *cobra.Command, ring keyring.Keyring, args []string) ([]keyring.Entry, error) {
+		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, args []string) ([]keyring.Entry, error) {
 			return ring.Revoke(args[0])
 		}),
 	}
@@ -155,7 +140,7 @@ func newKeyListCommand(g *globals) *cobra.Command {
 		Long:    "List each key that this home or its site knows, with the file that gives it its status.",
 		Example: "  rcache key list --json",
 		Args:    cobra.NoArgs,
-		RunE: withKeyring(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
+		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
 			return ring.List()
 		}),
 	}
