@@ -118,7 +118,7 @@ func unaryBuiltins() map[string]func(*Interp, Value) (Value, error) {
 		"repr":     func(in *Interp, v Value) (Value, error) { return strResult(in.Repr(v)) },
 		"ascii":    func(in *Interp, v Value) (Value, error) { return strResult(in.ascii(v)) },
 		"hash":     func(in *Interp, v Value) (Value, error) { return hashResult(in.Hash(v)) },
-		"callable": func(_ *Interp, v Value) (Value, error) { return Bool(IsCallable(v)), nil },
+		"callable": builtinCallable,
 		"id":       builtinID,
 		"abs":      builtinAbs,
 		"chr":      builtinChr,
@@ -128,6 +128,8 @@ func unaryBuiltins() map[string]func(*Interp, Value) (Value, error) {
 		"hex":      inBase('x'),
 	}
 }
+
+func builtinCallable(_ *Interp, v Value) (Value, error) { return Bool(IsCallable(v)), nil }
 
 func builtinExit(_ *Interp, a Args) (Value, error) { return nil, SystemExit.New(a.Pos...) }
 

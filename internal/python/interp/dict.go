@@ -75,12 +75,12 @@ func (d *Dict) findStr(key string, hash uint64) int {
 	})
 }
 
-func (d *Dict) find(in *Interp, key Value) (i int, hash uint64, err error) {
-	if hash, err = in.Hash(key); err != nil {
-		return -1, 0, err
+func (d *Dict) find(in *Interp, key Value) (int, error) {
+	hash, err := in.Hash(key)
+	if err != nil {
+		return -1, err
 	}
-	i, err = d.findHashed(in, key, hash)
-	return i, hash, err
+	return d.findHashed(in, key, hash)
 }
 
 func (d *Dict) findHashed(in *Interp, key Value, hash uint64) (i int, err error) {
@@ -147,7 +147,7 @@ func (d *Dict) clear() { *d = Dict{version: d.version + 1} }
 
 // Get returns the value for key, or nil if there is none.
 func (d *Dict) Get(in *Interp, key Value) (Value, error) {
-	i, _, err := d.find(in, key)
+	i, err := d.find(in, key)
 	if i < 0 {
 		return nil, err
 	}
@@ -179,7 +179,7 @@ func (d *Dict) put(in *Interp, e entry) error {
 
 // Delete removes an item and returns its value, or nil if there was none.
 func (d *Dict) Delete(in *Interp, key Value) (Value, error) {
-	i, _, err := d.find(in, key)
+	i, err := d.find(in, key)
 	if i < 0 {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func (d *Dict) DelItem(in *Interp, key Value) error {
 
 // Contains implements Container.
 func (d *Dict) Contains(in *Interp, key Value) (bool, error) {
-	i, _, err := d.find(in, key)
+	i, err := d.find(in, key)
 	return i >= 0, err
 }
 

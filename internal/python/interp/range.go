@@ -63,7 +63,11 @@ func (r rangeValue) GetItem(in *Interp, key Value) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newRange(in, Args{Pos: Tuple{r.at(start), r.at(stop), Int(step * r.step)}})
+	stride, err := in.intOperator(syntax.Mul, Int(step), Int(r.step))
+	if err != nil {
+		return nil, err
+	}
+	return newRange(in, Args{Pos: Tuple{r.at(start), r.at(stop), stride}})
 }
 
 func (r rangeValue) Iter(*Interp) (Iterator, error) {
