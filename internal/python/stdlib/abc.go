@@ -24,13 +24,13 @@ func classWithMeta(in *py.Interp, name string, meta py.Members, bases ...py.Valu
 func (m module) abstract(name string, test func(*py.Class) bool) {
 	m.SetLazy(name, func(in *py.Interp) (py.Value, error) {
 		var abstract *py.Class
-		matches := func(self, cls *py.Class) (py.Value, error) {
-			return py.Bool(cls.IsSubclass(self) || self == abstract && test(cls)), nil
+		matches := func(self, cls *py.Class) py.Bool {
+			return py.Bool(cls.IsSubclass(self) || self == abstract && test(cls))
 		}
 		abstract, err := classWithMeta(in, name, methods[*py.Class]{
 			"__getitem__":       func(self *py.Class, _ call) (py.Value, error) { return self, nil },
-			"__instancecheck__": unaryMethod("instance", func(self *py.Class, _ call, v py.Value) (py.Value, error) { return matches(self, v.Type()) }),
-			"__subclasscheck__": unaryMethod("subclass", func(self *py.Class, _ call, cls *py.Class) (py.Value, error) { return matches(self, cls) }),
+			"__instancecheck__": unaryMethod("instance", func(self *py.Class, _ call, v py.Value) (py.Value, error) { return matches(self, v.Type()), nil }),
+			"__subclasscheck__": unaryMethod("subclass", func(self *py.Class, _ call, cls *py.Class) (py.Value, error) { return matches(self, cls), nil }),
 		}.members())
 		return abstract, err
 	})

@@ -70,8 +70,10 @@ func (m module) classes(classes ...*py.Class) {
 	}
 }
 
-// methods are the methods of a class whose values have the Go type T.
-type methods[T py.Value] map[string]func(self T, c call) (py.Value, error)
+// method is a method of a class whose values have the Go type T.
+type method[T py.Value] func(self T, c call) (py.Value, error)
+
+type methods[T py.Value] map[string]method[T]
 
 func (ms methods[T]) members() py.Members {
 	members := make(py.Members, len(ms))
@@ -186,7 +188,7 @@ func (c call) on(first py.Value) call {
 }
 
 // unaryMethod makes a method with one parameter.
-func unaryMethod[S py.Value, T any](param string, f func(self S, c call, x T) (py.Value, error)) func(S, call) (py.Value, error) {
+func unaryMethod[S py.Value, T any](param string, f func(self S, c call, x T) (py.Value, error)) method[S] {
 	return func(self S, c call) (py.Value, error) {
 		return unary(param, func(c call, x T) (py.Value, error) { return f(self, c, x) })(c)
 	}

@@ -256,7 +256,7 @@ func (f *file) fileno(call) (py.Value, error) {
 	return py.Int(descriptor.Fd()), nil
 }
 
-func reader(line bool) func(*file, call) (py.Value, error) {
+func reader(line bool) method[*file] {
 	return func(f *file, c call) (py.Value, error) {
 		limit := -1
 		if err := c.unpack("size?", &limit); err != nil {

@@ -246,7 +246,7 @@ func touch(p string) error {
 }
 
 // transfer makes a method that reads or writes a whole file. Its options are those of open.
-func transfer(mode string) func(pathObject, call) (py.Value, error) {
+func transfer(mode string) method[pathObject] {
 	return func(p pathObject, c call) (py.Value, error) {
 		var data py.Value
 		if mode[0] == 'w' {

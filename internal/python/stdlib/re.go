@@ -208,7 +208,7 @@ func (p pattern) Repr(in *py.Interp) (string, error) {
 	return "re.compile(" + source + ")", err
 }
 
-func finder(anchor regex.Anchor) func(pattern, call) (py.Value, error) {
+func finder(anchor regex.Anchor) method[pattern] {
 	return func(p pattern, c call) (py.Value, error) {
 		var v py.Value
 		from, to := 0, math.MaxInt
@@ -373,7 +373,7 @@ func (m match) groupDict(c call) (py.Value, error) {
 	return d, err
 }
 
-func spanMethod(result func(start, end py.Int) py.Value) func(match, call) (py.Value, error) {
+func spanMethod(result func(start, end py.Int) py.Value) method[match] {
 	return func(m match, c call) (py.Value, error) {
 		group := py.Value(py.Int(0))
 		if err := c.unpack("group?", &group); err != nil {

@@ -125,7 +125,7 @@ func scanDir(c call, dir py.Path) (py.Value, error) {
 }
 
 func dirEntryMembers() py.Members {
-	is := func(kind fs.FileMode) func(dirEntry, call) (py.Value, error) {
+	is := func(kind fs.FileMode) method[dirEntry] {
 		return func(e dirEntry, c call) (py.Value, error) {
 			follow := true
 			err := c.unpack("follow_symlinks?", &follow)
