@@ -213,6 +213,10 @@ func (in *Interp) makeClass(meta *Class, name string, bases []*Class, attrs *Dic
 	if body := in.creating; body != nil && body.class == nil && body.name == name {
 		body.adopt(c)
 	}
+	if qualname, ok := attrs.GetStr("__qualname__").(Str); ok {
+		c.qualname = string(qualname)
+		attrs.DeleteStr("__qualname__")
+	}
 	in.completeAttrs(attrs)
 	if err := in.announceNames(c); err != nil {
 		return nil, err

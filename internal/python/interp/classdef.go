@@ -29,6 +29,7 @@ func (in *Interp) execClass(f *frame, s *syntax.ClassDef) (Value, error) {
 		return nil, err
 	}
 	body.attrs.SetStr("__module__", Str(f.module.Name))
+	body.attrs.SetStr("__qualname__", Str(f.qualify(s.Name)))
 	body.attrs.SetStr("__doc__", docstring(s.Body))
 	if err := in.runBlock(body, s.Body); err != nil {
 		return nil, err
@@ -47,7 +48,7 @@ func (in *Interp) execClass(f *frame, s *syntax.ClassDef) (Value, error) {
 // adopt connects a class body with the class that has been made from it.
 func (f *frame) adopt(c *Class) {
 	f.class = c
-	c.Module, c.Node, c.qualname = f.module, f.classNode, f.parent.qualify(f.name)
+	c.Module, c.Node = f.module, f.classNode
 }
 
 // resolveBases replaces bases such as Generic[T] by the classes that they stand for.

@@ -96,6 +96,7 @@ assert walrus() == ([0, 1, 4, 9], 9)
 
 
 class Table:
+    title = __module__ + "." + __qualname__
     names = ["a", "b"]
     upper = [name.upper() for name in names]
     for name in names:
@@ -103,6 +104,7 @@ class Table:
 
 
 assert Table.upper == ["A", "B"] and Table.name == "b" and Table.has_a
+assert Table.title == "__main__.Table" and not hasattr(Table(), "__qualname__")
 
 a, (b, *c), [d] = 1, "xyz", {4}
 assert (a, b, c, d) == (1, "x", ["y", "z"], 4)
