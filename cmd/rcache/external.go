@@ -2,8 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -39,41 +37,27 @@ build-tools or core-packages look.`,
 		Example: `  rcache external find cmake openssl
   rcache external find --path /opt/rocm --tag rocm
   rcache external find --all --dry-run > packages.yaml`,
-		RunE: func(cmd *cobra.Command, names []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, names []string) error {
 			if search.Names = names; all {
 				search.Tags = []string{"detectable"}
 			} else if len(names)+len(search.Tags) == 0 {
 				search.Tags = []string{"build-tools", "core-packages"}
 			}
-			return findExternals(cmd, g, search, dryRun)
-		},
+			found, err := w.FindExternals(cmd.Context(), search)
+			if err == nil && !dryRun {
+				err = w.KeepExternals(cmd.Context(), found)
+			}
+			if err != nil {
+				return err
+			}
+			return printExternals(cmd.OutOrStdout(), found, g.json)
+		}),
 	}
 	cmd.Flags().StringArrayVarP(&search.Paths, "path", "p", nil, "look in this prefix or `DIR` alone (repeatable)")
 	cmd.Flags().StringArrayVarP(&search.Tags, "tag", "t", nil, "look for the recipes with this `TAG` (repeatable)")
 	cmd.Flags().BoolVar(&all, "all", false, "look for every recipe that can be detected")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print what is found, and keep nothing")
 	return cmd
-}
-
-func findExternals(cmd *cobra.Command, g *globals, search workspace.Search, dryRun bool) error {
-	w, err := workspace.Open(g.Options)
-	if err != nil {
-		return err
-	}
-	found, err := w.FindExternals(cmd.Context(), search)
-	if err != nil {
-		return err
-	}
-	if len(found) == 0 {
-		return errors.New("found nothing; name a prefix with --path")
-	}
-	if !dryRun {
-		if err := w.KeepExternals(cmd.Context(), found); err != nil {
-			return err
-		}
-		fmt.Fprintln(cmd.ErrOrStderr(), "kept in", w.Home.FoundExternals())
-	}
-	return printExternals(cmd.OutOrStdout(), found, g.json)
 }
 
 func printExternals(out io.Writer, found []resolve.External, asJSON bool) error {

@@ -34,20 +34,29 @@ until --update; specs that are added to spack.yaml are fitted around it.`,
   rcache resolve hdf5 -o spack.lock
   rcache resolve hdf5 --why perl
   rcache resolve -e stack --update openssl`,
-		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, g, args) },
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			return f.run(cmd, g, w, args)
+		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&f.output, "output", "o", "", "also write a spack.lock to `FILE`")
 	flags.BoolVar(&f.Update, "update", false, "resolve the environment again, or only the packages named as arguments")
 	flags.StringVar(&f.Target, "target", "", "default CPU `TARGET`, in place of this machine's level")
 	addSiteFlag(cmd, g)
+	addReuseFlags(cmd, &f.ResolveOptions)
 	flags.StringVar(&f.why, "why", "", "show who depends on `NAME`, and by which recipe lines")
 	flags.BoolVar(&f.dot, "dot", false, "print the graph for Graphviz")
 	cmd.MarkFlagsMutuallyExclusive("why", "dot")
 	return cmd
 }
 
-func (f *resolveFlags) run(cmd *cobra.Command, g *globals, args []string) error {
+func addReuseFlags(cmd *cobra.Command, options *workspace.ResolveOptions) {
+	cmd.Flags().BoolVar(&options.Fresh, "fresh", false, "choose as if the caches were empty")
+	cmd.Flags().BoolVar(&options.ReuseStale, "reuse-stale", false, "reuse cached packages even if their recipes have changed")
+	cmd.MarkFlagsMutuallyExclusive("fresh", "reuse-stale")
+}
+
+func (f *resolveFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspace, args []string) error {
 	switch {
 	case f.Update && g.Environment == "":
 		return errors.New("--update needs an environment: name one with -e")
@@ -55,10 +64,6 @@ func (f *resolveFlags) run(cmd *cobra.Command, g *globals, args []string) error 
 		return errors.New("--json prints the lock, and cannot be combined with --why or --dot")
 	case f.Update:
 		f.UpdateOnly, args = args, nil
-	}
-	w, err := workspace.Open(g.Options)
-	if err != nil {
-		return err
 	}
 	plan, err := w.Resolve(cmd.Context(), args, f.ResolveOptions)
 	if err != nil {

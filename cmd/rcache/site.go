@@ -30,11 +30,7 @@ Given that file, --site makes resolve and mirror create detect nothing locally.`
 		Example: `  rcache site export > cluster.json                        # on the cluster
   rcache mirror create --site cluster.json -D -d out hdf5  # on a laptop`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			w, err := workspace.Open(g.Options)
-			if err != nil {
-				return err
-			}
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
 			site, err := w.DescribeSite(cmd.Context())
 			if err != nil {
 				return err
@@ -42,7 +38,7 @@ Given that file, --site makes resolve and mirror create detect nothing locally.`
 			encoder := json.NewEncoder(cmd.OutOrStdout())
 			encoder.SetIndent("", "  ")
 			return encoder.Encode(site)
-		},
+		}),
 	})
 	return cmd
 }

@@ -1,7 +1,9 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -45,6 +47,9 @@ func (w *Workspace) FindExternals(ctx context.Context, search Search) ([]resolve
 		default:
 			found = append(found, w.detect(detector, name, programs(), host.IsProgram)...)
 		}
+	}
+	if len(found) == 0 {
+		return nil, cmp.Or(ctx.Err(), errors.New("found nothing; name a prefix with --path"))
 	}
 	return found, ctx.Err()
 }
@@ -100,8 +105,11 @@ func (w *Workspace) KeepExternals(ctx context.Context, found []resolve.External)
 		})
 	})
 	text, err := config.FormatExternals(append(earlier, found...))
-	if err != nil {
-		return err
+	if err == nil {
+		err = writeFile(ctx, w.Home.FoundExternals(), text)
 	}
-	return writeFile(ctx, w.Home.FoundExternals(), text)
+	if err == nil {
+		w.notef("kept in %s", w.Home.FoundExternals())
+	}
+	return err
 }

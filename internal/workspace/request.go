@@ -119,10 +119,11 @@ func (r *request) open() []*spec.Spec {
 	return specs
 }
 
-func (r *request) solve(ctx context.Context, recipes resolve.Recipes, options resolve.Options) error {
-	specs := r.open()
+// solve returns the roots, each with its node.
+func (r *request) solve(ctx context.Context, recipes resolve.Recipes, options resolve.Options) ([]spec.Root, error) {
+	roots, specs := slices.Clone(r.roots), r.open()
 	if len(specs) == 0 {
-		return nil
+		return roots, nil
 	}
 	options.Pinned, options.Packages = r.pinned, maps.Clone(options.Packages)
 	for _, n := range r.affected {
@@ -132,12 +133,12 @@ func (r *request) solve(ctx context.Context, recipes resolve.Recipes, options re
 	}
 	nodes, err := resolve.Resolve(ctx, recipes, specs, options)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for i, root := range r.roots {
+	for i, root := range roots {
 		if root.Node == nil {
-			r.roots[i].Node, nodes = nodes[0], nodes[1:]
+			roots[i].Node, nodes = nodes[0], nodes[1:]
 		}
 	}
-	return nil
+	return roots, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"rcache/internal/recipe"
 	"rcache/internal/repo"
 	"rcache/internal/resolve"
+	"rcache/internal/reuse"
 	"rcache/spec"
 )
 
@@ -30,6 +30,8 @@ type ResolveOptions struct {
 	// depends on them, or else all of it.
 	Update     bool
 	UpdateOnly []string
+	// Fresh pays no heed to what the caches hold. ReuseStale reuses even what today's recipes would build differently.
+	Fresh, ReuseStale bool
 }
 
 // A Plan is hashed graphs, and what today's recipes would build them from.
@@ -60,7 +62,7 @@ func (w *Workspace) Resolve(ctx context.Context, args []string, o ResolveOptions
 	if err != nil {
 		return nil, err
 	}
-	plan.recordInputs(locked)
+	plan.keepInputs(locked)
 	if len(args) == 0 && !o.ReadOnly && !sameRoots(locked, &plan.Lock) {
 		err = WriteLock(ctx, w.Config.Environment.Lock, &plan.Lock)
 	}
@@ -81,18 +83,25 @@ func (w *Workspace) plan(ctx context.Context, r *request, o ResolveOptions) (*Pl
 	if err := errors.Join(err, probing.Wait()); err != nil {
 		return nil, err
 	}
-	if err := r.solve(ctx, recipes, options); err != nil {
+	pool, err := w.reusePool(ctx, recipes, r, o)
+	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{Lock: spec.Lock{Roots: r.roots}, Recipes: recipes}
-	if err := w.pinGitRefs(ctx, recipes, plan.Nodes()); err != nil {
-		return nil, err
-	}
-	if plan.Inputs, err = inputs.Collect(recipes, w.buildSettings, plan.Nodes()...); err != nil {
-		return nil, err
+	options.Reusable = func(name string) []*spec.Node { return pool.Offer(ctx, name) }
+	plan := &Plan{Recipes: recipes}
+	for confirmed := false; !confirmed; confirmed = pool.Confirm(plan.Inputs) {
+		if plan.Roots, err = r.solve(ctx, recipes, options); err != nil {
+			return nil, err
+		}
+		if err := w.pinGitRefs(ctx, recipes, plan.Nodes()); err != nil {
+			return nil, err
+		}
+		if plan.Inputs, err = inputs.Collect(recipes, w.buildSettings, plan.Nodes()...); err != nil {
+			return nil, err
+		}
 	}
 	plan.hash()
-	return plan, nil
+	return plan, plan.settleInputs(ctx, pool)
 }
 
 // pinGitRefs sets the commit of each new node that is built from git, so that a moved branch changes the hash.
@@ -154,14 +163,15 @@ func (w *Workspace) buildSettings(n *spec.Node) map[string]string {
 
 // hash gives new nodes their hashes and makes equal nodes one.
 func (p *Plan) hash() {
-	byHash := map[string]*spec.Node{}
-	for _, n := range spec.PostOrder(spec.AllTypes, p.Nodes()...) {
+	nodes := spec.PostOrder(spec.AllTypes, p.Nodes()...)
+	for _, n := range nodes {
 		if n.Hash == "" {
 			n.PackageHash = p.Inputs[n].Digest()
 		}
 	}
 	spec.HashNodes(p.Nodes()...)
-	for _, n := range spec.PostOrder(spec.AllTypes, p.Nodes()...) {
+	byHash := map[string]*spec.Node{}
+	for _, n := range nodes {
 		if byHash[n.Hash] != nil {
 			delete(p.Inputs, n)
 			continue
@@ -170,35 +180,59 @@ func (p *Plan) hash() {
 		for i, d := range n.Deps {
 			n.Deps[i].Node = byHash[d.Node.Hash]
 		}
-		p.addStaleDependencies(n)
 	}
 	for i, root := range p.Roots {
 		p.Roots[i].Node = byHash[root.Node.Hash]
 	}
 }
 
-// addStaleDependencies lists among the inputs of n each dependency whose hash,
-// kept from a lock, does not tell today's inputs. A fix to it then rebuilds n too.
-func (p *Plan) addStaleDependencies(n *spec.Node) {
-	for _, dep := range n.Direct(spec.AllTypes) {
-		if digest := p.Inputs[dep].Digest(); digest != dep.PackageHash {
-			p.Inputs[n] = append(p.Inputs[n], inputs.Input{Label: fmt.Sprint("dependency ", dep.Short()), Value: digest})
+// settleInputs deals with the nodes whose hash does not tell today's inputs. One
+// that is reused though stale gets those of its entry. One from a lock is listed
+// among the inputs of its dependents, so that a fix to it rebuilds them too.
+func (p *Plan) settleInputs(ctx context.Context, pool *reuse.Pool) error {
+	changed := map[*spec.Node]string{}
+	for _, n := range spec.PostOrder(spec.AllTypes, p.Nodes()...) {
+		for _, dep := range n.Direct(spec.AllTypes) {
+			if digest := changed[dep]; digest != "" {
+				p.Inputs[n] = append(p.Inputs[n], inputs.Input{Label: "dependency " + dep.Short(), Value: digest})
+			}
 		}
+		digest := p.Inputs[n].Digest()
+		if digest == n.PackageHash {
+			continue
+		}
+		recorded, err := pool.Recorded(ctx, n)
+		switch {
+		case err != nil:
+			return err
+		case recorded != nil:
+			p.Inputs[n] = recorded
+		default:
+			changed[n] = digest
+		}
+	}
+	return nil
+}
+
+// keepInputs stores with the lock what each package hash was made of, as far as that is known.
+func (p *Plan) keepInputs(locked *spec.Lock) {
+	p.PackageInputs = map[string]map[string]string{}
+	for n, list := range p.Inputs {
+		if locked != nil && locked.PackageInputs[n.PackageHash] != nil {
+			p.PackageInputs[n.PackageHash] = locked.PackageInputs[n.PackageHash]
+		}
+		recordInputs(&p.Lock, n, list)
 	}
 }
 
-// recordInputs keeps with the lock what each package hash was made of, as far as that is known.
-func (p *Plan) recordInputs(locked *spec.Lock) {
-	p.PackageInputs = map[string]map[string]string{}
-	for n, list := range p.Inputs {
-		if list.Digest() == n.PackageHash {
-			labelled := make(map[string]string, len(list))
-			for _, in := range list {
-				labelled[in.Label] = in.Value
-			}
-			p.PackageInputs[n.PackageHash] = labelled
-		} else if locked != nil && locked.PackageInputs[n.PackageHash] != nil {
-			p.PackageInputs[n.PackageHash] = locked.PackageInputs[n.PackageHash]
-		}
+// recordInputs adds a list to a lock if the package hash of n was made of it.
+func recordInputs(lock *spec.Lock, n *spec.Node, list inputs.List) {
+	if list.Digest() != n.PackageHash {
+		return
 	}
+	labelled := make(map[string]string, len(list))
+	for _, in := range list {
+		labelled[in.Label] = in.Value
+	}
+	lock.PackageInputs[n.PackageHash] = labelled
 }

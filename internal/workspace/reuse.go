@@ -1,0 +1,76 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"rcache/buildcache"
+	"rcache/internal/recipe"
+	"rcache/internal/reuse"
+	"rcache/spec"
+)
+
+// reusePool opens the caches for reuse. With reuse off, or caches that cannot be listed, it offers nothing.
+func (w *Workspace) reusePool(ctx context.Context, recipes recipe.Finder, r *request, o ResolveOptions) (*reuse.Pool, error) {
+	pool := &reuse.Pool{Recipes: recipes, Settings: w.buildSettings, Stale: o.ReuseStale}
+	if o.Fresh || o.Update || !w.Config.Reuse || len(r.open()) == 0 {
+		return pool, nil
+	}
+	var err error
+	if pool.Caches, err = w.Caches(); err != nil {
+		return nil, err
+	}
+	if err := pool.Open(ctx); err != nil && ctx.Err() == nil {
+		w.notef("resolving without reuse: %v", err)
+	}
+	return pool, nil
+}
+
+// Graphs reads one side of a comparison: a lock, the folder of an environment, or a spec that picks a cache entry.
+func (w *Workspace) Graphs(ctx context.Context, arg string) (*spec.Lock, error) {
+	info, statErr := os.Stat(arg)
+	switch {
+	case statErr == nil && info.IsDir():
+		return ReadLock(filepath.Join(arg, "spack.lock"))
+	case statErr == nil:
+		return ReadLock(arg)
+	}
+	want, err := spec.Parse(arg)
+	if err != nil || want.Namespace != "" || want.Name+want.Hash == "" {
+		return nil, statErr
+	}
+	caches, err := w.Caches()
+	if err != nil {
+		return nil, err
+	}
+	entry, err := caches.Newest(ctx, want, func(*buildcache.Manifest) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	return entryGraph(ctx, caches, entry)
+}
+
+// entryGraph returns the graph of an entry, with the inputs of those nodes that the caches have.
+func entryGraph(ctx context.Context, caches buildcache.Set, entry *buildcache.Entry) (*spec.Lock, error) {
+	root, err := entry.Node(ctx)
+	if err != nil {
+		return nil, err
+	}
+	lock := &spec.Lock{Roots: []spec.Root{{Node: root}}, PackageInputs: map[string]map[string]string{}}
+	for _, n := range spec.PostOrder(spec.AllTypes, root) {
+		entry, err := caches.Entry(ctx, buildcache.RefOf(n))
+		if _, missing := errors.AsType[*buildcache.MissingError](err); missing {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		list, err := reuse.Inputs(ctx, entry)
+		if err != nil {
+			return nil, err
+		}
+		recordInputs(lock, n, list)
+	}
+	return lock, nil
+}
