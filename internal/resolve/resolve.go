@@ -7,6 +7,10 @@ package resolve
 import (
 	"context"
 	"errors"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"rcache/internal/recipe"
 	"rcache/spec"
@@ -43,16 +47,16 @@ type Options struct {
 	// Targets is packages:all:target.
 	Targets []string
 	// Detect, if set, finds externals for a needed package that has neither a
-	// recipe nor a configured external.
+	// recipe nor a configured external. Like Reusable, it may be called from
+	// several goroutines.
 	Detect func(name string) []External
 
-	// Deprecated lets deprecated versions be chosen freely, as a last resort.
-	// Without it they are chosen only when a root spec asks for one.
+	// Deprecated lets deprecated versions be built, as a last resort.
 	Deprecated bool
 	// Unify says how the roots of one call share their nodes.
 	Unify Unify
-	// MaxDupes says how many nodes of a build tool one graph may hold; a name
-	// that is absent has Spack's default.
+	// MaxDupes says how many nodes of a build tool one graph may hold. A name
+	// that is absent has Spack's default, or else that of the key "default".
 	MaxDupes map[string]int
 
 	// Pinned nodes, those of a lock, are used in place of anything else with
@@ -101,5 +105,95 @@ const (
 // Resolve returns a node for each root, in the same order. New nodes have their
 // patches but no hashes; pinned and reused ones are returned as they were given.
 func Resolve(ctx context.Context, recipes Recipes, roots []*spec.Spec, opts Options) ([]*spec.Node, error) {
-	return nil, errors.New("cannot resolve yet")
+	w, err := newWorld(recipes, opts)
+	if err != nil {
+		return nil, err
+	}
+	defer w.startLoaders()()
+	if roots, err = w.named(roots); err != nil {
+		return nil, err
+	}
+	switch {
+	case len(roots) < 2 || opts.Unify == Together:
+		return w.together(ctx, roots)
+	case opts.Unify == WhenPossible:
+		return w.whenPossible(ctx, roots)
+	}
+	return w.separately(ctx, roots)
+}
+
+func (w *world) together(ctx context.Context, roots []*spec.Spec) ([]*spec.Node, error) {
+	p := newProblem(w, roots, scope{})
+	model, err := p.solve(ctx)
+	if err != nil && p.olderTargetsMatter {
+		p = newProblem(w, roots, scope{olderTargets: true})
+		model, err = p.solve(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return p.extract(model)
+}
+
+func (w *world) separately(ctx context.Context, roots []*spec.Spec) ([]*spec.Node, error) {
+	nodes := make([]*spec.Node, len(roots))
+	failures := make([]error, len(roots))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range roots {
+		group.Go(func() error {
+			var answer []*spec.Node
+			answer, failures[i] = w.together(ctx, roots[i:i+1])
+			copy(nodes[i:], answer)
+			return ctx.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(failures...); err != nil {
+		return nil, err
+	}
+	return share(nodes), nil
+}
+
+func (w *world) whenPossible(ctx context.Context, roots []*spec.Spec) ([]*spec.Node, error) {
+	nodes := make([]*spec.Node, len(roots))
+	for left := slices.Clone(roots); len(left) > 0; {
+		batch, err := w.largestBatch(ctx, left)
+		if err != nil {
+			return nil, err
+		}
+		answer, err := w.together(ctx, batch)
+		if err != nil {
+			return nil, err
+		}
+		for i, root := range roots {
+			if at := slices.Index(batch, root); at >= 0 {
+				nodes[i] = answer[at]
+			}
+		}
+		left = slices.DeleteFunc(left, func(root *spec.Spec) bool { return slices.Contains(batch, root) })
+	}
+	return share(nodes), nil
+}
+
+// largestBatch returns as many of the roots as can be resolved together. If
+// none can be resolved at all it returns the first, whose failure says why.
+func (w *world) largestBatch(ctx context.Context, roots []*spec.Spec) ([]*spec.Spec, error) {
+	p := newProblem(w, roots, scope{optionalRoots: true})
+	model, err := p.solve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var batch []*spec.Spec
+	for _, r := range p.roots {
+		if model.Holds(r.wanted) {
+			batch = append(batch, r.spec)
+		}
+	}
+	if batch == nil {
+		batch = append(batch, roots[0])
+	}
+	return batch, nil
 }

@@ -1,0 +1,298 @@
+package resolve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"rcache/internal/recipe"
+	"rcache/internal/resolve/sat"
+	"rcache/spec"
+	"rcache/spec/target"
+)
+
+// explain returns the error for a formula with no model: a set of constraints
+// that cannot hold together, and that could if any one were dropped.
+func (p *problem) explain(ctx context.Context, closed bool) error {
+	defer p.complete(closed)()
+	// Each cause gets a literal that switches its clauses on.
+	cnf := p.cnf.Empty()
+	switches := map[*cause]lit{}
+	causes := map[lit]*cause{}
+	var all []lit
+	for i, why := range p.blamed {
+		on, known := switches[why]
+		if !known && why != nil {
+			on = cnf.NewLit()
+			switches[why], causes[on], all = on, why, append(all, on)
+		}
+		p.buffer = append(append(p.buffer[:0], p.cnf.Clause(i)...), on.Not())
+		cnf.Add(p.buffer...)
+	}
+	core, err := minimalCore(ctx, sat.New(cnf), all)
+	if err != nil {
+		return err
+	}
+	names := strings.Join(mapped(p.roots, func(r *root) string { return r.spec.String() }), ", ")
+	if len(p.roots) > 3 {
+		names = fmt.Sprintf("the %d specs together", len(p.roots))
+	}
+	return errors.New("cannot resolve " + names + ":" + describeCauses(mapped(core, func(on lit) *cause { return causes[on] })))
+}
+
+// minimalCore drops assumptions, the last first, for as long as the rest fail.
+func minimalCore(ctx context.Context, s *sat.Solver, core []lit) ([]lit, error) {
+	// Past this many constraints the list is cut short anyway.
+	const worthMinimizing = 60
+	var needed []lit
+	for candidate, rounds := core, 0; rounds < worthMinimizing; rounds++ {
+		found, err := s.Solve(ctx, candidate...)
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			needed = append(needed, dropped(core, candidate))
+		} else {
+			core = slices.Sorted(slices.Values(s.Core()))
+		}
+		candidate = slices.Clone(core)
+		last := len(core) - 1
+		for last >= 0 && slices.Contains(needed, core[last]) {
+			last--
+		}
+		if last < 0 {
+			break
+		}
+		candidate = slices.Delete(candidate, last, last+1)
+	}
+	return core, nil
+}
+
+// dropped returns the one literal of all that the rest lacks.
+func dropped(all, rest []lit) lit {
+	return all[slices.IndexFunc(all, func(l lit) bool { return !slices.Contains(rest, l) })]
+}
+
+// describeCauses gives a line to each directive; a loop in a recipe counts as one.
+func describeCauses(causes []*cause) string {
+	const mostLines = 12
+	var lines []string
+	for i, c := range causes {
+		sameDirective := func(other *cause) bool { return c.pos.Line != 0 && other.pos == c.pos }
+		if slices.ContainsFunc(causes[:i], sameDirective) {
+			continue
+		}
+		line, note, _ := strings.Cut(c.say(), "\n")
+		others := map[string]bool{}
+		for _, other := range causes[i+1:] {
+			if text, otherNote, _ := strings.Cut(other.say(), "\n"); sameDirective(other) {
+				others[text], note = true, cmp.Or(note, otherNote)
+			}
+		}
+		if delete(others, line); len(others) > 0 {
+			line += fmt.Sprintf(", and %d more like it", len(others))
+		}
+		if c.pos.File != "" {
+			line += " (" + c.pos.String() + ")"
+		}
+		if note != "" {
+			line += "\n      " + strings.ReplaceAll(note, "\n", "\n      ")
+		}
+		lines = slices.DeleteFunc(lines, func(shorter string) bool { return strings.HasPrefix(line, shorter+"\n") })
+		lines = appendNew(lines, line)
+	}
+	if len(lines) > mostLines {
+		lines = append(lines[:mostLines], fmt.Sprintf("and %d more constraints", len(lines)-mostLines))
+	}
+	return "\n  - " + strings.Join(lines, "\n  - ")
+}
+
+func specText(s *spec.Spec) string {
+	if s.IsEmpty() {
+		return "being built"
+	}
+	return strings.TrimSpace(s.String())
+}
+
+func whenText(when *spec.Spec) string {
+	if when.IsEmpty() {
+		return ""
+	}
+	return " when " + specText(when)
+}
+
+func messageText(message string) string {
+	if message == "" {
+		return ""
+	}
+	return ": " + strings.Join(strings.Fields(message), " ")
+}
+
+// listText joins items, cutting a long list short.
+func listText(items []string) string {
+	const most = 8
+	if len(items) > most {
+		items = append(items[:most:most], fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(items, ", ")
+}
+
+// suggestion names the candidate that is nearest to a misspelt word, if one is near.
+func suggestion(word string, candidates []string) string {
+	best, limit := "", 2+len(word)/4
+	for _, candidate := range candidates {
+		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < limit && candidate != word {
+			best, limit = candidate, d
+		}
+	}
+	if best == "" {
+		return ""
+	}
+	return "; did you mean " + best + "?"
+}
+
+func (p *problem) describeMissing(name string) string {
+	hint := "; add a repository that has it, or declare it under externals in packages.yaml"
+	if len(p.asked[name]) > 0 {
+		known := slices.Concat(p.recipes.Names(), slices.Sorted(maps.Keys(p.externals)), slices.Sorted(maps.Keys(p.Providers)))
+		hint = cmp.Or(suggestion(name, known), hint)
+	}
+	return name + " has no recipe and is not an external" + hint
+}
+
+func describeOptions(n *node) string {
+	var externals []string
+	for _, o := range n.options {
+		if o.external != nil {
+			externals = append(externals, o.external.Spec.String())
+		}
+	}
+	if externals == nil {
+		return "it has no external"
+	}
+	return "its externals are " + listText(externals)
+}
+
+func describeUnbuildable(n *node, section string) string {
+	return fmt.Sprintf("%s may not be built (%s: buildable: false), and %s", n.name, section, describeOptions(n))
+}
+
+func describeProviders(v *virtual) string {
+	var names []string
+	for _, pr := range v.providers {
+		if pr.node.compiler != nil {
+			names = append(names, pr.node.options[0].external.Spec.String())
+		} else {
+			names = appendNew(names, pr.node.name)
+		}
+	}
+	if names == nil {
+		return "no compiler for " + v.name + " is known; put one on PATH or declare it under externals in packages.yaml"
+	}
+	return v.name + " can come only from " + listText(names)
+}
+
+func describeConditionalVariant(n *node, v *variant, text string) string {
+	var conditions []string
+	for _, d := range v.definitions {
+		if permits(d, text) && !d.When.IsEmpty() {
+			conditions = appendNew(conditions, specText(d.When))
+		}
+	}
+	switch {
+	case conditions == nil:
+		return fmt.Sprintf("%s does not always allow %s=%s", n.name, v.name, text)
+	case v.definitions[0].Kind == spec.Bool:
+		return fmt.Sprintf("%s has the variant %s only when %s", n.name, v.name, strings.Join(conditions, " or "))
+	}
+	return fmt.Sprintf("%s has %s=%s only when %s", n.name, v.name, text, strings.Join(conditions, " or "))
+}
+
+// describeUnreachable says that a ^ dependency is not one, and when it would be.
+func (p *problem) describeUnreachable(root *node, name string) string {
+	text := fmt.Sprintf("^%s must be a direct dependency of %s, or one that it links to or runs", name, root.name)
+	var ways []string
+	for _, u := range root.uses {
+		if u.name == name || slices.ContainsFunc(u.ways, func(w way) bool { return w.child.name == name }) {
+			for _, r := range u.rules {
+				ways = appendNew(ways, fmt.Sprintf("\n%s depends on %s%s (%s)", root.name, r.Spec, whenText(r.When), r.Pos))
+			}
+		}
+	}
+	return text + strings.Join(ways[:min(len(ways), 3)], "")
+}
+
+// diagnose says, on a line of its own, why n can never match s.
+func (p *problem) diagnose(n *node, s *spec.Spec) string {
+	if !slices.ContainsFunc(n.versions, s.Versions.Contains) {
+		versions := mapped(newestFirst(slices.Clone(n.versions)), spec.Version.String)
+		return fmt.Sprintf("\n%s has no version that matches @%s; it has %s", n.name, s.Versions, listText(versions))
+	}
+	if n.build == no {
+		return fmt.Sprintf("\n%s cannot be built, and %s", n.name, describeOptions(n))
+	}
+	for _, want := range s.Variants {
+		if text := diagnoseVariant(n, want); text != "" {
+			return "\n" + text
+		}
+	}
+	if !p.arch.Satisfies(spec.Arch{Platform: s.Arch.Platform, OS: s.Arch.OS}) ||
+		!slices.ContainsFunc(p.targets, func(t *target.Target) bool { return target.Satisfies(t.Name, s.Arch.Target) }) {
+		return fmt.Sprintf("\nthis machine is %s", p.arch)
+	}
+	for _, e := range s.Edges {
+		if text := p.diagnoseEdge(n, e); text != "" {
+			return text
+		}
+	}
+	return ""
+}
+
+func diagnoseVariant(n *node, want spec.Variant) string {
+	if want.Propagate || isImplicit(want.Name) || want.Name == "patches" {
+		return ""
+	}
+	if !n.defines(want.Name) {
+		names := mapped(n.recipe.Variants, func(d recipe.Variant) string { return d.Name })
+		return n.name + " has no variant " + want.Name + suggestion(want.Name, names)
+	}
+	v := n.variant(want.Name)
+	var allowed []string
+	for _, x := range v.values {
+		if v.permits(x.text) {
+			allowed = append(allowed, x.text)
+		}
+	}
+	for _, text := range want.Values {
+		if !v.permits(text) {
+			return fmt.Sprintf("%s is not a value of %s's variant %s%s", text, n.name, v.name,
+				cmp.Or(suggestion(text, allowed), "; it takes "+listText(allowed)))
+		}
+	}
+	return ""
+}
+
+func (p *problem) diagnoseEdge(n *node, e spec.Edge) string {
+	var known []string
+	for _, language := range languages() {
+		if u := n.use(language); u != nil {
+			for _, w := range u.ways {
+				known = appendNew(known, w.child.name+"@"+w.child.versions[0].String())
+			}
+		}
+	}
+	direct := slices.ContainsFunc(n.edges, func(have *edge) bool { return have.child.name == e.Spec.Name && have.child.compiler == nil })
+	switch {
+	case direct || n.use(e.Spec.Name) != nil:
+		return ""
+	case known == nil || !e.Direct:
+		return fmt.Sprintf("\n%s does not depend directly on %s", n.name, e.Spec.Name)
+	}
+	return fmt.Sprintf("\nthe compilers that %s can use are %s; declare others under externals in packages.yaml", n.name, listText(known))
+}

@@ -1,0 +1,78 @@
+package resolve
+
+import (
+	"slices"
+
+	"rcache/spec"
+)
+
+// The functions here guess which stubs the answer will hold, so that they are
+// loaded side by side and before the first search. A wrong guess costs only time.
+
+// forecast returns a test of whether a condition of n's recipe will probably hold.
+func (p *problem) forecast(n *node) func(*spec.Spec) bool {
+	if len(n.options) > 0 {
+		return func(*spec.Spec) bool { return false }
+	}
+	guess := &spec.Node{Name: n.name, Arch: p.arch}
+	wishes := n.wishes
+	for _, r := range slices.Concat(p.Packages[n.name].Require, p.All.Require) {
+		if r.When.IsEmpty() && len(r.Specs) > 0 {
+			wishes = append(wishes, r.Specs[0])
+		}
+	}
+	ranked, _ := p.rankVersions(n)
+	if i := slices.IndexFunc(ranked, func(v spec.Version) bool {
+		return !slices.ContainsFunc(wishes, func(s *spec.Spec) bool { return !s.Versions.Contains(v) })
+	}); i >= 0 {
+		guess.Version = ranked[i]
+	}
+	for _, v := range n.variants {
+		if len(v.definitions) == 0 {
+			continue
+		}
+		d := v.definitions[len(v.definitions)-1]
+		values := d.Default
+		if v.defaults != nil {
+			values = v.defaults
+		}
+		for _, s := range wishes {
+			if wished, ok := s.Variants.Get(v.name); ok {
+				values = wished.Values
+			}
+		}
+		guess.Variants = append(guess.Variants, spec.Variant{Name: v.name, Kind: d.Kind, Values: values, Exact: true})
+	}
+	slices.SortFunc(guess.Variants, byVariantName)
+	return func(when *spec.Spec) bool { return when == nil || len(when.Edges) == 0 && guess.Satisfies(when) }
+}
+
+// expect queues the node that will probably serve a use.
+func (p *problem) expect(u *use, want *spec.Spec) {
+	if u.virtual == nil {
+		if first := u.ways[0].child; first.compiler == nil {
+			p.expectNode(first, want)
+		}
+		return
+	}
+	var best *provider
+	for i := range u.virtual.providers {
+		pr := &u.virtual.providers[i]
+		if pr.node.queued && pr.weight < unlistedProvider || len(p.asked[pr.node.name]) > 0 {
+			return
+		}
+		if best == nil || pr.weight < best.weight {
+			best = pr
+		}
+	}
+	if best != nil {
+		p.enqueue(best.node)
+	}
+}
+
+func (p *problem) expectNode(n *node, want *spec.Spec) {
+	if !n.ready && !constrainsOnlyName(want) {
+		n.wishes = append(n.wishes, want)
+	}
+	p.enqueue(n)
+}

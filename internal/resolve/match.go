@@ -1,0 +1,230 @@
+package resolve
+
+import (
+	"slices"
+	"strings"
+
+	"rcache/spec"
+)
+
+// A mode says how a spec is matched.
+type mode uint8
+
+const (
+	// strict is for conditions: what a node does not state does not hold.
+	strict mode = 0
+	// lenient is for constraints: an external accepts them on what it does not state.
+	lenient mode = 1 << iota
+	// legacy makes %name mean the compiler, and no other dependency.
+	legacy
+	// ifCompiled lets a node that uses no compiler meet %compiler.
+	ifCompiled
+)
+
+func (m mode) has(flag mode) bool { return m&flag != 0 }
+
+// dialect returns the mode of the specs in n's recipe.
+func (n *node) dialect() mode {
+	if n.recipe != nil && n.recipe.Dialect == spec.Legacy {
+		return legacy
+	}
+	return strict
+}
+
+func constrainsOnlyName(s *spec.Spec) bool {
+	return s == nil || len(s.Versions) == 0 && len(s.Variants) == 0 && len(s.Flags) == 0 && len(s.Edges) == 0 &&
+		s.Arch == spec.Arch{} && s.Hash == "" && s.Namespace == ""
+}
+
+// about rewrites a spec in n's recipe that names another package as ^package.
+func about(n *node, s *spec.Spec) *spec.Spec {
+	if s == nil || s.Name == "" || s.Name == n.name {
+		return s
+	}
+	return &spec.Spec{Edges: []spec.Edge{{Spec: s}}}
+}
+
+// atoms appends literals that together say "n matches s", whatever its name and
+// provided that n is present. It needs n's own literals and edges.
+func (p *problem) atoms(atoms []lit, n *node, s *spec.Spec, m mode) []lit {
+	if s == nil {
+		return atoms
+	}
+	start := len(atoms)
+	// Compilers and platforms rule out most directives, which then need no gates.
+	if s.Arch != (spec.Arch{}) {
+		atoms = append(atoms, p.hasArch(n, s.Arch, m))
+	}
+	for i := range s.Edges {
+		atoms = append(atoms, p.hasEdge(n, &s.Edges[i], m))
+	}
+	if slices.Contains(atoms[start:], no) {
+		return atoms
+	}
+	if len(s.Versions) > 0 {
+		atoms = append(atoms, p.versionIn(n, s.Versions))
+	}
+	for _, v := range s.Variants {
+		atoms = p.hasVariant(atoms, n, v, m)
+	}
+	if len(s.Flags) > 0 {
+		atoms = append(atoms, p.hasFlags(n, s.Flags, m))
+	}
+	if s.Namespace != "" || s.Hash != "" {
+		built := no
+		if s.Hash == "" && n.recipe != nil && n.recipe.Namespace == s.Namespace {
+			built = yes
+		}
+		atoms = append(atoms, p.where(n, built, func(o *option) bool {
+			return strings.HasPrefix(o.node.Hash, s.Hash) && (s.Namespace == "" || s.Namespace == o.node.Namespace)
+		}))
+	}
+	return atoms
+}
+
+// condition returns the literal for "guard holds, and so does a condition of
+// n's recipe". The guard is n's presence or its build.
+func (p *problem) condition(n *node, guard lit, when *spec.Spec) lit {
+	var room [8]lit
+	holds := p.allOf(p.atoms(room[:0], n, about(n, when), n.dialect()))
+	if holds != yes && guard == n.present.on {
+		return holds // Every atom implies the node's presence.
+	}
+	return p.and(guard, holds)
+}
+
+// match returns the literal for "n, if present, matches s". n may be a stub.
+func (p *problem) match(n *node, s *spec.Spec, m mode) lit {
+	if constrainsOnlyName(s) {
+		return yes
+	}
+	if n.ready {
+		return p.allOf(p.atoms(nil, n, s, m))
+	}
+	holds := p.newLit()
+	p.add(holds.Not(), n.present.on)
+	p.later(n, func() { p.define(holds, p.and(n.present.on, p.match(n, s, m))) })
+	return holds
+}
+
+// impose makes n match s while guard holds. n may be a stub.
+func (p *problem) impose(why *cause, guard lit, n *node, s *spec.Spec, m mode) {
+	if guard == no || constrainsOnlyName(s) {
+		return
+	}
+	if !n.ready {
+		n.waiting = append(n.waiting, func() { p.impose(why, guard, n, s, m) })
+		return
+	}
+	var room [8]lit
+	for _, atom := range p.atoms(room[:0], n, s, m) {
+		if atom == no {
+			p.addFor(&cause{why.pos, func() string { return why.say() + p.diagnose(n, s) }}, guard.Not())
+			return
+		}
+		p.addFor(why, guard.Not(), atom)
+	}
+	p.markSet(guard, n, s)
+}
+
+// markSet notes that while guard holds, n has the variants and flags of s because a spec says so.
+func (p *problem) markSet(guard lit, n *node, s *spec.Spec) {
+	if guard == no || constrainsOnlyName(s) {
+		return
+	}
+	if !n.ready {
+		n.waiting = append(n.waiting, func() { p.markSet(guard, n, s) })
+		return
+	}
+	for _, v := range s.Variants {
+		if v.Propagate {
+			p.propagateVariant(guard, n, v)
+		} else if v.Name != "patches" {
+			for _, text := range v.Values {
+				x := p.valueOf(n, v.Name, text)
+				x.setters = append(x.setters, guard)
+			}
+		}
+	}
+	if len(s.Flags) > 0 {
+		set := p.flagGroup(n, s.Flags).set
+		set.reasons = append(set.reasons, guard)
+		p.propagateFlags(guard, n, s.Flags)
+	}
+	for i := range s.Edges {
+		want := &s.Edges[i]
+		if len(want.Spec.Variants) == 0 && len(want.Spec.Flags) == 0 {
+			continue
+		}
+		active := p.and(guard, p.match(n, want.When, strict))
+		for _, w := range p.waysTo(n, want, strict) {
+			p.markSet(p.and(active, w.on), w.child, want.Spec)
+		}
+	}
+}
+
+// hasEdge returns the literal for "n has this dependency". As in Spack, both
+// %name and ^name in a condition see direct dependencies only.
+func (p *problem) hasEdge(n *node, want *spec.Edge, m mode) lit {
+	s, built := want.Spec, no
+	if u := n.use(s.Name); u != nil && u.virtual != nil {
+		s = withoutVersions(s)
+		built = p.usesVirtual(u, want.Spec.Versions, m)
+	}
+	if built == no || !constrainsOnlyName(s) {
+		var ways []lit
+		for _, w := range p.waysTo(n, want, m) {
+			ways = append(ways, p.and(w.on, p.match(w.child, s, m&lenient)))
+		}
+		if s == want.Spec {
+			built = yes
+		}
+		built = p.and(built, p.anyOf(ways))
+	}
+	if m.has(ifCompiled) && want.Direct && slices.Contains(p.compilerNames, s.Name) {
+		built = p.or(built, p.and(n.build, p.compiled(n).Not()))
+	}
+	if !want.When.IsEmpty() {
+		built = p.or(built, p.and(n.build, p.condition(n, n.build, want.When).Not()))
+	}
+	return p.where(n, built, func(o *option) bool {
+		return m.has(lenient) && o.isExternal() || o.node.Satisfies(&spec.Spec{Edges: []spec.Edge{*want}})
+	})
+}
+
+func withoutVersions(s *spec.Spec) *spec.Spec {
+	rest := *s
+	rest.Versions = nil
+	return &rest
+}
+
+// waysTo lists the nodes that can be the dependency of n that want names.
+func (p *problem) waysTo(n *node, want *spec.Edge, m mode) (ways []way) {
+	if u := n.use(want.Spec.Name); u != nil && u.virtual != nil {
+		return u.ways
+	}
+	for _, e := range n.edges {
+		if e.child.name != want.Spec.Name || e.types&want.Types != want.Types {
+			continue
+		}
+		on := e.on
+		if m.has(legacy) && want.Direct {
+			on = p.anyOf(mapped(languages(), func(language string) lit { return n.via(language, e.child) }))
+		}
+		for i, name := range want.Virtuals {
+			if i == 0 {
+				on = yes
+			}
+			on = p.and(on, n.via(name, e.child))
+		}
+		if on != no {
+			ways = append(ways, way{e.child, on})
+		}
+	}
+	for _, w := range n.mentioned {
+		if w.child.name == want.Spec.Name && !want.Direct && len(want.Virtuals) == 0 {
+			ways = append(ways, w)
+		}
+	}
+	return ways
+}

@@ -1,0 +1,272 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"rcache/internal/recipe"
+	"rcache/internal/resolve/sat"
+	"rcache/spec"
+	"rcache/spec/target"
+)
+
+// A problem is one set of roots, written as a formula.
+//
+// The formula starts with the roots alone. Each package that it names is a
+// stub, which may be anything and costs nothing, until its recipe is expanded
+// into clauses. A best answer that holds no stub is therefore also the best
+// answer to the whole repository, most of which is never loaded.
+type problem struct {
+	*world
+	formula
+	scope
+
+	arch    spec.Arch
+	targets []*target.Target // best first
+	// olderTargetsMatter says that a search with scope.olderTargets might find more.
+	olderTargetsMatter bool
+	targetMatches      map[[2]string]bool
+
+	roots []*root
+	// asked holds, by name, every node of the root specs.
+	asked map[string][]*spec.Spec
+
+	nodes       []*node
+	families    map[string][]*node
+	virtuals    map[string]*virtual // nil for a name that is known not to be one
+	virtualList []*virtual
+	// pairs holds, for two virtuals, the uses of each node that may depend on both.
+	pairs          map[[2]string][][2]lit
+	rootProvisions []rootProvision
+	rivals         []rivalry
+	spreads        map[string]*spread
+	costs          objective
+
+	// queue holds the stubs that are to be expanded before the next search.
+	queue []*node
+	// err is the first failure to read the repositories.
+	err error
+}
+
+// A scope widens a problem.
+type scope struct {
+	// optionalRoots asks only for the largest set of roots that can be met.
+	optionalRoots bool
+	// olderTargets lets nodes be built for the ancestors of the default target.
+	olderTargets bool
+}
+
+// A node is a place in the graph for one package. A package has several if it
+// is a build tool, and one more for each of its external compilers.
+type node struct {
+	name string
+	id   int
+	// spare is set for a build tool's nodes after the first.
+	spare bool
+	// runtime is set for what compilers add to a build.
+	runtime bool
+	// compiler is set for a node that is one external compiler and nothing else.
+	compiler *spec.External
+
+	present *support
+	root    lit
+	// A present node is either built or one of its options.
+	build    lit
+	options  []*option
+	detected bool
+
+	queued  bool
+	loadErr error
+	// ready is set once the recipe is expanded; until then, waiting collects
+	// the work that needs it.
+	ready   bool
+	waiting []func()
+	// wishes are what its likely dependents ask of a stub.
+	wishes []*spec.Spec
+
+	recipe *recipe.Recipe // nil if there is none
+	// versions ascend, and atLeast[i] says that the node has versions[i] or a later one.
+	versions     []spec.Version
+	atLeast      []lit
+	versionCosts []sat.Ladder
+	variants     []*variant
+	flags        []*flagGroup
+	targets      []lit // by problem.targets
+	uses         []*use
+	edges        []*edge
+	incoming     []*edge
+	together     []jointProvision
+	// mentioned are the ^ dependencies of a root, which its conditions see as edges.
+	mentioned []way
+}
+
+func newProblem(w *world, roots []*spec.Spec, s scope) *problem {
+	p := &problem{
+		world:         w,
+		formula:       formula{gates: map[uint64]lit{}},
+		scope:         s,
+		arch:          w.Arch,
+		targetMatches: map[[2]string]bool{},
+		asked:         map[string][]*spec.Spec{},
+		families:      map[string][]*node{},
+		virtuals:      map[string]*virtual{},
+		pairs:         map[[2]string][][2]lit{},
+		spreads:       map[string]*spread{},
+	}
+	for _, root := range roots {
+		p.noteAsked(root)
+	}
+	p.chooseTargets(roots)
+	// Compilers come first, so that conditions on them are constants from then on.
+	for _, name := range w.compilerNames {
+		for _, n := range p.family(name) {
+			if n.compiler != nil {
+				p.enqueue(n)
+			}
+		}
+	}
+	for _, root := range roots {
+		p.addRoot(root)
+	}
+	return p
+}
+
+func (p *problem) noteAsked(s *spec.Spec) {
+	p.asked[s.Name] = append(p.asked[s.Name], s)
+	if s.Arch.OS != "" && s.Arch.OS != "*" {
+		p.arch.OS = s.Arch.OS
+	}
+	for _, e := range s.Edges {
+		p.noteAsked(e.Spec)
+	}
+}
+
+// family returns the nodes of a package, as stubs if it is new.
+func (p *problem) family(name string) []*node {
+	if members, ok := p.families[name]; ok {
+		return members
+	}
+	var members []*node
+	var others []option
+	for _, o := range p.optionsFor(name) {
+		if o.external == nil || !isCompiler(&o.external.Location) {
+			others = append(others, o)
+			continue
+		}
+		n := p.newNode(name, []option{o}, false)
+		n.compiler = &o.external.Location
+		members = append(members, n)
+	}
+	buildable := p.recipes.Has(name) && !p.isLibc(name)
+	copies := p.copies(name)
+	if !buildable {
+		copies = min(copies, max(len(others), 1-len(members)))
+	}
+	for i := range copies {
+		n := p.newNode(name, others, buildable)
+		if n.spare = i > 0; n.spare {
+			p.add(n.present.on.Not(), members[len(members)-1].present.on)
+		}
+		members = append(members, n)
+	}
+	p.families[name] = members
+	p.chargeDuplicates(mapped(members, func(n *node) lit { return n.present.on }))
+	return members
+}
+
+func (p *problem) newNode(name string, options []option, buildable bool) *node {
+	n := &node{name: name, id: len(p.nodes), present: p.newSupport(), root: no, build: no, runtime: p.isRuntime(name)}
+	p.nodes = append(p.nodes, n)
+	if buildable || len(options) > 0 {
+		p.offer(n, options, buildable)
+	}
+	return n
+}
+
+// later does work that needs n's recipe: now, or when n is expanded.
+func (p *problem) later(n *node, work func()) {
+	if n.ready {
+		work()
+	} else {
+		n.waiting = append(n.waiting, work)
+	}
+}
+
+func (p *problem) enqueue(n *node) {
+	if !n.queued {
+		n.queued = true
+		p.queue = append(p.queue, n)
+		p.prefetch(n.name)
+	}
+}
+
+// expandAll expands the stubs, and those that they will probably need. A stub
+// whose recipe cannot be loaded stays one, and keeps the error.
+func (p *problem) expandAll(stubs []*node) error {
+	for _, n := range stubs {
+		p.enqueue(n)
+	}
+	for i := 0; i < len(p.queue); i++ {
+		n := p.queue[i]
+		if n.recipe, n.loadErr = p.load(n.name); n.loadErr == nil {
+			p.expand(n)
+		}
+	}
+	p.queue = p.queue[:0]
+	return p.err
+}
+
+// load returns nil for a package without a recipe.
+func (p *problem) load(name string) (*recipe.Recipe, error) {
+	for _, s := range p.asked[name] {
+		if s.Namespace != "" {
+			return p.recipes.Recipe(s.Namespace + "." + name)
+		}
+	}
+	r, err := p.recipes.Recipe(name)
+	if errors.Is(err, recipe.ErrNotFound) {
+		return nil, nil
+	}
+	return r, err
+}
+
+// expand turns a stub into clauses. Literals come before the edges, whose
+// conditions use them, and the rules about them after, as those may test edges.
+func (p *problem) expand(n *node) {
+	p.completeOptions(n)
+	p.addVersions(n)
+	p.declareVariants(n)
+	p.addTargets(n)
+	if n.build != no {
+		p.addDependencies(n)
+	}
+	p.addReusedEdges(n)
+	p.keepEdgesApart(n)
+	p.constrainVariants(n)
+	n.ready = true
+	p.addRules(n)
+	p.chargeNode(n)
+	for _, work := range n.waiting {
+		work()
+	}
+	n.waiting, n.wishes = nil, nil
+}
+
+func (p *problem) fail(err error) { p.err = cmp.Or(p.err, err) }
+
+// because returns a cause with a message that is formatted only if it is shown.
+func because(pos recipe.Pos, format string, args ...any) *cause {
+	return &cause{pos, func() string { return fmt.Sprintf(format, args...) }}
+}
+
+// inConfig is the place of a setting whose line is not known.
+func inConfig() recipe.Pos { return recipe.Pos{File: "packages.yaml"} }
+
+func mapped[T, U any](items []T, f func(T) U) []U {
+	out := make([]U, len(items))
+	for i, item := range items {
+		out[i] = f(item)
+	}
+	return out
+}

@@ -1,0 +1,211 @@
+package resolve
+
+import (
+	"slices"
+
+	"rcache/internal/recipe"
+	"rcache/spec"
+)
+
+// A root is a spec to resolve, with the nodes that can answer it.
+type root struct {
+	spec   *spec.Spec
+	wanted lit
+	ways   []way
+}
+
+func requested(s *spec.Spec) *cause {
+	return &cause{say: func() string { return s.String() + " is requested" }}
+}
+
+func (p *problem) addRoot(s *spec.Spec) {
+	r := &root{spec: s, wanted: yes}
+	p.roots = append(p.roots, r)
+	if p.optionalRoots {
+		r.wanted = p.newLit()
+		p.chargeIf(unsolvedRoots, r.wanted.Not())
+	}
+	own := *s
+	own.Edges = slices.DeleteFunc(slices.Clone(s.Edges), func(e spec.Edge) bool { return !e.Direct })
+	why, want := requested(&own), &own
+	if v := p.virtual(s.Name); v != nil {
+		r.ways = p.useVirtual(v, r.wanted)
+		want = p.askVirtual(why, v, r.wanted, want)
+	} else {
+		r.ways = p.pickNode(slices.DeleteFunc(slices.Clone(p.family(s.Name)), func(n *node) bool { return n.spare }), r.wanted)
+		p.expectNode(r.ways[0].child, want)
+	}
+	for _, w := range r.ways {
+		n := w.child
+		n.root = p.or(n.root, w.on)
+		p.feed(why, n.present, w.on)
+		p.impose(why, w.on, n, want, lenient)
+		below := &spread{follow: func(e *edge) lit { return e.runtime }}
+		for _, e := range s.Edges {
+			switch {
+			case !e.Direct:
+				p.addMention(w, e, below)
+			case e.Propagate:
+				p.propagateCompiler(w, e)
+			}
+		}
+	}
+}
+
+// askVirtual claims a virtual's versions, and returns what is left to ask of its provider.
+func (p *problem) askVirtual(why *cause, v *virtual, guard lit, s *spec.Spec) *spec.Spec {
+	p.addFor(why, guard.Not(), v.used.on)
+	p.claim(why, v, guard, s.Versions)
+	return withoutVersions(s)
+}
+
+// addMention adds a ^ dependency of a root. It must be a direct dependency, or
+// one that the root links to or runs at any depth.
+func (p *problem) addMention(root way, e spec.Edge, below *spread) {
+	n, want := root.child, e.Spec
+	whole := &spec.Spec{Edges: []spec.Edge{e}}
+	why := requested(whole)
+	// A reused root may have had it as a build dependency, which is not in the search.
+	guard := p.and(root.on, p.match(n, e.When, strict))
+	for _, o := range n.options {
+		if o.external == nil && o.node.Satisfies(whole) {
+			guard = p.and(guard, o.on.Not())
+		}
+	}
+	var ways []way
+	if v := p.virtual(want.Name); v != nil {
+		want = p.askVirtual(why, v, guard, want)
+		ways = mapped(v.providers, func(pr provider) way { return way{pr.node, p.and(guard, pr.chosen.on)} })
+	} else {
+		ways = p.pickNode(p.family(want.Name), guard)
+		p.expectNode(ways[0].child, want)
+	}
+	if below.at == nil {
+		p.feed(nil, p.reach(below, n), root.on)
+	}
+	unreachable := &cause{say: func() string { return p.describeUnreachable(n, e.Spec.Name) }}
+	for _, w := range ways {
+		n.mentioned = append(n.mentioned, w)
+		p.addFor(why, w.on.Not(), w.child.present.on)
+		p.impose(why, w.on, w.child, want, lenient)
+		for _, name := range e.Virtuals {
+			provides := no
+			if v := p.virtual(name); v != nil {
+				provides = v.providedBy(w.child)
+			}
+			p.addFor(why, w.on.Not(), provides)
+		}
+		p.later(n, func() {
+			direct := no
+			if e := n.edgeTo(w.child); e != nil {
+				direct = e.on
+			}
+			p.addFor(unreachable, w.on.Not(), direct, p.reach(below, w.child).on)
+		})
+	}
+}
+
+// A spread carries a literal down the edges of the graph, as far as it is expanded.
+type spread struct {
+	follow func(*edge) lit
+	// visit, if set, is called once for each expanded node, with its literal.
+	visit func(*node, lit)
+	at    map[*node]*support
+}
+
+// reach returns the support for "the spread reaches n".
+func (p *problem) reach(s *spread, n *node) *support {
+	if reached := s.at[n]; reached != nil {
+		return reached
+	}
+	if s.at == nil {
+		s.at = map[*node]*support{}
+	}
+	reached := p.newSupport()
+	s.at[n] = reached
+	p.later(n, func() {
+		if s.visit != nil {
+			s.visit(n, reached.on)
+		}
+		for _, e := range n.edges {
+			if on := s.follow(e); on != no {
+				p.feed(nil, p.reach(s, e.child), p.and(reached.on, on))
+			}
+		}
+	})
+	return reached
+}
+
+// spreadFrom starts the spread with the given key at n while guard holds.
+func (p *problem) spreadFrom(n *node, guard lit, key string, s *spread) {
+	if p.spreads[key] == nil {
+		p.spreads[key] = s
+	}
+	p.feed(nil, p.reach(p.spreads[key], n), guard)
+}
+
+// propagateVariant sets a variant on every node from n down that can have that value.
+func (p *problem) propagateVariant(guard lit, n *node, want spec.Variant) {
+	why := because(recipe.Pos{}, "%s is propagated from %s", want, n.name)
+	key := want.String()
+	want.Propagate = false
+	p.spreadFrom(n, guard, key, &spread{
+		follow: func(e *edge) lit { return e.on },
+		visit: func(n *node, reached lit) {
+			if !n.defines(want.Name) || !n.variant(want.Name).permitsAll(want.Values) {
+				return
+			}
+			possible := p.allOf(mapped(want.Values, func(text string) lit { return p.valueOf(n, want.Name, text).allowed }))
+			possible = p.where(n, possible, func(o *option) bool {
+				_, has := o.node.Variants.Get(want.Name)
+				return has && !o.isExternal()
+			})
+			exact := want
+			exact.Exact = true
+			p.impose(why, p.and(reached, possible), n, &spec.Spec{Variants: spec.Variants{exact}}, lenient)
+		},
+	})
+}
+
+// propagateFlags gives the flags that are written with == to all that n links
+// to or runs, except where a root spec gives flags of the same kind.
+func (p *problem) propagateFlags(guard lit, source *node, flags spec.Flags) {
+	var passed spec.Flags
+	for _, f := range flags {
+		if f.Propagate {
+			passed = append(passed, spec.Flag{Name: f.Name, Value: f.Value})
+		}
+	}
+	if passed == nil {
+		return
+	}
+	want := &spec.Spec{Flags: passed}
+	why := because(recipe.Pos{}, "%s is propagated from %s", want, source.name)
+	p.spreadFrom(source, guard, source.name+" "+want.String(), &spread{
+		follow: func(e *edge) lit { return e.runtime },
+		visit: func(n *node, reached lit) {
+			kept := slices.DeleteFunc(slices.Clone(passed), func(f spec.Flag) bool {
+				return slices.ContainsFunc(p.asked[n.name], func(s *spec.Spec) bool { return len(s.Flags.Get(f.Name)) > 0 })
+			})
+			if n != source && !n.runtime {
+				compiled := p.where(n, p.compiled(n), func(o *option) bool { return len(compilersOf(o.node)) > 0 })
+				p.impose(why, p.and(reached, compiled), n, &spec.Spec{Flags: kept}, lenient)
+			}
+		},
+	})
+}
+
+// propagateCompiler makes a root's %%compiler a preference of all that it links to or runs.
+func (p *problem) propagateCompiler(root way, e spec.Edge) {
+	const outweighsConfiguration = 2
+	e.Propagate = false
+	want := &spec.Spec{Edges: []spec.Edge{e}}
+	p.spreadFrom(root.child, root.on, want.String(), &spread{
+		follow: func(e *edge) lit { return e.runtime },
+		visit: func(n *node, reached lit) {
+			if !n.runtime {
+				p.prefer(n, n.name, reached, want, outweighsConfiguration)
+			}
+		},
+	})
+}

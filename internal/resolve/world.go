@@ -1,0 +1,254 @@
+package resolve
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"rcache/internal/recipe"
+	"rcache/spec"
+)
+
+const (
+	libcVirtual     = "libc"
+	compilerWrapper = "compiler-wrapper"
+)
+
+func languages() []string { return []string{"c", "cxx", "fortran"} }
+
+func isLanguage(name string) bool { return name == "c" || name == "cxx" || name == "fortran" }
+
+func isCompiler(e *spec.External) bool {
+	return slices.ContainsFunc(languages(), func(language string) bool { return e.Compiler(language) != "" })
+}
+
+// A world is what all the searches of one call share. They only read it.
+type world struct {
+	Options
+	recipes   Recipes
+	externals map[string][]External
+	pinned    map[string][]*spec.Node
+
+	// compilerNames are the packages that have an external compiler.
+	compilerNames []string
+	// withAnyCompiler and withSomeCompiler are the dependencies that no recipe
+	// declares. Only the second have conditions.
+	withAnyCompiler, withSomeCompiler []recipe.Dependency
+	// runtimes has a key for each package that those dependencies name, with
+	// the rules that tie its version to a compiler's.
+	runtimes map[string][]recipe.RuntimeRule
+
+	toLoad chan string
+}
+
+func newWorld(recipes Recipes, opts Options) (*world, error) {
+	w := &world{
+		Options:   opts,
+		recipes:   recipes,
+		externals: map[string][]External{},
+		pinned:    map[string][]*spec.Node{},
+		runtimes:  map[string][]recipe.RuntimeRule{},
+	}
+	for _, n := range spec.PostOrder(spec.AllTypes, opts.Pinned...) {
+		w.pinned[n.Name] = append(w.pinned[n.Name], n)
+	}
+	for _, section := range slices.Sorted(maps.Keys(opts.Packages)) {
+		for _, e := range opts.Packages[section].Externals {
+			if err := w.addExternal(e); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if recipes.Has(compilerWrapper) {
+		w.addToCompiled(&spec.Spec{Name: compilerWrapper}, spec.Build)
+	}
+	if libc := opts.Libc; libc != nil {
+		version, _ := libc.Spec.Versions.Single()
+		w.addToCompiled(&spec.Spec{Name: libcVirtual}, spec.Link)
+		w.addToCompiled(&spec.Spec{Name: libc.Spec.Name, Versions: spec.Exactly(version)}, spec.Link)
+		return w, w.addExternal(*libc)
+	}
+	return w, nil
+}
+
+func (w *world) addToCompiled(s *spec.Spec, types spec.DepTypes) {
+	w.withAnyCompiler = append(w.withAnyCompiler, recipe.Dependency{Spec: s, Types: types})
+	w.runtimes[s.Name] = nil
+}
+
+func (w *world) addExternal(e External) error {
+	name := e.Spec.Name
+	if _, ok := e.Spec.Versions.Single(); !ok {
+		return fmt.Errorf("%s: the external %s needs one version, as in %s@1.2", e.Pos, e.Spec, name)
+	}
+	if slices.ContainsFunc(w.externals[name], func(other External) bool {
+		return other.Location.Prefix == e.Location.Prefix && slices.Equal(other.Location.Modules, e.Location.Modules) &&
+			other.Spec.String() == e.Spec.String()
+	}) {
+		return nil
+	}
+	w.externals[name] = append(w.externals[name], e)
+	if !isCompiler(&e.Location) {
+		return nil
+	}
+	if !slices.Contains(w.compilerNames, name) {
+		w.compilerNames = append(w.compilerNames, name)
+	}
+	return w.addRuntimeRules(e)
+}
+
+// addRuntimeRules asks a compiler's recipe what the compiler adds to a build.
+func (w *world) addRuntimeRules(compiler External) error {
+	r, err := w.recipes.Recipe(compiler.Spec.Name)
+	switch {
+	case errors.Is(err, recipe.ErrNotFound):
+		return nil
+	case err != nil:
+		return err
+	case r.Runtime == nil || r.Dialect == spec.Legacy:
+		return nil
+	}
+	rules, err := r.Runtime(w.externalNode(compiler, r))
+	for _, rule := range rules {
+		if rule.Package != "" {
+			w.runtimes[rule.Package] = append(w.runtimes[rule.Package], rule)
+			continue
+		}
+		w.withSomeCompiler = append(w.withSomeCompiler, recipe.Dependency{Spec: rule.Spec, Types: rule.Types, When: rule.When, Pos: rule.Pos})
+		if !w.isRuntime(rule.Spec.Name) {
+			w.runtimes[rule.Spec.Name] = nil
+		}
+	}
+	return err
+}
+
+func (w *world) isRuntime(name string) bool {
+	_, ok := w.runtimes[name]
+	return ok
+}
+
+func (w *world) isLibc(name string) bool { return w.Libc != nil && name == w.Libc.Spec.Name }
+
+// named gives a name to each root that has only a hash.
+func (w *world) named(roots []*spec.Spec) ([]*spec.Spec, error) {
+	roots = slices.Clone(roots)
+	for i, root := range roots {
+		if root.Name != "" {
+			continue
+		}
+		for _, n := range spec.PostOrder(spec.AllTypes, w.Pinned...) {
+			if root.Hash != "" && strings.HasPrefix(n.Hash, root.Hash) {
+				roots[i] = root.WithName(n.Name)
+			}
+		}
+		if roots[i].Name == "" {
+			return nil, fmt.Errorf("cannot resolve %q: start the spec with a package's name", root)
+		}
+	}
+	return roots, nil
+}
+
+// providersOf names what could provide a virtual, and nothing for any other name.
+func (w *world) providersOf(name string) ([]string, error) {
+	if w.recipes.Has(name) {
+		return nil, nil
+	}
+	names, err := w.recipes.Providers(name)
+	names = slices.Clone(names)
+	slices.Sort(names)
+	for _, named := range w.Providers[name] {
+		if !w.recipes.Has(named) {
+			names = appendNew(names, named)
+		}
+	}
+	if name == libcVirtual && w.Libc != nil {
+		names = appendNew(names, w.Libc.Spec.Name)
+	}
+	if len(names) > 0 && len(w.externals[name]) > 0 {
+		names = appendNew(names, name)
+	}
+	return names, err
+}
+
+func appendNew[T comparable](list []T, item T) []T {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+// copies returns how many nodes of a package one graph may hold.
+func (w *world) copies(name string) int {
+	if n, ok := w.MaxDupes[name]; ok {
+		return max(1, n)
+	}
+	switch name {
+	case "c", "cxx", "cmake", "gcc", "gmake", "llvm", "python", "python-venv", "xcb-proto",
+		"py-cython", "py-flit-core", "py-pip", "py-setuptools", "py-versioneer", "py-wheel":
+		return 2
+	}
+	if n := w.MaxDupes["default"]; n > 1 {
+		r, err := w.recipes.Recipe(name)
+		if err == nil && (slices.Contains(r.Tags, "build-tools") || slices.Contains(r.Tags, "compiler")) {
+			return n
+		}
+	}
+	return 1
+}
+
+// notBuildable returns the section of packages.yaml that forbids building r, or "".
+func (w *world) notBuildable(r *recipe.Recipe) string {
+	sections := []string{r.Name}
+	for _, provision := range r.Provides {
+		for _, v := range provision.Virtuals {
+			sections = append(sections, v.Name)
+		}
+	}
+	for _, section := range sections {
+		if buildable := w.Packages[section].Buildable; buildable != nil {
+			if *buildable {
+				return ""
+			}
+			return section
+		}
+	}
+	if w.All.Buildable != nil && !*w.All.Buildable && !w.isRuntime(r.Name) {
+		return "all"
+	}
+	return ""
+}
+
+// startLoaders starts loading, on other cores, the recipes that prefetch names.
+func (w *world) startLoaders() (stop func()) {
+	w.toLoad = make(chan string, 1024)
+	done := make(chan struct{})
+	var loaders sync.WaitGroup
+	for range cmp.Or(runtime.GOMAXPROCS(0)-1, 1) {
+		loaders.Go(func() {
+			for {
+				select {
+				case name := <-w.toLoad:
+					_, _ = w.recipes.Recipe(name) // The search meets any error when it asks itself.
+				case <-done:
+					return
+				}
+			}
+		})
+	}
+	return func() {
+		close(done)
+		loaders.Wait()
+	}
+}
+
+func (w *world) prefetch(name string) {
+	select {
+	case w.toLoad <- name:
+	default:
+	}
+}
