@@ -112,6 +112,8 @@ type Variant struct {
 	Kind        spec.VariantKind
 	// Default has one value unless Kind is Multi; booleans are "true" and "false".
 	Default []string
+	// DefaultText is the default of a Bool as it was written, if that was text such as "False".
+	DefaultText string
 	// Values lists what is allowed. It is empty for a Bool, and for a variant
 	// that takes any value that Accepts does.
 	Values []Value

@@ -15,6 +15,7 @@ func (p *problem) lacksLanguages(n *node) bool {
 }
 
 // addCompanionLanguages gives such a node the other languages of its C compiler.
+// They are no choices, so they take no part in the rules for those virtuals.
 func (p *problem) addCompanionLanguages(n *node) {
 	c := n.use("c")
 	for _, language := range languages()[1:] {
@@ -28,7 +29,6 @@ func (p *problem) addCompanionLanguages(n *node) {
 		}
 		u := p.addRule(&n.uses, rule{&recipe.Dependency{Spec: &spec.Spec{Name: language}, Types: spec.Build}, on})
 		u.on, u.ways = on, ways
-		p.feed(nil, u.virtual.used, on)
 	}
 }
 

@@ -122,9 +122,6 @@ func (p *problem) addDependencies(n *node) {
 	for _, u := range n.uses {
 		p.addWays(n, u)
 	}
-	if implicit {
-		p.addCompanionLanguages(n)
-	}
 	for _, u := range n.uses {
 		p.settleConditions(n, u)
 	}
@@ -133,6 +130,9 @@ func (p *problem) addDependencies(n *node) {
 			p.add(u.on.Not(), p.founded(n, u, nil))
 		}
 		p.enforce(n, u, likely)
+	}
+	if implicit {
+		p.addCompanionLanguages(n)
 	}
 	p.addCompilerRules(n)
 }

@@ -9,10 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
-
 	"rcache/internal/recipe"
 	"rcache/internal/resolve/sat"
+	"rcache/internal/suggest"
 	"rcache/spec"
 	"rcache/spec/target"
 )
@@ -143,25 +142,12 @@ func listText(items []string) string {
 	return strings.Join(items, ", ")
 }
 
-// suggestion names the candidate that is nearest to a misspelt word, if one is near.
-func suggestion(word string, candidates []string) string {
-	best, limit := "", 2+len(word)/4
-	for _, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(candidate)); d < limit && candidate != word {
-			best, limit = candidate, d
-		}
-	}
-	if best == "" {
-		return ""
-	}
-	return "; did you mean " + best + "?"
-}
-
 func (p *problem) describeMissing(name string) string {
 	hint := "; add a repository that has it, or declare it under externals in packages.yaml"
 	if len(p.asked[name]) > 0 {
-		known := slices.Concat(p.recipes.Names(), slices.Sorted(maps.Keys(p.externals)), slices.Sorted(maps.Keys(p.Providers)))
-		hint = cmp.Or(suggestion(name, known), hint)
+		known := slices.AppendSeq(slices.AppendSeq(slices.Clone(p.recipes.Names()), maps.Keys(p.externals)), maps.Keys(p.Providers))
+		slices.Sort(known)
+		hint = cmp.Or(suggest.Hint(name, slices.Compact(known)), hint)
 	}
 	return name + " has no recipe and is not an external" + hint
 }
@@ -259,8 +245,11 @@ func diagnoseVariant(n *node, want spec.Variant) string {
 		return ""
 	}
 	if !n.defines(want.Name) {
-		names := mapped(n.recipe.Variants, func(d recipe.Variant) string { return d.Name })
-		return n.name + " has no variant " + want.Name + suggestion(want.Name, names)
+		var names []string
+		for _, d := range n.recipe.Variants {
+			names = appendNew(names, d.Name)
+		}
+		return n.name + " has no variant " + want.Name + suggest.Hint(want.Name, names)
 	}
 	v := n.variant(want.Name)
 	var allowed []string
@@ -272,7 +261,7 @@ func diagnoseVariant(n *node, want spec.Variant) string {
 	for _, text := range want.Values {
 		if !v.permits(text) {
 			return fmt.Sprintf("%s is not a value of %s's variant %s%s", text, n.name, v.name,
-				cmp.Or(suggestion(text, allowed), "; it takes "+listText(allowed)))
+				cmp.Or(suggest.Hint(text, allowed), "; it takes "+listText(allowed)))
 		}
 	}
 	return ""

@@ -38,6 +38,8 @@ type formula struct {
 type support struct {
 	on      lit
 	reasons []lit
+	// why, if set, explains a failure for want of a reason.
+	why *cause
 }
 
 func (f *formula) newLit() lit { return f.cnf.NewLit() }

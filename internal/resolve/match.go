@@ -116,6 +116,9 @@ func (p *problem) impose(why *cause, guard lit, n *node, s *spec.Spec, m mode) {
 		n.waiting = append(n.waiting, func() { p.impose(why, guard, n, s, m) })
 		return
 	}
+	if n.build == no && len(n.options) == 0 {
+		return // It is ruled out already, with a better explanation.
+	}
 	var room [8]lit
 	for _, atom := range p.atoms(room[:0], n, s, m) {
 		if atom == no {

@@ -72,9 +72,10 @@ func (p *problem) addMention(root way, e spec.Edge, below *spread) {
 			guard = p.and(guard, o.on.Not())
 		}
 	}
+	unreachable := &cause{say: func() string { return p.describeUnreachable(n, e.Spec.Name) }}
 	var ways []way
 	if v := p.virtual(want.Name); v != nil {
-		want = p.askVirtual(why, v, guard, want)
+		want, v.used.why = p.askVirtual(why, v, guard, want), unreachable
 		ways = mapped(v.providers, func(pr provider) way { return way{pr.node, p.and(guard, pr.chosen.on)} })
 	} else {
 		ways = p.pickNode(p.family(want.Name), guard)
@@ -83,9 +84,8 @@ func (p *problem) addMention(root way, e spec.Edge, below *spread) {
 	if below.at == nil {
 		p.feed(nil, p.reach(below, n), root.on)
 	}
-	unreachable := &cause{say: func() string { return p.describeUnreachable(n, e.Spec.Name) }}
 	for _, w := range ways {
-		n.mentioned = append(n.mentioned, w)
+		n.mentioned, w.child.present.why = append(n.mentioned, w), unreachable
 		p.addFor(why, w.on.Not(), w.child.present.on)
 		p.impose(why, w.on, w.child, want, lenient)
 		for _, name := range e.Virtuals {

@@ -111,7 +111,7 @@ func (p *problem) complete(closed bool) (undo func()) {
 	p.preferRoots()
 	p.unify()
 	for i := 0; i < len(p.supports) && closed; i++ {
-		p.needsOne(nil, p.supports[i].on, p.supports[i].reasons)
+		p.needsOne(p.supports[i].why, p.supports[i].on, p.supports[i].reasons)
 	}
 	return func() {
 		end()
