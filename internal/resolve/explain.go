@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"rcache/internal/recipe"
 	"rcache/internal/resolve/sat"
 	"rcache/internal/suggest"
 	"rcache/spec"
