@@ -218,7 +218,7 @@ func (in *Interp) nativeHash(v Value) (uint64, error) {
 		var sum uint64
 		for _, e := range native.table.entries {
 			if e.key != nil {
-				sum += spread(e.hash)
+				sum += maphash.Comparable(hashSeed, e.hash)
 			}
 		}
 		return sum, in.Step(native.Len())

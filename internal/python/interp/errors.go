@@ -188,4 +188,14 @@ func (e *Exception) writeBacktrace(b *strings.Builder, depth int) {
 	b.WriteString(e.summary() + "\n")
 }
 
+// raisedWhile makes handled, which may be nil, the context of e.
+func (e *Exception) raisedWhile(handled *Exception) {
+	if handled == nil || handled == e {
+		return
+	}
+	if e.context = handled; handled.context == e {
+		handled.context = nil
+	}
+}
+
 func (e *Exception) fatal() bool { return e.Class.IsSubclass(FatalError) }

@@ -341,6 +341,7 @@ func (in *Interp) execRaise(f *frame, s *syntax.Raise) error {
 	if err != nil {
 		return err
 	}
+	exc.raisedWhile(in.handling)
 	if s.Cause != nil {
 		exc.cause, exc.suppressContext = nil, true
 	}

@@ -76,8 +76,8 @@ func (in *Interp) trace(f *frame, err error) *Exception {
 	if f == nil || exc.lastFrame == f {
 		return exc
 	}
-	if exc.lastFrame == nil && exc != in.handling {
-		exc.context = in.handling
+	if exc.lastFrame == nil {
+		exc.raisedWhile(in.handling)
 	}
 	exc.lastFrame = f
 	exc.Traceback = append(exc.Traceback, f.location())

@@ -204,6 +204,8 @@ func (fn *Function) GetAttr(_ *Interp, name string) (Value, error) {
 			return docstring(def.Body), nil
 		}
 		return None, nil
+	case "__closure__", "__code__", "__kwdefaults__":
+		return nil, Unsupported.Errorf("the attribute %s of a function", name)
 	}
 	return nil, nil
 }

@@ -1,6 +1,7 @@
 package interp
 
 import (
+	"cmp"
 	"iter"
 
 	"rcache/internal/python/syntax"
@@ -148,21 +149,46 @@ func (in *Interp) evalYieldFrom(f *frame, e *syntax.YieldFrom) (Value, error) {
 
 // delegate passes on to the iterator of a yield from what its generator received.
 func (in *Interp) delegate(it Iterator, sent Value, thrown error) (Value, error) {
-	inner, ok := it.(resumable)
-	switch {
-	case IsError(thrown, FatalError), thrown != nil && !ok:
-		return nil, thrown
-	case IsError(thrown, GeneratorExit):
-		if _, err := closeGenerator(in, inner); err != nil {
-			return nil, err
-		}
-		return nil, thrown
-	case ok:
-		return inner.resume(in, sent, thrown)
-	case sent != None:
-		return nil, noAttribute(it, "send")
+	var inner Value = it
+	if wrapper, ok := it.(objectIterator); ok {
+		inner = wrapper.object
 	}
-	return orStop(it.Next(in))
+	switch {
+	case IsError(thrown, FatalError):
+		return nil, thrown
+	case thrown != nil:
+		return in.delegateError(inner, thrown)
+	case sent != None:
+		return in.CallMethod(inner, "send", sent)
+	}
+	return in.nextOrStop(inner)
+}
+
+func (in *Interp) delegateError(inner Value, thrown error) (Value, error) {
+	closing, name := IsError(thrown, GeneratorExit), "throw"
+	if closing {
+		name = "close"
+	}
+	method, err := in.LookupAttr(inner, name)
+	switch {
+	case method == nil:
+	case closing:
+		_, err = in.Call(method)
+	default:
+		return in.Call(method, AsException(thrown))
+	}
+	return nil, cmp.Or(err, thrown)
+}
+
+// nextOrStop is next(it): the StopIteration at the end carries the iterator's result.
+func (in *Interp) nextOrStop(it Value) (Value, error) {
+	if g, ok := it.(resumable); ok {
+		return g.resume(in, None, nil)
+	}
+	if m := special(it, "__next__"); m != nil {
+		return in.callSpecial(m, it)
+	}
+	return orStop(in.next(it))
 }
 
 func closeGenerator(in *Interp, g resumable) (Value, error) {
@@ -196,7 +222,7 @@ func throwInto(in *Interp, g resumable, a Args) (Value, error) {
 
 func generatorMembers() Members {
 	return Members{
-		"__next__": slot(nullary(func(in *Interp, g resumable) (Value, error) { return g.resume(in, None, nil) })),
+		"__next__": slot(nullary((*Interp).nextOrStop)),
 		"send":     unary(func(in *Interp, g resumable, v Value) (Value, error) { return g.resume(in, v, nil) }),
 		"throw":    Method(throwInto),
 		"close":    nullary(closeGenerator),

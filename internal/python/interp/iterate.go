@@ -26,13 +26,23 @@ func (it *funcIterator) Next(in *Interp) (Value, error) {
 	}
 	v, err := it.next(in)
 	in.leave()
-	if err != nil {
-		return nil, err
-	}
-	if v == nil {
+	if v, err = unless(StopIteration, v, err); v == nil && err == nil {
 		it.next = nil
 	}
-	return v, nil
+	return v, err
+}
+
+// objectIterator drives an iterator of any class.
+type objectIterator struct{ object Value }
+
+func (objectIterator) Type() *Class { return iteratorType }
+
+func (it objectIterator) Next(in *Interp) (Value, error) {
+	if err := in.enter(); err != nil {
+		return nil, err
+	}
+	defer in.leave()
+	return in.next(it.object)
 }
 
 type listIterator struct {
@@ -63,22 +73,24 @@ func (in *Interp) Iter(v Value) (Iterator, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch it := it.(type) {
-	case *listIterator, *funcIterator, *generator:
+	switch it.(type) {
+	case *listIterator, *funcIterator, resumable:
 		return it.(Iterator), nil
 	}
-	if !isIterator(it) {
-		return nil, TypeError.Errorf("iter() returned non-iterator of type '%s'", TypeName(it))
-	}
-	return NewIterator(func(in *Interp) (Value, error) { return in.next(it) }), nil
+	return objectIterator{it}, nil
 }
 
 // iterObject returns the object that Python code sees as iter(v).
 func (in *Interp) iterObject(v Value) (Value, error) {
-	if m := special(v, "__iter__"); m != nil && m != None {
-		return in.callSpecial(m, v)
+	m := special(v, "__iter__")
+	if m == nil || m == None {
+		return in.nativeIter(v)
 	}
-	return in.nativeIter(v)
+	it, err := in.callSpecial(m, v)
+	if err == nil && !isIterator(it) {
+		err = TypeError.Errorf("iter() returned non-iterator of type '%s'", TypeName(it))
+	}
+	return it, err
 }
 
 func (in *Interp) nativeIter(v Value) (Value, error) {

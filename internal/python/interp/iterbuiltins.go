@@ -146,7 +146,7 @@ func builtinIter(in *Interp, a Args) (Value, error) {
 	return NewIterator(func(in *Interp) (Value, error) {
 		item, err := in.Call(v)
 		if err != nil {
-			return unless(StopIteration, nil, err)
+			return nil, err
 		}
 		if done, err := in.same(item, sentinel); done || err != nil {
 			return nil, err
@@ -160,14 +160,14 @@ func builtinNext(in *Interp, a Args) (Value, error) {
 	if err := in.Unpack("next", a, "iterator", &it, "default?", &fallback); err != nil {
 		return nil, err
 	}
-	if g, ok := it.(resumable); ok && fallback == nil {
-		return g.resume(in, None, nil)
+	if fallback == nil {
+		return in.nextOrStop(it)
 	}
 	v, err := in.next(it)
 	if v == nil && err == nil {
 		v = fallback
 	}
-	return orStop(v, err)
+	return v, err
 }
 
 func builtinSorted(in *Interp, a Args) (Value, error) {

@@ -16,7 +16,7 @@ func init() {
 func objectMembers() Members {
 	m := Members{
 		"__new__":   NewBuiltin("__new__", newObject),
-		"__class__": field(func(v Value) Value { return v.Type() }),
+		"__class__": Accessor(func(_ *Interp, v Value) (Value, error) { return v.Type(), nil }, setClass),
 		"__init_subclass__": ClassMethod(func(_ *Interp, cls *Class, a Args) (Value, error) {
 			if len(a.Pos)+len(a.Kw) > 0 {
 				return nil, TypeError.Errorf("%s.__init_subclass__() takes no keyword arguments", cls.Name)
@@ -26,6 +26,20 @@ func objectMembers() Members {
 	}
 	maps.Copy(m, objectSlots())
 	return m
+}
+
+func setClass(_ *Interp, self, v Value) error {
+	obj, isInstance := self.(*Instance)
+	cls, isClass := v.(*Class)
+	if !isInstance || !isClass || obj.Class.native != nil || cls.native != nil || !slices.Equal(nativeBases(obj.Class), nativeBases(cls)) {
+		return TypeError.Errorf("__class__ can only be set to a mutable class with the same built-in bases")
+	}
+	obj.Class = cls
+	return nil
+}
+
+func nativeBases(c *Class) []*Class {
+	return slices.DeleteFunc(slices.Clone(c.MRO), func(base *Class) bool { return base.native == nil })
 }
 
 func newObject(_ *Interp, a Args) (Value, error) {

@@ -59,10 +59,15 @@ func (s *Set) All() iter.Seq[Value] {
 
 // Contains implements Container.
 func (s *Set) Contains(in *Interp, item Value) (bool, error) {
-	if other, ok := item.(*Set); ok {
-		item = &Set{table: other.table, frozen: true}
+	return s.table.Contains(in, searchKey(item))
+}
+
+// searchKey lets a set be looked for in a set, where it can only be frozen.
+func searchKey(v Value) Value {
+	if s, ok := v.(*Set); ok && !s.frozen {
+		return &Set{table: s.table, frozen: true}
 	}
-	return s.table.Contains(in, item)
+	return v
 }
 
 // Iter implements Iterable.
@@ -226,10 +231,11 @@ func setMembers() Members {
 	m["__new__"] = Constructor(func(*Interp, Args) (Value, error) { return &Set{}, nil })
 	m["__init__"] = Method(func(in *Interp, s *Set, a Args) (Value, error) { return None, s.fill(in, a) })
 	m["add"] = unary(func(in *Interp, s *Set, v Value) (Value, error) { return None, s.Add(in, v) })
-	m["remove"] = unary(func(in *Interp, s *Set, v Value) (Value, error) { return None, s.table.DelItem(in, v) })
+	m["remove"] = unary(func(in *Interp, s *Set, v Value) (Value, error) {
+		return None, s.table.DelItem(in, searchKey(v))
+	})
 	m["discard"] = unary(func(in *Interp, s *Set, v Value) (Value, error) {
-		_, err := s.table.Delete(in, v)
-		return None, err
+		return None, discard(s.table.Delete(in, searchKey(v)))
 	})
 	m["clear"] = nullary(func(_ *Interp, s *Set) (Value, error) { s.table.clear(); return None, nil })
 	m["pop"] = nullary(func(in *Interp, s *Set) (Value, error) {

@@ -62,6 +62,8 @@ assert A.chain(D()) == ["A"] and D().chain.__name__ == "chain" and A.chain.__qua
 assert "chain" in dir(D()) and "x" in dir(D()) and "x" not in dir(D)
 one = A()
 assert one.chain == one.chain and one.chain != A().chain and one.chain.__self__ is one
+one.__class__ = C
+assert one.chain() == ["C", "A"] and raises(TypeError, setattr, one, "__class__", int)
 A.added = lambda self: self.x + 1
 assert D(4).added() == 5
 del A.added

@@ -98,6 +98,19 @@ class Countdown:
 
 
 assert list(Countdown(3)) == [2, 1, 0] and 1 in Countdown(3) and list(iter([1, 2, 0, 3].pop, 0)) == [3]
+
+
+class Echo(Countdown):
+    def send(self, value):
+        raise StopIteration(value)
+
+
+def asks():
+    yield (yield from Echo(2))
+
+
+g = asks()
+assert (next(g), g.send("reply")) == (1, "reply") and list(map(next, [iter([1]), iter([]), iter([2])])) == [1]
 assert list(enumerate("ab", 1)) == [(1, "a"), (2, "b")] and list(zip("ab", range(9))) == [("a", 0), ("b", 1)]
 assert list(map(pow, [2, 3], [3, 2])) == [8, 9] and list(filter(None, [0, 1, ""])) == [1] and list(zip()) == []
 assert list(reversed(range(3))) == [2, 1, 0] and list(reversed({1: 0, 2: 0})) == [2, 1]
