@@ -29,11 +29,13 @@ build has left one. Nothing is fetched, built or installed.`,
 		Example: `  rcache build-env hdf5
   rcache build-env --json hdf5 +mpi
   rcache build-env hdf5 -- bash`,
-		RunE: func(cmd *cobra.Command, args []string) error { return runBuildEnv(cmd, g, args) },
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			return runBuildEnv(cmd, g, w, args)
+		}),
 	}
 }
 
-func runBuildEnv(cmd *cobra.Command, g *globals, args []string) error {
+func runBuildEnv(cmd *cobra.Command, g *globals, w *workspace.Workspace, args []string) error {
 	var command []string
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
 		args, command = args[:dash], args[dash:]
@@ -43,10 +45,6 @@ func runBuildEnv(cmd *cobra.Command, g *globals, args []string) error {
 		if task = phases.Arguments; len(command) > 0 {
 			return errors.New("--json prints the environment, and cannot be combined with a command")
 		}
-	}
-	w, err := workspace.Open(g.Options)
-	if err != nil {
-		return err
 	}
 	job, result, err := w.BuildEnv(cmd.Context(), args, task)
 	switch {
