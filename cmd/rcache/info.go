@@ -25,20 +25,13 @@ A recipe that does not load is reported with its file and line, the others are
 still shown, and the command fails.`,
 		Example: `  rcache info papi
   rcache --repo ./site info --all --json`,
-		RunE: func(cmd *cobra.Command, names []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, names []string) error {
 			if all == (len(names) > 0) {
 				return errors.New("name some recipes, or give --all; 'rcache repo search' finds names")
-			}
-			w, err := workspace.Open(g.Options)
-			if err != nil {
-				return err
 			}
 			stack, err := w.Recipes(cmd.Context())
 			if err != nil {
 				return err
-			}
-			if all {
-				names = info.All(stack)
 			}
 			format, separator := info.Text, "\n"
 			if g.json {
@@ -47,7 +40,7 @@ still shown, and the command fails.`,
 			out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
 			err = info.Write(cmd.Context(), out, stack, names, format, separator)
 			return cmp.Or(out.Flush(), err)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "show every recipe")
 	return cmd

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -35,17 +33,6 @@ spack-packages repository is cloned on first need.`,
 	return cmd
 }
 
-// inWorkspace adapts the body of a command that needs the workspace.
-func inWorkspace(g *globals, run func(*cobra.Command, *workspace.Workspace, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		w, err := workspace.Open(g.Options)
-		if err != nil {
-			return err
-		}
-		return run(cmd, w, args)
-	}
-}
-
 func newRepoAddCommand(g *globals) *cobra.Command {
 	var source config.Repo
 	var public bool
@@ -59,7 +46,7 @@ repository again to move it to another tag, branch or commit.`,
   rcache repo add https://git.example.org/hpc/recipes.git --branch main
   rcache repo add --public --tag v2026.06.0`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) (err error) {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) (err error) {
 			switch {
 			case public == (len(args) == 1):
 				return errors.New("give a folder, a git URL or --public")
@@ -96,7 +83,7 @@ func newRepoRemoveCommand(g *globals) *cobra.Command {
 		Long:    `Forget a repository that "repo add" remembered. Its files stay where they are.`,
 		Example: "  rcache repo remove site",
 		Args:    cobra.ExactArgs(1),
-		RunE:    inWorkspace(g, func(_ *cobra.Command, w *workspace.Workspace, args []string) error { return w.RemoveRepo(args[0]) }),
+		RunE:    withWorkspace(g, func(_ *cobra.Command, w *workspace.Workspace, args []string) error { return w.RemoveRepo(args[0]) }),
 	}
 }
 
@@ -107,23 +94,23 @@ func newRepoListCommand(g *globals) *cobra.Command {
 		Long:    "List each repository with its API version, its number of recipes and its folder. Nothing is cloned.",
 		Example: "  rcache repo list",
 		Args:    cobra.NoArgs,
-		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
 			states, err := w.RepoStates()
 			if err != nil {
 				return err
 			}
+			if g.json {
+				return printLines(cmd, g, func(workspace.RepoState) string { return "" }, states...)
+			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			for _, s := range states {
-				switch place := strings.TrimSpace(s.Dir + "  " + s.Origin); {
-				case g.json:
-					err = errors.Join(err, json.NewEncoder(cmd.OutOrStdout()).Encode(s))
-				case s.Problem != "":
-					fmt.Fprintf(table, "%s\t-\t-\t%s\n", s.Name, strings.TrimSpace(s.Problem+"  "+s.Origin))
-				default:
-					fmt.Fprintf(table, "%s\t%s\t%d recipes\t%s\n", s.Name, s.API, s.Recipes, place)
+				line := fmt.Sprintf("%s\t%s\t%d recipes\t%s  %s", s.Name, s.API, s.Recipes, s.Dir, s.Origin)
+				if s.Problem != "" {
+					line = fmt.Sprintf("%s\t-\t-\t%s  %s", s.Name, s.Problem, s.Origin)
 				}
+				fmt.Fprintln(table, strings.TrimSpace(line))
 			}
-			return errors.Join(err, table.Flush())
+			return table.Flush()
 		}),
 	}
 }
@@ -135,7 +122,7 @@ func newRepoUpdateCommand(g *globals) *cobra.Command {
 		Long: `Move each clone, or those named, to where its branch or tag now points.
 To go to another release of the public repository, use "repo add --public --tag".`,
 		Example: "  rcache repo update",
-		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, names []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, names []string) error {
 			sources, err := w.RepoSources()
 			if err != nil {
 				return err
@@ -167,7 +154,7 @@ func newRepoSearchCommand(g *globals) *cobra.Command {
 		Long:  "Print the names that contain a pattern, or match it as a wildcard, and that have all the tags.",
 		Example: `  rcache repo search hdf5 'py-*mpi*'
   rcache repo search --tag rocm`,
-		RunE: inWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, patterns []string) error {
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, patterns []string) error {
 			stack, err := w.Recipes(cmd.Context())
 			if err != nil {
 				return err
@@ -176,15 +163,14 @@ func newRepoSearchCommand(g *globals) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var out bytes.Buffer
-			for _, name := range names {
-				if g.json {
-					name = `{"name":"` + name + `"}` // Names hold nothing that JSON escapes.
-				}
-				out.WriteString(name + "\n")
+			type result struct {
+				Name string `json:"name"`
 			}
-			_, err = out.WriteTo(cmd.OutOrStdout())
-			return err
+			results := make([]result, len(names))
+			for i, name := range names {
+				results[i].Name = name
+			}
+			return printLines(cmd, g, func(r result) string { return r.Name }, results...)
 		}),
 	}
 	cmd.Flags().StringArrayVarP(&tags, "tag", "t", nil, "only recipes with this `TAG` (repeatable)")

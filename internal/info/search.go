@@ -15,7 +15,7 @@ import (
 // match one. A pattern is part of a name, or a whole name with wildcards.
 // Finding nothing is an error, which suggests what may have been meant.
 func Search(stack *repo.Stack, patterns, tags []string) ([]string, error) {
-	names := All(stack)
+	names := published(stack)
 	for _, tag := range tags {
 		tagged, ok := stack.Tags()[tag]
 		if !ok {
@@ -28,7 +28,7 @@ func Search(stack *repo.Stack, patterns, tags []string) ([]string, error) {
 			return !slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
 		})
 	}
-	if len(names) > 0 {
+	if names = slices.DeleteFunc(names, func(name string) bool { return !stack.Has(name) }); len(names) > 0 {
 		return names, nil
 	}
 	var hint string

@@ -174,16 +174,26 @@ func versions(r *recipe.Recipe) []Version {
 	return list
 }
 
-// variants leaves out each definition that a later one replaces under the same condition.
+// variants leaves out each definition that a later one replaces wherever it holds.
 func variants(r *recipe.Recipe) []Variant {
 	list := make([]Variant, 0, len(r.Variants))
 	for i := range r.Variants {
 		v := &r.Variants[i]
-		next := Variant{v.Name, spelling(v.When), Default{strings.Join(v.Default, ","), v.Kind == spec.Bool}, v.Kind == spec.Multi, v}
-		list = append(slices.DeleteFunc(list, func(earlier Variant) bool { return earlier.Name == next.Name && earlier.When == next.When }), next)
+		if !slices.ContainsFunc(r.Variants[i+1:], func(later recipe.Variant) bool { return later.Name == v.Name && implies(v.When, later.When) }) {
+			list = append(list, Variant{v.Name, spelling(v.When), defaultOf(v), v.Kind == spec.Multi, v})
+		}
 	}
 	slices.SortStableFunc(list, func(a, b Variant) int { return strings.Compare(a.Name, b.Name) })
 	return list
+}
+
+func implies(a, b *spec.Spec) bool { return b == nil || a != nil && a.Satisfies(b) }
+
+func defaultOf(v *recipe.Variant) Default {
+	if v.DefaultText != "" {
+		return Default{Text: v.DefaultText}
+	}
+	return Default{strings.Join(v.Default, ","), v.Kind == spec.Bool}
 }
 
 func dependencies(r *recipe.Recipe) []Dependency {

@@ -9,6 +9,7 @@ import (
 	"text/tabwriter"
 
 	"rcache/internal/recipe"
+	"rcache/spec"
 )
 
 // lineWidth is where prose and long lists wrap.
@@ -124,10 +125,8 @@ func versionRows(r *recipe.Recipe, s *Summary) []row {
 func variantRows(s *Summary) (list []row) {
 	for _, v := range s.Variants {
 		setting := v.Name + "=" + v.Default.Text
-		if v.Default == (Default{"true", true}) {
-			setting = "+" + v.Name
-		} else if v.Default.IsBool {
-			setting = "~" + v.Name
+		if v.definition.Kind == spec.Bool {
+			setting = spec.BoolVariant(v.Name, v.definition.Default[0] == "true").String()
 		}
 		details := strings.Join(strings.Fields(v.definition.Description), " ")
 		if v.When != "" {

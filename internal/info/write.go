@@ -29,17 +29,21 @@ func JSON(r *recipe.Recipe) []byte {
 	return line.Bytes()
 }
 
-// All names every recipe of the configured repositories.
-func All(stack *repo.Stack) []string {
+// published names every recipe of the configured repositories.
+func published(stack *repo.Stack) []string {
 	return slices.DeleteFunc(slices.Clone(stack.Names()), func(name string) bool {
 		_, ok := stack.Published(name)
 		return !ok
 	})
 }
 
-// Write shows recipes in order, with a separator between them. It shows all
-// that load, and returns the errors of the others joined.
+// Write shows recipes in order, with a separator between them; no names means
+// all. It shows those that load, and returns the errors of the others joined.
 func Write(ctx context.Context, out io.Writer, stack *repo.Stack, names []string, format Format, separator string) error {
+	all := len(names) == 0
+	if all {
+		names = published(stack)
+	}
 	requests := slices.Clone(names)
 	for i, name := range names {
 		if repo.Provided(name) {
@@ -58,10 +62,13 @@ func Write(ctx context.Context, out io.Writer, stack *repo.Stack, names []string
 	defer stop()
 	err := stack.LoadAll(ctx, requests, func(i int, r *recipe.Recipe, err error) {
 		var text []byte
-		if failures[i] = err; errors.Is(err, recipe.ErrNotFound) {
-			failures[i] = notFound(stack, names[i])
-		} else if err == nil {
+		switch {
+		case err == nil:
 			text = format(r)
+		case !errors.Is(err, recipe.ErrNotFound):
+			failures[i] = err
+		case !all:
+			failures[i] = notFound(stack, names[i], err)
 		}
 		mu.Lock()
 		defer mu.Unlock()
@@ -81,9 +88,9 @@ func Write(ctx context.Context, out io.Writer, stack *repo.Stack, names []string
 	return cmp.Or(writeErr, err, errors.Join(failures...))
 }
 
-func notFound(stack *repo.Stack, name string) error {
+func notFound(stack *repo.Stack, name string, err error) error {
 	if providers, _ := stack.Providers(name); len(providers) > 0 {
 		return fmt.Errorf("%s is a virtual package, provided by %s", name, strings.Join(providers, ", "))
 	}
-	return fmt.Errorf("%w for %s%s", recipe.ErrNotFound, name, suggest.Hint(name, stack.Names()))
+	return fmt.Errorf("%w%s", err, suggest.Hint(name, slices.DeleteFunc(slices.Clone(stack.Names()), func(n string) bool { return n == name })))
 }

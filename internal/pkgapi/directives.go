@@ -2,6 +2,7 @@ package pkgapi
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,6 +16,13 @@ type classBody struct {
 	pending    []*directive
 	conditions []condition // of the open "with when" blocks, each joined to those outside it
 	defaults   [][]interp.KwArg
+}
+
+// aside lets other classes be defined in the midst of a class body, until the function that it returns is called.
+func (a *API) aside() func() {
+	outer := a.body
+	a.body = classBody{}
+	return func() { a.body = outer }
 }
 
 // A directive is one call such as depends_on(...). Its arguments are read at
@@ -128,6 +136,9 @@ func depTypes(in *interp.Interp, v interp.Value, otherwise spec.DepTypes) (spec.
 	if isNone(v) {
 		return otherwise, nil
 	}
+	if all, ok := v.(*interp.Builtin); ok && all.Name == "all" {
+		return spec.AllTypes, nil
+	}
 	names, err := oneOrMany(in, v)
 	if err != nil {
 		return 0, err
@@ -141,6 +152,10 @@ func depTypes(in *interp.Interp, v interp.Value, otherwise spec.DepTypes) (spec.
 
 func (c *declarations) addDependency(dep recipe.Dependency) error {
 	if dep.Spec.Name == c.Name {
+		// Today's base classes need tools, such as gmake, whose old recipes use those very classes.
+		if c.Dialect == spec.Legacy && filepath.Dir(dep.Pos.File) != c.Dir {
+			return nil
+		}
 		return fmt.Errorf("%s cannot depend on itself", c.Name)
 	}
 	dep.Patches = slices.Clone(dep.Patches)

@@ -59,7 +59,7 @@ func (a *API) Forget(name string) {
 	a.in.Modules.DeleteStr(module)
 	if dot := strings.LastIndexByte(module, '.'); dot > 0 {
 		if parent, ok := a.in.Modules.GetStr(module[:dot]).(*interp.Module); ok {
-			parent.Set(module[dot+1:], nil)
+			parent.SetLazy(module[dot+1:], func(in *interp.Interp) (interp.Value, error) { return in.Import(module) })
 		}
 	}
 }
@@ -72,6 +72,10 @@ func (f *finder) Recipe(name string) (*recipe.Recipe, error) {
 	cls, err := a.Class(name)
 	if err != nil {
 		return nil, err
+	}
+	if isVirtual, _ := cls.Lookup("virtual").(interp.Bool); isVirtual {
+		// Such a class holds only the tests that providers share.
+		return nil, fmt.Errorf("%w for %s, which is a virtual package", recipe.ErrNotFound, name)
 	}
 	c, err := a.declarations(cls)
 	if err == nil && !c.complete {
@@ -99,10 +103,8 @@ func (a *API) Class(name string) (*interp.Class, error) {
 		return nil, err
 	}
 	// A recipe that fails half-way must leave nothing for the next one.
-	outer := a.body
-	a.body = classBody{}
+	defer a.aside()()
 	cls, err := a.importClass(module)
-	a.body = outer
 	if err != nil {
 		return nil, loadError(name, err)
 	}

@@ -160,7 +160,7 @@ func (a *API) find(name string) (*interp.Source, error) {
 			return nil, err
 		}
 		return o.source(), nil
-	case within(name, "spack") || within(name, "llnl") || within(name, "archspec"):
+	case within(name, "spack") || within(name, "llnl") || within(name, "archspec") || within(name, "macholib") || name == "six":
 		return &interp.Source{Init: a.fillModule}, nil
 	case a.config.Python.Importer != nil:
 		return a.config.Python.Importer(a.in, name)
@@ -191,6 +191,7 @@ func (o *origin) fill(in *interp.Interp, m *interp.Module) error {
 		}
 		switch child, err := of(in).origin(m.Name + "." + name); {
 		case child != nil:
+			defer of(in).aside()()
 			return in.Import(child.name)
 		case err != nil || within(m.Name, "spack.pkg"):
 			return nil, err
@@ -241,6 +242,7 @@ func exportLegacyBases(m *interp.Module) {
 }
 
 func importName(in *interp.Interp, module, name string) (interp.Value, error) {
+	defer of(in).aside()()
 	m, err := in.Import(module)
 	if err != nil {
 		return nil, err

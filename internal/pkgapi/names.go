@@ -30,7 +30,8 @@ func (a *API) ownNames() map[string]Lazy {
 		"Spec": specType, "Prefix": prefixType, "when": whenType, "classproperty": classPropertyType,
 		"PhaseCallbacksMeta": interp.TypeType, "Version": versionType, "StandardVersion": versionType,
 		"DisjointSetsOfValues": disjointSetsType, "ConditionalVariantValues": conditionalType,
-		"all_deptypes": strTuple(spec.AllTypes.Names()), "spack_version": interp.Str(spackVersion),
+		"six.string_types": interp.Tuple{interp.StrType},
+		"all_deptypes":     strTuple(spec.AllTypes.Names()), "spack_version": interp.Str(spackVersion),
 		"spack_version_info": interp.Tuple{interp.Int(1), interp.Int(1), interp.Int(0)},
 	} {
 		constant(name, v)
@@ -56,30 +57,32 @@ func (a *API) ownNames() map[string]Lazy {
 
 func (a *API) functions() map[string]interp.Func {
 	return map[string]interp.Func{
-		"default_args":               newDefaultArgs,
-		"conditional":                newConditional,
-		"disjoint_sets":              disjointSetsOrNone,
-		"any_combination_of":         combinationOr("none"),
-		"auto_or_any_combination_of": combinationOr("auto"),
-		"ver":                        newVersions,
-		"dedupe":                     dedupe,
-		"join_url":                   joinURL,
-		"spack.util.url.join":        joinURL,
-		"substitute_version_in_url":  substituteVersion,
-		"substitute_version":         substituteVersion,
-		"host_platform":              a.hostPlatform,
-		"spack.platforms.host":       a.hostPlatform,
-		"archspec.cpu.host":          a.hostTarget,
-		"kernel_version":             kernelVersion,
-		"macos_version":              macOSVersion,
-		"slingshot_network":          slingshotNetwork,
-		"llnl.util.tty.msg":          a.printer(""),
-		"llnl.util.tty.info":         a.printer(""),
-		"llnl.util.tty.warn":         a.printer("Warning: "),
-		"llnl.util.tty.error":        a.printer("Error: "),
-		"llnl.util.tty.debug":        silent,
-		"llnl.util.tty.verbose":      silent,
-		"llnl.util.tty.die":          die,
+		"default_args":                        newDefaultArgs,
+		"conditional":                         newConditional,
+		"disjoint_sets":                       disjointSetsOrNone,
+		"any_combination_of":                  combinationOr("none"),
+		"auto_or_any_combination_of":          combinationOr("auto"),
+		"ver":                                 newVersions,
+		"spack.compilers.supported_compilers": supportedCompilers,
+		"six.iteritems":                       iterItems,
+		"dedupe":                              dedupe,
+		"join_url":                            joinURL,
+		"spack.util.url.join":                 joinURL,
+		"substitute_version_in_url":           substituteVersion,
+		"substitute_version":                  substituteVersion,
+		"host_platform":                       a.hostPlatform,
+		"spack.platforms.host":                a.hostPlatform,
+		"archspec.cpu.host":                   a.hostTarget,
+		"kernel_version":                      kernelVersion,
+		"macos_version":                       macOSVersion,
+		"slingshot_network":                   slingshotNetwork,
+		"llnl.util.tty.msg":                   a.printer(""),
+		"llnl.util.tty.info":                  a.printer(""),
+		"llnl.util.tty.warn":                  a.printer("Warning: "),
+		"llnl.util.tty.error":                 a.printer("Error: "),
+		"llnl.util.tty.debug":                 silent,
+		"llnl.util.tty.verbose":               silent,
+		"llnl.util.tty.die":                   die,
 	}
 }
 
@@ -113,6 +116,19 @@ func die(in *interp.Interp, args interp.Args) (interp.Value, error) {
 		return nil, err
 	}
 	return nil, interp.SystemExit.Errorf("%s", msg)
+}
+
+// supportedCompilers lists the names that could follow "%" in Spack 0.x.
+func supportedCompilers(*interp.Interp, interp.Args) (interp.Value, error) {
+	return interp.StrList(strings.Fields("aocc apple-clang arm cce clang fj gcc intel msvc nag nvhpc oneapi pgi rocmcc xl xl_r")), nil
+}
+
+func iterItems(in *interp.Interp, args interp.Args) (interp.Value, error) {
+	var mapping interp.Value
+	if err := in.Unpack("iteritems", args, "d", &mapping); err != nil {
+		return nil, err
+	}
+	return in.CallMethod(mapping, "items")
 }
 
 func dedupe(in *interp.Interp, args interp.Args) (interp.Value, error) {

@@ -42,6 +42,10 @@ func (a *API) newPackageBase() (interp.Value, error) {
 			return nil, err
 		}
 	}
+	// Recipes of Spack 0.17 register this method as a callback themselves.
+	if tests, _ := a.lookup("execute_install_time_tests"); tests != nil {
+		members["_run_default_install_time_test_callbacks"] = tests
+	}
 	cls, err := a.in.NewClass("spack.package_base.PackageBase", nil, members)
 	if err != nil {
 		return nil, err
@@ -56,9 +60,7 @@ func (a *API) newPackage() (interp.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	outer := a.body
-	a.body = classBody{}
-	defer func() { a.body = outer }()
+	defer a.aside()()
 	generic := interp.Str("generic")
 	if _, err := a.directiveFunc((*API).buildSystem)(a.in, interp.Args{Pos: []interp.Value{generic}}); err != nil {
 		return nil, err

@@ -32,6 +32,7 @@ var sourceKinds = [...]struct {
 	options []string
 }{
 	{fetch.Download, digestKeywords[:]},
+	{"go", nil}, // "go get", which no fetcher supports any more
 	{fetch.Git, []string{"commit", "tag", "branch", "submodules", "submodules_delete", "get_full_repo", "git_sparse_paths"}},
 	{fetch.CVS, []string{"branch", "date"}},
 	{fetch.Subversion, []string{"revision"}},
@@ -44,7 +45,7 @@ func isVersionKeyword(name string) bool {
 			return true
 		}
 	}
-	return isWord(name, "preferred deprecated expand extension fetch_options no_cache")
+	return isWord(name, "ver preferred deprecated expand extension fetch_options no_cache")
 }
 
 func withoutNone(keywords []interp.KwArg) fetchArgs {
@@ -56,6 +57,9 @@ func withoutNone(keywords []interp.KwArg) fetchArgs {
 }
 
 func (a *API) version(d *directive, args interp.Args) error {
+	if v := args.Keyword("ver"); v != nil && len(args.Pos) == 0 {
+		args.Pos = []interp.Value{v}
+	}
 	if len(args.Pos) == 0 || len(args.Pos) > 2 {
 		return interp.TypeError.Errorf("version() takes a version, perhaps a checksum, and keywords")
 	}
@@ -111,6 +115,15 @@ func (c *declarations) versionIndex(v spec.Version) int {
 	return -1
 }
 
+// withdrawn reports whether the recipe's code has deleted a version from its table, as a fork does with those that it inherits.
+func (c *declarations) withdrawn(v spec.Version) bool {
+	if c.versionDict == nil {
+		return false
+	}
+	args, _ := c.versionDict.Get(c.api.in, version{v}) // Versions always hash and compare.
+	return args == nil
+}
+
 // source says where the code of a version comes from.
 func (c *declarations) source(v spec.Version) (fetch.Source, error) {
 	a := c.api
@@ -152,7 +165,7 @@ func (c *declarations) source(v spec.Version) (fetch.Source, error) {
 func (c *declarations) argsOf(v spec.Version) fetchArgs {
 	ref := v.GitRef()
 	if ref == "" {
-		if i := c.versionIndex(v); i >= 0 {
+		if i := c.versionIndex(v); i >= 0 && !c.withdrawn(v) {
 			return c.versionArgs[i]
 		}
 		return nil
@@ -178,7 +191,7 @@ func (c *declarations) kindOf(pkg interp.Value, v spec.Version, args fetchArgs) 
 	if kind := args.namedKind(); kind != "" {
 		return kind, nil
 	}
-	if c.versionIndex(v) < 0 || args.hasAny(digestKeywords[:]) {
+	if c.versionIndex(v) < 0 || c.withdrawn(v) || args.hasAny(digestKeywords[:]) {
 		return fetch.Download, nil
 	}
 	var first fetch.Kind

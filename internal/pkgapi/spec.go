@@ -330,8 +330,9 @@ func specMembers() interp.Members {
 		return self.abstract.Intersects(t)
 	}
 	return interp.Members{
-		"__new__":   interp.Constructor(newSpec),
-		"satisfies": relation("satisfies", s.satisfies), "intersects": relation("intersects", intersects),
+		"__new__":        interp.Constructor(newSpec),
+		"from_detection": interp.NewBuiltin("from_detection", specFromDetection),
+		"satisfies":      relation("satisfies", s.satisfies), "intersects": relation("intersects", intersects),
 
 		"name":      field(func(v s) interp.Value { return interp.Str(v.name()) }),
 		"namespace": field(s.namespace),

@@ -149,6 +149,7 @@ func (a *API) setDefault(v *variantDef) error {
 	}
 	if on, ok := asBool(v.defaultValue); ok && v.Kind == spec.Bool {
 		v.Default = []string{strconv.FormatBool(on)}
+		v.DefaultText, _ = interp.AsStr(v.defaultValue)
 		return nil
 	}
 	if items, ok := interp.AsItems(v.defaultValue); ok {
@@ -218,12 +219,22 @@ func newConditional(in *interp.Interp, args interp.Args) (interp.Value, error) {
 
 func (*conditional) Type() *interp.Class { return conditionalType }
 
-func (c *conditional) Iter(*interp.Interp) (interp.Iterator, error) {
-	items := make([]interp.Value, len(c.choices))
+func (c *conditional) items() interp.Tuple {
+	items := make(interp.Tuple, len(c.choices))
 	for i, one := range c.choices {
 		items[i] = &conditionalValue{one}
 	}
-	return interp.IterSlice(items), nil
+	return items
+}
+
+func (c *conditional) Len() int { return len(c.choices) }
+
+func (c *conditional) Iter(*interp.Interp) (interp.Iterator, error) {
+	return interp.IterSlice(c.items()), nil
+}
+
+func (c *conditional) GetItem(in *interp.Interp, key interp.Value) (interp.Value, error) {
+	return in.GetItem(c.items(), key)
 }
 
 // A conditionalValue is an element of a conditional.

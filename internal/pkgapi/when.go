@@ -102,8 +102,8 @@ func (w *whenValue) Call(in *interp.Interp, args interp.Args) (interp.Value, err
 	}
 	name, _ := interp.AsStr(nameValue)
 	var earlier interp.Value
-	if body, ok := any(in).(interface{ ClassBody() *interp.Dict }); ok && body.ClassBody() != nil {
-		earlier = body.ClassBody().GetStr(name)
+	if body := in.ClassBody(); body != nil {
+		earlier = body.GetStr(name)
 	}
 	m, ok := earlier.(*multiMethod)
 	if !ok {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -143,7 +144,7 @@ func (s *Stack) extend(x *index, names []string) {
 	}
 	var mu sync.Mutex
 	_ = s.LoadAll(context.Background(), names, func(i int, r *recipe.Recipe, err error) {
-		if err != nil && !interp.IsError(err, interp.BudgetError) {
+		if err != nil && !interp.IsError(err, interp.BudgetError) && !errors.Is(err, recipe.ErrNotFound) {
 			return
 		}
 		mu.Lock()

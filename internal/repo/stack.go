@@ -3,7 +3,9 @@
 package repo
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"runtime"
 	"slices"
 	"sync"
@@ -39,6 +41,7 @@ type Stack struct {
 	repos   modules
 	options Options
 	loaded  sync.Map // name to func() (*recipe.Recipe, error)
+	present sync.Map // name to bool
 	names   func() []string
 	index   func() *index
 
@@ -74,13 +77,25 @@ func (s *Stack) Dirs() []string {
 	return dirs
 }
 
-// Has reports whether there is a recipe, without loading it.
+// Has reports whether there is a recipe. It loads one only if it may be a
+// virtual package's, which does not count.
 func (s *Stack) Has(name string) bool {
-	r, _ := s.repos.find(name)
-	return r != nil
+	if known, ok := s.present.Load(name); ok {
+		return known.(bool)
+	}
+	r, bare := s.repos.find(name)
+	has := r != nil
+	if has {
+		if m, _ := r.read(r.recipePath(bare), bare); m != nil && bytes.Contains(m.Content, []byte("virtual")) {
+			_, err := s.Recipe(name)
+			has = !errors.Is(err, recipe.ErrNotFound)
+		}
+	}
+	s.present.Store(name, has)
+	return has
 }
 
-// Names lists all recipes, sorted. The caller must not change the list.
+// Names lists all recipes, sorted, with those of virtual packages. The caller must not change the list.
 func (s *Stack) Names() []string { return s.names() }
 
 func (s *Stack) listNames() []string {
