@@ -27,8 +27,9 @@ type translator struct {
 }
 
 type group struct {
-	start int
-	outer Flags
+	start  int
+	outer  Flags
+	number int // 0 unless it captures
 }
 
 func (t *translator) translate() error {
@@ -156,7 +157,11 @@ func (t *translator) push(opening string) error {
 	if len(t.open) == maxNesting {
 		return errors.New("too many nested groups")
 	}
-	t.open = append(t.open, group{start: len(t.out), outer: t.flags})
+	g := group{start: len(t.out), outer: t.flags}
+	if opening == "(" {
+		g.number = len(t.names) - 1
+	}
+	t.open = append(t.open, g)
 	t.emitFixed(opening)
 	return nil
 }
@@ -207,8 +212,8 @@ func (t *translator) openGroup() error {
 
 func (t *translator) backreference(name string) error {
 	n := groupNumber(t.names, name)
-	if n <= 0 {
-		return fmt.Errorf("unknown group %q", name)
+	if n <= 0 || slices.ContainsFunc(t.open, func(g group) bool { return g.number == n }) {
+		return fmt.Errorf("unknown or open group %q", name)
 	}
 	t.emitAtom(fmt.Sprintf(`\k<%d>`, n))
 	return nil
