@@ -54,6 +54,7 @@ type Regexp struct {
 	// Names holds the name of each group, or "". Group 0 is the whole match.
 	Names []string
 
+	closed  []int // the groups in the order of their closing parentheses
 	engines [advancing + 1]func() (*regexp2.Regexp, error)
 }
 
@@ -63,7 +64,7 @@ func Compile(pattern string, flags Flags) (*Regexp, error) {
 	if err := t.translate(); err != nil {
 		return nil, &Error{fmt.Sprintf("%v at position %d of the pattern %q", err, t.pos, pattern)}
 	}
-	re := &Regexp{Pattern: pattern, Flags: t.flags, Names: t.names}
+	re := &Regexp{Pattern: pattern, Flags: t.flags, Names: t.names, closed: t.closed}
 	body := "(?" + engineFlags(t.flags, 0) + ":" + string(t.out) + ")"
 	for anchor, expr := range []string{Anywhere: body, AtStart: `\G` + body, Whole: `\G` + body + `\z`, advancing: body + `(?!\G)`} {
 		re.engines[anchor] = sync.OnceValues(func() (*regexp2.Regexp, error) {
@@ -150,6 +151,17 @@ func (m *Match) Group(group int) (string, bool) {
 		return "", false
 	}
 	return m.text.slice(start, end), true
+}
+
+// LastGroup returns the group that ended last, or 0 if none took part.
+func (m *Match) LastGroup() (last int) {
+	latest := 0
+	for _, group := range m.Regexp.closed {
+		if _, end := m.Span(group); end >= latest {
+			last, latest = group, end
+		}
+	}
+	return last
 }
 
 // Subject returns the string that was searched.

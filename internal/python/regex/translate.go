@@ -16,12 +16,13 @@ const maxNesting = 200
 // .NET. It numbers all groups and escapes all punctuation, so that none of the
 // engine's own syntax is reached by accident.
 type translator struct {
-	src   []rune
-	pos   int
-	out   []byte
-	flags Flags
-	names []string
-	open  []group
+	src    []rune
+	pos    int
+	out    []byte
+	flags  Flags
+	names  []string
+	open   []group
+	closed []int
 	// atom is where in out the item that a quantifier would repeat begins, or -1.
 	atom int
 }
@@ -174,6 +175,9 @@ func (t *translator) closeGroup() error {
 	t.open = t.open[:len(t.open)-1]
 	t.out = append(t.out, ')')
 	t.atom, t.flags = g.start, g.outer
+	if g.number > 0 {
+		t.closed = append(t.closed, g.number)
+	}
 	return nil
 }
 

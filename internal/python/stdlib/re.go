@@ -386,7 +386,7 @@ func spanMethod(result func(start, end py.Int) py.Value) method[match] {
 }
 
 func matchMembers() py.Members {
-	return merge(lacking("Match", "lastindex lastgroup pos endpos"), methods[match]{
+	return merge(lacking("Match", "lastgroup pos endpos"), methods[match]{
 		"group":     match.group,
 		"groupdict": match.groupDict,
 		"start":     spanMethod(func(start, _ py.Int) py.Value { return start }),
@@ -407,6 +407,12 @@ func matchMembers() py.Members {
 		},
 	}.members(), getters[match]{
 		"string": func(m match) py.Value { return textAs(m.isBytes(), m.Subject()) },
-		"re":     func(m match) py.Value { return pattern{m.Regexp} },
+		"lastindex": func(m match) py.Value {
+			if n := m.LastGroup(); n > 0 {
+				return py.Int(n)
+			}
+			return py.None
+		},
+		"re": func(m match) py.Value { return pattern{m.Regexp} },
 	}.members())
 }

@@ -137,7 +137,7 @@ func TestWhatIsMissingImportsAndFailsOnUse(t *testing.T) {
 		"os.EX_OK == 0":              "os.EX_OK",
 		"f'{os.EX_OK}'":              "os.EX_OK",
 		"os.EX_OK.real":              "os.EX_OK.real",
-		"re.match('', '').lastindex": "Match.lastindex",
+		"re.match('', '').endpos":    "Match.endpos",
 	} {
 		wantFailure(t, imports, statement, "rcache does not provide "+name)
 	}
