@@ -99,7 +99,10 @@ func (d *Detector) candidates(dir string, files []string) ([]interp.Value, error
 	if files, err = in.Strings(kept); err != nil {
 		return nil, err
 	}
-	versions, byVersion := d.groupByVersion(slices.Sorted(slices.Values(files)))
+	versions, byVersion, err := d.groupByVersion(slices.Sorted(slices.Values(files)))
+	if err != nil {
+		return nil, err
+	}
 	var specs []interp.Value
 	for _, version := range versions {
 		more, err := d.describe(version, byVersion[version])
@@ -122,10 +125,13 @@ func asList(v interp.Value) []interp.Value {
 }
 
 // groupByVersion passes over files whose version the recipe fails to tell: patterns match many strangers.
-func (d *Detector) groupByVersion(files []string) (versions []string, byVersion map[string][]string) {
+func (d *Detector) groupByVersion(files []string) (versions []string, byVersion map[string][]string, err error) {
 	byVersion = map[string][]string{}
 	for _, file := range files {
 		result, err := d.call("determine_version", nil, interp.Str(file))
+		if interp.IsError(err, interp.FatalError) { // not the recipe's verdict
+			return nil, nil, err
+		}
 		if err != nil || isFalse(result) {
 			continue
 		}
@@ -136,7 +142,7 @@ func (d *Detector) groupByVersion(files []string) (versions []string, byVersion 
 			byVersion[version] = append(byVersion[version], file)
 		}
 	}
-	return versions, byVersion
+	return versions, byVersion, nil
 }
 
 // describe takes what determine_variants gives: variants, variants with attributes, or a list of either.
