@@ -43,6 +43,7 @@ func outcomeLine(o build.Outcome) string { return fmt.Sprintf("%-8s  %s", o.Stat
 
 func addBuildFlags(cmd *cobra.Command, options *workspace.BuildOptions) {
 	addPushFlags(cmd, &options.PushOptions)
+	addReuseFlags(cmd, &options.Resolve)
 	cmd.Flags().BoolVar(&options.NoPush, "no-push", false, "keep what is built in the home's own cache")
 	cmd.Flags().BoolVar(&options.Private, "private", false, "push even what a recipe forbids to redistribute")
 }

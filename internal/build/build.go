@@ -88,7 +88,8 @@ func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error)
 	if err := b.lookUp(ctx, nodes); err != nil {
 		return nil, err
 	}
-	missing := slices.DeleteFunc(slices.Clone(nodes), func(n *spec.Node) bool { return !hasEntry(n) || b.entries[n.Hash] != nil })
+	nodes = b.withoutUnneeded(nodes)
+	missing := slices.DeleteFunc(slices.Clone(nodes), func(n *spec.Node) bool { return !b.lacks(n) })
 	if err := b.checkAhead(ctx, missing); err != nil {
 		return nil, err
 	}
@@ -97,7 +98,7 @@ func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error)
 		switch {
 		case !hasEntry(node):
 			outcome.Status = External
-		case b.entries[node.Hash] == nil:
+		case b.lacks(node):
 			var err error
 			if outcome.Status, err = b.build(ctx, node); err != nil {
 				return nil, b.fail(node, err)
@@ -109,6 +110,24 @@ func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error)
 		b.Report(outcome)
 	}
 	return b.entries, nil
+}
+
+func (b *Builder) lacks(n *spec.Node) bool { return hasEntry(n) && b.entries[n.Hash] == nil }
+
+// withoutUnneeded drops the missing packages that only served to build one that is cached.
+func (b *Builder) withoutUnneeded(nodes []*spec.Node) []*spec.Node {
+	needed := map[string]bool{}
+	for _, root := range b.Lock.Nodes() {
+		needed[root.Hash] = true
+	}
+	for _, node := range slices.Backward(nodes) {
+		for _, dep := range node.Deps {
+			if needed[node.Hash] && (b.lacks(node) || dep.Types.Has(spec.Link|spec.Run)) {
+				needed[dep.Node.Hash] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(nodes, func(n *spec.Node) bool { return b.lacks(n) && !needed[n.Hash] })
 }
 
 // fail reports a package as failed, and returns err with the package's name.

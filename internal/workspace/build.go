@@ -19,6 +19,7 @@ import (
 // BuildOptions adjust a build.
 type BuildOptions struct {
 	PushOptions
+	Resolve ResolveOptions
 	NoPush  bool // keep the results in the home's own cache
 	Private bool // push even what a recipe forbids to redistribute
 	Rebuild bool // build the roots even if they are cached
@@ -52,7 +53,7 @@ func (w *Workspace) Build(ctx context.Context, args []string, o BuildOptions) ([
 	if err != nil {
 		return nil, nil, err
 	}
-	plan, err := w.Resolve(ctx, args, ResolveOptions{})
+	plan, err := w.Resolve(ctx, args, o.Resolve)
 	if err != nil {
 		return nil, nil, err
 	}
