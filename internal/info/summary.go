@@ -197,6 +197,7 @@ func defaultOf(v *recipe.Variant) Default {
 }
 
 func dependencies(r *recipe.Recipe) []Dependency {
+	var typeNames [spec.AllTypes + 1][]string
 	type key struct{ name, when string }
 	places := make(map[key]int, len(r.Dependencies))
 	joined := make([]recipe.Dependency, 0, len(r.Dependencies))
@@ -214,7 +215,10 @@ func dependencies(r *recipe.Recipe) []Dependency {
 		joined, list = append(joined, d), append(list, Dependency{When: k.when})
 	}
 	for i, d := range joined {
-		list[i].Spec, list[i].Types = d.Spec.String(), d.Types.Names()
+		if typeNames[d.Types] == nil {
+			typeNames[d.Types] = d.Types.Names()
+		}
+		list[i].Spec, list[i].Types = d.Spec.String(), typeNames[d.Types]
 	}
 	return list
 }

@@ -33,6 +33,8 @@ type directive struct {
 	apply func(*declarations) error
 	// patch is set for patch(), whose result may be given to depends_on.
 	patch *recipe.Patch
+	// How many of each the directive adds.
+	versions, dependencies int
 }
 
 var directiveType = interp.NewType("directive")
@@ -127,6 +129,7 @@ func (a *API) declareDependency(d *directive, dep recipe.Dependency, target, whe
 	if dep.Types, err = depTypes(a.in, types, dep.Types); err != nil {
 		return err
 	}
+	d.dependencies = 1
 	d.apply = func(c *declarations) error { return c.addDependency(dep) }
 	return nil
 }

@@ -30,6 +30,7 @@ type declarations struct {
 	versionDict *interp.Dict
 	variantDefs []*variantDef // beside Variants
 	templates   map[string]urlversion.Template
+	computed    interp.Dict // class properties, by name
 	patchCount  int
 	complete    bool
 }
@@ -240,6 +241,7 @@ func (a *API) declarations(cls *interp.Class) (*declarations, error) {
 	if c.HasCode, err = a.flag(cls, "has_code"); err != nil {
 		return nil, err
 	}
+	c.reserve(info.directives)
 	for _, d := range info.directives {
 		if d.apply == nil || d.when.never {
 			continue
@@ -250,6 +252,16 @@ func (a *API) declarations(cls *interp.Class) (*declarations, error) {
 	}
 	info.declared = c
 	return c, nil
+}
+
+// reserve makes room for the two lists that grow long.
+func (c *declarations) reserve(directives []*directive) {
+	var versions, dependencies int
+	for _, d := range directives {
+		versions, dependencies = versions+d.versions, dependencies+d.dependencies
+	}
+	c.Versions, c.versionArgs = make([]recipe.Version, 0, versions), make([]fetchArgs, 0, versions)
+	c.Dependencies = make([]recipe.Dependency, 0, dependencies+1)
 }
 
 func (a *API) flag(owner interp.Value, name string) (bool, error) {

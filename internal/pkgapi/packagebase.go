@@ -35,7 +35,6 @@ func (a *API) newPackageBase() (interp.Value, error) {
 	}
 	maps.Copy(members, a.classMembers())
 	maps.Copy(members, a.instanceMembers())
-	a.defaultURLForVersion = members["url_for_version"]
 	for name, build := range a.config.Extension.PackageMembers {
 		var err error
 		if members[name], err = build(a); err != nil {
@@ -51,6 +50,7 @@ func (a *API) newPackageBase() (interp.Value, error) {
 		return nil, err
 	}
 	cls.Data, cls.OnSubclass = &classInfo{}, a.adoptClass
+	a.defaultURLForVersion = cls.Lookup("url_for_version")
 	return cls, nil
 }
 

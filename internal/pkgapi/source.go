@@ -1,6 +1,7 @@
 package pkgapi
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -89,6 +90,7 @@ func (a *API) version(d *directive, args interp.Args) error {
 		return directiveError.Errorf("put the version in quotes: as a number, 1.10 is 1.1")
 	}
 	v.Version, err = toVersion(a.in, args.Pos[0])
+	d.versions = 1
 	d.apply = func(c *declarations) error { return c.addVersion(v, keywords) }
 	return err
 }
@@ -238,10 +240,10 @@ func resourceSource(in *interp.Interp, keywords []interp.KwArg) (fetch.Source, e
 // source converts the keywords that suit a kind.
 func (f fetchArgs) source(in *interp.Interp, kind fetch.Kind) (fetch.Source, error) {
 	src := fetch.Source{Kind: kind}
-	var errs []error
+	var failure error
 	str := func(name string) string {
 		s, err := text(in, f.get(name))
-		errs = append(errs, err)
+		failure = cmp.Or(failure, err)
 		return s
 	}
 	flag := func(name string, otherwise bool) bool {
@@ -249,7 +251,7 @@ func (f fetchArgs) source(in *interp.Interp, kind fetch.Kind) (fetch.Source, err
 			return otherwise
 		}
 		on, err := in.Truth(f.get(name))
-		errs = append(errs, err)
+		failure = cmp.Or(failure, err)
 		return on
 	}
 	// A function would choose by variants, but one mirrored file serves them all, so it gets everything.
@@ -259,7 +261,7 @@ func (f fetchArgs) source(in *interp.Interp, kind fetch.Kind) (fetch.Source, err
 			return nil
 		}
 		list, err := oneOrMany(in, v)
-		errs = append(errs, err)
+		failure = cmp.Or(failure, err)
 		return list
 	}
 	if url := str(string(kind)); url != "" {
@@ -285,18 +287,17 @@ func (f fetchArgs) source(in *interp.Interp, kind fetch.Kind) (fetch.Source, err
 	case fetch.Subversion, fetch.Mercurial:
 		src.Revision = str("revision")
 	}
-	return src, errors.Join(errs...)
+	return src, failure
 }
 
 // completeDownload adds the candidate URLs, the pages to search when they fail, and advice.
 func (c *declarations) completeDownload(src *fetch.Source, pkg interp.Value, v spec.Version) (err error) {
-	a := c.api
 	if len(src.URLs) == 0 {
 		if src.URLs, err = c.urls(pkg, v, true); err != nil {
 			return err
 		}
 	}
-	list, err := a.textAttr(pkg, "list_url")
+	list, err := c.textAttr(pkg, "list_url")
 	if err != nil {
 		return err
 	}
@@ -310,16 +311,7 @@ func (c *declarations) completeDownload(src *fetch.Source, pkg interp.Value, v s
 		}
 	}
 	if c.ManualDownload {
-		src.Instructions, err = a.textAttr(pkg, "download_instr")
+		src.Instructions, err = c.textAttr(pkg, "download_instr")
 	}
 	return err
-}
-
-// textAttr returns an attribute as text, or "" if it is absent or None.
-func (a *API) textAttr(owner interp.Value, name string) (string, error) {
-	v, err := a.in.LookupAttr(owner, name)
-	if err != nil {
-		return "", err
-	}
-	return text(a.in, v)
 }

@@ -27,7 +27,7 @@ func (c *declarations) urls(pkg interp.Value, v spec.Version, custom bool) ([]st
 		}
 		add(url)
 	}
-	patterns, list, err := a.classURLs(pkg)
+	patterns, list, err := c.classURLs(pkg)
 	if err != nil {
 		return nil, err
 	}
@@ -78,20 +78,46 @@ func (a *API) callForText(pkg interp.Value, method string, v spec.Version) (stri
 	return text(a.in, result)
 }
 
+// attr reads an attribute of an instance, or returns nil. A class property, such
+// as the URL that follows from pypi, is computed once for all versions.
+func (c *declarations) attr(pkg interp.Value, name string) (interp.Value, error) {
+	_, isFixed := c.class.Lookup(name).(*classProperty)
+	if self, ok := pkg.(packageValue); !isFixed || !ok || self.Attrs.GetStr(name) != nil {
+		return c.api.in.LookupAttr(pkg, name)
+	}
+	if v := c.computed.GetStr(name); v != nil {
+		return v, nil
+	}
+	v, err := c.api.in.LookupAttr(pkg, name)
+	if v != nil {
+		c.computed.SetStr(name, v)
+	}
+	return v, err
+}
+
+// textAttr returns an attribute as text, or "" if it is absent or None.
+func (c *declarations) textAttr(pkg interp.Value, name string) (string, error) {
+	v, err := c.attr(pkg, name)
+	if err != nil {
+		return "", err
+	}
+	return text(c.api.in, v)
+}
+
 // classURLs reads the attributes url and urls, and list_url.
-func (a *API) classURLs(pkg interp.Value) (urls []string, list string, err error) {
+func (c *declarations) classURLs(pkg interp.Value) (urls []string, list string, err error) {
 	for _, name := range []string{"url", "urls"} {
-		v, err := a.in.LookupAttr(pkg, name)
+		v, err := c.attr(pkg, name)
 		if err != nil {
 			return nil, "", err
 		}
-		more, err := oneOrMany(a.in, v)
+		more, err := oneOrMany(c.api.in, v)
 		if err != nil {
 			return nil, "", err
 		}
 		urls = append(urls, slices.DeleteFunc(more, func(url string) bool { return url == "" })...)
 	}
-	list, err = a.textAttr(pkg, "list_url")
+	list, err = c.textAttr(pkg, "list_url")
 	return urls, list, err
 }
 

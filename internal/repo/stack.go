@@ -135,6 +135,9 @@ func (s *Stack) Recipe(name string) (*recipe.Recipe, error) {
 // with its place among the names. Calls of visit run at once and in any order.
 // Nothing is kept, so memory does not grow with the number of recipes.
 func (s *Stack) LoadAll(ctx context.Context, names []string, visit func(int, *recipe.Recipe, error)) error {
+	// With so little alive the collector would run all the time. Untouched, this costs no memory itself.
+	ballast := make([]byte, min(len(names), 4096)*(16<<10))
+	defer runtime.KeepAlive(ballast)
 	next := make(chan int, len(names))
 	for i := range names {
 		next <- i
