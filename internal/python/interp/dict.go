@@ -10,6 +10,7 @@ import (
 type Dict struct {
 	entries []entry
 	index   []int32 // open addressing; holds position+1; nil while a scan is faster
+	seen    uint64  // one bit of each hash, so that most misses along an MRO read no entry
 	live    int32
 	version uint32 // changes with every write
 }
@@ -65,10 +66,15 @@ func (d *Dict) probe(hash uint64, match func(key Value) bool) int {
 	return -1
 }
 
+func hashBit(hash uint64) uint64 { return 1 << (hash % 64) }
+
 // spread keeps regular hashes, such as those of small ints, from clustering.
 func spread(hash uint64) uint64 { return (hash ^ hash>>32) * 0x9e3779b97f4a7c15 >> 32 }
 
 func (d *Dict) findStr(key string, hash uint64) int {
+	if d.seen&hashBit(hash) == 0 {
+		return -1
+	}
 	return d.probe(hash, func(k Value) bool {
 		s, ok := AsStr(k)
 		return ok && s == key
@@ -103,6 +109,7 @@ func (d *Dict) insert(e entry) {
 		d.entries = make([]entry, 0, 4)
 	}
 	d.entries = append(d.entries, e)
+	d.seen |= hashBit(e.hash)
 	d.live++
 	d.version++
 	switch n := len(d.entries); {
@@ -239,7 +246,7 @@ func (d *Dict) Copy() *Dict {
 }
 
 func (d *Dict) clone() Dict {
-	return Dict{entries: slices.Clone(d.entries), index: slices.Clone(d.index), live: d.live}
+	return Dict{entries: slices.Clone(d.entries), index: slices.Clone(d.index), seen: d.seen, live: d.live}
 }
 
 // last returns the position of the newest item of a dict that is not empty.
