@@ -1,10 +1,9 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"slices"
 	"strconv"
 
 	"github.com/dustin/go-humanize"
@@ -44,10 +43,10 @@ It ends by naming whatever it could not get, and then exits non-zero.`,
   rcache mirror create -d s3://site/sources -e ./stack --target aarch64
   rcache mirror create -d ./mirror -n all --dry-run hipcub`,
 	}
-	flags := addMirrorFlags(cmd, "the mirror to fill: a `DEST` folder or s3: URL (default: the download cache)")
+	flags := addMirrorFlags(cmd, g, "the mirror to fill: a `DEST` folder or s3: URL (default: the download cache)")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "list the files, and fetch nothing")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return flags.run(cmd, g, func(w *workspace.Workspace, m *mirror.Mirror) ([]*mirror.File, error) {
+	cmd.RunE = withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+		return flags.run(cmd, g, w, func(m *mirror.Mirror) ([]*mirror.File, error) {
 			plan, err := flags.plan(cmd, w, args)
 			switch {
 			case err != nil:
@@ -57,7 +56,7 @@ It ends by naming whatever it could not get, and then exits non-zero.`,
 			}
 			return m.Create(cmd.Context(), plan)
 		})
-	}
+	})
 	return cmd
 }
 
@@ -73,16 +72,16 @@ that are missing. It changes nothing.`,
   rcache mirror verify s3://site/sources -e ./stack
   rcache mirror verify ./mirror --upstream papi`,
 	}
-	flags := addMirrorFlags(cmd, "the `MIRROR` to check: a folder, or an s3: or http(s): URL")
+	flags := addMirrorFlags(cmd, g, "the `MIRROR` to check: a folder, or an s3: or http(s): URL")
 	cmd.Flags().BoolVar(&upstream, "upstream", false, "also download the specs' files, and report those that upstream has changed")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 		if flags.location == "" {
 			if len(args) == 0 {
 				return errors.New("name the mirror to check")
 			}
 			flags.location, args = args[0], args[1:]
 		}
-		return flags.run(cmd, g, func(w *workspace.Workspace, m *mirror.Mirror) ([]*mirror.File, error) {
+		return flags.run(cmd, g, w, func(m *mirror.Mirror) ([]*mirror.File, error) {
 			if len(args) == 0 && flags.file == "" && !flags.All && g.Environment == "" && !upstream {
 				return m.VerifyAll(cmd.Context())
 			}
@@ -92,7 +91,7 @@ that are missing. It changes nothing.`,
 			}
 			return m.Verify(cmd.Context(), plan, upstream)
 		})
-	}
+	})
 	return cmd
 }
 
@@ -106,7 +105,8 @@ type mirrorFlags struct {
 	dryRun                   bool
 }
 
-func addMirrorFlags(cmd *cobra.Command, locationUsage string) *mirrorFlags {
+func addMirrorFlags(cmd *cobra.Command, g *globals, locationUsage string) *mirrorFlags {
+	addSiteFlag(cmd, g)
 	f, flags := &mirrorFlags{}, cmd.Flags()
 	flags.StringVarP(&f.location, "directory", "d", "", locationUsage)
 	flags.BoolVarP(&f.All, "all", "a", false, "every version of every recipe, or with -e all of the environment")
@@ -166,13 +166,9 @@ func gatherSpecs(words []string, file string) (specs []*spec.Spec, err error) {
 const filesAtOnce = 32
 
 // run opens the mirror for work, and reports what came of the files.
-func (f *mirrorFlags) run(cmd *cobra.Command, g *globals, work func(*workspace.Workspace, *mirror.Mirror) ([]*mirror.File, error)) error {
+func (f *mirrorFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspace, work func(*mirror.Mirror) ([]*mirror.File, error)) error {
 	if f.connections < 0 {
 		return errors.New("--connections-per-host takes a number above 0")
-	}
-	w, err := workspace.Open(g.Options)
-	if err != nil {
-		return err
 	}
 	m, err := w.OpenMirror(f.location, f.connections)
 	if err != nil {
@@ -186,34 +182,25 @@ func (f *mirrorFlags) run(cmd *cobra.Command, g *globals, work func(*workspace.W
 			w.Progress().Printf("added %s, %s", file, humanize.IBytes(uint64(max(file.Size, 0))))
 		}
 	}
-	files, err := work(w, m)
+	files, err := work(m)
 	w.Progress().Close()
-	if printErr := printMirrorFiles(cmd.OutOrStdout(), files, g.json, f.dryRun); err != nil || printErr != nil {
-		return errors.Join(err, printErr)
+	shown := slices.DeleteFunc(slices.Clone(files), func(file *mirror.File) bool {
+		// People see the files that need a look; the closing error names the faults.
+		return !g.json && (file.IsFault() || !f.dryRun && file.Reason == "" && !file.Unpinned)
+	})
+	if err := errors.Join(err, printLines(cmd, g, describeMirrorFile, shown...)); err != nil {
+		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", m.Store.Location(""), mirror.Summary(files))
 	return mirror.Faults(files)
 }
 
-// printMirrorFiles prints a line for each file, or for people only for those that need a look.
-func printMirrorFiles(out io.Writer, files []*mirror.File, asJSON, all bool) (err error) {
-	encoder := json.NewEncoder(out)
-	encoder.SetEscapeHTML(false)
-	for _, f := range files {
-		switch {
-		case asJSON:
-			err = encoder.Encode(f)
-		case f.IsFault(): // The closing error names these.
-		case f.Reason != "":
-			_, err = fmt.Fprintf(out, "%-9s %s: %s\n", f.Status, f, f.Reason)
-		case f.Unpinned && f.Commit != "":
-			_, err = fmt.Fprintf(out, "%-9s %s: unpinned, now at commit %s\n", f.Status, f, f.Commit)
-		case all:
-			_, err = fmt.Fprintf(out, "%-9s %s  %s  %s\n", f.Status, f, f.Path, f.URL)
-		}
-		if err != nil {
-			return err
-		}
+func describeMirrorFile(f *mirror.File) string {
+	switch {
+	case f.Reason != "":
+		return fmt.Sprintf("%-9s %s: %s", f.Status, f, f.Reason)
+	case f.Unpinned:
+		return fmt.Sprintf("%-9s %s  %s  %s  (unpinned)", f.Status, f, f.Path, f.URL)
 	}
-	return nil
+	return fmt.Sprintf("%-9s %s  %s  %s", f.Status, f, f.Path, f.URL)
 }

@@ -186,7 +186,7 @@ func (h header) name(d *diff) {
 
 // readName reads a name and the time after it. A tab ends the name if there is one, or else a space.
 func (s *side) readName(text string) {
-	text = strings.TrimSpace(text)
+	text = strings.Trim(text, " ")
 	name, stamp, ok := cutQuoted(text)
 	if !ok {
 		if name, stamp, ok = strings.Cut(text, "\t"); !ok && text != s.name {
@@ -196,7 +196,7 @@ func (s *side) readName(text string) {
 	switch name = strings.TrimRight(name, " "); name {
 	case "":
 	case "/dev/null":
-		s.name, s.absent = "", true
+		s.absent = true // A name from the "diff --git" line stays a candidate.
 	default:
 		s.name, s.absent = name, s.absent || isEpoch(stamp)
 	}

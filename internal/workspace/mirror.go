@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 
-	"rcache/cache"
 	"rcache/fetch"
 	"rcache/internal/mirror"
 	"rcache/internal/recipe"
@@ -27,13 +26,7 @@ func (w *Workspace) OpenMirror(location string, connections int) (*mirror.Mirror
 	if err != nil {
 		return nil, err
 	}
-	var access cache.Options
-	for _, m := range w.Config.Mirrors {
-		if m.Push.URL == location {
-			access.S3 = s3Options(m.Push)
-		}
-	}
-	store, err := cache.Open(cmp.Or(location, options.CacheDir), access)
+	store, err := w.OpenStore(cmp.Or(location, options.CacheDir))
 	return &mirror.Mirror{Store: store, Fetcher: fetcher}, err
 }
 
