@@ -173,7 +173,7 @@ func (p *problem) rankBuilds(n *node, ranked []spec.Version, deprecated []recipe
 	p.chargeVersion(n, n.band(), ladder)
 }
 
-// rankOptions ranks what needs no build after all that does, newest first.
+// rankOptions ranks what needs no build after all that does: the preferred, then the newest.
 func (p *problem) rankOptions(n *node, firstRank int) {
 	if len(n.options) == 0 {
 		return
@@ -182,7 +182,7 @@ func (p *problem) rankOptions(n *node, firstRank int) {
 	for _, member := range p.families[n.name] {
 		all = append(all, mapped(member.options, (*option).version)...)
 	}
-	all = newestFirst(all)
+	all = slices.Concat(preferredVersions(p.Packages[n.name].Versions, all), newestFirst(all))
 	p.chargeVersion(n, reused, p.ladder(mapped(n.options, func(o *option) price {
 		return price{o.on, firstRank + slices.IndexFunc(all, o.version().Equal)}
 	})))

@@ -1,0 +1,213 @@
+package resolve_test
+
+import (
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"rcache/internal/config"
+	"rcache/internal/repo"
+	"rcache/internal/resolve"
+	"rcache/internal/testenv"
+	"rcache/spec"
+)
+
+var every = flag.Int("every", 400, "resolve every n-th package of the public repository")
+
+// public opens the public repository on the machine of Spack's recorded answers.
+func public(t testing.TB) (*repo.Stack, resolve.Options) {
+	t.Helper()
+	packages, scope := testenv.SpackPackages(t), testenv.Shared(t, "oracle")
+	t.Setenv("SPACK_DISABLE_LOCAL_CONFIG", "1")
+	t.Setenv("SPACK_ROOT", "")
+	t.Setenv("RCACHE_HOME", t.TempDir())
+	arch := spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64_v3"}
+	c, err := config.Load(config.Options{Scopes: []string{scope}, Arch: func() spec.Arch { return arch }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	recipes, err := repo.Open([]string{packages}, repo.Options{Arch: arch, IndexDir: filepath.Join(os.TempDir(), "rcache-test-index")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	options := c.Solver
+	options.Arch = arch
+	options.Libc = &resolve.External{Spec: spec.MustParse("glibc@=2.36"), Location: spec.External{Prefix: "/usr"}}
+	return recipes, options
+}
+
+type recorded struct {
+	Spec, Error string
+	Nodes       []recordedNode
+}
+
+type recordedNode struct {
+	Name, Version string
+	External      bool
+	Variants      map[string]any
+	Patches       []string
+	Dependencies  map[string][]string
+}
+
+func recordedAnswers(t testing.TB) (answers []recorded) {
+	t.Helper()
+	file, err := os.Open(testenv.Shared(t, "oracle", "resolutions.jsonl.gz"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	text, err := gzip.NewReader(file)
+	for decoder := json.NewDecoder(text); err == nil; {
+		var answer recorded
+		if err = decoder.Decode(&answer); err == nil {
+			answers = append(answers, answer)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	return answers
+}
+
+func record(n *spec.Node) recordedNode {
+	r := recordedNode{n.Name, n.Version.String(), n.External != nil, map[string]any{}, n.Patches, map[string][]string{}}
+	for _, v := range n.Variants {
+		r.Variants[v.Name] = map[spec.VariantKind]any{spec.Bool: v.Enabled(), spec.Single: v.Values[0], spec.Multi: v.Values}[v.Kind]
+	}
+	for _, d := range n.Deps {
+		r.Dependencies[d.Node.Name] = d.Types.Names()
+	}
+	return r
+}
+
+// facts lists what is compared of a node. Commits are pinned after resolution.
+func (n recordedNode) facts() []string {
+	facts := []string{"@" + n.Version, fmt.Sprint("external=", n.External), fmt.Sprintf("patches=%.7s", slices.Sorted(slices.Values(n.Patches)))}
+	for _, name := range slices.Sorted(maps.Keys(n.Variants)) {
+		if name != "commit" {
+			facts = append(facts, fmt.Sprint(name, "=", n.Variants[name]))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(n.Dependencies)) {
+		facts = append(facts, fmt.Sprint("^", name, n.Dependencies[name]))
+	}
+	return facts
+}
+
+func without(all, some []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(item string) bool { return slices.Contains(some, item) })
+}
+
+// differences describes the recorded nodes that a graph lacks, and the nodes that only it has.
+func differences(want []recordedNode, root *spec.Node) (lacking, extra []string) {
+	var got []recordedNode
+	for _, n := range spec.PostOrder(spec.AllTypes, root) {
+		got = append(got, record(n))
+	}
+	want = slices.DeleteFunc(slices.Clone(want), func(w recordedNode) bool {
+		i := slices.IndexFunc(got, func(g recordedNode) bool { return g.Name == w.Name && slices.Equal(g.facts(), w.facts()) })
+		if i >= 0 {
+			got = slices.Delete(got, i, i+1)
+		}
+		return i >= 0
+	})
+	for _, w := range want {
+		i := slices.IndexFunc(got, func(g recordedNode) bool { return g.Name == w.Name })
+		if i < 0 {
+			lacking = append(lacking, w.Name+" is missing")
+			continue
+		}
+		lacking = append(lacking, fmt.Sprintf("%s has %v, not %v", w.Name, without(got[i].facts(), w.facts()), without(w.facts(), got[i].facts())))
+		got = slices.Delete(got, i, i+1)
+	}
+	for _, g := range got {
+		extra = append(extra, g.Name+" is extra")
+	}
+	return lacking, extra
+}
+
+func TestAgreesWithSpackOnThePublicRepository(t *testing.T) {
+	recipes, options := public(t)
+	var graphs, sameGraphs, nodes, otherNodes int
+	for _, want := range recordedAnswers(t) {
+		roots := []*spec.Spec{spec.MustParse(want.Spec)}
+		got, err := resolve.Resolve(t.Context(), recipes, roots, options)
+		if (err != nil) != (want.Error != "") {
+			t.Errorf("%s: Spack says %q, but got %v", want.Spec, want.Error, err)
+		}
+		if err != nil || want.Error != "" {
+			t.Log(err)
+			continue
+		}
+		for _, fault := range check(recipes, options, roots, got) {
+			t.Errorf("%s: %s", want.Spec, fault)
+		}
+		lacking, extra := differences(want.Nodes, got[0])
+		graphs, nodes, otherNodes = graphs+1, nodes+len(want.Nodes), otherNodes+len(lacking)
+		if all := append(lacking, extra...); len(all) > 0 {
+			t.Logf("%s differs:\n%s", want.Spec, strings.Join(all, "\n"))
+		} else {
+			sameGraphs++
+		}
+	}
+	t.Logf("%d of %d graphs and %d of %d nodes are the same", sameGraphs, graphs, nodes-otherNodes, nodes)
+	if sameGraphs*10 < graphs*9 || otherNodes*100 > nodes {
+		t.Error("want 90% of the graphs and 99% of the nodes")
+	}
+}
+
+func TestAnswersForPublicPackagesPassTheChecker(t *testing.T) {
+	recipes, options := public(t)
+	var times []time.Duration
+	var solved int
+	var slowest string
+	for i, name := range recipes.Names() {
+		if i%*every != 0 {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		roots, start := []*spec.Spec{{Name: name}}, time.Now()
+		nodes, err := resolve.Resolve(ctx, recipes, roots, options)
+		cancel()
+		if times = append(times, time.Since(start)); times[len(times)-1] == slices.Max(times) {
+			slowest = name
+		}
+		if errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("%s: no verdict", name)
+		} else if err != nil {
+			t.Log(err)
+		} else {
+			solved++
+			for _, fault := range check(recipes, options, roots, nodes) {
+				t.Errorf("%s: %s", name, fault)
+			}
+		}
+	}
+	slices.Sort(times)
+	t.Logf("%d of %d resolve; median %v, worst %v (%s)", solved, len(times), times[len(times)/2], times[len(times)-1], slowest)
+}
+
+// BenchmarkPublic times the search alone, with the recipes loaded.
+func BenchmarkPublic(b *testing.B) {
+	recipes, options := public(b)
+	for _, answer := range recordedAnswers(b) {
+		roots := []*spec.Spec{spec.MustParse(answer.Spec)}
+		b.Run(answer.Spec, func(b *testing.B) {
+			_, _ = resolve.Resolve(b.Context(), recipes, roots, options)
+			for b.Loop() {
+				_, _ = resolve.Resolve(b.Context(), recipes, roots, options)
+			}
+		})
+	}
+}
