@@ -9,11 +9,9 @@ import (
 	py "rcache/internal/python/interp"
 )
 
-// Environ is os.environ. Where effects are allowed it is the environment of the
+// environ is os.environ. Where effects are allowed it is the environment of the
 // process. Elsewhere an interpreter's changes go to a copy that only it sees.
-const Environ environ = 0
-
-type environ int
+type environ struct{}
 
 // privateEnv is nil until an interpreter without effects changes its environment.
 type privateEnv map[string]string

@@ -127,7 +127,7 @@ func (g globber) expand(pattern string, onlyDirs bool) (paths []string, err erro
 		joined := JoinPath(parent, name)
 		switch {
 		case g.recursive && name == "**":
-			if parent == "" || isDir(g.locate(parent)) {
+			if parent == "" || IsDir(g.locate(parent)) {
 				paths, err = g.list(append(paths, JoinPath(parent, "")), parent, "*", onlyDirs, true)
 			}
 		case hasWildcard(name):

@@ -68,7 +68,7 @@ func openRaw(in *py.Interp, name py.Value, mode string) (*os.File, error) {
 		return nil, err
 	}
 	f, err := openPath(in, p, flags, 0o666)
-	if err == nil && kind == "a" && isFile(p) {
+	if err == nil && kind == "a" && IsFile(p) {
 		_, err = f.Seek(0, io.SeekEnd)
 	}
 	return f, err

@@ -17,7 +17,7 @@ import (
 
 func defineOS(m module) {
 	defineSeparators(m)
-	m.values(py.Members{"name": py.Str("posix"), "linesep": py.Str("\n"), "environ": Environ, "error": py.OSError})
+	m.values(py.Members{"name": py.Str("posix"), "linesep": py.Str("\n"), "environ": environ{}, "error": py.OSError})
 	m.classes(dirEntryType, statResultType)
 	m.abstract("PathLike", hasMembers("__fspath__"))
 	m.ints(map[string]int{
@@ -152,7 +152,7 @@ func makeDirs(p string, mode int, parents, existOK bool) error {
 	if parents && errors.Is(err, fs.ErrNotExist) {
 		return os.MkdirAll(p, 0o777)
 	}
-	if existOK && isDir(p) {
+	if existOK && IsDir(p) {
 		return nil
 	}
 	return err

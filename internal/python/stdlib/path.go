@@ -65,9 +65,9 @@ func definePath(m module) {
 		"isabs":        pathTest(path.IsAbs),
 		"exists":       pathTest(exists),
 		"lexists":      pathTest(lexists),
-		"isdir":        pathTest(isDir),
-		"isfile":       pathTest(isFile),
-		"islink":       pathTest(isLink),
+		"isdir":        pathTest(IsDir),
+		"isfile":       pathTest(IsFile),
+		"islink":       pathTest(IsLink),
 		"getsize":      pathStat("st_size"),
 		"getmtime":     pathStat("st_mtime"),
 		"getatime":     pathStat("st_atime"),
@@ -190,9 +190,14 @@ func hasType(stat func(string) (fs.FileInfo, error), p string, kind fs.FileMode)
 	return err == nil && info.Mode().Type() == kind
 }
 
-func isDir(p string) bool  { return hasType(os.Stat, p, fs.ModeDir) }
-func isFile(p string) bool { return hasType(os.Stat, p, 0) }
-func isLink(p string) bool { return hasType(os.Lstat, p, fs.ModeSymlink) }
+// IsDir is os.path.isdir.
+func IsDir(p string) bool { return hasType(os.Stat, p, fs.ModeDir) }
+
+// IsFile is os.path.isfile.
+func IsFile(p string) bool { return hasType(os.Stat, p, 0) }
+
+// IsLink is os.path.islink.
+func IsLink(p string) bool { return hasType(os.Lstat, p, fs.ModeSymlink) }
 
 func exists(p string) bool {
 	_, err := os.Stat(p)

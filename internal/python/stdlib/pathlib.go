@@ -204,9 +204,9 @@ func pathOperations() functions {
 	}))
 	return functions{
 		"exists":     pathTest(exists),
-		"is_dir":     pathTest(isDir),
-		"is_file":    pathTest(isFile),
-		"is_symlink": pathTest(isLink),
+		"is_dir":     pathTest(IsDir),
+		"is_file":    pathTest(IsFile),
+		"is_symlink": pathTest(IsLink),
 		"samefile":   binary("self", "other_path", sameFile),
 		"stat":       osStat,
 		"open":       open,

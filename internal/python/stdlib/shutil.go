@@ -49,7 +49,7 @@ func copier(copyOne func(src, dst string) error, intoDir bool) function {
 		if intoDir {
 			to = destination(from, to)
 		}
-		if !follow && isLink(from) {
+		if !follow && IsLink(from) {
 			return py.Str(to), copyLink(from, to)
 		}
 		return py.Str(to), copyOne(from, to)
@@ -57,14 +57,11 @@ func copier(copyOne func(src, dst string) error, intoDir bool) function {
 }
 
 func destination(src, dst string) string {
-	if isDir(dst) {
+	if IsDir(dst) {
 		return JoinPath(dst, basename(strings.TrimRight(src, "/")))
 	}
 	return dst
 }
-
-// CopyFile is shutil.copy: it copies content and permissions, into dst if that is a directory.
-func CopyFile(src, dst string) error { return copyWithMode(src, destination(src, dst)) }
 
 func copyWithMode(src, dst string) error {
 	if err := copyContent(src, dst); err != nil {
@@ -195,11 +192,11 @@ func (t treeCopy) names(dir string) ([]string, error) {
 
 func (t treeCopy) copyEntry(src, dst string) error {
 	switch {
-	case t.symlinks && isLink(src):
+	case t.symlinks && IsLink(src):
 		return copyLink(src, dst)
 	case t.skipDangling && !exists(src):
 		return nil
-	case isDir(src):
+	case IsDir(src):
 		return t.copyDir(src, dst)
 	case isNone(t.copyFunction):
 		return copyWithStat(src, dst)
@@ -226,7 +223,7 @@ func move(c call, source, dst py.Path) (py.Value, error) {
 	}
 	err := rename(src, to)
 	// Across file systems, or into a directory that does not exist yet, a copy can still succeed.
-	if errors.Is(err, syscall.EXDEV) || errors.Is(err, syscall.ENOENT) && isDir(src) {
+	if errors.Is(err, syscall.EXDEV) || errors.Is(err, syscall.ENOENT) && IsDir(src) {
 		if err = (treeCopy{in: c.in, symlinks: true}).copyEntry(src, to); err == nil {
 			err = os.RemoveAll(src)
 		}
@@ -255,7 +252,7 @@ func removeTree(c call) (py.Value, error) {
 		}
 		return err
 	}
-	if isLink(string(dir)) {
+	if IsLink(string(dir)) {
 		return nil, try(func(p string) error { return py.OSError.Errorf("cannot call rmtree on the symbolic link %s", p) }, string(dir))
 	}
 	return nil, removeDir(string(dir), try)
@@ -290,7 +287,7 @@ func Which(name string, dirs []string) string {
 		dirs = []string{""}
 	}
 	for _, dir := range dirs {
-		if p := JoinPath(dir, name); isFile(p) && unix.Access(p, unix.X_OK) == nil {
+		if p := JoinPath(dir, name); IsFile(p) && unix.Access(p, unix.X_OK) == nil {
 			return p
 		}
 	}

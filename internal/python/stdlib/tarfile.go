@@ -63,7 +63,7 @@ func (a archive) extractAll(c call) (py.Value, error) {
 
 // mergeInto moves src to dst, entry by entry where both are directories.
 func mergeInto(in *py.Interp, src, dst string) error {
-	if isLink(src) || !isDir(src) || isLink(dst) || !isDir(dst) {
+	if IsLink(src) || !IsDir(src) || IsLink(dst) || !IsDir(dst) {
 		return rename(src, dst)
 	}
 	names, err := readNames(in, src)

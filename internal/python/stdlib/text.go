@@ -101,7 +101,7 @@ func defineShlex(m module) {
 	m.functions(functions{
 		"quote": unary("s", func(_ call, s string) (py.Value, error) { return py.Str(ShellQuote(s)), nil }),
 		"split": unary("s", func(_ call, s string) (py.Value, error) {
-			words, err := ShellSplit(s)
+			words, err := shellSplit(s)
 			return py.StrList(words), err
 		}),
 		"join": unary("split_command", func(_ call, words []string) (py.Value, error) {
@@ -121,8 +121,8 @@ func ShellQuote(s string) string {
 	return "'" + strings.ReplaceAll(s, "'", `'"'"'`) + "'"
 }
 
-// ShellSplit is shlex.split. Its error is a ValueError.
-func ShellSplit(s string) (words []string, err error) {
+// shellSplit is shlex.split. Its error is a ValueError.
+func shellSplit(s string) (words []string, err error) {
 	var word []byte // nil between words
 	var quote byte
 	for i := 0; i < len(s); i++ {

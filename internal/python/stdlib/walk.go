@@ -56,7 +56,7 @@ func (w *walker) next(in *py.Interp) (py.Value, error) {
 func (w *walker) enter(in *py.Interp, step walkStep) error {
 	names, err := fsPaths(in, step.subdirs.Items)
 	for _, name := range slices.Backward(names) {
-		if dir := JoinPath(step.dir, name); w.followLinks || !isLink(dir) {
+		if dir := JoinPath(step.dir, name); w.followLinks || !IsLink(dir) {
 			w.stack = append(w.stack, walkStep{dir: dir})
 		}
 	}
@@ -89,7 +89,7 @@ func (w *walker) read(in *py.Interp, dir string) error {
 }
 
 func leadsToDir(dir string, e fs.DirEntry) bool {
-	return e.IsDir() || e.Type() == fs.ModeSymlink && isDir(JoinPath(dir, e.Name()))
+	return e.IsDir() || e.Type() == fs.ModeSymlink && IsDir(JoinPath(dir, e.Name()))
 }
 
 // dirEntry is the path of an entry from os.scandir.
@@ -135,7 +135,7 @@ func dirEntryMembers() py.Members {
 	return merge(methods[dirEntry]{
 		"is_dir":     is(fs.ModeDir),
 		"is_file":    is(0),
-		"is_symlink": func(e dirEntry, _ call) (py.Value, error) { return py.Bool(isLink(string(e))), nil },
+		"is_symlink": func(e dirEntry, _ call) (py.Value, error) { return py.Bool(IsLink(string(e))), nil },
 		"__fspath__": func(e dirEntry, _ call) (py.Value, error) { return py.Str(e), nil },
 		"stat":       func(e dirEntry, c call) (py.Value, error) { return osStat(c.on(e)) },
 	}.members(), getters[dirEntry]{
