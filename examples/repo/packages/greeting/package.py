@@ -2,7 +2,7 @@ import os
 
 from spack.package import *
 
-UPSTREAM = os.path.abspath(join_path(os.path.dirname(__file__), "../../../upstream"))
+UPSTREAM = os.path.realpath(join_path(os.path.dirname(__file__), "../../../upstream"))
 
 
 class Greeting(Package):
