@@ -110,6 +110,18 @@ func (m stockMember) Get(in *interp.Interp, pkg interp.Value, owner *interp.Clas
 	return &interp.BoundMethod{Self: pkg, Func: member}, nil
 }
 
+// Call serves a method under @when, which falls back to the next class in the MRO without binding.
+func (m stockMember) Call(in *interp.Interp, a interp.Args) (interp.Value, error) {
+	if len(a.Pos) == 0 {
+		return nil, interp.TypeError.Errorf("%s() needs self", m)
+	}
+	method, err := m.Get(in, a.Pos[0], a.Pos[0].Type())
+	if err != nil {
+		return nil, err
+	}
+	return in.CallArgs(method, interp.Args{Pos: a.Pos[1:], Kw: a.Kw})
+}
+
 func (b *Builder) shares(name string) bool {
 	_, shared := b.roles[name]
 	return shared && b.stock.Lookup(name) != nil
