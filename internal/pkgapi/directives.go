@@ -2,7 +2,6 @@ package pkgapi
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -33,8 +32,9 @@ type directive struct {
 	apply func(*declarations) error
 	// patch is set for patch(), whose result may be given to depends_on.
 	patch *recipe.Patch
-	// How many of each the directive adds.
-	versions, dependencies int
+	// isVersion and dependency say what other common directives declare.
+	isVersion  bool
+	dependency string
 }
 
 var directiveType = interp.NewType("directive")
@@ -129,9 +129,28 @@ func (a *API) declareDependency(d *directive, dep recipe.Dependency, target, whe
 	if dep.Types, err = depTypes(a.in, types, dep.Types); err != nil {
 		return err
 	}
-	d.dependencies = 1
-	d.apply = func(c *declarations) error { return c.addDependency(dep) }
+	o := originOf(a.in.CallerModule())
+	inBase := o != nil && o.Package == ""
+	d.dependency = dep.Spec.Name
+	d.apply = func(c *declarations) error {
+		if inBase && c.Dialect == spec.Legacy && a.predates(dep.Spec.Name) {
+			return nil
+		}
+		return c.addDependency(dep)
+	}
 	return nil
+}
+
+// predates reports whether the recipe of a tool is from before base classes
+// depended on it, which shows in its using one that now does: the old gmake was
+// an AutotoolsPackage. Recipes of that age must take the tool for granted, or
+// it and all that it needs would depend on themselves.
+func (a *API) predates(tool string) bool {
+	if module, err := a.config.Repositories.Locate(tool); err != nil || !within(module, "spack.pkg") {
+		return false
+	}
+	cls, err := a.Class(tool)
+	return err == nil && slices.ContainsFunc(cls.Data.(*classInfo).directives, func(d *directive) bool { return d.dependency == tool })
 }
 
 // depTypes reads a type name or several.
@@ -155,10 +174,6 @@ func depTypes(in *interp.Interp, v interp.Value, otherwise spec.DepTypes) (spec.
 
 func (c *declarations) addDependency(dep recipe.Dependency) error {
 	if dep.Spec.Name == c.Name {
-		// Today's base classes need tools, such as gmake, whose old recipes use those very classes.
-		if c.Dialect == spec.Legacy && filepath.Dir(dep.Pos.File) != c.Dir {
-			return nil
-		}
 		return fmt.Errorf("%s cannot depend on itself", c.Name)
 	}
 	dep.Patches = slices.Clone(dep.Patches)

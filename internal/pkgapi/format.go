@@ -78,7 +78,7 @@ func (s *specValue) formatAttribute(in *interp.Interp, attribute string) (_ stri
 		if part == "arch" {
 			part = "architecture"
 		}
-		if _, isMap := v.(*interp.Dict); isMap {
+		if _, isMap := interp.Unwrap(v).(*interp.Dict); isMap {
 			v, err = in.GetItem(v, interp.Str(part))
 		} else {
 			v, err = in.GetAttr(v, part)

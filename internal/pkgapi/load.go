@@ -258,7 +258,11 @@ func (a *API) declarations(cls *interp.Class) (*declarations, error) {
 func (c *declarations) reserve(directives []*directive) {
 	var versions, dependencies int
 	for _, d := range directives {
-		versions, dependencies = versions+d.versions, dependencies+d.dependencies
+		if d.isVersion {
+			versions++
+		} else if d.dependency != "" {
+			dependencies++
+		}
 	}
 	c.Versions, c.versionArgs = make([]recipe.Version, 0, versions), make([]fetchArgs, 0, versions)
 	c.Dependencies = make([]recipe.Dependency, 0, dependencies+1)

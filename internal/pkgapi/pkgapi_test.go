@@ -192,6 +192,9 @@ def check(self):
     assert self.kind() == "blas" and self.url_version(self.version) == "2.0"
     assert "+x" in spec and "io=a" in spec and "blis@1" in spec and "^blas@4" not in spec and "mpi" not in spec
     assert spec.variants["io"].value == ("a",) and spec.variants["x"].value is True
+    spec.variants["io"].value = "b"
+    assert self.spec.variants.get("io").value == "b" and sorted(spec.variants.dict) == list(spec.variants) == ["io", "x"]
+    spec.variants["io"].value = ("a",)
     assert self.get_variant("io").values.feature_values == ("a",)
     assert spec["blas:c, f"].libs == ["c", "f"] and spec["blis"].libs == "plain"
     spec["blis"].wrapper = "w"

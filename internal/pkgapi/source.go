@@ -90,7 +90,7 @@ func (a *API) version(d *directive, args interp.Args) error {
 		return directiveError.Errorf("put the version in quotes: as a number, 1.10 is 1.1")
 	}
 	v.Version, err = toVersion(a.in, args.Pos[0])
-	d.versions = 1
+	d.isVersion = true
 	d.apply = func(c *declarations) error { return c.addVersion(v, keywords) }
 	return err
 }

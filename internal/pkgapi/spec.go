@@ -37,8 +37,9 @@ type lastQuery struct {
 }
 
 var (
-	specType  = interp.NewType("Spec")
-	queryType = interp.NewType("QueryState")
+	specType       = interp.NewType("Spec")
+	variantMapType = interp.NewType("VariantMap", interp.DictType)
+	queryType      = interp.NewType("QueryState")
 )
 
 func init() { specType.Define(specMembers) }
@@ -280,7 +281,9 @@ func (s *specValue) variants() interp.Value {
 	for _, v := range variants {
 		dict.SetStr(v.Name, &variantValue{v})
 	}
-	return dict
+	variantMap := interp.NewInstance(variantMapType, dict)
+	variantMap.Attrs.SetStr("dict", dict)
+	return variantMap
 }
 
 // compiler returns the node that compiles the first of the spec's languages.
@@ -413,6 +416,22 @@ func (v *variantValue) values() interp.Tuple {
 
 func (v *variantValue) Contains(in *interp.Interp, item interp.Value) (bool, error) {
 	return in.Contains(v.values(), item)
+}
+
+// SetAttr lets a build change what its own later code reads as the value.
+func (v *variantValue) SetAttr(in *interp.Interp, name string, value interp.Value) (err error) {
+	if name != "value" {
+		return interp.AttributeError.Errorf("cannot set %s of a variant", name)
+	}
+	if on, ok := value.(interp.Bool); ok {
+		v.Variant = spec.BoolVariant(v.Name, bool(on))
+		return nil
+	}
+	values, err := oneOrMany(in, value)
+	if v.Variant = spec.MultiVariant(v.Name, values...); len(values) == 1 && interp.IsInstance(value, interp.StrType) {
+		v.Kind = spec.Single
+	}
+	return err
 }
 
 func (v *variantValue) GetAttr(_ *interp.Interp, name string) (interp.Value, error) {

@@ -152,6 +152,25 @@ func TestBaseClassesComeFromTheBuiltinRepository(t *testing.T) {
 	equal(t, load(t, stack, "builtin.glibc").Versions[0].Version, "9")
 }
 
+func TestOldRecipesTakeForGrantedTheToolsOfTheirDay(t *testing.T) {
+	for base, want := range map[string]string{"AutotoolsPackage": "false", "Package": "true"} {
+		stack := open(t, Options{}, files{
+			"repo.yaml":                 v1,
+			"packages/gmake/package.py": "class Gmake(" + base + "): pass",
+			"packages/tool/package.py":  "class Tool(MakefilePackage): pass",
+		}.write(t))
+		load(t, stack, "gmake")
+		equal(t, len(load(t, stack, "tool").Dependencies) == 1, want)
+	}
+}
+
+func TestTheClassOfAVirtualIsNoRecipe(t *testing.T) {
+	stack := open(t, Options{}, files{"repo.yaml": v1, "packages/mpi/package.py": "class Mpi(Package): virtual = True"}.write(t))
+	if _, err := stack.Recipe("mpi"); !errors.Is(err, recipe.ErrNotFound) || stack.Has("mpi") {
+		t.Errorf("got %v, want no recipe", err)
+	}
+}
+
 var family = files{
 	"repo.yaml": v2,
 	"mixins.py": "from spack.package import *\nclass Blas(PackageBase): provides('blas')",

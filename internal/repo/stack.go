@@ -4,6 +4,7 @@ package repo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -31,6 +32,8 @@ type Options struct {
 	IndexDir string
 	// Arch is the machine that recipes believe they are on.
 	Arch spec.Arch
+	// Jobs limits how many recipes LoadAll loads at once; 0 is one for each core.
+	Jobs int
 	// Attributes holds package_attributes by package.
 	Attributes map[string]map[string]any
 }
@@ -144,7 +147,7 @@ func (s *Stack) LoadAll(ctx context.Context, names []string, visit func(int, *re
 	}
 	close(next)
 	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(names)) {
+	for range min(cmp.Or(max(s.options.Jobs, 0), runtime.GOMAXPROCS(0)), runtime.GOMAXPROCS(0), len(names)) {
 		workers.Go(func() {
 			api := s.Session(false)
 			for i := range next {

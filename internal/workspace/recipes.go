@@ -44,7 +44,7 @@ func (w *Workspace) RecipesFor(ctx context.Context, target string) (*repo.Stack,
 	}
 	arch := w.Arch()
 	arch.Target = cmp.Or(target, arch.Target)
-	return repo.Open(dirs, repo.Options{IndexDir: w.Home.Index, Arch: arch, Attributes: w.Config.Attributes})
+	return repo.Open(dirs, repo.Options{IndexDir: w.Home.Index, Arch: arch, Jobs: w.Options.Jobs, Attributes: w.Config.Attributes})
 }
 
 // RepoSources lists where recipes come from, the first winning: --repo, "repo
