@@ -41,6 +41,9 @@ func decodeJSON(data []byte, value any) error {
 	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	decoder.UseNumber()
 	if err := decoder.Decode(value); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return fmt.Errorf("invalid JSON on line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+		}
 		return fmt.Errorf("invalid JSON: %w", err)
 	}
 	if decoder.More() {

@@ -111,7 +111,7 @@ func TestConstrainMeetsBothSidesAndChangesNeither(t *testing.T) {
 		a, b := genSpec().Draw(t, "a"), genSpec().Draw(t, "b")
 		before := fmt.Sprint(a, b)
 		both, err := a.Constrain(b)
-		if (err == nil) != b.Intersects(a) || err == nil && !(both.Satisfies(a) && both.Satisfies(b)) || a.Satisfies(b) && err != nil {
+		if (err == nil) != b.Intersects(a) || err == nil && (!both.Satisfies(a) || !both.Satisfies(b)) || a.Satisfies(b) && err != nil {
 			t.Fatalf("%q with %q gave %q, %v", a, b, both, err)
 		}
 		if after := fmt.Sprint(a, b); after != before {

@@ -107,7 +107,7 @@ func TestVersionListsBehaveAsSets(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := genVersions().Draw(t, "a"), genVersions().Draw(t, "b")
 		both, overlap := a.Intersect(b)
-		if overlap != a.Intersects(b) || overlap && !(both.Satisfies(a) && both.Satisfies(b)) || !a.Satisfies(a.Union(b)) {
+		if overlap != a.Intersects(b) || overlap && (!both.Satisfies(a) || !both.Satisfies(b)) || !a.Satisfies(a.Union(b)) {
 			t.Fatalf("%s and %s share %s and make %s", a, b, both, a.Union(b))
 		}
 		for _, text := range rapid.SliceOfN(genVersion(), 30, 30).Draw(t, "versions") {

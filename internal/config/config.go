@@ -3,6 +3,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"rcache/internal/resolve"
@@ -31,8 +32,9 @@ type Config struct {
 	// Solver holds what packages.yaml, concretizer.yaml and config:deprecated
 	// say, over Spack's defaults. Its fields about the machine are not set.
 	Solver resolve.Options
-	// Reuse is false if concretizer:reuse is.
-	Reuse bool
+	Reuse  Reuse
+	// Compilers are those of compilers.yaml, which serve if Solver has none.
+	Compilers []resolve.External
 	// Attributes is packages:NAME:package_attributes, in the types of spec.External.Attributes.
 	Attributes map[string]map[string]any
 
@@ -57,7 +59,19 @@ type Config struct {
 	// Machine is nil without --site.
 	Machine *Machine
 
-	packages *value
+	packages   *value
+	toolchains map[string][]spec.Edge
+}
+
+// Reuse is concretizer:reuse.
+type Reuse struct {
+	Off, NotRoots    bool
+	Include, Exclude []*spec.Spec
+}
+
+// Allows reports whether the filters let a cached package be reused.
+func (r Reuse) Allows(n *spec.Node) bool {
+	return (len(r.Include) == 0 || slices.ContainsFunc(r.Include, n.Satisfies)) && !slices.ContainsFunc(r.Exclude, n.Satisfies)
 }
 
 // Load reads and merges the configuration. An error names the file and line.
@@ -65,6 +79,9 @@ func Load(o Options) (*Config, error) {
 	r := &reader{options: o}
 	c := &Config{}
 	top := r.scopes(c)
+	c.Compilers = r.legacyCompilers(top.get("compilers"))
+	c.toolchains = r.toolchains(top.get("toolchains"))
+	r.chains = c.toolchains
 	c.packages = top.get("packages")
 	r.packages(c, c.packages)
 	r.concretizer(c, top.get("concretizer"))
@@ -114,6 +131,8 @@ func (r *reader) settings(c *Config, section *value) {
 func (r *reader) concretizer(c *Config, section *value) {
 	r.entries(section)
 	switch unify := section.get("unify"); {
+	case unify == nil && r.options.Environment == "": // "a@1 a@2" on a command line asks for both
+		c.Solver.Unify = resolve.WhenPossible
 	case r.text(unify) == "when_possible":
 		c.Solver.Unify = resolve.WhenPossible
 	case unify.is(scalar) && !unify.isBool():
@@ -121,13 +140,25 @@ func (r *reader) concretizer(c *Config, section *value) {
 	case !r.boolean(unify, true):
 		c.Solver.Unify = resolve.Separately
 	}
-	reuse := section.get("reuse")
-	c.Reuse = !reuse.isBool() || r.boolean(reuse, true)
-	if reuse != nil && !reuse.isBool() {
-		r.ignore("the filters of concretizer:reuse")
-	}
+	c.Reuse = r.reuse(section.get("reuse"))
 	c.Solver.MaxDupes = map[string]int{}
 	for _, e := range r.entries(section.get("duplicates").get("max_dupes")) {
 		c.Solver.MaxDupes[e.key] = r.number(e.value)
+	}
+}
+
+func (r *reader) reuse(v *value) Reuse {
+	if !v.is(mapping) {
+		notRoots := r.text(v) == "dependencies"
+		return Reuse{NotRoots: notRoots, Off: !notRoots && !r.boolean(v, true)}
+	}
+	r.only(v, "roots", "include", "exclude", "from")
+	if v.get("from") != nil {
+		r.ignore("concretizer:reuse:from")
+	}
+	return Reuse{
+		NotRoots: !r.boolean(v.get("roots"), true),
+		Include:  each(r.list(v.get("include")), r.spec),
+		Exclude:  each(r.list(v.get("exclude")), r.spec),
 	}
 }

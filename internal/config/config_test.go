@@ -163,10 +163,10 @@ spack:
       push: {access_pair: {id: me, secret_variable: SECRET}}
 `, func(c *config.Config) []any {
 		return []any{
-			c.BuildStage, c.Root, c.PaddedLength, c.Solver.Unify == resolve.WhenPossible, c.Reuse, c.Ignored,
+			c.BuildStage, c.Root, c.PaddedLength, c.Solver.Unify == resolve.WhenPossible, c.Reuse.Off, c.Ignored,
 			c.Repos[0].Path, c.Repos[1].Git == config.PublicRepo, c.Mirrors[0].Fetch.URL, c.Mirrors[1].Source, c.Mirrors[1].Push,
 		}
-	}, "[./tmp/ada ./stage ./env/stage] ./env/tree 128 true false [view] ./recipes true ./env/sources false {s3://b   me hush }")
+	}, "[./tmp/ada ./stage ./env/stage] ./env/tree 128 true true [view] ./recipes true ./env/sources false {s3://b   me hush }")
 }
 
 func TestSiteSettingsAddUp(t *testing.T) {
@@ -202,6 +202,30 @@ spack:
   - matrix: [[d], [$^mpis]]
 `, func(c *config.Config) []any { return []any{fmt.Sprintf("%q", c.Environment.Specs)} },
 		`["a" "b" "a %gcc@12" "a %clang" "b %gcc@12" "d ^mpich@3" "d ^mpich@4"]`)
+}
+
+func TestToolchainsAndOldCompilerListsAreUnderstood(t *testing.T) {
+	expect(t, `
+-- high/toolchains.yaml --
+toolchains:
+  mixed:
+  - {spec: "%c=clang", when: "%c"}
+  - "%fortran=gcc"
+-- high/packages.yaml --
+packages: {all: {require: "+x %mixed"}}
+-- high/compilers.yaml --
+compilers:
+- compiler:
+    spec: clang@=15.0.7
+    paths: {cc: /opt/llvm/bin/clang, cxx: /opt/llvm/bin/clang++, f77: null, fc: null}
+    flags: {cflags: -O2}
+    environment: {}
+    operating_system: rocky9
+- compiler: {spec: gcc@4.8.5, paths: {cc: /usr/bin/gcc}, operating_system: centos7}
+`, func(c *config.Config) []any {
+		return []any{c.Solver.All.Require[0].Specs, len(c.Compilers), c.Compilers[0].Spec, c.Compilers[0].Location}
+	}, "[+x %fortran=gcc %[when='%c'] c=clang] 1 llvm@=15.0.7+clang~flang "+
+		"{/opt/llvm [] map[compilers:map[c:/opt/llvm/bin/clang cxx:/opt/llvm/bin/clang++] flags:map[cflags:-O2]]}")
 }
 
 func TestErrorsNameFileAndLine(t *testing.T) {

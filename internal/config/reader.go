@@ -15,6 +15,7 @@ import (
 type reader struct {
 	options Options
 	remote  *Machine
+	chains  map[string][]spec.Edge // toolchains, once they are read
 	err     error
 	ignored []string
 }
@@ -138,7 +139,7 @@ func (r *reader) parse(at *value, text string) *spec.Spec {
 		r.fail(at, "%w", err)
 		return &spec.Spec{}
 	}
-	return s
+	return expandToolchains(s, r.chains)
 }
 
 // holds evaluates a condition; an absent one is true.

@@ -49,10 +49,9 @@ func (r *reader) clone(name string, v *value) Repo {
 
 // A Mirror is an item of mirrors.yaml.
 type Mirror struct {
-	Name           string
-	Fetch, Push    Connection
-	Source, Binary bool // what it holds; both unless it says otherwise
-	Signed         bool // false if its binaries need no signature
+	Name        string
+	Fetch, Push Connection
+	Source      bool // false if it holds only binaries
 }
 
 // A Connection says how to reach a mirror.
@@ -81,7 +80,7 @@ func (r *reader) mirrors(section *value) []Mirror {
 		shared := r.connection(Connection{}, v)
 		m := Mirror{
 			Name: e.key, Fetch: r.direction(shared, v.get("fetch")), Push: r.direction(shared, v.get("push")),
-			Source: r.boolean(v.get("source"), true), Binary: r.boolean(v.get("binary"), true), Signed: r.boolean(v.get("signed"), true),
+			Source: r.boolean(v.get("source"), true),
 		}
 		m.Fetch.URL, m.Push.URL = cmp.Or(m.Fetch.URL, m.Push.URL), cmp.Or(m.Push.URL, m.Fetch.URL)
 		if m.Fetch.URL == "" {

@@ -12,12 +12,12 @@ import (
 )
 
 // sections are the parts of Spack's configuration that concern rcache.
-var sections = [...]string{"include", "packages", "repos", "mirrors", "config", "concretizer", "definitions"}
+var sections = [...]string{"include", "packages", "repos", "mirrors", "config", "concretizer", "compilers", "toolchains", "definitions"}
 
 // unusedSections are the others. In a folder their files are not opened.
 var unusedSections = [...]string{
-	"bootstrap", "cdash", "ci", "compilers", "container", "develop", "env_vars", "gitlab-ci",
-	"include_concrete", "modules", "toolchains", "upstreams", "view",
+	"bootstrap", "cdash", "ci", "container", "develop", "env_vars", "gitlab-ci",
+	"include_concrete", "modules", "upstreams", "view",
 }
 
 const maxIncludeDepth = 100

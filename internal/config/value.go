@@ -113,6 +113,9 @@ func parseYAML(file string, data []byte) (*value, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal(data, &document); err != nil {
 		message := strings.TrimPrefix(err.Error(), "yaml: ")
+		if strings.HasSuffix(message, "cannot start any token") {
+			message += `; indent with spaces, and quote a spec that starts with "@" or "%"`
+		}
 		if located, ok := strings.CutPrefix(message, "line "); ok {
 			return nil, fmt.Errorf("%s:%s", file, located)
 		}
@@ -208,7 +211,7 @@ func (c *converter) addEntries(m *value, pairs []*yaml.Node) error {
 
 func newEntry(key *value) entry {
 	e := entry{key: key.text, pos: key.pos}
-	if last := len(e.key) - 1; last > 0 && strings.Contains(":+-", e.key[last:]) && !strings.Contains(e.key, "@") {
+	if last := len(e.key) - 1; last > 0 && strings.ContainsAny(e.key[last:], ":+-") && !strings.Contains(e.key, "@") {
 		e.key, e.mode = e.key[:last], e.key[last:]
 	}
 	return e

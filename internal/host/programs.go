@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"os/exec"
 	"path/filepath"
@@ -77,31 +78,45 @@ func findCandidates() []candidate {
 	return append(plain, numbered...)
 }
 
+// languages are in the order of a suite's programs.
+var languages = [...]string{"c", "cxx", "fortran"}
+
 func (c candidate) probe(ctx context.Context) *resolve.External {
-	compilers := map[string]any{}
-	var languages []string
-	for i, language := range []string{"c", "cxx", "fortran"} {
-		if path, err := exec.LookPath(filepath.Join(c.dir, c.programs[i]+c.suffix)); err == nil {
-			compilers[language] = path
-			languages = append(languages, strings.Replace(language, "cxx", "c++", 1))
+	programs := map[string]string{}
+	for i, language := range languages {
+		if path := filepath.Join(c.dir, c.programs[i]+c.suffix); IsProgram(path) {
+			programs[language] = path
 		}
 	}
-	path, _ := compilers["c"].(string)
 	args := []string{"-dumpversion"}
 	if c.name == "gcc" {
 		args = []string{"-dumpfullversion", "-dumpversion"} // GCC before 7 passes over the first
 	}
-	version, ok := findVersion(output(ctx, path, args...))
+	version, ok := findVersion(output(ctx, programs["c"], args...))
 	if !ok {
 		return nil
 	}
-	e := external(c.name, version, prefixOf(path), path)
-	e.Location.Attributes["compilers"] = compilers
-	e.Spec.Variants = spec.Variants{spec.MultiVariant("languages", languages...)}
-	if c.name == "llvm" {
-		e.Spec.Variants = spec.Variants{spec.BoolVariant("clang", true), spec.BoolVariant("flang", compilers["fortran"] != nil)}
+	return new(Compiler(c.name, version, programs))
+}
+
+// Compiler returns the external for a compiler package with programs for "c", "cxx" or "fortran".
+func Compiler(name string, version spec.Version, programs map[string]string) resolve.External {
+	compilers := map[string]any{}
+	var spelled []string
+	for language, path := range programs {
+		compilers[language] = path
+		spelled = append(spelled, strings.Replace(language, "cxx", "c++", 1))
 	}
-	return &e
+	path := cmp.Or(programs["c"], programs["cxx"], programs["fortran"])
+	e := external(name, version, prefixOf(path), path)
+	e.Location.Attributes["compilers"] = compilers
+	switch name {
+	case "gcc":
+		e.Spec.Variants = spec.Variants{spec.MultiVariant("languages", spelled...)}
+	case "llvm":
+		e.Spec.Variants = spec.Variants{spec.BoolVariant("clang", programs["c"] != ""), spec.BoolVariant("flang", programs["fortran"] != "")}
+	}
+	return e
 }
 
 func prefixOf(program string) string {

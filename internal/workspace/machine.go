@@ -9,7 +9,6 @@ import (
 
 	"rcache/internal/config"
 	"rcache/internal/host"
-	"rcache/internal/recipe"
 	"rcache/internal/resolve"
 	"rcache/internal/store"
 	"rcache/spec"
@@ -29,6 +28,9 @@ func (w *Workspace) solverOptions(ctx context.Context, o ResolveOptions) (resolv
 	} else {
 		options.Libc = host.Libc(ctx)
 		options.Detect = func(name string) []resolve.External { return host.Tool(ctx, name) }
+		if !hasCompiler(options) {
+			addCompilers(options, w.Config.Compilers)
+		}
 		if !hasCompiler(options) {
 			addCompilers(options, host.Compilers(ctx))
 		}
@@ -51,14 +53,14 @@ func (w *Workspace) DescribeSite(ctx context.Context) (config.MachineFile, error
 	if err != nil {
 		return config.MachineFile{}, err
 	}
-	m := config.Machine{
-		Arch: options.Arch, CPU: w.model().Target, Libc: options.Libc, Tools: host.CommonTools(ctx), Symbols: host.LibcSymbols(),
-	}
+	m := config.Machine{Arch: options.Arch, CPU: w.model().Target, Libc: options.Libc, Tools: host.CommonTools(ctx)}
+	file := w.Config.Describe(m, options.Packages)
+	file.Symbols = host.LibcSymbols()
 	installed, err := store.Find(w.Config.Root, &spec.Spec{})
 	for _, p := range installed {
-		m.Hashes = append(m.Hashes, p.Node.Hash)
+		file.Hashes = append(file.Hashes, p.Node.Hash)
 	}
-	return w.Config.Describe(m, options.Packages), cmp.Or(err, ctx.Err())
+	return file, cmp.Or(err, ctx.Err())
 }
 
 func hasCompiler(options resolve.Options) bool {
@@ -87,10 +89,6 @@ func addCompilers(options resolve.Options, compilers []resolve.External) {
 }
 
 func assumedCompiler() resolve.External {
-	programs := map[string]any{"c": "/usr/bin/gcc", "cxx": "/usr/bin/g++", "fortran": "/usr/bin/gfortran"}
-	return resolve.External{
-		Spec:     spec.MustParse("gcc@=13.3.0 languages:=c,c++,fortran"),
-		Location: spec.External{Prefix: "/usr", Attributes: map[string]any{"compilers": programs}},
-		Pos:      recipe.Pos{File: "the assumed compiler"},
-	}
+	programs := map[string]string{"c": "/usr/bin/gcc", "cxx": "/usr/bin/g++", "fortran": "/usr/bin/gfortran"}
+	return host.Compiler("gcc", spec.MustVersion("13.3.0"), programs)
 }

@@ -61,7 +61,7 @@ func (w *Workspace) requestedRoots(args []string, locked *spec.Lock) ([]spec.Roo
 		if s.Name == "" && findLocked(locked, s) == nil {
 			return nil, fmt.Errorf("%q does not name a package", s)
 		}
-		roots = append(roots, spec.Root{Spec: s})
+		roots = append(roots, spec.Root{Spec: w.Config.ExpandToolchains(s)})
 	}
 	for _, root := range locked.Roots {
 		switch {
@@ -71,6 +71,9 @@ func (w *Workspace) requestedRoots(args []string, locked *spec.Lock) ([]spec.Roo
 		case env.LockOnly:
 			roots = append(roots, spec.Root{Spec: root.Spec})
 		}
+	}
+	if len(roots) == 0 {
+		return nil, fmt.Errorf("the environment %s has no specs", w.Options.Environment)
 	}
 	return roots, nil
 }

@@ -87,7 +87,7 @@ func (w *Workspace) plan(ctx context.Context, r *request, o ResolveOptions) (*Pl
 	if err != nil {
 		return nil, err
 	}
-	options.Reusable = func(name string) []*spec.Node { return pool.Offer(ctx, name) }
+	options.Reusable = w.reusable(ctx, pool, r)
 	plan := &Plan{Recipes: recipes}
 	for confirmed := false; !confirmed; confirmed = pool.Confirm(plan.Inputs) {
 		if plan.Roots, err = r.solve(ctx, recipes, options); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"rcache/buildcache"
 	"rcache/internal/recipe"
@@ -15,7 +16,7 @@ import (
 // reusePool opens the caches for reuse. With reuse off, or caches that cannot be listed, it offers nothing.
 func (w *Workspace) reusePool(ctx context.Context, recipes recipe.Finder, r *request, o ResolveOptions) (*reuse.Pool, error) {
 	pool := &reuse.Pool{Recipes: recipes, Settings: w.buildSettings, Stale: o.ReuseStale}
-	if o.Fresh || o.Update || !w.Config.Reuse || len(r.open()) == 0 {
+	if o.Fresh || o.Update || w.Config.Reuse.Off || len(r.open()) == 0 {
 		return pool, nil
 	}
 	var err error
@@ -26,6 +27,16 @@ func (w *Workspace) reusePool(ctx context.Context, recipes recipe.Finder, r *req
 		w.notef("resolving without reuse: %v", err)
 	}
 	return pool, nil
+}
+
+// reusable narrows what a pool offers to what concretizer:reuse allows.
+func (w *Workspace) reusable(ctx context.Context, pool *reuse.Pool, r *request) func(string) []*spec.Node {
+	return func(name string) []*spec.Node {
+		if w.Config.Reuse.NotRoots && slices.ContainsFunc(r.roots, func(root spec.Root) bool { return root.Spec.Name == name }) {
+			return nil
+		}
+		return slices.DeleteFunc(pool.Offer(ctx, name), func(n *spec.Node) bool { return !w.Config.Reuse.Allows(n) })
+	}
 }
 
 // Graphs reads one side of a comparison: a lock, the folder of an environment, or a spec that picks a cache entry.

@@ -1,0 +1,96 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"rcache/internal/host"
+	"rcache/internal/resolve"
+	"rcache/spec"
+)
+
+// legacyCompilers turns the compilers.yaml of Spack 0.x into externals. It passes
+// over compilers for another OS, which a home shared by several clusters has.
+func (r *reader) legacyCompilers(section *value) []resolve.External {
+	var compilers []resolve.External
+	for _, item := range r.list(section) {
+		v := cmp.Or(r.need(item, "compiler"), item)
+		if os := r.text(v.get("operating_system")); os == "" || os == r.arch().OS {
+			compilers = append(compilers, r.legacyCompiler(v))
+		}
+	}
+	return compilers
+}
+
+func (r *reader) legacyCompiler(v *value) resolve.External {
+	programs := map[string]string{}
+	for language, key := range map[string]string{"c": "cc", "cxx": "cxx", "fortran": "fc"} {
+		if path := v.get("paths").get(key); path != nil && path.text != "None" {
+			programs[language] = r.path(path)
+		}
+	}
+	s := &spec.Spec{}
+	if edges := r.parse(v, "%"+r.text(r.need(v, "spec"))).Edges; len(edges) > 0 {
+		s = edges[0].Spec // under its package's name, such as llvm for clang
+	}
+	version, ok := s.Versions.Single()
+	if !ok || len(programs) == 0 {
+		r.fail(v, "a compiler needs a spec with one version, and paths")
+		return resolve.External{}
+	}
+	e := host.Compiler(s.Name, version, programs)
+	e.Pos, e.Location.Modules = v.pos, r.texts(v.get("modules"))
+	extras := r.attributes(v)
+	maps.DeleteFunc(extras, func(key string, _ any) bool {
+		return !slices.Contains([]string{"flags", "environment", "extra_rpaths"}, key) || v.get(key) == nil || v.get(key).size == 1
+	})
+	maps.Copy(e.Location.Attributes, extras)
+	return e
+}
+
+// toolchains reads the names that stand for several compilers after "%".
+func (r *reader) toolchains(section *value) map[string][]spec.Edge {
+	toolchains := map[string][]spec.Edge{}
+	for _, e := range r.entries(section) {
+		for _, item := range r.oneOrMore(e.value) {
+			text := item
+			if item.is(mapping) {
+				r.only(item, "spec", "when")
+				text = r.need(item, "spec")
+			}
+			s := r.parse(item, r.text(text))
+			for _, edge := range s.Edges {
+				edge.When = cmp.Or(r.spec(item.get("when")), edge.When)
+				toolchains[e.key] = append(toolchains[e.key], edge)
+			}
+			if s.Edges = nil; !s.IsEmpty() {
+				r.ignore("toolchain options other than compilers")
+			}
+		}
+	}
+	return toolchains
+}
+
+// ExpandToolchains returns s with each "%NAME" of a configured toolchain replaced by its compilers.
+func (c *Config) ExpandToolchains(s *spec.Spec) *spec.Spec { return expandToolchains(s, c.toolchains) }
+
+func expandToolchains(s *spec.Spec, toolchains map[string][]spec.Edge) *spec.Spec {
+	if len(toolchains) == 0 {
+		return s
+	}
+	expanded := *s
+	expanded.Edges = nil
+	for _, edge := range s.Edges {
+		members, isToolchain := toolchains[edge.Spec.Name]
+		if !isToolchain || !edge.Direct {
+			edge.Spec = expandToolchains(edge.Spec, toolchains)
+			members = []spec.Edge{edge}
+		}
+		for _, member := range members {
+			member.Propagate = member.Propagate || edge.Propagate
+			expanded.Edges = append(expanded.Edges, member)
+		}
+	}
+	return &expanded
+}
