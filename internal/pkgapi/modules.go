@@ -160,7 +160,7 @@ func (a *API) find(name string) (*interp.Source, error) {
 			return nil, err
 		}
 		return o.source(), nil
-	case within(name, "spack") || within(name, "llnl") || within(name, "archspec") || within(name, "macholib") || name == "six":
+	case within(name, "spack") || within(name, "llnl") || within(name, "archspec") || within(name, "macholib") || within(name, "six"):
 		return &interp.Source{Init: a.fillModule}, nil
 	case a.config.Python.Importer != nil:
 		return a.config.Python.Importer(a.in, name)

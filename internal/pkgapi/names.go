@@ -29,7 +29,8 @@ func (a *API) ownNames() map[string]Lazy {
 	for name, v := range map[string]interp.Value{
 		"Spec": specType, "Prefix": prefixType, "when": whenType, "classproperty": classPropertyType,
 		"PhaseCallbacksMeta": interp.TypeType, "Version": versionType, "StandardVersion": versionType,
-		"DisjointSetsOfValues": disjointSetsType, "ConditionalVariantValues": conditionalType,
+		"DisjointSetsOfValues":     disjointSetsType,
+		"ConditionalVariantValues": conditionalType, "_ConditionalVariantValues": conditionalType,
 		"six.string_types": interp.Tuple{interp.StrType},
 		"all_deptypes":     strTuple(spec.AllTypes.Names()), "spack_version": interp.Str(spackVersion),
 		"spack_version_info": interp.Tuple{interp.Int(1), interp.Int(1), interp.Int(0)},

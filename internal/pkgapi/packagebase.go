@@ -41,7 +41,8 @@ func (a *API) newPackageBase() (interp.Value, error) {
 			return nil, err
 		}
 	}
-	// Recipes of Spack 0.17 register this method as a callback themselves.
+	// Recipes of Spack 0.17 register these as callbacks themselves. The prefix is checked in any case.
+	members["sanity_check_prefix"] = query(func(packageValue) interp.Value { return nil })
 	if tests, _ := a.lookup("execute_install_time_tests"); tests != nil {
 		members["_run_default_install_time_test_callbacks"] = tests
 	}

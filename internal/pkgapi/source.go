@@ -96,7 +96,7 @@ func (a *API) version(d *directive, args interp.Args) error {
 }
 
 func (c *declarations) addVersion(v recipe.Version, args fetchArgs) error {
-	if !c.HasCode && args.hasAny(digestKeywords[:]) {
+	if !c.HasCode && c.Dialect == spec.Current && args.hasAny(digestKeywords[:]) {
 		return fmt.Errorf("%s has no code, so version %s cannot have a checksum", c.Name, v.Version)
 	}
 	if i := c.versionIndex(v.Version); i >= 0 {
