@@ -54,7 +54,8 @@ func (w *Workspace) PlanMirror(ctx context.Context, r MirrorRequest) (*mirror.Pl
 	if err != nil {
 		return nil, err
 	}
-	if len(r.Specs) == 0 && w.Config.Environment == nil {
+	everything := len(r.Specs) == 0 && w.Config.Environment == nil
+	if everything {
 		r.Versions, r.Dependencies = mirror.AllVersions, false
 		for _, name := range recipes.Names() {
 			r.Specs = append(r.Specs, &spec.Spec{Name: name})
@@ -67,6 +68,9 @@ func (w *Workspace) PlanMirror(ctx context.Context, r MirrorRequest) (*mirror.Pl
 	plan, err := w.planNamed(ctx, recipes, named, r)
 	if err != nil {
 		return nil, err
+	}
+	if everything { // Some folders of a repository only describe a virtual package.
+		plan.Items = slices.DeleteFunc(plan.Items, func(item mirror.Item) bool { return errors.Is(item.Err, recipe.ErrNotFound) })
 	}
 	plan.Add(mirror.ForNodes(recipes, nodes, r.Selection))
 	return plan, nil
