@@ -122,19 +122,20 @@ func (p *problem) addDependencies(n *node) {
 	for _, u := range n.uses {
 		p.addWays(n, u)
 	}
-	for _, u := range n.uses {
+	declared := n.uses
+	if implicit {
+		p.addCompanionLanguages(n)
+	}
+	p.addCompilerRules(n)
+	for _, u := range declared {
 		p.settleConditions(n, u)
 	}
-	for _, u := range n.uses {
+	for _, u := range declared {
 		if u.watchesEdges && n.watchesItself(u) {
 			p.add(u.on.Not(), p.founded(n, u, nil))
 		}
 		p.enforce(n, u, likely)
 	}
-	if implicit {
-		p.addCompanionLanguages(n)
-	}
-	p.addCompilerRules(n)
 }
 
 func (p *problem) addRule(uses *[]*use, r rule) *use {
@@ -296,7 +297,7 @@ func (p *problem) enforce(n *node, u *use, likely func(*spec.Spec) bool) {
 		e.runtime = p.or(e.runtime, p.along(u, w, runtime))
 	}
 	for _, r := range u.rules {
-		why := &cause{r.Pos, func() string { return n.name + " depends on " + r.Spec.String() + whenText(r.When) }}
+		why := &cause{r.Pos, func() string { return describeRule(n, r) }}
 		want := r.Spec
 		if v := u.virtual; v != nil {
 			p.addFor(why, r.on.Not(), v.used.on)

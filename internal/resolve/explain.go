@@ -19,21 +19,7 @@ import (
 // that cannot hold together, and that could if any one were dropped.
 func (p *problem) explain(ctx context.Context, closed bool) error {
 	defer p.complete(closed)()
-	// Each cause gets a literal that switches its clauses on.
-	cnf := p.cnf.Empty()
-	switches := map[*cause]lit{}
-	causes := map[lit]*cause{}
-	var all []lit
-	for i, why := range p.blamed {
-		on, known := switches[why]
-		if !known && why != nil {
-			on = cnf.NewLit()
-			switches[why], causes[on], all = on, why, append(all, on)
-		}
-		p.buffer = append(append(p.buffer[:0], p.cnf.Clause(i)...), on.Not())
-		cnf.Add(p.buffer...)
-	}
-	core, err := minimalCore(ctx, sat.New(cnf), all)
+	causes, err := p.findCauses(ctx, closed && len(p.detours) > 0)
 	if err != nil {
 		return err
 	}
@@ -41,40 +27,54 @@ func (p *problem) explain(ctx context.Context, closed bool) error {
 	if len(p.roots) > 3 {
 		names = fmt.Sprintf("the %d specs together", len(p.roots))
 	}
-	return errors.New("cannot resolve " + names + ":" + describeCauses(mapped(core, func(on lit) *cause { return causes[on] })))
+	return errors.New("cannot resolve " + names + ":" + describeCauses(causes))
 }
 
-// minimalCore drops assumptions, the last first, for as long as the rest fail.
-func minimalCore(ctx context.Context, s *sat.Solver, core []lit) ([]lit, error) {
-	// Past this many constraints the list is cut short anyway.
-	const worthMinimizing = 60
-	var needed []lit
-	for candidate, rounds := core, 0; rounds < worthMinimizing; rounds++ {
-		found, err := s.Solve(ctx, candidate...)
-		if err != nil {
-			return nil, err
-		}
-		if found {
-			needed = append(needed, dropped(core, candidate))
-		} else {
-			core = slices.Sorted(slices.Values(s.Core()))
-		}
-		candidate = slices.Clone(core)
-		last := len(core) - 1
-		for last >= 0 && slices.Contains(needed, core[last]) {
-			last--
-		}
-		if last < 0 {
-			break
-		}
-		candidate = slices.Delete(candidate, last, last+1)
+func (p *problem) findCauses(ctx context.Context, mayBeDetour bool) ([]*cause, error) {
+	const brief, briefSearches, searches = 8, 24, 200
+	anything := func(*cause) bool { return true }
+	if !mayBeDetour {
+		return p.clash(ctx, searches, anything)
 	}
-	return core, nil
+	causes, err := p.clash(ctx, briefSearches, anything)
+	isDetour := func(why *cause) bool { return slices.Contains(p.detours, why) }
+	if err != nil || len(causes) <= brief || !slices.ContainsFunc(causes, isDetour) {
+		return causes, err
+	}
+	// To say why each of the many ways to a ^ dependency is shut would fill pages.
+	return p.clash(ctx, searches, func(why *cause) bool { return isDetour(why) || p.isOfRoot(why) })
 }
 
-// dropped returns the one literal of all that the rest lacks.
-func dropped(all, rest []lit) lit {
-	return all[slices.IndexFunc(all, func(l lit) bool { return !slices.Contains(rest, l) })]
+// isOfRoot reports whether a cause is part of a root spec or of a root's own recipe.
+func (p *problem) isOfRoot(why *cause) bool {
+	return slices.Contains(p.requests, why) || slices.ContainsFunc(p.roots, func(r *root) bool {
+		return slices.ContainsFunc(r.ways, func(w way) bool {
+			return w.child.recipe != nil && len(w.child.recipe.Files) > 0 && w.child.recipe.Files[0].Path == why.pos.File
+		})
+	})
+}
+
+// clash returns the few suspects that leave the formula without a model, taking all other causes for granted.
+func (p *problem) clash(ctx context.Context, searches int, suspect func(*cause) bool) ([]*cause, error) {
+	// Each suspect gets a literal that switches its clauses on.
+	cnf := p.cnf.Empty()
+	switches := map[*cause]lit{nil: yes}
+	causes := map[lit]*cause{}
+	var all []lit
+	for i, why := range p.blamed {
+		on, known := switches[why]
+		if !known {
+			if suspect(why) {
+				on = cnf.NewLit()
+				causes[on], all = why, append(all, on)
+			}
+			switches[why] = on
+		}
+		p.buffer = append(append(p.buffer[:0], p.cnf.Clause(i)...), on.Not())
+		cnf.Add(p.buffer...)
+	}
+	core, err := sat.New(cnf).MinimalCore(ctx, all, searches)
+	return mapped(core, func(on lit) *cause { return causes[on] }), err
 }
 
 // describeCauses gives a line to each directive; a loop in a recipe counts as one.
@@ -200,17 +200,32 @@ func describeConditionalVariant(n *node, v *variant, text string) string {
 }
 
 // describeUnreachable says that a ^ dependency is not one, and when it would be.
-func (p *problem) describeUnreachable(root *node, name string) string {
+func (p *problem) describeUnreachable(root *node, name string, below *spread) string {
 	text := fmt.Sprintf("^%s must be a direct dependency of %s, or one that it links to or runs", name, root.name)
-	var ways []string
-	for _, u := range root.uses {
-		if u.name == name || slices.ContainsFunc(u.ways, func(w way) bool { return w.child.name == name }) {
-			for _, r := range u.rules {
-				ways = appendNew(ways, fmt.Sprintf("\n%s depends on %s%s (%s)", root.name, r.Spec, whenText(r.When), r.Pos))
-			}
+	const mostHints = 3
+	var hints []string
+	// If the root has no way to it, the first package that has one is named.
+	for i := 0; i <= len(p.nodes) && (i == 0 || len(hints) == 0); i++ {
+		n := root
+		if i > 0 {
+			n = p.nodes[i-1]
 		}
+		if below.at[n] == nil {
+			continue
+		}
+		n.watched(spec.Edge{Spec: &spec.Spec{Name: name}}, func(u *use, _ lit) {
+			for _, r := range u.rules {
+				if len(watchedEdges(n, r)) == 0 {
+					hints = appendNew(hints, fmt.Sprintf("\n%s (%s; %s)", describeRule(n, r), r.Types, r.Pos))
+				}
+			}
+		})
 	}
-	return text + strings.Join(ways[:min(len(ways), 3)], "")
+	return text + strings.Join(hints[:min(len(hints), mostHints)], "")
+}
+
+func describeRule(n *node, r rule) string {
+	return n.name + " depends on " + r.Spec.String() + whenText(r.When)
 }
 
 // diagnose says, on a line of its own, why n can never match s.

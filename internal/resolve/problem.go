@@ -29,6 +29,9 @@ type problem struct {
 	targetMatches      map[[2]string]bool
 
 	roots []*root
+	// requests are the causes for the parts of the root specs, and detours
+	// those that say a ^ dependency has to be reached from its root.
+	requests, detours []*cause
 	// asked holds, by name, every node of the root specs.
 	asked map[string][]*spec.Spec
 
@@ -45,6 +48,8 @@ type problem struct {
 
 	// queue holds the stubs that are to be expanded before the next search.
 	queue []*node
+	// exhausted is set once no stub is left.
+	exhausted bool
 	// err is the first failure to read the repositories.
 	err error
 }

@@ -206,7 +206,7 @@ mpi => openmpi
 app; mpich => !openmpi
 solver ^blas=blis => netlib; !openblas
 app@2 ^mpich@1 => error: mpich provides mpi@:2 when @1 (site:10); app depends on mpi@3:
-app~mpi ^mpich => error: ^mpich must be a direct dependency; app depends on mpi when +mpi (site:4)
+app~mpi ^mpich => error: ^mpich must be a direct dependency; app depends on mpi when +mpi (build,link; site:4)
 solver ^blas=blis ^lapack=openblas => error: openblas provides blas and lapack together`)
 }
 

@@ -14,8 +14,10 @@ type root struct {
 	ways   []way
 }
 
-func requested(s *spec.Spec) *cause {
-	return &cause{say: func() string { return s.String() + " is requested" }}
+func (p *problem) requested(s *spec.Spec) *cause {
+	why := &cause{say: func() string { return s.String() + " is requested" }}
+	p.requests = append(p.requests, why)
+	return why
 }
 
 func (p *problem) addRoot(s *spec.Spec) {
@@ -27,7 +29,7 @@ func (p *problem) addRoot(s *spec.Spec) {
 	}
 	own := *s
 	own.Edges = slices.DeleteFunc(slices.Clone(s.Edges), func(e spec.Edge) bool { return !e.Direct })
-	why, want := requested(&own), &own
+	why, want := p.requested(&own), &own
 	if v := p.virtual(s.Name); v != nil {
 		r.ways = p.useVirtual(v, r.wanted)
 		want = p.askVirtual(why, v, r.wanted, want)
@@ -64,7 +66,7 @@ func (p *problem) askVirtual(why *cause, v *virtual, guard lit, s *spec.Spec) *s
 func (p *problem) addMention(root way, e spec.Edge, below *spread) {
 	n, want := root.child, e.Spec
 	whole := &spec.Spec{Edges: []spec.Edge{e}}
-	why := requested(whole)
+	why := p.requested(whole)
 	// A reused root may have had it as a build dependency, which is not in the search.
 	guard := p.and(root.on, p.match(n, e.When, strict))
 	for _, o := range n.options {
@@ -72,7 +74,8 @@ func (p *problem) addMention(root way, e spec.Edge, below *spread) {
 			guard = p.and(guard, o.on.Not())
 		}
 	}
-	unreachable := &cause{say: func() string { return p.describeUnreachable(n, e.Spec.Name) }}
+	unreachable := &cause{say: func() string { return p.describeUnreachable(n, e.Spec.Name, below) }}
+	p.detours = append(p.detours, unreachable)
 	var ways []way
 	if v := p.virtual(want.Name); v != nil {
 		want, v.used.why = p.askVirtual(why, v, guard, want), unreachable

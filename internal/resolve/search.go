@@ -65,8 +65,8 @@ func (p *problem) ruleOutBroken(stubs []*node) {
 }
 
 // stubsToTry is for when the expanded recipes hold no answer. Others might, by
-// bringing in a ^ dependency or setting a sticky variant; if there are none
-// left to try, the error explains the clash.
+// bringing in a ^ dependency or setting a sticky variant, so as a last resort
+// all that the roots can reach is expanded. After that, the error explains the clash.
 func (p *problem) stubsToTry(ctx context.Context) ([]*node, error) {
 	s, _ := p.newSolver(false)
 	found, err := s.Solve(ctx)
@@ -77,14 +77,22 @@ func (p *problem) stubsToTry(ctx context.Context) ([]*node, error) {
 		return nil, p.explain(ctx, false)
 	}
 	stubs := p.stubsWhere(s.Model().Holds)
-	if len(stubs) == 0 {
-		stubs = p.stubsWhere(func(present lit) bool { return !s.Fixed(present.Not()) })
+	if len(stubs) > 0 {
+		p.ruleOutBroken(stubs)
+		return stubs, nil
 	}
-	if len(stubs) == 0 {
+	if p.exhausted {
 		return nil, p.explain(ctx, true)
 	}
-	p.ruleOutBroken(stubs)
-	return stubs, nil
+	p.exhausted = true
+	for done := 0; done < len(p.nodes); {
+		stubs, done = p.nodes[done:], len(p.nodes)
+		if err := cmp.Or(ctx.Err(), p.expandAll(stubs)); err != nil {
+			return nil, err
+		}
+		p.ruleOutBroken(stubs)
+	}
+	return nil, nil
 }
 
 // complete adds what has to be said anew as the formula grows, and returns the

@@ -92,7 +92,7 @@ func TestMinimizeAgreesWithEnumeration(t *testing.T) {
 	}
 }
 
-func TestCoresAreUnsatisfiableSubsetsOfTheAssumptions(t *testing.T) {
+func TestCoresAreMinimalSubsetsOfTheAssumptions(t *testing.T) {
 	for seed := range uint64(1000) {
 		r := rand.New(rand.NewPCG(seed, 2))
 		in := randomInstance(r)
@@ -107,9 +107,19 @@ func TestCoresAreUnsatisfiableSubsetsOfTheAssumptions(t *testing.T) {
 		for range 10 {
 			assumptions = append(assumptions[:r.IntN(len(assumptions)+1)], in.anyLit(r), in.anyLit(r))
 			found, _ := s.Solve(t.Context(), assumptions...)
-			foreign := slices.ContainsFunc(s.Core(), func(l Lit) bool { return !slices.Contains(assumptions, l) })
-			if found != possible(assumptions) || !found && (foreign || possible(s.Core())) {
-				t.Fatalf("seed %d: assuming %v: found = %v, core %v", seed, assumptions, found, s.Core())
+			if found != possible(assumptions) {
+				t.Fatalf("seed %d: assuming %v: found = %v", seed, assumptions, found)
+			} else if found {
+				continue
+			}
+			core, _ := s.MinimalCore(t.Context(), slices.Compact(slices.Sorted(slices.Values(assumptions))), 100)
+			if possible(core) {
+				t.Fatalf("seed %d: %v is no core", seed, core)
+			}
+			for i, l := range core {
+				if !slices.Contains(assumptions, l) || !possible(slices.Delete(slices.Clone(core), i, i+1)) {
+					t.Fatalf("seed %d: assuming %v: core %v does not need %v", seed, assumptions, core, l)
+				}
 			}
 		}
 	}

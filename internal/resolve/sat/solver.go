@@ -117,7 +117,7 @@ type Solver struct {
 	unsat      bool
 
 	model Model
-	core  []Lit
+	core  []Lit // after a failed Solve, assumptions that cannot hold together
 
 	learnt, marked, pair []Lit
 }
@@ -324,9 +324,6 @@ func (s *Solver) rewatch(place reason, falsified Lit) (other Lit, moved bool, co
 
 // Model returns the last model that was found. It does not cover newer variables.
 func (s *Solver) Model() Model { return s.model }
-
-// Core returns assumptions of the last, failed Solve that cannot hold together.
-func (s *Solver) Core() []Lit { return s.core }
 
 const (
 	// greedyConflicts is how long a search follows Prefer before it trusts only what it has learnt.
