@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -14,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"rcache/internal/testenv"
 )
@@ -77,7 +79,7 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(prefix)) {
 		if strings.HasPrefix(prefix[name], root+"/") {
-			second.wantNoTrace(prefix[name], regexp.MustCompile(regexp.QuoteMeta(first.dir+"/home")+"|path_placeholder"))
+			second.wantNoTrace(prefix[name], regexp.MustCompile(regexp.QuoteMeta(first.dir+"/home")+"|padding_padding"))
 		}
 	}
 }
@@ -105,7 +107,14 @@ func (u rocmUser) check(err error) {
 
 func (u rocmUser) try(program string, args ...string) (string, error) {
 	var stderr strings.Builder
-	cmd := exec.CommandContext(u.Context(), program, args...)
+	ctx := u.Context()
+	if deadline, ok := u.Deadline(); ok { // leaves time to stop the compilers and show the log
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-15*time.Second))
+		defer cancel()
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.Dir, cmd.Env, cmd.Stderr = u.dir, u.env, &stderr
 	out, err := cmd.Output()
 	u.Logf("%s %s\n%s", filepath.Base(program), strings.Join(args, " "), &stderr)

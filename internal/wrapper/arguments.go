@@ -115,17 +115,19 @@ func (s *scanner) linkerOption(option string, lead ...string) {
 	}
 }
 
-// takeLinkerOption reports whether option was an rpath, or is to be dropped.
+// takeLinkerOption reports whether option was an rpath, or is to be dropped. An
+// rpath that lists several folders stays whole: CMake pads it with colons, and
+// looks for that very text when it installs.
 func (s *scanner) takeLinkerOption(option string, spelling ...string) bool {
 	name, dir, joined := strings.Cut(option, "=")
 	switch {
 	case s.pendingRPath != nil:
 		s.pendingRPath = nil
-		s.rpath = append(s.rpath, splitDirs(option)...)
+		s.rpath = append(s.rpath, option)
 	case name != "-rpath" && name != "--rpath":
 		return option == s.unwanted
 	case joined:
-		s.rpath = append(s.rpath, splitDirs(dir)...)
+		s.rpath = append(s.rpath, dir)
 	default:
 		s.pendingRPath = spelling
 	}
