@@ -324,7 +324,7 @@ func checkPrefix(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	tests := map[string]func(string) bool{"sanity_check_is_file": isFile, "sanity_check_is_dir": IsDir}
+	tests := map[string]func(string) bool{"sanity_check_is_file": stdlib.IsFile, "sanity_check_is_dir": stdlib.IsDir}
 	for _, attribute := range slices.Sorted(maps.Keys(tests)) {
 		promised, err := session(in).firstOf(pkg, attribute)
 		if err != nil {

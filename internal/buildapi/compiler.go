@@ -10,6 +10,7 @@ import (
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
+	"rcache/internal/python/stdlib"
 	"rcache/spec"
 	"rcache/spec/target"
 )
@@ -184,7 +185,7 @@ func filterCompilerWrappers(in *interp.Interp, a interp.Args) (interp.Value, err
 	patterns, err := paths(in, files)
 	c.fn = interp.NewBuiltin("filter_compiler_wrappers", ofNode(func(s *Session, node *spec.Node) (interp.Value, error) {
 		found := find(in, []string{string(s.below(node, folder))}, patterns, depthFor(recursive, anyDepth))
-		return interp.None, s.unwrap(node, slices.DeleteFunc(found, func(file string) bool { return isLink(file) || IsDir(file) }))
+		return interp.None, s.unwrap(node, slices.DeleteFunc(found, func(file string) bool { return stdlib.IsLink(file) || stdlib.IsDir(file) }))
 	}))
 	session(in).queued = append(session(in).queued, c)
 	return interp.None, err

@@ -39,7 +39,7 @@ func (c copier) files(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	intoFolder := IsDir(string(dest))
+	intoFolder := stdlib.IsDir(string(dest))
 	if len(matches) > 1 && !intoFolder {
 		return nil, interp.ValueError.Errorf("%s matches %d files, but %s is not a folder", pattern, len(matches), dest)
 	}
@@ -167,7 +167,7 @@ func (c copier) entry(sourceRoot, targetRoot, path string) error {
 		}
 		return os.Symlink(link, target)
 	}
-	if IsDir(source) {
+	if stdlib.IsDir(source) {
 		return c.folder(sourceRoot, targetRoot, path)
 	}
 	modified, err := c.file(source, target)

@@ -257,7 +257,8 @@ func whichString(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	return interp.None, nil
 }
 
-// search returns the absolute path of a program in a list of folders, or "".
+// search returns the absolute path of a program in a list of folders, or "". Unlike a shell, it
+// looks in them for a name such as bin/tool too.
 func search(name, folders string) string {
 	if strings.HasPrefix(name, ".") || filepath.IsAbs(name) {
 		folders = ".:" + folders

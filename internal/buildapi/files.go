@@ -73,24 +73,10 @@ func glob(in *interp.Interp, pattern string) []string {
 	return matches
 }
 
-// IsDir reports whether path leads to a folder.
-func IsDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
-func isFile(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.Mode().IsRegular()
-}
-
-func isLink(path string) bool {
-	_, err := os.Readlink(path)
-	return err == nil
-}
-
 // isExecutable reports whether path leads to a file that can be run.
-func isExecutable(path string) bool { return isFile(path) && unix.Access(path, unix.X_OK) == nil }
+func isExecutable(path string) bool {
+	return stdlib.IsFile(path) && unix.Access(path, unix.X_OK) == nil
+}
 
 func makeParent(path string) error { return os.MkdirAll(filepath.Dir(path), 0o777) }
 
@@ -114,9 +100,9 @@ func setExecutable(path string) error {
 // setInstallMode makes path readable by all, and keeps the execute bits of the source's mode.
 func setInstallMode(path string, source fs.FileMode) error {
 	switch {
-	case isLink(path):
+	case stdlib.IsLink(path):
 		return nil
-	case IsDir(path):
+	case stdlib.IsDir(path):
 		return os.Chmod(path, 0o755)
 	default:
 		return os.Chmod(path, 0o644|source&0o111)
@@ -125,7 +111,7 @@ func setInstallMode(path string, source fs.FileMode) error {
 
 func removeLinkedTree(path string) error {
 	target, err := filepath.EvalSymlinks(path)
-	if err != nil || !IsDir(target) {
+	if err != nil || !stdlib.IsDir(target) {
 		return nil //nolint:nilerr // there is no tree to remove
 	}
 	return errors.Join(os.RemoveAll(target), os.RemoveAll(path))
@@ -149,7 +135,7 @@ func mkdirp(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		return nil, err
 	}
 	return eachPath(func(path string) error {
-		existed := IsDir(path)
+		existed := stdlib.IsDir(path)
 		if err := os.MkdirAll(path, 0o777); err != nil || existed || mode < 0 {
 			return err
 		}
@@ -161,16 +147,20 @@ func workingDir(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	var folder interp.Path
 	var create bool
 	err := in.Unpack("working_dir", a, "dirname", &folder, "create?", &create)
+	return inFolder(string(folder), create), err
+}
+
+func inFolder(folder string, create bool) *scope {
 	return &scope{enter: func() (func(bool) error, error) {
 		previous, err := unix.Getwd()
 		if err == nil && create {
-			err = os.MkdirAll(string(folder), 0o777)
+			err = os.MkdirAll(folder, 0o777)
 		}
 		if err != nil {
 			return nil, err
 		}
-		return func(bool) error { return os.Chdir(previous) }, os.Chdir(string(folder))
-	}}, err
+		return func(bool) error { return os.Chdir(previous) }, os.Chdir(folder)
+	}}
 }
 
 func forceSymlink(in *interp.Interp, a interp.Args) (interp.Value, error) {

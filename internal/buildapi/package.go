@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"rcache/internal/python/interp"
+	"rcache/internal/python/stdlib"
 	"rcache/spec"
 )
 
@@ -57,6 +58,11 @@ func packageMembers() interp.Members {
 		"setup_dependent_run_environment": nothing,
 		"setup_dependent_package":         nothing,
 		"flags_to_build_system_args":      interp.Method(refuseBuildSystemFlags),
+
+		"_if_make_target_execute":  ifTarget("make", "GNUmakefile", "makefile", "Makefile"),
+		"_if_ninja_target_execute": ifTarget("ninja", "build.ninja"),
+		"test_suite":               packageDefault(concretePackage.testSuite),
+		"tester":                   record(interp.Members{"phase_tests": interp.NewBuiltin("phase_tests", phaseTests)}),
 
 		"stage":        packageDefault(concretePackage.stage),
 		"home":         packageDefault(func(p concretePackage) (interp.Value, error) { return p.in.GetAttr(p.self, "prefix") }),
@@ -139,7 +145,7 @@ func (p concretePackage) rpath() []string {
 	folders := []string{string(p.below(p.node, "lib")), string(p.below(p.node, "lib64"))}
 	for _, name := range []string{"lib", "lib64"} {
 		for _, dep := range p.node.Direct(spec.Link) {
-			if folder := string(p.below(dep, name)); IsDir(folder) {
+			if folder := string(p.below(dep, name)); stdlib.IsDir(folder) {
 				folders = append(folders, folder)
 			}
 		}
@@ -228,10 +234,8 @@ func (s *Session) CallPackage(node *spec.Node, name string, args ...interp.Value
 // Folders returns the folders of a node's "libs" or "headers", of which it may have none.
 func (s *Session) Folders(node *spec.Node, list string) ([]string, error) {
 	folders, err := attr(s.in, s.Spec(node), list, "directories")
-	for _, name := range []string{"NoLibrariesError", "NoHeadersError"} {
-		if class, _ := s.errorClass(name); interp.IsError(err, class) {
-			return nil, nil
-		}
+	if s.raised(err, "NoLibrariesError") || s.raised(err, "NoHeadersError") {
+		return nil, nil
 	}
 	if err != nil {
 		return nil, err

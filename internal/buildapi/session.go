@@ -27,7 +27,8 @@ type Session struct {
 	classes  *builderClasses
 	systems  map[string]*interp.Class  // the builder class of each build system
 	builders map[interp.Value]*Builder // by package
-	queued   callbacks                 // declared in the class body that is running
+	outcomes []TestOutcome
+	queued   callbacks // declared in the class body that is running
 }
 
 // SessionOf returns the one session of an interpreter.
@@ -51,7 +52,7 @@ func session(in *interp.Interp) *Session { return interp.State[Session](in) }
 // Extension returns the names and package attributes that this package adds to the API.
 func Extension() pkgapi.Extension {
 	names := map[string]pkgapi.Lazy{}
-	for _, table := range []functions{programFunctions(), findFunctions(), builderFunctions(), helperFunctions(), testFunctions()} {
+	for _, table := range []functions{programFunctions(), findFunctions(), builderFunctions(), helperFunctions(), testFunctions(), checkFunctions()} {
 		for name, fn := range table {
 			names[name] = constant(interp.NewBuiltin(name, fn))
 		}
@@ -143,6 +144,12 @@ func raise(in *interp.Interp, class, format string, args ...any) error {
 		return err
 	}
 	return c.Errorf(format, args...)
+}
+
+// raised reports whether err is of one of the API's error classes.
+func (s *Session) raised(err error, class string) bool {
+	c, _ := s.errorClass(class)
+	return interp.IsError(err, c)
 }
 
 func (s *Session) errorClass(name string) (*interp.Class, error) {

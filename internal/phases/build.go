@@ -8,12 +8,15 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/buildapi"
 	"rcache/internal/python/interp"
+	"rcache/internal/python/stdlib"
 	"rcache/internal/recipe"
 	"rcache/internal/repo"
+	"rcache/relocate"
 	"rcache/spec"
 )
 
@@ -34,9 +37,13 @@ type build struct {
 func (j *Job) run(ctx context.Context, stdout, stderr io.Writer) *Result {
 	b := &build{job: j, phase: "setup", changes: &buildapi.EnvChanges{}}
 	result := &Result{}
-	work := b.install
-	if j.Task != Build {
-		work = b.inspect
+	work := b.inspect
+	switch j.Task {
+	case Build, CheckedBuild:
+		work = b.install
+	case Test:
+		work = b.test
+	case Environment, Arguments:
 	}
 	err := b.open(ctx, stdout, stderr)
 	if err == nil {
@@ -58,7 +65,13 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 	if i < 0 {
 		return fmt.Errorf("the graph has no node %s", b.job.Hash)
 	}
-	b.root, b.dependencies = nodes[i], dependenciesOf(nodes[i])
+	b.root, b.dependencies = nodes[i], dependenciesOf(nodes[i], b.job.Task)
+	if b.job.Task == Test {
+		// An install tree need not hold what only the build needed.
+		b.dependencies = slices.DeleteFunc(b.dependencies, func(d dependency) bool {
+			return d.External == nil && !stdlib.IsDir(b.job.Prefixes[d.Hash])
+		})
+	}
 	recipes, err := repo.Open(b.job.Repos, repo.Options{Arch: b.root.Arch, Attributes: b.job.Attributes})
 	if err != nil {
 		return err
@@ -69,6 +82,9 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 	in := b.Interp()
 	in.Context, in.Stdout, in.Stderr, b.Log = ctx, stdout, stderr, stderr
 	if b.builder, err = b.Builder(b.root); err != nil {
+		return err
+	}
+	if err := in.SetAttr(b.builder.Package, "run_tests", interp.Bool(b.job.Task == CheckedBuild || b.job.Task == Test)); err != nil {
 		return err
 	}
 	return b.setUp()
@@ -133,8 +149,29 @@ func (b *build) install(result *Result) error {
 			return err
 		}
 	}
-	b.phase = "run environment"
-	result.RunEnv, err = b.runEnvironment()
+	return b.finish(result)
+}
+
+func (b *build) finish(result *Result) (err error) {
+	b.phase = "finish"
+	for _, test := range b.TestOutcomes() {
+		if test.Status == buildapi.Failed {
+			return fmt.Errorf("%s failed: %s", test.Name, test.Message)
+		}
+	}
+	if result.RunEnv, err = b.runEnvironment(); err != nil {
+		return err
+	}
+	// The wrapper names lib and lib64 before either exists, and build systems repeat it or name the stage.
+	return relocate.TidyRPaths(b.Location(b.root), func(entry string) bool {
+		return strings.HasPrefix(entry, "$") || filepath.IsAbs(entry) && stdlib.IsDir(entry) && !strings.HasPrefix(entry, b.Stage+"/")
+	})
+}
+
+func (b *build) test(result *Result) error {
+	b.phase = string(Test)
+	err := b.RunTests(b.root)
+	result.Tests = b.TestOutcomes()
 	return err
 }
 

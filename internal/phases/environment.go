@@ -9,6 +9,7 @@ import (
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/buildapi"
+	"rcache/internal/python/stdlib"
 	"rcache/spec"
 )
 
@@ -28,13 +29,10 @@ func (b *build) setUp() error {
 	b.set("LC_ALL", "C")
 	b.set("CONFIG_SITE", os.DevNull)
 	b.set("SOURCE_DATE_EPOCH", sourceDateEpoch)
-	for _, step := range []func() error{b.setGlobals, b.setCompilers, b.setFlags, b.setSearchPaths, b.askDependencies} {
+	for _, step := range []func() error{b.setGlobals, b.setCompilers, b.setFlags, b.setSearchPaths, b.askDependencies, b.askRecipe} {
 		if err := step(); err != nil {
 			return err
 		}
-	}
-	if _, err := b.Interp().CallMethod(b.builder.Object, "setup_build_environment", b.changes); err != nil {
-		return err
 	}
 	for _, folder := range b.wrapperFolders {
 		b.prepend("SPACK_COMPILER_WRAPPER_PATH", folder)
@@ -97,6 +95,17 @@ func (b *build) askDependencies() error {
 	return nil
 }
 
+// askRecipe gives the package the last word. Its tests run it, and what they compile.
+func (b *build) askRecipe() error {
+	if b.job.Task != Test {
+		_, err := b.Interp().CallMethod(b.builder.Object, "setup_build_environment", b.changes)
+		return err
+	}
+	b.addFolders(b.root, "PATH", "bin", "bin64")
+	b.prepend("PATH", ".")
+	return b.addRunEnvironment(b.root)
+}
+
 func (b *build) addFolders(node *spec.Node, variable string, names ...string) {
 	for _, folder := range b.existing(node, names...) {
 		b.prepend(variable, folder)
@@ -108,7 +117,7 @@ func (b *build) addFolders(node *spec.Node, variable string, names ...string) {
 func (b *build) existing(node *spec.Node, names ...string) (folders []string) {
 	prefix := b.Location(node)
 	for _, name := range names {
-		if folder := filepath.Join(prefix, name); !runenv.IsSystemPath(prefix) && buildapi.IsDir(folder) {
+		if folder := filepath.Join(prefix, name); !runenv.IsSystemPath(prefix) && stdlib.IsDir(folder) {
 			folders = append(folders, folder)
 		}
 	}

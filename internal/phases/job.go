@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"rcache/buildcache/runenv"
+	"rcache/internal/buildapi"
 )
 
 // Job is all that a child process needs to build one package. Paths are absolute.
@@ -35,9 +36,11 @@ type Task string
 
 // The tasks.
 const (
-	Build       Task = ""            // run the phases
-	Environment Task = "environment" // only report the environment
-	Arguments   Task = "arguments"   // only report the environment and the arguments
+	Build        Task = ""            // run the phases
+	CheckedBuild Task = "checked"     // run the phases with the recipe's checks
+	Test         Task = "test"        // run the test_ methods of the installed package
+	Environment  Task = "environment" // only report the environment
+	Arguments    Task = "arguments"   // only report the environment and the arguments
 )
 
 // Result is what a build reports.
@@ -48,6 +51,8 @@ type Result struct {
 	// build system's first command. A build reports neither.
 	Env  map[string]string `json:"env,omitempty"`
 	Args []string          `json:"args,omitempty"`
+	// Tests holds the outcomes of the task Test.
+	Tests []buildapi.TestOutcome `json:"tests,omitempty"`
 
 	Failure *Failure `json:"failure,omitempty"`
 }

@@ -40,12 +40,15 @@ type dependency struct {
 
 // dependenciesOf lists what the build of root needs. Whoever comes later gets to prepend to a search
 // path later, so externals come first, and a package after all that it depends on.
-func dependenciesOf(root *spec.Node) []dependency {
+func dependenciesOf(root *spec.Node, task Task) []dependency {
 	uses := map[*spec.Node]use{}
 	for _, dep := range root.Deps {
 		uses[dep.Node] = linked.passedOn(dep.Types)
 		if dep.Types.Has(spec.Build | spec.Test) {
 			uses[dep.Node] |= tool
+		}
+		if task == Test {
+			uses[dep.Node] |= invoked.passedOn(dep.Types)
 		}
 	}
 	order := spec.TopoOrder(spec.AllTypes, root)[1:]

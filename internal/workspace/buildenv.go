@@ -2,10 +2,15 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"rcache/internal/build"
+	"rcache/internal/buildapi"
 	"rcache/internal/phases"
+	"rcache/internal/store"
+	"rcache/spec"
 )
 
 // BuildEnv resolves one spec, and has a child process report on the build that it would run.
@@ -21,16 +26,37 @@ func (w *Workspace) BuildEnv(ctx context.Context, args []string, task phases.Tas
 	if node.External != nil {
 		return nil, nil, fmt.Errorf("%s is external, so it has no build environment", node.Short())
 	}
+	stage, err := w.BuildPlaces().Stage(node)
+	if err != nil {
+		return nil, nil, err
+	}
+	return w.runTask(ctx, task, node, w.BuildPlaces().Layout(node), stage)
+}
+
+// Test runs the tests that its recipe has for an installed package.
+func (w *Workspace) Test(ctx context.Context, args []string) ([]buildapi.TestOutcome, error) {
+	installed, err := w.Location(args)
+	if err != nil {
+		return nil, err
+	}
+	stage, err := os.MkdirTemp("", "rcache-test-")
+	if err != nil {
+		return nil, err
+	}
+	_, result, err := w.runTask(ctx, phases.Test, installed.Node, store.Layout{Root: w.Config.Root}, stage)
+	if err = errors.Join(err, store.RemoveTree(stage)); err != nil {
+		return nil, err
+	}
+	return result.Tests, nil
+}
+
+// runTask runs a child process whose output goes to the user, not to a log.
+func (w *Workspace) runTask(ctx context.Context, task phases.Task, node *spec.Node, layout store.Layout, stage string) (*phases.Job, *phases.Result, error) {
 	recipes, err := w.Recipes(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
-	places := w.BuildPlaces()
-	stage, err := places.Stage(node)
-	if err != nil {
-		return nil, nil, err
-	}
-	job, err := build.JobFor(w.sharedJob(recipes), node, places.Layout(node), stage)
+	job, err := build.JobFor(w.sharedJob(recipes), node, layout, stage)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -35,7 +35,7 @@ class AutotoolsPackage(PackageBase):
 @register_builder("autotools")
 class AutotoolsBuilder(TargetBuilder):
     phases = ("autoreconf", "configure", "build", "install")
-    package_methods = ("configure_args",)
+    package_methods = (*TargetBuilder.package_methods, "configure_args")
     package_attributes = (
         *TargetBuilder.package_attributes,
         "autoreconf_extra_args",

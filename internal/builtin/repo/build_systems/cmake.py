@@ -88,7 +88,7 @@ class CMakePackage(PackageBase):
 @register_builder("cmake")
 class CMakeBuilder(OutOfSourceBuilder):
     phases = ("cmake", "build", "install")
-    package_methods = ("cmake_args",)
+    package_methods = (*OutOfSourceBuilder.package_methods, "cmake_args")
     package_attributes = (
         *OutOfSourceBuilder.package_attributes,
         "root_cmakelists_dir",

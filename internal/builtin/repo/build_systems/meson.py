@@ -32,7 +32,7 @@ class MesonPackage(PackageBase):
 @register_builder("meson")
 class MesonBuilder(OutOfSourceBuilder):
     phases = ("meson", "build", "install")
-    package_methods = ("meson_args",)
+    package_methods = (*OutOfSourceBuilder.package_methods, "meson_args")
     package_attributes = (
         *OutOfSourceBuilder.package_attributes,
         "root_mesonlists_dir",
