@@ -52,12 +52,15 @@ repository again to move it to another tag, branch or commit.`,
 				return errors.New("give a folder, a git URL or --public")
 			case public:
 				source.Name, source.Git = workspace.PublicRepo().Name, workspace.PublicRepo().Git
-			case source.Tag+source.Branch+source.Commit != "" || strings.Contains(args[0], "://") || strings.HasPrefix(args[0], "git@"):
+			case strings.Contains(args[0], "://") || strings.HasPrefix(args[0], "git@"):
 				source.Git = args[0]
+			case source.Tag+source.Branch+source.Commit != "":
+				source.Git, err = filepath.Abs(args[0])
 			default:
-				if source.Path, err = filepath.Abs(args[0]); err != nil {
-					return err
-				}
+				source.Path, err = filepath.Abs(args[0])
+			}
+			if err != nil {
+				return err
 			}
 			if source, err = w.AddRepo(cmd.Context(), source); err == nil {
 				cmd.PrintErrln("added", source.Name)

@@ -54,13 +54,24 @@ func directives() map[string]declarer {
 	}
 }
 
-// directiveSize is about what a directive and its effect hold in memory.
-const directiveSize = 400
+const (
+	// directiveSize is about what a directive and its effect hold in memory.
+	directiveSize = 400
+	// maxDirectives bounds the work on a class that is done outside the evaluator's budget.
+	maxDirectives = 20_000
+)
+
+func tooManyDirectives() error {
+	return interp.BudgetError.Errorf("a class may have at most %d directives", maxDirectives)
+}
 
 func (a *API) directiveFunc(declare declarer) interp.Func {
 	return func(in *interp.Interp, args interp.Args) (interp.Value, error) {
 		if err := in.Alloc(1, directiveSize); err != nil {
 			return nil, err
+		}
+		if len(a.body.pending) >= maxDirectives {
+			return nil, tooManyDirectives()
 		}
 		for _, defaults := range slices.Backward(a.body.defaults) {
 			for _, kw := range defaults {

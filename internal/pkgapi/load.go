@@ -171,6 +171,9 @@ func (a *API) adoptClass(_ *interp.Interp, cls *interp.Class) error {
 	}
 	info.directives = append(info.directives, a.body.pending...)
 	a.body.pending = a.body.pending[:0]
+	if len(info.directives) > maxDirectives {
+		return tooManyDirectives()
+	}
 	cls.Data = info
 	// Recipes use the name for their own tables, which the directives then replace.
 	cls.Attrs.DeleteStr("versions")

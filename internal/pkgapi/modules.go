@@ -204,7 +204,7 @@ func (o *origin) fill(in *interp.Interp, m *interp.Module) error {
 
 // fillModule sets up one of Spack's own modules. Names have moved between them
 // from release to release, so each module offers all of them.
-func (a *API) fillModule(in *interp.Interp, m *interp.Module) error {
+func (a *API) fillModule(_ *interp.Interp, m *interp.Module) error {
 	m.Fallback = func(_ *interp.Interp, name string) (interp.Value, error) { return a.attribute(m.Name, name) }
 	switch m.Name {
 	case currentAPI:

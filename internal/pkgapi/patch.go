@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -119,12 +120,16 @@ func (a *API) digest(path string) (string, error) {
 	} else if !info.Mode().IsRegular() {
 		return "", fmt.Errorf("the patch %s is not a regular file", path)
 	}
-	content, err := os.ReadFile(path)
+	f, err := os.Open(path)
 	if err != nil {
 		return "", err
 	}
-	sum := sha256.Sum256(content)
-	a.digests[path] = hex.EncodeToString(sum[:])
+	defer f.Close()
+	sum := sha256.New()
+	if _, err := io.Copy(sum, f); err != nil {
+		return "", err
+	}
+	a.digests[path] = hex.EncodeToString(sum.Sum(nil))
 	return a.digests[path], nil
 }
 

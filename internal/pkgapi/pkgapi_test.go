@@ -95,6 +95,7 @@ func TestMisusedDirectivesAreErrorsWithTheirLine(t *testing.T) {
 	for body, cause := range map[string]string{
 		`variant("x")`:                                           "needs a default",
 		`variant("target", default=True)`:                        "reserved",
+		`for i in range(10**6): version(i)`:                      "at most 20000 directives",
 		`version(1.10)`:                                          "quotes",
 		`version("1", sha265="00")`:                              "sha265",
 		`with when("+x"): version("1")`:                          "with when",

@@ -70,7 +70,7 @@ func (c Clone) Update(ctx context.Context) error {
 	if ref == "" {
 		ref = "HEAD"
 	}
-	if err := c.git(ctx, c.Dir, "fetch", "--quiet", "--depth=1", "--no-write-fetch-head", "--", c.URL, "+"+ref+":refs/rcache/wanted"); err != nil {
+	if err := c.git(ctx, c.Dir, "fetch", "--quiet", "--depth=1", "--", c.URL, "+"+ref+":refs/rcache/wanted"); err != nil {
 		return err
 	}
 	return c.git(ctx, c.Dir, "checkout", "--quiet", "--detach", "refs/rcache/wanted")
