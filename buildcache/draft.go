@@ -93,8 +93,8 @@ func candidatePrefixes(pkg Package) ([]Prefix, error) {
 func newScanner(prefixes []Prefix) (*relocate.Scanner, error) {
 	paths := make([]relocate.Prefix, len(prefixes))
 	for i, p := range prefixes {
-		// A vendor path stays as it is, so finding it in /opt/rocm-6.0 does no harm.
-		unique := p.Role == VendorPrefix || p.Hash != "" && path.Base(p.Path) == p.Folder()
+		// A leftover stays as it is, so finding it in /opt/rocm-6.0 does no harm.
+		unique := p.Role.leftover() || p.Hash != "" && path.Base(p.Path) == p.Folder()
 		paths[i] = relocate.Prefix{Path: p.Path, Unique: unique}
 	}
 	return relocate.NewScanner(paths)
@@ -137,18 +137,18 @@ func (d *draft) adoptPlan(packed *archive.Packed, candidates []Prefix, otherSite
 	planned := plan{Files: []plannedFile{}}
 	for _, member := range slices.Sorted(maps.Keys(packed.Plan)) {
 		file := packed.Plan[member]
-		vendors := map[string]bool{}
+		leftovers := map[string]bool{}
 		for i, site := range file.Sites {
-			if p := candidates[site.Prefix()]; p.Role == VendorPrefix {
-				vendors[p.Path] = true
+			if p := candidates[site.Prefix()]; p.Role.leftover() {
+				leftovers[p.Path] = true
 			}
 			file.Sites[i] = relocate.Site{site.Offset(), int64(keep(site.Prefix()))}
 		}
 		for _, site := range file.FixedSites() {
 			d.Prefixes[site.Prefix()].FixedLength = true
 		}
-		for vendor := range vendors {
-			d.leftovers[vendor] = append(d.leftovers[vendor], packed.Table.Path(member))
+		for left := range leftovers {
+			d.leftovers[left] = append(d.leftovers[left], packed.Table.Path(member))
 		}
 		planned.Files = append(planned.Files, plannedFile{member, file})
 	}

@@ -57,7 +57,11 @@ const (
 	ExternalPrefix   PrefixRole = "external"
 	CompilerPrefix   PrefixRole = "compiler"
 	VendorPrefix     PrefixRole = "vendor"
+	PaddingPrefix    PrefixRole = "padding"
 )
+
+// leftover reports whether a path of this role is only looked for to be reported.
+func (r PrefixRole) leftover() bool { return r == VendorPrefix || r == PaddingPrefix }
 
 // A BlobRole says what a blob holds.
 type BlobRole string

@@ -40,8 +40,8 @@ type Package struct {
 type Pushed struct {
 	*Entry
 
-	// Leftovers lists, for each vendor path such as /opt/rocm that is no
-	// dependency's prefix, the files that name it. It will not be relocated.
+	// Leftovers lists, for each VendorPrefix (such as /opt/rocm) and
+	// PaddingPrefix, the files that name it. It will not be relocated.
 	Leftovers map[string][]string
 }
 

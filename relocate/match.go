@@ -67,13 +67,16 @@ func (s *Scanner) find(data []byte, from, to int, base int64) []hit {
 		}
 		at += skip
 		if s.starts[int(data[at+1])<<5|int(data[at+2]>>3)]&(1<<(data[at+2]&7)) != 0 {
-			hits = s.appendHitsAt(hits, data, at, base)
+			var certain int
+			hits, certain = s.appendHitsAt(hits, data, at, base)
+			at += max(0, certain-1)
 		}
 	}
 	return hits
 }
 
-func (s *Scanner) appendHitsAt(hits []hit, data []byte, at int, base int64) []hit {
+// appendHitsAt also returns the length of a hit that counts in any kind of file, or 0.
+func (s *Scanner) appendHitsAt(hits []hit, data []byte, at int, base int64) ([]hit, int) {
 	for _, i := range s.longestFirst {
 		p := s.prefixes[i]
 		end := at + len(p.Path)
@@ -89,10 +92,10 @@ func (s *Scanner) appendHitsAt(hits []hit, data []byte, at int, base int64) []hi
 		}
 		hits = append(hits, h)
 		if h.inText && h.inBinary {
-			break
+			return hits, len(p.Path)
 		}
 	}
-	return hits
+	return hits, 0
 }
 
 // sites returns the hits that count in a file of the given kind.

@@ -40,7 +40,7 @@ func (b *Builder) push(ctx context.Context, node *spec.Node, layout store.Layout
 	return to.Publish(ctx, pkg, b.Job.Jobs, b.Progress)
 }
 
-// Publish signs and pushes a package, and warns of the vendor paths that it names.
+// Publish signs and pushes a package, and warns of the paths in it that will not be relocated.
 func (d *Destination) Publish(ctx context.Context, pkg buildcache.Package, jobs int, reporter *progress.Reporter) (*buildcache.Entry, error) {
 	signer, err := d.Signer()
 	if err != nil {
@@ -58,7 +58,11 @@ func (d *Destination) Publish(ctx context.Context, pkg buildcache.Package, jobs 
 		if len(files) > mostFiles {
 			files = append(files[:mostFiles], "others")
 		}
-		reporter.Printf("warning: %s names %s, which is no dependency's prefix and is not relocated: %s", pushed.Ref, path, strings.Join(files, ", "))
+		what := "names " + path + ", which is no dependency's prefix and is not relocated"
+		if path == store.Filler {
+			what = "holds a piece of the build root, cut short or split up, which cannot be relocated"
+		}
+		reporter.Printf("warning: %s %s: %s", pushed.Ref, what, strings.Join(files, ", "))
 	}
 	return pushed.Entry, nil
 }
@@ -87,5 +91,6 @@ func namedPrefixes(layout store.Layout, root *spec.Node) []buildcache.Prefix {
 		}
 	}
 	add(buildcache.RootPrefix, layout.Root, buildcache.Ref{})
+	add(buildcache.PaddingPrefix, store.Filler, buildcache.Ref{})
 	return prefixes
 }

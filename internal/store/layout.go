@@ -65,15 +65,18 @@ func (l Layout) Check() error {
 	return nil
 }
 
+// Filler is what Pad repeats. It is so short that any 16 bytes of padding hold
+// it whole, which shows up a prefix that a compiler has cut into pieces.
+const Filler = "/_rcpad_"
+
 // Pad returns a folder below root whose path has the given length, or root if
 // that is too long for one.
 func Pad(root string, length int) string {
-	const filler = "/padding_padding_padding_padding_padding_padding_padding_padding"
 	missing := length - len(root)
 	if missing < len("/p") {
 		return root
 	}
-	padding := strings.Repeat(filler, missing/len(filler)+1)[:missing]
+	padding := strings.Repeat(Filler, missing/len(Filler)+1)[:missing]
 	if strings.HasSuffix(padding, "/") {
 		padding = padding[:missing-1] + "_"
 	}
