@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"rcache/internal/store"
 	"rcache/internal/testenv"
 )
 
@@ -79,7 +80,7 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(prefix)) {
 		if strings.HasPrefix(prefix[name], root+"/") {
-			second.wantNoTrace(prefix[name], regexp.MustCompile(regexp.QuoteMeta(first.dir+"/home")+"|padding_padding"))
+			second.wantNoTrace(prefix[name], regexp.MustCompile(regexp.QuoteMeta(first.dir+"/home")+"|"+regexp.QuoteMeta(store.Filler)))
 		}
 	}
 }
