@@ -58,6 +58,9 @@ func (e *External) Compiler(language string) string {
 	return path
 }
 
+// LegacyCompiler returns the compiler of a node that Spack 0.x wrote, which has no edge to one, and otherwise nil.
+func (n *Node) LegacyCompiler() *Spec { return n.heritage.compiler }
+
 // Short returns name@version/hash with seven characters of the hash, for messages.
 func (n *Node) Short() string {
 	return strings.TrimSuffix(n.Name+"@"+n.Version.String()+"/"+abbreviate(n.Hash), "/")

@@ -273,13 +273,22 @@ type key struct {
 func (p *parser) key() (key, bool) {
 	start := p.pos
 	k := key{name: p.word(isNameByte)}
+	p.legacySpace()
 	k.exact = p.accept(':')
 	if k.name == "" || !p.accept('=') {
 		p.pos = start
 		return k, false
 	}
 	k.propagate = p.accept('=')
+	p.legacySpace()
 	return k, true
+}
+
+// legacySpace skips the blanks that Spack 0.x allowed around "=".
+func (p *parser) legacySpace() {
+	if p.dialect == Legacy {
+		p.more()
+	}
 }
 
 func (p *parser) value(k key) (string, error) {

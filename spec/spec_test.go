@@ -37,8 +37,8 @@ func TestCanonicalSpelling(t *testing.T) {
 }
 
 func TestOptionsAfterACompilerFollowTheDialect(t *testing.T) {
-	const text = "a %clang@8: +x @2 ^b %gcc ~y"
-	if s, err := spec.Legacy.Parse(text); err != nil || s.String() != "a@2+x %clang@8: ^b~y %gcc" || s.Edges[0].Spec.Name != "llvm" {
+	const text = "a %clang@8: +x @2 os = sierra ^b %gcc ~y"
+	if s, err := spec.Legacy.Parse(text); err != nil || s.String() != "a@2+x os=sierra %clang@8: ^b~y %gcc" || s.Edges[0].Spec.Name != "llvm" {
 		t.Errorf("legacy: %s, %v", s, err)
 	}
 	if s := spec.MustParse("a %gcc@8: +x"); len(s.Variants) != 0 || len(s.Edges[0].Spec.Variants) != 1 {

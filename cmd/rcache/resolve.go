@@ -21,7 +21,7 @@ type resolveFlags struct {
 }
 
 func newResolveCommand(g *globals) *cobra.Command {
-	var f resolveFlags
+	f := resolveFlags{ResolveOptions: workspace.ResolveOptions{AsLocked: true}}
 	cmd := &cobra.Command{
 		Use:   "resolve [SPEC...]",
 		Short: "Choose versions, variants and dependencies, and show the result",

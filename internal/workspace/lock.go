@@ -61,20 +61,25 @@ func writeFile(ctx context.Context, path string, data []byte) error {
 	return dir.Put(ctx, filepath.Base(path), bytes.NewReader(data), int64(len(data)))
 }
 
+// sameRoots reports whether two locks give the same nodes for the same requests, in any order.
 func sameRoots(old, current *spec.Lock) bool {
-	missingFrom := func(lock *spec.Lock) func(spec.Root) bool {
-		return func(root spec.Root) bool {
-			known := findRoot(lock, root.Spec, root.From)
-			return known == nil || known.Hash != root.Node.Hash
-		}
-	}
-	return old != nil && !slices.ContainsFunc(old.Roots, missingFrom(current)) && !slices.ContainsFunc(current.Roots, missingFrom(old))
+	return old != nil && len(old.Roots) == len(current.Roots) && !slices.ContainsFunc(current.Roots, func(root spec.Root) bool {
+		known := findRoot(old, root.Spec, root.From)
+		return known == nil || known.Hash != root.Node.Hash
+	})
 }
 
 // findRoot returns the node that a lock gives for exactly this request, or nil.
 func findRoot(lock *spec.Lock, s *spec.Spec, from string) *spec.Node {
 	for _, root := range lock.Roots {
-		if root.From == from && root.Spec.Name == s.Name && root.Spec.String() == s.String() {
+		if root.From != from || root.Spec.Name != s.Name {
+			continue
+		}
+		asked := s
+		if root.Node.LegacyCompiler() != nil { // it was locked when options after a compiler were the package's
+			asked, _ = spec.Legacy.Parse(s.String())
+		}
+		if root.Spec.String() == asked.String() {
 			return root.Node
 		}
 	}

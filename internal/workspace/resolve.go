@@ -26,6 +26,8 @@ type ResolveOptions struct {
 	AssumeCompiler bool
 	// ReadOnly leaves the lock of an environment unwritten.
 	ReadOnly bool
+	// AsLocked leaves nodes from Spack 0.x without the compiler that a build needs.
+	AsLocked bool
 	// Update resolves an environment again: the packages in UpdateOnly and what
 	// depends on them, or else all of it.
 	Update     bool
@@ -93,15 +95,26 @@ func (w *Workspace) plan(ctx context.Context, r *request, o ResolveOptions) (*Pl
 		if plan.Roots, err = r.solve(ctx, recipes, options); err != nil {
 			return nil, err
 		}
-		if err := w.pinGitRefs(ctx, recipes, plan.Nodes()); err != nil {
-			return nil, err
-		}
-		if plan.Inputs, err = inputs.Collect(recipes, w.buildSettings, plan.Nodes()...); err != nil {
+		if err := w.collectInputs(ctx, plan, o); err != nil {
 			return nil, err
 		}
 	}
 	plan.hash()
 	return plan, plan.settleInputs(ctx, pool)
+}
+
+// collectInputs completes the nodes of a solution, and lists what each is built from.
+func (w *Workspace) collectInputs(ctx context.Context, plan *Plan, o ResolveOptions) (err error) {
+	if !o.AsLocked && !o.AssumeCompiler {
+		if err := w.supplyCompilers(ctx, plan, o); err != nil {
+			return err
+		}
+	}
+	if err := w.pinGitRefs(ctx, plan.Recipes, plan.Nodes()); err != nil {
+		return err
+	}
+	plan.Inputs, err = inputs.Collect(plan.Recipes, w.buildSettings, plan.Nodes()...)
+	return err
 }
 
 // pinGitRefs sets the commit of each new node that is built from git, so that a moved branch changes the hash.
