@@ -72,11 +72,11 @@ func (p piece) extent() (offset, size int64) {
 
 // A packFrame is the work for one frame, and then its result.
 type packFrame struct {
-	pieces []piece
-	last   bool
-	stored *bytes.Buffer
-	frame  Frame
-	done   chan struct{}
+	pieces      []piece
+	first, last bool
+	stored      *bytes.Buffer
+	frame       Frame
+	done        chan struct{}
 }
 
 type packer struct {
@@ -148,7 +148,7 @@ func workerCount(jobs int) int {
 // cut walks the tree and shares it among frames, by sizes alone.
 func (p *packer) cut(ctx context.Context, emit func(*packFrame) error) ([]*Member, error) {
 	var members []*Member
-	frame, filled := &packFrame{done: make(chan struct{})}, int64(0)
+	frame, filled := &packFrame{first: true, done: make(chan struct{})}, int64(0)
 	w := walker{top: p.dir, inodes: map[inode]twin{}}
 	w.visit = func(m *Member, number int, path, twinPath string) error {
 		members = append(members, m)
@@ -180,11 +180,7 @@ func (p *packer) cut(ctx context.Context, emit func(*packFrame) error) ([]*Membe
 }
 
 func (p *packer) encodeFrames(work <-chan *packFrame) error {
-	// The table has a SHA-256 of each frame, so zstd's own checksum would add only time.
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
-	if err != nil {
-		return err
-	}
+	usual := newEncoder(zstd.SpeedDefault)
 	var raw bytes.Buffer
 	for f := range work {
 		raw.Reset()
@@ -197,6 +193,12 @@ func (p *packer) encodeFrames(work <-chan *packFrame) error {
 		if f.last {
 			raw.Write(make([]byte, 2*tarBlock))
 		}
+		// On a small tree of text the default level is up to 2% larger than
+		// gzip. One frame at the next level, at twice the time, makes up for it.
+		encoder := usual
+		if f.first {
+			encoder = newEncoder(zstd.SpeedBetterCompression)
+		}
 		f.stored.Reset()
 		f.stored.Grow(raw.Len() / 2)
 		stored := encoder.EncodeAll(raw.Bytes(), f.stored.AvailableBuffer())
@@ -205,6 +207,14 @@ func (p *packer) encodeFrames(work <-chan *packFrame) error {
 		close(f.done)
 	}
 	return nil
+}
+
+// newEncoder leaves out zstd's own checksum, as the table has a SHA-256 of each
+// frame. It cannot fail with these options, and allocates on first use.
+func newEncoder(level zstd.EncoderLevel) *zstd.Encoder {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
+		zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
+	return encoder
 }
 
 // estimate returns about the frame's decoded size.
