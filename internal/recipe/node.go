@@ -145,18 +145,26 @@ func (r *Recipe) Redistributable(n *spec.Node) (source, binary bool) {
 
 // VersionsByPreference returns the declared versions, the default choice first.
 func (r *Recipe) VersionsByPreference() []Version {
-	class := func(v Version) (rank int) {
+	type ranked struct {
+		*Version
+		class int
+	}
+	order := make([]ranked, len(r.Versions))
+	for i := range order {
+		v := &r.Versions[i]
+		order[i].Version = v
 		for _, worse := range []bool{!v.Preferred, v.Deprecated, v.Version.IsDevelop(), v.Version.IsPrerelease()} {
-			rank *= 2
-			if worse {
-				rank++
+			if order[i].class *= 2; worse {
+				order[i].class++
 			}
 		}
-		return rank
 	}
-	versions := slices.Clone(r.Versions)
-	slices.SortStableFunc(versions, func(a, b Version) int {
-		return cmp.Or(cmp.Compare(class(a), class(b)), b.Version.Compare(a.Version))
+	slices.SortFunc(order, func(a, b ranked) int {
+		return cmp.Or(cmp.Compare(a.class, b.class), b.Version.Version.Compare(a.Version.Version))
 	})
+	versions := make([]Version, len(order))
+	for i, v := range order {
+		versions[i] = *v.Version
+	}
 	return versions
 }

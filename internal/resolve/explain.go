@@ -61,7 +61,12 @@ func (p *problem) clash(ctx context.Context, searches int, suspect func(*cause) 
 	switches := map[*cause]lit{nil: yes}
 	causes := map[lit]*cause{}
 	var all []lit
-	for i, why := range p.blamed {
+	blamed := p.blamed
+	for i := range p.cnf.Len() {
+		var why *cause
+		if len(blamed) > 0 && blamed[0].clause == i {
+			why, blamed = blamed[0].why, blamed[1:]
+		}
 		on, known := switches[why]
 		if !known {
 			if suspect(why) {
@@ -200,18 +205,17 @@ func describeConditionalVariant(n *node, v *variant, text string) string {
 }
 
 // describeUnreachable says that a ^ dependency is not one, and when it would be.
-func (p *problem) describeUnreachable(root *node, name string, below *spread) string {
+func describeUnreachable(root *node, name string) string {
 	text := fmt.Sprintf("^%s must be a direct dependency of %s, or one that it links to or runs", name, root.name)
 	const mostHints = 3
 	var hints []string
-	// If the root has no way to it, the first package that has one is named.
-	for i := 0; i <= len(p.nodes) && (i == 0 || len(hints) == 0); i++ {
-		n := root
-		if i > 0 {
-			n = p.nodes[i-1]
-		}
-		if below.at[n] == nil {
-			continue
+	// If the root has no way to it, the nearest package that has one is named.
+	for i, below := 0, []*node{root}; i < len(below) && len(hints) == 0; i++ {
+		n := below[i]
+		for _, e := range n.edges {
+			if e.runtime != no {
+				below = appendNew(below, e.child)
+			}
 		}
 		n.watched(spec.Edge{Spec: &spec.Spec{Name: name}}, func(u *use, _ lit) {
 			for _, r := range u.rules {

@@ -9,24 +9,34 @@ import (
 // The functions here guess which stubs the answer will hold, so that they are
 // loaded side by side and before the first search. A wrong guess costs only time.
 
+// wishAsConfigured adds what packages.yaml requires of n to its wishes.
+func (p *problem) wishAsConfigured(n *node) {
+	requirements := p.Packages[n.name].Require
+	if len(requirements) == 0 {
+		requirements = p.All.Require
+	}
+	for _, r := range requirements {
+		if r.When.IsEmpty() && len(r.Specs) > 0 {
+			n.wishes = append(n.wishes, r.Specs[0])
+		}
+	}
+}
+
+func likelyVersion(ranked []spec.Version, wishes []*spec.Spec) spec.Version {
+	for _, v := range ranked {
+		if !slices.ContainsFunc(wishes, func(s *spec.Spec) bool { return !s.Versions.Contains(v) }) {
+			return v
+		}
+	}
+	return spec.Version{}
+}
+
 // forecast returns a test of whether a condition of n's recipe will probably hold.
 func (p *problem) forecast(n *node) func(*spec.Spec) bool {
 	if len(n.options) > 0 {
 		return func(*spec.Spec) bool { return false }
 	}
-	guess := &spec.Node{Name: n.name, Arch: p.arch}
-	wishes := n.wishes
-	for _, r := range slices.Concat(p.Packages[n.name].Require, p.All.Require) {
-		if r.When.IsEmpty() && len(r.Specs) > 0 {
-			wishes = append(wishes, r.Specs[0])
-		}
-	}
-	ranked, _ := p.rankVersions(n)
-	if i := slices.IndexFunc(ranked, func(v spec.Version) bool {
-		return !slices.ContainsFunc(wishes, func(s *spec.Spec) bool { return !s.Versions.Contains(v) })
-	}); i >= 0 {
-		guess.Version = ranked[i]
-	}
+	guess := &spec.Node{Name: n.name, Version: n.likelyVersion, Arch: p.arch, Variants: make(spec.Variants, 0, len(n.variants))}
 	for _, v := range n.variants {
 		if len(v.definitions) == 0 {
 			continue
@@ -36,7 +46,7 @@ func (p *problem) forecast(n *node) func(*spec.Spec) bool {
 		if v.defaults != nil {
 			values = v.defaults
 		}
-		for _, s := range wishes {
+		for _, s := range n.wishes {
 			if wished, ok := s.Variants.Get(v.name); ok {
 				values = wished.Values
 			}

@@ -21,10 +21,16 @@ type cause struct {
 	say func() string
 }
 
+// A blame gives a clause its cause.
+type blame struct {
+	clause int
+	why    *cause
+}
+
 // A formula is a growing list of clauses with their causes.
 type formula struct {
 	cnf    sat.CNF
-	blamed []*cause // by clause
+	blamed []blame // in the order of the clauses
 	gates  map[uint64]lit
 	// supports are complete only as far as recipes are loaded.
 	supports []*support
@@ -47,8 +53,8 @@ func (f *formula) newLit() lit { return f.cnf.NewLit() }
 func (f *formula) add(clause ...lit) { f.addFor(nil, clause...) }
 
 func (f *formula) addFor(why *cause, clause ...lit) {
-	if f.cnf.Add(clause...) {
-		f.blamed = append(f.blamed, why)
+	if f.cnf.Add(clause...) && why != nil {
+		f.blamed = append(f.blamed, blame{f.cnf.Len() - 1, why})
 	}
 }
 
@@ -236,10 +242,10 @@ func (f *formula) rungs(weights []int) (sat.Ladder, func(weight int) lit) {
 
 // beginTemporary returns the function that takes back all that is added from now on.
 func (f *formula) beginTemporary() (end func()) {
-	undo, clauses := f.cnf.Mark(), len(f.blamed)
+	undo, blamed := f.cnf.Mark(), len(f.blamed)
 	f.temporary = true
 	return func() {
 		undo()
-		f.blamed, f.temporary = f.blamed[:clauses], false
+		f.blamed, f.temporary = f.blamed[:blamed], false
 	}
 }

@@ -44,6 +44,7 @@ type problem struct {
 	rootProvisions []rootProvision
 	rivals         []rivalry
 	spreads        map[string]*spread
+	preferred      []lit // room for each solver in turn
 	costs          objective
 
 	// queue holds the stubs that are to be expanded before the next search.
@@ -88,7 +89,8 @@ type node struct {
 	ready   bool
 	waiting []func()
 	// wishes are what its likely dependents ask of a stub.
-	wishes []*spec.Spec
+	wishes        []*spec.Spec
+	likelyVersion spec.Version
 
 	recipe *recipe.Recipe // nil if there is none
 	// versions ascend, and atLeast[i] says that the node has versions[i] or a later one.
@@ -109,7 +111,7 @@ type node struct {
 func newProblem(w *world, roots []*spec.Spec, s scope) *problem {
 	p := &problem{
 		world:         w,
-		formula:       formula{gates: map[uint64]lit{}},
+		formula:       formula{gates: make(map[uint64]lit, 1024)},
 		scope:         s,
 		arch:          w.Arch,
 		targetMatches: map[[2]string]bool{},
@@ -239,6 +241,7 @@ func (p *problem) load(name string) (*recipe.Recipe, error) {
 // expand turns a stub into clauses. Literals come before the edges, whose
 // conditions use them, and the rules about them after, as those may test edges.
 func (p *problem) expand(n *node) {
+	p.wishAsConfigured(n)
 	p.completeOptions(n)
 	p.addVersions(n)
 	p.declareVariants(n)

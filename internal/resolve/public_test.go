@@ -28,12 +28,23 @@ var every = flag.Int("every", 400, "resolve every n-th package of the public rep
 // public opens the public repository on the machine of Spack's recorded answers.
 func public(t testing.TB) (*repo.Stack, resolve.Options) {
 	t.Helper()
+	recipes, c := publicSite(t, "")
+	return recipes, c.Solver
+}
+
+func publicSite(t testing.TB, environment string) (*repo.Stack, *config.Config) {
+	t.Helper()
 	packages, scope := testenv.SpackPackages(t), testenv.Shared(t, "oracle")
 	t.Setenv("SPACK_DISABLE_LOCAL_CONFIG", "1")
 	t.Setenv("SPACK_ROOT", "")
 	t.Setenv("RCACHE_HOME", t.TempDir())
 	arch := spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64_v3"}
-	c, err := config.Load(config.Options{Scopes: []string{scope}, Arch: func() spec.Arch { return arch }})
+	where := config.Options{Environment: environment, Arch: func() spec.Arch { return arch }}
+	if environment == "" {
+		where.Scopes = []string{scope}
+	}
+	where.Holds = func(string, spec.Arch) (bool, error) { return false, nil } // The stacks' conditions ask for CI.
+	c, err := config.Load(where)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,10 +52,9 @@ func public(t testing.TB) (*repo.Stack, resolve.Options) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := c.Solver
-	options.Arch = arch
-	options.Libc = &resolve.External{Spec: spec.MustParse("glibc@=2.36"), Location: spec.External{Prefix: "/usr"}}
-	return recipes, options
+	c.Solver.Arch = arch
+	c.Solver.Libc = &resolve.External{Spec: spec.MustParse("glibc@=2.36"), Location: spec.External{Prefix: "/usr"}}
+	return recipes, c
 }
 
 type recorded struct {
@@ -207,6 +217,34 @@ func BenchmarkPublic(b *testing.B) {
 			_, _ = resolve.Resolve(b.Context(), recipes, roots, options)
 			for b.Loop() {
 				_, _ = resolve.Resolve(b.Context(), recipes, roots, options)
+			}
+		})
+	}
+}
+
+// BenchmarkStacks times environments of the public repository, from cold
+// recipes. The CUDA 11 packages of e4s need a GCC older than 12.
+func BenchmarkStacks(b *testing.B) {
+	for _, name := range []string{"e4s", "ml-linux-x86_64-rocm"} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				recipes, c := publicSite(b, filepath.Join(os.Getenv("SPACK_PACKAGES"), "stacks", name))
+				compilers := newSite("external gcc@11.4.0 | compiles c cxx fortran\nexternal llvm@19.1.7+clang | compiles c cxx")
+				for name, found := range compilers.options.Packages {
+					section := c.Solver.Packages[name]
+					section.Externals = found.Externals
+					c.Solver.Packages[name] = section
+				}
+				nodes, err := resolve.Resolve(b.Context(), recipes, c.Environment.Specs, c.Solver)
+				if err != nil {
+					b.Fatal(err)
+				}
+				b.StopTimer()
+				for _, fault := range check(recipes, c.Solver, c.Environment.Specs, nodes) {
+					b.Error(fault)
+				}
+				b.ReportMetric(float64(len(nodes)), "roots")
+				b.StartTimer()
 			}
 		})
 	}

@@ -74,7 +74,7 @@ func (p *problem) addMention(root way, e spec.Edge, below *spread) {
 			guard = p.and(guard, o.on.Not())
 		}
 	}
-	unreachable := &cause{say: func() string { return p.describeUnreachable(n, e.Spec.Name, below) }}
+	unreachable := &cause{say: func() string { return describeUnreachable(n, e.Spec.Name) }}
 	p.detours = append(p.detours, unreachable)
 	var ways []way
 	if v := p.virtual(want.Name); v != nil {

@@ -130,7 +130,7 @@ func (p *problem) complete(closed bool) (undo func()) {
 func (p *problem) newSolver(closed bool) (*sat.Solver, objective) {
 	defer p.complete(closed)()
 	s := sat.New(&p.cnf)
-	s.Check = p.check
+	s.Check, s.Prefer = p.check, p.preferred[:0]
 	for _, ladders := range p.costs {
 		for _, ladder := range ladders {
 			for _, rung := range ladder {
@@ -138,6 +138,7 @@ func (p *problem) newSolver(closed bool) (*sat.Solver, objective) {
 			}
 		}
 	}
+	p.preferred = s.Prefer
 	return s, p.costs
 }
 

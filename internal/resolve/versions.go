@@ -11,8 +11,10 @@ import (
 // addVersions gives n the versions that it can be built at or that its options have.
 func (p *problem) addVersions(n *node) {
 	ranked, deprecated := p.rankVersions(n)
+	n.likelyVersion = likelyVersion(ranked, n.wishes)
 	if n.build != no {
-		n.versions = append(slices.Clone(ranked), mapped(deprecated, versionOf)...)
+		n.versions = slices.Concat(ranked, mapped(deprecated, versionOf))
+		slices.Reverse(n.versions) // nearly sorted
 	}
 	buildable := len(n.versions)
 	for _, o := range n.options {
@@ -49,7 +51,7 @@ func (p *problem) rankVersions(n *node) (ranked []spec.Version, deprecated []rec
 	if n.recipe == nil {
 		return nil, nil
 	}
-	var declared []spec.Version
+	declared := make([]spec.Version, 0, len(n.recipe.Versions))
 	for _, v := range n.recipe.VersionsByPreference() {
 		if v.Deprecated {
 			deprecated = append(deprecated, v)

@@ -155,6 +155,9 @@ func (w *world) named(roots []*spec.Spec) ([]*spec.Spec, error) {
 
 // providersOf names what could provide a virtual, and nothing for any other name.
 func (w *world) providersOf(name string) ([]string, error) {
+	if name == libcVirtual && w.Libc != nil { // Old repositories have a package of this name.
+		return []string{w.Libc.Spec.Name}, nil
+	}
 	if w.recipes.Has(name) {
 		return nil, nil
 	}
@@ -165,9 +168,6 @@ func (w *world) providersOf(name string) ([]string, error) {
 		if !w.recipes.Has(named) {
 			names = appendNew(names, named)
 		}
-	}
-	if name == libcVirtual && w.Libc != nil {
-		names = appendNew(names, w.Libc.Spec.Name)
 	}
 	if len(names) > 0 && len(w.externals[name]) > 0 {
 		names = appendNew(names, name)

@@ -38,6 +38,9 @@ func (c *CNF) NewLit() Lit {
 // Add appends a clause, and reports false if a constant made that needless.
 func (c *CNF) Add(clause ...Lit) bool {
 	start := len(c.lits)
+	if start+len(clause) > cap(c.lits) { // append alone would grow a long list in many small steps
+		c.lits, c.ends = slices.Grow(c.lits, max(2*start, 4096)), slices.Grow(c.ends, max(2*len(c.ends), 2048))
+	}
 	for _, l := range clause {
 		switch l {
 		case True:
@@ -130,7 +133,7 @@ func New(c *CNF) *Solver {
 	n := int(c.vars) + 1
 	spare := n + n/8 + 64 // room for the variables of Minimize
 	s := &Solver{
-		arena:   make([]Lit, 1, len(c.lits)+1),
+		arena:   make([]Lit, 1, 1+len(c.lits)*3/4),
 		watches: make([][]watch, 2*n, 2*spare),
 		isTrue:  make([]bool, 2*n, 2*spare),
 		vars:    make([]variable, n, spare),
