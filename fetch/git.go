@@ -18,7 +18,7 @@ const repositoryVariables = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIR
 
 // remoteGit returns git with the user's configuration, which holds credentials, proxies and rewritten URLs.
 func (f *Fetcher) remoteGit(dir string) program {
-	env := append(environWithout(repositoryVariables), "GIT_TERMINAL_PROMPT=0", "GIT_HTTP_LOW_SPEED_LIMIT=1",
+	env := append(environWithout(repositoryVariables), "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_HTTP_LOW_SPEED_LIMIT=1",
 		// A server may think for long before it sends a large repository.
 		fmt.Sprintf("GIT_HTTP_LOW_SPEED_TIME=%.0f", max(1, 4*f.opts.IdleTimeout.Seconds())))
 	if f.opts.InsecureTLS {
@@ -115,6 +115,9 @@ func (c checkout) fetchCommit(ctx context.Context, src Source, store string) (st
 	for _, try := range tries {
 		args := append([]string{"--git-dir=.", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--no-tags"}, try...)
 		if _, failure = c.git(store).run(ctx, "", args...); failure != nil {
+			if isUnreachable(failure) {
+				break
+			}
 			continue
 		}
 		if commit, err := plainGit(store).run(ctx, "", "rev-parse", "--quiet", "--verify", src.Commit+"^{commit}"); err == nil {
@@ -122,6 +125,11 @@ func (c checkout) fetchCommit(ctx context.Context, src Source, store string) (st
 		}
 	}
 	return "", cmp.Or(failure, fmt.Errorf("the repository has no commit %s", src.Commit))
+}
+
+// isUnreachable reports whether git could not talk to a repository at all, so that asking for something else is no use.
+func isUnreachable(err error) bool {
+	return strings.Contains(err.Error(), "unable to access") || strings.Contains(err.Error(), "Could not read from remote")
 }
 
 // writeGitDir copies a commit and its tags from store to a new .git folder.

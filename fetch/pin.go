@@ -56,7 +56,7 @@ func (f *Fetcher) pin(ctx context.Context, src Source, mirrorsFirst bool) (strin
 	}
 	err = fmt.Errorf("cannot find the commit of %s in %s: %w", cmp.Or(src.ref(), "HEAD"), Redact(src.URL()), err)
 	if errors.Is(err, ErrOffline) {
-		commit = readRef(ctx, inStore(f.downloads, src.RefPath()))
+		commit = f.readRef(ctx, inStore(f.downloads, src.RefPath()))
 	} else if !mirrorsFirst {
 		if commit = f.askMirrors(ctx, src, paths); commit != "" {
 			f.warnf("using a mirror's commit: %v", err)
@@ -70,10 +70,10 @@ func (f *Fetcher) pin(ctx context.Context, src Source, mirrorsFirst bool) (strin
 
 func (f *Fetcher) askMirrors(ctx context.Context, src Source, paths Paths) string {
 	for _, m := range f.mirrors {
-		if commit := readRef(ctx, m.locate(src.RefPath())); commit != "" {
+		if commit := f.readRef(ctx, m.locate(src.RefPath())); commit != "" {
 			return commit
 		}
-		if commit := readPackedHead(ctx, m.locate(paths.Alias), src.ref()); commit != "" {
+		if commit := f.readPackedHead(ctx, m.locate(paths.Alias), src.ref()); commit != "" {
 			return commit
 		}
 	}
@@ -107,14 +107,24 @@ func (f *Fetcher) askRemote(ctx context.Context, src Source) (string, error) {
 	return "", errors.New("the repository has no such tag or branch")
 }
 
-// readRef returns the commit that a note at a RefPath holds, or "".
-func readRef(ctx context.Context, at location) string {
-	body, err := at.open(ctx, 0)
+// glance calls read with the file at a location, if one try opens it.
+func (f *Fetcher) glance(ctx context.Context, at location, read func(io.Reader)) {
+	release, err := f.hosts.acquire(ctx, at.host)
 	if err != nil {
-		return ""
+		return
 	}
-	defer body.Close()
-	text, _ := io.ReadAll(io.LimitReader(body, 64))
+	defer release()
+	body, err := at.open(ctx, 0)
+	if f.hosts.note(at.host, err); err == nil {
+		defer body.Close()
+		read(body)
+	}
+}
+
+// readRef returns the commit that a note at a RefPath holds, or "".
+func (f *Fetcher) readRef(ctx context.Context, at location) string {
+	var text []byte
+	f.glance(ctx, at, func(body io.Reader) { text, _ = io.ReadAll(io.LimitReader(body, 64)) })
 	if commit := strings.TrimSpace(string(text)); isCommit(commit) {
 		return commit
 	}
@@ -123,13 +133,9 @@ func readRef(ctx context.Context, at location) string {
 
 // readPackedHead returns the commit of a checkout that Spack packed, or "". The
 // checkout must know ref, or it is left over from a recipe that named another.
-func readPackedHead(ctx context.Context, at location, ref string) string {
-	body, err := at.open(ctx, 0)
-	if err != nil {
-		return ""
-	}
-	defer body.Close()
-	refs := readPackedRefs(body)
+func (f *Fetcher) readPackedHead(ctx context.Context, at location, ref string) string {
+	var refs map[string]string
+	f.glance(ctx, at, func(body io.Reader) { refs = readPackedRefs(body) })
 	head := refs["HEAD"]
 	if name, symbolic := strings.CutPrefix(head, "ref: "); symbolic {
 		head = refs[name]

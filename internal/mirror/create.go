@@ -15,7 +15,7 @@ import (
 // fetched gets the status Failed; only trouble with the mirror itself is an error.
 func (m *Mirror) Create(ctx context.Context, plan *Plan) ([]*File, error) {
 	return m.each(ctx, plan.files(), func(ctx context.Context, f *File) error {
-		if f.followsRef() {
+		if f.followsRef {
 			return m.addRef(ctx, f)
 		}
 		return m.add(ctx, f, false)
@@ -30,9 +30,6 @@ func (m *Mirror) DryRun(ctx context.Context, plan *Plan) ([]*File, error) {
 		return err
 	})
 }
-
-// followsRef reports whether the file is a git checkout whose commit the recipe does not give.
-func (f *File) followsRef() bool { return f.source.Kind == fetch.Git && f.source.Commit == "" }
 
 // find marks the file Present if the mirror has it.
 func (m *Mirror) find(ctx context.Context, f *File) (bool, error) {
@@ -97,7 +94,7 @@ func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
 	return nil
 }
 
-// addRef mirrors the commit that a tag or branch has now. Builds learn that commit
+// addRef mirrors the commit that a tag or branch has now, or in a lock. Builds learn it
 // from a note, which is written last, and Spack from the checkout's readable name.
 func (m *Mirror) addRef(ctx context.Context, f *File) error {
 	note := f.source.RefPath()

@@ -48,7 +48,8 @@ type File struct {
 	Origin   string `json:"origin,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 
-	source fetch.Source
+	source     fetch.Source
+	followsRef bool
 }
 
 func (f *File) String() string {
@@ -79,7 +80,7 @@ func (p *Plan) files() []*File {
 		src := item.Source
 		f := &File{
 			Package: item.Package, Version: item.Version, Role: item.Role,
-			URL: fetch.Redact(src.URL()), Digest: src.Digest, Commit: src.Commit, source: src,
+			URL: fetch.Redact(src.URL()), Digest: src.Digest, Commit: src.Commit, source: src, followsRef: item.FollowsRef,
 		}
 		paths, err := src.Paths()
 		switch {
@@ -93,7 +94,7 @@ func (p *Plan) files() []*File {
 			f = byPath[paths.Object]
 			f.source = merge(f.source, src)
 		default:
-			f.Path, f.Unpinned, byPath[paths.Object] = paths.Object, !src.Pinned(), f
+			f.Path, f.Unpinned, byPath[paths.Object] = paths.Object, item.FollowsRef || !src.Pinned(), f
 			files = append(files, f)
 		}
 		if f.Status != "" {

@@ -42,8 +42,10 @@ type Item struct {
 	Package, Version string
 	Role             Role
 	Source           fetch.Source
-	Skip             string // why the file is left out
-	Err              error
+	// FollowsRef marks a git source whose recipe gives no commit, though a lock may.
+	FollowsRef bool
+	Skip       string // why the file is left out
+	Err        error
 }
 
 // A Plan is the files of a mirror. Packages may share a file.
@@ -181,18 +183,21 @@ func (p *Plan) add(r *recipe.Recipe, sel Selection, b build) {
 	shareable, _ := r.Redistributable(b.node)
 	take := func(role Role, src fetch.Source, err error) {
 		item := Item{Package: b.node.Name, Version: b.node.Version.String(), Role: role, Source: src}
+		if item.FollowsRef = src.Kind == fetch.Git && src.Commit == ""; role == Code {
+			item.Source = stage.AtCommitOf(b.node, src)
+		}
 		switch {
 		case !shareable && !sel.Private:
 			item.Skip = "the recipe forbids redistribution; --private includes it"
 		case err != nil:
 			item.Err = err
-		case sel.SkipUnstable && !src.Pinned():
+		case sel.SkipUnstable && !item.Source.Pinned():
 			item.Skip = "it may change upstream"
 		}
 		p.Items = append(p.Items, item)
 	}
 	if r.HasCode {
-		code, err := stage.CodeOf(r, b.node)
+		code, err := r.Source(b.node.Version)
 		take(Code, code, err)
 	}
 	for _, resource := range r.Resources {

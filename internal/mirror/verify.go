@@ -17,7 +17,7 @@ import (
 // right. With upstream, it also downloads each anew, to see if it has changed there.
 func (m *Mirror) Verify(ctx context.Context, plan *Plan, upstream bool) ([]*File, error) {
 	return m.each(ctx, plan.files(), func(ctx context.Context, f *File) error {
-		if f.followsRef() {
+		if f.followsRef && f.Commit == "" {
 			if commit := m.readNote(ctx, f); commit != "" {
 				if err := f.pin(commit); err != nil {
 					return err

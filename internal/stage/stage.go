@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -51,11 +52,11 @@ func NeedsOf(recipes recipe.Finder, n *spec.Node, roots ...*spec.Node) (Needs, e
 	}
 	needs := Needs{Resources: r.ResourcesFor(n)}
 	if r.HasCode {
-		code, err := CodeOf(r, n)
+		code, err := r.Source(n.Version)
 		if err != nil {
 			return Needs{}, err
 		}
-		needs.Code = &code
+		needs.Code = new(AtCommitOf(n, code))
 	}
 	for i, resource := range needs.Resources {
 		needs.Resources[i].Source = ResourceSource(n, resource)
@@ -64,13 +65,12 @@ func NeedsOf(recipes recipe.Finder, n *spec.Node, roots ...*spec.Node) (Needs, e
 	return needs, err
 }
 
-// CodeOf returns the source of n's code, at the commit to which n is pinned.
-func CodeOf(r *recipe.Recipe, n *spec.Node) (fetch.Source, error) {
-	code, err := r.Source(n.Version)
+// AtCommitOf returns the source of n's code at the commit to which n is pinned, if it is.
+func AtCommitOf(n *spec.Node, code fetch.Source) fetch.Source {
 	if commit, ok := n.Variants.Get("commit"); ok && code.Kind == fetch.Git && len(commit.Values) == 1 {
 		code.Commit = commit.Values[0]
 	}
-	return code, err
+	return code
 }
 
 // ResourceSource returns the source of a resource of n, whose version is part of its readable name.
@@ -126,7 +126,8 @@ func (s *Stager) fetchAll(ctx context.Context, needs Needs) ([]string, error) {
 // resources and applies its patch directives. If it fails, there is no SourceDir.
 //
 // The code's own file is there too, under its [fetch.Source.FileName]: inside
-// SourceDir if it is not expanded, and otherwise as a link beside it.
+// SourceDir if it is not expanded, and otherwise as a link beside it. The file of
+// the Nth resource, counting from 1, is linked in resources/N.
 func (s *Stager) Prepare(ctx context.Context, dir string, node *spec.Node, roots ...*spec.Node) error {
 	needs, err := NeedsOf(s.recipes, node, roots...)
 	if err != nil {
@@ -145,11 +146,23 @@ func (s *Stager) Prepare(ctx context.Context, dir string, node *spec.Node, roots
 	if err := a.run(ctx, needs); err != nil {
 		return err
 	}
-	if needs.Code != nil && needs.Code.Expands() {
-		// Few recipes look at the archive, so a name that cannot be made is no reason to stop.
-		_ = os.Symlink(files[0], filepath.Join(dir, needs.Code.FileName()))
+	if needs.Code != nil {
+		if needs.Code.Expands() {
+			link(files[0], filepath.Join(dir, needs.Code.FileName()))
+		}
+		files = files[1:]
+	}
+	for i, resource := range needs.Resources {
+		link(files[i], filepath.Join(dir, "resources", strconv.Itoa(i+1), resource.Source.FileName()))
 	}
 	return os.Rename(a.tree, final)
+}
+
+// link shows a download in the stage. Few recipes look for it, so a name that cannot be made is no reason to stop.
+func link(file, name string) {
+	if os.MkdirAll(filepath.Dir(name), 0o777) == nil {
+		_ = os.Symlink(file, name)
+	}
 }
 
 // An assembly builds one source tree.
