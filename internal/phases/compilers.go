@@ -13,6 +13,7 @@ import (
 	"rcache/internal/python/interp"
 	"rcache/internal/wrapper"
 	"rcache/spec"
+	"rcache/spec/target"
 )
 
 func (b *build) wrapperRoot() string { return filepath.Join(b.Stage, "wrapper") }
@@ -91,8 +92,18 @@ func (b *build) setDriver(driver buildapi.Driver, compiler *spec.Node) error {
 	b.set(driver.Variable, link)
 	b.wrapperFolders = runenv.Unique(append(b.wrapperFolders, b.wrapperRoot(), filepath.Dir(link)))
 	flags, err := b.TargetFlags(b.root.Arch.Target, compiler)
-	b.set("SPACK_TARGET_ARGS_"+strings.ToUpper(driver.Attribute), flags)
+	if splitsStrings(compiler, b.root.Arch.Target) {
+		flags += " -mmove-max=128 -mstore-max=128"
+	}
+	b.set("SPACK_TARGET_ARGS_"+strings.ToUpper(driver.Attribute), strings.TrimSpace(flags))
 	return err
+}
+
+// splitsStrings reports whether a compiler may copy a string as long as a padded prefix out of
+// scattered vector constants, where relocation cannot find it. With narrower moves it stops at 256 bytes.
+func splitsStrings(compiler *spec.Node, cpu string) bool {
+	t, _ := target.Lookup(cpu)
+	return t.Family().Name == "x86_64" && compiler.Satisfies(spec.MustParse("gcc@12:"))
 }
 
 func (b *build) setList(name string, folders []string) {
