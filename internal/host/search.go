@@ -29,7 +29,7 @@ func LibraryFolders(dirs []string) []Folder {
 	if len(dirs) > 0 {
 		return readFolders(dirs, libs, libs...)
 	}
-	dirs = slices.Concat(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), loaderConfig("/etc/ld.so.conf", 0), []string{"/usr/lib64", "/usr/lib"})
+	dirs = append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), LoaderFolders()...)
 	return readFolders(dirs, nil, libs...)
 }
 
