@@ -5,11 +5,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
+	"rcache/internal/buildapi"
+	"rcache/internal/pkgapi"
 	"rcache/internal/python/interp"
 	"rcache/internal/python/syntax"
 	"rcache/internal/repo"
+	"rcache/internal/testenv"
 )
 
 const prelude = `
@@ -36,15 +40,20 @@ def raises(kind, text, fn, *args, **kwargs):
         raise AssertionError("nothing was raised")
 `
 
-// run evaluates a program in an empty working folder.
-func run(t *testing.T, effects bool, name, program string) error {
+func newSession(t *testing.T, effects bool) *pkgapi.API {
 	t.Helper()
-	t.Chdir(t.TempDir())
 	stack, err := repo.Open(nil, repo.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	in := stack.Session(effects).Interp()
+	return stack.Session(effects)
+}
+
+// run evaluates a program in an empty working folder.
+func run(t *testing.T, api *pkgapi.API, name, program string) error {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	in := api.Interp()
 	defer in.Close()
 	in.Stdout, in.Stderr = t.Output(), t.Output()
 	module := interp.NewModule("__main__")
@@ -71,10 +80,37 @@ func TestAPIBehavesAsRecipesExpect(t *testing.T) {
 			t.Fatal(err)
 		}
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".py"), func(t *testing.T) {
-			if err := run(t, true, file, string(program)); err != nil {
+			if err := run(t, newSession(t, true), file, string(program)); err != nil {
 				t.Fatal(interp.AsException(err).Backtrace())
 			}
 		})
+	}
+}
+
+func TestMakeDrawsOnTheJobserver(t *testing.T) {
+	testenv.Program(t, "make")
+	fifo := filepath.Join(t.TempDir(), "tokens")
+	if err := syscall.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	tokens, err := os.OpenFile(fifo, os.O_RDWR, 0)
+	if err == nil {
+		_, err = tokens.WriteString("+")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = tokens.Close() })
+	// The two jobs can end only together, and the third can start only after them.
+	const program = `
+which("mkfifo")("pipe")
+write("Makefile", "all: a b c\na:\n\t@sleep 0.2; touch done; echo >pipe\nb:\n\t@cat pipe >/dev/null\nc:\n\t@ls done\n")
+same(MakeExecutable("make", jobs=8)(output=str, error=str, timeout=20), "done\n")
+`
+	api := newSession(t, true)
+	buildapi.SessionOf(api).Jobserver = &buildapi.Jobserver{Tokens: tokens, Option: "--jobserver-auth"}
+	if err := run(t, api, "recipe", program); err != nil {
+		t.Fatal(err)
 	}
 }
 
@@ -91,7 +127,7 @@ func TestLoadingNeitherWritesNorStartsPrograms(t *testing.T) {
 		`EnvironmentModifications.from_sourcing_file("x").apply_modifications({})`,
 	} {
 		t.Run(program, func(t *testing.T) {
-			if err := run(t, false, "recipe", program); !interp.IsError(err, interp.EffectError) {
+			if err := run(t, newSession(t, false), "recipe", program); !interp.IsError(err, interp.EffectError) {
 				t.Errorf("got %v, want a refusal", err)
 			}
 			if _, err := os.Lstat("x"); !errors.Is(err, os.ErrNotExist) {

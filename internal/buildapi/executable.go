@@ -209,13 +209,30 @@ func callMake(in *interp.Interp, exe *interp.Instance, a interp.Args) (interp.Va
 		return nil, err
 	}
 	jobs, _ := interp.AsInt(exe.Attrs.GetStr("jobs"))
-	if n := effectiveJobs(jobs, parallel, exe.Attrs.GetStr("supports_jobserver") == interp.True); n > 0 {
-		call.argv = slices.Insert(call.argv, len(call.argv)-len(rest.Pos), "-j"+strconv.Itoa(n))
+	supportsJobserver := exe.Attrs.GetStr("supports_jobserver") == interp.True
+	if n := effectiveJobs(jobs, parallel, supportsJobserver); n > 0 {
+		call.argv = slices.Insert(call.argv, len(call.argv)-len(rest.Pos), call.limitJobs(n, supportsJobserver)...)
 	}
 	if n := effectiveJobs(jobs, parallel, jobsEnvIsJobserver); n > 0 && jobsEnv != "" {
 		call.env[jobsEnv] = strconv.Itoa(n)
 	}
 	return call.run()
+}
+
+// limitJobs returns the options for n jobs. A make joins the jobserver instead. No other program
+// learns of it, as a make that a recipe runs by other means may not be safe in parallel.
+func (c *invocation) limitJobs(n int, supportsJobserver bool) []string {
+	jobserver, program, limit := session(c.in).Jobserver, filepath.Base(c.argv[0]), strconv.Itoa(n)
+	switch {
+	case jobserver == nil || n == 1:
+	case program == "ninja":
+		return []string{"-j" + limit, "-l" + limit}
+	case supportsJobserver && strings.HasSuffix(program, "make"):
+		c.extraFiles = []*os.File{jobserver.Tokens, jobserver.Tokens}
+		c.env["MAKEFLAGS"] += " -j" + limit + " " + jobserver.Option + "=3,4"
+		return nil
+	}
+	return []string{"-j" + limit}
 }
 
 func callExecutable(in *interp.Interp, exe *interp.Instance, a interp.Args) (interp.Value, error) {

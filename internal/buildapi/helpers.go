@@ -127,7 +127,7 @@ func (s *Session) cmakePrefixPath(node *spec.Node) (interp.Value, error) {
 	return interp.StrList(slices.DeleteFunc(append(built, external...), runenv.IsSystemPath)), nil
 }
 
-// WrapperName is the node that stands for rcache's compiler wrapper. It has no prefix.
+// WrapperName is the node that stands for rcache's compiler wrapper. It is never built.
 const WrapperName = "compiler-wrapper"
 
 // longShebang runs a script with the #! line that follows it, however long that is. Perl would hand

@@ -33,8 +33,9 @@ type invocation struct {
 	acceptedStatuses           []string
 	timeout                    float64 // seconds
 
-	opened   []*os.File
-	captured []*bytes.Buffer
+	extraFiles []*os.File // become descriptors 3 and up
+	opened     []*os.File
+	captured   []*bytes.Buffer
 }
 
 func newInvocation(in *interp.Interp, exe *interp.Instance, a interp.Args) (*invocation, error) {
@@ -134,7 +135,7 @@ func (c *invocation) command(ctx context.Context) (*exec.Cmd, error) {
 		}
 	}
 	cmd := exec.CommandContext(ctx, program)
-	cmd.Args, cmd.Env = c.argv, c.env.List()
+	cmd.Args, cmd.Env, cmd.ExtraFiles = c.argv, c.env.List(), c.extraFiles
 	if c.timeout > 0 {
 		cmd.WaitDelay = time.Second
 	}

@@ -184,16 +184,30 @@ func refuseBuildSystemFlags(in *interp.Interp, pkg interp.Value, a interp.Args) 
 	return interp.None, nil
 }
 
+// stage is the package's own stage. As a sequence it holds that, and then those of the resources.
 func (p concretePackage) stage() (interp.Value, error) {
-	var archive interp.Value = interp.None
-	if p.Archive != "" {
-		archive = interp.Str(p.Archive)
+	describe := func(path, source, archive string) *interp.Instance {
+		stage := record(interp.Members{
+			"name": interp.Str(filepath.Base(path)), "path": interp.Str(path),
+			"source_path": interp.Str(source), "archive_file": interp.None,
+		})
+		if archive != "" {
+			stage.Attrs.SetStr("archive_file", interp.Str(archive))
+		}
+		return stage
 	}
-	return record(interp.Members{
-		"name": interp.Str(filepath.Base(p.Stage)), "path": interp.Str(p.Stage),
-		"source_path": interp.Str(p.Source), "archive_file": archive,
-	}), nil
+	own := describe(p.Stage, p.Source, p.Archive)
+	stages := interp.Tuple{own}
+	for _, resource := range p.Resources {
+		folder := filepath.Dir(resource.Archive)
+		stage := describe(folder, folder, resource.Archive)
+		stage.Attrs.SetStr("resource", record(interp.Members{"name": interp.Str(resource.Name)}))
+		stages = append(stages, stage)
+	}
+	return &interp.Instance{Class: stageType, Base: stages, Attrs: own.Attrs}, nil
 }
+
+var stageType = interp.NewType("Stage", interp.TupleType)
 
 // PackageAttr returns an attribute of a node's package.
 func (s *Session) PackageAttr(node *spec.Node, name string) (interp.Value, error) {

@@ -4,6 +4,7 @@ package buildapi
 
 import (
 	"maps"
+	"os"
 
 	"rcache/internal/pkgapi"
 	"rcache/internal/python/interp"
@@ -12,10 +13,21 @@ import (
 
 // Settings describe the build that an interpreter serves.
 type Settings struct {
-	Stage   string // the build's scratch folder
-	Source  string // the unpacked source
-	Archive string // the download that the source came from, or ""
-	Jobs    int
+	Stage     string // the build's scratch folder
+	Source    string // the unpacked source
+	Archive   string // the download that the source came from, or ""
+	Resources []Resource
+	Jobs      int
+	Jobserver *Jobserver // or nil
+}
+
+// A Resource is one of the downloads that were placed in the source.
+type Resource struct{ Name, Archive string }
+
+// A Jobserver limits the jobs of several makes together.
+type Jobserver struct {
+	Tokens *os.File
+	Option string // what this build's make calls the option that names the descriptors
 }
 
 // Session is the build-time state of one interpreter.

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"rcache/buildcache/runenv"
@@ -77,8 +79,11 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	b.Session = buildapi.SessionOf(recipes.Session(true))
-	b.Settings = buildapi.Settings{Stage: b.job.Stage, Source: b.job.Source, Archive: b.archive(recipes), Jobs: b.job.Jobs}
-	b.PrefixOf = func(node *spec.Node) string { return b.job.Prefixes[node.Hash] }
+	b.Settings = buildapi.Settings{Stage: b.job.Stage, Source: b.job.Source, Jobs: b.job.Jobs}
+	b.PrefixOf = b.prefixOf
+	if err := errors.Join(b.locateDownloads(recipes), b.joinJobserver()); err != nil {
+		return err
+	}
 	in := b.Interp()
 	in.Context, in.Stdout, in.Stderr, b.Log = ctx, stdout, stderr, stderr
 	if b.builder, err = b.Builder(b.root); err != nil {
@@ -90,21 +95,42 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 	return b.setUp()
 }
 
-// archive returns the download that staging left in or beside the source, or "".
-func (b *build) archive(recipes recipe.Finder) string {
+func (b *build) prefixOf(node *spec.Node) string {
+	if node.Name == buildapi.WrapperName {
+		return b.wrapperRoot()
+	}
+	return b.job.Prefixes[node.Hash]
+}
+
+// locateDownloads notes where staging leaves the files that it unpacked.
+func (b *build) locateDownloads(recipes recipe.Finder) error {
 	r, err := recipe.Of(recipes, b.root)
-	if err != nil || !r.HasCode {
-		return ""
+	if err != nil {
+		return err
 	}
-	source, err := r.Source(b.root.Version)
-	switch {
-	case err != nil:
-		return ""
-	case source.Expands():
-		return filepath.Join(b.job.Stage, source.FileName())
-	default:
-		return filepath.Join(b.job.Source, source.FileName())
+	for i, resource := range r.ResourcesFor(b.root) {
+		archive := filepath.Join(b.Stage, "resources", strconv.Itoa(i+1), resource.Source.FileName())
+		b.Resources = append(b.Resources, buildapi.Resource{Name: resource.Name, Archive: archive})
 	}
+	if source, err := r.Source(b.root.Version); err == nil && r.HasCode {
+		b.Archive = filepath.Join(b.Source, source.FileName())
+		if source.Expands() {
+			b.Archive = filepath.Join(b.Stage, source.FileName())
+		}
+	}
+	return nil
+}
+
+func (b *build) joinJobserver() error {
+	if b.job.Jobserver == "" {
+		return nil
+	}
+	tokens, err := os.OpenFile(b.job.Jobserver, os.O_RDWR, 0)
+	b.Jobserver = &buildapi.Jobserver{Tokens: tokens, Option: "--jobserver-auth"}
+	if b.root.Satisfies(spec.MustParse("%gmake@:4.1")) {
+		b.Jobserver.Option = "--jobserver-fds"
+	}
+	return err
 }
 
 func (b *build) inspect(result *Result) (err error) {
@@ -162,10 +188,17 @@ func (b *build) finish(result *Result) (err error) {
 	if result.RunEnv, err = b.runEnvironment(); err != nil {
 		return err
 	}
-	// The wrapper names lib and lib64 before either exists, and build systems repeat it or name the stage.
-	return relocate.TidyRPaths(b.Location(b.root), func(entry string) bool {
-		return strings.HasPrefix(entry, "$") || filepath.IsAbs(entry) && stdlib.IsDir(entry) && !strings.HasPrefix(entry, b.Stage+"/")
-	})
+	return relocate.TidyRPaths(b.Location(b.root), b.keepsRPath)
+}
+
+// keepsRPath refuses what can never hold a library: the stage, and folders that a package of the graph
+// lacks, such as the lib64 that the wrapper names in advance. A foreign folder may exist at the site.
+func (b *build) keepsRPath(entry string) bool {
+	below := func(root string) bool { return strings.HasPrefix(entry+"/", root+"/") }
+	if !filepath.IsAbs(entry) {
+		return strings.HasPrefix(entry, "$")
+	}
+	return !below(b.Stage) && (stdlib.IsDir(entry) || !slices.ContainsFunc(slices.Collect(maps.Values(b.job.Prefixes)), below))
 }
 
 func (b *build) test(result *Result) error {

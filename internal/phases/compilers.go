@@ -55,6 +55,14 @@ func (b *build) setCompilers() error {
 	if compilers == nil {
 		return nil
 	}
+	// CMake tries out the C compiler even for a project that is all C++.
+	if buildapi.Compiler(b.root, "c") == nil {
+		program, err := b.PackageText(compilers[0], "cc")
+		if err != nil {
+			return err
+		}
+		b.set("SPACK_CC", program)
+	}
 	var extra, implicit []string
 	for _, compiler := range compilers {
 		folders, err := b.ImplicitRPaths(compiler)

@@ -24,6 +24,8 @@ type Job struct {
 	Stage  string `json:"stage"`
 	Source string `json:"source"` // the unpacked source, with the patch directives applied
 	Jobs   int    `json:"jobs"`   // how many processes the build may run at once
+	// Jobserver, if set, is a FIFO of tokens that every make of all builds draws on.
+	Jobserver string `json:"jobserver,omitempty"`
 	// Attributes holds the configuration's package_attributes, by package.
 	Attributes map[string]map[string]any `json:"attributes,omitempty"`
 	// Ccache, if set, is the folder in which ccache is to keep what it compiles.

@@ -1,3 +1,5 @@
+import pathlib
+
 from spack_repo.builtin.build_systems.generic import Package
 
 from spack.package import *
@@ -10,3 +12,7 @@ class CompilerWrapper(Package):
     has_code = False
 
     version("1.0")
+
+    def bin_dir(self):
+        """During a build the prefix is the folder of links to rcache."""
+        return pathlib.Path(self.prefix)
