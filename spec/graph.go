@@ -64,7 +64,7 @@ func (n *Node) findDep(matches func(Dep) bool) *Node {
 }
 
 // PostOrder lists the roots and all that they reach along edges with any of
-// the types, each once and after its dependencies.
+// the types, each once and after its dependencies. Link|Run gives what they need to run.
 func PostOrder(types DepTypes, roots ...*Node) []*Node {
 	var order []*Node
 	seen := map[*Node]bool{}
@@ -107,9 +107,6 @@ func TopoOrder(types DepTypes, roots ...*Node) []*Node {
 	}
 	return order
 }
-
-// Runtime lists n and all that it needs to run, dependencies first.
-func (n *Node) Runtime() []*Node { return PostOrder(Link|Run, n) }
 
 // Tree draws the graph under each root, a line for each node: the start of its
 // hash, "[e]" for an external, and its spec under its nearest dependent.

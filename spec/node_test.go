@@ -123,7 +123,7 @@ func TestTraversalsFollowEdgeTypes(t *testing.T) {
 	base := node("base", build(node("hidden")))
 	root := node("root", link(node("mid", link(base))), link(base), build(node("tool", link(node("private")))))
 	for want, nodes := range map[string][]*spec.Node{
-		"base mid root":                     root.Runtime(),
+		"base mid root":                     spec.PostOrder(spec.Link|spec.Run, root),
 		"hidden base mid private tool root": spec.PostOrder(spec.AllTypes, root),
 		"root mid tool base private hidden": spec.TopoOrder(spec.AllTypes, root, base),
 	} {

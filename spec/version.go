@@ -208,23 +208,6 @@ func (v Version) IsPrerelease() bool {
 	return stage != stageFinal
 }
 
-// UpTo returns the first n components with their separators; a negative n
-// counts from the end. It returns the zero Version if that leaves none.
-func (v Version) UpTo(n int) Version {
-	parts, text := v.Components(), v.Base().text
-	if n < 0 {
-		n = max(n+len(parts), 0)
-	}
-	end := 0
-	for _, part := range parts[:min(n, len(parts))] {
-		end += strings.Index(text[end:], part) + len(part)
-	}
-	if end == 0 {
-		return Version{}
-	}
-	return must(parsePlainVersion(text[:end]))
-}
-
 // MarshalText returns the version as it was spelled.
 func (v Version) MarshalText() ([]byte, error) { return []byte(v.text), nil }
 

@@ -36,11 +36,6 @@ func TestVersionParts(t *testing.T) {
 	if got := v.Components(); !slices.Equal(got, []string{"1", "02", "b", "3"}) || !v.IsPrerelease() || v.IsDevelop() {
 		t.Errorf("components %q, prerelease %t, develop %t", got, v.IsPrerelease(), v.IsDevelop())
 	}
-	for n, want := range map[int]string{0: "", 2: "1.02", -1: "1.02b", 9: "1.02b-3"} {
-		if got := v.UpTo(n).String(); got != want {
-			t.Errorf("UpTo(%d) = %q, want %q", n, got, want)
-		}
-	}
 	git := spec.MustVersion("git.feature/x=2.main")
 	if git.GitRef() != "feature/x" || git.Base().String() != "2.main" || !git.IsDevelop() || v.GitRef() != "" {
 		t.Errorf("ref %q, base %s", git.GitRef(), git.Base())
@@ -107,14 +102,14 @@ func TestVersionListsBehaveAsSets(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := genVersions().Draw(t, "a"), genVersions().Draw(t, "b")
 		both, overlap := a.Intersect(b)
-		if overlap != a.Intersects(b) || overlap && (!both.Satisfies(a) || !both.Satisfies(b)) || !a.Satisfies(a.Union(b)) {
-			t.Fatalf("%s and %s share %s and make %s", a, b, both, a.Union(b))
+		if overlap != a.Intersects(b) || overlap && (!both.Satisfies(a) || !both.Satisfies(b)) {
+			t.Fatalf("%s and %s share %s", a, b, both)
 		}
 		for _, text := range rapid.SliceOfN(genVersion(), 30, 30).Draw(t, "versions") {
 			v := spec.MustVersion(text)
 			inA, inB := a.Contains(v), b.Contains(v)
-			if (overlap && both.Contains(v)) != (inA && inB) || a.Union(b).Contains(v) != (inA || inB) || a.Satisfies(b) && inA && !inB {
-				t.Fatalf("%s and %s disagree with their combinations on %s", a, b, v)
+			if (overlap && both.Contains(v)) != (inA && inB) || a.Satisfies(b) && inA && !inB {
+				t.Fatalf("%s and %s disagree with their intersection on %s", a, b, v)
 			}
 		}
 	})

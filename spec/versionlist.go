@@ -217,14 +217,6 @@ func (r *VersionRange) clip(s VersionRange) VersionRange {
 	return s
 }
 
-// Union returns the versions in either list.
-func (l VersionList) Union(m VersionList) VersionList {
-	if len(l) == 0 || len(m) == 0 {
-		return nil
-	}
-	return slices.Concat(l, m).normalize()
-}
-
 // Satisfies reports whether every version in l is in m.
 func (l VersionList) Satisfies(m VersionList) bool {
 	if len(l) == 0 || len(m) == 0 {
