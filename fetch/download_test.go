@@ -5,7 +5,6 @@ import (
 	"compress/gzip"
 	"crypto/md5"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -22,6 +21,7 @@ import (
 	"time"
 
 	"rcache/fetch"
+	"rcache/internal/testenv"
 	"rcache/verify"
 )
 
@@ -32,8 +32,8 @@ func TestWrongBodyIsReportedAndNeverStored(t *testing.T) {
 	report := []string{advert + "/ad", fmt.Sprint(len(page), " bytes"), verify.Sum([]byte(page)).Hex(), verify.Sum([]byte("code")).Hex()}
 
 	s := newSite(t, fetch.Options{})
-	if err := s.wantError(t, download("code", bad), report...); !errors.Is(err, fetch.ErrWrongContent) || strings.Contains(err.Error(), "Expires") {
-		t.Error(err)
+	if message := s.wantError(t, download("code", bad), report...); strings.Contains(message, "Expires") {
+		t.Error(message)
 	}
 	if left := filesIn(s.cache); left != nil {
 		t.Errorf("stored %q", left)
@@ -62,7 +62,7 @@ func TestCacheThenMirrorsInOrderThenUpstream(t *testing.T) {
 		t.Errorf("only the denial deserves a warning:\n%s", s.warnings)
 	}
 
-	writeFile(must(s.Get(t.Context(), src)), "c0de")
+	writeFile(testenv.Must(s.Get(t.Context(), src)), "c0de")
 	s.wantBody(t, src, "code")
 	wantParts(t, s.warnings, "damaged download")
 
@@ -138,8 +138,8 @@ func TestShortReadIsNamedAndALaterRunGoesOn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, fetch.Options{})
-			if err := s.wantError(t, broken, "short read", fmt.Sprint("of ", len(body))); errors.Is(err, fetch.ErrWrongContent) {
-				t.Error(err)
+			if message := s.wantError(t, broken, "short read", fmt.Sprint("of ", len(body))); strings.Contains(message, "digest") {
+				t.Error(message)
 			}
 			newSite(t, fetch.Options{CacheDir: s.cache}).wantBody(t, download(body, serve(t, next)), body)
 		})
@@ -158,7 +158,7 @@ func TestWrongStartFromOneServerDoesNotSpoilTheNext(t *testing.T) {
 
 func TestContentEncodingIsNotDecoded(t *testing.T) {
 	var tarball bytes.Buffer
-	must(0, gzip.NewWriter(&tarball).Close())
+	testenv.Must(0, gzip.NewWriter(&tarball).Close())
 	url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
 		fmt.Fprint(w, tarball.String())
@@ -192,9 +192,9 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 	newSite(t, fetch.Options{}).wantBody(t, src, "code")
 
 	src.URLs = []string{strings.Replace(gate, "//", "//ann:hunter2@", 1) + "/?id=7&private_token=hunter2"}
-	err := newSite(t, fetch.Options{Mirrors: []fetch.Mirror{{URL: src.URL()}}}).wantError(t, src, "denied", "id=7")
-	if strings.Contains(err.Error(), "hunter2") {
-		t.Error(err)
+	message := newSite(t, fetch.Options{Mirrors: []fetch.Mirror{{URL: src.URL()}}}).wantError(t, src, "denied", "id=7")
+	if strings.Contains(message, "hunter2") {
+		t.Error(message)
 	}
 }
 
@@ -260,7 +260,7 @@ func TestListPagesAreTheLastResort(t *testing.T) {
 func speakFTP(conn net.Conn, body string) {
 	defer conn.Close()
 	control := textproto.NewConn(conn)
-	data := must(net.Listen("tcp", "127.0.0.1:0"))
+	data := testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer data.Close()
 	offset := 0
 	for answer := "220 ready"; control.PrintfLine("%s", answer) == nil; {
@@ -270,10 +270,10 @@ func speakFTP(conn net.Conn, body string) {
 		}
 		switch verb, argument, _ := strings.Cut(line, " "); {
 		case verb == "REST":
-			offset, answer = must(strconv.Atoi(argument)), "350 go on"
+			offset, answer = testenv.Must(strconv.Atoi(argument)), "350 go on"
 		case verb == "RETR" && argument == "pub/f.tar.gz":
-			must(0, control.PrintfLine("150 sending"))
-			transfer := must(data.Accept())
+			testenv.Must(0, control.PrintfLine("150 sending"))
+			transfer := testenv.Must(data.Accept())
 			fmt.Fprint(transfer, body[offset:min(len(body), offset+len(body)/2)])
 			transfer.Close()
 			answer = "226 done"
@@ -287,7 +287,7 @@ func speakFTP(conn net.Conn, body string) {
 }
 
 func TestFTPResumes(t *testing.T) {
-	body, listener := content(), must(net.Listen("tcp", "127.0.0.1:0"))
+	body, listener := content(), testenv.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {

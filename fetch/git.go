@@ -39,15 +39,6 @@ func plainGit(dir string) program {
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "HOME="+os.DevNull, "XDG_CONFIG_HOME="+os.DevNull)}
 }
 
-func (f *Fetcher) checkOutGit(ctx context.Context, src Source, dir string) (err error) {
-	if src.Commit == "" {
-		if src.Commit, err = f.askRemote(ctx, src); err != nil {
-			return err
-		}
-	}
-	return checkout{git: f.remoteGit, scratch: filepath.Dir(dir), submodule: f.upstreamSubmodule}.make(ctx, src, dir)
-}
-
 // A checkout writes the files of a commit, beside a .git folder that holds just
 // that commit and is the same on every run. Builds ask it for their version,
 // Spack asks it for the commit of a branch, and checkCheckout proves the files by it.

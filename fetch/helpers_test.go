@@ -12,15 +12,9 @@ import (
 	"testing"
 
 	"rcache/fetch"
+	"rcache/internal/testenv"
 	"rcache/verify"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // content is long enough to cut, and differs all along.
 func content() string {
@@ -53,7 +47,7 @@ func newSite(t *testing.T, opts fetch.Options) *site {
 		defer s.mu.Unlock()
 		s.warnings += message + "\n"
 	}
-	s.Fetcher = must(fetch.New(opts))
+	s.Fetcher = testenv.Must(fetch.New(opts))
 	return s
 }
 
@@ -63,19 +57,19 @@ func (s *site) wantBody(t *testing.T, src fetch.Source, want string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := string(must(os.ReadFile(name))); got != want {
+	if got := string(testenv.Must(os.ReadFile(name))); got != want {
 		t.Fatalf("got %d bytes, want %d", len(got), len(want))
 	}
 }
 
-func (s *site) wantError(t *testing.T, src fetch.Source, parts ...string) error {
+func (s *site) wantError(t *testing.T, src fetch.Source, parts ...string) string {
 	t.Helper()
 	_, err := s.Get(t.Context(), src)
 	if err == nil {
 		t.Fatal("the fetch succeeded")
 	}
 	wantParts(t, err.Error(), parts...)
-	return err
+	return err.Error()
 }
 
 func wantParts(t *testing.T, text string, parts ...string) {
@@ -88,7 +82,7 @@ func wantParts(t *testing.T, text string, parts ...string) {
 }
 
 func filesIn(dir string) (names []string) {
-	must(0, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+	testenv.Must(0, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			names = append(names, name[len(dir)+1:])
 		}
@@ -98,8 +92,8 @@ func filesIn(dir string) (names []string) {
 }
 
 func writeFile(name, text string) {
-	must(0, os.MkdirAll(filepath.Dir(name), 0o755))
-	must(0, os.WriteFile(name, []byte(text), 0o644))
+	testenv.Must(0, os.MkdirAll(filepath.Dir(name), 0o755))
+	testenv.Must(0, os.WriteFile(name, []byte(text), 0o644))
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) string {

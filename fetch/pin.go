@@ -85,6 +85,11 @@ func (f *Fetcher) askRemote(ctx context.Context, src Source) (string, error) {
 	if f.opts.Offline && !isLocal(src.URL()) {
 		return "", ErrOffline
 	}
+	release, err := f.hosts.acquire(ctx, repositoryHost(src.URL()))
+	if err != nil {
+		return "", err
+	}
+	defer release()
 	// Recipes mix up tags and branches, as "git clone --branch" takes either.
 	tag, branch := "refs/tags/"+src.ref(), "refs/heads/"+src.ref()
 	names := []string{"HEAD"}

@@ -23,7 +23,11 @@ import (
 
 // fromRepository checks a source out of its repository, and packs it into part.
 func (f *Fetcher) fromRepository(ctx context.Context, part *partial, src Source) error {
-	if err := cmp.Or(ctx.Err(), part.broken, src.checkWords()); err != nil {
+	err := cmp.Or(ctx.Err(), part.broken, src.checkWords())
+	if err == nil && src.Kind == Git && src.Commit == "" {
+		src.Commit, err = f.askRemote(ctx, src)
+	}
+	if err != nil {
 		return err
 	}
 	release, err := f.hosts.acquire(ctx, repositoryHost(src.URL()))
@@ -56,7 +60,7 @@ func (f *Fetcher) checkOut(ctx context.Context, src Source, dir string) (bookkee
 	}
 	switch src.Kind {
 	case Git:
-		return "", f.checkOutGit(ctx, src, dir)
+		return "", checkout{git: f.remoteGit, scratch: filepath.Dir(dir), submodule: f.upstreamSubmodule}.make(ctx, src, dir)
 	case Subversion:
 		args = []string{"export", "--quiet", "--non-interactive", "--native-eol", "LF"}
 		option("--revision", src.Revision)

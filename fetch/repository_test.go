@@ -63,16 +63,16 @@ func (s *site) expand(t *testing.T, src fetch.Source) (tree string) {
 		t.Fatal(err)
 	}
 	tree = filepath.Join(t.TempDir(), "tree")
-	must(src.Expand(t.Context(), archive, tree))
+	testenv.Must(src.Expand(t.Context(), archive, tree))
 	return tree
 }
 
-func read(name string) string { return string(must(os.ReadFile(name))) }
+func read(name string) string { return string(testenv.Must(os.ReadFile(name))) }
 
 func TestCheckoutIsTheSameWheneverAndByWhomever(t *testing.T) {
 	src, dir := project(t)
 	s := newSite(t, fetch.Options{})
-	first := read(must(s.Get(t.Context(), src)))
+	first := read(testenv.Must(s.Get(t.Context(), src)))
 
 	commit(t, dir, "main.c", "third\n")
 	git(t, dir, "gc", "-q")
@@ -122,7 +122,7 @@ func TestMirroredCheckoutIsCheckedAgainstItsCommit(t *testing.T) {
 		{"rm -rf .git", "--no-checksum"},
 	} {
 		tree, mirror := maker.expand(t, src), t.TempDir()
-		object := filepath.Join(mirror, must(src.Paths()).Object)
+		object := filepath.Join(mirror, testenv.Must(src.Paths()).Object)
 		writeFile(object, "")
 		run(t, tree, "sh", "-c", c.change+` && tar -C .. -czf "$0" tree`, object)
 		remote := src
@@ -131,7 +131,7 @@ func TestMirroredCheckoutIsCheckedAgainstItsCommit(t *testing.T) {
 		if c.want == "" {
 			s.expand(t, remote)
 		} else {
-			_ = s.wantError(t, remote, c.want)
+			s.wantError(t, remote, c.want)
 		}
 	}
 }
@@ -152,11 +152,11 @@ func TestPinAsksMirrorsThenUpstream(t *testing.T) {
 	renamed.Tag, renamed.Branch = "", "next"
 	direct, mirrored := newSite(t, fetch.Options{}), newSite(t, fetch.Options{Mirrors: []fetch.Mirror{{URL: mirror}}})
 	for what, ok := range map[string]bool{
-		"an annotated tag gives its commit":       must(direct.Pin(t.Context(), src)) == tagged,
-		"a branch gives its tip":                  must(direct.Pin(t.Context(), branch)) == newest,
-		"the mirror comes first":                  must(mirrored.Pin(t.Context(), branch)) == tagged,
-		"Latest asks upstream":                    must(mirrored.Latest(t.Context(), branch)) == newest,
-		"a checkout of another ref is passed by":  must(mirrored.Pin(t.Context(), renamed)) == newest,
+		"an annotated tag gives its commit":       testenv.Must(direct.Pin(t.Context(), src)) == tagged,
+		"a branch gives its tip":                  testenv.Must(direct.Pin(t.Context(), branch)) == newest,
+		"the mirror comes first":                  testenv.Must(mirrored.Pin(t.Context(), branch)) == tagged,
+		"Latest asks upstream":                    testenv.Must(mirrored.Latest(t.Context(), branch)) == newest,
+		"a checkout of another ref is passed by":  testenv.Must(mirrored.Pin(t.Context(), renamed)) == newest,
 		"the mirror's checkout serves its commit": read(mirrored.expand(t, branch)+"/main.c") == "second\n",
 	} {
 		if !ok {
@@ -164,11 +164,11 @@ func TestPinAsksMirrorsThenUpstream(t *testing.T) {
 		}
 	}
 	branch.URLs = []string{"https://git.invalid" + dir}
-	if got := must(newSite(t, fetch.Options{CacheDir: direct.cache, Offline: true}).Pin(t.Context(), branch)); got != newest {
+	if got := testenv.Must(newSite(t, fetch.Options{CacheDir: direct.cache, Offline: true}).Pin(t.Context(), branch)); got != newest {
 		t.Errorf("offline, the last answer became %s", got)
 	}
 	src.Tag = "v2"
-	_ = direct.wantError(t, src, "no such tag or branch")
+	direct.wantError(t, src, "no such tag or branch")
 }
 
 func TestRecipeTextIsNeverAnOption(t *testing.T) {
@@ -181,7 +181,7 @@ func TestRecipeTextIsNeverAnOption(t *testing.T) {
 		{Kind: fetch.Mercurial, URLs: src.URLs, Revision: "--version"},
 	} {
 		bad.Name = "app/app-1"
-		_ = s.wantError(t, bad, "cannot name")
+		s.wantError(t, bad, "cannot name")
 	}
 }
 

@@ -123,9 +123,11 @@ func (p *parser) hunks(d *diff, read func() (*hunk, error)) error {
 		h, err := read()
 		if err != nil {
 			return err
-		} else if h == nil {
+		}
+		if h == nil {
 			break
-		} else if !slices.ContainsFunc(h.lines, func(l line) bool { return l.mark != kept }) {
+		}
+		if !slices.ContainsFunc(h.lines, func(l line) bool { return l.mark != kept }) {
 			return errors.New("the hunk changes nothing")
 		}
 		h.line = start

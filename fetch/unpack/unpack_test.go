@@ -18,13 +18,6 @@ import (
 	"rcache/internal/testenv"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func file(name string) tar.Header { return tar.Header{Name: name, Mode: 0o644} }
 
 func symlink(name, target string) tar.Header {
@@ -43,17 +36,17 @@ func tarOf(headers ...tar.Header) []byte {
 		if h.Typeflag == 0 {
 			h.Size = int64(len(h.Name))
 		}
-		must(0, w.WriteHeader(&h))
-		must(io.WriteString(w, h.Name[:h.Size]))
+		testenv.Must(0, w.WriteHeader(&h))
+		testenv.Must(io.WriteString(w, h.Name[:h.Size]))
 	}
-	must(0, w.Close())
+	testenv.Must(0, w.Close())
 	return out.Bytes()
 }
 
 // extract unpacks an archive to dir/tree.
 func extract(t *testing.T, dir string, archive []byte) (tree, top string, err error) {
 	name, tree := filepath.Join(t.TempDir(), "archive"), filepath.Join(dir, "tree")
-	must(0, os.WriteFile(name, archive, 0o644))
+	testenv.Must(0, os.WriteFile(name, archive, 0o644))
 	top, err = unpack.Tree(t.Context(), name, tree)
 	return tree, top, err
 }
@@ -61,7 +54,7 @@ func extract(t *testing.T, dir string, archive []byte) (tree, top string, err er
 func compress(t *testing.T, data []byte, program string, args ...string) []byte {
 	cmd := exec.Command(testenv.Program(t, program), args...)
 	cmd.Stdin = bytes.NewReader(data)
-	return must(cmd.Output())
+	return testenv.Must(cmd.Output())
 }
 
 func TestKeepsTimesModesAndLinksInEveryCompression(t *testing.T) {
@@ -79,14 +72,14 @@ func TestKeepsTimesModesAndLinksInEveryCompression(t *testing.T) {
 			if err != nil || top != "pkg-1" {
 				t.Fatal(top, err)
 			}
-			info := must(os.Stat(tree + "/configure"))
+			info := testenv.Must(os.Stat(tree + "/configure"))
 			if !info.ModTime().Equal(then) || info.Mode()&(fs.ModeSetuid|0o100) != 0o100 {
 				t.Errorf("configure is %v from %v", info.Mode(), info.ModTime())
 			}
-			if !os.SameFile(info, must(os.Stat(tree+"/twin"))) || must(os.Readlink(tree+"/inert")) != "/usr/lib" {
+			if !os.SameFile(info, testenv.Must(os.Stat(tree+"/twin"))) || testenv.Must(os.Readlink(tree+"/inert")) != "/usr/lib" {
 				t.Error("the links are not as packed")
 			}
-			if got := string(must(os.ReadFile(tree + "/deep/er/f"))); got != "pkg-1/deep/er/f" {
+			if got := string(testenv.Must(os.ReadFile(tree + "/deep/er/f"))); got != "pkg-1/deep/er/f" {
 				t.Errorf("got %q", got)
 			}
 		})
@@ -102,7 +95,7 @@ func TestCompressOfEveryWidthWithClearedTables(t *testing.T) {
 		}
 	}
 	for _, width := range []string{"-b10", "-b12", "-b16"} {
-		got, err := io.ReadAll(must(unpack.Decompress(bytes.NewReader(compress(t, data, "compress", "-f", width)))))
+		got, err := io.ReadAll(testenv.Must(unpack.Decompress(bytes.NewReader(compress(t, data, "compress", "-f", width)))))
 		if err != nil || !bytes.Equal(got, data) {
 			t.Errorf("%s: got %d of %d bytes: %v", width, len(got), len(data), err)
 		}
@@ -118,9 +111,9 @@ func zipOf(entries ...string) []byte {
 		if isLink {
 			h.SetMode(fs.ModeSymlink | 0o777)
 		}
-		must(io.WriteString(must(w.CreateHeader(h)), target))
+		testenv.Must(io.WriteString(testenv.Must(w.CreateHeader(h)), target))
 	}
-	must(0, w.Close())
+	testenv.Must(0, w.Close())
 	return out.Bytes()
 }
 
@@ -130,16 +123,16 @@ func TestArchiveWithoutASoleFolderBecomesTheTree(t *testing.T) {
 		if err != nil || top != "" {
 			t.Fatal(top, err)
 		}
-		must(os.Stat(tree + "/a"))
-		must(os.Stat(tree + "/l/c"))
+		testenv.Must(os.Stat(tree + "/a"))
+		testenv.Must(os.Stat(tree + "/l/c"))
 	}
 }
 
 func TestNothingIsWrittenOutside(t *testing.T) {
 	dir := t.TempDir()
 	sibling := filepath.Join(dir, "sibling")
-	must(0, os.Mkdir(sibling, 0o755))
-	must(0, os.WriteFile(sibling+"/kept", []byte("kept"), 0o644))
+	testenv.Must(0, os.Mkdir(sibling, 0o755))
+	testenv.Must(0, os.WriteFile(sibling+"/kept", []byte("kept"), 0o644))
 	for name, archive := range map[string][]byte{
 		"parent":              tarOf(file("ok"), file("../../sibling/x")),
 		"absolute":            tarOf(file(sibling + "/x")),
@@ -157,12 +150,12 @@ func TestNothingIsWrittenOutside(t *testing.T) {
 		if _, _, err := extract(t, dir, archive); err == nil {
 			t.Fatalf("%s: the archive was accepted", name)
 		}
-		if len(must(os.ReadDir(dir))) != 1 || len(must(os.ReadDir(sibling))) != 1 || string(must(os.ReadFile(sibling+"/kept"))) != "kept" {
+		if len(testenv.Must(os.ReadDir(dir))) != 1 || len(testenv.Must(os.ReadDir(sibling))) != 1 || string(testenv.Must(os.ReadFile(sibling+"/kept"))) != "kept" {
 			t.Fatalf("%s: something was left or changed", name)
 		}
 	}
 	tree, _, err := extract(t, dir, tarOf(symlink("f", sibling+"/kept"), file("f")))
-	if err != nil || string(must(os.ReadFile(tree+"/f"))) != "f" || string(must(os.ReadFile(sibling+"/kept"))) != "kept" {
+	if err != nil || string(testenv.Must(os.ReadFile(tree+"/f"))) != "f" || string(testenv.Must(os.ReadFile(sibling+"/kept"))) != "kept" {
 		t.Errorf("a file after a link of the same name must replace the link: %v", err)
 	}
 }

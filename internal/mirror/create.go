@@ -3,20 +3,17 @@ package mirror
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"syscall"
 
 	"rcache/cache"
-	"rcache/fetch"
 )
 
 // Create adds the files of a plan that the mirror lacks. A file that cannot be
 // fetched gets the status Failed; only trouble with the mirror itself is an error.
 func (m *Mirror) Create(ctx context.Context, plan *Plan) ([]*File, error) {
-	return m.each(ctx, plan.files(), func(ctx context.Context, f *File) error {
-		if f.followsRef {
-			return m.addRef(ctx, f)
+	return m.each(ctx, m.pinRefs(ctx, plan, m.latest).files(), func(ctx context.Context, f *File) error {
+		if len(f.notes) > 0 {
+			return m.addRefs(ctx, f)
 		}
 		return m.add(ctx, f, false)
 	})
@@ -92,42 +89,4 @@ func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
 	}
 	f.Status, f.Size, f.Origin = Added, content.Size, content.Origin
 	return nil
-}
-
-// addRef mirrors the commit that a tag or branch has now, or in a lock. Builds learn it
-// from a note, which is written last, and Spack from the checkout's readable name.
-func (m *Mirror) addRef(ctx context.Context, f *File) error {
-	note := f.source.RefPath()
-	noted := m.readNote(ctx, f)
-	commit, err := m.Fetcher.Latest(ctx, f.source)
-	if errors.Is(err, fetch.ErrOffline) && noted != "" {
-		commit = noted
-	} else if err != nil {
-		f.end(Failed, err)
-		return ctx.Err()
-	}
-	stale := noted != commit || slices.ContainsFunc(f.Aliases, func(alias string) bool {
-		_, err := m.Store.Stat(ctx, alias)
-		return err != nil
-	})
-	if err := f.pin(commit); err != nil {
-		return err
-	}
-	if err := m.add(ctx, f, stale); err != nil || f.Status == Failed || noted == commit {
-		return err
-	}
-	return m.Store.Put(ctx, note, strings.NewReader(commit+"\n"), int64(len(commit)+1))
-}
-
-// readNote returns the commit that the mirror has for the file's tag or branch, or "".
-func (m *Mirror) readNote(ctx context.Context, f *File) string {
-	text, _ := cache.ReadAll(ctx, m.Store, f.source.RefPath(), 64)
-	return strings.TrimSpace(string(text))
-}
-
-func (f *File) pin(commit string) error {
-	f.source.Commit = commit
-	paths, err := f.source.Paths()
-	f.Path, f.Commit = paths.Object, commit
-	return err
 }

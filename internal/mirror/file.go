@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -48,8 +49,8 @@ type File struct {
 	Origin   string `json:"origin,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 
-	source     fetch.Source
-	followsRef bool
+	source fetch.Source
+	notes  []string // where the mirror notes that a tag or branch leads here
 }
 
 func (f *File) String() string {
@@ -80,7 +81,7 @@ func (p *Plan) files() []*File {
 		src := item.Source
 		f := &File{
 			Package: item.Package, Version: item.Version, Role: item.Role,
-			URL: fetch.Redact(src.URL()), Digest: src.Digest, Commit: src.Commit, source: src, followsRef: item.FollowsRef,
+			URL: fetch.Redact(src.URL()), Digest: src.Digest, Commit: src.Commit, source: src,
 		}
 		paths, err := src.Paths()
 		switch {
@@ -99,7 +100,12 @@ func (p *Plan) files() []*File {
 		}
 		if f.Status != "" {
 			files = append(files, f)
-		} else if !aliases[paths.Alias] { // Two resources may share a name; the first keeps it.
+			continue
+		}
+		if item.FollowsRef && !slices.Contains(f.notes, src.RefPath()) {
+			f.notes = append(f.notes, src.RefPath())
+		}
+		if !aliases[paths.Alias] { // Two resources may share a name; the first keeps it.
 			f.Aliases, aliases[paths.Alias] = append(f.Aliases, paths.Alias), true
 		}
 	}
@@ -113,6 +119,7 @@ func merge(a, b fetch.Source) fetch.Source {
 			a.URLs = append(slices.Clip(a.URLs), url)
 		}
 	}
+	a.Tag = cmp.Or(a.Tag, b.Tag)
 	a.Submodules, a.FullHistory = a.Submodules || b.Submodules, a.FullHistory || b.FullHistory
 	return a
 }

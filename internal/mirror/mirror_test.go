@@ -19,16 +19,9 @@ import (
 	"rcache/verify"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func write(name, text string) {
-	must(0, os.MkdirAll(filepath.Dir(name), 0o755))
-	must(0, os.WriteFile(name, []byte(text), 0o644))
+	testenv.Must(0, os.MkdirAll(filepath.Dir(name), 0o755))
+	testenv.Must(0, os.WriteFile(name, []byte(text), 0o644))
 }
 
 func create(t *testing.T, home string, args ...string) *exec.Cmd {
@@ -45,8 +38,8 @@ func TestAsksForEveryFileOfTheSeedRecipes(t *testing.T) {
 	urlPatch := regexp.MustCompile(`patch\(\s*"(https:.*)",\s*sha256="(\w+)"`)
 	object := func(digest string) string { return "_source-cache/archive/" + digest[:2] + "/" + digest }
 	var want, got []string
-	for _, name := range must(filepath.Glob(seeds + "/packages/*/package.py")) {
-		text := string(must(os.ReadFile(name)))
+	for _, name := range testenv.Must(filepath.Glob(seeds + "/packages/*/package.py")) {
+		text := string(testenv.Must(os.ReadFile(name)))
 		for _, m := range version.FindAllStringSubmatch(text, -1) {
 			want = append(want, template.FindStringSubmatch(text)[1]+m[1]+".tar.gz "+object(m[2])+".tar.gz")
 		}
@@ -54,10 +47,10 @@ func TestAsksForEveryFileOfTheSeedRecipes(t *testing.T) {
 			want = append(want, m[1]+" "+object(m[2]))
 		}
 	}
-	output := must(create(t, t.TempDir(), "--repo", seeds, "--all", "--skip-unstable-versions", "--dry-run", "--json").Output())
+	output := testenv.Must(create(t, t.TempDir(), "--repo", seeds, "--all", "--skip-unstable-versions", "--dry-run", "--json").Output())
 	for line := range strings.Lines(string(output)) {
 		var f mirror.File
-		if must(0, json.Unmarshal([]byte(line), &f)); f.Status == mirror.Planned {
+		if testenv.Must(0, json.Unmarshal([]byte(line), &f)); f.Status == mirror.Planned {
 			got = append(got, f.URL+" "+f.Path)
 		}
 	}
@@ -89,21 +82,21 @@ func TestKillPublishesNothingAndARerunResumes(t *testing.T) {
 	args := []string{"--repo", dir + "/repo", "-C", dir + "/scope", "-d", dir + "/mirror", "app"}
 
 	first := create(t, dir, args...)
-	must(0, first.Start())
+	testenv.Must(0, first.Start())
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if parts := must(filepath.Glob(dir + "/downloads/.partial/*")); parts != nil && must(os.Stat(parts[0])).Size() == int64(half) {
+		if parts := testenv.Must(filepath.Glob(dir + "/downloads/.partial/*")); parts != nil && testenv.Must(os.Stat(parts[0])).Size() == int64(half) {
 			break
 		}
 	}
-	must(0, first.Process.Kill())
+	testenv.Must(0, first.Process.Kill())
 	_ = first.Wait()
-	if left := must(filepath.Glob(dir + "/mirror/*")); left != nil {
+	if left := testenv.Must(filepath.Glob(dir + "/mirror/*")); left != nil {
 		t.Errorf("the mirror holds %q", left)
 	}
 	if output, err := create(t, dir, args...).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	if string(must(os.ReadFile(dir+"/mirror/app/app-1.tar"))) != body {
+	if string(testenv.Must(os.ReadFile(dir+"/mirror/app/app-1.tar"))) != body {
 		t.Error("the mirrored file differs")
 	}
 }

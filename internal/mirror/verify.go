@@ -16,14 +16,10 @@ import (
 // Verify checks that the mirror holds the files of a plan, and that they are
 // right. With upstream, it also downloads each anew, to see if it has changed there.
 func (m *Mirror) Verify(ctx context.Context, plan *Plan, upstream bool) ([]*File, error) {
+	plan = m.pinRefs(ctx, plan, func(ctx context.Context, src fetch.Source) (string, error) {
+		return m.readNote(ctx, src.RefPath()), nil
+	})
 	return m.each(ctx, plan.files(), func(ctx context.Context, f *File) error {
-		if f.followsRef && f.Commit == "" {
-			if commit := m.readNote(ctx, f); commit != "" {
-				if err := f.pin(commit); err != nil {
-					return err
-				}
-			}
-		}
 		if err := m.check(ctx, f); err != nil || !upstream || f.Status != Verified || f.Digest == "" {
 			return err
 		}

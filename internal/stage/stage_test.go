@@ -16,16 +16,10 @@ import (
 	"rcache/fetch"
 	"rcache/internal/recipe"
 	"rcache/internal/stage"
+	"rcache/internal/testenv"
 	"rcache/spec"
 	"rcache/verify"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 type recipes map[string]*recipe.Recipe
 
@@ -34,15 +28,15 @@ func (r recipes) Recipe(name string) (*recipe.Recipe, error) { return r[name], n
 // publish puts data in a file with the given name, and returns it as a source.
 func publish(t *testing.T, name string, data []byte) fetch.Source {
 	file := filepath.Join(t.TempDir(), name)
-	must(0, os.WriteFile(file, data, 0o644))
+	testenv.Must(0, os.WriteFile(file, data, 0o644))
 	return fetch.Source{Kind: fetch.Download, Name: "app/app-1", URLs: []string{"file://" + file}, Digest: verify.Sum(data).Hex()}
 }
 
 func gzipped(text string) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	must(io.WriteString(w, text))
-	must(0, w.Close())
+	testenv.Must(io.WriteString(w, text))
+	testenv.Must(0, w.Close())
 	return out.Bytes()
 }
 
@@ -56,10 +50,10 @@ func tarball(t *testing.T, entries ...string) fetch.Source {
 		if name, target, isLink := strings.Cut(entry, ">"); isLink {
 			h = &tar.Header{Name: name, Typeflag: tar.TypeSymlink, Linkname: target}
 		}
-		must(0, w.WriteHeader(h))
-		must(io.WriteString(w, content))
+		testenv.Must(0, w.WriteHeader(h))
+		testenv.Must(io.WriteString(w, content))
 	}
-	must(0, w.Close())
+	testenv.Must(0, w.Close())
 	return publish(t, "app-1.tar", out.Bytes())
 }
 
@@ -71,12 +65,12 @@ func recipeOf(code fetch.Source) *recipe.Recipe {
 func prepare(t *testing.T, app, top *recipe.Recipe) (string, error) {
 	node := &spec.Node{Name: "app", Version: spec.MustVersion("1"), Variants: spec.Variants{spec.BoolVariant("x", true)}}
 	root := &spec.Node{Name: "top", Deps: []spec.Dep{{Node: node, Types: spec.Link}}}
-	stager, dir := stage.New(must(fetch.New(fetch.Options{CacheDir: t.TempDir()})), recipes{"app": app, "top": top}), t.TempDir()
+	stager, dir := stage.New(testenv.Must(fetch.New(fetch.Options{CacheDir: t.TempDir()})), recipes{"app": app, "top": top}), t.TempDir()
 	err := stager.Prepare(t.Context(), dir, node, root)
 	var entries []string
-	must(0, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
+	testenv.Must(0, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			entries = append(entries, strings.TrimPrefix(name, dir+"/spack-src/")+"="+string(must(os.ReadFile(name))))
+			entries = append(entries, strings.TrimPrefix(name, dir+"/spack-src/")+"="+string(testenv.Must(os.ReadFile(name))))
 		}
 		return err
 	}))

@@ -1,0 +1,75 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/cache"
+	"rcache/fetch"
+)
+
+// pinRefs returns the plan with a commit for each tag and branch. This comes
+// before files are merged, as several refs may turn out to share one.
+func (m *Mirror) pinRefs(ctx context.Context, plan *Plan, pin func(context.Context, fetch.Source) (string, error)) *Plan {
+	pinned := &Plan{Items: slices.Clone(plan.Items)}
+	byRef := map[[2]string][]*Item{}
+	for i, item := range plan.Items {
+		if item.FollowsRef && item.Source.Commit == "" && item.Skip == "" && item.Err == nil {
+			key := [2]string{item.Source.URL(), item.Source.RefPath()}
+			byRef[key] = append(byRef[key], &pinned.Items[i])
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(max(m.Jobs, 1))
+	for _, items := range byRef {
+		group.Go(func() error {
+			commit, err := pin(ctx, items[0].Source)
+			for _, item := range items {
+				item.Source.Commit, item.Err = commit, err
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // The errors are the items'.
+	return pinned
+}
+
+// latest returns the commit that a ref has now. Offline, the mirror's own note will do.
+func (m *Mirror) latest(ctx context.Context, src fetch.Source) (string, error) {
+	commit, err := m.Fetcher.Latest(ctx, src)
+	if errors.Is(err, fetch.ErrOffline) {
+		if noted := m.readNote(ctx, src.RefPath()); noted != "" {
+			return noted, nil
+		}
+	}
+	return commit, err
+}
+
+// readNote returns the commit that the mirror notes for a tag or branch, or "".
+func (m *Mirror) readNote(ctx context.Context, key string) string {
+	text, _ := cache.ReadAll(ctx, m.Store, key, 64)
+	return strings.TrimSpace(string(text))
+}
+
+// addRefs adds a checkout that tags or branches lead to. Builds learn its commit
+// from a note, which is written last, and Spack from its readable name.
+func (m *Mirror) addRefs(ctx context.Context, f *File) error {
+	stale := slices.DeleteFunc(f.notes, func(note string) bool { return m.readNote(ctx, note) == f.Commit })
+	needAliases := len(stale) > 0 || slices.ContainsFunc(f.Aliases, func(alias string) bool {
+		_, err := m.Store.Stat(ctx, alias)
+		return err != nil
+	})
+	if err := m.add(ctx, f, needAliases); err != nil || f.Status == Failed {
+		return err
+	}
+	for _, note := range stale {
+		if err := m.Store.Put(ctx, note, strings.NewReader(f.Commit+"\n"), int64(len(f.Commit)+1)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
