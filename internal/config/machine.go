@@ -16,6 +16,8 @@ type Machine struct {
 	CPU   string // the model, of which Arch.Target is the level
 	Libc  *resolve.External
 	Tools []resolve.External // build tools on PATH, which serve where there is no recipe
+	// Symbols holds the symbol versions that each library of libc defines, by soname.
+	Symbols map[string][]string
 }
 
 // MachineFile is a Machine and its packages.yaml, ready to encode as JSON.
@@ -26,7 +28,7 @@ type MachineFile struct {
 	Target   string                    `json:"target"`
 	CPU      string                    `json:"cpu"`
 	Libc     *externalFile             `json:"libc,omitempty"`
-	Symbols  map[string][]string       `json:"symbols"` // the versions that each library of libc defines
+	Symbols  map[string][]string       `json:"symbols"`
 	Tools    []externalFile            `json:"tools"`
 	Packages map[string]map[string]any `json:"packages"`
 	Hashes   []string                  `json:"hashes"` // of what is installed
@@ -36,7 +38,7 @@ type MachineFile struct {
 func (c *Config) Describe(m Machine, packages map[string]resolve.Package) MachineFile {
 	file := MachineFile{
 		Format: machineFormat, Platform: m.Arch.Platform, OS: m.Arch.OS, Target: m.Arch.Target, CPU: m.CPU,
-		Tools: toFiles(m.Tools), Hashes: []string{}, Packages: map[string]map[string]any{},
+		Symbols: m.Symbols, Tools: toFiles(m.Tools), Hashes: []string{}, Packages: map[string]map[string]any{},
 	}
 	if m.Libc != nil {
 		file.Libc = new(toFile(*m.Libc))
@@ -72,10 +74,13 @@ func (r *reader) machine(path string) (*Machine, *value) {
 	external := func(v *value) resolve.External { return r.external("", v) }
 	m := &Machine{
 		Arch: spec.Arch{Platform: word("platform"), OS: word("os"), Target: word("target")}, CPU: word("cpu"),
-		Tools: each(r.list(file.get("tools")), external),
+		Tools: each(r.list(file.get("tools")), external), Symbols: map[string][]string{},
 	}
 	if libc := file.get("libc"); libc != nil {
 		m.Libc = new(external(libc))
+	}
+	for _, e := range r.entries(file.get("symbols")) {
+		m.Symbols[e.key] = r.texts(e.value)
 	}
 	return m, &value{kind: mapping, entries: []entry{{key: "packages", mode: ":", value: file.get("packages")}}}
 }

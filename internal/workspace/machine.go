@@ -53,9 +53,10 @@ func (w *Workspace) DescribeSite(ctx context.Context) (config.MachineFile, error
 	if err != nil {
 		return config.MachineFile{}, err
 	}
-	m := config.Machine{Arch: options.Arch, CPU: w.model().Target, Libc: options.Libc, Tools: host.CommonTools(ctx)}
+	m := config.Machine{
+		Arch: options.Arch, CPU: w.model().Target, Libc: options.Libc, Tools: host.CommonTools(ctx), Symbols: host.LibcSymbols(),
+	}
 	file := w.Config.Describe(m, options.Packages)
-	file.Symbols = host.LibcSymbols()
 	installed, err := store.Find(w.Config.Root, &spec.Spec{})
 	for _, p := range installed {
 		file.Hashes = append(file.Hashes, p.Node.Hash)
