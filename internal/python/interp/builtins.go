@@ -301,6 +301,7 @@ func builtinRound(in *Interp, a Args) (Value, error) {
 	if err != nil {
 		return nil, err
 	}
+	in.steps += slowSteps
 	return roundNumber(n, digits)
 }
 

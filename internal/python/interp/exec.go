@@ -260,6 +260,7 @@ func (in *Interp) execTry(f *frame, s *syntax.Try) (flow, error) {
 		fl, err = in.execBlock(f, s.Else)
 	} else if err != nil {
 		exc := in.trace(f, err)
+		in.steps += slowSteps
 		fl, err = in.handle(f, exc, func() (flow, error) { return in.execHandlers(f, s.Handlers, exc) })
 	}
 	if len(s.Finally) == 0 {

@@ -118,20 +118,25 @@ func floatPower(a, b float64) (Value, error) {
 	case math.IsInf(result, 0):
 		return nil, OverflowError.Errorf("numerical result out of range")
 	case a != 0 && !math.IsNaN(a) && b == math.Trunc(b) && math.Abs(b) <= 1024:
-		result = exactPower(a, int64(b))
+		result = precisePower(a, int64(b))
 	}
 	return Float(result), nil
 }
 
-// exactPower rounds once, as the C library does; math.Pow rounds at each step.
-func exactPower(a float64, n int64) float64 {
-	r := new(big.Rat).SetFloat64(a)
-	if n < 0 {
-		r.Inv(r)
-		n = -n
+// precisePower rounds once, as the C library does; math.Pow rounds at each step.
+func precisePower(a float64, n int64) float64 {
+	const precision = 192
+	base, result := big.NewFloat(a).SetPrec(precision), big.NewFloat(1).SetPrec(precision)
+	for rest := max(n, -n); rest > 0; rest /= 2 {
+		if rest%2 == 1 {
+			result.Mul(result, base)
+		}
+		base.Mul(base, base)
 	}
-	power := func(x *big.Int) *big.Float { return new(big.Float).SetInt(new(big.Int).Exp(x, big.NewInt(n), nil)) }
-	f, _ := new(big.Float).SetPrec(256).Quo(power(r.Num()), power(r.Denom())).Float64()
+	if n < 0 {
+		result.Quo(big.NewFloat(1), result)
+	}
+	f, _ := result.Float64()
 	return f
 }
 

@@ -58,6 +58,9 @@ func toBig(v Value) *big.Int {
 
 // arithmetic computes x op y, given both as numbers too.
 func (in *Interp) arithmetic(op syntax.Op, x, y, left, right Value) (Value, error) {
+	if op == syntax.Pow {
+		in.steps += slowSteps
+	}
 	if implements[Float](left) || implements[Float](right) {
 		return floatOperator(op, left, right)
 	}
@@ -142,7 +145,7 @@ func (in *Interp) chargeInt(bits float64) error {
 		return BudgetError.Errorf("out of memory: an integer of more than %d bits", maxIntBits)
 	}
 	words := bits / 64
-	if err := in.Step(int(words * math.Sqrt(words) / 8)); err != nil {
+	if err := in.Step(int(4 + words*math.Sqrt(words)/8)); err != nil {
 		return err
 	}
 	return in.Alloc(int(words), 8)

@@ -34,6 +34,7 @@ type Budget struct {
 const (
 	maxDepth      = 1000    // nested calls, as in CPython
 	maxAllocation = 1 << 32 // bytes in one object, whatever the budget
+	slowSteps     = 50      // the cost of an operation that takes microseconds
 	pollInterval  = 1 << 12 // steps between looks at the budget and the context
 )
 
