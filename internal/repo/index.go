@@ -58,10 +58,13 @@ func (s *Stack) buildIndex() *index {
 	before := len(x.Entries)
 	x.dropStale(s.stamp)
 	kept := len(x.Entries)
-	unknown := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		_, found := slices.BinarySearchFunc(x.Entries, name, func(e indexEntry, name string) int { return strings.Compare(e.Name, name) })
-		return found
-	})
+	var unknown []string
+	if kept < len(names) {
+		unknown = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			_, found := slices.BinarySearchFunc(x.Entries, name, func(e indexEntry, name string) int { return strings.Compare(e.Name, name) })
+			return found
+		})
+	}
 	s.extend(x, unknown)
 	if changed := kept != before || kept != len(x.Entries); changed && file != "" {
 		_ = x.write(file) // Without it the next run is slower, no more.

@@ -7,11 +7,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"go.yaml.in/yaml/v3"
 
@@ -37,7 +34,9 @@ type Repository struct {
 	embedded bool
 	legacy   bool   // API v1
 	packages string // the folder of the recipes, within Dir
-	stamps   sync.Map
+
+	mu     sync.Mutex
+	stamps map[string]stamp // of recipes, as they first were seen
 }
 
 // Read describes the repository in a folder, or those that a clone of one lists.
@@ -137,13 +136,21 @@ func (r *Repository) folderOf(name string) string {
 	if r.legacy {
 		return name
 	}
-	const keywords = " and as assert async await break class continue def del elif else except finally for from" +
-		" global if import in is lambda nonlocal not or pass raise return try while with yield "
 	folder := strings.ReplaceAll(name, "-", "_")
-	if name[0] <= '9' || strings.Contains(keywords, " "+folder+" ") {
+	if name[0] <= '9' || isKeyword(folder) {
 		return "_" + folder
 	}
 	return folder
+}
+
+func isKeyword(word string) bool {
+	switch word {
+	case "and", "as", "assert", "async", "await", "break", "class", "continue", "def", "del", "elif", "else", "except",
+		"finally", "for", "from", "global", "if", "import", "in", "is", "lambda", "nonlocal", "not", "or", "pass",
+		"raise", "return", "try", "while", "with", "yield":
+		return true
+	}
+	return false
 }
 
 // nameOf returns the package that a folder is for, or "" if it cannot be for one.
@@ -170,55 +177,4 @@ func (r *Repository) isName(name string) bool {
 
 func (r *Repository) recipePath(name string) string {
 	return path.Join(r.packages, r.folderOf(name), recipeFile)
-}
-
-// A stamp changes when a file does. The zero stamp is that of no file.
-type stamp struct{ Size, Modified int64 }
-
-func stampOf(info fs.FileInfo, err error) stamp {
-	if err != nil || !info.Mode().IsRegular() {
-		return stamp{}
-	}
-	return stamp{info.Size(), info.ModTime().UnixNano() | 1}
-}
-
-// stamp returns the stamp of a package's recipe as it first was seen.
-func (r *Repository) stamp(name string) stamp {
-	if known, ok := r.stamps.Load(name); ok {
-		return known.(stamp)
-	}
-	var s stamp
-	if r.isName(name) {
-		s = stampOf(fs.Stat(r.files, r.recipePath(name)))
-	}
-	r.stamps.Store(name, s)
-	return s
-}
-
-func (r *Repository) has(name string) bool { return r.stamp(name) != stamp{} }
-
-// Names lists the recipes.
-func (r *Repository) Names() []string {
-	entries, _ := fs.ReadDir(r.files, r.packages) // What cannot be listed can still be asked for by name.
-	names := make([]string, len(entries))
-	inParallel(len(entries), func(i int) {
-		if name := r.nameOf(entries[i].Name()); name != "" && r.has(name) {
-			names[i] = name
-		}
-	})
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
-}
-
-// inParallel calls do for each number below n, on all cores.
-func inParallel(n int, do func(int)) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), n) {
-		workers.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				do(i)
-			}
-		})
-	}
-	workers.Wait()
 }

@@ -167,7 +167,7 @@ func (r *Repository) read(file, pkg string) (*pkgapi.Module, error) {
 	if pkg == "" {
 		known = stampOf(fs.Stat(r.files, file))
 	}
-	if known == (stamp{}) {
+	if !known.Exists {
 		return nil, nil
 	}
 	f, err := r.files.Open(file)

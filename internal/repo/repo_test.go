@@ -291,3 +291,21 @@ func TestSeedRecipesLoad(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkProvidersFromAWarmIndex(b *testing.B) {
+	dirs, options := []string{testenv.SpackPackages(b)}, Options{IndexDir: b.TempDir()}
+	providers := func() {
+		stack, err := Open(dirs, options)
+		if err == nil {
+			_, err = stack.Providers("mpi")
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+	}
+	providers()
+	b.ReportAllocs()
+	for b.Loop() {
+		providers()
+	}
+}

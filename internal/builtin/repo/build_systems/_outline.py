@@ -9,7 +9,7 @@ from spack.package import *
 
 def refuse(pkg):
     raise InstallError(
-        f"{pkg.name} is a {pkg.build_system_class}, which rcache cannot build by itself; "
+        f"{pkg.name} is based on {pkg.build_system_class}, which rcache cannot build by itself; "
         "put the public repository below this one with 'rcache repo add --public' or --repo"
     )
 
