@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"os"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -53,22 +55,50 @@ func (c *Cache) Push(ctx context.Context, pkg Package, signer verify.Signer, how
 		return nil, err
 	}
 	defer func() { _ = spool.Close() }()
-	d, err := pack(ctx, pkg, spool.File(), how)
+	var out io.Writer = spool.File()
+	if _, local := c.Store.(cache.Spooler); local {
+		out = &eagerWriter{file: spool.File()}
+	}
+	d, err := pack(ctx, pkg, out, how)
 	if err != nil {
 		return nil, fmt.Errorf("pack %s@%s for %s: %w", pkg.Node.Name, pkg.Node.Version, c, err)
 	}
 	entry, err := c.publish(ctx, d, spool, signer, pkg.Supersede)
+	if err != nil {
+		return nil, err
+	}
+	return &Pushed{Entry: entry, Leftovers: d.leftovers}, nil
+}
+
+// An eagerWriter lets the disk work while the rest is still being packed.
+type eagerWriter struct {
+	file             *os.File
+	written, started int64
+}
+
+func (w *eagerWriter) Write(p []byte) (int, error) {
+	const batch = 4 << 20
+	n, err := w.file.Write(p)
+	if w.written += int64(n); w.written-w.started >= batch {
+		startWriteback(w.file, w.started, w.written-w.started)
+		w.started = w.written
+	}
+	return n, err
+}
+
+func (c *Cache) publish(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, supersede bool) (*Entry, error) {
+	entry, err := c.commit(ctx, d, spool, signer, supersede)
 	if err != nil {
 		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
 	}
 	if err := c.renewIndex(ctx, d.Ref); err != nil {
 		c.warn(fmt.Errorf("%s is pushed, but a web server will not list it until the next push of that name: %w", d.Ref, err))
 	}
-	return &Pushed{Entry: entry, Leftovers: d.leftovers}, nil
+	return entry, nil
 }
 
-// publish writes in the order that docs/format.md gives.
-func (c *Cache) publish(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, supersede bool) (*Entry, error) {
+// commit writes in the order that docs/format.md gives.
+func (c *Cache) commit(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, supersede bool) (*Entry, error) {
 	held, err := c.takeLease(ctx, d.objects())
 	if err != nil {
 		return nil, err

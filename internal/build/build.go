@@ -7,8 +7,9 @@ package build
 import (
 	"context"
 	"errors"
-	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,6 +19,7 @@ import (
 	"rcache/internal/phases"
 	"rcache/internal/progress"
 	"rcache/internal/recipe"
+	"rcache/internal/sandbox"
 	"rcache/internal/stage"
 	"rcache/spec"
 	"rcache/verify"
@@ -36,10 +38,25 @@ type Builder struct {
 	// Public takes what is built, and Private what a recipe forbids to redistribute.
 	Public, Private *Destination
 
-	Rebuild  bool // build the roots even if they are cached
-	Progress *progress.Reporter
-	Report   func(Outcome) // is told of each package, dependencies first
+	Rebuild   bool // build the roots even if they are cached
+	Test      bool // run the checks of the roots that are built
+	KeepGoing bool // build all that a failure does not block
 
+	// Sandbox returns what confines the builds, or nil. It is called if there are any.
+	Sandbox      func() *sandbox.Sandbox
+	Secrets      []string // files and folders that builds may not read
+	AllowNetwork []string // the packages that may use it
+
+	// SiteSymbols has the symbol versions of the C library that must run the results, if that is not this machine's.
+	SiteSymbols map[string][]string
+
+	Progress *progress.Reporter
+	Report   func(Outcome) // is told of each package, one at a time
+
+	jobs  *jobserver
+	slots chan struct{}
+
+	mu      sync.Mutex
 	entries map[string]*buildcache.Entry // by hash
 }
 
@@ -74,8 +91,7 @@ type Outcome struct {
 // hasEntry reports whether a node is built and cached at all.
 func hasEntry(n *spec.Node) bool { return n.External == nil && n.Name != buildapi.WrapperName }
 
-// Run builds what the caches lack, stops at the first failure, and returns the
-// entry of every package by hash.
+// Run builds what the caches lack, and returns the entry of every package by hash.
 func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error) {
 	var nodes []*spec.Node
 	seen := map[string]bool{}
@@ -90,26 +106,47 @@ func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error)
 	}
 	nodes = b.withoutUnneeded(nodes)
 	missing := slices.DeleteFunc(slices.Clone(nodes), func(n *spec.Node) bool { return !b.lacks(n) })
-	if err := b.checkAhead(ctx, missing); err != nil {
+	for _, node := range nodes {
+		if !hasEntry(node) {
+			b.report(Outcome{Ref: buildcache.RefOf(node), Status: External})
+		} else if !b.lacks(node) {
+			b.report(Outcome{Ref: buildcache.RefOf(node), Status: Cached})
+		}
+	}
+	if len(missing) == 0 {
+		return b.entries, nil
+	}
+
+	// Whatever would waste the builds is found before the first.
+	if err := b.checkDestinations(ctx, missing); err != nil {
 		return nil, err
 	}
-	for _, node := range nodes {
-		outcome := Outcome{Ref: buildcache.RefOf(node), Status: Cached}
-		switch {
-		case !hasEntry(node):
-			outcome.Status = External
-		case b.lacks(node):
-			var err error
-			if outcome.Status, err = b.build(ctx, node); err != nil {
-				return nil, b.fail(node, err)
-			}
-			if outcome.Status == Built {
-				outcome.Log = b.Places.log(node)
+	unfetched := b.fetchAll(ctx, missing)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if len(unfetched) > 0 && !b.KeepGoing {
+		var errs []error
+		for _, node := range missing {
+			if err := unfetched[node.Hash]; err != nil {
+				errs = append(errs, b.fail(node, err))
 			}
 		}
-		b.Report(outcome)
+		return nil, errors.Join(errs...)
 	}
-	return b.entries, nil
+	return b.entries, b.buildAll(ctx, missing, unfetched)
+}
+
+func (b *Builder) setEntry(entry *buildcache.Entry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.entries[entry.Hash] = entry
+}
+
+func (b *Builder) knownEntries() map[string]*buildcache.Entry {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return maps.Clone(b.entries)
 }
 
 func (b *Builder) lacks(n *spec.Node) bool { return hasEntry(n) && b.entries[n.Hash] == nil }
@@ -130,19 +167,8 @@ func (b *Builder) withoutUnneeded(nodes []*spec.Node) []*spec.Node {
 	return slices.DeleteFunc(nodes, func(n *spec.Node) bool { return b.lacks(n) && !needed[n.Hash] })
 }
 
-// fail reports a package as failed, and returns err with the package's name.
-func (b *Builder) fail(node *spec.Node, err error) error {
-	outcome := Outcome{Ref: buildcache.RefOf(node), Status: Failed, Error: err.Error()}
-	if failure, ok := errors.AsType[*Failure](err); ok {
-		outcome.Log, outcome.Error = failure.Log, failure.Cause.Error()
-	}
-	b.Report(outcome)
-	return fmt.Errorf("cannot build %s: %w", outcome.Ref, err)
-}
-
-// checkAhead finds, before the first build, whatever would waste the builds:
-// no key, no right to push, or a source that cannot be had.
-func (b *Builder) checkAhead(ctx context.Context, missing []*spec.Node) error {
+// checkDestinations wants a key and the right to push.
+func (b *Builder) checkDestinations(ctx context.Context, missing []*spec.Node) error {
 	checked := map[*Destination]bool{}
 	for _, node := range missing {
 		to, err := b.destination(node)
@@ -160,27 +186,27 @@ func (b *Builder) checkAhead(ctx context.Context, missing []*spec.Node) error {
 			return err
 		}
 	}
+	return nil
+}
 
+// fetchAll returns, by hash, the error of each node whose sources cannot be had.
+func (b *Builder) fetchAll(ctx context.Context, missing []*spec.Node) map[string]error {
 	const parallelFetches = 16
-	errs := make([]error, len(missing))
+	unfetched := map[string]error{}
 	var group errgroup.Group
 	group.SetLimit(parallelFetches)
-	for i, node := range missing {
+	for _, node := range missing {
 		group.Go(func() error {
-			errs[i] = b.Stager.Fetch(ctx, node, b.Lock.Nodes()...)
+			if err := b.Stager.Fetch(ctx, node, b.Lock.Nodes()...); err != nil {
+				b.mu.Lock()
+				defer b.mu.Unlock()
+				unfetched[node.Hash] = err
+			}
 			return nil
 		})
 	}
-	_ = group.Wait() // the errors are in errs, so that all missing sources are named at once
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	for i, err := range errs {
-		if err != nil {
-			errs[i] = b.fail(missing[i], err)
-		}
-	}
-	return errors.Join(errs...)
+	_ = group.Wait() // the errors are in unfetched
+	return unfetched
 }
 
 func (b *Builder) destination(node *spec.Node) (*Destination, error) {

@@ -1,8 +1,10 @@
 package build
 
 import (
+	"bytes"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 )
 
@@ -10,14 +12,18 @@ import (
 type Failure struct {
 	Cause      error
 	Log, Stage string
-	LastLines  []string // of the log
+	Excerpt    []string // of the log
+	Offline    bool     // it had no network, and its log suggests that it wanted one
 }
 
 func (f *Failure) Error() string {
 	var text strings.Builder
 	text.WriteString(f.Cause.Error())
-	for _, line := range f.LastLines {
+	for _, line := range f.Excerpt {
 		text.WriteString("\n  | " + line)
+	}
+	if f.Offline {
+		text.WriteString("\n  Builds have no network, so that a mirror has all they need. Declare the download as a resource, or give --allow-network NAME.")
 	}
 	text.WriteString("\n  The whole log is " + f.Log + ", and the stage is kept in " + f.Stage)
 	return text.String()
@@ -26,20 +32,39 @@ func (f *Failure) Error() string {
 // Unwrap returns the cause.
 func (f *Failure) Unwrap() error { return f.Cause }
 
-// lastLines returns the end of a log, or nothing if it cannot be read.
-func lastLines(log *os.File) []string {
-	const mostLines, mostBytes, longestLine = 20, 64 << 10, 400
+// readLog fills in what the end of the log tells. A log that cannot be read tells nothing.
+func (f *Failure) readLog(log *os.File, hadNetwork bool) {
+	const mostBytes = 4 << 20
 	info, err := log.Stat()
 	if err != nil {
-		return nil
+		return
 	}
 	tail, _ := io.ReadAll(io.NewSectionReader(log, max(0, info.Size()-mostBytes), mostBytes))
-	lines := strings.FieldsFunc(string(tail), func(c rune) bool { return c == '\n' || c == '\r' })
-	lines = lines[max(0, len(lines)-mostLines):]
+	// rcache starts the line of each command with this mark, and it is the last that failed.
+	tail = tail[bytes.LastIndex(tail, []byte("\n==> "))+1:]
+	f.Excerpt = excerpt(strings.FieldsFunc(string(tail), func(c rune) bool { return c == '\n' || c == '\r' }))
+	f.Offline = !hadNetwork && regexp.MustCompile(`(?i)resolve host|name resolution|network is unreachable|connection refused|(couldn't|failed to) connect`).Match(tail)
+}
+
+// excerpt picks the first errors, which a parallel make buries under later output, and the last lines.
+func excerpt(lines []string) []string {
+	const mostErrors, linesAfter, lastLines, longestLine = 3, 3, 10, 400
+	isError := regexp.MustCompile(`(^|[\s:])(error|Error|ERROR)( at |:| #)|undefined reference|: (command )?not found$|^Traceback `)
+	var picked []string
+	errors, until := 0, 0
 	for i, line := range lines {
-		if len(line) > longestLine {
-			lines[i] = strings.ToValidUTF8(line[:longestLine/2]+" ... "+line[len(line)-longestLine/2:], "")
+		if i >= until && errors < mostErrors && isError.MatchString(line) {
+			errors, until = errors+1, i+1+linesAfter
+		}
+		switch {
+		case i < until || i >= len(lines)-lastLines:
+			if len(line) > longestLine {
+				line = strings.ToValidUTF8(line[:longestLine/2]+" ... "+line[len(line)-longestLine/2:], "")
+			}
+			picked = append(picked, line)
+		case len(picked) > 0 && picked[len(picked)-1] != "...":
+			picked = append(picked, "...")
 		}
 	}
-	return lines
+	return picked
 }

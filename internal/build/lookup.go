@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -37,10 +36,8 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 				}
 				warned[c] = warned[c] || ofStore
 			})
-			mu.Lock()
-			defer mu.Unlock()
 			if entry != nil {
-				b.entries[node.Hash] = entry
+				b.setEntry(entry)
 			}
 			return err
 		})
@@ -48,9 +45,7 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 	return group.Wait()
 }
 
-func (b *Builder) mustRebuild(node *spec.Node) bool {
-	return b.Rebuild && slices.ContainsFunc(b.Lock.Roots, func(root spec.Root) bool { return root.Node.Hash == node.Hash })
-}
+func (b *Builder) mustRebuild(node *spec.Node) bool { return b.Rebuild && b.isRoot(node) }
 
 // cached returns a node's entry if it verifies, is whole, and was built from
 // today's inputs. passOver is told of each other entry of that hash.

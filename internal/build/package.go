@@ -11,6 +11,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/phases"
+	"rcache/internal/sandbox"
 	"rcache/internal/stage"
 	"rcache/internal/store"
 	"rcache/spec"
@@ -19,6 +20,11 @@ import (
 // build builds and pushes one node, unless another process has done so meanwhile.
 func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, error) {
 	ref := buildcache.RefOf(node)
+	release, err := b.acquire(ctx)
+	if err != nil {
+		return Failed, err
+	}
+	defer release()
 	layout := b.Places.Layout(node)
 	if err := b.installDependencies(ctx, node, layout); err != nil {
 		return Failed, err
@@ -28,32 +34,54 @@ func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, error) {
 		return Failed, err
 	}
 	defer lock.Release()
-	if !b.mustRebuild(node) {
-		if b.entries[node.Hash], err = b.cached(ctx, node, func(*buildcache.Cache, error) {}); err != nil || b.entries[node.Hash] != nil {
-			return Cached, err
-		}
-	}
 
+	var entry *buildcache.Entry
+	status := Cached
+	if !b.mustRebuild(node) {
+		entry, err = b.cached(ctx, node, func(*buildcache.Cache, error) {})
+	}
+	if entry == nil && err == nil {
+		status = Built
+		entry, err = b.pushKept(ctx, node)
+	}
+	if entry == nil && err == nil {
+		entry, err = b.buildAndPush(ctx, node, layout, release)
+	}
+	if err != nil {
+		return Failed, err
+	}
+	b.setEntry(entry)
+	return status, nil
+}
+
+// buildAndPush calls built when the cores are free for the next package.
+func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout store.Layout, built func()) (*buildcache.Entry, error) {
 	// A prefix that was built in is never used: dependents get the package
 	// from the cache, by the same path as any site.
+	ref := buildcache.RefOf(node)
 	if err := layout.Clear(ref); err != nil {
-		return Failed, err
+		return nil, err
 	}
 	defer func() { _ = layout.Clear(ref) }() // without a record, what stays counts for nothing
 	stageDir, err := b.Places.Stage(node)
 	if err != nil {
-		return Failed, err
+		return nil, err
 	}
 	b.Progress.Printf("%s: building; the log is %s", ref, b.Places.log(node))
 	start := time.Now()
 	result, err := b.runPhases(ctx, node, layout, stageDir)
+	if _, failed := errors.AsType[*Failure](err); !failed {
+		defer func() { _ = store.RemoveTree(stageDir) }() // the next build of this hash tries again
+	}
 	if err != nil {
-		return Failed, err
+		return nil, err
 	}
-	if b.entries[node.Hash], err = b.push(ctx, node, layout, result, time.Since(start)); err != nil {
-		return Failed, err
+	took := time.Since(start)
+	built()
+	if err := b.check(ctx, node, layout); err != nil {
+		return nil, err
 	}
-	return Built, store.RemoveTree(stageDir)
+	return b.push(ctx, node, layout, result, took)
 }
 
 // installDependencies installs what a build uses. A dependency whose entry was
@@ -62,7 +90,7 @@ func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layo
 	direct := slices.DeleteFunc(node.Direct(spec.AllTypes), func(n *spec.Node) bool { return !hasEntry(n) })
 	installer := store.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.Progress}
 	for {
-		items, err := store.Closure(ctx, b.Public.Search, direct, b.entries)
+		items, err := store.Closure(ctx, b.Public.Search, direct, b.knownEntries())
 		if err != nil {
 			return err
 		}
@@ -91,6 +119,10 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout store.L
 	if err != nil {
 		return nil, err
 	}
+	job.Jobserver = b.jobs.path
+	if b.Test && b.isRoot(node) {
+		job.Task = phases.CheckedBuild
+	}
 	child, err := job.Command(ctx)
 	if err != nil {
 		return nil, err
@@ -101,12 +133,24 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout store.L
 	}
 	defer func() { _ = log.Close() }() // only the child writes to it
 	child.Stdout, child.Stderr = log, log
+	policy := sandbox.Policy{Writable: []string{job.Jobserver, log.Name()}, Hidden: b.Secrets, Network: slices.Contains(b.AllowNetwork, node.Name)}
+	for _, dir := range []string{stageDir, job.Prefixes[node.Hash], job.Ccache} {
+		if dir != "" {
+			policy.Writable = append(policy.Writable, dir)
+			err = errors.Join(err, os.MkdirAll(dir, 0o755))
+		}
+	}
+	if err := errors.Join(err, b.Sandbox().Confine(child, policy)); err != nil {
+		return nil, err
+	}
 	result, err := job.Result(child.Run())
 	switch {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("stopped: %w", ctx.Err())
 	case err != nil:
-		return nil, &Failure{Cause: err, Log: log.Name(), Stage: stageDir, LastLines: lastLines(log)}
+		failure := &Failure{Cause: err, Log: log.Name(), Stage: stageDir}
+		failure.readLog(log, policy.Network || b.Sandbox() == nil)
+		return nil, failure
 	}
 	return result, nil
 }

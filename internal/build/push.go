@@ -5,10 +5,10 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"rcache/buildcache"
+	"rcache/internal/audit"
 	"rcache/internal/phases"
 	"rcache/internal/progress"
 	"rcache/internal/recipe"
@@ -37,7 +37,11 @@ func (b *Builder) push(ctx context.Context, node *spec.Node, layout store.Layout
 	if to.Push != b.Public.Push {
 		b.Progress.Printf("%s: its recipe forbids redistribution, so it stays in %s; --private pushes it anyway", node.Short(), to.Push)
 	}
-	return to.Publish(ctx, pkg, b.Job.Jobs, b.Progress)
+	entry, err := to.Publish(ctx, pkg, b.Job.Jobs, b.Progress)
+	if err != nil && ctx.Err() == nil {
+		return nil, b.keep(ctx, pkg, to, err)
+	}
+	return entry, err
 }
 
 // Publish signs and pushes a package, and warns of the paths in it that will not be relocated.
@@ -53,16 +57,11 @@ func (d *Destination) Publish(ctx context.Context, pkg buildcache.Package, jobs 
 		return nil, err
 	}
 	for _, path := range slices.Sorted(maps.Keys(pushed.Leftovers)) {
-		const mostFiles = 3
-		files := pushed.Leftovers[path]
-		if len(files) > mostFiles {
-			files = append(files[:mostFiles], "others")
-		}
 		what := "names " + path + ", which is no dependency's prefix and is not relocated"
 		if path == store.Filler {
 			what = "holds a piece of the build root, cut short or split up, which cannot be relocated"
 		}
-		reporter.Printf("warning: %s %s: %s", pushed.Ref, what, strings.Join(files, ", "))
+		reporter.Printf("warning: %s %s", pushed.Ref, audit.Finding{Fault: what, Files: pushed.Leftovers[path]})
 	}
 	return pushed.Entry, nil
 }

@@ -23,6 +23,8 @@ type Need struct {
 	Soname string `json:"soname"`
 	Path   string `json:"path,omitempty"` // where it is found, if anywhere
 	Via    string `json:"via,omitempty"`  // RPATH, LD_LIBRARY_PATH, RUNPATH, system or path
+
+	Versions []string `json:"symbol_versions,omitempty"`
 }
 
 // Tree resolves the direct needs of every ELF file under dir, each file taken
@@ -37,7 +39,7 @@ func (s Search) Tree(dir string) (needs []Need, err error) {
 			return nil
 		}
 		for _, soname := range linkage.Needed {
-			need := Need{File: strings.TrimPrefix(path, dir+"/"), Soname: soname}
+			need := Need{File: strings.TrimPrefix(path, dir+"/"), Soname: soname, Versions: linkage.Versions[soname]}
 			need.Path, need.Via = s.find(soname, linkage, filepath.Dir(path))
 			needs = append(needs, need)
 		}

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"rcache/buildcache"
 	"rcache/internal/build"
 	"rcache/internal/phases"
 	"rcache/internal/repo"
+	"rcache/internal/sandbox"
 	"rcache/internal/stage"
 	"rcache/spec"
 )
@@ -19,11 +21,15 @@ import (
 // BuildOptions adjust a build.
 type BuildOptions struct {
 	PushOptions
-	Resolve ResolveOptions
-	NoPush  bool // keep the results in the home's own cache
-	Private bool // push even what a recipe forbids to redistribute
-	Rebuild bool // build the roots even if they are cached
-	Report  func(build.Outcome)
+	Resolve      ResolveOptions
+	NoPush       bool // keep the results in the home's own cache
+	Private      bool // push even what a recipe forbids to redistribute
+	Rebuild      bool // build the roots even if they are cached
+	Test         bool // run the checks of the roots that are built
+	KeepGoing    bool // build all that a failure does not block
+	NoSandbox    bool
+	AllowNetwork []string // the packages whose builds may use it
+	Report       func(build.Outcome)
 }
 
 // BuildPlaces returns the folders of builds.
@@ -57,22 +63,53 @@ func (w *Workspace) Build(ctx context.Context, args []string, o BuildOptions) ([
 	if err != nil {
 		return nil, nil, err
 	}
-	recipes, err := w.Recipes(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
 	fetcher, err := w.Fetcher(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
 	builder := &build.Builder{
 		Lock: &plan.Lock, Inputs: plan.Inputs,
-		Recipes: recipes, Job: w.sharedJob(recipes), Stager: stage.New(fetcher, recipes), Places: w.BuildPlaces(),
+		Recipes: plan.Recipes, Job: w.sharedJob(plan.Recipes), Stager: stage.New(fetcher, plan.Recipes), Places: w.BuildPlaces(),
 		Public: public, Private: private,
-		Rebuild: o.Rebuild, Progress: w.Progress(), Report: o.Report,
+		Rebuild: o.Rebuild, Test: o.Test, KeepGoing: o.KeepGoing, Progress: w.Progress(), Report: o.Report,
+		Sandbox: sync.OnceValue(func() *sandbox.Sandbox { return w.sandbox(ctx, o) }), Secrets: w.secrets(o.Key), AllowNetwork: o.AllowNetwork,
+	}
+	if site := w.Config.Machine; site != nil {
+		builder.SiteSymbols = site.Symbols
 	}
 	entries, err := builder.Run(ctx)
 	return plan.Nodes(), entries, err
+}
+
+func (w *Workspace) sandbox(ctx context.Context, o BuildOptions) *sandbox.Sandbox {
+	if o.NoSandbox {
+		return nil
+	}
+	s := sandbox.Probe(ctx)
+	for _, gap := range s.Gaps {
+		w.Progress().Printf("warning: %s", gap)
+	}
+	return s
+}
+
+// secrets lists the files and folders that hold keys and credentials. Not all exist.
+func (w *Workspace) secrets(key string) []string {
+	paths := []string{w.Home.Keys, key}
+	for _, name := range []string{"AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "NETRC", "DOCKER_CONFIG", "GNUPGHOME", "SPACK_GNUPGHOME"} {
+		paths = append(paths, os.Getenv(name))
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		for _, name := range []string{".aws", ".azure", ".config/gcloud", ".config/gh", ".docker", ".git-credentials", ".gnupg", ".kube", ".mc", ".netrc", ".s3cfg", ".ssh"} {
+			paths = append(paths, filepath.Join(home, name))
+		}
+	}
+	var secrets []string
+	for _, path := range paths {
+		if absolute, err := filepath.Abs(path); err == nil && path != "" {
+			secrets = append(secrets, absolute)
+		}
+	}
+	return secrets
 }
 
 func (w *Workspace) buildDestinations(o BuildOptions) (public, private *build.Destination, err error) {

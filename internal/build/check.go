@@ -1,0 +1,50 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"rcache/buildcache"
+	"rcache/internal/audit"
+	"rcache/internal/host"
+	"rcache/internal/linkcheck"
+	"rcache/internal/store"
+	"rcache/spec"
+)
+
+// check warns of what may break a built package elsewhere, and fails one that the site could not run.
+func (b *Builder) check(ctx context.Context, node *spec.Node, layout store.Layout) error {
+	prefix := layout.Prefix(buildcache.RefOf(node))
+	needs, err := linkcheck.Search{System: host.LoaderFolders()}.Tree(prefix)
+	if err != nil {
+		return err
+	}
+	compressed, err := audit.Compressed(ctx, prefix, store.Filler)
+	if err != nil {
+		return err
+	}
+	for _, finding := range append(audit.Libraries(needs, declaredPrefixes(node, layout)), compressed...) {
+		b.Progress.Printf("warning: %s %s", node.Short(), finding)
+	}
+	var errs []error
+	for _, finding := range audit.Symbols(needs, b.SiteSymbols) {
+		errs = append(errs, fmt.Errorf("the site could not run it, as it %s; build on a system with the site's C library", finding))
+	}
+	return errors.Join(errs...)
+}
+
+// declaredPrefixes leaves out the C library's, which would cover the whole system.
+func declaredPrefixes(node *spec.Node, layout store.Layout) []string {
+	libc := node.Find("libc")
+	var prefixes []string
+	for _, n := range spec.PostOrder(spec.Link|spec.Run, node) {
+		switch {
+		case n.External == nil:
+			prefixes = append(prefixes, layout.Prefix(buildcache.RefOf(n)))
+		case n != libc:
+			prefixes = append(prefixes, n.External.Prefix)
+		}
+	}
+	return prefixes
+}

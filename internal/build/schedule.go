@@ -1,0 +1,124 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"rcache/buildcache"
+	"rcache/spec"
+)
+
+// A task is one missing package on its way to the cache.
+type task struct {
+	node *spec.Node
+	done chan struct{}
+	err  error // may be read once done is closed
+}
+
+// A blockedError says that a package was not tried.
+type blockedError struct{ by *spec.Node }
+
+func (e *blockedError) Error() string { return "it needs " + e.by.Short() + ", which failed" }
+
+// packagesAtOnce is well under the number of jobs on a large machine, because a
+// build tool that knows no jobserver takes all the jobs for itself.
+func packagesAtOnce(jobs int) int { return min(jobs, max(2, jobs/4), 8) }
+
+// buildAll builds the missing nodes, each as soon as its dependencies are pushed.
+// unfetched has the error of each node whose sources cannot be had.
+func (b *Builder) buildAll(ctx context.Context, missing []*spec.Node, unfetched map[string]error) (err error) {
+	if b.jobs, err = newJobserver(b.Job.Jobs); err != nil {
+		return err
+	}
+	defer b.jobs.close()
+	b.slots = make(chan struct{}, packagesAtOnce(b.Job.Jobs))
+
+	building, stop := context.WithCancel(ctx)
+	defer stop()
+	tasks := map[string]*task{}
+	for _, node := range missing {
+		tasks[node.Hash] = &task{node: node, done: make(chan struct{}), err: unfetched[node.Hash]}
+	}
+	failures := make([]error, len(missing))
+	var running sync.WaitGroup
+	for i, node := range missing {
+		running.Go(func() {
+			t := tasks[node.Hash]
+			defer close(t.done)
+			if t.err == nil {
+				t.err = b.runTask(building, node, tasks)
+			}
+			if t.err == nil || building.Err() != nil {
+				return // a build that was stopped has not failed
+			}
+			if !b.KeepGoing {
+				stop()
+			}
+			failure := b.fail(node, t.err)
+			if _, blocked := errors.AsType[*blockedError](t.err); !blocked {
+				failures[i] = failure
+			}
+		})
+	}
+	running.Wait()
+	return errors.Join(append(failures, ctx.Err())...)
+}
+
+func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string]*task) error {
+	// A cached dependency may itself need one that is being built.
+	for _, dep := range spec.PostOrder(spec.Link|spec.Run, node.Direct(spec.AllTypes)...) {
+		if t := tasks[dep.Hash]; t != nil {
+			if <-t.done; t.err != nil {
+				return &blockedError{dep}
+			}
+		}
+	}
+	outcome := Outcome{Ref: buildcache.RefOf(node)}
+	var err error
+	if outcome.Status, err = b.build(ctx, node); err != nil {
+		return err
+	}
+	if outcome.Status == Built {
+		outcome.Log = b.Places.log(node)
+	}
+	b.report(outcome)
+	return nil
+}
+
+// acquire waits until one more package may build.
+func (b *Builder) acquire(ctx context.Context) (release func(), err error) {
+	select {
+	case b.slots <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	releaseJob, err := b.jobs.acquire(ctx)
+	if err != nil {
+		<-b.slots
+		return nil, err
+	}
+	return sync.OnceFunc(func() { releaseJob(); <-b.slots }), nil
+}
+
+func (b *Builder) report(outcome Outcome) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.Report(outcome)
+}
+
+// fail reports a package as failed, and returns err with the package's name.
+func (b *Builder) fail(node *spec.Node, err error) error {
+	outcome := Outcome{Ref: buildcache.RefOf(node), Status: Failed, Error: err.Error()}
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		outcome.Log, outcome.Error = failure.Log, failure.Cause.Error()
+	}
+	b.report(outcome)
+	return fmt.Errorf("cannot build %s: %w", outcome.Ref, err)
+}
+
+func (b *Builder) isRoot(node *spec.Node) bool {
+	return slices.ContainsFunc(b.Lock.Roots, func(root spec.Root) bool { return root.Node.Hash == node.Hash })
+}
