@@ -17,7 +17,8 @@ func newLibrariesCommand(g *globals) *cobra.Command {
 		Short: "Show where an installed package finds its libraries",
 		Long: `For each program and library of an installed package, show where the dynamic
 loader finds each library that it needs, and by which search path, under the
-present LD_LIBRARY_PATH. Nothing is run.`,
+present LD_LIBRARY_PATH. Nothing is run, and a library is taken alone, without the
+RPATH of a program that loads it.`,
 		Example: "  rcache libraries hsa-rocr-dev",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {

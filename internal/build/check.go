@@ -16,7 +16,12 @@ import (
 // check warns of what may break a built package elsewhere, and fails one that the site could not run.
 func (b *Builder) check(ctx context.Context, node *spec.Node, layout store.Layout) error {
 	prefix := layout.Prefix(buildcache.RefOf(node))
-	needs, err := linkcheck.Search{System: host.LoaderFolders()}.Tree(prefix)
+	declared := declaredPrefixes(node, layout)
+	search := linkcheck.Search{System: host.LoaderFolders()}
+	for _, p := range declared {
+		search.Inherited = append(search.Inherited, p+"/lib", p+"/lib64")
+	}
+	needs, err := search.Tree(prefix)
 	if err != nil {
 		return err
 	}
@@ -24,7 +29,7 @@ func (b *Builder) check(ctx context.Context, node *spec.Node, layout store.Layou
 	if err != nil {
 		return err
 	}
-	for _, finding := range append(audit.Libraries(needs, declaredPrefixes(node, layout)), compressed...) {
+	for _, finding := range append(audit.Libraries(needs, declared), compressed...) {
 		b.Progress.Printf("warning: %s %s", node.Short(), finding)
 	}
 	var errs []error

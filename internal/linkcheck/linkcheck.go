@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"rcache/relocate"
@@ -13,6 +14,7 @@ import (
 
 // A Search is what the loader consults beside a file's own paths.
 type Search struct {
+	Inherited   []string // the RPATH of the programs that load the libraries
 	LibraryPath []string // LD_LIBRARY_PATH
 	System      []string
 }
@@ -27,8 +29,7 @@ type Need struct {
 	Versions []string `json:"symbol_versions,omitempty"`
 }
 
-// Tree resolves the direct needs of every ELF file under dir, each file taken
-// alone: it does not inherit the RPATH of a program that loads it.
+// Tree resolves the direct needs of every ELF file under dir.
 func (s Search) Tree(dir string) (needs []Need, err error) {
 	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || !entry.Type().IsRegular() {
@@ -69,6 +70,8 @@ func (s Search) find(soname string, from *relocate.Linkage, origin string) (path
 		steps = []step{{"path", []string{""}}}
 	case from.RunPath != nil:
 		steps = steps[1:]
+	case from.Interpreter == "":
+		steps[0].folders = slices.Concat(from.RPath, s.Inherited)
 	}
 	expand := strings.NewReplacer("$ORIGIN", origin, "${ORIGIN}", origin)
 	for _, step := range steps {

@@ -89,8 +89,7 @@ func (w *Workspace) choose(ctx context.Context, caches buildcache.Set, args []st
 // checkLockCovers keeps an install from passing over what was added to spack.yaml after it was locked.
 func checkLockCovers(lock *spec.Lock, specs []*spec.Spec, path string) error {
 	for _, want := range specs {
-		covers := func(root spec.Root) bool { return root.Spec.String() == want.String() || root.Node.Satisfies(want) }
-		if !slices.ContainsFunc(lock.Roots, covers) {
+		if findRoot(lock, want, "") == nil {
 			return fmt.Errorf("%s has no root for %s; run `rcache resolve -e %s` first", path, want, filepath.Dir(path))
 		}
 	}
