@@ -35,6 +35,7 @@ checked before the first build starts.`,
 		}),
 	}
 	addBuildFlags(cmd, &options)
+	addSiteFlag(cmd, g)
 	cmd.Flags().BoolVar(&options.Rebuild, "rebuild", false, "build the named packages even if cached, as a higher revision")
 	return cmd
 }
