@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"rcache/internal/recipe"
 	"rcache/internal/resolve/sat"
 	"rcache/internal/suggest"
 	"rcache/spec"
@@ -82,38 +83,46 @@ func (p *problem) clash(ctx context.Context, searches int, suspect func(*cause) 
 	return mapped(core, func(on lit) *cause { return causes[on] }), err
 }
 
-// describeCauses gives a line to each directive; a loop in a recipe counts as one.
+// A finding is one line of an explanation. A directive in a loop makes only one.
+type finding struct {
+	pos     recipe.Pos
+	texts   []string
+	details string
+}
+
 func describeCauses(causes []*cause) string {
 	const mostLines = 12
-	var lines []string
-	for i, c := range causes {
-		sameDirective := func(other *cause) bool { return c.pos.Line != 0 && other.pos == c.pos }
-		if slices.ContainsFunc(causes[:i], sameDirective) {
-			continue
+	subject := func(text string) string { name, _, _ := strings.Cut(text, " "); return name }
+	var findings []*finding
+	for _, c := range causes {
+		text, details, _ := strings.Cut(c.say(), "\n")
+		i := slices.IndexFunc(findings, func(f *finding) bool {
+			return f.pos == c.pos && (f.texts[0] == text || c.pos.Line != 0 && subject(f.texts[0]) == subject(text))
+		})
+		if i < 0 {
+			i, findings = len(findings), append(findings, &finding{pos: c.pos})
 		}
-		line, note, _ := strings.Cut(c.say(), "\n")
-		others := map[string]bool{}
-		for _, other := range causes[i+1:] {
-			if text, otherNote, _ := strings.Cut(other.say(), "\n"); sameDirective(other) {
-				others[text], note = true, cmp.Or(note, otherNote)
-			}
-		}
-		if delete(others, line); len(others) > 0 {
-			line += fmt.Sprintf(", and %d more like it", len(others))
-		}
-		if c.pos.File != "" {
-			line += " (" + c.pos.String() + ")"
-		}
-		if note != "" {
-			line += "\n      " + strings.ReplaceAll(note, "\n", "\n      ")
-		}
-		lines = slices.DeleteFunc(lines, func(shorter string) bool { return strings.HasPrefix(line, shorter+"\n") })
-		lines = appendNew(lines, line)
+		findings[i].texts, findings[i].details = appendNew(findings[i].texts, text), cmp.Or(findings[i].details, details)
 	}
-	if len(lines) > mostLines {
-		lines = append(lines[:mostLines], fmt.Sprintf("and %d more constraints", len(lines)-mostLines))
+	lines := mapped(findings[:min(len(findings), mostLines)], (*finding).String)
+	if len(findings) > mostLines {
+		lines = append(lines, fmt.Sprintf("and %d more constraints", len(findings)-mostLines))
 	}
 	return "\n  - " + strings.Join(lines, "\n  - ")
+}
+
+func (f *finding) String() string {
+	line := f.texts[0]
+	if len(f.texts) > 1 {
+		line += fmt.Sprintf(", and %d more like it", len(f.texts)-1)
+	}
+	if f.pos.File != "" {
+		line += " (" + f.pos.String() + ")"
+	}
+	if f.details != "" {
+		line += strings.ReplaceAll("\n"+f.details, "\n", "\n      ")
+	}
+	return line
 }
 
 func specText(s *spec.Spec) string {
@@ -171,6 +180,14 @@ func describeOptions(n *node) string {
 
 func describeUnbuildable(n *node, section string) string {
 	return fmt.Sprintf("%s may not be built (%s: buildable: false), and %s", n.name, section, describeOptions(n))
+}
+
+func describeDeprecated(n *node, allowed []spec.Version) string {
+	others := ""
+	if len(allowed) > 0 {
+		others = " but " + listText(mapped(newestFirst(slices.Clone(allowed)), spec.Version.String))
+	}
+	return fmt.Sprintf("all versions of %s%s are deprecated; to allow them, set config:deprecated to true", n.name, others)
 }
 
 func describeProviders(v *virtual) string {

@@ -67,7 +67,7 @@ c1 => c1@1
 a@=7.7 => a@=7.7
 a@git.main=1.9 => a@git.main=1.9
 a@7 => error: a has no version that matches @7; it has develop, 2.0rc1
-a@0.9 => error: a@0.9 is deprecated; config:deprecated`)
+a@0.9 => error: versions of a but develop, 2.0rc1, 1.10, 1.9 are deprecated; config:deprecated`)
 	s.options.Deprecated = true
 	expect(t, s, "a@0.9 => a@0.9\na@:1.9 => a@1.9")
 }

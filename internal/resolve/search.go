@@ -106,9 +106,11 @@ func (p *problem) complete(closed bool) (undo func()) {
 		}
 		p.provideTogether(n)
 		p.shareExtendee(n)
+		// Nothing can depend on the only root, so no recipe to come can set its variants.
+		settled := closed || n.root == yes && len(p.roots) == 1
 		for i := 0; i < len(n.variants) && n.build != no; i++ {
 			p.chargeVariant(n, n.variants[i])
-			if closed {
+			if settled {
 				p.closeVariant(n, n.variants[i])
 			}
 		}

@@ -139,6 +139,7 @@ func (p *problem) rankBuilds(n *node, ranked []spec.Version, deprecated []recipe
 		ranks[n.versionIndex(v)] = rank
 	}
 	var outdated []lit
+	why := &cause{say: func() string { return describeDeprecated(n, ranked) }}
 	for _, d := range deprecated {
 		if p.Deprecated {
 			outdated = append(outdated, p.hasVersion(n, d.Version))
@@ -146,8 +147,8 @@ func (p *problem) rankBuilds(n *node, ranked []spec.Version, deprecated []recipe
 		}
 		i := n.versionIndex(d.Version)
 		ranks[i] = len(ranked)
-		p.addFor(because(d.Pos, "%s@%s is deprecated; to allow it, set config:deprecated to true", n.name, d.Version),
-			n.build.Not(), n.atLeast[i].Not(), n.atLeast[i+1])
+		why.pos.File = d.Pos.File
+		p.addFor(why, n.build.Not(), n.atLeast[i].Not(), n.atLeast[i+1])
 	}
 	p.chargeIf(n.band()+deprecatedVersions, p.and(n.build, p.anyOf(outdated)))
 
