@@ -3,6 +3,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"rcache/fetch"
 	"rcache/internal/recipe"
 	"rcache/internal/stage"
+	"rcache/internal/suggest"
 	"rcache/spec"
 )
 
@@ -57,6 +59,7 @@ type Plan struct {
 // Recipes loads many recipes at once, and calls visit from several goroutines.
 type Recipes interface {
 	LoadAll(ctx context.Context, names []string, visit func(i int, r *recipe.Recipe, err error)) error
+	Names() []string
 	// Published returns the full name of a repository's own recipe, where rcache builds by another.
 	Published(name string) (string, bool)
 }
@@ -78,6 +81,9 @@ func ForSpecs(ctx context.Context, recipes Recipes, specs []*spec.Spec, sel Sele
 	}
 	parts := make([]Plan, len(specs))
 	err := recipes.LoadAll(ctx, names, func(i int, r *recipe.Recipe, err error) {
+		if errors.Is(err, recipe.ErrNotFound) && !slices.Contains(recipes.Names(), specs[i].Name) {
+			err = fmt.Errorf("%w%s", err, suggest.Hint(specs[i].Name, recipes.Names()))
+		}
 		if !sel.Excludes(specs[i]) {
 			parts[i].addSpec(r, err, specs[i], sel)
 		}
