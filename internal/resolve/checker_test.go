@@ -244,7 +244,7 @@ func (c *checker) checkDependencies(n *spec.Node, r *recipe.Recipe) {
 	compiled := slices.ContainsFunc(n.Deps, compiles)
 	for i, d := range n.Deps {
 		supplied := slices.Contains([]string{"compiler-wrapper", "gcc-runtime", "glibc"}, d.Node.Name)
-		if declared[i] != d.Types && !(compiled && (supplied || r.Dialect == spec.Legacy && compiles(d))) {
+		if implied := compiled && (supplied || r.Dialect == spec.Legacy && compiles(d)); !implied && declared[i] != d.Types {
 			c.fault(n, "depends on %s (%s) for no reason", d.Node.Name, d.Types)
 		}
 		if compiles(d) && d.Node.External == nil {

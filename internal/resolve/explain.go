@@ -24,6 +24,7 @@ func (p *problem) explain(ctx context.Context, closed bool) error {
 	if err != nil {
 		return err
 	}
+	p.olderTargetsMatter = slices.ContainsFunc(causes, func(c *cause) bool { return strings.Contains(c.say(), " target=") })
 	names := strings.Join(mapped(p.roots, func(r *root) string { return r.spec.String() }), ", ")
 	if len(p.roots) > 3 {
 		names = fmt.Sprintf("the %d specs together", len(p.roots))

@@ -131,32 +131,6 @@ func compilersOf(n *spec.Node) (found []*spec.Node) {
 	return found
 }
 
-// flags puts a compiler's own flags first and those of a root spec last, where they win.
-func (x *extractor) flags(n *node, made *spec.Node) spec.Flags {
-	var flags, asked spec.Flags
-	for _, compiler := range compilersOf(made) {
-		configured, _ := compiler.External.Attributes["flags"].(map[string]any)
-		for _, name := range spec.FlagNames() {
-			text, _ := configured[name].(string)
-			for word := range strings.FieldsSeq(text) {
-				flags = append(flags, spec.Flag{Name: name, Value: word})
-			}
-		}
-	}
-	for _, g := range n.flags {
-		switch {
-		case !x.model.Holds(g.set.on):
-		case slices.ContainsFunc(x.asked[n.name], func(s *spec.Spec) bool { return slices.Equal(unpropagated(s.Flags), g.flags) }):
-			asked = append(asked, g.flags...)
-		default:
-			flags = append(flags, g.flags...)
-		}
-	}
-	flags = append(flags, asked...)
-	slices.SortStableFunc(flags, func(a, b spec.Flag) int { return strings.Compare(a.Name, b.Name) })
-	return flags
-}
-
 // share makes the graphs of separate searches point to one node wherever theirs are equal.
 func share(roots []*spec.Node) []*spec.Node {
 	first := map[string]*spec.Node{}

@@ -184,14 +184,16 @@ func (p *problem) hasEdge(n *node, want *spec.Edge, m mode) lit {
 		}
 		built = p.and(built, p.anyOf(ways))
 	}
-	if m.has(ifCompiled) && want.Direct && slices.Contains(p.compilerNames, s.Name) {
+	waived := m.has(ifCompiled) && want.Direct && slices.Contains(p.compilerNames, s.Name)
+	if waived {
 		built = p.or(built, p.and(n.build, p.compiled(n).Not()))
 	}
 	if !want.When.IsEmpty() {
 		built = p.or(built, p.and(n.build, p.condition(n, n.build, want.When).Not()))
 	}
 	return p.where(n, built, func(o *option) bool {
-		return m.has(lenient) && o.isExternal() || o.node.Satisfies(&spec.Spec{Edges: []spec.Edge{*want}})
+		return m.has(lenient) && o.isExternal() || waived && len(compilersOf(o.node)) == 0 ||
+			o.node.Satisfies(&spec.Spec{Edges: []spec.Edge{*want}})
 	})
 }
 
@@ -230,4 +232,70 @@ func (p *problem) waysTo(n *node, want *spec.Edge, m mode) (ways []way) {
 		}
 	}
 	return ways
+}
+
+// hasVariant appends the literals that together say "n has this variant".
+func (p *problem) hasVariant(atoms []lit, n *node, want spec.Variant, m mode) []lit {
+	if want.Name == "patches" {
+		return append(atoms, p.hasPatches(n, want, m))
+	}
+	if want.Propagate && (m.has(lenient) || !n.defines(want.Name)) {
+		return atoms
+	}
+	start := len(atoms)
+	for _, text := range want.Values {
+		atoms = append(atoms, p.valueOf(n, want.Name, text).on)
+	}
+	v := n.variant(want.Name)
+	if len(want.Values) == 0 || want.Exact && want.Kind != spec.Bool {
+		atoms = append(atoms, p.where(n, p.hasNoOtherValue(v, want), func(o *option) bool {
+			have, ok := o.node.Variants.Get(want.Name)
+			return ok && have.Satisfies(want)
+		}))
+	}
+	if !m.has(lenient) || len(n.options) == 0 || n.defines(want.Name) {
+		return atoms
+	}
+	unstated := p.where(n, no, func(o *option) bool {
+		_, stated := o.node.Variants.Get(want.Name)
+		return o.isExternal() && !stated
+	})
+	return append(atoms[:start], p.or(p.allOf(atoms[start:]), unstated))
+}
+
+// hasNoOtherValue is the part of "k:=a,b" that its values leave unsaid, or all of "k=*".
+func (p *problem) hasNoOtherValue(v *variant, want spec.Variant) lit {
+	if v == nil {
+		return no
+	}
+	var others []lit
+	for _, x := range v.values {
+		if !slices.Contains(want.Values, x.text) {
+			others = append(others, x.on)
+		}
+	}
+	if len(want.Values) == 0 {
+		return p.anyOf(others)
+	}
+	return p.anyOf(others).Not()
+}
+
+// hasPatches judges by the recipe's own patches. One that it does not know may
+// come from a dependent, and is left to the check of the finished graph.
+func (p *problem) hasPatches(n *node, want spec.Variant, m mode) lit {
+	built := yes
+	for _, prefix := range want.Values {
+		var ways []lit
+		for i := 0; n.recipe != nil && i < len(n.recipe.Patches); i++ {
+			if patch := &n.recipe.Patches[i]; strings.HasPrefix(patch.SHA256, prefix) {
+				ways = append(ways, p.condition(n, n.build, patch.When))
+			}
+		}
+		if ways != nil || !m.has(lenient) {
+			built = p.and(built, p.anyOf(ways))
+		}
+	}
+	return p.where(n, built, func(o *option) bool {
+		return m.has(lenient) && o.isExternal() || o.node.Satisfies(&spec.Spec{Variants: spec.Variants{want}})
+	})
 }

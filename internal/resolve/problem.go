@@ -24,7 +24,7 @@ type problem struct {
 
 	arch    spec.Arch
 	targets []*target.Target // best first
-	// olderTargetsMatter says that a search with scope.olderTargets might find more.
+	// olderTargetsMatter says that a clash was about targets, so that scope.olderTargets might help.
 	olderTargetsMatter bool
 	targetMatches      map[[2]string]bool
 

@@ -165,7 +165,7 @@ func TestAgreesWithSpackOnThePublicRepository(t *testing.T) {
 		}
 		lacking, extra := differences(want.Nodes, got[0])
 		graphs, nodes, otherNodes = graphs+1, nodes+len(want.Nodes), otherNodes+len(lacking)
-		if all := append(lacking, extra...); len(all) > 0 {
+		if all := slices.Concat(lacking, extra); len(all) > 0 {
 			t.Logf("%s differs:\n%s", want.Spec, strings.Join(all, "\n"))
 		} else {
 			sameGraphs++
@@ -193,11 +193,12 @@ func TestAnswersForPublicPackagesPassTheChecker(t *testing.T) {
 		if times = append(times, time.Since(start)); times[len(times)-1] == slices.Max(times) {
 			slowest = name
 		}
-		if errors.Is(err, context.DeadlineExceeded) {
+		switch {
+		case errors.Is(err, context.DeadlineExceeded):
 			t.Errorf("%s: no verdict", name)
-		} else if err != nil {
+		case err != nil:
 			t.Log(err)
-		} else {
+		default:
 			solved++
 			for _, fault := range check(recipes, options, roots, nodes) {
 				t.Errorf("%s: %s", name, fault)

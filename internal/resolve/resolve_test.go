@@ -462,6 +462,12 @@ a target=x86_64 ^b target=zen2 => error: a for x86_64 cannot use b for zen2
 arm => error: this machine is linux-debian12-x86_64_v3`)
 }
 
+func TestAnOldCompilerGetsATargetThatItKnows(t *testing.T) {
+	expect(t, newSite("external gcc@4.4 | compiles c\npackage a 1\ndepends c | type build"), `
+a => a target=x86_64
+a target=x86_64_v3 => error: gcc 4.4 cannot build for x86_64_v3`)
+}
+
 func TestPatchesKeepTheirOrder(t *testing.T) {
 	s := newSite(`
 package lib 2 1
@@ -522,6 +528,9 @@ app@2 => lib/%[2]s; tool@1
 app ^lib+x => app@2; lib@2+x
 app %%llvm => app@2; lib/%[2]s
 patcher => lib@2`, old.Hash, old.Find("lib").Hash))
+
+	s.options.All.Require = newSite("config all require %gcc").options.All.Require
+	expect(t, s, "app@2 => tool/"+old.Find("tool").Hash)
 
 	s.options.Libc.Spec = spec.MustParse("glibc@2.17")
 	expect(t, s, "app => app@2; lib@2; tool@1")

@@ -155,7 +155,7 @@ func (p *problem) propagateVariant(guard lit, n *node, want spec.Variant) {
 	p.spreadFrom(n, guard, key, &spread{
 		follow: func(e *edge) lit { return e.on },
 		visit: func(n *node, reached lit) {
-			if !n.defines(want.Name) || !n.variant(want.Name).permitsAll(want.Values) {
+			if !n.permits(want) {
 				return
 			}
 			possible := p.allOf(mapped(want.Values, func(text string) lit { return p.valueOf(n, want.Name, text).allowed }))
@@ -166,34 +166,6 @@ func (p *problem) propagateVariant(guard lit, n *node, want spec.Variant) {
 			exact := want
 			exact.Exact = true
 			p.impose(why, p.and(reached, possible), n, &spec.Spec{Variants: spec.Variants{exact}}, lenient)
-		},
-	})
-}
-
-// propagateFlags gives the flags that are written with == to all that n links
-// to or runs, except where a root spec gives flags of the same kind.
-func (p *problem) propagateFlags(guard lit, source *node, flags spec.Flags) {
-	var passed spec.Flags
-	for _, f := range flags {
-		if f.Propagate {
-			passed = append(passed, spec.Flag{Name: f.Name, Value: f.Value})
-		}
-	}
-	if passed == nil {
-		return
-	}
-	want := &spec.Spec{Flags: passed}
-	why := because(recipe.Pos{}, "%s is propagated from %s", want, source.name)
-	p.spreadFrom(source, guard, source.name+" "+want.String(), &spread{
-		follow: func(e *edge) lit { return e.runtime },
-		visit: func(n *node, reached lit) {
-			kept := slices.DeleteFunc(slices.Clone(passed), func(f spec.Flag) bool {
-				return slices.ContainsFunc(p.asked[n.name], func(s *spec.Spec) bool { return len(s.Flags.Get(f.Name)) > 0 })
-			})
-			if n != source && !n.runtime {
-				compiled := p.where(n, p.compiled(n), func(o *option) bool { return len(compilersOf(o.node)) > 0 })
-				p.impose(why, p.and(reached, compiled), n, &spec.Spec{Flags: kept}, lenient)
-			}
 		},
 	})
 }

@@ -76,7 +76,7 @@ func (p *problem) applicable(n *node, rules []recipe.Requirement) (kept []recipe
 		}
 		return s.Name != "" && s.Name != n.name || len(s.Edges) > 0 && (n.runtime || n.compiler != nil) ||
 			slices.ContainsFunc(s.Variants, func(want spec.Variant) bool {
-				return !want.Propagate && !(n.defines(want.Name) && n.variant(want.Name).permitsAll(want.Values))
+				return !want.Propagate && !n.permits(want)
 			})
 	}
 	for _, r := range rules {

@@ -61,12 +61,6 @@ func (p *problem) targetIn(name, list string) bool {
 	if !ok {
 		in = target.Satisfies(name, list)
 		p.targetMatches[key] = in
-		host, _ := target.Lookup(p.arch.Target)
-		if name == host.Name && slices.ContainsFunc(host.Ancestors(), func(t *target.Target) bool {
-			return target.Satisfies(t.Name, list) != in
-		}) {
-			p.olderTargetsMatter = true
-		}
 	}
 	return in
 }
@@ -151,8 +145,7 @@ func (p *problem) hasArch(n *node, want spec.Arch, m mode) lit {
 func (p *problem) suitCompiler(n *node, w way) {
 	for i, on := range n.targets {
 		if _, err := p.targets[i].Flags(w.child.name, w.child.options[0].version().String()); on != no && err != nil {
-			p.olderTargetsMatter = true
-			p.addFor(because(recipe.Pos{}, "%v", err), w.on.Not(), on.Not())
+			p.addFor(because(recipe.Pos{}, "%s cannot have target=%s: %v", n.name, p.targets[i].Name, err), w.on.Not(), on.Not())
 		}
 	}
 }

@@ -34,13 +34,6 @@ type value struct {
 	setters []lit
 }
 
-// A flagGroup is the flags of one kind that some spec asks for.
-type flagGroup struct {
-	flags spec.Flags
-	// set holds for a built node that has them.
-	set *support
-}
-
 // isImplicit reports whether every package has the variant as soon as a spec sets it.
 func isImplicit(name string) bool { return name == "commit" || name == "dev_path" }
 
@@ -57,6 +50,11 @@ func (n *node) variant(name string) *variant {
 func (n *node) defines(name string) bool {
 	v := n.variant(name)
 	return v != nil && len(v.definitions) > 0
+}
+
+// permits reports whether n's recipe has a variant, and some definition allows each of its values.
+func (n *node) permits(want spec.Variant) bool {
+	return n.defines(want.Name) && n.variant(want.Name).permitsAll(want.Values)
 }
 
 func takesAnyValue(d *recipe.Variant) bool {
@@ -341,96 +339,6 @@ func (v *variant) setters() (all []lit) {
 		all = append(all, x.setters...)
 	}
 	return all
-}
-
-// hasVariant appends the literals that together say "n has this variant".
-func (p *problem) hasVariant(atoms []lit, n *node, want spec.Variant, m mode) []lit {
-	if want.Name == "patches" {
-		return append(atoms, p.hasPatches(n, want, m))
-	}
-	if want.Propagate && (m.has(lenient) || !n.defines(want.Name)) {
-		return atoms
-	}
-	start := len(atoms)
-	for _, text := range want.Values {
-		atoms = append(atoms, p.valueOf(n, want.Name, text).on)
-	}
-	v := n.variant(want.Name)
-	if len(want.Values) == 0 || want.Exact && want.Kind != spec.Bool {
-		atoms = append(atoms, p.where(n, p.hasNoOtherValue(v, want), func(o *option) bool {
-			have, ok := o.node.Variants.Get(want.Name)
-			return ok && have.Satisfies(want)
-		}))
-	}
-	if !m.has(lenient) || len(n.options) == 0 || n.defines(want.Name) {
-		return atoms
-	}
-	unstated := p.where(n, no, func(o *option) bool {
-		_, stated := o.node.Variants.Get(want.Name)
-		return o.isExternal() && !stated
-	})
-	return append(atoms[:start], p.or(p.allOf(atoms[start:]), unstated))
-}
-
-// hasNoOtherValue is the part of "k:=a,b" that its values leave unsaid, or all of "k=*".
-func (p *problem) hasNoOtherValue(v *variant, want spec.Variant) lit {
-	if v == nil {
-		return no
-	}
-	var others []lit
-	for _, x := range v.values {
-		if !slices.Contains(want.Values, x.text) {
-			others = append(others, x.on)
-		}
-	}
-	if len(want.Values) == 0 {
-		return p.anyOf(others)
-	}
-	return p.anyOf(others).Not()
-}
-
-// hasPatches judges by the recipe's own patches. One that it does not know may
-// come from a dependent, and is left to the check of the finished graph.
-func (p *problem) hasPatches(n *node, want spec.Variant, m mode) lit {
-	built := yes
-	for _, prefix := range want.Values {
-		var ways []lit
-		for i := 0; n.recipe != nil && i < len(n.recipe.Patches); i++ {
-			if patch := &n.recipe.Patches[i]; strings.HasPrefix(patch.SHA256, prefix) {
-				ways = append(ways, p.condition(n, n.build, patch.When))
-			}
-		}
-		if ways != nil || !m.has(lenient) {
-			built = p.and(built, p.anyOf(ways))
-		}
-	}
-	return p.where(n, built, func(o *option) bool {
-		return m.has(lenient) && o.isExternal() || o.node.Satisfies(&spec.Spec{Variants: spec.Variants{want}})
-	})
-}
-
-func unpropagated(flags spec.Flags) spec.Flags {
-	return mapped(flags, func(f spec.Flag) spec.Flag { return spec.Flag{Name: f.Name, Value: f.Value} })
-}
-
-func (p *problem) flagGroup(n *node, flags spec.Flags) *flagGroup {
-	flags = unpropagated(flags)
-	for _, g := range n.flags {
-		if slices.Equal(g.flags, flags) {
-			return g
-		}
-	}
-	g := &flagGroup{flags, p.newSupport()}
-	p.add(g.set.on.Not(), n.build)
-	n.flags = append(n.flags, g)
-	return g
-}
-
-func (p *problem) hasFlags(n *node, flags spec.Flags, m mode) lit {
-	g := p.flagGroup(n, flags)
-	return p.where(n, g.set.on, func(o *option) bool {
-		return m.has(lenient) && o.isExternal() || o.node.Satisfies(&spec.Spec{Flags: g.flags})
-	})
 }
 
 // chosen returns the definition that counts in a model, or nil, and the values.

@@ -43,7 +43,8 @@ func (s *Solver) learn(conflict []Lit) {
 		s.unsat = true
 		return
 	}
-	learnt := append(s.learnt[:0], False)
+	learnt := s.learnt[:0]
+	learnt = append(learnt, False) // room for the literal to assert
 	for open, next := 0, len(s.trail)-1; ; next-- {
 		for _, l := range conflict {
 			if !s.mark(l) {
