@@ -3,7 +3,6 @@ package cache
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -218,8 +217,6 @@ func (d *Dir) fail(op, key string, err error) error {
 		e.Kind = ErrDenied
 	case errors.Is(err, syscall.EROFS):
 		e.Kind = ErrReadOnly
-	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
-		e.Err = fmt.Errorf("%w; free some space there, and run the command again", e.Err)
 	}
 	return e
 }
