@@ -129,6 +129,7 @@ func unaryBuiltins() map[string]func(*Interp, Value) (Value, error) {
 	}
 }
 
+//nolint:unparam // the table of built-in functions fixes the signature
 func builtinCallable(_ *Interp, v Value) (Value, error) { return Bool(IsCallable(v)), nil }
 
 func builtinExit(_ *Interp, a Args) (Value, error) { return nil, SystemExit.New(a.Pos...) }
