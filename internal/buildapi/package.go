@@ -245,10 +245,10 @@ func (s *Session) CallPackage(node *spec.Node, name string, args ...interp.Value
 	return s.in.Call(method, args...)
 }
 
-// Folders returns the folders of a node's "libs" or "headers", of which it may have none.
+// Folders returns the folders of a node's "libs" or "headers". A recipe says in several ways that it has none.
 func (s *Session) Folders(node *spec.Node, list string) ([]string, error) {
 	folders, err := attr(s.in, s.Spec(node), list, "directories")
-	if s.raised(err, "NoLibrariesError") || s.raised(err, "NoHeadersError") {
+	if s.raised(err, "NoLibrariesError") || s.raised(err, "NoHeadersError") || interp.IsError(err, interp.AttributeError) {
 		return nil, nil
 	}
 	if err != nil {

@@ -51,10 +51,14 @@ func (j *Job) run(ctx context.Context, stdout, stderr io.Writer) *Result {
 	if err == nil {
 		err = work(result)
 	}
-	if err != nil {
-		return &Result{Failure: failure(b.phase, err, stderr)}
+	if err == nil {
+		return result
 	}
-	return result
+	f := failure(b.phase, err, stderr)
+	if slices.ContainsFunc(b.dependencies, b.isAbsent) {
+		f.Message += "; the build's dependencies are not installed yet, so run rcache build first"
+	}
+	return &Result{Failure: f}
 }
 
 func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
@@ -70,9 +74,7 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 	b.root, b.dependencies = nodes[i], dependenciesOf(nodes[i], b.job.Task)
 	if b.job.Task == Test {
 		// An install tree need not hold what only the build needed.
-		b.dependencies = slices.DeleteFunc(b.dependencies, func(d dependency) bool {
-			return d.External == nil && !stdlib.IsDir(b.job.Prefixes[d.Hash])
-		})
+		b.dependencies = slices.DeleteFunc(b.dependencies, b.isAbsent)
 	}
 	recipes, err := repo.Open(b.job.Repos, repo.Options{Arch: b.root.Arch, Attributes: b.job.Attributes})
 	if err != nil {
@@ -93,6 +95,11 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	return b.setUp()
+}
+
+// isAbsent reports whether a dependency is yet to be installed, which a build never finds.
+func (b *build) isAbsent(d dependency) bool {
+	return d.External == nil && !stdlib.IsDir(b.job.Prefixes[d.Hash])
 }
 
 func (b *build) prefixOf(node *spec.Node) string {

@@ -18,21 +18,21 @@ import (
 
 func (b *build) wrapperRoot() string { return filepath.Join(b.Stage, "wrapper") }
 
-func (b *build) wrapperFor(driver buildapi.Driver) string {
+func (b *build) wrapperFor(node *spec.Node, driver buildapi.Driver) string {
 	family := ""
-	if compiler := buildapi.Compiler(b.root, driver.Language); compiler != nil {
+	if compiler := buildapi.Compiler(node, driver.Language); compiler != nil {
 		family = compiler.Name
 	}
 	return filepath.Join(b.wrapperRoot(), wrapper.Link(family, driver.Language))
 }
 
-func (b *build) setCompilerGlobals() error {
-	globals, err := b.Globals(b.root)
+func (b *build) setCompilerGlobals(node *spec.Node) error {
+	globals, err := b.Globals(node)
 	if err != nil {
 		return err
 	}
 	for _, driver := range buildapi.Drivers() {
-		globals.Set("spack_"+strings.ToLower(driver.Variable), interp.Str(b.wrapperFor(driver)))
+		globals.Set("spack_"+strings.ToLower(driver.Variable), interp.Str(b.wrapperFor(node, driver)))
 	}
 	return nil
 }
@@ -96,7 +96,7 @@ func (b *build) setDriver(driver buildapi.Driver, compiler *spec.Node) error {
 		}
 		b.set(setting[0], value)
 	}
-	link := b.wrapperFor(driver)
+	link := b.wrapperFor(b.root, driver)
 	b.set(driver.Variable, link)
 	b.wrapperFolders = runenv.Unique(append(b.wrapperFolders, b.wrapperRoot(), filepath.Dir(link)))
 	flags, err := b.TargetFlags(b.root.Arch.Target, compiler)
@@ -189,7 +189,7 @@ func (b *build) setSearchPaths() error {
 	managed := []string{b.Stage, filepath.Dir(own)}
 	store, external := searchPaths{rpath: []string{filepath.Join(own, "lib"), filepath.Join(own, "lib64")}}, searchPaths{}
 	for _, dep := range b.dependencies {
-		if !dep.use.has(linked) || runenv.IsSystemPath(b.Location(dep.Node)) {
+		if !dep.use.has(linked) || runenv.IsSystemPath(b.Location(dep.Node)) || b.isAbsent(dep) {
 			continue
 		}
 		paths := &external

@@ -1,6 +1,7 @@
 package phases
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -46,12 +47,9 @@ func (b *build) setGlobals() error {
 		if b.Location(node) == "" {
 			return fmt.Errorf("%s has no prefix; give the external one in packages.yaml, as rcache does not load modules", node.Name)
 		}
-		if err := b.SetGlobals(node); err != nil {
+		if err := cmp.Or(b.SetGlobals(node), b.setCompilerGlobals(node)); err != nil {
 			return err
 		}
-	}
-	if err := b.setCompilerGlobals(); err != nil {
-		return err
 	}
 	for _, dep := range b.dependencies {
 		for _, dependent := range b.dependents(dep.Node, spec.AllTypes) {
