@@ -29,7 +29,7 @@ var (
 
 // encodeBlob returns the descriptor of content and its stored bytes.
 func encodeBlob(content []byte) (Blob, []byte) {
-	stored := blobEncoder().EncodeAll(content, nil)
+	stored := blobEncoder().EncodeAll(content, make([]byte, 0, len(content)))
 	blob := Blob{Digest: verify.Sum(stored), Size: int64(len(stored))}
 	if len(stored) <= largestInlineBlob {
 		blob.Data = stored

@@ -103,7 +103,9 @@ func newScanner(prefixes []Prefix) (*relocate.Scanner, error) {
 // nameByContent hashes the members, not the archive, whose bytes depend on the compressor.
 func nameByContent(n *spec.Node, table *archive.Table, prefixes []Prefix) *spec.Node {
 	sum := sha256.New()
-	sum.Write((&archive.Table{Members: table.Members}).Encode())
+	for members := range slices.Chunk(table.Members, 4096) {
+		sum.Write((&archive.Table{Members: members}).Encode())
+	}
 	for _, p := range prefixes {
 		fmt.Fprintf(sum, "%s %q\n", p.Role, p.Path)
 	}
@@ -163,8 +165,8 @@ func outsideNeeds(packed *archive.Packed) map[string][]string {
 			needs[soname] = append(needs[soname], linkage.Versions[soname]...)
 		}
 	}
-	for i := range packed.Table.Members {
-		delete(needs, packed.Table.Members[i].Name)
+	for _, m := range packed.Table.Members {
+		delete(needs, m.Name)
 	}
 	for soname, versions := range needs {
 		slices.Sort(versions)

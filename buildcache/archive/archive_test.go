@@ -176,17 +176,17 @@ func TestMemberThatLeavesItsFolderIsRefused(t *testing.T) {
 	source := t.TempDir()
 	check(t, os.WriteFile(source+"/file", []byte("content"), 0o644))
 	packed, stored := pack(t, source, 0)
-	file := func(parent int, name string) Member {
-		m := packed.Table.Members[0]
+	file := func(parent int, name string) *Member {
+		m := *packed.Table.Members[0]
 		m.Parent, m.Name = parent, name
-		return m
+		return &m
 	}
 	scratch := t.TempDir()
 	sibling := filepath.Join(scratch, "sibling")
 	check(t, os.Mkdir(sibling, 0o777), os.WriteFile(sibling+"/kept", []byte("kept"), 0o644))
 	before := describe(t, sibling)
-	link := Member{Type: Symlink, Name: "link", Target: sibling}
-	for name, members := range map[string][]Member{
+	link := &Member{Type: Symlink, Name: "link", Target: sibling}
+	for name, members := range map[string][]*Member{
 		"parent path":              {file(0, "../sibling/x")},
 		"absolute path":            {file(0, sibling+"/x")},
 		"folder named dot-dot":     {{Type: Folder, Name: ".."}, {Type: Folder, Parent: 1, Name: "sibling"}, file(2, "x")},

@@ -108,11 +108,10 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	}
 	work, inOrder := make(chan *packFrame, cap(buffers)), make(chan *packFrame, cap(buffers))
 	group, ctx := errgroup.WithContext(ctx)
-	var members []*Member
 	group.Go(func() (err error) {
 		defer close(work)
 		defer close(inOrder)
-		members, err = p.cut(ctx, func(f *packFrame) error {
+		p.packed.Table.Members, err = p.cut(ctx, func(f *packFrame) error {
 			select {
 			case f.stored = <-buffers:
 				inOrder <- f
@@ -130,10 +129,6 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	group.Go(func() error { return p.writeFrames(ctx, w, inOrder, buffers) })
 	if err := group.Wait(); err != nil {
 		return nil, err
-	}
-	p.packed.Table.Members = make([]Member, len(members))
-	for i, m := range members {
-		p.packed.Table.Members[i] = *m
 	}
 	return &p.packed, nil
 }

@@ -24,7 +24,7 @@ const (
 // on its own.
 type Table struct {
 	Frames  []Frame
-	Members []Member
+	Members []*Member
 }
 
 // A Frame is one zstd frame. Frames follow each other with nothing between.
@@ -60,7 +60,7 @@ type Member struct {
 
 // Path returns the path of a member, relative to the top.
 func (t *Table) Path(number int) string {
-	m := &t.Members[number-1]
+	m := t.Members[number-1]
 	if m.Parent == 0 {
 		return m.Name
 	}
@@ -69,8 +69,8 @@ func (t *Table) Path(number int) string {
 
 // ContentSize returns the total size of the files.
 func (t *Table) ContentSize() (size int64) {
-	for i := range t.Members {
-		size += t.Members[i].Size
+	for _, m := range t.Members {
+		size += m.Size
 	}
 	return size
 }
@@ -97,8 +97,7 @@ func (t *Table) Encode() []byte {
 	}
 	number(int64(len(t.Members)))
 	var contentEnd int64
-	for i := range t.Members {
-		m := &t.Members[i]
+	for _, m := range t.Members {
 		number(int64(m.Type))
 		number(int64(m.Parent))
 		text(m.Name)
@@ -159,10 +158,12 @@ func DecodeTable(data []byte) (*Table, error) {
 		f.StoredSize, f.Size = r.number(2*largestFrame), r.number(largestFrame)
 		copy(f.SHA256[:], r.take(sha256.Size))
 	}
-	t.Members = make([]Member, r.number(int64(len(data)/shortestMember)))
+	members := make([]Member, r.number(int64(len(data)/shortestMember)))
+	t.Members = make([]*Member, len(members))
 	var contentEnd int64
-	for i := range t.Members {
-		m := &t.Members[i]
+	for i := range members {
+		m := &members[i]
+		t.Members[i] = m
 		m.Type = Type(r.number(int64(HardLink)))
 		m.Parent = int(r.number(int64(i)))
 		m.Name = r.take(r.number(longestPath))
@@ -195,8 +196,7 @@ func (t *Table) check() error {
 	isEarlier := func(number, than int, kind Type) bool {
 		return 0 < number && number < than && t.Members[number-1].Type == kind
 	}
-	for i := range t.Members {
-		m := &t.Members[i]
+	for i, m := range t.Members {
 		var fault string
 		switch {
 		case m.Name == "" || m.Name == "." || m.Name == ".." || strings.ContainsAny(m.Name, "/\x00"):

@@ -50,8 +50,8 @@ func newTree(table *Table, dir string, opts UnpackOptions) (*tree, error) {
 	}
 	t := &tree{UnpackOptions: opts, table: table, dir: dir, top: top, folders: map[int]*folder{}, partial: map[int]*partialFile{}}
 	t.times = [2]unix.Timespec{{Sec: opts.ModTime.Unix()}, {Sec: opts.ModTime.Unix()}}
-	for i := range table.Members {
-		switch m := &table.Members[i]; {
+	for i, m := range table.Members {
+		switch {
 		case m.Type == Folder:
 			t.folders[i+1] = &folder{}
 		case m.Type == File && m.Size > 0:
@@ -85,7 +85,7 @@ func (t *tree) place(m *Member) (string, error) {
 }
 
 func (t *tree) makeFolder(number int) *folder {
-	f, m := t.folders[number], &t.table.Members[number-1]
+	f, m := t.folders[number], t.table.Members[number-1]
 	f.once.Do(func() {
 		if f.path, f.err = t.place(m); f.err == nil {
 			// The owner must be able to fill the folder, and to remove it one day.
@@ -165,11 +165,11 @@ func (t *tree) openPartial(f file) (*partialFile, error) {
 
 // finish makes the members that have no content in any frame.
 func (t *tree) finish(ctx context.Context) error {
-	for i := range t.table.Members {
+	for i, m := range t.table.Members {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := t.makeEmpty(&t.table.Members[i], i+1); err != nil {
+		if err := t.makeEmpty(m, i+1); err != nil {
 			return t.failure(i+1, err)
 		}
 	}
