@@ -195,6 +195,10 @@ func (b *build) finish(result *Result) (err error) {
 	if result.RunEnv, err = b.runEnvironment(); err != nil {
 		return err
 	}
+	result.InstallHook = b.builder.Package.Type().Lookup("_post_buildcache_install_hook") != nil
+	if result.Wrappers, err = b.wrapperLanguages(); err != nil {
+		return err
+	}
 	return relocate.TidyRPaths(b.Location(b.root), b.keepsRPath)
 }
 

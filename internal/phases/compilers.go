@@ -26,6 +26,22 @@ func (b *build) wrapperFor(node *spec.Node, driver buildapi.Driver) string {
 	return filepath.Join(b.wrapperRoot(), wrapper.Link(family, driver.Language))
 }
 
+func (b *build) wrapperLanguages() (map[string]string, error) {
+	languages := map[string]string{}
+	for _, folder := range b.wrapperFolders {
+		links, err := os.ReadDir(folder)
+		if err != nil {
+			return nil, err
+		}
+		for _, link := range links {
+			if language := wrapper.Language(link.Name()); !link.IsDir() && buildapi.Compiler(b.root, language) != nil {
+				languages[filepath.Join(folder, link.Name())] = language
+			}
+		}
+	}
+	return languages, nil
+}
+
 func (b *build) setCompilerGlobals(node *spec.Node) error {
 	globals, err := b.Globals(node)
 	if err != nil {

@@ -49,6 +49,10 @@ const (
 type Result struct {
 	// RunEnv is what the recipes say that the package needs in order to run. It names the job's prefixes.
 	RunEnv runenv.Ops `json:"run_env,omitempty"`
+	// Wrappers holds the language of each path in the stage that stood for one of the package's compilers.
+	Wrappers map[string]string `json:"wrappers,omitempty"`
+	// InstallHook says that the recipe has code to run after an install from a cache.
+	InstallHook bool `json:"install_hook,omitempty"`
 	// Env holds the variables that the build sets or changes, and Args what the recipe adds to its
 	// build system's first command. A build reports neither.
 	Env  map[string]string `json:"env,omitempty"`
