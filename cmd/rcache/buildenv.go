@@ -24,8 +24,9 @@ func newBuildEnvCommand(g *globals) *cobra.Command {
 		Long: `Print the variables that a package's build sets, as shell commands. --json also
 prints what the recipe's cmake_args, configure_args or the like returns.
 
-With a command, run it in that environment, in the source folder if a failed
-build has left one. Nothing is fetched, built or installed.`,
+With a command, run it in that environment, in the source folder that a failed
+build has left, or else in a new one, with the dependencies installed if they
+are cached. Nothing is built.`,
 		Example: `  rcache build-env hdf5
   rcache build-env --json hdf5 +mpi
   rcache build-env hdf5 -- bash`,
@@ -46,11 +47,12 @@ func runBuildEnv(cmd *cobra.Command, g *globals, w *workspace.Workspace, args []
 			return errors.New("--json prints the environment, and cannot be combined with a command")
 		}
 	}
-	job, result, err := w.BuildEnv(cmd.Context(), args, task)
+	job, result, err := w.BuildEnv(cmd.Context(), args, task, len(command) > 0)
 	switch {
 	case err != nil:
 		return err
 	case len(command) > 0:
+		w.Progress().Close()
 		return job.Enter(result.Env, command)
 	case g.json:
 		return json.NewEncoder(cmd.OutOrStdout()).Encode(struct {

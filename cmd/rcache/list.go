@@ -26,6 +26,10 @@ variant, matches verified entries only.`,
 			if err != nil {
 				return err
 			}
+			if len(listed) == 0 && len(args) == 0 {
+				caches, _ := w.Caches() // List has opened them
+				w.Progress().Printf("no entries in %s", caches)
+			}
 			return printLines(cmd, g, func(l buildcache.Listed) string {
 				return fmt.Sprintf("%s  %s  %s@%s", l.Hash, l.Time.Local().Format(time.DateTime), l.Name, l.Version)
 			}, listed...)

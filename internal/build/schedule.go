@@ -69,7 +69,7 @@ func (b *Builder) buildAll(ctx context.Context, missing []*spec.Node, unfetched 
 
 func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string]*task) error {
 	// A cached dependency may itself need one that is being built.
-	for _, dep := range spec.PostOrder(spec.Link|spec.Run, node.Direct(spec.AllTypes)...) {
+	for _, dep := range usedToBuild(node) {
 		if t := tasks[dep.Hash]; t != nil {
 			if <-t.done; t.err != nil {
 				return &blockedError{dep}

@@ -55,17 +55,26 @@ func (w *Workspace) sharedJob(recipes *repo.Stack) phases.Job {
 // Build resolves the specs in args, or the environment, and builds what the
 // caches lack. It returns the roots, and every package's entry by hash.
 func (w *Workspace) Build(ctx context.Context, args []string, o BuildOptions) ([]*spec.Node, map[string]*buildcache.Entry, error) {
-	public, private, err := w.buildDestinations(o)
-	if err != nil {
-		return nil, nil, err
-	}
 	plan, err := w.Resolve(ctx, args, o.Resolve)
 	if err != nil {
 		return nil, nil, err
 	}
-	fetcher, err := w.Fetcher(ctx)
+	builder, err := w.builder(ctx, plan, o)
 	if err != nil {
 		return nil, nil, err
+	}
+	entries, err := builder.Run(ctx)
+	return plan.Nodes(), entries, err
+}
+
+func (w *Workspace) builder(ctx context.Context, plan *Plan, o BuildOptions) (*build.Builder, error) {
+	public, private, err := w.buildDestinations(o)
+	if err != nil {
+		return nil, err
+	}
+	fetcher, err := w.Fetcher(ctx)
+	if err != nil {
+		return nil, err
 	}
 	builder := &build.Builder{
 		Lock: &plan.Lock, Inputs: plan.Inputs,
@@ -77,8 +86,7 @@ func (w *Workspace) Build(ctx context.Context, args []string, o BuildOptions) ([
 	if site := w.Config.Machine; site != nil {
 		builder.SiteSymbols = site.Symbols
 	}
-	entries, err := builder.Run(ctx)
-	return plan.Nodes(), entries, err
+	return builder, nil
 }
 
 func (w *Workspace) sandbox(ctx context.Context, o BuildOptions) *sandbox.Sandbox {

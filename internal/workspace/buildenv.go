@@ -14,7 +14,8 @@ import (
 )
 
 // BuildEnv resolves one spec, and has a child process report on the build that it would run.
-func (w *Workspace) BuildEnv(ctx context.Context, args []string, task phases.Task) (*phases.Job, *phases.Result, error) {
+// With ready, it first puts the source and the cached dependencies in place.
+func (w *Workspace) BuildEnv(ctx context.Context, args []string, task phases.Task, ready bool) (*phases.Job, *phases.Result, error) {
 	plan, err := w.Resolve(ctx, args, ResolveOptions{ReadOnly: true})
 	if err != nil {
 		return nil, nil, err
@@ -30,7 +31,17 @@ func (w *Workspace) BuildEnv(ctx context.Context, args []string, task phases.Tas
 	if err != nil {
 		return nil, nil, err
 	}
-	return w.runTask(ctx, task, node, w.BuildPlaces().Layout(node), stage)
+	layout := w.BuildPlaces().Layout(node)
+	if ready {
+		builder, err := w.builder(ctx, plan, BuildOptions{})
+		if err != nil {
+			return nil, nil, err
+		}
+		if err := builder.Ready(ctx, node, layout, stage); err != nil {
+			w.Progress().Printf("warning: the stage is not complete: %v", err)
+		}
+	}
+	return w.runTask(ctx, task, node, layout, stage)
 }
 
 // Test runs the tests that its recipe has for an installed package.
