@@ -60,7 +60,7 @@ func pack(ctx context.Context, pkg Package, w io.Writer, how Transfer) (*draft, 
 		Built: time.Now().UTC(), BuildSeconds: pkg.BuildTime.Round(time.Millisecond).Seconds(),
 		Platform: node.Arch.Platform, OS: node.Arch.OS, Target: node.Arch.Target,
 		Size: packed.Table.ContentSize(), Files: len(packed.Table.Members), Needs: outsideNeeds(packed),
-		License: pkg.License, Private: pkg.Private,
+		License: pkg.License, Private: pkg.Private, InstallHook: pkg.InstallHook,
 		Blobs: map[BlobRole]Blob{ArchiveBlob: {Digest: hasher.Digest(), Size: hasher.Size()}},
 	}}
 	if !d.valid() {

@@ -32,6 +32,9 @@ type Manifest struct {
 	License string              `json:"license,omitempty"`
 	Private bool                `json:"private,omitempty"`
 
+	// InstallHook says that the recipe has code to run after each install from a cache.
+	InstallHook bool `json:"install_hook,omitempty"`
+
 	Prefixes []Prefix          `json:"prefixes"`
 	Blobs    map[BlobRole]Blob `json:"blobs"`
 }
@@ -41,6 +44,11 @@ type Prefix struct {
 	Role PrefixRole `json:"role"`
 	Path string     `json:"path"`
 	Ref
+
+	// A compiler has a Language. If Path is a wrapper that existed only during
+	// the build, Program is the compiler behind it.
+	Language string `json:"language,omitempty"`
+	Program  string `json:"program,omitempty"`
 
 	// FixedLength says that the path lies in binary data, so that no longer one can replace it.
 	FixedLength bool `json:"fixed_length,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -56,7 +57,7 @@ func (e *Entry) Prepare(ctx context.Context, target func(Prefix) string) (*Pull,
 	for _, prefix := range e.Prefixes {
 		to := target(prefix)
 		move.From, move.To = append(move.From, prefix.Path), append(move.To, to)
-		if excess := len(to) - len(prefix.Path); prefix.FixedLength && excess > misfit.Excess {
+		if excess := len(to) - len(prefix.Path); prefix.FixedLength && prefix.Role != CompilerPrefix && excess > misfit.Excess {
 			misfit.Excess, misfit.Place = excess, "a binary that holds the path "+prefix.Path
 		}
 	}
@@ -117,6 +118,9 @@ func (p *Pull) planEdits(move relocate.Move) error {
 		if f.File == nil || f.Member < 1 || f.Member > len(p.table.Members) {
 			return p.blobError(PlanBlob, fmt.Errorf("there is no member %d", f.Member))
 		}
+		if f.Kind == relocate.Binary {
+			f.Sites = slices.DeleteFunc(f.Sites, p.isLongerCompiler)
+		}
 		edits, err := move.Edits(f.File)
 		if misfit, ok := errors.AsType[*relocate.FitError](err); ok {
 			if misfit.Excess > worst.Excess {
@@ -131,6 +135,13 @@ func (p *Pull) planEdits(move relocate.Move) error {
 		return worst
 	}
 	return nil
+}
+
+// isLongerCompiler finds the sites that binary data keeps as they are: a
+// compiler's path there is mostly a note on the build, and no reason to refuse a package.
+func (p *Pull) isLongerCompiler(site relocate.Site) bool {
+	i := site.Prefix()
+	return 0 <= i && i < len(p.Prefixes) && p.Prefixes[i].Role == CompilerPrefix && len(p.Targets[i]) > len(p.Prefixes[i].Path)
 }
 
 // Transfer tunes the moving of an archive. The zero value uses all cores.

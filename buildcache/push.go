@@ -32,6 +32,7 @@ type Package struct {
 	RunEnv      runenv.Ops
 	License     string
 	Private     bool
+	InstallHook bool
 	BuildTime   time.Duration
 
 	// Supersede gives the entry a higher revision than the one that it replaces.

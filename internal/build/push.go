@@ -9,6 +9,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/audit"
+	"rcache/internal/buildapi"
 	"rcache/internal/phases"
 	"rcache/internal/progress"
 	"rcache/internal/recipe"
@@ -27,9 +28,9 @@ func (b *Builder) push(ctx context.Context, node *spec.Node, layout store.Layout
 	}
 	_, redistributable := r.Redistributable(node)
 	pkg := buildcache.Package{
-		Dir: layout.Prefix(buildcache.RefOf(node)), Node: node, Prefixes: namedPrefixes(layout, node),
+		Dir: layout.Prefix(buildcache.RefOf(node)), Node: node, Prefixes: namedPrefixes(layout, node, result.Wrappers),
 		InputDigest: b.Inputs[node].Digest(), RunEnv: result.RunEnv,
-		License: r.LicenseFor(node), Private: !redistributable, BuildTime: took, Supersede: b.mustRebuild(node),
+		License: r.LicenseFor(node), Private: !redistributable, InstallHook: result.InstallHook, BuildTime: took, Supersede: b.mustRebuild(node),
 	}
 	for _, input := range b.Inputs[node] {
 		pkg.Inputs = append(pkg.Inputs, buildcache.Input(input))
@@ -66,30 +67,40 @@ func (d *Destination) Publish(ctx context.Context, pkg buildcache.Package, jobs 
 	return pushed.Entry, nil
 }
 
-// namedPrefixes lists every path that a build could have written into its files.
-func namedPrefixes(layout store.Layout, root *spec.Node) []buildcache.Prefix {
+// namedPrefixes lists every path that a build could have written into its
+// files. wrappers has the language of each link to the compiler wrapper.
+func namedPrefixes(layout store.Layout, root *spec.Node, wrappers map[string]string) []buildcache.Prefix {
 	var prefixes []buildcache.Prefix
-	add := func(role buildcache.PrefixRole, path string, ref buildcache.Ref) {
+	add := func(p buildcache.Prefix) {
 		// System folders name too much else to be mapped as one package.
-		if path = filepath.Clean(path); filepath.IsAbs(path) && len(path) >= len("/ab") && path != "/usr" && path != "/usr/local" {
-			prefixes = append(prefixes, buildcache.Prefix{Role: role, Path: path, Ref: ref})
+		if p.Path = filepath.Clean(p.Path); filepath.IsAbs(p.Path) && len(p.Path) >= len("/ab") && p.Path != "/usr" && p.Path != "/usr/local" {
+			prefixes = append(prefixes, p)
 		}
 	}
 	for _, node := range spec.TopoOrder(spec.AllTypes, root) {
 		ref := buildcache.RefOf(node)
 		switch {
 		case node == root:
-			add(buildcache.OwnPrefix, layout.Prefix(ref), ref)
+			add(buildcache.Prefix{Role: buildcache.OwnPrefix, Path: layout.Prefix(ref), Ref: ref})
 		case node.External != nil:
-			add(buildcache.ExternalPrefix, node.External.Prefix, ref)
+			add(buildcache.Prefix{Role: buildcache.ExternalPrefix, Path: node.External.Prefix, Ref: ref})
 			for _, language := range []string{"c", "cxx", "fortran"} {
-				add(buildcache.CompilerPrefix, node.External.Compiler(language), buildcache.Ref{Name: language, Hash: node.Hash})
+				add(buildcache.Prefix{Role: buildcache.CompilerPrefix, Path: node.External.Compiler(language), Ref: ref, Language: language})
 			}
 		case hasEntry(node):
-			add(buildcache.DependencyPrefix, layout.Prefix(ref), ref)
+			add(buildcache.Prefix{Role: buildcache.DependencyPrefix, Path: layout.Prefix(ref), Ref: ref})
 		}
 	}
-	add(buildcache.RootPrefix, layout.Root, buildcache.Ref{})
-	add(buildcache.PaddingPrefix, store.Filler, buildcache.Ref{})
+	for _, link := range slices.Sorted(maps.Keys(wrappers)) {
+		language := wrappers[link]
+		if compiler := buildapi.Compiler(root, language); compiler != nil && compiler.External != nil {
+			add(buildcache.Prefix{
+				Role: buildcache.CompilerPrefix, Path: link, Ref: buildcache.RefOf(compiler),
+				Language: language, Program: compiler.External.Compiler(language),
+			})
+		}
+	}
+	add(buildcache.Prefix{Role: buildcache.RootPrefix, Path: layout.Root})
+	add(buildcache.Prefix{Role: buildcache.PaddingPrefix, Path: store.Filler})
 	return prefixes
 }

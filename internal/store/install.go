@@ -22,6 +22,10 @@ type Installer struct {
 	Layout
 	Jobs     int
 	Progress *progress.Reporter
+
+	// Compiler, if set, returns this machine's program for a language, best of
+	// the named package, or "". It stands in for a builder's compiler that is absent.
+	Compiler func(pkg, language string) string
 }
 
 // An Item is an entry to install.
@@ -59,8 +63,31 @@ func (in *Installer) Install(ctx context.Context, items []*Item) error {
 		if err := in.commit(item); err != nil {
 			return fmt.Errorf("%s: %w", item.Ref, err)
 		}
+		if item.Fresh && item.InstallHook {
+			in.Progress.Printf("warning: %s: its recipe's after-install hook was not run, as an install reads no recipe", item.Ref)
+		}
 	}
 	return nil
+}
+
+// target returns what a path in the package ref becomes here.
+func (in *Installer) target(ref buildcache.Ref, p buildcache.Prefix) string {
+	switch p.Role {
+	case buildcache.OwnPrefix:
+		return in.Prefix(ref)
+	case buildcache.DependencyPrefix:
+		return in.Prefix(p.Ref)
+	case buildcache.RootPrefix:
+		return in.rootOf(ref)
+	case buildcache.CompilerPrefix:
+		program := cmp.Or(p.Program, p.Path)
+		if _, err := os.Stat(program); err != nil && in.Compiler != nil {
+			return cmp.Or(in.Compiler(p.Name, p.Language), program)
+		}
+		return program
+	default:
+		return p.Path
+	}
 }
 
 // installed returns the record in an item's place, or nil.

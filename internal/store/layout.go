@@ -43,20 +43,6 @@ func (l Layout) path(folder string, ref buildcache.Ref) string {
 	return filepath.Join(l.rootOf(ref), folder, ref.Folder())
 }
 
-// target returns what a path in the package ref becomes here.
-func (l Layout) target(ref buildcache.Ref, p buildcache.Prefix) string {
-	switch p.Role {
-	case buildcache.OwnPrefix:
-		return l.Prefix(ref)
-	case buildcache.DependencyPrefix:
-		return l.Prefix(p.Ref)
-	case buildcache.RootPrefix:
-		return l.rootOf(ref)
-	default:
-		return p.Path
-	}
-}
-
 // Check refuses a root that cannot stand in an RPATH or a #! line.
 func (l Layout) Check() error {
 	if strings.ContainsFunc(l.Root, func(c rune) bool { return c == ':' || unicode.IsControl(c) }) {

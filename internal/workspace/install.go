@@ -24,6 +24,7 @@ type InstallResult struct {
 // need to run. It reads recipes only if build is given.
 func (w *Workspace) Install(ctx context.Context, args []string, build *BuildOptions) ([]InstallResult, error) {
 	installer := store.Installer{Layout: store.Layout{Root: w.Config.Root}, Jobs: w.Options.Jobs, Progress: w.Progress()}
+	installer.Compiler = func(pkg, language string) string { return w.localCompiler(ctx, pkg, language) }
 	if err := installer.Check(); err != nil {
 		return nil, err
 	}

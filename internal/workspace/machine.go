@@ -64,6 +64,19 @@ func (w *Workspace) DescribeSite(ctx context.Context) (config.MachineFile, error
 	return file, cmp.Or(err, ctx.Err())
 }
 
+// localCompiler returns a program for a language, of the package pkg if there is one, or else "".
+func (w *Workspace) localCompiler(ctx context.Context, pkg, language string) string {
+	options, _ := once(w, func() (resolve.Options, error) { return w.solverOptions(ctx, ResolveOptions{}) })
+	for _, name := range append([]string{pkg}, slices.Sorted(maps.Keys(options.Packages))...) {
+		for _, e := range options.Packages[name].Externals {
+			if program := e.Location.Compiler(language); program != "" {
+				return program
+			}
+		}
+	}
+	return ""
+}
+
 func hasCompiler(options resolve.Options) bool {
 	isCompiler := func(e resolve.External) bool {
 		return e.Location.Compiler("c")+e.Location.Compiler("cxx")+e.Location.Compiler("fortran") != ""
