@@ -23,7 +23,9 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	err := newRootCommand().ExecuteContext(ctx)
+	root := newRootCommand()
+	root.SetArgs(protectVariants(root, os.Args[1:]))
+	err := root.ExecuteContext(ctx)
 	if err != nil && ctx.Err() != nil {
 		return errInterrupted
 	}
