@@ -78,6 +78,10 @@ func urlPath(url string) string {
 func Redact(url string) string {
 	if scheme, rest, ok := strings.Cut(url, "://"); ok {
 		host, _, _ := strings.Cut(rest, "/")
+		// What follows the colon is no port, so it starts a password with a bare slash.
+		if _, port, _ := strings.Cut(host, ":"); strings.Trim(port, "0123456789") != "" && !strings.ContainsAny(host, "@[") {
+			host = rest
+		}
 		if at := strings.LastIndexByte(host, '@'); at >= 0 {
 			url = scheme + "://xxxxx" + rest[at:]
 		}
