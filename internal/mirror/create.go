@@ -3,14 +3,18 @@ package mirror
 import (
 	"context"
 	"errors"
+	"fmt"
 	"syscall"
 
 	"rcache/cache"
+	"rcache/fetch"
 )
 
-// Create adds the files of a plan that the mirror lacks. A file that cannot be
+// Create adds the files of a plan that the mirror lacks or holds damaged. A file that cannot be
 // fetched gets the status Failed; only trouble with the mirror itself is an error.
 func (m *Mirror) Create(ctx context.Context, plan *Plan) ([]*File, error) {
+	m.ledger = m.openLedger(ctx)
+	defer m.ledger.save(ctx)
 	return m.each(ctx, m.pinRefs(ctx, plan, m.latest).files(), func(ctx context.Context, f *File) error {
 		if len(f.notes) > 0 {
 			return m.addRefs(ctx, f)
@@ -21,6 +25,7 @@ func (m *Mirror) Create(ctx context.Context, plan *Plan) ([]*File, error) {
 
 // DryRun says what Create would add. It contacts nothing but the mirror.
 func (m *Mirror) DryRun(ctx context.Context, plan *Plan) ([]*File, error) {
+	m.ledger = m.openLedger(ctx)
 	return m.each(ctx, plan.files(), func(ctx context.Context, f *File) error {
 		f.Status = Planned
 		_, err := m.find(ctx, f)
@@ -28,17 +33,43 @@ func (m *Mirror) DryRun(ctx context.Context, plan *Plan) ([]*File, error) {
 	})
 }
 
-// find marks the file Present if the mirror has it.
+// find marks the file Present if the mirror has it, and it is not known to be damaged.
 func (m *Mirror) find(ctx context.Context, f *File) (bool, error) {
 	info, err := m.Store.Stat(ctx, f.Path)
 	switch {
-	case err == nil:
-		f.Status, f.Size = Present, max(info.Size, 0)
-		return true, nil
 	case errors.Is(err, cache.ErrNotFound), errors.Is(err, cache.ErrDenied): // S3 denies a miss to those who may not list.
 		return false, nil
+	case err != nil:
+		return false, err
 	}
-	return false, err
+	switch err := m.recheck(ctx, f, info); {
+	case errors.Is(err, fetch.ErrWrongContent):
+		f.Reason = "the mirror's copy was damaged: " + err.Error()
+		return false, nil
+	case err != nil:
+		return false, err
+	}
+	f.Status, f.Size = Present, max(info.Size, 0)
+	return true, nil
+}
+
+// recheck reads a file that is empty, or that has a digest and that the ledger does not know as it is now.
+func (m *Mirror) recheck(ctx context.Context, f *File, info cache.Info) error {
+	switch {
+	case f.Digest == "" && info.Size == 0 && f.source.Expands():
+		return fmt.Errorf("%w: it is empty", fetch.ErrWrongContent)
+	case f.Digest == "", info.Size != 0 && (m.ledger == nil || m.ledger.has(f.Path, info)):
+		return nil
+	}
+	content, err := m.Store.Get(ctx, f.Path, 0, cache.ToEnd)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if err = m.Fetcher.Check(ctx, f.source, content); err == nil && m.ledger != nil {
+		m.ledger.add(f.Path, info)
+	}
+	return err
 }
 
 // add publishes a file unless it is there, and then its aliases. A store without
@@ -76,6 +107,9 @@ func (m *Mirror) add(ctx context.Context, f *File, needAliases bool) error {
 func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
 	content, err := m.Fetcher.Open(ctx, f.source)
 	if ctx.Err() == nil && err != nil && !errors.Is(err, syscall.ENOSPC) {
+		if f.Reason != "" {
+			err = fmt.Errorf("%s; %w", f.Reason, err)
+		}
 		f.end(Failed, err)
 		return nil
 	} else if err != nil {
@@ -88,5 +122,10 @@ func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
 		}
 	}
 	f.Status, f.Size, f.Origin = Added, content.Size, content.Origin
+	if m.ledger != nil {
+		if info, err := m.Store.Stat(ctx, f.Path); err == nil {
+			m.ledger.add(f.Path, info)
+		}
+	}
 	return nil
 }

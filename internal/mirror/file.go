@@ -132,6 +132,10 @@ type Mirror struct {
 	Jobs int
 	// Done, if set, is called from many goroutines as each file gets its status.
 	Done func(*File)
+	// Ledgers, if set, makes Create read the files that it finds, and keeps note of which it has read.
+	Ledgers cache.Store
+
+	ledger *ledger
 }
 
 // each handles the files that have no status yet. An error from handle

@@ -104,6 +104,9 @@ func (p *Plan) Add(other *Plan) {
 func (p *Plan) addSpec(r *recipe.Recipe, err error, s *spec.Spec, sel Selection) {
 	var versions []spec.Version
 	if err == nil {
+		err = checkVariants(r, s)
+	}
+	if err == nil {
 		versions, err = sel.VersionsOf(r, s)
 	}
 	if err != nil {
@@ -123,6 +126,20 @@ func (p *Plan) addSpec(r *recipe.Recipe, err error, s *spec.Spec, sel Selection)
 			},
 		})
 	}
+}
+
+// checkVariants refuses a misspelt variant, which no solve is there to notice.
+func checkVariants(r *recipe.Recipe, s *spec.Spec) error {
+	known := []string{"commit", "dev_path", "patches"}
+	for _, v := range r.Variants {
+		known = append(known, v.Name)
+	}
+	for _, v := range s.Variants {
+		if !v.Propagate && !slices.Contains(known, v.Name) {
+			return fmt.Errorf("the recipe has no variant %s%s", v.Name, suggest.Hint(v.Name, known))
+		}
+	}
+	return nil
 }
 
 // VersionsOf returns the versions to mirror for a spec, the one that a build would choose first.

@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sync"
 
+	"rcache/cache"
 	"rcache/fetch"
 	"rcache/internal/mirror"
 	"rcache/internal/recipe"
@@ -27,7 +29,11 @@ func (w *Workspace) OpenMirror(location string, connections int) (*mirror.Mirror
 		return nil, err
 	}
 	store, err := w.OpenStore(cmp.Or(location, options.CacheDir))
-	return &mirror.Mirror{Store: store, Fetcher: fetcher}, err
+	m := &mirror.Mirror{Store: store, Fetcher: fetcher}
+	if _, isFolder := store.(*cache.Dir); isFolder && err == nil { // S3 keeps no half-copied object, and charges for reading.
+		m.Ledgers, err = cache.OpenDir(filepath.Join(w.Home.Index, "mirrors"))
+	}
+	return m, err
 }
 
 // A MirrorRequest says what a mirror is to hold. With no Specs it is the
