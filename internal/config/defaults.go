@@ -55,7 +55,7 @@ func defaults() *value {
 	packages := object("all", object("providers", providers))
 	packages.entries = append(packages.entries, entry{key: "iconv", value: object("prefer", list("libiconv")), pos: pos})
 	for name := range strings.FieldsSeq(systemOnly) {
-		packages.entries = append(packages.entries, entry{key: name, value: object("buildable", &value{text: "false", pos: pos}), pos: pos})
+		packages.entries = append(packages.entries, entry{key: name, value: object("buildable", &value{text: "false", tag: "!!bool", pos: pos}), pos: pos})
 	}
 	return object("packages", packages)
 }

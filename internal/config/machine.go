@@ -70,7 +70,12 @@ func (r *reader) machine(path string) (*Machine, *value) {
 		r.check(fmt.Errorf("%s is missing, or is not what this version of \"rcache site export\" writes", path))
 		return nil, nil
 	}
-	word := func(key string) string { return r.text(r.need(file, key)) }
+	word := func(key string) string {
+		if r.text(r.need(file, key)) == "" {
+			r.fail(file, "%s is empty", key)
+		}
+		return r.text(file.get(key))
+	}
 	external := func(v *value) resolve.External { return r.external("", v) }
 	m := &Machine{
 		Arch: spec.Arch{Platform: word("platform"), OS: word("os"), Target: word("target")}, CPU: word("cpu"),

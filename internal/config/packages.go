@@ -118,6 +118,9 @@ func (r *reader) external(section string, item *value) resolve.External {
 	if item.get("dependencies") != nil {
 		r.ignore("the dependencies of externals")
 	}
+	if len(r.texts(item.get("modules"))) > 0 {
+		r.ignore("the modules of externals (they are not loaded; a build needs a prefix)")
+	}
 	s := r.spec(r.need(item, "spec"))
 	if s == nil || s.Name == "" {
 		s = s.WithName(section)
