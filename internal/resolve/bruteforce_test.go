@@ -264,7 +264,7 @@ func TestAgreesWithBruteForce(t *testing.T) {
 		for _, n := range spec.PostOrder(spec.AllTypes, got...) {
 			e.nodes[n.Name] = n
 		}
-		// A recipe is not loaded just in case it sets a variant or brings a ^ dependency.
+		// A recipe is not loaded just in case it sets a variant.
 		unseen := slices.ContainsFunc(e.bestNames, func(name string) bool { return !loaded[name] })
 		if cost, possible := e.cost(got[0]); !possible || !slices.Equal(cost, e.best) && !unseen {
 			t.Fatalf("seed %d: %s costs %v, want %v\n%s\n%s", seed, request, cost, e.best, spec.Tree(got...), text)

@@ -46,8 +46,8 @@ const (
 	versionsOnEdges        = compilersOnEdges + 1
 	// Spack leaves the rest to chance.
 	defaultsDropped = versionsOnEdges + 1
-	laterOptions    = defaultsDropped + 1
-	levels          = laterOptions + 1
+	laterChoices    = defaultsDropped + 1
+	levels          = laterChoices + 1
 )
 
 type objective [levels][]sat.Ladder
@@ -133,7 +133,7 @@ func (p *problem) chargeNode(n *node) {
 	}))
 	p.charge(reused+operatingSystems, priced(func(o *option) int { return count(o.node.Arch.OS != p.arch.OS) }))
 	p.charge(reused+targets, priced(func(o *option) int { return count(!o.isExternal() && o.node.Arch.Target != p.targets[0].Name) }))
-	p.charge(laterOptions, priced(func(o *option) int { return slices.Index(n.options, o) }))
+	p.charge(laterChoices, priced(func(o *option) int { return slices.Index(n.options, o) }))
 }
 
 func count(b bool) int {
@@ -176,6 +176,9 @@ func (p *problem) chargeVariant(n *node, v *variant) {
 		if x.allowed != no && x.isDefault != v.defined && !slices.Contains(x.setters, yes) {
 			odd = append(odd, x)
 		}
+	}
+	for i := 1; i < len(odd); i++ { // Of values that cost the same, the first listed wins.
+		p.charge(laterChoices, sat.Ladder{{Lit: odd[i].on, Weight: i}})
 	}
 	if !v.mayBeMulti() {
 		// With one value, an odd value and a dropped default are the same thing.

@@ -39,6 +39,8 @@ type edge struct {
 	runtime lit
 	// types are all that it may have.
 	types spec.DepTypes
+	// expected is set if the forecast saw it coming.
+	expected bool
 }
 
 func (n *node) use(name string) *use {
@@ -292,10 +294,7 @@ func (p *problem) founded(n *node, u *use, underWay []*use) lit {
 // enforce makes whatever serves a use meet its rules.
 func (p *problem) enforce(n *node, u *use, likely func(*spec.Spec) bool) {
 	runtime := p.whenRule(n, u, spec.Link|spec.Run)
-	for _, w := range u.ways {
-		e := n.edgeTo(w.child)
-		e.runtime = p.or(e.runtime, p.along(u, w, runtime))
-	}
+	expected := false
 	for _, r := range u.rules {
 		why := &cause{r.Pos, func() string { return describeRule(n, r) }}
 		want := r.Spec
@@ -312,8 +311,13 @@ func (p *problem) enforce(n *node, u *use, likely func(*spec.Spec) bool) {
 			}
 		}
 		if likely(r.When) {
+			expected = true
 			p.expect(u, r.Spec)
 		}
+	}
+	for _, w := range u.ways {
+		e := n.edgeTo(w.child)
+		e.runtime, e.expected = p.or(e.runtime, p.along(u, w, runtime)), e.expected || expected
 	}
 }
 

@@ -3,6 +3,7 @@ package resolve
 import (
 	"slices"
 
+	"rcache/internal/resolve/sat"
 	"rcache/spec"
 )
 
@@ -85,4 +86,21 @@ func (p *problem) expectNode(n *node, want *spec.Spec) {
 		n.wishes = append(n.wishes, want)
 	}
 	p.enqueue(n)
+}
+
+// comesByDefault reports whether, in a model, a root has n as a ^ dependency along edges that were all expected.
+func comesByDefault(m sat.Model, root, n *node) bool {
+	reached := []*node{root}
+	for i := 0; i < len(reached); i++ {
+		for _, e := range reached[i].edges {
+			switch {
+			case !e.expected:
+			case m.Holds(e.runtime):
+				reached = appendNew(reached, e.child)
+			case i == 0 && e.child == n && m.Holds(e.on):
+				return true
+			}
+		}
+	}
+	return slices.Contains(reached, n)
 }

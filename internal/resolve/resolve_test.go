@@ -95,7 +95,12 @@ package a 2 1
   variant mode=safe | of safe | when @1
   variant ends=x,y | of x y z | multi | pairs
 package user 1
-  depends a libs=static`), `
+  depends a libs=static
+package modern 1
+  variant std=11 | of 11 14 17 20
+  conflicts std=11
+  conflicts std=14`), `
+modern => modern std=17
 a => a@2 libs:=shared,static std=11 jobs=4 net=none mode=fast; !a~old
 a+old => a@1+old mode=safe
 a libs=static => a libs:=static
@@ -220,6 +225,21 @@ package b 1
 package c1 1
   depends d
 package d 1`), "a ^d => b+deep; d")
+}
+
+func TestADependencyIsReachedTheCheapestWay(t *testing.T) {
+	expect(t, newSite(`
+package app 1
+  depends mpi
+package openmpi 1
+  variant ~ofi
+  depends libfabric | when +ofi
+  provides mpi
+package mpich 1
+  depends libfabric
+  provides mpi
+package libfabric 1
+providers mpi openmpi mpich`), "app ^libfabric => mpich; !openmpi")
 }
 
 func TestRequirementsAndPreferences(t *testing.T) {

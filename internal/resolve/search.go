@@ -38,11 +38,16 @@ func (p *problem) solve(ctx context.Context) (sat.Model, error) {
 			if err := p.minimize(ctx, s, costs); err != nil {
 				return nil, err
 			}
-			if stubs = p.stubsWhere(s.Model().Holds); len(stubs) == 0 {
-				return s.Model(), nil
-			}
+			stubs = p.stubsWhere(s.Model().Holds)
 		}
-		p.ruleOutBroken(stubs)
+		switch {
+		case len(stubs) > 0:
+			p.ruleOutBroken(stubs)
+		case p.exhausted || !p.paysForDetour(s.Model(), costs):
+			return s.Model(), nil
+		default:
+			p.fail(p.exhaust(ctx))
+		}
 	}
 }
 
@@ -84,15 +89,30 @@ func (p *problem) stubsToTry(ctx context.Context) ([]*node, error) {
 	if p.exhausted {
 		return nil, p.explain(ctx, true)
 	}
+	return nil, p.exhaust(ctx)
+}
+
+// exhaust expands all that the roots can reach.
+func (p *problem) exhaust(ctx context.Context) error {
 	p.exhausted = true
 	for done := 0; done < len(p.nodes); {
-		stubs, done = p.nodes[done:], len(p.nodes)
+		stubs := p.nodes[done:]
+		done = len(p.nodes)
 		if err := cmp.Or(ctx.Err(), p.expandAll(stubs)); err != nil {
-			return nil, err
+			return err
 		}
 		p.ruleOutBroken(stubs)
 	}
-	return nil, nil
+	return nil
+}
+
+// paysForDetour reports whether a model departs from the defaults, perhaps to
+// reach a ^ dependency that they do not bring. A stub might bring it for less.
+func (p *problem) paysForDetour(m sat.Model, costs objective) bool {
+	unexpected := slices.ContainsFunc(p.nodes, func(n *node) bool {
+		return slices.ContainsFunc(n.mentioned, func(w way) bool { return m.Holds(w.on) && !comesByDefault(m, n, w.child) })
+	})
+	return unexpected && slices.ContainsFunc(costs[requirements:builds], func(ladders []sat.Ladder) bool { return m.Cost(ladders) > 0 })
 }
 
 // complete adds what has to be said anew as the formula grows, and returns the
