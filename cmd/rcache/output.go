@@ -12,7 +12,7 @@ import (
 // withWorkspace runs a command in the workspace of the global flags, and clears its progress bars at the end.
 func withWorkspace(g *globals, run func(cmd *cobra.Command, w *workspace.Workspace, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		w, err := workspace.Open(g.Options)
+		w, err := workspace.Open(cmd.Context(), g.Options)
 		if err != nil {
 			return err
 		}

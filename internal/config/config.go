@@ -3,9 +3,9 @@
 package config
 
 import (
-	"slices"
 	"time"
 
+	"rcache/fetch"
 	"rcache/internal/resolve"
 	"rcache/spec"
 )
@@ -21,6 +21,8 @@ type Options struct {
 	Arch func() spec.Arch
 	// Holds evaluates the Python condition of an include or a definition.
 	Holds func(condition string, arch spec.Arch) (bool, error)
+	// Fetch returns the path of a remote include: a file, or the top of a checkout.
+	Fetch func(fetch.Source) (string, error)
 }
 
 // Config is all the configuration, merged. Paths in it are absolute.
@@ -54,6 +56,8 @@ type Config struct {
 	Environment *Environment
 	// Ignored names the sections and keys that were found but have no effect in rcache.
 	Ignored []string
+	// Fetched are the remote includes.
+	Fetched []fetch.Source
 	// Found are the externals that "external find" has kept. Solver has them too.
 	Found []resolve.External
 	// Machine is nil without --site.
@@ -61,17 +65,6 @@ type Config struct {
 
 	packages   *value
 	toolchains map[string][]spec.Edge
-}
-
-// Reuse is concretizer:reuse.
-type Reuse struct {
-	Off, NotRoots    bool
-	Include, Exclude []*spec.Spec
-}
-
-// Allows reports whether the filters let a cached package be reused.
-func (r Reuse) Allows(n *spec.Node) bool {
-	return (len(r.Include) == 0 || slices.ContainsFunc(r.Include, n.Satisfies)) && !slices.ContainsFunc(r.Exclude, n.Satisfies)
 }
 
 // Load reads and merges the configuration. An error names the file and line.
@@ -90,7 +83,7 @@ func Load(o Options) (*Config, error) {
 	c.Mirrors = r.mirrors(top.get("mirrors"))
 	c.Environment = r.environment(top)
 	r.site(c)
-	c.Ignored = r.ignored
+	c.Ignored, c.Fetched = r.ignored, r.fetched
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -140,25 +133,9 @@ func (r *reader) concretizer(c *Config, section *value) {
 	case !r.boolean(unify, true):
 		c.Solver.Unify = resolve.Separately
 	}
-	c.Reuse = r.reuse(section.get("reuse"))
+	r.reuse(c, section.get("reuse"))
 	c.Solver.MaxDupes = map[string]int{}
 	for _, e := range r.entries(section.get("duplicates").get("max_dupes")) {
 		c.Solver.MaxDupes[e.key] = r.number(e.value)
-	}
-}
-
-func (r *reader) reuse(v *value) Reuse {
-	if !v.is(mapping) {
-		notRoots := r.text(v) == "dependencies"
-		return Reuse{NotRoots: notRoots, Off: !notRoots && !r.boolean(v, true)}
-	}
-	r.only(v, "roots", "include", "exclude", "from")
-	if v.get("from") != nil {
-		r.ignore("concretizer:reuse:from")
-	}
-	return Reuse{
-		NotRoots: !r.boolean(v.get("roots"), true),
-		Include:  each(r.list(v.get("include")), r.spec),
-		Exclude:  each(r.list(v.get("exclude")), r.spec),
 	}
 }

@@ -163,7 +163,7 @@ spack:
       push: {access_pair: {id: me, secret_variable: SECRET}}
 `, func(c *config.Config) []any {
 		return []any{
-			c.BuildStage, c.Root, c.PaddedLength, c.Solver.Unify == resolve.WhenPossible, c.Reuse.Off, c.Ignored,
+			c.BuildStage, c.Root, c.PaddedLength, c.Solver.Unify == resolve.WhenPossible, c.Reuse.Caches == nil, c.Ignored,
 			c.Repos[0].Path, c.Repos[1].Git == config.PublicRepo, c.Mirrors[0].Fetch.URL, c.Mirrors[1].Source, c.Mirrors[1].Push,
 		}
 	}, "[./tmp/ada ./stage ./env/stage] ./env/tree 128 true true [view] ./recipes true ./env/sources false {s3://b   me hush }")
@@ -249,7 +249,7 @@ func TestErrorsNameFileAndLine(t *testing.T) {
 		"  specs:\n  - matrix: [[a+x], [~x]]":                   `3: cannot combine "a+x" with "~x"`,
 		"  include: [absent.yaml]":                              `2: cannot include "./env/absent.yaml": no such file`,
 		"  include: [spack.yaml]":                               "2: includes are nested more than 100 deep",
-		"  include: [https://example.invalid/packages.yaml]":    "2: rcache does not download configuration",
+		"  include: [https://example.invalid/packages.yaml]":    "2: an include from a URL needs a sha256",
 		"  specs: &a [*a]":                                      "2: *a is used inside its own anchor",
 		"  mirrors:\n    m: {signed: false}":                    "3: mirror m has no url",
 		"  concretizer: {unify: sometimes}":                     "2: unify must be true, false or when_possible",
@@ -272,5 +272,23 @@ func TestWithoutRcacheHomeTheXDGFoldersServe(t *testing.T) {
 	home, err := config.FindHome()
 	if err != nil || home.Keys != "/u/.config/rcache/keys" || home.Downloads != "/c/rcache/downloads" {
 		t.Errorf("got %+v, %v", home, err)
+	}
+}
+
+func TestReuseFromFiltersExternals(t *testing.T) {
+	c, show, err := load(t, `-- env/spack.yaml --
+spack:
+  packages:
+    a: {externals: [{spec: a@1, prefix: /1}, {spec: a@2, modules: [a/2]}]}
+  concretizer:
+    reuse: {exclude: [a@1], from: [{type: external}, {type: environment, path: other}]}
+`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	externals := c.Solver.Packages["a"].Externals
+	const want = "1 a@2 [] [] [the modules of externals (they are not loaded; a build needs a prefix) reuse from an environment]"
+	if got := show(len(externals), externals[0].Spec, c.Reuse.Local, c.Reuse.Caches, c.Ignored); got != want {
+		t.Errorf("got %s", got)
 	}
 }

@@ -1,7 +1,9 @@
 package config
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 
 	"rcache/internal/resolve"
 	"rcache/spec"
@@ -18,6 +20,8 @@ type Machine struct {
 	Tools []resolve.External // build tools on PATH, which serve where there is no recipe
 	// Symbols holds the symbol versions that each library of libc defines, by soname.
 	Symbols map[string][]string
+	// Installed are the packages in its install tree.
+	Installed []*spec.Node
 }
 
 // MachineFile is a Machine and its packages.yaml, ready to encode as JSON.
@@ -32,6 +36,7 @@ type MachineFile struct {
 	Tools    []externalFile            `json:"tools"`
 	Packages map[string]map[string]any `json:"packages"`
 	Hashes   []string                  `json:"hashes"` // of what is installed
+	Graphs   *spec.Lock                `json:"graphs"` // behind those hashes
 }
 
 // Describe joins a machine, its packages with their externals, and the rest of this configuration's packages.yaml.
@@ -39,6 +44,11 @@ func (c *Config) Describe(m Machine, packages map[string]resolve.Package) Machin
 	file := MachineFile{
 		Format: machineFormat, Platform: m.Arch.Platform, OS: m.Arch.OS, Target: m.Arch.Target, CPU: m.CPU,
 		Symbols: m.Symbols, Tools: toFiles(m.Tools), Hashes: []string{}, Packages: map[string]map[string]any{},
+		Graphs: &spec.Lock{},
+	}
+	for _, n := range m.Installed {
+		file.Hashes = append(file.Hashes, n.Hash)
+		file.Graphs.Roots = append(file.Graphs.Roots, spec.Root{Spec: &spec.Spec{Name: n.Name}, Node: n})
 	}
 	if m.Libc != nil {
 		file.Libc = new(toFile(*m.Libc))
@@ -87,7 +97,25 @@ func (r *reader) machine(path string) (*Machine, *value) {
 	for _, e := range r.entries(file.get("symbols")) {
 		m.Symbols[e.key] = r.texts(e.value)
 	}
+	m.Installed = r.installed(file)
 	return m, &value{kind: mapping, entries: []entry{{key: "packages", mode: ":", value: file.get("packages")}}}
+}
+
+func (r *reader) installed(file *value) []*spec.Node {
+	hashes := map[string]bool{}
+	for _, hash := range r.texts(file.get("hashes")) {
+		hashes[hash] = true
+	}
+	if len(hashes) == 0 {
+		return nil
+	}
+	data, _ := json.Marshal(r.attribute(r.need(file, "graphs"))) // attributes hold only JSON's types
+	graphs, err := spec.ParseLock(data)
+	if err != nil {
+		r.fail(file, "graphs: %w", err)
+		return nil
+	}
+	return slices.DeleteFunc(graphs.Nodes(), func(n *spec.Node) bool { return !hashes[n.Hash] })
 }
 
 // arch is the machine that paths and conditions speak of.

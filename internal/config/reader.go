@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"rcache/fetch"
 	"rcache/spec"
 )
 
@@ -18,6 +19,7 @@ type reader struct {
 	chains  map[string][]spec.Edge // toolchains, once they are read
 	err     error
 	ignored []string
+	fetched []fetch.Source
 }
 
 func (r *reader) check(err error) {

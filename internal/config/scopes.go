@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // sections are the parts of Spack's configuration that concern rcache.
@@ -19,8 +18,6 @@ var unusedSections = [...]string{
 	"bootstrap", "cdash", "ci", "container", "develop", "env_vars", "gitlab-ci",
 	"include_concrete", "modules", "upstreams", "view",
 }
-
-const maxIncludeDepth = 100
 
 // scopes merges Spack's scopes, from the lowest to the highest.
 func (r *reader) scopes(c *Config) *value {
@@ -96,48 +93,4 @@ func (r *reader) singleFile(scope *value, more ...string) *value {
 		}
 	}
 	return scope
-}
-
-// layer lays a scope over low. What the scope includes goes between them, the first include highest.
-func (r *reader) layer(low, scope *value, depth int) *value {
-	if i := scope.index("include"); i >= 0 && scope.entries[i].mode == ":" {
-		low = defaults()
-	}
-	for _, include := range slices.Backward(r.list(scope.get("include"))) {
-		if depth == maxIncludeDepth {
-			r.fail(include, "includes are nested more than %d deep: does a file include itself?", maxIncludeDepth)
-		}
-		if r.err != nil {
-			break
-		}
-		low = r.layer(low, r.included(include), depth+1)
-	}
-	return merge(low, scope, "")
-}
-
-func (r *reader) included(include *value) *value {
-	where, optional := include, false
-	if include.is(mapping) {
-		// Spack's own include.yaml names the standard scopes, which are read in any case.
-		if slices.Contains([]string{"system", "site", "user"}, r.text(include.get("name"))) &&
-			strings.HasSuffix(include.pos.File, "/etc/spack/include.yaml") || !r.holds(include.get("when")) {
-			return nil
-		}
-		where, optional = cmp.Or(include.get("git"), include.get("path")), r.boolean(include.get("optional"), false)
-	}
-	path := cmp.Or(os.Getenv(r.text(include.get("path_override_env_var"))), r.path(where))
-	info, err := os.Stat(path)
-	switch {
-	case include.get("git") != nil || strings.Contains(path, "://"):
-		r.fail(include, "rcache does not download configuration: include a local copy instead")
-	case err != nil && optional:
-	case err != nil:
-		r.fail(include, "cannot include %q: %w", path, errors.Unwrap(err))
-	case info.IsDir():
-		return r.folder(path)
-	default:
-		file := r.file(path)
-		return r.singleFile(cmp.Or(file.get("spack"), file), "specs")
-	}
-	return nil
 }

@@ -124,11 +124,12 @@ func parseYAML(file string, data []byte) (*value, error) {
 	if len(document.Content) == 0 {
 		return nil, nil
 	}
-	return (&converter{file, map[*yaml.Node]*value{}}).convert(document.Content[0])
+	return (&converter{file, max(maxValues, len(data)), map[*yaml.Node]*value{}}).convert(document.Content[0])
 }
 
 type converter struct {
 	file    string
+	limit   int                   // on values, which a file without aliases cannot reach
 	anchors map[*yaml.Node]*value // those that are complete
 }
 
@@ -159,8 +160,8 @@ func (c *converter) convert(n *yaml.Node) (v *value, err error) {
 func (c *converter) child(parent *value, n *yaml.Node) (*value, error) {
 	v, err := c.convert(n)
 	if v != nil && err == nil {
-		if parent.size += v.size; parent.size > maxValues {
-			err = fmt.Errorf("%s: aliases expand to more than %d values", parent.pos, maxValues)
+		if parent.size += v.size; parent.size > c.limit {
+			err = fmt.Errorf("%s: aliases expand to more than %d values", parent.pos, c.limit)
 		}
 	}
 	return v, err

@@ -37,6 +37,7 @@ const (
 	Code     Role = "source"
 	Resource Role = "resource"
 	Patch    Role = "patch"
+	Include  Role = "include" // configuration, which belongs to no package
 )
 
 // An Item is one file that a package needs, or the reason why none can be named.
@@ -93,6 +94,13 @@ func ForSpecs(ctx context.Context, recipes Recipes, specs []*spec.Spec, sel Sele
 		plan.Add(&parts[i])
 	}
 	return plan, err
+}
+
+// AddIncludes adds the remote includes of a configuration, without which it cannot be read offline.
+func (p *Plan) AddIncludes(sources []fetch.Source) {
+	for _, src := range sources {
+		p.Items = append(p.Items, Item{Role: Include, Source: src, FollowsRef: src.Kind == fetch.Git && src.Commit == ""})
+	}
 }
 
 // Add appends another plan.

@@ -13,18 +13,20 @@ import (
 	"rcache/spec"
 )
 
-// perName is how many of a package's entries, the latest, are considered.
-const perName = 32
-
 // A Pool is the entries of some caches. Its methods may be called from several goroutines.
 type Pool struct {
-	Caches   buildcache.Set
+	Sources []Source
+	// Held are packages that another machine has installed.
+	Held     []*spec.Node
 	Recipes  recipe.Finder
 	Settings inputs.Settings
 	// Stale also offers entries whose recipes have changed.
 	Stale bool
+	// Warn hears once of each cache that cannot be listed.
+	Warn func(error)
 
-	listed map[string][]buildcache.Ref // by name, the latest first
+	shelves []*shelf
+	held    map[string][]*spec.Node // by name
 
 	mu      sync.Mutex
 	nodes   map[string]*spec.Node        // one for each hash, so that graphs share them
@@ -33,43 +35,54 @@ type Pool struct {
 	refused map[*spec.Node]bool
 }
 
-// Open lists the caches. Until then the pool offers nothing.
-func (p *Pool) Open(ctx context.Context) error {
-	p.listed, p.nodes, p.entries = map[string][]buildcache.Ref{}, map[string]*spec.Node{}, map[string]*buildcache.Entry{}
+// Open asks the caches which names they have. Until then the pool offers nothing.
+func (p *Pool) Open(ctx context.Context) {
+	p.nodes, p.entries = map[string]*spec.Node{}, map[string]*buildcache.Entry{}
 	p.current, p.refused = map[*spec.Node]bool{}, map[*spec.Node]bool{}
-	listed, err := p.Caches.List(ctx, nil)
-	slices.SortStableFunc(listed, func(a, b buildcache.Listed) int { return b.Time.Compare(a.Time) })
-	for _, l := range listed {
-		if len(p.listed[l.Name]) < perName {
-			p.listed[l.Name] = append(p.listed[l.Name], l.Ref)
-		}
+	p.held = map[string][]*spec.Node{}
+	for _, n := range p.Held {
+		p.held[n.Name] = append(p.held[n.Name], p.share(n))
 	}
-	return err
+	p.shelves = make([]*shelf, len(p.Sources))
+	var opening sync.WaitGroup
+	for i, source := range p.Sources {
+		opening.Go(func() { p.shelves[i] = openShelf(ctx, source, p.Warn) })
+	}
+	opening.Wait()
 }
 
 // Offer returns the packages of a name that need no build. An entry that cannot
 // be read or is not trusted is passed over; whoever needs it will report that.
 func (p *Pool) Offer(ctx context.Context, name string) []*spec.Node {
-	refs := p.listed[name]
-	nodes := make([]*spec.Node, len(refs))
+	nodes := slices.Clone(p.held[name])
 	var reads sync.WaitGroup
-	for i, ref := range refs {
-		reads.Go(func() { nodes[i] = p.read(ctx, ref) })
+	for _, s := range p.shelves {
+		for _, ref := range s.latest(ctx, name) {
+			reads.Go(func() {
+				n := p.read(ctx, s.Cache, ref)
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				if n != nil && s.Allows(n) && !slices.Contains(nodes, n) {
+					nodes = append(nodes, n)
+				}
+			})
+		}
 	}
 	reads.Wait()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return slices.DeleteFunc(nodes, func(n *spec.Node) bool { return n == nil || !p.Stale && !p.isCurrent(n) })
+	// Only an entry can stand in for a build that today's recipes would not repeat.
+	return slices.DeleteFunc(nodes, func(n *spec.Node) bool { return (!p.Stale || p.entries[n.Hash] == nil) && !p.isCurrent(n) })
 }
 
-func (p *Pool) read(ctx context.Context, ref buildcache.Ref) *spec.Node {
+func (p *Pool) read(ctx context.Context, from *buildcache.Cache, ref buildcache.Ref) *spec.Node {
 	p.mu.Lock()
 	known, verified := p.nodes[ref.Hash], p.entries[ref.Hash] != nil
 	p.mu.Unlock()
 	if verified {
 		return known
 	}
-	entry, err := p.Caches.Entry(ctx, ref)
+	entry, err := from.Entry(ctx, ref)
 	if err == nil && known == nil {
 		known, err = entry.Node(ctx)
 	}

@@ -56,12 +56,11 @@ func (w *Workspace) DescribeSite(ctx context.Context) (config.MachineFile, error
 	m := config.Machine{
 		Arch: options.Arch, CPU: w.model().Target, Libc: options.Libc, Tools: host.CommonTools(ctx), Symbols: host.LibcSymbols(),
 	}
-	file := w.Config.Describe(m, options.Packages)
 	installed, err := store.Find(w.Config.Root, &spec.Spec{})
 	for _, p := range installed {
-		file.Hashes = append(file.Hashes, p.Node.Hash)
+		m.Installed = append(m.Installed, p.Node)
 	}
-	return file, cmp.Or(err, ctx.Err())
+	return w.Config.Describe(m, options.Packages), cmp.Or(err, ctx.Err())
 }
 
 // localCompiler returns a program for a language, of the package pkg if there is one, or else "".

@@ -79,6 +79,7 @@ func (w *Workspace) PlanMirror(ctx context.Context, r MirrorRequest) (*mirror.Pl
 		plan.Items = slices.DeleteFunc(plan.Items, func(item mirror.Item) bool { return errors.Is(item.Err, recipe.ErrNotFound) })
 	}
 	plan.Add(mirror.ForNodes(recipes, nodes, r.Selection))
+	plan.AddIncludes(w.Config.Fetched)
 	return plan, nil
 }
 

@@ -16,26 +16,40 @@ import (
 // reusePool opens the caches for reuse. With reuse off, or caches that cannot be listed, it offers nothing.
 func (w *Workspace) reusePool(ctx context.Context, recipes recipe.Finder, r *request, o ResolveOptions) (*reuse.Pool, error) {
 	pool := &reuse.Pool{Recipes: recipes, Settings: w.buildSettings, Stale: o.ReuseStale}
-	if o.Fresh || o.Update || w.Config.Reuse.Off || len(r.open()) == 0 {
+	pool.Warn = func(err error) { w.notef("resolving without reuse from a cache: %v", err) }
+	allowed, site := w.Config.Reuse, w.Config.Machine
+	if o.Fresh || o.Update || len(allowed.Local)+len(allowed.Caches) == 0 || len(r.open()) == 0 {
 		return pool, nil
 	}
-	var err error
-	if pool.Caches, err = w.Caches(); err != nil {
+	caches, err := w.Caches()
+	if err != nil {
 		return nil, err
 	}
-	if err := pool.Open(ctx); err != nil && ctx.Err() == nil {
-		w.notef("resolving without reuse: %v", err)
+	for _, c := range caches {
+		filters := allowed.Caches
+		if w.isAt(c, w.Home.Cache) && len(w.Options.Caches) == 0 {
+			if filters = allowed.Local; site != nil { // what is local to the site takes its place
+				continue
+			}
+		}
+		if len(filters) > 0 {
+			pool.Sources = append(pool.Sources, reuse.Source{Cache: c, Allows: func(n *spec.Node) bool { return filters.Allow(n.Satisfies) }})
+		}
 	}
+	if site != nil {
+		pool.Held = slices.DeleteFunc(slices.Clone(site.Installed), func(n *spec.Node) bool { return !allowed.Local.Allow(n.Satisfies) })
+	}
+	pool.Open(ctx)
 	return pool, nil
 }
 
-// reusable narrows what a pool offers to what concretizer:reuse allows.
+// reusable returns what a pool offers, but for the roots if concretizer:reuse says so.
 func (w *Workspace) reusable(ctx context.Context, pool *reuse.Pool, r *request) func(string) []*spec.Node {
 	return func(name string) []*spec.Node {
 		if w.Config.Reuse.NotRoots && slices.ContainsFunc(r.roots, func(root spec.Root) bool { return root.Spec.Name == name }) {
 			return nil
 		}
-		return slices.DeleteFunc(pool.Offer(ctx, name), func(n *spec.Node) bool { return !w.Config.Reuse.Allows(n) })
+		return pool.Offer(ctx, name)
 	}
 }
 

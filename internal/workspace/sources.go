@@ -25,17 +25,15 @@ func (w *Workspace) Fetcher(context.Context) (*fetch.Fetcher, error) {
 	return once(w, func() (*fetch.Fetcher, error) { return fetch.New(w.fetchOptions()) })
 }
 
-func (w *Workspace) fetchOptions() fetch.Options {
+// baseFetchOptions are those that need no configuration.
+func (w *Workspace) baseFetchOptions() fetch.Options {
 	o := fetch.Options{
-		CacheDir:     cmp.Or(w.Config.SourceCache, w.Home.Downloads),
-		Offline:      w.Options.Offline,
-		NoChecksum:   w.Options.NoChecksum,
-		Certificates: w.Config.SSLCerts,
-		InsecureTLS:  !w.Config.VerifySSL,
-		Netrc:        os.Getenv("NETRC"),
-		IdleTimeout:  w.Config.ConnectTimeout,
-		Warn:         func(message string) { w.Progress().Printf("warning: %s", message) },
-		Meter:        func(name string) fetch.Meter { return w.Progress().Start(name, 0) },
+		CacheDir:   w.Home.Downloads,
+		Offline:    w.Options.Offline,
+		NoChecksum: w.Options.NoChecksum,
+		Netrc:      os.Getenv("NETRC"),
+		Warn:       func(message string) { w.Progress().Printf("warning: %s", message) },
+		Meter:      func(name string) fetch.Meter { return w.Progress().Start(name, 0) },
 	}
 	if home, err := os.UserHomeDir(); err == nil && o.Netrc == "" {
 		o.Netrc = filepath.Join(home, ".netrc")
@@ -43,6 +41,13 @@ func (w *Workspace) fetchOptions() fetch.Options {
 	for _, url := range w.Options.Mirrors {
 		o.Mirrors = append(o.Mirrors, fetch.Mirror{URL: url})
 	}
+	return o
+}
+
+func (w *Workspace) fetchOptions() fetch.Options {
+	o := w.baseFetchOptions()
+	o.CacheDir = cmp.Or(w.Config.SourceCache, o.CacheDir)
+	o.Certificates, o.InsecureTLS, o.IdleTimeout = w.Config.SSLCerts, !w.Config.VerifySSL, w.Config.ConnectTimeout
 	for _, m := range w.Config.Mirrors {
 		// A registry holds binaries only, whatever its entry says.
 		if m.Source && !strings.HasPrefix(m.Fetch.URL, "oci:") && !strings.HasPrefix(m.Fetch.URL, "oci+") {

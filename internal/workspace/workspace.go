@@ -1,12 +1,14 @@
 package workspace
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"reflect"
 	"sync"
 
+	"rcache/fetch"
 	"rcache/internal/config"
 	"rcache/internal/host"
 	"rcache/spec"
@@ -26,8 +28,8 @@ type Workspace struct {
 	opened sync.Map // reflect.Type to func() (T, error)
 }
 
-// Open reads the configuration. It touches no recipe, cache or program, and creates nothing.
-func Open(o Options) (*Workspace, error) {
+// Open reads the configuration. It touches no recipe or cache, and fetches only remote includes.
+func Open(ctx context.Context, o Options) (*Workspace, error) {
 	home, err := config.FindHome()
 	if err != nil {
 		return nil, err
@@ -35,6 +37,7 @@ func Open(o Options) (*Workspace, error) {
 	w := &Workspace{Options: o, Home: home, Messages: os.Stderr, arch: sync.OnceValue(host.Arch)}
 	w.Config, err = config.Load(config.Options{
 		Home: home, Scopes: o.Scopes, Environment: o.Environment, Root: o.Root, Site: o.Site, Arch: w.model, Holds: holds,
+		Fetch: func(src fetch.Source) (string, error) { return w.fetchInclude(ctx, src) },
 	})
 	if err != nil {
 		return nil, err
