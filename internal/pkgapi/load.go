@@ -45,7 +45,7 @@ func (a *API) enter() func() {
 // Load evaluates the recipe "name" or "namespace.name".
 func (a *API) Load(name string) (*recipe.Recipe, error) {
 	defer a.enter()()
-	return (*finder)(a).Recipe(name)
+	return a.Finder().Recipe(name)
 }
 
 // Forget lets go of a recipe, unless another imports it. What Load returned stays valid.
@@ -87,6 +87,9 @@ func (f *finder) Recipe(name string) (*recipe.Recipe, error) {
 	}
 	return &c.Recipe, nil
 }
+
+// Finder returns what loads recipes for the goroutine that has the interpreter.
+func (a *API) Finder() recipe.Finder { return (*finder)(a) }
 
 // HasRecipe reports whether some repository has a recipe.
 func (a *API) HasRecipe(name string) bool {

@@ -89,7 +89,7 @@ func (s *specValue) name() string { return s.constraints().Name }
 
 func (s *specValue) satisfies(t *spec.Spec) bool {
 	if s.node != nil {
-		return s.node.SatisfiesWith(t, recipe.Provides((*finder)(s.api)))
+		return s.node.SatisfiesWith(t, recipe.Provides(s.api.Finder()))
 	}
 	return t == nil || s.abstract.Satisfies(t)
 }

@@ -160,6 +160,15 @@ func (m *multiMethod) choose(s *specValue) interp.Value {
 	return m.otherwise
 }
 
+// MethodFor returns the definition that a method under @when has for a node, or nil if its
+// class has none. Any other value is returned as it is.
+func (a *API) MethodFor(method interp.Value, n *spec.Node) interp.Value {
+	if m, ok := method.(*multiMethod); ok {
+		return m.choose(a.concrete(n))
+	}
+	return method
+}
+
 func (m *multiMethod) Call(in *interp.Interp, args interp.Args) (interp.Value, error) {
 	if len(args.Pos) == 0 {
 		return nil, interp.TypeError.Errorf("%s() needs self", m.name)

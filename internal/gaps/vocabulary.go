@@ -1,0 +1,185 @@
+package gaps
+
+import (
+	"slices"
+
+	"rcache/internal/python/syntax"
+	"rcache/internal/recipe"
+	"rcache/spec"
+)
+
+// A vocabulary holds the names that one file may bring into being while a build runs.
+type vocabulary struct {
+	// members are defined in a class, set on some object, or tested for with hasattr.
+	members map[string]bool
+	// lent are set on another object than self, as in module.cmake = ... and spec.mpicc = ...
+	lent map[string]bool
+	// computes says that the file sets names that it works out.
+	computes bool
+}
+
+func (c *Checker) vocabularies(node *spec.Node) (found []*vocabulary) {
+	r, err := recipe.Of(c.session.Finder(), node)
+	if err != nil {
+		return nil // An external needs no recipe.
+	}
+	for _, file := range r.Files {
+		if c.names[file.Path] == nil {
+			c.names[file.Path] = newVocabulary()
+			c.names[file.Path].read(file)
+		}
+		found = append(found, c.names[file.Path])
+	}
+	return found
+}
+
+func newVocabulary() *vocabulary {
+	return &vocabulary{members: map[string]bool{}, lent: map[string]bool{}}
+}
+
+func (v *vocabulary) read(file recipe.File) {
+	tree, err := syntax.Parse(file.Path, file.Content)
+	if err != nil {
+		return // It was parsed when the recipe loaded.
+	}
+	syntax.Inspect(tree, func(n syntax.Node) bool {
+		for _, target := range targets(n) {
+			if attribute, ok := target.(*syntax.Attribute); ok {
+				v.members[attribute.Attr] = true
+				if !isName(attribute.Value, "self") {
+					v.lent[attribute.Attr] = true
+				}
+			}
+		}
+		switch n := n.(type) {
+		case *syntax.ClassDef:
+			for name := range bindings(n.Body, false) {
+				v.members[name] = true
+			}
+		case *syntax.Global:
+			for _, name := range n.Names {
+				v.lent[name] = true
+			}
+		case *syntax.FuncDef:
+			if n.Name == "setup_dependent_package" {
+				v.lendStrings(n)
+			}
+		case *syntax.Call:
+			v.computes = v.computes || isName(n.Func, "setattr", "globals", "exec")
+			if isName(n.Func, "hasattr", "setattr") && len(n.Args) > 1 {
+				v.lendStrings(n.Args[1])
+			}
+		}
+		return true
+	})
+}
+
+func (v *vocabulary) lendStrings(n syntax.Node) {
+	syntax.Inspect(n, func(n syntax.Node) bool {
+		if s, ok := n.(*syntax.Str); ok {
+			v.lent[s.Value] = true
+		}
+		return true
+	})
+}
+
+func (w *walk) isLent(name string) bool {
+	return slices.ContainsFunc(w.offered, func(v *vocabulary) bool { return v.lent[name] })
+}
+
+func (w *walk) isOwnMember(name string) bool {
+	return slices.ContainsFunc(w.own, func(v *vocabulary) bool { return v.members[name] || v.lent[name] })
+}
+
+func isName(e syntax.Expr, names ...string) bool {
+	name, ok := e.(*syntax.Name)
+	return ok && slices.Contains(names, name.ID)
+}
+
+// targets returns what a node assigns to, with tuples taken apart.
+func targets(n syntax.Node) []syntax.Expr {
+	var whole []syntax.Expr
+	switch n := n.(type) {
+	case *syntax.Assign:
+		whole = n.Targets
+	case *syntax.AugAssign:
+		whole = append(whole, n.Target)
+	case *syntax.AnnAssign:
+		whole = append(whole, n.Target)
+	case *syntax.NamedExpr:
+		whole = append(whole, n.Target)
+	case *syntax.For:
+		whole = append(whole, n.Target)
+	case *syntax.With:
+		for _, item := range n.Items {
+			whole = append(whole, item.Target)
+		}
+	case *syntax.Comp:
+		for _, clause := range n.Clauses {
+			whole = append(whole, clause.Target)
+		}
+	}
+	return flatten(nil, whole...)
+}
+
+func flatten(flat []syntax.Expr, list ...syntax.Expr) []syntax.Expr {
+	for _, e := range list {
+		switch e := e.(type) {
+		case *syntax.Tuple:
+			flat = flatten(flat, e.Elts...)
+		case *syntax.List:
+			flat = flatten(flat, e.Elts...)
+		case *syntax.Starred:
+			flat = flatten(flat, e.Value)
+		default:
+			flat = append(flat, e)
+		}
+	}
+	return flat
+}
+
+// bindings counts how often a block binds each name, with or without the functions inside it.
+func bindings(body []syntax.Stmt, nested bool) map[string]int {
+	count := map[string]int{}
+	params := func(list syntax.Params) bool {
+		for _, p := range list.All() {
+			if nested {
+				count[p.Name] += 2 // It has another value in each call.
+			}
+		}
+		return nested
+	}
+	visit := func(n syntax.Node) bool {
+		for _, target := range targets(n) {
+			if name, ok := target.(*syntax.Name); ok {
+				count[name.ID]++
+			}
+		}
+		switch n := n.(type) {
+		case *syntax.FuncDef:
+			count[n.Name]++
+			return params(n.Params)
+		case *syntax.Lambda:
+			return params(n.Params)
+		case *syntax.ClassDef:
+			count[n.Name]++
+		case *syntax.Import:
+			for _, alias := range n.Names {
+				count[boundName(alias)]++
+			}
+		case *syntax.ImportFrom:
+			for _, alias := range n.Names {
+				count[boundName(alias)]++
+			}
+		case *syntax.Try:
+			for _, handler := range n.Handlers {
+				count[handler.Name]++
+			}
+		}
+		return true
+	}
+	for _, stmt := range body {
+		syntax.Inspect(stmt, visit)
+	}
+	return count
+}
