@@ -8,6 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"rcache/fetch"
 	"rcache/internal/recipe"
 	"rcache/spec"
 )
@@ -100,9 +101,9 @@ func facts(r *recipe.Recipe) []row {
 func (o Origin) place() string {
 	switch {
 	case o.Download != nil:
-		return o.URL
+		return fetch.Redact(o.URL)
 	case o.Git != "":
-		return o.Git + " at " + cmp.Or(o.Commit, o.Tag, o.Branch, "HEAD")
+		return fetch.Redact(o.Git) + " at " + cmp.Or(o.Commit, o.Tag, o.Branch, "HEAD")
 	}
 	return o.Error
 }
@@ -151,7 +152,7 @@ func variantRows(s *Summary) (list []row) {
 }
 
 func patchRow(p recipe.Patch) row {
-	name := cmp.Or(p.URL, p.Name)
+	name := cmp.Or(fetch.Redact(p.URL), p.Name)
 	if p.SHA256 == "" {
 		name += " (absent)"
 	}

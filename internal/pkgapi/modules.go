@@ -160,12 +160,24 @@ func (a *API) find(name string) (*interp.Source, error) {
 			return nil, err
 		}
 		return o.source(), nil
+	case within(name, "six.moves.urllib"):
+		return &interp.Source{Init: standardModule(strings.TrimPrefix(name, "six.moves."))}, nil
 	case within(name, "spack") || within(name, "llnl") || within(name, "archspec") || within(name, "macholib") || within(name, "six"):
 		return &interp.Source{Init: a.fillModule}, nil
 	case a.config.Python.Importer != nil:
 		return a.config.Python.Importer(a.in, name)
 	}
 	return nil, nil
+}
+
+// standardModule fills a module that is another name for one of Python's own.
+func standardModule(name string) func(*interp.Interp, *interp.Module) error {
+	return func(_ *interp.Interp, m *interp.Module) error {
+		m.Fallback = func(in *interp.Interp, attribute string) (interp.Value, error) {
+			return importName(in, name, attribute)
+		}
+		return nil
+	}
 }
 
 func (o *origin) source() *interp.Source {

@@ -35,6 +35,7 @@ func (a *API) newPackageBase() (interp.Value, error) {
 	}
 	maps.Copy(members, a.classMembers())
 	maps.Copy(members, a.instanceMembers())
+	maps.Copy(members, tableMembers())
 	for name, build := range a.config.Extension.PackageMembers {
 		var err error
 		if members[name], err = build(a); err != nil {
@@ -205,12 +206,20 @@ func (a *API) instanceMembers() interp.Members {
 			s, err := in.ToStr(v)
 			return interp.Str(s), err
 		}),
-		"version":              property(func(p bound) (interp.Value, error) { return p.spec.version() }),
-		"prefix":               property(func(p bound) (interp.Value, error) { return a.in.GetAttr(p.spec, "prefix") }),
-		"extendee_spec":        property(func(p bound) (interp.Value, error) { return p.extendee(), nil }),
-		"is_extension":         property(func(p bound) (interp.Value, error) { return interp.Bool(!isNone(p.extendee())), nil }),
-		"virtuals_provided":    property(func(p bound) (interp.Value, error) { return p.virtuals(), nil }),
-		"download_instr":       property(bound.downloadInstructions),
+		"version":           property(func(p bound) (interp.Value, error) { return p.spec.version() }),
+		"prefix":            property(func(p bound) (interp.Value, error) { return a.in.GetAttr(p.spec, "prefix") }),
+		"extendee_spec":     property(func(p bound) (interp.Value, error) { return p.extendee(), nil }),
+		"is_extension":      property(func(p bound) (interp.Value, error) { return interp.Bool(!isNone(p.extendee())), nil }),
+		"virtuals_provided": property(func(p bound) (interp.Value, error) { return p.virtuals(), nil }),
+		"download_instr":    property(bound.downloadInstructions),
+		"_get_needed_resources": interp.Method(func(_ *interp.Interp, self packageValue, _ interp.Args) (interp.Value, error) {
+			p, err := a.bind(self)
+			if err != nil {
+				return nil, err
+			}
+			return p.neededResources()
+		}),
+
 		"__getitem__":          method("__getitem__", "key", bound.dependency),
 		"extends":              method("extends", "spec", bound.extends),
 		"provides":             method("provides", "vpkg_name", bound.provides),
@@ -277,16 +286,11 @@ func (p bound) provides(virtual interp.Value) (interp.Value, error) {
 	return interp.Bool(slices.ContainsFunc(p.virtuals().Items, func(v interp.Value) bool { return v.(*specValue).name() == name })), err
 }
 
-var variantDefType = interp.NewType("Variant")
-
 func (p bound) getVariant(arg interp.Value) (interp.Value, error) {
 	name, _ := interp.AsStr(arg)
 	for _, v := range slices.Backward(p.variantDefs) {
 		if v.Name == name && p.spec.satisfies(v.When) {
-			return record(variantDefType, interp.Members{
-				"name": arg, "default": v.defaultValue, "description": interp.Str(v.Description),
-				"values": v.values, "multi": interp.Bool(v.Kind == spec.Multi), "sticky": interp.Bool(v.Sticky),
-			}), nil
+			return v.describe(), nil
 		}
 	}
 	return nil, interp.ValueError.Errorf("%s has no variant %q", p.spec.constraints(), name)
@@ -341,11 +345,11 @@ func (a *API) classOf(s *specValue) (*interp.Class, error) {
 	if s.node == nil {
 		return a.Class(s.name())
 	}
-	r, err := recipe.Of((*finder)(a), s.node)
+	r, err := recipe.Of(a.Finder(), s.node)
 	if err != nil {
 		return nil, err
 	}
-	if first, err := (*finder)(a).Recipe(r.Name); first == r || err != nil {
+	if first, err := a.Finder().Recipe(r.Name); first == r || err != nil {
 		return a.Class(r.Name)
 	}
 	return a.Class(r.Namespace + "." + r.Name)

@@ -2,15 +2,17 @@ package repo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"rcache/fetch"
 )
 
 // A Clone is a checkout of one ref of a git repository of recipes.
@@ -23,11 +25,7 @@ type Clone struct {
 
 // String names the origin, without any credentials.
 func (c Clone) String() string {
-	origin := c.URL
-	if u, err := url.Parse(origin); err == nil && u.User != nil {
-		u.User = nil
-		origin = u.String()
-	}
+	origin := fetch.Redact(c.URL)
 	if c.Ref == "" {
 		return origin
 	}
@@ -66,10 +64,7 @@ func (c Clone) Create(ctx context.Context) error {
 
 // Update moves the checkout to where its ref now points. It fails rather than overwrite local edits.
 func (c Clone) Update(ctx context.Context) error {
-	ref := c.Ref
-	if ref == "" {
-		ref = "HEAD"
-	}
+	ref := cmp.Or(c.Ref, "HEAD")
 	if err := c.git(ctx, c.Dir, "fetch", "--quiet", "--depth=1", "--", c.URL, "+"+ref+":refs/rcache/wanted"); err != nil {
 		return err
 	}
@@ -86,7 +81,7 @@ func (c Clone) git(ctx context.Context, dir string, args ...string) error {
 	})
 	output, err := cmd.CombinedOutput()
 	if exit := (*exec.ExitError)(nil); errors.As(err, &exit) {
-		err = errors.New(strings.ReplaceAll(string(bytes.TrimSpace(output)), c.URL, Clone{URL: c.URL}.String()))
+		err = errors.New(strings.ReplaceAll(string(bytes.TrimSpace(output)), c.URL, fetch.Redact(c.URL)))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot get recipes from %s: %w", c, err)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -75,6 +76,10 @@ func readYAML(files fs.FS, dir, name string, into any) error {
 	if err == nil {
 		err = yaml.Unmarshal(content, into)
 	}
+	if wrong, ok := errors.AsType[*yaml.TypeError](err); ok { // Its own text names Go types.
+		line, _, _ := strings.Cut(wrong.Errors[0], ":")
+		err = fmt.Errorf("%s: wrong kind of value, or a repeated key", line)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", filepath.Join(dir, name), err)
 	}
@@ -117,6 +122,9 @@ func (r *Repository) check() error {
 	}
 	if r.Namespace == "" {
 		return errors.New(`it needs "repo:" with a "namespace:" under it`)
+	}
+	if strings.ContainsFunc(r.Namespace, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-.", c) }) {
+		return fmt.Errorf("the namespace %q may hold only letters, digits, \"_\", \"-\" and \".\"", r.Namespace)
 	}
 	if info, err := fs.Stat(r.files, r.packages); err != nil || !info.IsDir() {
 		return fmt.Errorf("there is no folder %q beside it", r.packages)
