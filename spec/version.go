@@ -177,6 +177,9 @@ func (v Version) GitRef() string {
 	return ref
 }
 
+// IsBareRef reports whether v is a git version that does not say what version it counts as.
+func (v Version) IsBareRef() bool { return isGitVersion(v.text) && !strings.Contains(v.text, "=") }
+
 // Base returns the version that a git version stands for: what follows its
 // "=", or else 0. Any other version is its own base.
 func (v Version) Base() Version {

@@ -164,12 +164,16 @@ func (w *Workspace) solveVersions(ctx context.Context, recipes recipe.Finder, s 
 
 // planNamed plans for specs without a solve, and warns of those whose recipes choose other files on other machines.
 func (w *Workspace) planNamed(ctx context.Context, recipes *repo.Stack, specs []*spec.Spec, r MirrorRequest) (*mirror.Plan, error) {
+	specs, err := w.placeGitVersions(ctx, recipes, specs)
+	if err != nil {
+		return nil, err
+	}
 	watcher := &machineWatcher{Stack: recipes}
 	plan, err := mirror.ForSpecs(ctx, watcher, specs, r.Selection)
 	if err != nil {
 		return nil, err
 	}
-	specs = slices.DeleteFunc(slices.Clone(specs), func(s *spec.Spec) bool {
+	specs = slices.DeleteFunc(specs, func(s *spec.Spec) bool {
 		_, asks := watcher.asking.Load(s.Name)
 		return !asks
 	})

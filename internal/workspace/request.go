@@ -122,9 +122,9 @@ func (r *request) open() []*spec.Spec {
 	return specs
 }
 
-// solve returns the roots, each with its node.
-func (r *request) solve(ctx context.Context, recipes resolve.Recipes, options resolve.Options) ([]spec.Root, error) {
-	roots, specs := slices.Clone(r.roots), r.open()
+// solve returns the roots, each with its node. specs stand for those that are open.
+func (r *request) solve(ctx context.Context, recipes resolve.Recipes, specs []*spec.Spec, options resolve.Options) ([]spec.Root, error) {
+	roots := slices.Clone(r.roots)
 	if len(specs) == 0 {
 		return roots, nil
 	}

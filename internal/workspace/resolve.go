@@ -90,9 +90,13 @@ func (w *Workspace) plan(ctx context.Context, r *request, o ResolveOptions) (*Pl
 		return nil, err
 	}
 	options.Reusable = w.reusable(ctx, pool, r)
+	specs, err := w.placeGitVersions(ctx, recipes, r.open())
+	if err != nil {
+		return nil, err
+	}
 	plan := &Plan{Recipes: recipes}
 	for confirmed := false; !confirmed; confirmed = pool.Confirm(plan.Inputs) {
-		if plan.Roots, err = r.solve(ctx, recipes, options); err != nil {
+		if plan.Roots, err = r.solve(ctx, recipes, specs, options); err != nil {
 			return nil, err
 		}
 		if err := w.collectInputs(ctx, plan, o); err != nil {

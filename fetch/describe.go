@@ -1,0 +1,54 @@
+package fetch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+)
+
+// NearestTag returns the wanted tag that lies closest before the commit, tag or
+// branch of a git source, and how many commits follow it. With no such tag it
+// returns "" and the length of the history. It asks upstream, as mirrors keep no history.
+func (f *Fetcher) NearestTag(ctx context.Context, src Source, wanted func(tag string) bool) (tag string, distance int, err error) {
+	if f.opts.Offline && !isLocal(src.URL()) {
+		return "", 0, ErrOffline
+	}
+	if err := src.checkWords(); err != nil {
+		return "", 0, err
+	}
+	history, err := os.MkdirTemp("", "rcache-history-")
+	if err != nil {
+		return "", 0, err
+	}
+	defer os.RemoveAll(history)
+	if _, err := f.remoteGit("").run(ctx, "", "clone", "--quiet", "--bare", "--template=", "--filter=tree:0", "--", src.URL(), history); err != nil {
+		return "", 0, err
+	}
+	git, ref := plainGit(history), cmp.Or(src.Commit, src.ref())
+	tags, err := git.run(ctx, "", "tag", "--merged", ref)
+	if err != nil {
+		return "", 0, fmt.Errorf("the repository has no tag, branch or commit %s", ref)
+	}
+	var matches []string
+	for name := range strings.FieldsSeq(tags) {
+		if wanted(name) {
+			matches = append(matches, "--match="+name)
+		}
+	}
+	span := ref
+	if len(matches) > 0 {
+		if tag, err = git.run(ctx, "", append(append([]string{"describe", "--tags", "--abbrev=0"}, matches...), ref)...); err != nil {
+			return "", 0, err
+		}
+		tag = strings.TrimSpace(tag)
+		span = "refs/tags/" + tag + ".." + ref
+	}
+	count, err := git.run(ctx, "", "rev-list", "--count", span, "--")
+	if err == nil {
+		distance, err = strconv.Atoi(strings.TrimSpace(count))
+	}
+	return tag, distance, err
+}
