@@ -67,6 +67,9 @@ type Recipe struct {
 	// goroutines. It is not called when HasCode is false.
 	Source func(spec.Version) (fetch.Source, error)
 
+	// NodeSource is Source for a known node, by which a recipe may choose its git submodules and sparse paths.
+	NodeSource func(*spec.Node) (fetch.Source, error)
+
 	// Runtime runs the recipe's runtime_constraints for one compiler, an
 	// external or installed node of this package. It is nil if there is none.
 	Runtime func(compiler *spec.Node) ([]RuntimeRule, error)

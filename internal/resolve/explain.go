@@ -285,7 +285,7 @@ func diagnoseVariant(n *node, want spec.Variant) string {
 		for _, d := range n.recipe.Variants {
 			names = appendNew(names, d.Name)
 		}
-		return n.name + " has no variant " + want.Name + suggest.Hint(want.Name, names)
+		return n.name + " has no variant " + want.Name + cmp.Or(suggest.Hint(want.Name, names), "; it has "+cmp.Or(listText(names), "none"))
 	}
 	v := n.variant(want.Name)
 	var allowed []string

@@ -231,7 +231,11 @@ func (p *problem) needRuntime(o *option, runtime *spec.Node) {
 }
 
 func (p *problem) addReusedEdge(n *node, o *option, d spec.Dep) {
-	why := &cause{say: func() string { return o.node.Short() + " was built with " + d.Node.Short() }}
+	// That a cache has no way out of a clash goes without saying, unless its node was asked for.
+	var why *cause
+	if n.build == no || p.asksForHash {
+		why = &cause{say: func() string { return o.node.Short() + " was built with " + d.Node.Short() }}
+	}
 	var ways []lit
 	for _, child := range p.family(d.Node.Name) {
 		p.detect(child)

@@ -33,7 +33,8 @@ type problem struct {
 	// those that say a ^ dependency has to be reached from its root.
 	requests, detours []*cause
 	// asked holds, by name, every node of the root specs.
-	asked map[string][]*spec.Spec
+	asked       map[string][]*spec.Spec
+	asksForHash bool
 
 	nodes       []*node
 	families    map[string][]*node
@@ -141,6 +142,7 @@ func newProblem(w *world, roots []*spec.Spec, s scope) *problem {
 
 func (p *problem) noteAsked(s *spec.Spec) {
 	p.asked[s.Name] = append(p.asked[s.Name], s)
+	p.asksForHash = p.asksForHash || s.Hash != ""
 	if s.Arch.OS != "" && s.Arch.OS != "*" {
 		p.arch.OS = s.Arch.OS
 	}

@@ -115,6 +115,7 @@ a jobs=many => error: many is not a value
 a net=tcp,verbs => error: from only one of
 a ends:=z => error: 1 is odd
 a mode=saef => error: did you mean safe?
+a+zzz => error: it has old, libs, std
 a+olde => error: a has no variant olde; did you mean old?`)
 }
 
@@ -475,7 +476,8 @@ package arm 1
   requires target=aarch64:`), `
 a => a target=x86_64_v3
 a target=zen2 => b target=zen2; tool target=x86_64_v3
-a target=x86_64 => b target=x86_64
+a target=x86_64 => b target=x86_64; tool target=x86_64
+a target=nehalem => b target=nehalem; tool target=x86_64_v2
 plain => plain target=x86_64_v2
 a ^b target=zen2 => a target=zen2
 a target=x86_64 ^b target=zen2 => error: a for x86_64 cannot use b for zen2
@@ -547,7 +549,13 @@ app ^tool@1 => app/%[1]s
 app@2 => lib/%[2]s; tool@1
 app ^lib+x => app@2; lib@2+x
 app %%llvm => app@2; lib/%[2]s
+app/%[1]s ^lib@2 => error: was built with lib@1
 patcher => lib@2`, old.Hash, old.Find("lib").Hash))
+
+	lib := s.recipes["lib"]
+	delete(s.recipes, "lib")
+	expect(t, s, "app ^lib@2 => error: lib has no version; !was built with")
+	s.recipes["lib"] = lib
 
 	s.options.All.Require = newSite("config all require %gcc").options.All.Require
 	expect(t, s, "app@2 => tool/"+old.Find("tool").Hash)

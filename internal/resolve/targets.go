@@ -33,6 +33,7 @@ func (p *problem) chooseTargets(roots []*spec.Spec) {
 	for _, name := range p.Targets {
 		add(name)
 	}
+	add(sharedTarget(roots, host))
 	p.targets = appendNew(p.targets, host)
 	if p.olderTargets {
 		for _, t := range host.Ancestors() {
@@ -53,6 +54,23 @@ func (p *problem) chooseTargets(roots []*spec.Spec) {
 	for _, root := range roots {
 		addNamed(root)
 	}
+}
+
+// sharedTarget returns the target for build tools if all roots name the same
+// one: that, or else its generic level, if the host runs it. Such a spec then
+// has one hash on every machine that can build it.
+func sharedTarget(roots []*spec.Spec, host *target.Target) string {
+	if len(roots) == 0 || slices.ContainsFunc(roots, func(s *spec.Spec) bool { return s.Arch.Target != roots[0].Arch.Target }) {
+		return ""
+	}
+	named, _ := target.Lookup(roots[0].Arch.Target)
+	switch {
+	case host.Runs(named):
+		return named.Name
+	case host.Runs(named.Generic()):
+		return named.Generic().Name
+	}
+	return ""
 }
 
 func (p *problem) targetIn(name, list string) bool {
