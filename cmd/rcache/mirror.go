@@ -117,6 +117,7 @@ func addMirrorFlags(cmd *cobra.Command, g *globals, locationUsage string) *mirro
 	flags.StringArrayVar(&f.excludeSpecs, "exclude-specs", nil, "leave out these `SPECS`")
 	flags.BoolVar(&f.SkipUnstable, "skip-unstable-versions", false, "leave out sources that may change, such as branches")
 	flags.BoolVar(&f.Private, "private", false, "include sources that recipes forbid to redistribute")
+	flags.BoolVar(&f.Fresh, "fresh", false, "solve as if the caches were empty")
 	flags.StringVar(&f.Target, "target", "", "read recipes as a machine with this CPU `TARGET` does")
 	flags.IntVar(&f.connections, "connections-per-host", 0, "download at most `N` files from one host at once (default 16)")
 	return f
@@ -169,6 +170,9 @@ const filesAtOnce = 32
 func (f *mirrorFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspace, work func(*mirror.Mirror) ([]*mirror.File, error)) error {
 	if f.connections < 0 {
 		return errors.New("--connections-per-host takes a number above 0")
+	}
+	if f.location == "" && cmd.Flags().Changed("directory") {
+		return errors.New("-d is empty: give it a folder or a URL")
 	}
 	m, err := w.OpenMirror(f.location, f.connections)
 	if err != nil {

@@ -133,9 +133,25 @@ func (r *reader) concretizer(c *Config, section *value) {
 	case !r.boolean(unify, true):
 		c.Solver.Unify = resolve.Separately
 	}
+	r.noteUnfollowed(section)
 	r.reuse(c, section.get("reuse"))
 	c.Solver.MaxDupes = map[string]int{}
 	for _, e := range r.entries(section.get("duplicates").get("max_dupes")) {
 		c.Solver.MaxDupes[e.key] = r.number(e.value)
+	}
+}
+
+// noteUnfollowed names the settings of the concretizer with which Spack would answer differently.
+func (r *reader) noteUnfollowed(section *value) {
+	if r.text(section.get("targets").get("granularity")) == "microarchitectures" {
+		r.ignore("concretizer:targets:granularity (name the CPU with target=)")
+	}
+	if strategy := r.text(section.get("duplicates").get("strategy")); strategy != "" && strategy != "minimal" {
+		r.ignore("concretizer:duplicates:strategy")
+	}
+	for _, key := range []string{"splice", "compiler_mixing"} {
+		if section.get(key) != nil {
+			r.ignore("concretizer:" + key)
+		}
 	}
 }

@@ -282,12 +282,13 @@ spack:
     a: {externals: [{spec: a@1, prefix: /1}, {spec: a@2, modules: [a/2]}]}
   concretizer:
     reuse: {exclude: [a@1], from: [{type: external}, {type: environment, path: other}]}
+    duplicates: {strategy: none}
 `)
 	if err != nil {
 		t.Fatal(err)
 	}
 	externals := c.Solver.Packages["a"].Externals
-	const want = "1 a@2 [] [] [the modules of externals (they are not loaded; a build needs a prefix) reuse from an environment]"
+	const want = "1 a@2 [] [] [the modules of externals (they are not loaded; a build needs a prefix) concretizer:duplicates:strategy reuse from an environment]"
 	if got := show(len(externals), externals[0].Spec, c.Reuse.Local, c.Reuse.Caches, c.Ignored); got != want {
 		t.Errorf("got %s", got)
 	}

@@ -23,6 +23,8 @@ type Selection struct {
 	// Versions is how many versions of each spec to take, best first. 0 means 1.
 	Versions int
 	Exclude  []*spec.Spec
+	// Preferred, if set, returns the versions of a package that come before the recipe's choice, best first.
+	Preferred func(name string) []spec.VersionList
 	// Private includes what recipes forbid to redistribute.
 	Private bool
 	// SkipUnstable leaves out what may change upstream, such as a branch.
@@ -158,6 +160,12 @@ func (sel Selection) VersionsOf(r *recipe.Recipe, s *spec.Spec) ([]spec.Version,
 		known = append(known, v.Version.String())
 		if s.Versions.Contains(v.Version) {
 			versions = append(versions, v.Version)
+		}
+	}
+	if sel.Preferred != nil {
+		for _, list := range slices.Backward(sel.Preferred(s.Name)) {
+			others := slices.DeleteFunc(slices.Clone(versions), list.Contains)
+			versions = append(slices.DeleteFunc(versions, func(v spec.Version) bool { return !list.Contains(v) }), others...)
 		}
 	}
 	exact, isExact := s.Versions.Concrete()

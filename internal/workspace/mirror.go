@@ -43,6 +43,7 @@ type MirrorRequest struct {
 	Specs        []*spec.Spec
 	All          bool
 	Dependencies bool
+	Fresh        bool // solves as if the caches were empty
 	// Target is the CPU target of the machine that will build, or "" for this one.
 	Target string
 }
@@ -67,61 +68,85 @@ func (w *Workspace) PlanMirror(ctx context.Context, r MirrorRequest) (*mirror.Pl
 			r.Specs = append(r.Specs, &spec.Spec{Name: name})
 		}
 	}
-	nodes, named, err := w.nodesToMirror(ctx, recipes, r)
+	r.Preferred = w.preferredVersions
+	work, err := w.workToMirror(ctx, recipes, r)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := w.planNamed(ctx, recipes, named, r)
+	plan, err := w.planNamed(ctx, recipes, work.named, r)
 	if err != nil {
 		return nil, err
 	}
 	if everything { // Some folders of a repository only describe a virtual package.
 		plan.Items = slices.DeleteFunc(plan.Items, func(item mirror.Item) bool { return errors.Is(item.Err, recipe.ErrNotFound) })
 	}
-	plan.Add(mirror.ForNodes(recipes, nodes, r.Selection))
+	plan.Items = append(plan.Items, work.unsolved...)
+	plan.Add(mirror.ForNodes(recipes, work.nodes, r.Selection))
 	plan.AddIncludes(w.Config.Fetched)
 	return plan, nil
 }
 
-// nodesToMirror returns the concrete nodes that a request stands for, and the specs that need none.
-func (w *Workspace) nodesToMirror(ctx context.Context, recipes *repo.Stack, r MirrorRequest) (nodes []*spec.Node, named []*spec.Spec, err error) {
+// preferredVersions returns what packages.yaml says of a package's version without a condition, strongest first.
+func (w *Workspace) preferredVersions(name string) []spec.VersionList {
+	p := w.Config.Solver.Packages[name]
+	var lists []spec.VersionList
+	for _, wish := range slices.Concat(p.Require, p.Prefer) {
+		for _, s := range wish.Specs {
+			if wish.When.IsEmpty() {
+				lists = append(lists, s.Versions)
+			}
+		}
+	}
+	return append(lists, p.Versions...)
+}
+
+// mirrorWork is what a request comes to.
+type mirrorWork struct {
+	nodes    []*spec.Node
+	named    []*spec.Spec  // those that need no node
+	unsolved []mirror.Item // one for each spec or version that cannot be resolved
+}
+
+func (w *Workspace) workToMirror(ctx context.Context, recipes *repo.Stack, r MirrorRequest) (*mirrorWork, error) {
 	lock, err := w.Lock()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	options := ResolveOptions{Target: r.Target, AssumeCompiler: true, ReadOnly: true}
+	options := ResolveOptions{Target: r.Target, Fresh: r.Fresh, AssumeCompiler: true, ReadOnly: true}
 	if len(r.Specs) == 0 {
 		if !w.lockCovers(lock) {
 			plan, err := w.Resolve(ctx, nil, options)
 			if err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 			lock = &plan.Lock
 		}
-		return spec.PostOrder(spec.AllTypes, lock.Nodes()...), nil, nil
+		return &mirrorWork{nodes: spec.PostOrder(spec.AllTypes, lock.Nodes()...)}, nil
 	}
 	var locked []*spec.Node
 	if lock != nil && r.Versions == 0 {
 		locked = spec.PostOrder(spec.AllTypes, lock.Nodes()...)
 	}
+	work := &mirrorWork{}
 	for _, s := range r.Specs {
 		switch i := slices.IndexFunc(locked, func(n *spec.Node) bool { return n.Satisfies(s) }); {
 		case i >= 0:
-			nodes = append(nodes, locked[i])
+			work.nodes = append(work.nodes, locked[i])
 		case r.Dependencies:
-			solved, err := w.solveVersions(ctx, recipes, s, r.Selection, options)
-			if err != nil {
-				return nil, nil, err
-			}
-			nodes = append(nodes, solved...)
+			w.solveVersions(ctx, work, recipes, s, r.Selection, options)
 		default:
-			named = append(named, s)
+			work.named = append(work.named, s)
+		}
+	}
+	for _, n := range work.nodes {
+		if n.External != nil {
+			w.notef("%s is an external, so its source is not mirrored", n.Short())
 		}
 	}
 	if r.Dependencies {
-		nodes = spec.PostOrder(spec.AllTypes, nodes...)
+		work.nodes = spec.PostOrder(spec.AllTypes, work.nodes...)
 	}
-	return nodes, named, nil
+	return work, ctx.Err()
 }
 
 func (w *Workspace) lockCovers(lock *spec.Lock) bool {
@@ -130,36 +155,39 @@ func (w *Workspace) lockCovers(lock *spec.Lock) bool {
 	})
 }
 
-// solveVersions solves a spec by itself, once for each version that the selection asks for.
-func (w *Workspace) solveVersions(ctx context.Context, recipes recipe.Finder, s *spec.Spec, sel mirror.Selection, o ResolveOptions) ([]*spec.Node, error) {
-	requests := []string{s.String()}
-	if sel.Versions != 0 {
-		r, err := recipes.Recipe(s.Name)
-		if err != nil {
-			return nil, err
-		}
-		versions, err := sel.VersionsOf(r, s)
-		if err != nil {
-			return nil, err
-		}
-		requests = nil
-		for _, v := range versions {
-			exact := *s
-			exact.Versions = spec.Exactly(v)
-			if !sel.Excludes(&exact) {
-				requests = append(requests, exact.String())
-			}
-		}
+// solveVersions solves a spec by itself, once for each version that the selection asks for. A failure does not stop the others.
+func (w *Workspace) solveVersions(ctx context.Context, work *mirrorWork, recipes recipe.Finder, s *spec.Spec, sel mirror.Selection, o ResolveOptions) {
+	requests, err := eachVersion(recipes, s, sel)
+	if err != nil {
+		work.unsolved = append(work.unsolved, mirror.Item{Package: s.Name, Role: mirror.Code, Err: err})
 	}
-	var nodes []*spec.Node
 	for _, request := range requests {
-		plan, err := w.Resolve(ctx, []string{request}, o)
+		plan, err := w.Resolve(ctx, []string{request.String()}, o)
 		if err != nil {
-			return nil, err
+			version, _ := request.Versions.Concrete()
+			work.unsolved = append(work.unsolved, mirror.Item{Package: s.Name, Version: version.String(), Role: mirror.Code, Err: err})
+			continue
 		}
-		nodes = append(nodes, plan.Nodes()...)
+		work.nodes = append(work.nodes, plan.Nodes()...)
 	}
-	return nodes, nil
+}
+
+func eachVersion(recipes recipe.Finder, s *spec.Spec, sel mirror.Selection) ([]*spec.Spec, error) {
+	if sel.Versions == 0 {
+		return []*spec.Spec{s}, nil
+	}
+	r, err := recipes.Recipe(s.Name)
+	if err != nil {
+		return nil, err
+	}
+	versions, err := sel.VersionsOf(r, s)
+	var specs []*spec.Spec
+	for _, v := range versions {
+		exact := *s
+		exact.Versions = spec.Exactly(v)
+		specs = append(specs, &exact)
+	}
+	return slices.DeleteFunc(specs, sel.Excludes), err
 }
 
 // planNamed plans for specs without a solve, and warns of those whose recipes choose other files on other machines.

@@ -58,7 +58,7 @@ func (w *Workspace) Resolve(ctx context.Context, args []string, o ResolveOptions
 		return nil, err
 	}
 	if ignored := w.Config.Ignored; len(ignored) > 0 {
-		w.notef("rcache has no use for this configuration: %s", strings.Join(ignored, ", "))
+		w.notedIgnored.Do(func() { w.notef("rcache has no use for this configuration: %s", strings.Join(ignored, ", ")) })
 	}
 	plan, err := w.plan(ctx, request, o)
 	if err != nil {

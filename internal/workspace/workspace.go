@@ -24,8 +24,9 @@ type Workspace struct {
 	// Messages takes notes and warnings. It is standard error unless replaced.
 	Messages io.Writer
 
-	arch   func() spec.Arch
-	opened sync.Map // reflect.Type to func() (T, error)
+	arch         func() spec.Arch
+	notedIgnored sync.Once
+	opened       sync.Map // reflect.Type to func() (T, error)
 }
 
 // Open reads the configuration. It touches no recipe or cache, and fetches only remote includes.
