@@ -9,12 +9,16 @@ import (
 	"os/signal"
 	"syscall"
 
+	"rcache/internal/sandbox"
 	"rcache/internal/wrapper"
 )
 
 func main() {
 	if wrapper.Invoked(os.Args[0]) {
 		os.Exit(report(wrapper.Exec(os.Args)))
+	}
+	if sandbox.RunsScript(os.Args[0]) {
+		os.Exit(report(sandbox.RunScript(os.Args)))
 	}
 	os.Exit(report(run()))
 }

@@ -15,10 +15,12 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/buildapi"
+	"rcache/internal/gaps"
 	"rcache/internal/inputs"
 	"rcache/internal/phases"
 	"rcache/internal/progress"
 	"rcache/internal/recipe"
+	"rcache/internal/repo"
 	"rcache/internal/sandbox"
 	"rcache/internal/stage"
 	"rcache/spec"
@@ -30,7 +32,7 @@ type Builder struct {
 	Lock   *spec.Lock
 	Inputs map[*spec.Node]inputs.List
 
-	Recipes recipe.Finder
+	Recipes *repo.Stack
 	Job     phases.Job // what the jobs of all packages share
 	Stager  *stage.Stager
 	Places  Places
@@ -121,20 +123,23 @@ func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error)
 	if err := b.checkDestinations(ctx, missing); err != nil {
 		return nil, err
 	}
-	unfetched := b.fetchAll(ctx, missing)
+	doomed := b.checkRecipes(missing)
+	if len(doomed) == 0 || b.KeepGoing {
+		b.fetchAll(ctx, missing, doomed)
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if len(unfetched) > 0 && !b.KeepGoing {
+	if len(doomed) > 0 && !b.KeepGoing {
 		var errs []error
 		for _, node := range missing {
-			if err := unfetched[node.Hash]; err != nil {
+			if err := doomed[node.Hash]; err != nil {
 				errs = append(errs, b.fail(node, err))
 			}
 		}
 		return nil, errors.Join(errs...)
 	}
-	return b.entries, b.buildAll(ctx, missing, unfetched)
+	return b.entries, b.buildAll(ctx, missing, doomed)
 }
 
 func (b *Builder) setEntry(entry *buildcache.Entry) {
@@ -189,10 +194,25 @@ func (b *Builder) checkDestinations(ctx context.Context, missing []*spec.Node) e
 	return nil
 }
 
-// fetchAll returns, by hash, the error of each node whose sources cannot be had.
-func (b *Builder) fetchAll(ctx context.Context, missing []*spec.Node) map[string]error {
+// checkRecipes returns, by hash, the error of each node whose recipe is sure to need what rcache lacks.
+func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
+	checker := gaps.NewChecker(b.Recipes.Session(false))
+	doomed := map[string]error{}
+	for _, node := range missing {
+		warnings, err := checker.Check(node)
+		for _, gap := range warnings {
+			b.Progress.Printf("warning: %s: %s", node.Short(), gap)
+		}
+		if err != nil {
+			doomed[node.Hash] = err
+		}
+	}
+	return doomed
+}
+
+// fetchAll adds to doomed each node whose sources cannot be had.
+func (b *Builder) fetchAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) {
 	const parallelFetches = 16
-	unfetched := map[string]error{}
 	var group errgroup.Group
 	group.SetLimit(parallelFetches)
 	for _, node := range missing {
@@ -200,13 +220,12 @@ func (b *Builder) fetchAll(ctx context.Context, missing []*spec.Node) map[string
 			if err := b.Stager.Fetch(ctx, node, b.Lock.Nodes()...); err != nil {
 				b.mu.Lock()
 				defer b.mu.Unlock()
-				unfetched[node.Hash] = err
+				doomed[node.Hash] = err
 			}
 			return nil
 		})
 	}
-	_ = group.Wait() // the errors are in unfetched
-	return unfetched
+	_ = group.Wait() // the errors are in doomed
 }
 
 func (b *Builder) destination(node *spec.Node) (*Destination, error) {

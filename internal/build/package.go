@@ -133,7 +133,10 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout store.L
 	}
 	defer func() { _ = log.Close() }() // only the child writes to it
 	child.Stdout, child.Stderr = log, log
-	policy := sandbox.Policy{Writable: []string{job.Jobserver, log.Name()}, Hidden: b.Secrets, Network: slices.Contains(b.AllowNetwork, node.Name)}
+	policy := sandbox.Policy{
+		Writable: []string{job.Jobserver, log.Name()}, Hidden: b.Secrets, Network: slices.Contains(b.AllowNetwork, node.Name),
+		LongRoot: layout.Root, Scratch: stageDir,
+	}
 	for _, dir := range []string{stageDir, job.Prefixes[node.Hash], job.Ccache} {
 		if dir != "" {
 			policy.Writable = append(policy.Writable, dir)

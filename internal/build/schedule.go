@@ -28,8 +28,8 @@ func (e *blockedError) Error() string { return "it needs " + e.by.Short() + ", w
 func packagesAtOnce(jobs int) int { return min(jobs, max(2, jobs/4), 8) }
 
 // buildAll builds the missing nodes, each as soon as its dependencies are pushed.
-// unfetched has the error of each node whose sources cannot be had.
-func (b *Builder) buildAll(ctx context.Context, missing []*spec.Node, unfetched map[string]error) (err error) {
+// doomed has the error of each node that is known to fail.
+func (b *Builder) buildAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) (err error) {
 	if b.jobs, err = newJobserver(b.Job.Jobs); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (b *Builder) buildAll(ctx context.Context, missing []*spec.Node, unfetched 
 	defer stop()
 	tasks := map[string]*task{}
 	for _, node := range missing {
-		tasks[node.Hash] = &task{node: node, done: make(chan struct{}), err: unfetched[node.Hash]}
+		tasks[node.Hash] = &task{node: node, done: make(chan struct{}), err: doomed[node.Hash]}
 	}
 	failures := make([]error, len(missing))
 	var running sync.WaitGroup

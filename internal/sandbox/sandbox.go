@@ -1,5 +1,6 @@
 // Package sandbox keeps a build from the network, from secrets, and from
-// writing outside its own folders, as far as the kernel allows.
+// writing outside its own folders, as far as the kernel allows. It also lifts
+// the limit on #! lines, which padded paths exceed.
 //
 // A confined command is started through rcache itself, which gives up its
 // rights and then becomes the command.
@@ -11,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"syscall"
 )
 
@@ -22,11 +24,15 @@ type Policy struct {
 	Writable []string // files and folders, which must exist
 	Hidden   []string // files and folders whose content it cannot read
 	Network  bool     // without it, the command has a loopback interface of its own and no other
+
+	// Scripts whose interpreter is under LongRoot run however long their #!
+	// line is. That takes a link in Scratch, one of the writable folders.
+	LongRoot, Scratch string
 }
 
 // A Sandbox confines commands by the means that this kernel offers.
 type Sandbox struct {
-	files, network bool
+	files, network, scripts bool
 
 	// Gaps says, a sentence each, what the kernel does not let it enforce.
 	Gaps []string
@@ -40,21 +46,38 @@ type request struct {
 
 // Probe finds out what the kernel allows.
 func Probe(ctx context.Context) *Sandbox {
-	s := &Sandbox{files: canRestrictFiles(), network: true}
+	s := &Sandbox{files: canRestrictFiles(), network: true, scripts: true}
 	if !s.files {
 		s.Gaps = append(s.Gaps, "builds can read and write all that you can, as Landlock 2 (Linux 5.19) is not enabled")
 	}
-	self, err := os.Executable()
-	if err == nil {
-		trial := exec.CommandContext(ctx, self, "--help")
-		if err = s.Confine(trial, Policy{}); err == nil {
-			err = trial.Run()
-		}
+	if s.try(ctx) == nil {
+		return s
 	}
-	if s.network = err == nil; !s.network {
+	s.scripts = false
+	s.Gaps = append(s.Gaps, "a build cannot run a script that it writes with a padded path in its #! line, as that needs user namespaces and Linux 6.7")
+	if err := s.try(ctx); err != nil {
+		s.network = false
 		s.Gaps = append(s.Gaps, fmt.Sprintf("builds can reach the network, as they cannot get a network namespace (%v)", err))
 	}
 	return s
+}
+
+// try confines a command that does nothing.
+func (s *Sandbox) try(ctx context.Context) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "rcache-probe-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	trial := exec.CommandContext(ctx, self, "--version")
+	if err := s.Confine(trial, Policy{LongRoot: scratch, Scratch: scratch}); err != nil {
+		return err
+	}
+	return trial.Run()
 }
 
 // Confine changes a command that is not yet started. A nil Sandbox does nothing.
@@ -66,12 +89,19 @@ func (s *Sandbox) Confine(cmd *exec.Cmd, policy Policy) error {
 	if err != nil {
 		return err
 	}
-	if policy.Network = policy.Network || !s.network; !policy.Network {
-		if cmd.SysProcAttr == nil {
-			cmd.SysProcAttr = &syscall.SysProcAttr{}
-		}
-		unshareNetwork(cmd.SysProcAttr)
+	policy.Network = policy.Network || !s.network
+	if !s.scripts {
+		policy.LongRoot = ""
 	}
+	if policy.LongRoot != "" {
+		if err := os.Symlink(self, filepath.Join(policy.Scratch, scriptRunner)); err != nil {
+			return err
+		}
+	}
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	unshare(cmd.SysProcAttr, policy)
 	encoded, err := json.Marshal(request{policy, s.files})
 	cmd.Args = append([]string{self, Command, string(encoded), cmd.Path}, cmd.Args[1:]...)
 	cmd.Path = self
@@ -84,10 +114,8 @@ func Enter(args []string) error {
 	if err := json.Unmarshal([]byte(args[0]), &r); err != nil {
 		return err
 	}
-	if !r.Network {
-		if err := startLoopback(); err != nil {
-			return fmt.Errorf("start the sandbox's loopback interface: %w", err)
-		}
+	if err := setUpNamespaces(r.Policy); err != nil {
+		return fmt.Errorf("set up the sandbox: %w", err)
 	}
 	if r.Files {
 		if err := restrictFiles(r.Policy); err != nil {

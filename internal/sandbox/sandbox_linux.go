@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -14,17 +16,40 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// unshareNetwork uses a user namespace unless the process may do without: in
-// one, root would lose its rights over the files of others.
-func unshareNetwork(attr *syscall.SysProcAttr) {
-	attr.Cloneflags |= unix.CLONE_NEWNET
-	if hasCapability(unix.CAP_SYS_ADMIN) && hasCapability(unix.CAP_NET_ADMIN) {
+// unshare asks for the namespaces that a policy needs.
+func unshare(attr *syscall.SysProcAttr, p Policy) {
+	if !p.Network {
+		attr.Cloneflags |= unix.CLONE_NEWNET
+	}
+	if p.LongRoot != "" {
+		attr.Cloneflags |= unix.CLONE_NEWNS
+	}
+	// binfmt_misc belongs to a user namespace: without one of its own, a rule would reach the whole machine.
+	mayDoWithout := hasCapability(unix.CAP_SYS_ADMIN) && hasCapability(unix.CAP_NET_ADMIN)
+	if p.LongRoot == "" && (p.Network || mayDoWithout) {
 		return
 	}
 	attr.Cloneflags |= unix.CLONE_NEWUSER
-	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getuid(), HostID: os.Getuid(), Size: 1}}
-	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getgid(), HostID: os.Getgid(), Size: 1}}
-	attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN}
+	attr.UidMappings = sameIDs("/proc/self/uid_map", os.Getuid(), unix.CAP_SETUID)
+	attr.GidMappings = sameIDs("/proc/self/gid_map", os.Getgid(), unix.CAP_SETGID)
+	attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_SYS_ADMIN}
+}
+
+// sameIDs maps ids to themselves: all of them for root, which so keeps its
+// rights over the files of others, and otherwise the user's own.
+func sameIDs(mapFile string, own int, capability uint) []syscall.SysProcIDMap {
+	ranges, err := os.ReadFile(mapFile)
+	if err != nil || !hasCapability(capability) {
+		return []syscall.SysProcIDMap{{ContainerID: own, HostID: own, Size: 1}}
+	}
+	var ids []syscall.SysProcIDMap
+	for line := range strings.Lines(string(ranges)) {
+		var first, outside, count int
+		if _, err := fmt.Sscan(line, &first, &outside, &count); err == nil {
+			ids = append(ids, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: count})
+		}
+	}
+	return ids
 }
 
 func hasCapability(capability uint) bool {
@@ -33,10 +58,48 @@ func hasCapability(capability uint) bool {
 	return err == nil && sets[0].Effective&(1<<capability) != 0
 }
 
-// startLoopback lets a package's own tests talk to each other.
-func startLoopback() error {
+// setUpNamespaces uses the capabilities that unshare gave, and then gives them up.
+func setUpNamespaces(p Policy) error {
 	// Capabilities belong to a thread, and this one goes on to exec.
 	runtime.LockOSThread()
+	if !p.Network {
+		if err := startLoopback(); err != nil {
+			return fmt.Errorf("loopback: %w", err)
+		}
+	}
+	if p.LongRoot != "" {
+		if err := catchScripts(p.LongRoot, filepath.Join(p.Scratch, scriptRunner)); err != nil {
+			return fmt.Errorf("binfmt_misc: %w", err)
+		}
+	}
+	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); !errors.Is(err, unix.EINVAL) {
+		return err
+	}
+	return nil // a kernel without ambient capabilities gave none
+}
+
+// catchScripts has the kernel start runner for each script whose interpreter is under root.
+func catchScripts(root, runner string) error {
+	const rules, longestMagic = "/proc/sys/fs/binfmt_misc", 120
+	if err := unix.Mount("binfmt_misc", rules, "binfmt_misc", 0, ""); err != nil {
+		return err
+	}
+	for i, mark := range []string{"#!", "#! "} {
+		var magic strings.Builder
+		for _, c := range []byte(mark + root[:min(len(root), longestMagic)]) {
+			fmt.Fprintf(&magic, `\x%02x`, c)
+		}
+		// The first character separates the fields, and no path has this one.
+		rule := strings.Join([]string{"", fmt.Sprint("rcache", i), "M", "", magic.String(), "", runner, ""}, "\x01")
+		if err := os.WriteFile(rules+"/register", []byte(rule), 0); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startLoopback lets a package's own tests talk to each other.
+func startLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -46,10 +109,7 @@ func startLoopback() error {
 		return err
 	}
 	loopback.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	if err := unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback); err != nil {
-		return err
-	}
-	return unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
+	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
 }
 
 // canRestrictFiles wants version 2, as version 1 forbids every rename across folders.

@@ -7,7 +7,14 @@ import (
 	"syscall"
 )
 
-func unshareNetwork(*syscall.SysProcAttr) {}
-func startLoopback() error                { return errors.ErrUnsupported }
-func canRestrictFiles() bool              { return false }
-func restrictFiles(Policy) error          { return errors.ErrUnsupported }
+func unshare(*syscall.SysProcAttr, Policy) {}
+
+func setUpNamespaces(p Policy) error {
+	if p.Network && p.LongRoot == "" {
+		return nil
+	}
+	return errors.ErrUnsupported
+}
+
+func canRestrictFiles() bool     { return false }
+func restrictFiles(Policy) error { return errors.ErrUnsupported }
