@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"rcache/internal/recipe"
@@ -30,6 +31,14 @@ func (r *reader) packages(c *Config, section *value) {
 	c.Solver.Providers = map[string][]string{}
 	for _, e := range r.entries(section.get("all").get("providers")) {
 		c.Solver.Providers[e.key] = each(r.oneOrMore(e.value), func(v *value) string { return r.spec(v).Name })
+	}
+	// An external in a virtual's section provides it, even with no recipe to say so.
+	for _, e := range r.entries(section) {
+		for _, item := range r.list(e.value.get("externals")) {
+			if name := r.external(e.key, item).Spec.Name; name != e.key && !slices.Contains(c.Solver.Providers[e.key], name) {
+				c.Solver.Providers[e.key] = append(c.Solver.Providers[e.key], name)
+			}
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"rcache/buildcache"
+	"rcache/cache"
 	"rcache/spec"
 )
 
@@ -23,22 +24,27 @@ type shelf struct {
 	Source
 	warn func(error)
 
-	mu     sync.Mutex
-	names  []string // sorted; none once the cache has failed
-	listed map[string][]buildcache.Ref
+	mu      sync.Mutex
+	mayHave func(name string) bool
+	listed  map[string][]buildcache.Ref
 }
 
 func openShelf(ctx context.Context, source Source, warn func(error)) *shelf {
 	s := &shelf{Source: source, warn: warn, listed: map[string][]buildcache.Ref{}}
-	var err error
-	s.names, err = s.Cache.Names(ctx)
+	// A folder is cheap to ask, and its index is wrong if someone has copied entries into it.
+	if _, isFolder := s.Cache.Store.(*cache.Dir); isFolder {
+		s.mayHave = func(string) bool { return true }
+		return s
+	}
+	names, err := s.Cache.Names(ctx)
+	s.mayHave = func(name string) bool { return slices.Contains(names, name) }
 	s.closeOn(ctx, err)
 	return s
 }
 
 func (s *shelf) closeOn(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
-		s.names = nil
+		s.mayHave = func(string) bool { return false }
 		s.warn(err)
 	}
 }
@@ -47,7 +53,7 @@ func (s *shelf) latest(ctx context.Context, name string) []buildcache.Ref {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	refs, known := s.listed[name]
-	if _, present := slices.BinarySearch(s.names, name); known || !present {
+	if known || !s.mayHave(name) {
 		return refs
 	}
 	listed, err := s.Cache.List(ctx, name, "")
