@@ -7,6 +7,7 @@ import (
 	"rcache/internal/pkgapi"
 	"rcache/internal/python/interp"
 	"rcache/internal/python/syntax"
+	"rcache/spec"
 )
 
 // decide says whether a condition holds. It knows tests of the node's spec and of the platform.
@@ -29,10 +30,29 @@ func (s *scope) decide(test syntax.Expr) reach {
 		if method, ok := e.Func.(*syntax.Attribute); ok && method.Attr == "satisfies" && len(e.Args) == 1 && len(e.Keywords) == 0 {
 			return s.ask(method.Value, "satisfies", e.Args[0])
 		}
+	case *syntax.Attribute:
+		if e.Attr == "run_tests" {
+			return never // Checks do not count.
+		}
+		return s.variantIsOn(e)
 	case *syntax.Name:
 		// Such as IS_WINDOWS.
 		if on, ok := s.eval(e, never).Value.(interp.Bool); ok && s.bound[e.ID] == 0 && !s.isLent(e.ID) {
 			return verdict(bool(on), nil)
+		}
+	}
+	return perhaps
+}
+
+// variantIsOn decides spec.variants["name"].value.
+func (s *scope) variantIsOn(e *syntax.Attribute) reach {
+	if item, ok := e.Value.(*syntax.Subscript); ok && e.Attr == "value" {
+		table, isAttribute := item.Value.(*syntax.Attribute)
+		name, isText := item.Index.(*syntax.Str)
+		if isAttribute && isText && table.Attr == "variants" {
+			if v, _ := s.node.Variants.Get(name.Value); v.Name != "" && v.Kind == spec.Bool {
+				return s.ask(table.Value, "satisfies", &syntax.Str{Value: "+" + v.Name})
+			}
 		}
 	}
 	return perhaps
@@ -53,6 +73,11 @@ func (s *scope) compare(left syntax.Expr, op syntax.Op, right syntax.Expr) reach
 	attribute, ok := left.(*syntax.Attribute)
 	if !ok || !isText || op != syntax.Eq && op != syntax.NotEq {
 		return perhaps
+	}
+	if attribute.Attr == "platform" && !isCall {
+		if _, isSpec := pkgapi.NodeOf(s.eval(attribute.Value, never).Value); isSpec {
+			return verdict((s.node.Arch.Platform == wanted.Value) == (op == syntax.Eq), nil)
+		}
 	}
 	module, _ := s.eval(attribute.Value, never).Value.(*interp.Module)
 	if module == nil || !slices.Contains([]string{"sys.platform", "platform.system", "os.name"}, module.Name+"."+attribute.Attr) {

@@ -90,6 +90,7 @@ func TestBuildIsRefusedOnlyForWhatItIsSureToReach(t *testing.T) {
 		"local":             {install + "for a, *b in []: [c + a for c in b]", ""},
 		"other platform":    {install + "if sys.platform == 'darwin' or platform.system() != 'Linux': helper()", ""},
 		"other variant":     {install + "if self.spec.satisfies('+x') and os.path.exists('a'): helper()", ""},
+		"variant's value":   {install + "if spec.variants['x'].value or spec.platform == 'darwin' or self.run_tests: helper()", ""},
 		"other version":     {"@when('@2')\n" + install + "helper()", ""},
 		"other callback":    {"@run_after('install', when='+x')\ndef after(self): helper()", ""},
 		"after a return":    {install + "if '+x' not in spec: return\n  helper()", ""},

@@ -65,13 +65,22 @@ func (v *vocabulary) read(file recipe.File) {
 				v.lendStrings(n)
 			}
 		case *syntax.Call:
-			v.computes = v.computes || isName(n.Func, "setattr", "globals", "exec")
-			if isName(n.Func, "hasattr", "setattr") && len(n.Args) > 1 {
-				v.lendStrings(n.Args[1])
-			}
+			v.readCall(n)
 		}
 		return true
 	})
+}
+
+func (v *vocabulary) readCall(call *syntax.Call) {
+	v.computes = v.computes || isName(call.Func, "globals", "exec")
+	if !isName(call.Func, "hasattr", "setattr") || len(call.Args) < 2 {
+		return
+	}
+	if name, ok := call.Args[1].(*syntax.Str); ok {
+		v.lent[name.Value] = true
+	} else if isName(call.Func, "setattr") {
+		v.computes = true
+	}
 }
 
 func (v *vocabulary) lendStrings(n syntax.Node) {

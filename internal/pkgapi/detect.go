@@ -226,29 +226,3 @@ func (d *Detector) accept(candidate interp.Value) (Detected, error) {
 	found.Location.Attributes, _ = data.(map[string]any)
 	return found, errors.Join(dataErr, prefixErr, modulesErr)
 }
-
-// toData is the reverse of fromData. What is no dict, list, tuple or bool becomes text.
-func toData(in *interp.Interp, v interp.Value) (data any, err error) {
-	switch v := v.(type) {
-	case interp.Bool:
-		return bool(v), nil
-	case *interp.List:
-		return toData(in, interp.Tuple(v.Items))
-	case interp.Tuple:
-		items := make([]any, len(v))
-		for i := 0; i < len(v) && err == nil; i++ {
-			items[i], err = toData(in, v[i])
-		}
-		return items, err
-	case *interp.Dict:
-		entries := map[string]any{}
-		for key, value := range v.All() {
-			name, nameErr := in.ToStr(key)
-			if entries[name], err = toData(in, value); cmp.Or(nameErr, err) != nil {
-				return nil, cmp.Or(nameErr, err)
-			}
-		}
-		return entries, nil
-	}
-	return text(in, v)
-}

@@ -3,7 +3,6 @@ package pkgapi
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"rcache/internal/python/interp"
 	"rcache/internal/recipe"
@@ -205,7 +204,7 @@ func (c *declarations) addDependency(dep recipe.Dependency) error {
 
 // hasVenv is false only for a repository from before python-venv existed.
 func (a *API) hasVenv(dialect spec.Dialect) bool {
-	return dialect == spec.Current || a.HasRecipe("python-venv")
+	return dialect == spec.Current || a.hasRecipe("python-venv")
 }
 
 func (a *API) provides(d *directive, args interp.Args) error {
@@ -318,13 +317,4 @@ func (a *API) redistribute(d *directive, args interp.Args) error {
 	}
 	_, err := a.restrict(d, when)
 	return err
-}
-
-func isWord(word, list string) bool {
-	for w := range strings.FieldsSeq(list) {
-		if w == word {
-			return true
-		}
-	}
-	return false
 }

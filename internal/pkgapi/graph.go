@@ -93,7 +93,7 @@ type walk struct {
 	order   []*specValue
 }
 
-// next returns the neighbours of s that have not been seen.
+// next returns the neighbours of s.
 func (w *walk) next(s *specValue) (specs []*specValue) {
 	edges := s.deps()
 	if w.upwards {

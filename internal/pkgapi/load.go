@@ -91,8 +91,8 @@ func (f *finder) Recipe(name string) (*recipe.Recipe, error) {
 // Finder returns what loads recipes for the goroutine that has the interpreter.
 func (a *API) Finder() recipe.Finder { return (*finder)(a) }
 
-// HasRecipe reports whether some repository has a recipe.
-func (a *API) HasRecipe(name string) bool {
+// hasRecipe reports whether some repository has a recipe.
+func (a *API) hasRecipe(name string) bool {
 	_, err := a.config.Repositories.Locate(name)
 	return err == nil
 }
@@ -314,14 +314,16 @@ func (c *declarations) describe() error {
 	c.Homepage, c.Tags, c.ManualDownload, c.Files = strings.Join(homepage, " "), tags, manual, files
 	c.Maintainers = slices.Compact(slices.Sorted(slices.Values(append(c.Maintainers, maintainers...))))
 
-	c.Source = func(v spec.Version) (fetch.Source, error) {
+	source := func(v spec.Version, n *spec.Node) (fetch.Source, error) {
 		defer a.enter()()
-		src, err := c.source(v)
+		src, err := c.source(v, n)
 		if err != nil {
 			err = fmt.Errorf("source of %s@%s: %w", c.Name, v, err)
 		}
 		return src, err
 	}
+	c.Source = func(v spec.Version) (fetch.Source, error) { return source(v, nil) }
+	c.NodeSource = func(n *spec.Node) (fetch.Source, error) { return source(n.Version, n) }
 	if c.class.Lookup("runtime_constraints") != nil {
 		c.Runtime = c.runtimeRules
 	}

@@ -1,8 +1,6 @@
 package pkgapi
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -16,6 +14,7 @@ import (
 	"rcache/internal/python/interp"
 	"rcache/internal/recipe"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 func (a *API) patch(d *directive, args interp.Args) error {
@@ -125,62 +124,10 @@ func (a *API) digest(path string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	sum := sha256.New()
+	sum := verify.NewHasher()
 	if _, err := io.Copy(sum, f); err != nil {
 		return "", err
 	}
-	a.digests[path] = hex.EncodeToString(sum.Sum(nil))
+	a.digests[path] = sum.Digest().Hex()
 	return a.digests[path], nil
-}
-
-func (a *API) resource(d *directive, args interp.Args) error {
-	var name, when, placement interp.Value
-	var keywords []interp.KwArg
-	var destination interp.Path
-	err := a.in.Unpack("resource", args, "*", nil, "name?", &name, "destination?", &destination,
-		"placement?", &placement, "when?", &when, "**kwargs", &keywords)
-	if err != nil {
-		return err
-	}
-	if _, err := a.restrict(d, when); err != nil || d.when.never {
-		return err
-	}
-	r := recipe.Resource{Destination: string(destination), When: d.when.spec, Pos: d.pos}
-	if r.Destination != "" && !filepath.IsLocal(r.Destination) {
-		return directiveError.Errorf("the destination %q of a resource must lie inside the source", r.Destination)
-	}
-	if r.Name, err = text(a.in, name); err != nil {
-		return err
-	}
-	if r.Placement, err = placements(a.in, placement); err != nil {
-		return err
-	}
-	if r.Source, err = resourceSource(a.in, keywords); err != nil {
-		return err
-	}
-	d.apply = func(c *declarations) error {
-		c.Resources = append(c.Resources, r)
-		return nil
-	}
-	return nil
-}
-
-func placements(in *interp.Interp, v interp.Value) ([]recipe.Placement, error) {
-	if isNone(v) {
-		return nil, nil
-	}
-	dict, ok := v.(*interp.Dict)
-	if !ok {
-		to, err := in.FSPath(v)
-		return []recipe.Placement{{To: to}}, err
-	}
-	var list []recipe.Placement
-	for from, to := range dict.All() {
-		pair, err := in.Strings(interp.Tuple{from, to})
-		if err != nil {
-			return nil, err
-		}
-		list = append(list, recipe.Placement{From: pair[0], To: pair[1]})
-	}
-	return list, nil
 }

@@ -244,3 +244,39 @@ def runtime_constraints(cls, *, spec, pkg):
 	}
 	expect(t, "rt@5: link %tool@=5 rt @=5", rules[0].Package, rules[0].Spec, rules[0].Types, rules[0].When, rules[1].Package, rules[1].Spec)
 }
+
+func TestFunctionsChooseSubmodulesAndSparsePaths(t *testing.T) {
+	r := tool(t, `
+git = "https://example.com/tool.git"
+variant("data", default=False)
+def git_sparse_paths(self): return ["src", "data"] if "+data" in self.spec else ["src"]
+version("1", tag="v1", submodules=lambda pkg: "data" if "+data" in pkg.spec else [])
+version("2", tag="v2", submodules=lambda pkg: ["always"])
+version("3", tag="v3", submodules=lambda pkg: pkg.nothing)`)
+	show := func(src fetch.Source, err error) string {
+		return fmt.Sprint(src.Submodules, src.SubmodulePaths, src.SparsePaths, err != nil)
+	}
+	node := func(version string, data bool) *spec.Node {
+		return &spec.Node{Name: "tool", Version: spec.MustVersion(version), Variants: spec.Variants{spec.BoolVariant("data", data)}}
+	}
+	expect(t, "true [data] [src data] false", show(r.SourceFor(node("1", true))))
+	expect(t, "false [] [src] false", show(r.SourceFor(node("1", false))))
+	expect(t, "true [] [src] true", show(r.SourceFor(node("3", false))))
+	expect(t, "true [] [] false", show(r.Source(spec.MustVersion("1"))))
+	expect(t, "true [always] [] false", show(r.Source(spec.MustVersion("2"))))
+}
+
+func TestRecipeReadsItsDirectivesBack(t *testing.T) {
+	r := tool(t, `
+version("1", sha256="0" * 64)
+variant("io", default="a", values=("a", "b"), when="@1:")
+depends_on("zlib@1.2:", type="link", when="io=b")
+resource(name="docs", url="https://example.com/docs.tgz", sha256="0" * 64, destination="share", when="@1")
+def url_for_version(self, version):
+    io, zlib = self.variants[Spec("@1:")]["io"], type(self).dependencies[Spec("io=b")]["zlib"]
+    (when, [docs]), = self.resources.items()
+    needed = [r.name for r in self._get_needed_resources()]
+    return f"https://example.com/{io.values} {zlib.spec} {zlib.type} {when} {docs.destination} {docs.fetcher.url} {needed}"`)
+	src, err := r.Source(spec.MustVersion("1"))
+	expect(t, "https://example.com/('a', 'b') zlib@1.2: ('link',) @1 share https://example.com/docs.tgz ['docs'] <nil>", src.URL(), err)
+}

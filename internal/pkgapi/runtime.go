@@ -25,7 +25,7 @@ func (c *declarations) runtimeRules(compiler *spec.Node) ([]recipe.RuntimeRule, 
 			if rule.Spec, err = a.toSpec(target); err != nil {
 				return nil, err
 			}
-			if rule.When, err = a.Condition(when); err != nil {
+			if rule.When, err = a.conditionSpec(when); err != nil {
 				return nil, err
 			}
 			rule.Types, err = depTypes(in, types, 0)

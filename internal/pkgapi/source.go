@@ -126,15 +126,13 @@ func (c *declarations) withdrawn(v spec.Version) bool {
 	return args == nil
 }
 
-// source says where the code of a version comes from.
-func (c *declarations) source(v spec.Version) (fetch.Source, error) {
+// source says where the code of a version comes from. n is its node, or nil if that is not known.
+func (c *declarations) source(v spec.Version, n *spec.Node) (fetch.Source, error) {
 	a := c.api
-	s := a.abstract(&spec.Spec{Name: c.Name, Versions: spec.Exactly(v)})
-	pkg, err := a.in.Call(c.class, s)
+	pkg, err := c.instanceFor(a.abstract(&spec.Spec{Name: c.Name, Versions: spec.Exactly(v)}))
 	if err != nil {
 		return fetch.Source{}, err
 	}
-	s.pkg = pkg
 	args := c.argsOf(v)
 	kind, err := c.kindOf(pkg, v, args)
 	if err != nil {
@@ -158,9 +156,57 @@ func (c *declarations) source(v spec.Version) (fetch.Source, error) {
 		err = c.completeDownload(&src, pkg, v)
 	} else if err == nil && len(src.URLs) == 0 {
 		err = fmt.Errorf("the recipe has no %s attribute", kind)
+	} else if err == nil && kind == fetch.Git {
+		err = c.narrowCheckout(&src, args, n)
 	}
 	src.Name = fetch.ReadableName(c.Name, c.Name, v.String())
 	return src, err
+}
+
+func (c *declarations) instanceFor(s *specValue) (pkg interp.Value, err error) {
+	s.pkg, err = c.api.in.Call(c.class, s)
+	return s.pkg, err
+}
+
+// narrowCheckout calls the functions that choose submodules and sparse paths. Without a node, one
+// that cannot do without its package leaves the checkout whole, so that it serves every variant.
+func (c *declarations) narrowCheckout(src *fetch.Source, args fetchArgs, n *spec.Node) (err error) {
+	submodules, sparse := args.get("submodules"), args.get("git_sparse_paths")
+	if !isFunction(submodules) && !isFunction(sparse) {
+		return nil
+	}
+	pkg := interp.Value(interp.None)
+	if n != nil {
+		if pkg, err = c.instanceFor(c.api.concrete(n)); err != nil {
+			return err
+		}
+	}
+	var submodulesErr, sparseErr error
+	if isFunction(submodules) {
+		src.SubmodulePaths, submodulesErr = c.api.callForPaths(submodules, pkg, pkg)
+		src.Submodules = len(src.SubmodulePaths) > 0 || submodulesErr != nil
+	}
+	if isFunction(sparse) {
+		src.SparsePaths, sparseErr = c.api.callForPaths(sparse, pkg)
+	}
+	if n == nil {
+		return nil
+	}
+	return errors.Join(submodulesErr, sparseErr)
+}
+
+func isFunction(v interp.Value) bool { return v != nil && interp.IsCallable(v) }
+
+// callForPaths calls a function, or a method with self as its package.
+func (a *API) callForPaths(fn, self interp.Value, args ...interp.Value) ([]string, error) {
+	if method, ok := fn.(*interp.BoundMethod); ok {
+		fn = &interp.BoundMethod{Self: self, Func: method.Func}
+	}
+	answer, err := a.in.Call(fn, args...)
+	if err != nil {
+		return nil, err
+	}
+	return oneOrMany(a.in, answer)
 }
 
 // argsOf returns the keywords of a version. A git version, declared or not, has its ref.
@@ -224,19 +270,6 @@ func (f fetchArgs) namedKind() fetch.Kind {
 	return ""
 }
 
-func resourceSource(in *interp.Interp, keywords []interp.KwArg) (fetch.Source, error) {
-	args := withoutNone(keywords)
-	kind := args.namedKind()
-	if kind == "" {
-		return fetch.Source{}, directiveError.Errorf("a resource needs a url, git, svn, hg or cvs")
-	}
-	src, err := args.source(in, kind)
-	if fetch.ArchiveSuffix(src.URL()) != "" {
-		src.Extension = "" // Mirrors name a resource after its URL alone.
-	}
-	return src, err
-}
-
 // source converts the keywords that suit a kind.
 func (f fetchArgs) source(in *interp.Interp, kind fetch.Kind) (fetch.Source, error) {
 	src := fetch.Source{Kind: kind}
@@ -254,7 +287,7 @@ func (f fetchArgs) source(in *interp.Interp, kind fetch.Kind) (fetch.Source, err
 		failure = cmp.Or(failure, err)
 		return on
 	}
-	// A function would choose by variants, but one mirrored file serves them all, so it gets everything.
+	// A function is left to narrowCheckout.
 	paths := func(name string) []string {
 		v := f.get(name)
 		if _, isBool := v.(interp.Bool); v == nil || isBool || interp.IsCallable(v) {

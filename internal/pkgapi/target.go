@@ -15,13 +15,9 @@ type microarchitecture struct{ *target.Target }
 // An architecture is platform-os-target.
 type architecture struct{ spec.Arch }
 
-// A platform is what host_platform returns.
-type platform struct{ spec.Arch }
-
 var (
 	microarchitectureType = interp.NewType("Microarchitecture")
 	architectureType      = interp.NewType("ArchSpec")
-	platformType          = interp.NewType("Platform")
 )
 
 func init() { microarchitectureType.Define(microarchitectureMembers) }
@@ -144,30 +140,6 @@ func (a architecture) GetAttr(_ *interp.Interp, name string) (interp.Value, erro
 		return strOrNone(a.OS), nil
 	case "target":
 		return targetNamed(a.Target), nil
-	}
-	return nil, nil
-}
-
-func (a *API) hostPlatform(*interp.Interp, interp.Args) (interp.Value, error) {
-	return platform{a.config.Arch}, nil
-}
-
-func (a *API) hostTarget(*interp.Interp, interp.Args) (interp.Value, error) {
-	return targetNamed(a.config.Arch.Target), nil
-}
-
-func (platform) Type() *interp.Class { return platformType }
-
-func (p platform) Str(*interp.Interp) (string, error) { return p.Platform, nil }
-
-func (p platform) GetAttr(_ *interp.Interp, name string) (interp.Value, error) {
-	switch name {
-	case "name":
-		return interp.Str(p.Platform), nil
-	case "default_os":
-		return interp.Str(p.OS), nil
-	case "default":
-		return interp.Str(p.Target), nil
 	}
 	return nil, nil
 }

@@ -1,7 +1,10 @@
 package pkgapi
 
 import (
+	"net/url"
+	"path"
 	"slices"
+	"strings"
 
 	"rcache/internal/python/interp"
 	"rcache/internal/urlversion"
@@ -136,4 +139,49 @@ func (c *declarations) nearestURL(v spec.Version) (nearest string) {
 		}
 	}
 	return nearest
+}
+
+// joinURL appends paths to a URL. With resolve_href the last part of the base
+// is a file, which they replace, unless it ends in a slash.
+func joinURL(in *interp.Interp, args interp.Args) (interp.Value, error) {
+	var base string
+	var rest []interp.Value
+	var href bool
+	if err := in.Unpack("join_url", args, "base", &base, "*components", &rest, "resolve_href?", &href, "**kwargs", nil); err != nil {
+		return nil, err
+	}
+	parts, err := in.Strings(interp.Tuple(rest))
+	if err != nil {
+		return nil, err
+	}
+	tail := strings.Join(parts, "/")
+	if strings.Contains(tail, "://") {
+		return interp.Str(tail), nil
+	}
+	u, err := url.Parse(base)
+	if err != nil {
+		return nil, interp.ValueError.Errorf("%w", err)
+	}
+	folder := u.EscapedPath()
+	switch {
+	case strings.HasPrefix(tail, "/"):
+		folder = ""
+	case href:
+		folder, _ = path.Split(folder)
+	}
+	joined := path.Join("/", folder, tail)
+	if strings.HasSuffix(tail, "/") && joined != "/" {
+		joined += "/"
+	}
+	return interp.Str(u.Scheme + "://" + u.Host + joined), nil
+}
+
+func substituteVersion(in *interp.Interp, args interp.Args) (interp.Value, error) {
+	var address string
+	var version interp.Value
+	if err := in.Unpack("substitute_version_in_url", args, "path", &address, "new_version", &version); err != nil {
+		return nil, err
+	}
+	replacement, err := in.ToStr(version)
+	return interp.Str(urlversion.Parse(address).With(replacement)), err
 }

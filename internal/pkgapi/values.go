@@ -1,10 +1,12 @@
 package pkgapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"rcache/internal/python/interp"
 	"rcache/internal/python/syntax"
@@ -111,4 +113,40 @@ func fromData(data any) interp.Value {
 		return dict
 	}
 	return interp.Str(fmt.Sprint(data))
+}
+
+// isWord reports whether a list of words, separated by spaces, has one.
+func isWord(word, list string) bool {
+	for w := range strings.FieldsSeq(list) {
+		if w == word {
+			return true
+		}
+	}
+	return false
+}
+
+// toData is the reverse of fromData. What is no dict, list, tuple or bool becomes text.
+func toData(in *interp.Interp, v interp.Value) (data any, err error) {
+	switch v := v.(type) {
+	case interp.Bool:
+		return bool(v), nil
+	case *interp.List:
+		return toData(in, interp.Tuple(v.Items))
+	case interp.Tuple:
+		items := make([]any, len(v))
+		for i := 0; i < len(v) && err == nil; i++ {
+			items[i], err = toData(in, v[i])
+		}
+		return items, err
+	case *interp.Dict:
+		entries := map[string]any{}
+		for key, value := range v.All() {
+			name, nameErr := in.ToStr(key)
+			if entries[name], err = toData(in, value); cmp.Or(nameErr, err) != nil {
+				return nil, cmp.Or(nameErr, err)
+			}
+		}
+		return entries, nil
+	}
+	return text(in, v)
 }

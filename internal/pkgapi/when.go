@@ -46,8 +46,8 @@ func (c condition) and(d condition) (condition, error) {
 	return condition{both, c.never || d.never}, nil
 }
 
-// Condition reads a when= argument that is not a directive's. It returns nil for "always".
-func (a *API) Condition(when interp.Value) (*spec.Spec, error) {
+// conditionSpec reads a when= argument that is not a directive's. It returns nil for "always".
+func (a *API) conditionSpec(when interp.Value) (*spec.Spec, error) {
 	c, err := a.toCondition(when)
 	return c.spec, err
 }
