@@ -264,6 +264,10 @@ func (p *problem) diagnose(n *node, s *spec.Spec) string {
 			return "\n" + text
 		}
 	}
+	if _, known := target.Lookup(s.Arch.Target); !known && s.Arch.Target != "" && !strings.ContainsAny(s.Arch.Target, ":,*") {
+		names := mapped(target.All(), func(t *target.Target) string { return t.Name })
+		return "\n" + s.Arch.Target + " is not a known target" + suggest.Hint(s.Arch.Target, names)
+	}
 	if !p.arch.Satisfies(spec.Arch{Platform: s.Arch.Platform, OS: s.Arch.OS}) ||
 		!slices.ContainsFunc(p.targets, func(t *target.Target) bool { return target.Satisfies(t.Name, s.Arch.Target) }) {
 		return fmt.Sprintf("\nthis machine is %s", p.arch)

@@ -481,6 +481,7 @@ a target=nehalem => b target=nehalem; tool target=x86_64_v2
 plain => plain target=x86_64_v2
 a ^b target=zen2 => a target=zen2
 a target=x86_64 ^b target=zen2 => error: a for x86_64 cannot use b for zen2
+a target=broadwel => error: broadwel is not a known target; did you mean broadwell?
 arm => error: this machine is linux-debian12-x86_64_v3`)
 }
 
