@@ -120,6 +120,11 @@ func merge(a, b fetch.Source) fetch.Source {
 		}
 	}
 	a.Tag = cmp.Or(a.Tag, b.Tag)
+	if takesAll := func(s fetch.Source) bool { return s.Submodules && len(s.SubmodulePaths) == 0 }; takesAll(a) || takesAll(b) {
+		a.SubmodulePaths = nil
+	} else {
+		a.SubmodulePaths = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.SubmodulePaths, b.SubmodulePaths))))
+	}
 	a.Submodules, a.FullHistory = a.Submodules || b.Submodules, a.FullHistory || b.FullHistory
 	return a
 }

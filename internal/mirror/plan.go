@@ -130,6 +130,7 @@ func (p *Plan) addSpec(r *recipe.Recipe, err error, s *spec.Spec, sel Selection)
 		}
 		p.add(r, sel, build{
 			node:    &spec.Node{Name: s.Name, Version: v, Variants: s.Variants},
+			source:  func() (fetch.Source, error) { return r.Source(v) },
 			applies: func(when *spec.Spec) bool { return when == nil || exact.Intersects(when) },
 			patchesDependency: func(d recipe.Dependency, patch recipe.Patch) bool {
 				return patch.When == nil || d.Spec.Intersects(patch.When)
@@ -202,7 +203,8 @@ func ForNodes(recipes recipe.Finder, nodes []*spec.Node, sel Selection) *Plan {
 			plan.Items = append(plan.Items, Item{Package: n.Name, Version: n.Version.String(), Role: Code, Err: err})
 			continue
 		}
-		plan.add(r, sel, build{n, applies, func(d recipe.Dependency, patch recipe.Patch) bool {
+		source := func() (fetch.Source, error) { return r.SourceFor(n) }
+		plan.add(r, sel, build{n, source, applies, func(d recipe.Dependency, patch recipe.Patch) bool {
 			return slices.ContainsFunc(n.Deps, func(dep spec.Dep) bool {
 				return dep.Node.Name == d.Spec.Name && dep.Node.External == nil && dep.Node.SatisfiesWith(patch.When, provides)
 			})
@@ -214,6 +216,7 @@ func ForNodes(recipes recipe.Finder, nodes []*spec.Node, sel Selection) *Plan {
 // A build is one version of a package, with as much as is known of its options.
 type build struct {
 	node              *spec.Node
+	source            func() (fetch.Source, error)
 	applies           func(when *spec.Spec) bool
 	patchesDependency func(recipe.Dependency, recipe.Patch) bool
 }
@@ -236,7 +239,7 @@ func (p *Plan) add(r *recipe.Recipe, sel Selection, b build) {
 		p.Items = append(p.Items, item)
 	}
 	if r.HasCode {
-		code, err := r.Source(b.node.Version)
+		code, err := b.source()
 		take(Code, code, err)
 	}
 	for _, resource := range r.Resources {

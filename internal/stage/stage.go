@@ -52,7 +52,7 @@ func NeedsOf(recipes recipe.Finder, n *spec.Node, roots ...*spec.Node) (Needs, e
 	}
 	needs := Needs{Resources: r.ResourcesFor(n)}
 	if r.HasCode {
-		code, err := r.Source(n.Version)
+		code, err := r.SourceFor(n)
 		if err != nil {
 			return Needs{}, err
 		}
@@ -116,10 +116,22 @@ func (s *Stager) fetchAll(ctx context.Context, needs Needs) ([]string, error) {
 	files, errs := make([]string, len(sources)), make([]error, len(sources))
 	var wg sync.WaitGroup
 	for i, src := range sources {
-		wg.Go(func() { files[i], errs[i] = s.fetcher.Get(ctx, src) })
+		wg.Go(func() { files[i], errs[i] = s.get(ctx, src) })
 	}
 	wg.Wait()
 	return files, errors.Join(errs...)
+}
+
+// get accepts a whole checkout for a sparse one, which is all that a mirror made without a solve may have.
+func (s *Stager) get(ctx context.Context, src fetch.Source) (string, error) {
+	file, err := s.fetcher.Get(ctx, src)
+	if err != nil && len(src.SparsePaths) > 0 {
+		src.SparsePaths = nil
+		if whole, wholeErr := s.fetcher.Get(ctx, src); wholeErr == nil {
+			return whole, nil
+		}
+	}
+	return file, err
 }
 
 // Prepare makes SourceDir in dir anew: it unpacks the node's code, places its
