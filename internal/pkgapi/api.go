@@ -33,6 +33,8 @@ type Repositories interface {
 	// Locate returns the name of the module that holds the recipe "name" or
 	// "namespace.name", or an error that wraps recipe.ErrNotFound.
 	Locate(name string) (module string, err error)
+	// LocateCurrent is Locate among the API v2 repositories alone. It returns "" if none has the recipe.
+	LocateCurrent(name string) (module string)
 	// Module returns the module with a dotted name, or nil if there is none.
 	Module(name string) (*Module, error)
 }

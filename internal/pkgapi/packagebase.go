@@ -349,6 +349,13 @@ func (a *API) classOf(s *specValue) (*interp.Class, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Spack 0.x knew compilers itself, so their recipes of that age cannot say how to call them.
+	if r.Dialect == spec.Legacy && s.external().Attributes["compilers"] != nil {
+		if module := a.config.Repositories.LocateCurrent(r.Name); module != "" {
+			defer a.aside()()
+			return a.importClass(module)
+		}
+	}
 	if first, err := a.Finder().Recipe(r.Name); first == r || err != nil {
 		return a.Class(r.Name)
 	}

@@ -51,18 +51,27 @@ func (m modules) find(qualified string) (*Repository, string) {
 
 func (m modules) Locate(qualified string) (string, error) {
 	r, name := m.find(qualified)
-	switch {
-	case r == nil:
+	if r == nil {
 		return "", fmt.Errorf("%w for %s", recipe.ErrNotFound, qualified)
-	case r.embedded:
-		return embeddedRoot + "." + dotted(r.recipePath(name)), nil
 	}
 	return r.recipeModule(name), nil
+}
+
+func (m modules) LocateCurrent(name string) string {
+	for _, r := range m {
+		if !r.legacy && r.has(name) {
+			return r.recipeModule(name)
+		}
+	}
+	return ""
 }
 
 func dotted(file string) string { return strings.ReplaceAll(strings.TrimSuffix(file, ".py"), "/", ".") }
 
 func (r *Repository) recipeModule(name string) string {
+	if r.embedded {
+		return embeddedRoot + "." + dotted(r.recipePath(name))
+	}
 	if !r.legacy {
 		return currentRoot + r.Namespace + "." + dotted(r.recipePath(name))
 	}

@@ -309,3 +309,37 @@ func BenchmarkProvidersFromAWarmIndex(b *testing.B) {
 		providers()
 	}
 }
+
+func TestCompilerWithAnOldRecipeIsCalledAsACurrentOneSays(t *testing.T) {
+	api := open(t, Options{}, files{"repo.yaml": v1, "packages/gcc/package.py": "class Gcc(Package): pass"}.write(t)).Session(false)
+	pkg, err := api.Package(&spec.Node{Name: "gcc", Version: spec.MustVersion("12"), External: &spec.External{
+		Prefix: "/usr", Attributes: map[string]any{"compilers": map[string]any{"c": "/usr/bin/gcc"}},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	flag, err := api.Interp().GetAttr(pkg, "pic_flag")
+	equal(t, []any{flag, err}, "[-fPIC <nil>]")
+}
+
+func TestOldRecipeFindsSixAndThePhasesOfItsBase(t *testing.T) {
+	r := load(t, open(t, Options{}, files{"repo.yaml": v1, "packages/tool/package.py": `
+from six.moves.urllib.parse import urlparse
+class Tool(CMakePackage):
+    homepage = urlparse("https://example.com/a").netloc
+    tags = ["generate"] + CMakePackage.phases
+`}.write(t)), "tool")
+	equal(t, []any{r.Homepage, r.Tags}, "[example.com [generate cmake build install]]")
+}
+
+func TestMalformedSettingsAreExplained(t *testing.T) {
+	for settings, want := range map[string]string{
+		"repo: text":             "repo.yaml: line 1: wrong kind of value",
+		"repo: {namespace: a b}": `the namespace "a b" may hold only`,
+	} {
+		_, err := Open([]string{files{"repo.yaml": settings, "packages/.keep": ""}.write(t)}, Options{})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v", settings, err)
+		}
+	}
+}
