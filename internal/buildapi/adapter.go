@@ -29,7 +29,7 @@ func (s *Session) adapt(b *Builder, stock *interp.Class) (*interp.Class, error) 
 	for name := range b.roles {
 		s.classes.defaults.Attrs.SetStr(name, stockMember(name))
 	}
-	if phases := b.Package.Type().Lookup("phases"); phases != nil {
+	if _, isDefault := b.Package.Type().Lookup("phases").(defaultPhases); !isDefault {
 		own, err := s.firstOf(b.Package, "phases")
 		if err != nil {
 			return nil, err

@@ -73,14 +73,8 @@ func (list callbacks) collect(class *interp.Class) callbacks {
 	return list
 }
 
-// runCallbacks runs the package's callbacks and then the builder's. A recipe with a builder class of
-// its own has left the build to that class, so its package's callbacks do not count.
 func (b *Builder) runCallbacks(m moment, phase string) error {
-	owners := []interp.Value{b.Package, b.Object}
-	if b.stock == nil {
-		owners = owners[1:]
-	}
-	for _, owner := range owners {
+	for _, owner := range b.callbackOwners() {
 		for _, c := range callbacks(nil).collect(owner.Type()) {
 			if c.moment != m || c.phase != phase {
 				continue
@@ -94,10 +88,8 @@ func (b *Builder) runCallbacks(m moment, phase string) error {
 }
 
 func (c callback) run(in *interp.Interp, owner interp.Value) error {
-	if c.when != interp.None {
-		if applies, err := satisfies(in, owner, c.when); !applies {
-			return err
-		}
+	if applies, err := c.appliesTo(in, owner); !applies {
+		return err
 	}
 	_, err := in.Call(c.fn, owner)
 	return err

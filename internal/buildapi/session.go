@@ -64,7 +64,9 @@ func session(in *interp.Interp) *Session { return interp.State[Session](in) }
 // Extension returns the names and package attributes that this package adds to the API.
 func Extension() pkgapi.Extension {
 	names := map[string]pkgapi.Lazy{}
-	for _, table := range []functions{programFunctions(), findFunctions(), builderFunctions(), helperFunctions(), testFunctions(), checkFunctions()} {
+	for _, table := range []functions{
+		programFunctions(), findFunctions(), builderFunctions(), helperFunctions(), testFunctions(), checkFunctions(), binaryFunctions(),
+	} {
 		for name, fn := range table {
 			names[name] = constant(interp.NewBuiltin(name, fn))
 		}
@@ -74,17 +76,20 @@ func Extension() pkgapi.Extension {
 	}
 	for _, class := range []*interp.Class{
 		executableType, makeExecutableType, envChangesType, fileFilterType,
-		fileListType, libraryListType, headerListType, globalsType,
+		fileListType, libraryListType, headerListType, globalsType, linkTreeType,
 	} {
 		names[class.Name] = constant(class)
 	}
 	maps.Copy(names, builderNames())
 	maps.Copy(names, standardAliases())
+	maps.Copy(names, legacyNames())
 	names["library_extensions"] = constant(interp.StrList([]string{"a", "la", "so", "tbd", "dylib"}))
 
 	members := map[string]pkgapi.Lazy{}
-	for name, member := range packageMembers() {
-		members[name] = constant(member)
+	for _, table := range []interp.Members{packageMembers(), legacyMembers()} {
+		for name, member := range table {
+			members[name] = constant(member)
+		}
 	}
 	for name, route := range flagRoutes() {
 		names[name], members[name] = constant(route), constant(route)
