@@ -1,8 +1,8 @@
 // Package gaps finds, without building, what a build would reach for that rcache does not provide.
 //
 // It follows a recipe's code from its phases and callbacks, and looks up each global, import and
-// attribute in the interpreter itself, so there is no second list of what exists. Nothing of the
-// recipe runs beyond what loading runs.
+// attribute in the interpreter itself, so there is no second list of what exists. As in loading,
+// nothing is written and no program is started.
 package gaps
 
 import (

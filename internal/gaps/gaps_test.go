@@ -79,7 +79,7 @@ func TestBuildIsRefusedOnlyForWhatItIsSureToReach(t *testing.T) {
 	for name, c := range map[string]struct{ code, want string }{
 		"all there":         {install + "make(spack_cc, make_jobs, spec.version.up_to(2), self.stage.source_path, len(os.listdir(prefix.lib)))", ""},
 		"module attribute":  {install + "os.forkpty()", refuse("12", "os.forkpty")},
-		"global":            {install + "mkae()", refuse("12", "mkae")},
+		"global":            {install + "nmake()", refuse("12", "nmake")},
 		"local import":      {install + "from zlib import crc32 as sum\n  sum(b'')", refuse("13", "zlib.crc32")},
 		"function":          {install + "helper()", refuse("6", "sqlite3.connect")},
 		"property":          {"@property\ndef p(self): return helper()\n" + install + "self.p", refuse("6", "sqlite3.connect")},

@@ -152,11 +152,13 @@ func (c *declarations) source(v spec.Version, n *spec.Node) (fetch.Source, error
 		}
 	}
 	src, err := args.source(a.in, kind)
-	if err == nil && kind == fetch.Download {
+	switch {
+	case err != nil:
+	case kind == fetch.Download:
 		err = c.completeDownload(&src, pkg, v)
-	} else if err == nil && len(src.URLs) == 0 {
+	case len(src.URLs) == 0:
 		err = fmt.Errorf("the recipe has no %s attribute", kind)
-	} else if err == nil && kind == fetch.Git {
+	case kind == fetch.Git:
 		err = c.narrowCheckout(&src, args, n)
 	}
 	src.Name = fetch.ReadableName(c.Name, c.Name, v.String())

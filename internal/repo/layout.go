@@ -123,8 +123,11 @@ func (r *Repository) check() error {
 	if r.Namespace == "" {
 		return errors.New(`it needs "repo:" with a "namespace:" under it`)
 	}
-	if strings.ContainsFunc(r.Namespace, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune("_-.", c) }) {
-		return fmt.Errorf("the namespace %q may hold only letters, digits, \"_\", \"-\" and \".\"", r.Namespace)
+	foreign := func(c rune) bool {
+		return !unicode.In(c, unicode.Letter, unicode.Digit) && !strings.ContainsRune("_-.", c)
+	}
+	if strings.ContainsFunc(r.Namespace, foreign) {
+		return fmt.Errorf(`the namespace %q may hold only letters, digits, "_", "-" and "."`, r.Namespace)
 	}
 	if info, err := fs.Stat(r.files, r.packages); err != nil || !info.IsDir() {
 		return fmt.Errorf("there is no folder %q beside it", r.packages)
