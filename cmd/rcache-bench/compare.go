@@ -20,6 +20,7 @@ import (
 type contender struct {
 	name, command string
 	baseline      *contender // what its time is compared with
+	slow          bool       // it runs once, with no warm-up
 
 	times []time.Duration
 	peak  int64 // KiB, of the largest process
@@ -43,6 +44,10 @@ func (b *bench) contenders() (all []*contender, setUp []string) {
 		setUp = append(setUp, `micromamba package compress --compression-level 3 "$TREE" "$WORK/tree-1-0.conda"`)
 		all = append(all, &contender{name: "micromamba package extract", command: `exec micromamba package extract "$WORK/tree-1-0.conda" "$OUT"`, baseline: unpack})
 	}
+	if os.Getenv("SPACK_ROOT") != "" {
+		theirs, theirSetUp := spackContenders(pack, unpack)
+		all, setUp = append(all, theirs...), append(setUp, theirSetUp...)
+	}
 	if b.s3 != "" {
 		all = append(all,
 			&contender{name: "rcache push, S3", command: push + `"$BUCKET"`, baseline: pack},
@@ -56,7 +61,7 @@ func (b *bench) contenders() (all []*contender, setUp []string) {
 func (b *bench) compare(ctx context.Context, tree string) error {
 	work := filepath.Join(b.scratch, "work")
 	defer os.RemoveAll(work)
-	env := []string{"SOURCE=" + tree, "WORK=" + work, "TREE=" + filepath.Join(work, "tree"), "BUCKET=" + b.s3 + "/" + strconv.FormatInt(time.Now().UnixNano(), 36)}
+	env := []string{"SOURCE=" + tree, "WORK=" + work, "SCOPE=" + filepath.Join(work, "scope"), "TREE=" + filepath.Join(work, "tree"), "BUCKET=" + b.s3 + "/" + strconv.FormatInt(time.Now().UnixNano(), 36)}
 	all, setUp := b.contenders()
 	for _, command := range append([]string{`mkdir "$WORK" && cp -a "$SOURCE/." "$TREE"`}, setUp...) {
 		if _, err := b.shell(ctx, command, env...); err != nil {
@@ -66,10 +71,17 @@ func (b *bench) compare(ctx context.Context, tree string) error {
 	if err := b.printSizes(ctx, tree, env); err != nil {
 		return err
 	}
-	// Contenders take turns, so that a change in the machine's speed hits all
-	// alike. The first round warms the caches and does not count.
+	return b.race(ctx, all, work, env)
+}
+
+// race has the contenders take turns, so that a change in the machine's speed
+// hits all alike. The first round warms the caches and does not count.
+func (b *bench) race(ctx context.Context, all []*contender, work string, env []string) error {
 	for round := range b.runs + 1 {
 		for i, c := range all {
+			if c.slow && round != 1 {
+				continue
+			}
 			out := filepath.Join(work, fmt.Sprintf("out-%d-%d", round, i))
 			syscall.Sync() // or one contender pays for the writes of the last
 			start := time.Now()
@@ -114,7 +126,7 @@ func (b *bench) printSizes(ctx context.Context, tree string, env []string) error
 
 func printTimes(all []*contender) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tmedian\trange\tof the pipeline's time\tpeak memory")
+	fmt.Fprintln(table, "\tmedian\trange\ttimes the baseline's\tpeak memory")
 	for _, c := range all {
 		ratio := ""
 		if c.baseline != nil {

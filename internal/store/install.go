@@ -203,7 +203,7 @@ func (in *Installer) unpack(ctx context.Context, item *Item) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", item.Ref, err)
 	}
-	task := in.Progress.Start("install "+item.Ref.String(), item.Blobs[buildcache.ArchiveBlob].Size)
+	task := in.Progress.Start("install "+item.String(), item.Blobs[buildcache.ArchiveBlob].Size)
 	defer task.Done()
 	return item.pull.Unpack(ctx, prefix, buildcache.Transfer{Jobs: in.Jobs, Progress: task.Add})
 }

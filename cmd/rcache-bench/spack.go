@@ -1,0 +1,80 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+// spack runs Spack with the scope in $SCOPE, and with no network, which its defaults would reach for.
+const spack = `SPACK_USER_CONFIG_PATH="$SCOPE" SPACK_USER_CACHE_PATH="$SCOPE/cache" SPACK_GNUPGHOME="$SCOPE/gpg" ` +
+	`AWS_EC2_METADATA_DISABLED=true unshare -rn "$SPACK_ROOT/bin/spack" `
+
+// spackScope writes what every scope needs. Settings are JSON, which is YAML too.
+const spackScope = `mkdir -p "$SCOPE" && echo '{"bootstrap": {"sources:": []}}' > "$SCOPE/bootstrap.yaml" && echo '{"mirrors:": {}}' > "$SCOPE/mirrors.yaml"`
+
+// treeRecipe installs a tree as it is, so that Spack has it to push.
+const treeRecipe = `import os, shutil
+from spack.package import *
+
+class Tree(PackageBase):
+    build_system("generic")
+    default_buildsystem = "generic"
+    has_code = False
+    version("1")
+
+    def install(self, spec, prefix):
+        shutil.copytree(os.environ["TREE"], prefix, symlinks=True, dirs_exist_ok=True)
+`
+
+// spackContenders returns Spack's signed push and install, and the commands that set them up.
+func spackContenders(pack, unpack *contender) (all []*contender, setUp []string) {
+	const inEnvironment = spack + `-e "$SCOPE/env" `
+	setUp = []string{
+		spackScope,
+		`cd "$SCOPE" && mkdir -p env spack_repo/bench/packages/tree && cat > spack_repo/bench/packages/tree/package.py <<'END'` + "\n" + treeRecipe + "END",
+		`cd "$SCOPE" && echo '{"repo": {"namespace": "bench", "api": "v2.2"}}' > spack_repo/bench/repo.yaml &&
+		echo '{"repos:": {"bench": "spack_repo/bench"}}' > repos.yaml && echo '{"config": {"install_tree": {"root": "$user_cache_path/opt"}}}' > config.yaml &&
+		echo '{"spack": {"specs": ["tree"], "view": false}}' > env/spack.yaml`,
+		spack + `gpg create bench bench@example.org`,
+		`"$RCACHE" --offline -C "$SCOPE" -e "$SCOPE/env" resolve`, // Spack itself would want a compiler
+		inEnvironment + `install`,
+		inEnvironment + `buildcache push "$SCOPE/pushed" && echo '{"mirrors:": {"pushed": "pushed"}}' > "$SCOPE/mirrors.yaml"`,
+	}
+	return []*contender{
+		{name: "spack buildcache push", command: inEnvironment + `buildcache push "$OUT"`, baseline: pack, slow: true},
+		{name: "spack install --cache-only", command: inEnvironment + `-c "config:install_tree:root:$OUT" install --cache-only`, baseline: unpack, slow: true},
+	}, setUp
+}
+
+// compareRecipes times loading the public recipes, and resolving specs under a packages.yaml.
+func (b *bench) compareRecipes(ctx context.Context, packages string, specs []string) error {
+	if os.Getenv("SPACK_ROOT") == "" || os.Getenv("SPACK_PACKAGES") == "" {
+		return errors.New("set SPACK_ROOT and SPACK_PACKAGES to checkouts of Spack and of its recipes")
+	}
+	work := filepath.Join(b.scratch, "recipes")
+	env := []string{"WORK=" + work, "SCOPE=" + filepath.Join(work, "scope"), "PACKAGES=" + packages}
+	const rcache = `"$RCACHE" --offline -C "$SCOPE" `
+	setUp := spackScope + ` && cp "$PACKAGES" "$SCOPE/packages.yaml" && ln -s "$SPACK_PACKAGES/repos/spack_repo" "$SCOPE" &&
+		echo '{"repos:": {"builtin": "spack_repo/builtin"}}' > "$SCOPE/repos.yaml"`
+	if _, err := b.shell(ctx, setUp, env...); err != nil {
+		return err
+	}
+	var all []*contender
+	pair := func(name, ours, theirs string) {
+		baseline := &contender{name: "rcache " + name, command: ours}
+		all = append(all, baseline, &contender{name: "spack " + name, command: theirs, baseline: baseline, slow: true})
+	}
+	// The first pair leaves both indexes warm for the others.
+	pair("cold load", `rm -rf "$RCACHE_HOME/index" && `+rcache+`repo search --tag rocm`, spack+`providers mpi`)
+	pair("info papi", rcache+`info papi`, spack+`info papi`)
+	for i, spec := range specs {
+		variable := "SPEC" + strconv.Itoa(i)
+		env = append(env, variable+"="+spec)
+		pair(spec, fmt.Sprintf(`%s resolve --fresh "$%s"`, rcache, variable), fmt.Sprintf(`%s spec --fresh "$%s"`, spack, variable))
+	}
+	return b.race(ctx, all, work, env)
+}
