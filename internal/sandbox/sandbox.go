@@ -32,7 +32,7 @@ type Policy struct {
 
 // A Sandbox confines commands by the means that this kernel offers.
 type Sandbox struct {
-	files, network, scripts bool
+	files, namespaces, scripts bool
 
 	// Gaps says, a sentence each, what the kernel does not let it enforce.
 	Gaps []string
@@ -41,12 +41,17 @@ type Sandbox struct {
 // request is what Enter is to enforce.
 type request struct {
 	Policy
-	Files bool
+	Files, OwnTemp bool
+
+	// User is who the command runs as, if Enter itself is root in its namespace only.
+	User *user
 }
+
+type user struct{ UID, GID int }
 
 // Probe finds out what the kernel allows.
 func Probe(ctx context.Context) *Sandbox {
-	s := &Sandbox{files: canRestrictFiles(), network: true, scripts: true}
+	s := &Sandbox{files: canRestrictFiles(), namespaces: true, scripts: true}
 	if !s.files {
 		s.Gaps = append(s.Gaps, "builds can read and write all that you can, as Landlock 2 (Linux 5.19) is not enabled")
 	}
@@ -56,8 +61,8 @@ func Probe(ctx context.Context) *Sandbox {
 	s.scripts = false
 	s.Gaps = append(s.Gaps, "a build cannot run a script that it writes with a padded path in its #! line, as that needs user namespaces and Linux 6.7")
 	if err := s.try(ctx); err != nil {
-		s.network = false
-		s.Gaps = append(s.Gaps, fmt.Sprintf("builds can reach the network, as they cannot get a network namespace (%v)", err))
+		s.namespaces = false
+		s.Gaps = append(s.Gaps, fmt.Sprintf("builds can reach the network and all in /tmp, as they cannot get namespaces (%v)", err))
 	}
 	return s
 }
@@ -85,37 +90,46 @@ func (s *Sandbox) Confine(cmd *exec.Cmd, policy Policy) error {
 	if s == nil {
 		return nil
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	policy.Network = policy.Network || !s.network
+	policy.Network = policy.Network || !s.namespaces
 	if !s.scripts {
 		policy.LongRoot = ""
-	}
-	if policy.LongRoot != "" {
-		if err := os.Symlink(self, filepath.Join(policy.Scratch, scriptRunner)); err != nil {
-			return err
-		}
 	}
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	unshare(cmd.SysProcAttr, policy)
-	encoded, err := json.Marshal(request{policy, s.files})
+	r := request{Policy: policy, Files: s.files, OwnTemp: s.files && s.namespaces}
+	r.User = unshare(cmd.SysProcAttr, r)
+	return r.wrap(cmd)
+}
+
+// wrap puts Enter in front of a command.
+func (r request) wrap(cmd *exec.Cmd) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if r.LongRoot != "" {
+		if err := os.Symlink(self, filepath.Join(r.Scratch, scriptRunner)); err != nil {
+			return err
+		}
+	}
+	encoded, err := json.Marshal(r)
 	cmd.Args = append([]string{self, Command, string(encoded), cmd.Path}, cmd.Args[1:]...)
 	cmd.Path = self
 	return err
 }
 
-// Enter takes the arguments that Confine gave to Command, and returns only if it fails.
+// Enter takes the arguments that Confine gave to Command, and runs that command.
 func Enter(args []string) error {
 	var r request
 	if err := json.Unmarshal([]byte(args[0]), &r); err != nil {
 		return err
 	}
-	if err := setUpNamespaces(r.Policy); err != nil {
+	if err := setUpNamespaces(r); err != nil {
 		return fmt.Errorf("set up the sandbox: %w", err)
+	}
+	if r.User != nil {
+		return runAsUser(r, args[1:])
 	}
 	if r.Files {
 		if err := restrictFiles(r.Policy); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -16,23 +17,51 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// unshare asks for the namespaces that a policy needs.
-func unshare(attr *syscall.SysProcAttr, p Policy) {
+// unshare asks for the namespaces that a policy needs. It returns the user if
+// the process will be root in them though it is not outside.
+func unshare(attr *syscall.SysProcAttr, p request) *user {
 	if !p.Network {
 		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
-	if p.LongRoot != "" {
+	if p.LongRoot != "" || p.OwnTemp {
 		attr.Cloneflags |= unix.CLONE_NEWNS
 	}
 	// binfmt_misc belongs to a user namespace: without one of its own, a rule would reach the whole machine.
 	mayDoWithout := hasCapability(unix.CAP_SYS_ADMIN) && hasCapability(unix.CAP_NET_ADMIN)
-	if p.LongRoot == "" && (p.Network || mayDoWithout) {
-		return
+	if p.LongRoot == "" && (attr.Cloneflags == 0 || mayDoWithout) {
+		return nil
 	}
 	attr.Cloneflags |= unix.CLONE_NEWUSER
 	attr.UidMappings = sameIDs("/proc/self/uid_map", os.Getuid(), unix.CAP_SETUID)
 	attr.GidMappings = sameIDs("/proc/self/gid_map", os.Getgid(), unix.CAP_SETGID)
 	attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_SYS_ADMIN}
+	if p.LongRoot == "" || attr.UidMappings[0].ContainerID == 0 {
+		return nil
+	}
+	// The files of binfmt_misc belong to id 0, and cannot be written unless that is mapped.
+	attr.UidMappings[0].ContainerID, attr.GidMappings[0].ContainerID = 0, 0
+	return &user{os.Getuid(), os.Getgid()}
+}
+
+// runAsUser runs a command in one more user namespace, in which the ids are the
+// real ones again: some builds refuse root, and others try what only root may.
+func runAsUser(r request, command []string) error {
+	cmd := exec.Command(command[0], command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Setpgid: true, Cloneflags: unix.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: r.User.UID, Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: r.User.GID, Size: 1}},
+	}
+	rest := request{Policy: Policy{Writable: r.Writable, Hidden: r.Hidden, Network: true}, Files: r.Files}
+	if err := rest.wrap(cmd); err != nil {
+		return err
+	}
+	err := cmd.Run()
+	if cmd.ProcessState != nil && !cmd.ProcessState.Exited() {
+		return unix.Kill(os.Getpid(), unix.SIGKILL) // end as it did, with no message
+	}
+	return err
 }
 
 // sameIDs maps ids to themselves: all of them for root, which so keeps its
@@ -59,12 +88,17 @@ func hasCapability(capability uint) bool {
 }
 
 // setUpNamespaces uses the capabilities that unshare gave, and then gives them up.
-func setUpNamespaces(p Policy) error {
+func setUpNamespaces(p request) error {
 	// Capabilities belong to a thread, and this one goes on to exec.
 	runtime.LockOSThread()
 	if !p.Network {
 		if err := startLoopback(); err != nil {
 			return fmt.Errorf("loopback: %w", err)
+		}
+	}
+	if p.OwnTemp {
+		if err := replaceTempFolders(p.Policy); err != nil {
+			return fmt.Errorf("temporary folders: %w", err)
 		}
 	}
 	if p.LongRoot != "" {
@@ -119,14 +153,8 @@ func canRestrictFiles() bool {
 }
 
 func restrictFiles(p Policy) error {
-	var hidden []string
-	for _, path := range p.Hidden {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			hidden = append(hidden, resolved)
-		}
-	}
-	rules := append(readableRules("/", hidden), landlock.PathAccess(landlocksys.AccessFSReadDir, "/"))
-	for _, path := range p.Writable {
+	rules := append(readableRules("/", existing(p.Hidden)), landlock.PathAccess(landlocksys.AccessFSReadDir, "/"))
+	for _, path := range append(tempFolders(), p.Writable...) {
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
 			rules = append(rules, landlock.RWDirs(path).WithRefer())
 		} else {

@@ -7,9 +7,10 @@ import (
 	"syscall"
 )
 
-func unshare(*syscall.SysProcAttr, Policy) {}
+func unshare(*syscall.SysProcAttr, request) *user { return nil }
+func runAsUser(request, []string) error           { return errors.ErrUnsupported }
 
-func setUpNamespaces(p Policy) error {
+func setUpNamespaces(p request) error {
 	if p.Network && p.LongRoot == "" {
 		return nil
 	}
