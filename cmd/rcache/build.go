@@ -10,8 +10,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newBuildCommand) }
-
 func newBuildCommand(g *globals) *cobra.Command {
 	var options workspace.BuildOptions
 	cmd := &cobra.Command{

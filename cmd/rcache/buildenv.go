@@ -15,8 +15,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newBuildEnvCommand) }
-
 func newBuildEnvCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "build-env SPEC [-- COMMAND [ARG...]]",

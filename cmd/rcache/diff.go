@@ -10,8 +10,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newDiffCommand) }
-
 func newDiffCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "diff OLD NEW",

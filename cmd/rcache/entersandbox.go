@@ -6,8 +6,6 @@ import (
 	"rcache/internal/sandbox"
 )
 
-func init() { commands = append(commands, newEnterSandboxCommand) }
-
 func newEnterSandboxCommand(*globals) *cobra.Command {
 	return &cobra.Command{
 		Use:                sandbox.Command + " POLICY PROGRAM [ARGUMENT...]",

@@ -11,8 +11,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newExternalCommand) }
-
 func newExternalCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "external",

@@ -11,8 +11,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newInfoCommand) }
-
 func newInfoCommand(g *globals) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{

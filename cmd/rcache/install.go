@@ -9,8 +9,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newInstallCommand) }
-
 func newInstallCommand(g *globals) *cobra.Command {
 	var options workspace.BuildOptions
 	var buildFirst bool

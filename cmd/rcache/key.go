@@ -10,8 +10,6 @@ import (
 	"rcache/verify"
 )
 
-func init() { commands = append(commands, newKeyCommand) }
-
 func newKeyCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "key",

@@ -9,8 +9,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newLibrariesCommand) }
-
 func newLibrariesCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "libraries SPEC",

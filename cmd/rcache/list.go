@@ -10,8 +10,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newListCommand) }
-
 func newListCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "list [SPEC...]",

@@ -7,8 +7,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newLocationCommand) }
-
 // A locationLine is the result of location.
 type locationLine struct {
 	buildcache.Ref

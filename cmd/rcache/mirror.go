@@ -14,8 +14,6 @@ import (
 	"rcache/spec"
 )
 
-func init() { commands = append(commands, newMirrorCommand) }
-
 func newMirrorCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mirror",

@@ -12,8 +12,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newPushCommand) }
-
 // A pushedLine is the result of push.
 type pushedLine struct {
 	buildcache.Ref

@@ -15,8 +15,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newRepoCommand) }
-
 func newRepoCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "repo",

@@ -12,8 +12,6 @@ import (
 	"rcache/spec"
 )
 
-func init() { commands = append(commands, newResolveCommand) }
-
 type resolveFlags struct {
 	workspace.ResolveOptions
 	output, why string

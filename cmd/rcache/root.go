@@ -16,8 +16,6 @@ type globals struct {
 	json bool
 }
 
-var commands []func(*globals) *cobra.Command
-
 // version is what the go command stamped into the program, from a tag or a commit.
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
@@ -52,8 +50,17 @@ func newRootCommand() *cobra.Command {
 	flags.BoolVar(&g.NoChecksum, "no-checksum", false, "accept sources for which the recipe has no digest")
 	flags.BoolVar(&g.json, "json", false, "print results as JSON")
 	flags.IntVarP(&g.Jobs, "jobs", "j", runtime.GOMAXPROCS(0), "run `N` jobs at once")
-	for _, command := range commands {
-		root.AddCommand(command(g))
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
 	}
+	group("Recipes and sources", newInfoCommand(g), newRepoCommand(g), newResolveCommand(g), newDiffCommand(g), newMirrorCommand(g))
+	group("Building", newBuildCommand(g), newBuildEnvCommand(g), newPushCommand(g), newTestCommand(g))
+	group("Installing", newInstallCommand(g), newListCommand(g), newLocationCommand(g), newLibrariesCommand(g))
+	group("Setting up", newKeyCommand(g), newExternalCommand(g), newSiteCommand(g))
+	root.AddCommand(newRunPhasesCommand(g), newEnterSandboxCommand(g))
 	return root
 }

@@ -6,8 +6,6 @@ import (
 	"rcache/internal/phases"
 )
 
-func init() { commands = append(commands, newRunPhasesCommand) }
-
 func newRunPhasesCommand(*globals) *cobra.Command {
 	return &cobra.Command{
 		Use:    phases.ChildCommand + " JOB",

@@ -8,8 +8,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newSiteCommand) }
-
 func addSiteFlag(cmd *cobra.Command, g *globals) {
 	cmd.Flags().StringVar(&g.Site, "site", "", "work for the machine that `FILE`, from \"site export\", describes")
 }

@@ -12,8 +12,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { commands = append(commands, newTestCommand) }
-
 func newTestCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "test SPEC",
