@@ -28,8 +28,6 @@ No recipe is read and nothing is built, unless you give --build.`,
 			if buildFirst {
 				building = &options
 				options.Report = func(outcome build.Outcome) { w.Progress().Printf("%s", outcomeLine(outcome)) }
-			} else {
-				keepHeapSmall()
 			}
 			results, err := w.Install(cmd.Context(), args, building)
 			if err != nil {

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -35,7 +34,6 @@ prefix; where a binary names it, the new prefix can be no longer than DIR.`,
 			if prefix == "" || len(args) == 0 {
 				return errors.New("give the tree and its name: rcache push --prefix DIR NAME@VERSION")
 			}
-			keepHeapSmall()
 			entry, err := w.PushTree(cmd.Context(), prefix, args, options)
 			if err != nil {
 				return err
@@ -50,9 +48,6 @@ prefix; where a binary names it, the new prefix can be no longer than DIR.`,
 	addPushFlags(cmd, &options)
 	return cmd
 }
-
-// keepHeapSmall is for moving archives, whose buffers cost the collector nothing to look at.
-func keepHeapSmall() { debug.SetGCPercent(25) }
 
 func addPushFlags(cmd *cobra.Command, options *workspace.PushOptions) {
 	cmd.Flags().StringVar(&options.To, "push-to", "", "push to the cache at `URL` (default: the first cache)")

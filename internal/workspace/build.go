@@ -63,6 +63,7 @@ func (w *Workspace) Build(ctx context.Context, args []string, o BuildOptions) ([
 	if err != nil {
 		return nil, nil, err
 	}
+	paceCollector(archiveGCPercent)
 	entries, err := builder.Run(ctx)
 	return plan.Nodes(), entries, err
 }

@@ -49,6 +49,7 @@ func (w *Workspace) Install(ctx context.Context, args []string, build *BuildOpti
 	if err != nil {
 		return nil, err
 	}
+	paceCollector(archiveGCPercent)
 	if err := installer.Install(ctx, items); err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ func (w *Workspace) PushTree(ctx context.Context, dir string, args []string, o P
 	if resolved := prefixes[len(prefixes)-1].Path; isInside(to.Push.String(), resolved) || isInside(to.Push.String(), prefixes[0].Path) {
 		return nil, fmt.Errorf("the cache %s is inside %s, so it would be packed into itself; choose another --cache", to.Push, dir)
 	}
+	paceCollector(archiveGCPercent)
 	return to.Publish(ctx, buildcache.Package{Dir: dir, Node: node, Prefixes: prefixes}, w.Options.Jobs, w.Progress())
 }
 

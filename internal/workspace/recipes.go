@@ -31,6 +31,7 @@ func (w *Workspace) Recipes(ctx context.Context) (*repo.Stack, error) {
 
 // RecipesFor is Recipes as they read on a machine with another CPU target.
 func (w *Workspace) RecipesFor(ctx context.Context, target string) (*repo.Stack, error) {
+	paceCollector(recipeGCPercent)
 	sources, err := w.RepoSources()
 	if err != nil {
 		return nil, err
