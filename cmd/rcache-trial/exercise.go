@@ -129,7 +129,7 @@ func (in *installation) checkLinks(ctx context.Context) error {
 
 func (in *installation) importPython(ctx context.Context) (bool, error) {
 	const site = "lib*/python*/site-packages/"
-	for _, path := range glob(in.prefix, site+"*/__init__.py", site+"*.py", site+"*.so", site+"*/*/__init__.py") {
+	for _, path := range glob(in.prefix, site+"*/__init__.py", site+"*.py", site+"*.so", site+"*/*/__init__.py", site+"*/*.so") {
 		_, file, _ := strings.Cut(strings.TrimSuffix(path, "/__init__.py"), "/site-packages/")
 		file, _, _ = strings.Cut(file, ".")
 		_, err := in.run(ctx, "python3", "-S", "-c", "import importlib, sys; importlib.import_module(sys.argv[1])", strings.ReplaceAll(file, "/", "."))
@@ -152,7 +152,11 @@ func (in *installation) importPerl(ctx context.Context) (bool, error) {
 	if len(modules) == 0 {
 		return false, nil
 	}
-	_, err := in.run(ctx, "perl", "-e", "require $ARGV[0]", slices.MinFunc(modules, func(a, b string) int { return len(a) - len(b) }))
+	_, module, _ := strings.Cut(slices.MinFunc(modules, func(a, b string) int { return len(a) - len(b) }), "/lib/perl5/")
+	if arch, rest, _ := strings.Cut(module, "/"); strings.Contains(arch, "-") {
+		module = rest
+	}
+	_, err := in.run(ctx, "perl", "-e", "require $ARGV[0]", module)
 	return true, err
 }
 
@@ -172,7 +176,7 @@ func (in *installation) runProgram(ctx context.Context) (bool, error) {
 }
 
 func (in *installation) loadLibrary(ctx context.Context) (bool, error) {
-	for _, path := range glob(in.prefix, "lib*/*.so", "lib*/*.so.*") {
+	for _, path := range glob(in.prefix, "lib*/*.so", "lib*/*.so.*", "lib/*-linux-*/*.so") {
 		_, err := in.run(ctx, "python3", "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", path)
 		return true, err
 	}
