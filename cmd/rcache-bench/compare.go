@@ -92,6 +92,9 @@ func (b *bench) race(ctx context.Context, all []*contender, work string, env []s
 			if round > 0 {
 				c.times, c.peak = append(c.times, time.Since(start)), max(c.peak, result.peak)
 			}
+			if err := os.RemoveAll(out); err != nil {
+				return err
+			}
 		}
 	}
 	return printTimes(all)

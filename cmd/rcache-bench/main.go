@@ -19,6 +19,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 )
 
 func main() {
@@ -41,7 +42,7 @@ type bench struct {
 }
 
 func (b *bench) run(args []string) (err error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if b.runs < 1 {
 		return fmt.Errorf("-runs %d: give 1 or more", b.runs)
