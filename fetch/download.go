@@ -204,6 +204,8 @@ type host struct {
 	cause     error
 }
 
+func newHost(limit int) *host { return &host{slots: make(chan struct{}, limit)} }
+
 // downFor is how long a host is passed over after a connection to it timed out.
 const downFor = time.Minute
 
@@ -214,10 +216,7 @@ func (hs *hosts) acquire(ctx context.Context, name string) (release func(), err 
 	hs.mu.Lock()
 	h := hs.state[name]
 	if h == nil {
-		h = &host{slots: make(chan struct{}, hs.limit)}
-		if hs.state == nil {
-			hs.state = map[string]*host{}
-		}
+		h = newHost(hs.limit)
 		hs.state[name] = h
 	}
 	hs.mu.Unlock()

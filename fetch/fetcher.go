@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,7 +35,8 @@ type Options struct {
 	Netrc string
 	// IdleTimeout ends a transfer that makes no progress. The default is 30 seconds.
 	IdleTimeout time.Duration
-	// ConnectionsPerHost limits the transfers from one host. The default is 16.
+	// ConnectionsPerHost limits the transfers from one host. The default is 16,
+	// and 32 for a mirror on HTTP or S3, which is there to be copied from.
 	ConnectionsPerHost int
 
 	// Warn, if set, hears of trouble that did not stop a fetch. It is called from many goroutines.
@@ -73,12 +75,13 @@ func New(opts Options) (*Fetcher, error) {
 		return nil, errors.New("no folder was given for downloads")
 	}
 	opts.IdleTimeout = cmp.Or(opts.IdleTimeout, 30*time.Second)
-	opts.ConnectionsPerHost = cmp.Or(opts.ConnectionsPerHost, 16)
+	upstreamLimit := cmp.Or(opts.ConnectionsPerHost, 16)
+	opts.ConnectionsPerHost = cmp.Or(opts.ConnectionsPerHost, 32)
 	downloads, err := cache.OpenDir(opts.CacheDir)
 	if err != nil {
 		return nil, err
 	}
-	f := &Fetcher{opts: opts, downloads: downloads, hosts: hosts{limit: opts.ConnectionsPerHost}}
+	f := &Fetcher{opts: opts, downloads: downloads, hosts: hosts{limit: upstreamLimit, state: map[string]*host{}}}
 	f.client = sync.OnceValues(f.newClient)
 	f.netrc = sync.OnceValues(func() (netrc, error) { return readNetrc(opts.Netrc) })
 	for _, m := range opts.Mirrors {
@@ -87,6 +90,9 @@ func New(opts Options) (*Fetcher, error) {
 			return nil, fmt.Errorf("mirror %s: %w", Redact(m.URL), err)
 		}
 		f.mirrors = append(f.mirrors, opened)
+		if !strings.HasPrefix(m.URL, "ftp:") {
+			f.hosts.state[opened.locate("").host] = newHost(opts.ConnectionsPerHost)
+		}
 	}
 	return f, nil
 }

@@ -41,7 +41,6 @@ func (b *bench) contenders() (all []*contender, setUp []string) {
 	}
 	setUp = []string{`tar -C "$TREE" -c . | zstd -q -3 -T0 > "$WORK/tree.tar.zst"`}
 	if _, err := exec.LookPath("micromamba"); err == nil {
-		setUp = append(setUp, `micromamba package compress --compression-level 3 "$TREE" "$WORK/tree-1-0.conda"`)
 		all = append(all, &contender{name: "micromamba package extract", command: `exec micromamba package extract "$WORK/tree-1-0.conda" "$OUT"`, baseline: unpack})
 	}
 	if os.Getenv("SPACK_ROOT") != "" {
@@ -67,6 +66,9 @@ func (b *bench) compare(ctx context.Context, tree string) error {
 		if _, err := b.shell(ctx, command, env...); err != nil {
 			return err
 		}
+	}
+	if err := writeConda(work); err != nil {
+		return err
 	}
 	if err := b.printSizes(ctx, tree, env); err != nil {
 		return err

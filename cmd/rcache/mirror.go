@@ -117,7 +117,7 @@ func addMirrorFlags(cmd *cobra.Command, g *globals, locationUsage string) *mirro
 	flags.BoolVar(&f.Private, "private", false, "include sources that recipes forbid to redistribute")
 	flags.BoolVar(&f.Fresh, "fresh", false, "solve as if the caches were empty")
 	flags.StringVar(&f.Target, "target", "", "read recipes as a machine with this CPU `TARGET` does")
-	flags.IntVar(&f.connections, "connections-per-host", 0, "download at most `N` files from one host at once (default 16)")
+	flags.IntVar(&f.connections, "connections-per-host", 0, "download at most `N` files from one host at once (default 16, or 32 from a mirror)")
 	return f
 }
 
@@ -162,7 +162,7 @@ func gatherSpecs(words []string, file string) (specs []*spec.Spec, err error) {
 }
 
 // filesAtOnce is the default for -j here: the work waits for the network, not for cores.
-const filesAtOnce = 32
+const filesAtOnce = 64
 
 // run opens the mirror for work, and reports what came of the files.
 func (f *mirrorFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspace, work func(*mirror.Mirror) ([]*mirror.File, error)) error {
