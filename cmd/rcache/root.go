@@ -16,6 +16,9 @@ type globals struct {
 	json bool
 }
 
+// furtherCommands are those that belong to no group.
+var furtherCommands []func(*globals) *cobra.Command
+
 // version is what the go command stamped into the program, from a tag or a commit.
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
@@ -61,6 +64,9 @@ func newRootCommand() *cobra.Command {
 	group("Building", newBuildCommand(g), newBuildEnvCommand(g), newPushCommand(g), newTestCommand(g))
 	group("Installing", newInstallCommand(g), newListCommand(g), newLocationCommand(g), newLibrariesCommand(g))
 	group("Setting up", newKeyCommand(g), newExternalCommand(g), newSiteCommand(g))
+	for _, newCommand := range furtherCommands {
+		root.AddCommand(newCommand(g))
+	}
 	root.AddCommand(newRunPhasesCommand(g), newEnterSandboxCommand(g))
 	return root
 }
