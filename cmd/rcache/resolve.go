@@ -40,6 +40,7 @@ until --update; specs that are added to spack.yaml are fitted around it.`,
 	flags.StringVarP(&f.output, "output", "o", "", "also write a spack.lock to `FILE`")
 	flags.BoolVar(&f.Update, "update", false, "resolve the environment again, or only the packages named as arguments")
 	flags.StringVar(&f.Target, "target", "", "default CPU `TARGET`, in place of this machine's level")
+	flags.BoolVar(&f.Test, "test", false, "give the named packages their test dependencies, as build --test does")
 	addSiteFlag(cmd, g)
 	addReuseFlags(cmd, &f.ResolveOptions)
 	flags.StringVar(&f.why, "why", "", "show who depends on `NAME`, and by which recipe lines")

@@ -105,7 +105,7 @@ func (s *Session) setTools(node *spec.Node, g *Globals) error {
 			return err
 		}
 		// A recipe may have imported the build system's module under the tool's name.
-		if known == nil || slices.ContainsFunc(node.Direct(spec.Build), func(dep *spec.Node) bool { return dep.Name == name }) {
+		if known == nil || slices.ContainsFunc(node.Direct(spec.Build|spec.Test), func(dep *spec.Node) bool { return dep.Name == name }) {
 			g.Set(name, newExecutable(s.tool(node, name)))
 		}
 	}
@@ -130,7 +130,7 @@ func (s *Session) setTools(node *spec.Node, g *Globals) error {
 // Failing that, it leaves the search to PATH.
 func (s *Session) tool(node *spec.Node, name string) string {
 	found := name
-	for _, dep := range node.Direct(spec.Build) {
+	for _, dep := range node.Direct(spec.Build | spec.Test) {
 		path := string(s.below(dep, "bin", name))
 		switch {
 		case !filepath.IsAbs(path) || !isExecutable(path):

@@ -112,7 +112,7 @@ func (p *problem) addDependencies(n *node) {
 	for i := range n.recipe.Dependencies {
 		d := &n.recipe.Dependencies[i]
 		switch when := about(n, d.When); {
-		case d.Types&^spec.Test == 0:
+		case d.Types&^spec.Test == 0 && !slices.Contains(p.Tested, n.name):
 		case when != nil && len(when.Edges) > 0:
 			p.addRule(&n.uses, rule{d, yes}).watchesEdges = true
 		default:

@@ -113,8 +113,11 @@ func (x *extractor) addDep(parent *spec.Node, u *use) {
 	d := &parent.Deps[i]
 	for _, r := range u.rules {
 		if x.model.Holds(r.on) {
-			d.Types |= r.Types &^ spec.Test
+			d.Types |= r.Types
 		}
+	}
+	if d.Types != spec.Test { // or testing would change the hash for no new dependency
+		d.Types &^= spec.Test
 	}
 	if u.virtual != nil {
 		d.Virtuals = appendNew(d.Virtuals, u.name)

@@ -51,6 +51,8 @@ type Options struct {
 	// several goroutines.
 	Detect func(name string) []External
 
+	// Tested names the packages that also get their dependencies of type test.
+	Tested []string
 	// Deprecated lets deprecated versions be built, as a last resort.
 	Deprecated bool
 	// Unify says how the roots of one call share their nodes.

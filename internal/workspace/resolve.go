@@ -34,6 +34,8 @@ type ResolveOptions struct {
 	UpdateOnly []string
 	// Fresh pays no heed to what the caches hold. ReuseStale reuses even what today's recipes would build differently.
 	Fresh, ReuseStale bool
+	// Test gives the roots their dependencies of type test, and has a build run their checks.
+	Test bool
 }
 
 // A Plan is hashed graphs, and what today's recipes would build them from.
@@ -89,7 +91,18 @@ func (w *Workspace) plan(ctx context.Context, r *request, o ResolveOptions) (*Pl
 	if err != nil {
 		return nil, err
 	}
-	options.Reusable = w.reusable(ctx, pool, r)
+	if o.Test {
+		for _, root := range r.roots {
+			options.Tested = append(options.Tested, root.Spec.Name)
+		}
+	}
+	offer := w.reusable(ctx, pool, r)
+	options.Reusable = func(name string) []*spec.Node {
+		if slices.Contains(options.Tested, name) { // what is cached may lack them
+			return nil
+		}
+		return offer(name)
+	}
 	specs, err := w.placeGitVersions(ctx, recipes, r.open())
 	if err != nil {
 		return nil, err
