@@ -45,7 +45,7 @@ func addBuildFlags(cmd *cobra.Command, options *workspace.BuildOptions) {
 	addReuseFlags(cmd, &options.Resolve)
 	cmd.Flags().BoolVar(&options.NoPush, "no-push", false, "keep what is built in the home's own cache")
 	cmd.Flags().BoolVarP(&options.KeepGoing, "keep-going", "k", false, "after a failure, build all that it does not block")
-	cmd.Flags().BoolVar(&options.Test, "test", false, "run the recipes' checks when the named packages are built")
+	cmd.Flags().BoolVar(&options.Resolve.Test, "test", false, "run the recipes' checks when the named packages are built")
 	cmd.Flags().StringArrayVar(&options.AllowNetwork, "allow-network", nil, "let the build of package `NAME` use the network (repeatable)")
 	cmd.Flags().BoolVar(&options.NoSandbox, "no-sandbox", false, "let builds read, write and connect to all that you can")
 	cmd.Flags().BoolVar(&options.Private, "private", false, "push even what a recipe forbids to redistribute")

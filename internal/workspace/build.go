@@ -25,7 +25,6 @@ type BuildOptions struct {
 	NoPush       bool // keep the results in the home's own cache
 	Private      bool // push even what a recipe forbids to redistribute
 	Rebuild      bool // build the roots even if they are cached
-	Test         bool // run the checks of the roots that are built
 	KeepGoing    bool // build all that a failure does not block
 	NoSandbox    bool
 	AllowNetwork []string // the packages whose builds may use it
@@ -81,7 +80,7 @@ func (w *Workspace) builder(ctx context.Context, plan *Plan, o BuildOptions) (*b
 		Lock: &plan.Lock, Inputs: plan.Inputs,
 		Recipes: plan.Recipes, Job: w.sharedJob(plan.Recipes), Stager: stage.New(fetcher, plan.Recipes), Places: w.BuildPlaces(),
 		Public: public, Private: private,
-		Rebuild: o.Rebuild, Test: o.Test, KeepGoing: o.KeepGoing, Progress: w.Progress(), Report: o.Report,
+		Rebuild: o.Rebuild, Test: o.Resolve.Test, KeepGoing: o.KeepGoing, Progress: w.Progress(), Report: o.Report,
 		Sandbox: sync.OnceValue(func() *sandbox.Sandbox { return w.sandbox(ctx, o) }), Secrets: w.secrets(o.Key), AllowNetwork: o.AllowNetwork,
 	}
 	if site := w.Config.Machine; site != nil {
