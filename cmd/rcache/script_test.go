@@ -37,21 +37,24 @@ func TestScript(t *testing.T) {
 			env.Values[testKey{}] = env.T()
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"need":    scriptCommand("PROGRAM...", need),
-			"shared":  scriptCommand("", shared),
-			"minio":   scriptCommand("", startMinIO),
-			"serve":   scriptCommand("DIR VAR", serve),
-			"unserve": scriptCommand("VAR", unserve),
-			"tarball": scriptCommand("DIR FILE VAR", tarball),
-			"sha256":  scriptCommand("FILE VAR", sha256File),
-			"expand":  scriptCommand("FILE...", expand),
-			"replace": scriptCommand("FILE OLD NEW", replaceText),
-			"flip":    scriptCommand("FILE OFFSET", flip),
-			"capture": scriptCommand("VAR", capture),
-			"glob":    scriptCommand("PATTERN VAR", glob),
-		},
+		Cmds: scriptCommands,
 	})
+}
+
+// scriptCommands may be added to by other files.
+var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
+	"need":    scriptCommand("PROGRAM...", need),
+	"shared":  scriptCommand("", shared),
+	"minio":   scriptCommand("", startMinIO),
+	"serve":   scriptCommand("DIR VAR", serve),
+	"unserve": scriptCommand("VAR", unserve),
+	"tarball": scriptCommand("DIR FILE VAR", tarball),
+	"sha256":  scriptCommand("FILE VAR", sha256File),
+	"expand":  scriptCommand("FILE...", expand),
+	"replace": scriptCommand("FILE OLD NEW", replaceText),
+	"flip":    scriptCommand("FILE OFFSET", flip),
+	"capture": scriptCommand("VAR", capture),
+	"glob":    scriptCommand("PATTERN VAR", glob),
 }
 
 type testKey struct{}
