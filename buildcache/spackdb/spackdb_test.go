@@ -1,0 +1,67 @@
+package spackdb_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"rcache/buildcache/spackdb"
+	"rcache/spec"
+)
+
+func node(name string, deps ...*spec.Node) *spec.Node {
+	n := &spec.Node{Name: name, Version: spec.MustVersion("1.0"), Arch: spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64"}}
+	for _, dep := range deps {
+		n.Deps = append(n.Deps, spec.Dep{Node: dep, Types: spec.Link})
+	}
+	spec.HashNodes(n)
+	return n
+}
+
+func Example() {
+	zlib := node("zlib")
+	app := node("app", zlib, node("png", zlib))
+	db := spackdb.New()
+	record, _ := db.Add(app)
+	record.InBuildcache = true
+	data, _ := db.MarshalIndex()
+
+	db, _ = spackdb.Parse(data)
+	read, _ := db.Node(app.Hash)
+	fmt.Println(len(spec.PostOrder(spec.AllTypes, read)), db.Records[app.Hash].InBuildcache, db.Records[zlib.Hash].RefCount)
+	// Output: 3 true 2
+}
+
+func TestFaultyRecordSpoilsOnlyItsDependents(t *testing.T) {
+	zlib, other := node("zlib"), node("other")
+	app := node("app", zlib)
+	db := spackdb.New()
+	for _, n := range []*spec.Node{app, other} {
+		if _, err := db.Add(n); err != nil {
+			t.Fatal(err)
+		}
+	}
+	db.Records[zlib.Hash].Spec = json.RawMessage(`{"name": "zlib"}`)
+	for range 2 {
+		if _, err := db.Node(app.Hash); err == nil || !strings.Contains(err.Error(), "not concrete") {
+			t.Errorf("got %v", err)
+		}
+	}
+	if _, err := db.Node(other.Hash); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestWhatIsNoDatabaseIsRefused(t *testing.T) {
+	for data, want := range map[string]string{
+		``:   "not a Spack database",
+		`{}`: "no installs",
+		`{"database": {"version": "9", "installs": {}}}`:          `version "9"`,
+		`{"database": {"version": "8", "installs": {"x": null}}}`: "has no spec",
+	} {
+		if _, err := spackdb.Parse([]byte(data)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v; want %s", data, err, want)
+		}
+	}
+}
