@@ -19,8 +19,17 @@ type globals struct {
 // furtherCommands are those that belong to no group.
 var furtherCommands []func(*globals) *cobra.Command
 
-// version is what the go command stamped into the program, from a tag or a commit.
+// buildTimeCommands are those that a build tag adds.
+var buildTimeCommands []*cobra.Command
+
+// release is set by release/build.
+var release string
+
+// version is the release's, or else what the go command stamped into the program.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
@@ -53,17 +62,21 @@ func newRootCommand() *cobra.Command {
 	flags.BoolVar(&g.NoChecksum, "no-checksum", false, "accept sources for which the recipe has no digest")
 	flags.BoolVar(&g.json, "json", false, "print results as JSON")
 	flags.IntVarP(&g.Jobs, "jobs", "j", runtime.GOMAXPROCS(0), "run `N` jobs at once")
-	group := func(title string, commands ...*cobra.Command) {
+	group := func(title string, names nameSource, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, command := range commands {
 			command.GroupID = title
 			root.AddCommand(command)
+			completeNames(g, names, command)
 		}
 	}
-	group("Recipes and sources", newInfoCommand(g), newRepoCommand(g), newResolveCommand(g), newDiffCommand(g), newMirrorCommand(g))
-	group("Building", newBuildCommand(g), newBuildEnvCommand(g), newPushCommand(g), newTestCommand(g))
-	group("Installing", newInstallCommand(g), newListCommand(g), newLocationCommand(g), newLibrariesCommand(g))
-	group("Setting up", newKeyCommand(g), newExternalCommand(g), newSiteCommand(g))
+	recipes, cached, installed := (*workspace.Workspace).RecipeNames, (*workspace.Workspace).CachedNames, (*workspace.Workspace).InstalledNames
+	group("Recipes and sources", recipes, newInfoCommand(g), newRepoCommand(g), newResolveCommand(g), newDiffCommand(g), newMirrorCommand(g))
+	group("Building", recipes, newBuildCommand(g), newBuildEnvCommand(g), newPushCommand(g), newTestCommand(g))
+	group("Caches", cached, newInstallCommand(g), newListCommand(g))
+	group("Install trees", installed, newLocationCommand(g), newLibrariesCommand(g))
+	group("Setting up", recipes, newKeyCommand(g), newExternalCommand(g), newSiteCommand(g))
+	root.AddCommand(buildTimeCommands...)
 	for _, newCommand := range furtherCommands {
 		root.AddCommand(newCommand(g))
 	}
