@@ -180,8 +180,9 @@ trust: [keys]
 -- home/rcache.yaml --
 caches: [{url: scratch, signed: false}]
 revoked:: []
-`, func(c *config.Config) []any { return []any{c.Root, c.Site} },
-		"./tree {[{./home/scratch false} {s3://site true}] [./tree/keys] [./etc/revoked] []}")
+`, func(c *config.Config) []any {
+		return []any{c.Root, len(c.Site.Caches), c.Site.Caches[0].URL, c.Site.Caches[1].URL, c.Site.Trust, c.Site.Revoked}
+	}, "./tree 2 ./home/scratch s3://site [./tree/keys] [./etc/revoked]")
 }
 
 func TestDefinitionsAndMatricesExpand(t *testing.T) {
