@@ -1,7 +1,6 @@
 package buildcache
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -96,45 +95,6 @@ type Blob struct {
 type Input struct {
 	Label string `json:"label"`
 	Value string `json:"value"`
-}
-
-// A pointer commits an entry.
-type pointer struct {
-	Payload    []byte             `json:"payload"`
-	Signatures []verify.Signature `json:"signatures"`
-}
-
-const largestPointer = 16 << 20
-
-func signManifest(m *Manifest, signer verify.Signer) ([]byte, error) {
-	payload, err := json.Marshal(m)
-	if err != nil {
-		return nil, err
-	}
-	signature, err := signer.Sign(payload)
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(pointer{payload, []verify.Signature{signature}})
-}
-
-// openPointer is the one way from stored bytes to a manifest that may be acted on.
-func openPointer(data []byte, want Ref, policy verify.Policy) (*Manifest, error) {
-	var p pointer
-	if err := json.Unmarshal(data, &p); err != nil {
-		return nil, damaged(err)
-	}
-	if len(p.Payload) == 0 {
-		return nil, damaged(errors.New("it has no manifest"))
-	}
-	if _, err := policy.Check(p.Payload, p.Signatures); err != nil {
-		return nil, err
-	}
-	var m Manifest
-	if err := json.Unmarshal(p.Payload, &m); err != nil {
-		return nil, damaged(err)
-	}
-	return &m, m.check(want)
 }
 
 func (m *Manifest) check(want Ref) error {

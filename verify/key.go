@@ -22,13 +22,6 @@ type KeyID string
 // Short returns the start of the id, which is enough for a person.
 func (id KeyID) Short() string { return string(id[:min(len(id), 16)]) }
 
-// A Signature is one key's signature of a payload's exact bytes. Sig, in
-// base64 as JSON has it, is what `cosign verify-blob --signature` takes.
-type Signature struct {
-	KeyID KeyID  `json:"keyid"`
-	Sig   []byte `json:"sig"`
-}
-
 // A Signer signs payloads. It is safe for concurrent use.
 type Signer interface {
 	Sign(payload []byte) (Signature, error)
@@ -100,7 +93,8 @@ func (k *PublicKey) ID() KeyID { return k.id }
 // PEM returns the key as cosign and OpenSSL read it.
 func (k *PublicKey) PEM() []byte { return cryptoutils.PEMEncode(cryptoutils.PublicKeyPEMType, k.der) }
 
-func (k *PublicKey) signed(payload, sig []byte) bool {
+// Signed reports whether sig is this key's signature of payload.
+func (k *PublicKey) Signed(payload, sig []byte) bool {
 	return k.verifier.VerifySignature(bytes.NewReader(sig), bytes.NewReader(payload)) == nil
 }
 
@@ -213,5 +207,5 @@ func (k *PrivateKey) Sign(payload []byte) (Signature, error) {
 	if err != nil {
 		return Signature{}, fmt.Errorf("sign with key %s: %w", k.public.id.Short(), err)
 	}
-	return Signature{k.public.id, sig}, nil
+	return Signature{KeyID: k.public.id, Sig: sig}, nil
 }
