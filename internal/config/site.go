@@ -11,6 +11,7 @@ import (
 // Lists hold the items of all three, in that order.
 type Site struct {
 	Caches   []Cache
+	Policies []Policy // all that bear on a cache must be met
 	Trust    []string // folders of trusted public keys
 	Revoked  []string // folders of revocations
 	Unpadded []string // packages that are built without padding
@@ -18,13 +19,12 @@ type Site struct {
 
 // A Cache is a binary cache that rcache.yaml names.
 type Cache struct {
-	URL    string // or an absolute path
-	Signed bool   // false if its entries need no signature
+	URL string // or an absolute path
 }
 
 func (r *reader) siteFile(dir string) *value {
 	file := r.file(filepath.Join(r.absolute(dir), "rcache.yaml"))
-	r.only(file, "caches", "root", "trust", "revoked", "unpadded")
+	r.only(file, "caches", "root", "trust", "revoked", "policy", "unpadded")
 	return file
 }
 
@@ -35,21 +35,14 @@ func (r *reader) site(c *Config) {
 	system := r.siteFile(cmp.Or(os.Getenv("RCACHE_SYSTEM_CONFIG_PATH"), "/etc/rcache"))
 	c.Root = r.absolute(cmp.Or(r.options.Root, r.path(home.get("root")), r.path(system.get("root")), c.Root, r.options.Home.Install))
 	for _, file := range []*value{home, r.siteFile(c.Root), system} {
-		for _, cache := range each(r.oneOrMore(file.get("caches")), r.cache) {
-			if !slices.ContainsFunc(c.Site.Caches, func(known Cache) bool { return known.URL == cache.URL }) {
+		for _, policy := range r.policies(file) {
+			if cache := (Cache{policy.Cache}); cache.URL != "" && !slices.Contains(c.Site.Caches, cache) {
 				c.Site.Caches = append(c.Site.Caches, cache)
 			}
+			c.Site.Policies = append(c.Site.Policies, policy)
 		}
 		c.Site.Trust = append(c.Site.Trust, each(r.oneOrMore(file.get("trust")), r.path)...)
 		c.Site.Revoked = append(c.Site.Revoked, each(r.oneOrMore(file.get("revoked")), r.path)...)
 		c.Site.Unpadded = append(c.Site.Unpadded, r.texts(file.get("unpadded"))...)
 	}
-}
-
-func (r *reader) cache(v *value) Cache {
-	if v.is(scalar) {
-		return Cache{URL: r.location(v), Signed: true}
-	}
-	r.only(v, "url", "signed")
-	return Cache{URL: r.location(r.need(v, "url")), Signed: r.boolean(v.get("signed"), true)}
 }

@@ -1,6 +1,8 @@
 package workspace
 
 import (
+	"errors"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +34,10 @@ func (w *Workspace) cacheLocations() []string {
 	if len(w.Options.Caches) > 0 {
 		return w.Options.Caches
 	}
+	return w.configuredCaches()
+}
+
+func (w *Workspace) configuredCaches() []string {
 	var locations []string
 	for _, c := range w.Config.Site.Caches {
 		locations = append(locations, c.URL)
@@ -53,10 +59,10 @@ func (w *Workspace) openCaches(locations []string) (buildcache.Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &buildcache.Cache{Store: store, Policy: policy, Warn: func(err error) { w.Progress().Printf("warning: %v", err) }}
-		c.Policy.AllowUnsigned = slices.ContainsFunc(w.Config.Site.Caches, func(site config.Cache) bool {
-			return !site.Signed && w.isAt(c, site.URL)
-		})
+		c := &buildcache.Cache{Store: store, Warn: func(err error) { w.Progress().Printf("warning: %v", err) }}
+		if c.Policy, err = w.policyFor(c, policy); err != nil {
+			return nil, err
+		}
 		if !slices.ContainsFunc(set, func(other *buildcache.Cache) bool { return other.String() == c.String() }) {
 			set = append(set, c)
 		}
@@ -67,35 +73,55 @@ func (w *Workspace) openCaches(locations []string) (buildcache.Set, error) {
 // isAt compares locations as their stores spell them, so that a path and its file: URL are one.
 func (w *Workspace) isAt(c *buildcache.Cache, location string) bool {
 	store, err := w.OpenStore(location)
-	return err == nil && store.Location("") == c.String()
+	return err == nil && (store.Location("") == c.String() || sameFolder(store.Location(""), c.String()))
+}
+
+func sameFolder(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // PushOptions say where entries go, and who signs them.
 type PushOptions struct {
-	To  string // "" for the first cache
-	Key string // a file or env://VARIABLE; "" for the home's key
+	To       string // "" for the first cache
+	Key      string // a file, env://VARIABLE or a KMS key; "" for the home's key
+	Unsigned bool   // leave the signing to `rcache sign`
 }
 
-// destination opens the cache to push to, ahead of the others to search.
+// destination opens the cache to push to, ahead of the others to search. Its
+// signer is nil for an unsigned push.
 func (w *Workspace) destination(o PushOptions, others []string) (*build.Destination, error) {
 	search, err := w.openCaches(append([]string{o.To}, others...))
 	if err != nil {
 		return nil, err
 	}
 	d := &build.Destination{Search: search, Push: search[0]}
+	if o.Unsigned {
+		if o.Key != "" {
+			return nil, errors.New("--unsigned and --key contradict each other; give one of them")
+		}
+		d.Signer = func() (verify.Signer, error) { return nil, nil }
+		return d, nil
+	}
+	ownCache := w.isAt(d.Push, w.Home.Cache)
 	d.Signer = sync.OnceValues(func() (verify.Signer, error) {
-		signer, err := w.Signer(o.Key, w.isAt(d.Push, w.Home.Cache))
+		signer, err := w.Signer(o.Key, ownCache)
 		if err != nil {
 			return nil, err
 		}
 		// Whoever signs with a key trusts it, even one that was given or made just now.
+		// What it has pushed counts as built, although the cache's readers may ask for more signers.
 		for _, c := range search {
 			c.Policy.Trusted = append(slices.Clip(c.Policy.Trusted), signer.Public())
 		}
+		d.Push.Policy = d.Push.Policy.Accepting(signer.Public())
 		return signer, nil
 	})
 	if o.Key != "" {
 		_, err = d.Signer()
+	} else if len(d.Push.Policy.Quorums) > 0 {
+		_, _ = d.Signer() // having no key matters only once there is something to push
 	}
 	return d, err
 }

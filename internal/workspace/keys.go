@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"context"
 	"errors"
 
 	"rcache/internal/keyring"
@@ -12,13 +13,13 @@ func (w *Workspace) Keyring() keyring.Keyring {
 	return keyring.Keyring{Home: w.Home, Site: w.Config.Site}
 }
 
-// Policy returns whose signatures this user accepts. It requires signatures;
-// the caller lifts that for the one cache that is set up so.
+// Policy returns the keys that this user trusts or has revoked. A cache's own
+// policy starts from it.
 func (w *Workspace) Policy() (verify.Policy, error) {
 	return w.Keyring().Policy()
 }
 
-// Signer returns the key for a push: the one at keyRef (a file or env://VARIABLE),
+// Signer returns the key for a push: the one at keyRef (see verify.LoadSigner),
 // or else the home's. A key is made unasked only for the home's own cache.
 func (w *Workspace) Signer(keyRef string, ownCache bool) (verify.Signer, error) {
 	key, err := w.signingKey(keyRef, ownCache)
@@ -31,9 +32,9 @@ func (w *Workspace) Signer(keyRef string, ownCache bool) (verify.Signer, error) 
 	return key, nil
 }
 
-func (w *Workspace) signingKey(keyRef string, ownCache bool) (*verify.PrivateKey, error) {
+func (w *Workspace) signingKey(keyRef string, ownCache bool) (verify.Signer, error) {
 	if keyRef != "" {
-		return verify.LoadPrivateKey(keyRef)
+		return verify.LoadSigner(context.Background(), keyRef)
 	}
 	key, _, err := w.Keyring().Own(ownCache)
 	if !ownCache || !errors.Is(err, keyring.ErrNoKey) {
