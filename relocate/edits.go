@@ -10,8 +10,10 @@ type Edit struct {
 	Offset int64
 	Length int
 	Text   string
+	Old    string // the bytes that it replaces
 
-	shift int64 // how far this edit and those before it move what follows
+	shift    int64  // how far this edit and those before it move what follows
+	outgrown string // the new ELF string, if Text only blanks the old one
 }
 
 func (e Edit) end() int64 { return e.Offset + int64(e.Length) }
@@ -21,7 +23,7 @@ func (edits Edits) add(offset int64, old, text string) Edits {
 		return edits
 	}
 	shift := edits.shiftBefore(len(edits)) + int64(len(text)-len(old))
-	return append(edits, Edit{Offset: offset, Length: len(old), Text: text, shift: shift})
+	return append(edits, Edit{Offset: offset, Length: len(old), Text: text, Old: old, shift: shift})
 }
 
 func (edits Edits) shiftBefore(i int) int64 {

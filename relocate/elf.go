@@ -50,28 +50,43 @@ const (
 type image struct {
 	*elf.File
 	content io.ReaderAt
+	dynamic []elf.Dyn64
 	strings int64 // offset of the dynamic string table
+}
+
+// openImage returns nil for anything but a dynamically linked ELF file.
+func openImage(content io.ReaderAt) *image {
+	file, err := elf.NewFile(content)
+	if err != nil {
+		return nil
+	}
+	img := &image{File: file, content: content}
+	img.dynamic = img.dynamicEntries()
+	table := img.dynamicValue(elf.DT_STRTAB)
+	if img.strings = img.offsetOf(table); table == 0 || img.strings < 0 {
+		return nil
+	}
+	return img
+}
+
+// dynamicValue returns 0 for a tag that is absent.
+func (img *image) dynamicValue(tag elf.DynTag) (value uint64) {
+	for _, e := range img.dynamic {
+		if elf.DynTag(e.Tag) == tag {
+			value = e.Val
+		}
+	}
+	return value
 }
 
 // readELF also returns the strings that may hold a path. A static, truncated
 // or debug-only file has none, and is relocated as plain binary data.
 func readELF(content io.ReaderAt) (*Linkage, []Span) {
-	file, err := elf.NewFile(content)
-	if err != nil {
+	img := openImage(content)
+	if img == nil {
 		return nil, nil
 	}
-	img := &image{File: file, content: content, strings: -1}
-	entries := img.dynamicEntries()
-	for _, e := range entries {
-		if elf.DynTag(e.Tag) == elf.DT_STRTAB {
-			img.strings = img.offsetOf(e.Val)
-		}
-	}
-	if img.strings < 0 {
-		return nil, nil
-	}
-
-	linkage := &Linkage{Class: file.Class, Machine: file.Machine}
+	linkage := &Linkage{Class: img.Class, Machine: img.Machine}
 	var spans []Span
 	read := func(kind SpanKind, offset int64) string {
 		text := img.stringAt(offset)
@@ -81,7 +96,7 @@ func readELF(content io.ReaderAt) (*Linkage, []Span) {
 	if interp := img.segment(elf.PT_INTERP); interp != nil {
 		linkage.Interpreter = read(Interpreter, int64(interp.Off))
 	}
-	for _, e := range entries {
+	for _, e := range img.dynamic {
 		at := img.strings + int64(e.Val)
 		switch elf.DynTag(e.Tag) {
 		case elf.DT_NEEDED:

@@ -1,7 +1,6 @@
 package relocate
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,6 +10,10 @@ import (
 // the path at the same position in To.
 type Move struct {
 	From, To []string
+
+	// Grow lets an RPATH, a RUNPATH, a needed library or an interpreter outgrow
+	// its place. The caller must then follow [Edits.Apply] with [Edits.Grow].
+	Grow bool
 }
 
 // A FitError reports new paths that are too long for a place of fixed size.
@@ -34,11 +37,10 @@ func (m Move) Edits(f *File) (Edits, error) {
 	padded := map[int]string{}
 	for span, sites := range f.groups {
 		if span != nil {
-			text, err := m.rewrite(span, sites, f.Kind)
-			if err != nil {
+			var err error
+			if edits, err = m.addSpan(edits, span, sites, f); err != nil {
 				return nil, err
 			}
-			edits = edits.add(span.Offset, string(span.Text), text)
 			continue
 		}
 		prefix := sites[0].Prefix()
@@ -88,6 +90,7 @@ func (m Move) Text(text string, f *File) (string, error) {
 	if f == nil {
 		return text, nil
 	}
+	m.Grow = false
 	edits, err := m.Edits(f)
 	if err != nil {
 		return "", err
@@ -104,34 +107,33 @@ func (m Move) substitute(text []byte, base int64, sites []Site) string {
 	return edits.String(string(text))
 }
 
-func (m Move) rewrite(span *Span, sites []Site, kind Kind) (string, error) {
+func (m Move) addSpan(edits Edits, span *Span, sites []Site, f *File) (Edits, error) {
 	switch span.Kind {
 	case RPath, RunPath, Needed, Interpreter:
-		return m.rewriteELFString(span, sites)
+		return m.addELFString(edits, span, sites, f.CannotGrow)
 	case Shebang:
-		return m.rewriteShebang(span, sites, kind)
+		text, err := m.rewriteShebang(span, sites, f.Kind)
+		return edits.add(span.Offset, string(span.Text), text), err
 	}
-	return "", fmt.Errorf("unknown kind of span %q in the relocation plan", span.Kind)
+	return nil, fmt.Errorf("unknown kind of span %q in the relocation plan", span.Kind)
 }
 
-// rewriteELFString keeps the string's size and its last path element, which
-// the linker may have given to a symbol as its name.
-func (m Move) rewriteELFString(span *Span, sites []Site) (string, error) {
+func (m Move) addELFString(edits Edits, span *Span, sites []Site, cannotGrow string) (Edits, error) {
 	text := m.substitute(span.Text, span.Offset, sites)
-	tail := string(span.Text[bytes.LastIndexByte(span.Text, '/')+1:])
-	spare := len(span.Text) - len(text)
-	needed := len(tail) + 1
-	if spare >= needed {
-		return text + strings.Repeat("\x00", spare-len(tail)) + tail, nil
+	fitted, excess := span.fit(text, int(sites[0].Offset()-span.Offset))
+	switch {
+	case excess == 0:
+		return edits.add(span.Offset, string(span.Text), fitted), nil
+	case m.Grow && cannotGrow == "":
+		blanking := Edit{Offset: span.Offset, Length: len(span.Text), Text: span.blank(), Old: string(span.Text), outgrown: text}
+		blanking.shift = edits.shiftBefore(len(edits))
+		return append(edits, blanking), nil
 	}
-	if strings.HasSuffix(text, tail) {
-		needed = 0
+	place := "ELF " + string(span.Kind)
+	if m.Grow {
+		place += " (which cannot grow, as " + cannotGrow + ")"
 	}
-	if spare >= needed {
-		at := sites[0].Offset() - span.Offset
-		return text[:at] + strings.Repeat("/", spare) + text[at:], nil
-	}
-	return "", &FitError{Place: "ELF " + string(span.Kind), Excess: m.excessEach(needed-spare, sites)}
+	return nil, &FitError{Place: place, Excess: m.excessEach(excess, sites)}
 }
 
 func (m Move) rewriteShebang(span *Span, sites []Site, kind Kind) (string, error) {

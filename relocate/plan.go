@@ -3,8 +3,15 @@
 // It works in two steps that may run on different machines. A [Scanner] finds,
 // once, every place where a file names a prefix, and describes it as a [File].
 // A [Move] turns that description into [Edits], which are applied while the
-// file is written, so that nothing is read twice.
+// file is written, so that nothing is read twice. Only an ELF file whose paths
+// have outgrown their place needs a further step, [Edits.Grow].
 package relocate
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
 
 // A Kind says how a file takes a path of another length.
 type Kind string
@@ -21,6 +28,9 @@ type File struct {
 	Kind  Kind   `json:"kind"`
 	Sites []Site `json:"sites"`           // ascending, not overlapping
 	Spans []Span `json:"spans,omitempty"` // ascending, not overlapping
+
+	// CannotGrow says why the ELF strings must fit where they are, if they must.
+	CannotGrow string `json:"cannot_grow,omitempty"`
 }
 
 // A Site is a prefix in a file: its offset, then its position in the list that
@@ -53,6 +63,37 @@ type Span struct {
 }
 
 func (s Span) end() int64 { return s.Offset + int64(len(s.Text)) }
+
+// tail is the last path element of an ELF string. It stays in its place, since
+// the linker may have given it to a symbol as its name.
+func (s Span) tail() string { return string(s.Text[bytes.LastIndexByte(s.Text, '/')+1:]) }
+
+// blank returns what overwrites an ELF string that is no longer used.
+func (s Span) blank() string { return strings.Repeat("\x00", len(s.Text)-len(s.tail())) + s.tail() }
+
+// fit returns what overwrites an ELF string to make it text, or else how much
+// too long text is. Slashes may be added at the offset slash, unless that is negative.
+func (s Span) fit(text string, slash int) (fitted string, excess int) {
+	tail, spare := s.tail(), len(s.Text)-len(text)
+	if spare > len(tail) {
+		return text + strings.Repeat("\x00", spare-len(tail)) + tail, 0
+	}
+	if slash < 0 || !strings.HasSuffix(text, tail) {
+		return "", len(tail) + 1 - spare
+	}
+	if spare < 0 {
+		return "", -spare
+	}
+	return text[:slash] + strings.Repeat("/", spare) + text[slash:], 0
+}
+
+// sharesTail reports whether s ends in, or is the end of, another path. Ending
+// one early would cut off the other.
+func (s Span) sharesTail(spans []Span) bool {
+	return slices.ContainsFunc(spans, func(other Span) bool {
+		return other.end() == s.end() && other.Offset != s.Offset && bytes.IndexByte(other.Text, '/') >= 0
+	})
+}
 
 // FixedSites returns the sites whose replacement can be no longer than the
 // prefix itself: those in binary data of unknown structure.

@@ -94,6 +94,9 @@ func (s *Scan) Finish() (*File, *Linkage) {
 		return nil, linkage
 	}
 	file.Spans = spansWithSites(spans, file.Sites)
+	if s.isELF && file.Spans != nil {
+		file.CannotGrow = obstacle(s.content, s.size)
+	}
 	return file, linkage
 }
 
@@ -107,11 +110,7 @@ func spansWithSites(spans []Span, sites []Site) []Span {
 		if next == len(sites) || sites[next].Offset() >= span.end() {
 			continue
 		}
-		// Ending a string early would cut off another that shares its tail.
-		shared := slices.ContainsFunc(spans, func(other Span) bool {
-			return other.end() == span.end() && other.Offset != span.Offset && bytes.IndexByte(other.Text, '/') >= 0
-		})
-		if !shared && (i == 0 || spans[i-1].Offset != span.Offset) {
+		if !span.sharesTail(spans) && (i == 0 || spans[i-1].Offset != span.Offset) {
 			kept = append(kept, span)
 		}
 	}

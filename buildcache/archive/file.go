@@ -35,15 +35,16 @@ func (d descriptor) ReadAt(p []byte, offset int64) (done int, err error) {
 	return done, nil
 }
 
-func (d descriptor) writeAt(p []byte, offset int64) error {
-	for len(p) > 0 {
-		n, err := retryInterrupted(func() (int, error) { return unix.Pwrite(int(d), p, offset) })
+// WriteAt implements io.WriterAt.
+func (d descriptor) WriteAt(p []byte, offset int64) (done int, err error) {
+	for done < len(p) {
+		n, err := retryInterrupted(func() (int, error) { return unix.Pwrite(int(d), p[done:], offset+int64(done)) })
 		if err != nil {
-			return err
+			return done, err
 		}
-		p, offset = p[n:], offset+int64(n)
+		done += n
 	}
-	return nil
+	return done, nil
 }
 
 func (d descriptor) close() error { return unix.Close(int(d)) }

@@ -101,14 +101,14 @@ func (t *tree) create(m *Member) (descriptor, error) {
 	if err != nil {
 		return 0, err
 	}
-	return openAt(t.top, path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, uint32(m.Mode))
+	return openAt(t.top, path, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, uint32(m.Mode))
 }
 
-// seal gives a finished file its time and closes it. All files share one time,
-// so that no source looks newer than what was compiled from it.
-func (t *tree) seal(fd descriptor) error {
-	var err error
-	if !t.ModTime.IsZero() {
+// seal grows a written file if it must, gives it its time and closes it. All files
+// share one time, so that no source looks newer than what was compiled from it.
+func (t *tree) seal(fd descriptor, f file) error {
+	err := t.Edits[f.number].Grow(fd, f.Size)
+	if err == nil && !t.ModTime.IsZero() {
 		err = fd.setTimes(&t.times)
 	}
 	return errors.Join(err, fd.close())
@@ -123,18 +123,18 @@ func (t *tree) writePart(f file, content []byte, offset int64) error {
 		if err != nil {
 			return err
 		}
-		if err := fd.writeAt(content, 0); err != nil {
+		if _, err := fd.WriteAt(content, 0); err != nil {
 			_ = fd.close()
 			return err
 		}
-		return t.seal(fd)
+		return t.seal(fd, f)
 	}
 
 	shared, err := t.openPartial(f)
 	if err != nil {
 		return err
 	}
-	if err := shared.writeAt(content, offset); err != nil {
+	if _, err := shared.WriteAt(content, offset); err != nil {
 		return err
 	}
 	t.mu.Lock()
@@ -145,7 +145,7 @@ func (t *tree) writePart(f file, content []byte, offset int64) error {
 	}
 	t.mu.Unlock()
 	if whole {
-		return t.seal(shared.descriptor)
+		return t.seal(shared.descriptor, f)
 	}
 	return nil
 }
@@ -187,7 +187,7 @@ func (t *tree) makeEmpty(m *Member, number int) error {
 		if err != nil {
 			return err
 		}
-		return t.seal(fd)
+		return t.seal(fd, file{m, number})
 	}
 	path, err := t.place(m)
 	if err != nil {
