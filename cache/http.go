@@ -10,16 +10,24 @@ import (
 	"strings"
 )
 
-const maxRedirects = 10
+const (
+	maxRedirects = 10
+	userAgent    = "rcache"
+)
 
 // httpStore reads objects from a plain web server.
 type httpStore struct {
-	base   *url.URL // its user and query go with every request
-	client *http.Client
+	base     *url.URL // its user and query go with every request
+	client   *http.Client
+	landmark landmark
 }
 
-func openHTTP(base *url.URL) *httpStore {
-	return &httpStore{base, &http.Client{Transport: newTransport(), CheckRedirect: keepSecretsAtOrigin}}
+func openHTTP(base *url.URL, known string) *httpStore {
+	return &httpStore{base: base, client: newClient(), landmark: landmark{key: known}}
+}
+
+func newClient() *http.Client {
+	return &http.Client{Transport: patientTransport{newTransport()}, CheckRedirect: keepSecretsAtOrigin}
 }
 
 // keepSecretsAtOrigin is stricter than net/http, which ignores scheme and port.
@@ -44,7 +52,7 @@ func (s *httpStore) Location(key string) string {
 }
 
 // request returns a response whose status is 200, 206 or 416.
-func (s *httpStore) request(ctx context.Context, op, method, key, byteRange string) (*http.Response, error) {
+func (s *httpStore) request(ctx context.Context, op, method, key string, offset, length int64) (*http.Response, error) {
 	if err := checkKey(s, op, key); err != nil {
 		return nil, err
 	}
@@ -58,37 +66,62 @@ func (s *httpStore) request(ctx context.Context, op, method, key, byteRange stri
 		password, _ := user.Password()
 		req.SetBasicAuth(user.Username(), password)
 	}
-	if byteRange != "" {
-		req.Header.Set("Range", byteRange)
-	}
-	req.Header.Set("User-Agent", "rcache")
+	setRange(req.Header, offset, length)
+	req.Header.Set("User-Agent", userAgent)
 	resp, err := s.client.Do(req)
 	if err != nil {
 		return nil, transportError(ctx, op, location, err)
 	}
+	if err = refusal(op, location, resp); s.hidesMiss(ctx, key, resp) {
+		err = &Error{op, location, ErrNotFound, nil}
+	}
+	return resp, err
+}
+
+// hidesMiss finds the 403 with which a public bucket, read as a web server, answers for an absent object.
+func (s *httpStore) hidesMiss(ctx context.Context, key string, resp *http.Response) bool {
+	fromS3 := resp.Header.Get("X-Amz-Request-Id") != "" || resp.Header.Get("Server") == "AmazonS3"
+	return resp.StatusCode == http.StatusForbidden && fromS3 && s.landmark.proves(key, func(landmark string) bool {
+		_, err := s.Stat(ctx, landmark)
+		return err == nil
+	})
+}
+
+func setRange(header http.Header, offset, length int64) {
+	if byteRange := rangeHeader(offset, length); byteRange != "" {
+		header.Set("Range", byteRange)
+	}
+}
+
+// refusal returns nil for a status of 200, 206 or 416, and otherwise closes the response.
+func refusal(op, location string, resp *http.Response) error {
 	switch resp.StatusCode {
 	case http.StatusOK, http.StatusPartialContent, http.StatusRequestedRangeNotSatisfiable:
-		return resp, nil
+		return nil
 	}
 	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // lets the connection be used again
 	resp.Body.Close()
-	return nil, &Error{op, location, statusKind(resp.StatusCode), errors.New("HTTP " + resp.Status)}
+	return &Error{op, location, statusKind(resp.StatusCode), errors.New("HTTP " + resp.Status)}
 }
 
 func (s *httpStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	resp, err := s.request(ctx, "read", http.MethodGet, key, rangeHeader(offset, length))
+	resp, err := s.request(ctx, "read", http.MethodGet, key, offset, length)
 	if err != nil {
 		return nil, err
 	}
+	return responseBody(ctx, s.Location(key), resp, offset, length)
+}
+
+func responseBody(ctx context.Context, location string, resp *http.Response, offset, length int64) (io.ReadCloser, error) {
 	if resp.StatusCode == http.StatusRequestedRangeNotSatisfiable {
 		resp.Body.Close()
 		return http.NoBody, nil
 	}
-	return newBody(ctx, s.Location(key), resp.Body, resp.Header, offset, length)
+	return newBody(ctx, location, resp.Body, resp.Header, offset, length)
 }
 
 func (s *httpStore) Stat(ctx context.Context, key string) (Info, error) {
-	resp, err := s.request(ctx, "stat", http.MethodHead, key, "")
+	resp, err := s.request(ctx, "stat", http.MethodHead, key, 0, ToEnd)
 	if err != nil {
 		return Info{}, err
 	}

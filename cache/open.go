@@ -9,12 +9,18 @@ import (
 
 // Options holds what a URL does not say. The zero value is ready to use.
 type Options struct {
-	S3 S3Options
+	S3  S3Options
+	OCI OCIOptions
+
+	// Landmark is the key of an object that the store has unless it is empty. To
+	// those who may not list, S3 denies a read of an absent object; if the
+	// landmark can be read just then, that denial is reported as [ErrNotFound].
+	Landmark string
 }
 
-// Open returns the store at location: a path, or a file:, s3:, http: or https:
-// URL. It makes no connection and creates nothing. Remote stores come wrapped
-// by [WithRetries].
+// Open returns the store at location: a path, or a file:, s3:, oci:, oci+http:,
+// http: or https: URL. It makes no connection and creates nothing. Remote stores
+// come wrapped by [WithRetries].
 func Open(location string, opts Options) (Store, error) {
 	scheme, rest, hasColon := strings.Cut(location, ":")
 	scheme = strings.ToLower(scheme)
@@ -25,10 +31,10 @@ func Open(location string, opts Options) (Store, error) {
 		return OpenDir(location)
 	case scheme == "file":
 		return openFileURL(rest)
-	case scheme == "s3" || scheme == "http" || scheme == "https":
+	case scheme == "s3" || scheme == "oci" || scheme == "oci+http" || scheme == "http" || scheme == "https":
 		return openRemote(scheme, location, opts)
 	case strings.HasPrefix(rest, "//"):
-		return nil, fmt.Errorf("%s: is not a known kind of store; use a path or a file:, s3:, http: or https: URL", scheme)
+		return nil, fmt.Errorf("%s: is not a known kind of store; use a path or a file:, s3:, oci:, oci+http:, http: or https: URL", scheme)
 	}
 	return OpenDir(location)
 }
@@ -56,12 +62,18 @@ func openRemote(scheme, location string, opts Options) (Store, error) {
 		return nil, fmt.Errorf("a store's %s: URL is malformed; write %[1]s://NAME/PATH, with special characters percent-encoded", scheme)
 	}
 	var store Store
-	if scheme == "s3" {
-		if store, err = openS3(u, opts.S3); err != nil {
-			return nil, fmt.Errorf("s3://%s%s: %w", u.Host, u.Path, err)
-		}
-	} else {
-		store = openHTTP(u)
+	switch scheme {
+	case "s3":
+		store, err = openS3(u, opts.S3, opts.Landmark)
+	case "oci", "oci+http":
+		var registry *Registry
+		registry, err = openRegistry(u, opts.OCI)
+		store = &ociStore{Registry: registry}
+	default:
+		store = openHTTP(u, opts.Landmark)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s://%s%s: %w", scheme, u.Host, u.Path, err)
 	}
 	return WithRetries(store), nil
 }

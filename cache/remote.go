@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -17,6 +18,8 @@ const (
 	dialTimeout = 15 * time.Second
 	// A transfer may take any time, but not this long without moving a byte.
 	idleTimeout = time.Minute
+
+	longestRetryAfter = 30 // seconds
 )
 
 func newTransport() *http.Transport {
@@ -36,6 +39,24 @@ func newTransport() *http.Transport {
 		DisableCompression:  true, // an object's bytes must arrive as they are stored
 		WriteBufferSize:     64 << 10,
 	}
+}
+
+// patientTransport holds back a refusal for as long as its Retry-After header
+// asks, so that the next try is not too soon.
+type patientTransport struct{ http.RoundTripper }
+
+func (t patientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.RoundTripper.RoundTrip(req)
+	if err != nil || resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode != http.StatusServiceUnavailable {
+		return resp, err
+	}
+	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil && seconds <= longestRetryAfter {
+		select {
+		case <-time.After(time.Duration(seconds) * time.Second):
+		case <-req.Context().Done():
+		}
+	}
+	return resp, nil
 }
 
 // idleConn fails once no byte has moved either way for idleTimeout.

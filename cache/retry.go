@@ -21,6 +21,15 @@ type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
+// A staleError is a cause of [ErrDenied] that renewed credentials may cure.
+type staleError struct{ error }
+
+func curable(err error) bool {
+	_, final := errors.AsType[finalError](err)
+	_, stale := errors.AsType[staleError](err)
+	return !final && (stale || errors.Is(err, ErrUnreachable))
+}
+
 // backoff paces the tries of one operation. The zero value is ready to use.
 type backoff struct {
 	retries int
@@ -29,7 +38,7 @@ type backoff struct {
 
 // again reports whether err deserves another try, after pausing for it.
 func (b *backoff) again(ctx context.Context, err error) bool {
-	if _, final := errors.AsType[finalError](err); final || !errors.Is(err, ErrUnreachable) {
+	if !curable(err) {
 		return false
 	}
 	if b.retries == 0 {
@@ -50,12 +59,19 @@ func (b *backoff) again(ctx context.Context, err error) bool {
 
 // retry marks the error that it gives up on, so that nested retries do not multiply.
 func retry(ctx context.Context, try func() error) error {
+	return retrySteps(ctx, func(func()) error { return try() })
+}
+
+// retrySteps is retry for work that goes on from where it broke. Its tries are
+// counted anew whenever it reports progress.
+func retrySteps(ctx context.Context, try func(progress func()) error) error {
 	var b backoff
-	err := try()
+	progress := func() { b = backoff{} }
+	err := try(progress)
 	for b.again(ctx, err) {
-		err = try()
+		err = try(progress)
 	}
-	if e, ok := errors.AsType[*Error](err); ok && errors.Is(e.Kind, ErrUnreachable) && e.Err != nil {
+	if e, ok := errors.AsType[*Error](err); ok && curable(e) && e.Err != nil {
 		return &Error{e.Op, e.Location, e.Kind, finalError{e.Err}}
 	}
 	return err
@@ -106,7 +122,16 @@ func (s retrying) List(ctx context.Context, prefix string) iter.Seq2[Info, error
 }
 
 func (s retrying) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	r := &resumingReader{ctx: ctx, store: s.Store, key: key, offset: offset, length: length}
+	return resume(ctx, s.Location(key), offset, length, func(offset, length int64) (io.ReadCloser, error) {
+		return s.Store.Get(ctx, key, offset, length)
+	})
+}
+
+// A rangeOpener reads a part of one object.
+type rangeOpener func(offset, length int64) (io.ReadCloser, error)
+
+func resume(ctx context.Context, location string, offset, length int64, get rangeOpener) (io.ReadCloser, error) {
+	r := &resumingReader{ctx: ctx, get: get, location: location, offset: offset, length: length}
 	var err error
 	if r.current, err = r.open(); err != nil {
 		return nil, err
@@ -116,8 +141,8 @@ func (s retrying) Get(ctx context.Context, key string, offset, length int64) (io
 
 type resumingReader struct {
 	ctx            context.Context
-	store          Store
-	key            string
+	get            rangeOpener
+	location       string
 	offset, length int64 // of what is left
 	current        io.ReadCloser
 	started        bool // some bytes were passed on
@@ -127,7 +152,7 @@ type resumingReader struct {
 
 func (r *resumingReader) open() (opened io.ReadCloser, err error) {
 	err = retry(r.ctx, func() error {
-		opened, err = r.store.Get(r.ctx, r.key, r.offset, r.length)
+		opened, err = r.get(r.offset, r.length)
 		return err
 	})
 	return opened, err
@@ -162,7 +187,7 @@ func (r *resumingReader) resume() error {
 	r.current = next
 	previous.Close()
 	if r.started && version(previous) != version(next) {
-		return &Error{"read", r.store.Location(r.key), ErrUnreachable, errors.New("the object was replaced during a broken transfer; try again")}
+		return &Error{"read", r.location, ErrUnreachable, errors.New("the object was replaced during a broken transfer; try again")}
 	}
 	return nil
 }

@@ -12,7 +12,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
@@ -32,14 +31,18 @@ type S3Options struct {
 	SessionToken    string // a mirror's access_token
 }
 
-func openS3(u *url.URL, opts S3Options) (*s3Store, error) {
+func (o *S3Options) profileName() string {
+	return cmp.Or(o.Profile, os.Getenv("AWS_PROFILE"), "default")
+}
+
+func openS3(u *url.URL, opts S3Options, known string) (*s3Store, error) {
 	if u.User != nil {
 		return nil, errors.New("credentials do not go in the URL; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	if err := s3utils.CheckValidBucketName(u.Host); err != nil {
 		return nil, fmt.Errorf("%w; write s3://BUCKET/PREFIX, and name the server in AWS_ENDPOINT_URL", err)
 	}
-	s := &s3Store{bucket: u.Host, transfers: make(chan struct{}, maxTransfers)}
+	s := &s3Store{bucket: u.Host, landmark: landmark{key: known}, transfers: make(chan struct{}, maxTransfers)}
 	if prefix := strings.Trim(u.Path, "/"); prefix != "" {
 		s.prefix = prefix + "/"
 	}
@@ -50,12 +53,11 @@ func openS3(u *url.URL, opts S3Options) (*s3Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	profile, err := loadProfile(cmp.Or(opts.Profile, os.Getenv("AWS_PROFILE"), "default"))
+	profile, err := loadProfile(opts.profileName())
 	if err != nil {
 		return nil, err
 	}
-	provider, err := findCredentials(opts, profile)
-	if err != nil {
+	if s.credentials, err = findCredentials(opts, profile); err != nil {
 		return nil, err
 	}
 	endpoint, err := findEndpoint(opts, profile)
@@ -66,17 +68,18 @@ func openS3(u *url.URL, opts S3Options) (*s3Store, error) {
 		// Buckets of one name on two servers must not pass for one store.
 		s.server = "?endpoint=" + endpoint.Scheme + "://" + endpoint.Host
 	}
-	transport, err := s3Transport(profile)
+	transport, err := trustingTransport(profile)
 	if err != nil {
 		return nil, err
 	}
-	if s.anonymous = provider == nil; s.anonymous {
-		provider = &credentials.Static{}
+	var provider credentials.Provider = &credentials.Static{}
+	if s.credentials != nil {
+		provider = s.credentials
 	}
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
-		Creds:        credentials.New(labelledProvider{provider}),
+		Creds:        credentials.New(provider),
 		Secure:       endpoint.Scheme == "https",
-		Transport:    transport,
+		Transport:    s3Transport{patientTransport{transport}},
 		Region:       cmp.Or(opts.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), profile["region"]),
 		BucketLookup: lookup,
 		MaxRetries:   1, // that is, one try: WithRetries sets the policy
@@ -117,7 +120,7 @@ func findEndpoint(opts S3Options, profile awsProfile) (*url.URL, error) {
 	return u, nil
 }
 
-func s3Transport(profile awsProfile) (*http.Transport, error) {
+func trustingTransport(profile awsProfile) (*http.Transport, error) {
 	transport := newTransport()
 	bundle := cmp.Or(os.Getenv("AWS_CA_BUNDLE"), profile["ca_bundle"])
 	if bundle == "" {
@@ -137,16 +140,20 @@ func s3Transport(profile awsProfile) (*http.Transport, error) {
 // An awsProfile holds a profile's settings. It is nil if there is no such profile.
 type awsProfile map[string]string
 
-// loadProfile reads what the client's own provider does not pass on: the region,
-// the endpoint, and whether there are credentials at all.
+// awsFiles returns the files that hold profiles; the later one wins.
+func awsFiles() []string {
+	files := []string{os.Getenv("AWS_CONFIG_FILE"), os.Getenv("AWS_SHARED_CREDENTIALS_FILE")}
+	if home, err := os.UserHomeDir(); err == nil {
+		for i, name := range []string{"config", "credentials"} {
+			files[i] = cmp.Or(files[i], filepath.Join(home, ".aws", name))
+		}
+	}
+	return files
+}
+
 func loadProfile(name string) (awsProfile, error) {
 	var profile awsProfile
-	home, _ := os.UserHomeDir()
-	for _, file := range []struct{ variable, base string }{{"AWS_CONFIG_FILE", "config"}, {"AWS_SHARED_CREDENTIALS_FILE", "credentials"}} {
-		path := os.Getenv(file.variable)
-		if path == "" && home != "" {
-			path = filepath.Join(home, ".aws", file.base)
-		}
+	for _, path := range awsFiles() {
 		text, err := os.ReadFile(path)
 		if isMissing(err) || errors.Is(err, fs.ErrPermission) {
 			continue
@@ -154,7 +161,7 @@ func loadProfile(name string) (awsProfile, error) {
 		if err != nil {
 			return nil, err
 		}
-		parsed, err := ini.Load(text)
+		parsed, err := ini.LoadSources(ini.LoadOptions{SpaceBeforeInlineComment: true}, text)
 		if err != nil { // it quotes the line, which may be a secret
 			return nil, fmt.Errorf("%s is not a valid AWS settings file", path)
 		}
@@ -172,51 +179,4 @@ func loadProfile(name string) (awsProfile, error) {
 		return nil, fmt.Errorf("there is no AWS profile %q in ~/.aws/config or ~/.aws/credentials", name)
 	}
 	return profile, nil
-}
-
-// findCredentials picks one source, or nil for anonymous access. A source that
-// is set up but fails is an error, never a reason to try the next.
-func findCredentials(opts S3Options, profile awsProfile) (credentials.Provider, error) {
-	if opts.AccessKeyID != "" || opts.SecretAccessKey != "" {
-		return staticCredentials(opts.AccessKeyID, opts.SecretAccessKey, opts.SessionToken)
-	}
-	if opts.Profile == "" {
-		if id, secret := os.Getenv("AWS_ACCESS_KEY_ID"), os.Getenv("AWS_SECRET_ACCESS_KEY"); id != "" || secret != "" {
-			return staticCredentials(id, secret, cmp.Or(opts.SessionToken, os.Getenv("AWS_SESSION_TOKEN")))
-		}
-		if os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE") != "" {
-			// With that variable set, this provider asks STS and nothing else.
-			return &credentials.IAM{Endpoint: cmp.Or(os.Getenv("AWS_ENDPOINT_URL_STS"), os.Getenv("AWS_ENDPOINT_URL"))}, nil
-		}
-	}
-	if profile["role_arn"] != "" {
-		return nil, errors.New("AWS profiles with role_arn are not supported; use `aws configure export-credentials` or credential_process")
-	}
-	if cmp.Or(profile["aws_access_key_id"], profile["aws_secret_access_key"], profile["credential_process"], profile["sso_role_name"]) != "" {
-		return &credentials.FileAWSCredentials{Profile: opts.Profile}, nil
-	}
-	if optedIn, _ := strconv.ParseBool(os.Getenv("RCACHE_S3_INSTANCE_CREDENTIALS")); optedIn {
-		return &credentials.IAM{}, nil
-	}
-	return nil, nil
-}
-
-func staticCredentials(id, secret, token string) (credentials.Provider, error) {
-	if id == "" || secret == "" {
-		return nil, errors.New("only half of an access key is set; set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or both halves of access_pair")
-	}
-	return &credentials.Static{Value: credentials.Value{AccessKeyID: id, SecretAccessKey: secret, SessionToken: token, SignerType: credentials.SignatureV4}}, nil
-}
-
-type credentialsError struct{ error }
-
-// labelledProvider lets a failure to get credentials be told from one to reach S3.
-type labelledProvider struct{ credentials.Provider }
-
-func (p labelledProvider) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
-	value, err := p.Provider.RetrieveWithCredContext(cc)
-	if err != nil {
-		err = credentialsError{fmt.Errorf("get AWS credentials: %w", err)}
-	}
-	return value, err
 }

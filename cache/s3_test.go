@@ -55,6 +55,17 @@ func TestMinIO(t *testing.T) {
 	}
 }
 
+func TestOtherS3Servers(t *testing.T) {
+	for name, start := range map[string]func(testing.TB) *testenv.S3Server{"SeaweedFS": testenv.StartSeaweedFS, "Garage": testenv.StartGarage} {
+		t.Run(name, func(t *testing.T) {
+			server := start(t)
+			server.Setenv(t)
+			cachetest.Run(t, func(t *testing.T) cache.Store { return open(t, bucketURL+"/"+path.Base(t.Name())) })
+			t.Run("SurvivesFaults", func(t *testing.T) { survivesFaults(t, server) })
+		})
+	}
+}
+
 func findsCredentials(t *testing.T, server *testenv.MinIO) {
 	must(t, put(t, open(t, bucketURL), "private", "x"))
 	settings := filepath.Join(t.TempDir(), "config")

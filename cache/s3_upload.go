@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -25,7 +26,7 @@ const (
 // Put streams from src, and so holds no part in memory. Bodies are plain, with
 // no chunked signatures or trailers, which many servers reject.
 func (s *s3Store) Put(ctx context.Context, key string, src io.ReaderAt, size int64) error {
-	if err := checkKey(s, "write", key); err != nil {
+	if err := s.check(ctx, "write", key); err != nil {
 		return err
 	}
 	if size > minPartSize {
@@ -53,8 +54,7 @@ func (s *s3Store) putParts(ctx context.Context, key string, src io.ReaderAt, siz
 	}
 	parts, err := s.sendParts(ctx, key, id, src, size)
 	if err == nil {
-		_, err = s.core.CompleteMultipartUpload(ctx, s.bucket, s.prefix+key, id, parts, minio.PutObjectOptions{})
-		err = s.fail(ctx, "write", key, err)
+		err = s.complete(ctx, key, id, parts)
 	}
 	if err != nil {
 		// Parts cost storage until they are aborted, so this outlives an interrupt.
@@ -63,6 +63,20 @@ func (s *s3Store) putParts(ctx context.Context, key string, src io.ReaderAt, siz
 		_ = s.core.AbortMultipartUpload(ctx, s.bucket, s.prefix+key, id) // err says more
 	}
 	return err
+}
+
+// complete tries again by itself, to spare the parts. If the upload is gone, as
+// when an answer was lost, it is for the caller to start a new one.
+func (s *s3Store) complete(ctx context.Context, key, id string, parts []minio.CompletePart) error {
+	var gone error
+	err := retry(ctx, func() error {
+		_, err := s.core.CompleteMultipartUpload(ctx, s.bucket, s.prefix+key, id, parts, minio.PutObjectOptions{})
+		if minio.ToErrorResponse(err).Code == minio.NoSuchUpload {
+			gone, err = err, nil
+		}
+		return s.fail(ctx, "write", key, err)
+	})
+	return cmp.Or(err, s.fail(ctx, "write", key, gone))
 }
 
 func (s *s3Store) sendParts(ctx context.Context, key, id string, src io.ReaderAt, size int64) ([]minio.CompletePart, error) {

@@ -1,6 +1,6 @@
-// Package cache stores objects by key in a directory, an S3 bucket or, for
-// reading, on a web server. Source mirrors and binary caches both live in a
-// [Store].
+// Package cache stores objects by key in a directory, an S3 bucket, an OCI
+// registry or, for reading, on a web server. Source mirrors and binary caches
+// both live in a [Store].
 //
 // The package moves bytes and does not judge them: check what you read with
 // package verify.

@@ -1,0 +1,197 @@
+package cache
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/opencontainers/go-digest"
+	oci "github.com/opencontainers/image-spec/specs-go/v1"
+	"golang.org/x/sync/errgroup"
+	"oras.land/oras-go/v2/errdef"
+)
+
+// docs/registries.md specifies how an object is stored.
+const (
+	objectType        = "application/vnd.rcache.object.v1"
+	keyAnnotation     = "rcache.key"
+	dataAnnotation    = "rcache.data"
+	deletedAnnotation = "rcache.deleted"
+
+	longestTag   = 128
+	readableTag  = 94 // what a longer tag keeps of its start
+	listRequests = 32
+)
+
+// ociStore keeps each object as a tagged artifact of one repository, so that
+// the registry's garbage collector sees all that is in use.
+type ociStore struct {
+	*Registry
+	hasEmptyBlob  atomic.Bool
+	emptyBlobMu   sync.Mutex
+	refusesDelete atomic.Bool
+
+	// blobs has the keys that were found to be named by their digest. Those
+	// cannot change, so each further range takes one request and not two.
+	blobs sync.Map
+}
+
+// An ociObject is what a manifest says.
+type ociObject struct {
+	Info
+	manifest oci.Descriptor
+	layer    digest.Digest // empty if the content is in data
+	data     []byte
+}
+
+// escapeTag keeps prefixes, so that a listing can pass over tags unread.
+func escapeTag(key string) string {
+	var tag strings.Builder
+	for i, c := range []byte(key) {
+		switch {
+		case 'a' <= c|0x20 && c|0x20 <= 'z', '0' <= c && c <= '9', i > 0 && (c == '.' || c == '-'):
+			tag.WriteByte(c)
+		case c == '/':
+			tag.WriteString("__")
+		default:
+			fmt.Fprintf(&tag, "_%02X", c)
+		}
+	}
+	return tag.String()
+}
+
+func tagOf(key string) string {
+	tag := escapeTag(key)
+	if len(tag) > longestTag {
+		tag = (tag[:readableTag] + "_-" + digest.FromString(key).Encoded())[:longestTag]
+	}
+	return tag
+}
+
+func namedByDigest(key string, d digest.Digest) bool {
+	return d == digest.NewDigestFromEncoded(digest.SHA256, path.Base(key))
+}
+
+func (s *ociStore) Location(key string) string {
+	return strings.TrimSuffix(s.String()+"/"+key, "/")
+}
+
+// object reports a tag that is another program's, or marks a deletion, as not found.
+func (s *ociStore) object(ctx context.Context, tag string) (ociObject, error) {
+	m, self, err := s.manifest(ctx, tag)
+	if err != nil {
+		return ociObject{}, err
+	}
+	o := ociObject{Info: Info{Key: m.Annotations[keyAnnotation]}, manifest: self}
+	if m.ArtifactType != objectType || !validKey(o.Key) || tagOf(o.Key) != tag || m.Annotations[deletedAnnotation] != "" {
+		return o, errdef.ErrNotFound
+	}
+	o.ModTime, _ = time.Parse(time.RFC3339, m.Annotations[oci.AnnotationCreated]) // zero if it does not say
+	if inline, ok := m.Annotations[dataAnnotation]; ok {
+		o.data, err = base64.StdEncoding.DecodeString(inline)
+		o.Size = int64(len(o.data))
+		return o, err
+	}
+	if len(m.Layers) != 1 {
+		return o, fmt.Errorf("its manifest has %d layers; upgrade rcache", len(m.Layers))
+	}
+	o.layer, o.Size = m.Layers[0].Digest, m.Layers[0].Size
+	return o, nil
+}
+
+func (s *ociStore) find(ctx context.Context, op, key string) (ociObject, error) {
+	if err := checkKey(s, op, key); err != nil {
+		return ociObject{}, err
+	}
+	o, err := s.object(ctx, tagOf(key))
+	if err == nil && namedByDigest(key, o.layer) {
+		s.blobs.Store(key, o.layer)
+	} else {
+		s.blobs.Delete(key)
+	}
+	return o, s.fail(ctx, op, s.Location(key), err)
+}
+
+func (s *ociStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	if layer, ok := s.blobs.Load(key); ok {
+		return s.blob(ctx, s.Location(key), layer.(digest.Digest), offset, length)
+	}
+	o, err := s.find(ctx, "read", key)
+	if err != nil {
+		return nil, err
+	}
+	if o.layer == "" {
+		return limit(io.NopCloser(bytes.NewReader(o.data[min(offset, o.Size):])), length), nil
+	}
+	return s.blob(ctx, s.Location(key), o.layer, offset, length)
+}
+
+// Stat asks for the layer too, since a registry can lose one and keep its manifest.
+func (s *ociStore) Stat(ctx context.Context, key string) (Info, error) {
+	o, err := s.find(ctx, "stat", key)
+	if err == nil && o.layer != "" {
+		_, err = s.repo.Blobs().Resolve(ctx, o.layer.String())
+		err = s.fail(ctx, "stat", s.Location(key), err)
+	}
+	return o.Info, err
+}
+
+// List reads all tags, as registries do not agree on their order, and then the
+// manifest of each that matches.
+func (s *ociStore) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
+	return func(yield func(Info, error) bool) {
+		if !validPrefix(prefix) {
+			yield(Info{}, &Error{"list", keyAsGiven(s, prefix), ErrInvalidKey, nil})
+			return
+		}
+		tags, err := s.Tags(ctx)
+		if err != nil {
+			yield(Info{}, err)
+			return
+		}
+		start := fmt.Sprintf("%.*s", readableTag, escapeTag(prefix))
+		tags = slices.DeleteFunc(tags, func(tag string) bool { return !strings.HasPrefix(tag, start) })
+		for batch := range slices.Chunk(tags, 32*listRequests) {
+			infos, err := s.describe(ctx, batch)
+			if err != nil {
+				yield(Info{}, err)
+				return
+			}
+			for _, info := range infos {
+				if info.Key != "" && strings.HasPrefix(info.Key, prefix) && !yield(info, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// describe leaves the place of a tag empty if it names no object.
+func (s *ociStore) describe(ctx context.Context, tags []string) ([]Info, error) {
+	infos := make([]Info, len(tags))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(listRequests)
+	for i, tag := range tags {
+		group.Go(func() error {
+			return retry(ctx, func() error {
+				o, err := s.object(ctx, tag)
+				if errors.Is(err, errdef.ErrNotFound) {
+					return nil
+				}
+				infos[i] = o.Info
+				return s.fail(ctx, "list", s.String()+":"+tag, err)
+			})
+		})
+	}
+	return infos, group.Wait()
+}
