@@ -43,18 +43,19 @@ func TestScript(t *testing.T) {
 
 // scriptCommands may be added to by other files.
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
-	"need":    scriptCommand("PROGRAM...", need),
-	"shared":  scriptCommand("", shared),
-	"minio":   scriptCommand("", startMinIO),
-	"serve":   scriptCommand("DIR VAR", serve),
-	"unserve": scriptCommand("VAR", unserve),
-	"tarball": scriptCommand("DIR FILE VAR", tarball),
-	"sha256":  scriptCommand("FILE VAR", sha256File),
-	"expand":  scriptCommand("FILE...", expand),
-	"replace": scriptCommand("FILE OLD NEW", replaceText),
-	"flip":    scriptCommand("FILE OFFSET", flip),
-	"capture": scriptCommand("VAR", capture),
-	"glob":    scriptCommand("PATTERN VAR", glob),
+	"need":     scriptCommand("PROGRAM...", need),
+	"shared":   scriptCommand("", shared),
+	"minio":    scriptCommand("", startMinIO),
+	"registry": scriptCommand("", startRegistry),
+	"serve":    scriptCommand("DIR VAR", serve),
+	"unserve":  scriptCommand("VAR", unserve),
+	"tarball":  scriptCommand("DIR FILE VAR", tarball),
+	"sha256":   scriptCommand("FILE VAR", sha256File),
+	"expand":   scriptCommand("FILE...", expand),
+	"replace":  scriptCommand("FILE OLD NEW", replaceText),
+	"flip":     scriptCommand("FILE OFFSET", flip),
+	"capture":  scriptCommand("VAR", capture),
+	"glob":     scriptCommand("PATTERN VAR", glob),
 }
 
 type testKey struct{}
@@ -94,6 +95,14 @@ func startMinIO(ts *testscript.TestScript, _ []string) {
 		ts.Setenv(name, value)
 	}
 	ts.Setenv("S3", "s3://"+testenv.Bucket)
+}
+
+func startRegistry(ts *testscript.TestScript, _ []string) {
+	need(ts, []string{"docker-registry"})
+	server, err := testenv.NewRegistry(testenv.Deletions)
+	ts.Check(err)
+	ts.Defer(server.Stop)
+	ts.Setenv("OCI", server.URL("site/cache"))
 }
 
 // stopPath is how unserve reaches the server that a variable names.

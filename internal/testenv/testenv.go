@@ -1,5 +1,5 @@
 // Package testenv gives tests the real things that they run against: the rcache
-// binary, a MinIO server, other programs and outside reference data.
+// binary, S3 servers, a registry, other programs and outside reference data.
 package testenv
 
 import (
