@@ -52,7 +52,7 @@ func (e *Entry) Prepare(ctx context.Context, target func(Prefix) string) (*Pull,
 		return nil, fmt.Errorf("%s was withdrawn from %s: %s", e.Ref, e.Cache, e.Withdrawn)
 	}
 	p := &Pull{Entry: e}
-	move := relocate.Move{}
+	move := relocate.Move{Grow: true}
 	misfit := &FitError{Ref: e.Ref}
 	for _, prefix := range e.Prefixes {
 		to := target(prefix)
