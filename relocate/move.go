@@ -1,8 +1,10 @@
 package relocate
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -47,6 +49,9 @@ func (m Move) Edits(f *File) (Edits, error) {
 		from, to := m.From[prefix], m.To[prefix]
 		if f.Kind == Binary {
 			if len(to) > len(from) {
+				if f.inDebug(sites[0]) {
+					continue
+				}
 				return nil, &FitError{Place: "string in binary data", Excess: len(to) - len(from)}
 			}
 			if padded[prefix] == "" {
@@ -111,7 +116,7 @@ func (m Move) addSpan(edits Edits, span *Span, sites []Site, f *File) (Edits, er
 	switch span.Kind {
 	case RPath, RunPath, Needed, Interpreter:
 		return m.addELFString(edits, span, sites, f.CannotGrow)
-	case Shebang:
+	case Shebang, Sbang:
 		text, err := m.rewriteShebang(span, sites, f.Kind)
 		return edits.add(span.Offset, string(span.Text), text), err
 	}
@@ -137,14 +142,20 @@ func (m Move) addELFString(edits Edits, span *Span, sites []Site, cannotGrow str
 }
 
 func (m Move) rewriteShebang(span *Span, sites []Site, kind Kind) (string, error) {
-	end := interpreterEnd(span.Text)
-	inHead := 0
-	for inHead < len(sites) && sites[inHead].Offset() < span.Offset+int64(end) {
-		inHead++
+	start, end := commandOf(span)
+	part := func(from, to int) string {
+		within := slices.DeleteFunc(slices.Clone(sites), func(site Site) bool {
+			at := int(site.Offset() - span.Offset)
+			return at < from || at >= to
+		})
+		return m.substitute(span.Text[from:to], span.Offset+int64(from), within)
 	}
-	head := m.substitute(span.Text[:end], span.Offset, sites[:inHead])
-	rest := m.substitute(span.Text[end:], span.Offset+int64(end), sites[inHead:])
+	arguments := start + interpreterEnd(span.Text[start:end])
+	head, rest := "#!"+part(start, arguments), part(arguments, end)
 	text := fitShebang(head, rest)
+	if bytes.HasSuffix(span.Text, []byte(phpEnd)) {
+		text += "\n" // the script goes on right after the tag
+	}
 	if kind != Binary {
 		return text, nil
 	}

@@ -29,6 +29,10 @@ type File struct {
 	Sites []Site `json:"sites"`           // ascending, not overlapping
 	Spans []Span `json:"spans,omitempty"` // ascending, not overlapping
 
+	// Debug has the start and the end of each ELF section for debuggers that holds
+	// a site. There, a path stays as it is if the new one is longer.
+	Debug [][2]int64 `json:"debug,omitempty"`
+
 	// CannotGrow says why the ELF strings must fit where they are, if they must.
 	CannotGrow string `json:"cannot_grow,omitempty"`
 }
@@ -46,13 +50,14 @@ func (s Site) Prefix() int { return int(s[1]) }
 // A SpanKind names a structure that is rewritten as a whole.
 type SpanKind string
 
-// The kinds of span. All but Shebang are NUL-terminated strings of an ELF file.
+// The kinds of span. All but Shebang and Sbang are NUL-terminated strings of an ELF file.
 const (
 	RPath       SpanKind = "rpath"
 	RunPath     SpanKind = "runpath"
 	Needed      SpanKind = "needed"
 	Interpreter SpanKind = "interpreter"
 	Shebang     SpanKind = "shebang"
+	Sbang       SpanKind = "sbang" // a long #! line, after the one with which Spack starts its launcher
 )
 
 // A Span is a structure that holds one or more sites.
@@ -103,11 +108,15 @@ func (f *File) FixedSites() []Site {
 	}
 	var fixed []Site
 	for span, sites := range f.groups {
-		if span == nil {
+		if span == nil && !f.inDebug(sites[0]) {
 			fixed = append(fixed, sites...)
 		}
 	}
 	return fixed
+}
+
+func (f *File) inDebug(site Site) bool {
+	return slices.ContainsFunc(f.Debug, func(r [2]int64) bool { return r[0] <= site.Offset() && site.Offset() < r[1] })
 }
 
 // groups yields, in file order, each span with its sites, and each other site

@@ -162,3 +162,18 @@ func Example() {
 	// #!/sw/python/bin/python
 	// DATA = '/sw/python/share'
 }
+
+func TestSpacksLauncherGivesWayToTheScriptsOwnLine(t *testing.T) {
+	const sbang = "#!/bin/sh /old/bin/sbang\n"
+	for in, want := range map[string]string{
+		sbang + "#!/old/bin/perl -w\nrun('/old')":       "#!/new/bin/perl -w\nrun('/new')",
+		sbang + "--!/old/bin/lua\nrun()":                "#!/new/bin/lua\nrun()",
+		sbang + "//!/old/bin/node\nrun()":               "#!/new/bin/node\nrun()",
+		sbang + "<?php #!/old/bin/php\n ?><?php run();": "#!/new/bin/php\n<?php run();",
+		sbang + "echo hi!\n":                            "#!/bin/sh /new/bin/sbang\necho hi!\n",
+	} {
+		if got, err := move(in, "/old", "/new"); got != want || err != nil {
+			t.Errorf("%q became %q, %v; want %q", in, got, err, want)
+		}
+	}
+}

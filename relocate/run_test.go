@@ -161,3 +161,12 @@ func TestLinkageAgreesWithTheStandardLibrary(t *testing.T) {
 		}
 	}
 }
+
+func TestPathForDebuggersMovesIfItFitsAndOtherwiseStays(t *testing.T) {
+	old := compile(t, "#line 1 \"/opt/old/src/a.c\"\nint main(void) { return 0; }", "-g", "-gz=none")
+	for to, want := range map[string]string{"/opt/new": "/opt/new/src", "/opt/longer": "/opt/old/src"} {
+		if moved, err := move(old, "/opt/old", to); err != nil || !strings.Contains(moved, want) {
+			t.Errorf("to %s: %v, or the file lacks %s", to, err, want)
+		}
+	}
+}

@@ -20,7 +20,7 @@ type Scan struct {
 	hits    []hit
 	binary  bool
 	isELF   bool
-	shebang []byte
+	shebang *Span
 }
 
 // Start begins the scan of a file. Little is read from content: the bytes
@@ -58,7 +58,7 @@ func (s *Scan) Add(part []byte, offset int64) error {
 	if offset == 0 {
 		s.isELF = isLoadableELF(part)
 		if s.executable {
-			s.shebang = bytes.Clone(shebangLine(part))
+			s.shebang = shebangSpan(part)
 		}
 	}
 	return nil
@@ -84,7 +84,7 @@ func (s *Scan) Finish() (*File, *Linkage) {
 		linkage, spans = readELF(s.content)
 	}
 	if s.shebang != nil {
-		spans = []Span{{Kind: Shebang, Text: s.shebang}}
+		spans = []Span{*s.shebang}
 	}
 	file := &File{Kind: Text}
 	if s.binary {
@@ -97,7 +97,16 @@ func (s *Scan) Finish() (*File, *Linkage) {
 	if s.isELF && file.Spans != nil {
 		file.CannotGrow = obstacle(s.content, s.size)
 	}
+	if s.isELF && file.FixedSites() != nil {
+		file.Debug = debugSections(s.content, file.Sites)
+	}
 	return file, linkage
+}
+
+// holdsSite reports whether a site starts in a range. sites ascend.
+func holdsSite(sites []Site, from, to int64) bool {
+	next, _ := slices.BinarySearchFunc(sites, from, func(s Site, at int64) int { return cmp.Compare(s.Offset(), at) })
+	return next < len(sites) && sites[next].Offset() < to
 }
 
 // spansWithSites orders the spans and drops those that hold no site or lie in
@@ -106,11 +115,7 @@ func spansWithSites(spans []Span, sites []Site) []Span {
 	slices.SortStableFunc(spans, func(a, b Span) int { return cmp.Compare(a.Offset, b.Offset) })
 	var kept []Span
 	for i, span := range spans {
-		next, _ := slices.BinarySearchFunc(sites, span.Offset, func(s Site, at int64) int { return cmp.Compare(s.Offset(), at) })
-		if next == len(sites) || sites[next].Offset() >= span.end() {
-			continue
-		}
-		if !span.sharesTail(spans) && (i == 0 || spans[i-1].Offset != span.Offset) {
+		if holdsSite(sites, span.Offset, span.end()) && !span.sharesTail(spans) && (i == 0 || spans[i-1].Offset != span.Offset) {
 			kept = append(kept, span)
 		}
 	}
