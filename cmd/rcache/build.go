@@ -47,6 +47,7 @@ func addBuildFlags(cmd *cobra.Command, options *workspace.BuildOptions) {
 	cmd.Flags().BoolVarP(&options.KeepGoing, "keep-going", "k", false, "after a failure, build all that it does not block")
 	cmd.Flags().BoolVar(&options.Resolve.Test, "test", false, "run the recipes' checks when the named packages are built")
 	cmd.Flags().StringArrayVar(&options.AllowNetwork, "allow-network", nil, "let the build of package `NAME` use the network (repeatable)")
+	cmd.Flags().BoolVar(&options.IgnoreMarkers, "ignore-markers", false, "build a package even if another builder is at work on it")
 	cmd.Flags().BoolVar(&options.NoSandbox, "no-sandbox", false, "let builds read, write and connect to all that you can")
 	cmd.Flags().BoolVar(&options.Private, "private", false, "push even what a recipe forbids to redistribute")
 }

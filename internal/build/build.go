@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -44,6 +43,11 @@ type Builder struct {
 	Test      bool // run the checks of the roots that are built
 	KeepGoing bool // build all that a failure does not block
 
+	// Only, if set, are the packages to build. Other builders see to what they need.
+	Only []*spec.Node
+	// IgnoreMarkers builds what another builder says that it is building, and writes no markers.
+	IgnoreMarkers bool
+
 	// Sandbox returns what confines the builds, or nil. It is called if there are any.
 	Sandbox      func() *sandbox.Sandbox
 	Secrets      []string // files and folders that builds may not read
@@ -60,12 +64,16 @@ type Builder struct {
 
 	mu      sync.Mutex
 	entries map[string]*buildcache.Entry // by hash
+	faults  map[string]error
 }
 
 // A Destination is where packages are looked for and pushed to.
 type Destination struct {
 	Search buildcache.Set
 	Push   *buildcache.Cache
+
+	InHome  bool // Push is the home's own cache
+	Staging bool // Push awaits promotion, so a builder vouches only for what it has built itself
 
 	// Signer is called only when there is something to push, as it may make a key.
 	Signer func() (verify.Signer, error)
@@ -88,6 +96,12 @@ type Outcome struct {
 	Status Status `json:"status"`
 	Log    string `json:"log,omitempty"`
 	Error  string `json:"error,omitempty"`
+	// Seconds is how long a build took, whether or not it succeeded.
+	Seconds float64 `json:"seconds,omitempty"`
+
+	Entry   *buildcache.Entry `json:"-"` // if it is built or cached
+	Excerpt []string          `json:"-"` // of the log of a failure
+	Blocked bool              `json:"-"` // it failed without being tried
 }
 
 // hasEntry reports whether a node is built and cached at all.
@@ -95,31 +109,30 @@ func hasEntry(n *spec.Node) bool { return n.External == nil && n.Name != buildap
 
 // Run builds what the caches lack, and returns the entry of every package by hash.
 func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error) {
-	var nodes []*spec.Node
-	seen := map[string]bool{}
-	for _, node := range spec.PostOrder(spec.AllTypes, b.Lock.Nodes()...) {
-		if !seen[node.Hash] {
-			seen[node.Hash] = true
-			nodes = append(nodes, node)
-		}
-	}
-	if err := b.lookUp(ctx, nodes); err != nil {
+	survey, err := b.Survey(ctx)
+	if err != nil {
 		return nil, err
 	}
-	nodes = b.withoutUnneeded(nodes)
-	missing := slices.DeleteFunc(slices.Clone(nodes), func(n *spec.Node) bool { return !b.lacks(n) })
-	for _, node := range nodes {
+	for _, node := range survey.Nodes {
 		if !hasEntry(node) {
 			b.report(Outcome{Ref: buildcache.RefOf(node), Status: External})
 		} else if !b.lacks(node) {
-			b.report(Outcome{Ref: buildcache.RefOf(node), Status: Cached})
+			b.report(Outcome{Ref: buildcache.RefOf(node), Status: Cached, Entry: b.entries[node.Hash]})
 		}
 	}
-	if len(missing) == 0 {
+	if len(survey.Missing) == 0 {
 		return b.entries, nil
 	}
+	doomed, err := b.Preflight(ctx, survey.Missing)
+	if err != nil {
+		return nil, err
+	}
+	return b.entries, b.buildAll(ctx, survey.Missing, doomed)
+}
 
-	// Whatever would waste the builds is found before the first.
+// Preflight finds whatever would waste the builds, and fetches their sources.
+// With KeepGoing it returns, by hash, the error of each node that is sure to fail.
+func (b *Builder) Preflight(ctx context.Context, missing []*spec.Node) (map[string]error, error) {
 	if err := b.checkDestinations(ctx, missing); err != nil {
 		return nil, err
 	}
@@ -127,19 +140,16 @@ func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error)
 	if len(doomed) == 0 || b.KeepGoing {
 		b.fetchAll(ctx, missing, doomed)
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
+	if err := ctx.Err(); err != nil || b.KeepGoing {
+		return doomed, err
 	}
-	if len(doomed) > 0 && !b.KeepGoing {
-		var errs []error
-		for _, node := range missing {
-			if err := doomed[node.Hash]; err != nil {
-				errs = append(errs, b.fail(node, err))
-			}
+	var errs []error
+	for _, node := range missing {
+		if err := doomed[node.Hash]; err != nil {
+			errs = append(errs, b.fail(node, err))
 		}
-		return nil, errors.Join(errs...)
 	}
-	return b.entries, b.buildAll(ctx, missing, doomed)
+	return nil, errors.Join(errs...)
 }
 
 func (b *Builder) setEntry(entry *buildcache.Entry) {
@@ -152,24 +162,6 @@ func (b *Builder) knownEntries() map[string]*buildcache.Entry {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.entries)
-}
-
-func (b *Builder) lacks(n *spec.Node) bool { return hasEntry(n) && b.entries[n.Hash] == nil }
-
-// withoutUnneeded drops the missing packages that only served to build one that is cached.
-func (b *Builder) withoutUnneeded(nodes []*spec.Node) []*spec.Node {
-	needed := map[string]bool{}
-	for _, root := range b.Lock.Nodes() {
-		needed[root.Hash] = true
-	}
-	for _, node := range slices.Backward(nodes) {
-		for _, dep := range node.Deps {
-			if needed[node.Hash] && (b.lacks(node) || dep.Types.Has(spec.Link|spec.Run)) {
-				needed[dep.Node.Hash] = true
-			}
-		}
-	}
-	return slices.DeleteFunc(nodes, func(n *spec.Node) bool { return b.lacks(n) && !needed[n.Hash] })
 }
 
 // checkDestinations wants a key and the right to push.

@@ -6,12 +6,14 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"time"
 )
 
 // A Failure is a recipe's build that went wrong.
 type Failure struct {
 	Cause      error
 	Log, Stage string
+	Took       time.Duration
 	Excerpt    []string // of the log
 	Offline    bool     // it had no network, and its log suggests that it wanted one
 }

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +17,6 @@ import (
 // lookUp finds the nodes that are cached, all at once.
 func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 	const parallelLookups = 64
-	b.entries = map[string]*buildcache.Entry{}
 	var mu sync.Mutex
 	warned := map[*buildcache.Cache]bool{}
 	group, ctx := errgroup.WithContext(ctx)
@@ -29,6 +29,7 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 			entry, err := b.cached(ctx, node, func(c *buildcache.Cache, fault error) {
 				mu.Lock()
 				defer mu.Unlock()
+				b.faults[node.Hash] = cmp.Or(b.faults[node.Hash], fault)
 				// A fault of the store itself is the same for every package.
 				_, ofStore := errors.AsType[*cache.Error](fault)
 				if !ofStore || !warned[c] {
@@ -45,7 +46,9 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 	return group.Wait()
 }
 
-func (b *Builder) mustRebuild(node *spec.Node) bool { return b.Rebuild && b.isRoot(node) }
+func (b *Builder) mustRebuild(node *spec.Node) bool {
+	return b.Rebuild && b.isRoot(node) && (b.Only == nil || b.isAssigned(node))
+}
 
 // cached returns a node's entry if it verifies, is whole, and was built from
 // today's inputs. passOver is told of each other entry of that hash.
@@ -55,6 +58,9 @@ func (b *Builder) cached(ctx context.Context, node *spec.Node, passOver func(*bu
 		return nil, err
 	}
 	for _, c := range to.Search {
+		if c == to.Push && to.Staging && b.isAssigned(node) {
+			continue
+		}
 		entry, err := c.Entry(ctx, buildcache.RefOf(node))
 		if err == nil {
 			err = b.checkCurrent(ctx, entry, node)

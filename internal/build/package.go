@@ -18,40 +18,56 @@ import (
 )
 
 // build builds and pushes one node, unless another process has done so meanwhile.
-func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, error) {
+func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcache.Entry, error) {
 	ref := buildcache.RefOf(node)
-	release, err := b.acquire(ctx)
+	to, err := b.destination(node)
 	if err != nil {
-		return Failed, err
+		return Failed, nil, err
+	}
+	claim := to.Push.NewClaim(ref)
+	defer claim.Release()
+	release, err := b.awaitTurn(ctx, node, claim)
+	if err != nil {
+		return Failed, nil, err
 	}
 	defer release()
+	if entry, err := b.builtMeanwhile(ctx, node); entry != nil || err != nil {
+		return Cached, entry, err
+	}
 	layout := b.Places.Layout(node)
 	if err := b.installDependencies(ctx, node, layout); err != nil {
-		return Failed, err
+		return Failed, nil, err
 	}
 	lock, err := layout.Lock(ctx, ref, func() { b.Progress.Printf("%s: waiting for another rcache that is building it", ref) })
 	if err != nil {
-		return Failed, err
+		return Failed, nil, err
 	}
 	defer lock.Release()
+	if entry, err := b.builtMeanwhile(ctx, node); entry != nil || err != nil {
+		return Cached, entry, err
+	}
 
-	var entry *buildcache.Entry
-	status := Cached
-	if !b.mustRebuild(node) {
-		entry, err = b.cached(ctx, node, func(*buildcache.Cache, error) {})
-	}
-	if entry == nil && err == nil {
-		status = Built
-		entry, err = b.pushKept(ctx, node)
-	}
+	entry, err := b.pushKept(ctx, node)
 	if entry == nil && err == nil {
 		entry, err = b.buildAndPush(ctx, node, layout, release)
 	}
 	if err != nil {
-		return Failed, err
+		return Failed, nil, err
 	}
 	b.setEntry(entry)
-	return status, nil
+	return Built, entry, nil
+}
+
+// builtMeanwhile looks a node up again, after a wait.
+func (b *Builder) builtMeanwhile(ctx context.Context, node *spec.Node) (*buildcache.Entry, error) {
+	if b.mustRebuild(node) {
+		return nil, nil
+	}
+	entry, err := b.cached(ctx, node, func(*buildcache.Cache, error) {})
+	if entry != nil {
+		b.setEntry(entry)
+	}
+	return entry, err
 }
 
 // buildAndPush calls built when the cores are free for the next package.
@@ -70,13 +86,15 @@ func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout stor
 	b.Progress.Printf("%s: building; the log is %s", ref, b.Places.log(node))
 	start := time.Now()
 	result, err := b.runPhases(ctx, node, layout, stageDir)
-	if _, failed := errors.AsType[*Failure](err); !failed {
+	took := time.Since(start)
+	if failure, failed := errors.AsType[*Failure](err); failed {
+		failure.Took = took
+	} else {
 		defer func() { _ = store.RemoveTree(stageDir) }() // the next build of this hash tries again
 	}
 	if err != nil {
 		return nil, err
 	}
-	took := time.Since(start)
 	built()
 	if err := b.check(ctx, node, layout); err != nil {
 		return nil, err

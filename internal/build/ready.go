@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"rcache/buildcache"
 	"rcache/internal/stage"
 	"rcache/internal/store"
 	"rcache/spec"
@@ -21,7 +22,8 @@ func (b *Builder) Ready(ctx context.Context, node *spec.Node, layout store.Layou
 }
 
 func (b *Builder) readyDependencies(ctx context.Context, node *spec.Node, layout store.Layout) error {
-	needed := usedToBuild(node)
+	needed := UsedToBuild(node)
+	b.entries, b.faults = map[string]*buildcache.Entry{}, map[string]error{}
 	if err := b.lookUp(ctx, needed); err != nil {
 		return err
 	}
@@ -38,7 +40,7 @@ func (b *Builder) readySource(ctx context.Context, node *spec.Node, stageDir str
 	return cmp.Or(os.MkdirAll(stageDir, 0o777), b.Stager.Prepare(ctx, stageDir, node, b.Lock.Nodes()...))
 }
 
-// usedToBuild lists a node's direct dependencies and all that those need to run.
-func usedToBuild(node *spec.Node) []*spec.Node {
+// UsedToBuild lists a node's direct dependencies and all that those need to run.
+func UsedToBuild(node *spec.Node) []*spec.Node {
 	return spec.PostOrder(spec.Link|spec.Run, node.Direct(spec.AllTypes)...)
 }

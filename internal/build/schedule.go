@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"rcache/buildcache"
 	"rcache/spec"
@@ -69,7 +70,7 @@ func (b *Builder) buildAll(ctx context.Context, missing []*spec.Node, doomed map
 
 func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string]*task) error {
 	// A cached dependency may itself need one that is being built.
-	for _, dep := range usedToBuild(node) {
+	for _, dep := range UsedToBuild(node) {
 		if t := tasks[dep.Hash]; t != nil {
 			if <-t.done; t.err != nil {
 				return &blockedError{dep}
@@ -78,11 +79,11 @@ func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string
 	}
 	outcome := Outcome{Ref: buildcache.RefOf(node)}
 	var err error
-	if outcome.Status, err = b.build(ctx, node); err != nil {
+	if outcome.Status, outcome.Entry, err = b.build(ctx, node); err != nil {
 		return err
 	}
 	if outcome.Status == Built {
-		outcome.Log = b.Places.log(node)
+		outcome.Log, outcome.Seconds = b.Places.log(node), outcome.Entry.BuildSeconds
 	}
 	b.report(outcome)
 	return nil
@@ -114,7 +115,9 @@ func (b *Builder) fail(node *spec.Node, err error) error {
 	outcome := Outcome{Ref: buildcache.RefOf(node), Status: Failed, Error: err.Error()}
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		outcome.Log, outcome.Error = failure.Log, failure.Cause.Error()
+		outcome.Excerpt, outcome.Seconds = failure.Excerpt, failure.Took.Round(time.Millisecond).Seconds()
 	}
+	_, outcome.Blocked = errors.AsType[*blockedError](err)
 	b.report(outcome)
 	return fmt.Errorf("cannot build %s: %w", outcome.Ref, err)
 }

@@ -21,14 +21,15 @@ import (
 // BuildOptions adjust a build.
 type BuildOptions struct {
 	PushOptions
-	Resolve      ResolveOptions
-	NoPush       bool // keep the results in the home's own cache
-	Private      bool // push even what a recipe forbids to redistribute
-	Rebuild      bool // build the roots even if they are cached
-	KeepGoing    bool // build all that a failure does not block
-	NoSandbox    bool
-	AllowNetwork []string // the packages whose builds may use it
-	Report       func(build.Outcome)
+	Resolve       ResolveOptions
+	NoPush        bool // keep the results in the home's own cache
+	Private       bool // push even what a recipe forbids to redistribute
+	Rebuild       bool // build the roots even if they are cached
+	KeepGoing     bool // build all that a failure does not block
+	IgnoreMarkers bool // do not wait for other builders
+	NoSandbox     bool
+	AllowNetwork  []string // the packages whose builds may use it
+	Report        func(build.Outcome)
 }
 
 // BuildPlaces returns the folders of builds.
@@ -80,7 +81,8 @@ func (w *Workspace) builder(ctx context.Context, plan *Plan, o BuildOptions) (*b
 		Lock: &plan.Lock, Inputs: plan.Inputs,
 		Recipes: plan.Recipes, Job: w.sharedJob(plan.Recipes), Stager: stage.New(fetcher, plan.Recipes), Places: w.BuildPlaces(),
 		Public: public, Private: private,
-		Rebuild: o.Rebuild, Test: o.Resolve.Test, KeepGoing: o.KeepGoing, Progress: w.Progress(), Report: o.Report,
+		Rebuild: o.Rebuild, Test: o.Resolve.Test, KeepGoing: o.KeepGoing, IgnoreMarkers: o.IgnoreMarkers,
+		Progress: w.Progress(), Report: o.Report,
 		Sandbox: sync.OnceValue(func() *sandbox.Sandbox { return w.sandbox(ctx, o) }), Secrets: w.secrets(o.Key), AllowNetwork: o.AllowNetwork,
 	}
 	if site := w.Config.Machine; site != nil {
@@ -129,6 +131,7 @@ func (w *Workspace) buildDestinations(o BuildOptions) (public, private *build.De
 	if private, err = w.destination(own, locations); err != nil {
 		return nil, nil, err
 	}
+	private.InHome = true
 	o.To = cmp.Or(o.To, locations[0])
 	if o.NoPush || w.isAt(private.Push, o.To) {
 		return private, private, nil

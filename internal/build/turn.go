@@ -1,0 +1,37 @@
+package build
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"rcache/buildcache"
+	"rcache/spec"
+)
+
+// awaitTurn waits until there are cores for a node and no other builder is at
+// work on it. It returns what frees the cores; the caller releases the claim.
+func (b *Builder) awaitTurn(ctx context.Context, node *spec.Node, claim *buildcache.Claim) (release func(), err error) {
+	for told := false; ; told = true {
+		if release, err = b.acquire(ctx); err != nil || b.IgnoreMarkers {
+			return release, err
+		}
+		rival, _ := claim.Take(ctx) // a cache that cannot hold markers is no reason not to build
+		if rival == nil {
+			return release, nil
+		}
+		release()
+		if !told {
+			b.Progress.Printf("%s: waiting for process %d on %q, which is building it; --ignore-markers would not wait",
+				buildcache.RefOf(node), rival.Process, rival.Host)
+		}
+		for pause := 100 * time.Millisecond; rival != nil; pause = min(pause*3/2, 5*time.Second) {
+			select {
+			case <-time.After(pause/2 + rand.N(pause)):
+				rival, _ = claim.Rival(ctx)
+			case <-ctx.Done():
+				return nil, ctx.Err()
+			}
+		}
+	}
+}
