@@ -1,0 +1,167 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/buildcache"
+	"rcache/cache"
+	"rcache/spec"
+)
+
+// lockedRoots returns what args name in the environment's lock, or all its roots.
+// It returns nil if there is no environment.
+func (w *Workspace) lockedRoots(args []string) ([]*spec.Node, error) {
+	env := w.Config.Environment
+	if env == nil {
+		return nil, nil
+	}
+	specs, err := spec.ParseArgs(args)
+	if err != nil {
+		return nil, err
+	}
+	switch lock, err := w.Lock(); {
+	case err != nil:
+		return nil, err
+	case lock == nil || len(lock.Roots) == 0:
+		return nil, fmt.Errorf("%s is missing or empty; run `rcache resolve -e %s` first", env.Lock, w.Options.Environment)
+	case len(specs) == 0:
+		return lock.Nodes(), checkLockCovers(lock, env.Specs, env.Lock)
+	default:
+		return w.inLock(lock, specs)
+	}
+}
+
+// everyMatch lists all entries that satisfy a spec in args. Each spec must have one.
+func everyMatch(ctx context.Context, caches buildcache.Set, args []string) (refs []buildcache.Ref, err error) {
+	specs, err := spec.ParseArgs(args)
+	if err != nil {
+		return nil, err
+	}
+	for _, want := range specs {
+		listed, err := caches.Search(ctx, want)
+		if err != nil {
+			return nil, err
+		}
+		if len(listed) == 0 {
+			return nil, &buildcache.MissingError{Wanted: []string{want.String()}, Caches: caches}
+		}
+		refs = append(refs, listedRefs(listed)...)
+	}
+	return refs, nil
+}
+
+func listedRefs(listed []buildcache.Listed) (refs []buildcache.Ref) {
+	for _, l := range listed {
+		refs = append(refs, l.Ref)
+	}
+	return refs
+}
+
+// builtRefs names the nodes that are not external.
+func builtRefs(nodes []*spec.Node) (refs []buildcache.Ref) {
+	for _, n := range nodes {
+		if n.External == nil {
+			refs = append(refs, buildcache.RefOf(n))
+		}
+	}
+	return refs
+}
+
+// An outcome is what became of one of many items.
+type outcome[R any] struct {
+	value R
+	err   error
+}
+
+// attemptAll works on many items at once, and goes on after a failure.
+func attemptAll[T, R any](items []T, work func(T) (R, error)) []outcome[R] {
+	const atOnce = 32
+	outcomes := make([]outcome[R], len(items))
+	var group errgroup.Group
+	group.SetLimit(atOnce)
+	for i, item := range items {
+		group.Go(func() error {
+			outcomes[i].value, outcomes[i].err = work(item)
+			return nil
+		})
+	}
+	_ = group.Wait() // the errors are in outcomes
+	return outcomes
+}
+
+// A Subjects says which entries a command on signatures is about, beside its specs.
+type Subjects struct {
+	All    bool // every entry of the cache
+	NoDeps bool // not what the named entries need to run
+}
+
+// subjects opens the entries that args or the environment name, and then their
+// dependencies as far as the caches have them. It returns all that it can open.
+func (w *Workspace) subjects(ctx context.Context, caches buildcache.Set, args []string, o Subjects) ([]*buildcache.Entry, error) {
+	named, implied, err := w.subjectRefs(ctx, caches, args, o)
+	if err != nil {
+		return nil, err
+	}
+	var entries []*buildcache.Entry
+	var faults []error
+	seen := map[string]bool{}
+	open := func(refs []buildcache.Ref, needed bool) {
+		refs = slices.DeleteFunc(refs, func(ref buildcache.Ref) bool {
+			again := seen[ref.Hash]
+			seen[ref.Hash] = true
+			return again
+		})
+		for _, opened := range attemptAll(refs, func(ref buildcache.Ref) (*buildcache.Entry, error) { return caches.Entry(ctx, ref) }) {
+			switch {
+			case opened.err == nil && len(opened.value.Payload()) == 0:
+				w.notef("%s is in Spack's format, which has no sigstore signatures", opened.value.Ref)
+			case opened.err == nil:
+				entries = append(entries, opened.value)
+			case needed || !errors.Is(opened.err, cache.ErrNotFound):
+				faults = append(faults, opened.err)
+			}
+		}
+	}
+	open(named, true)
+	if implied == nil && !o.All && !o.NoDeps {
+		whole := slices.DeleteFunc(slices.Clone(entries), func(e *buildcache.Entry) bool { return e.Withdrawn != "" })
+		for _, graph := range attemptAll(whole, func(e *buildcache.Entry) (*spec.Node, error) { return e.Node(ctx) }) {
+			if faults = append(faults, graph.err); graph.err == nil {
+				implied = append(implied, builtRefs(spec.PostOrder(spec.Link|spec.Run, graph.value))...)
+			}
+		}
+	}
+	open(implied, false)
+	return entries, errors.Join(faults...)
+}
+
+// subjectRefs returns the entries that must exist and, from a lock, those that may.
+func (w *Workspace) subjectRefs(ctx context.Context, caches buildcache.Set, args []string, o Subjects) (named, implied []buildcache.Ref, err error) {
+	if o.All {
+		if len(args) > 0 || w.Config.Environment != nil {
+			return nil, nil, errors.New("--all takes no specs and no environment")
+		}
+		listed, err := caches.List(ctx, nil)
+		if err == nil && len(listed) == 0 {
+			err = fmt.Errorf("no entries in %s", caches)
+		}
+		return listedRefs(listed), nil, err
+	}
+	switch roots, err := w.lockedRoots(args); {
+	case err != nil:
+		return nil, nil, err
+	case roots != nil && o.NoDeps:
+		return builtRefs(roots), nil, nil
+	case roots != nil:
+		return builtRefs(roots), builtRefs(spec.PostOrder(spec.AllTypes, roots...)), nil
+	case len(args) == 0:
+		return nil, nil, errors.New("name the packages, give an environment with -e, or take every entry with --all")
+	}
+	named, err = everyMatch(ctx, caches, args)
+	return named, nil, err
+}
