@@ -114,8 +114,8 @@ func (e *Entry) Signers() []verify.KeyID {
 	return signers
 }
 
-// refInManifest says which entry a manifest claims to describe.
-func refInManifest(manifest []byte) (Ref, error) {
+// RefInManifest says which entry a manifest claims to describe.
+func RefInManifest(manifest []byte) (Ref, error) {
 	var claimed struct {
 		Kind string `json:"kind"`
 		Ref

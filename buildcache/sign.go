@@ -79,7 +79,7 @@ func (c *Cache) AddSignature(ctx context.Context, manifest []byte, signature ver
 	if err != nil {
 		return nil, err
 	}
-	ref, err := refInManifest(manifest)
+	ref, err := RefInManifest(manifest)
 	if err != nil {
 		return nil, err
 	}

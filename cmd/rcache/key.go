@@ -71,12 +71,12 @@ func newKeyExportCommand(g *globals) *cobra.Command {
 		Use:     "export",
 		Short:   "Print the public key as PEM",
 		Long:    "Print the public half of the signing key, for `rcache key trust` or `cosign verify-blob`.",
-		Example: "  rcache key export > site.pub",
+		Example: "  rcache key export > site.pub\n  rcache key export --key hashivault://release > release.pub",
 		Args:    cobra.NoArgs,
 		RunE: keyAction(g, func(cmd *cobra.Command, ring keyring.Keyring, _ []string) (_ []keyring.Entry, err error) {
-			var key *verify.PrivateKey
+			var key verify.Signer
 			if ref != "" {
-				key, err = verify.LoadPrivateKey(ref)
+				key, err = verify.LoadSigner(cmd.Context(), ref)
 			} else {
 				key, _, err = ring.Own(true)
 			}
@@ -86,7 +86,7 @@ func newKeyExportCommand(g *globals) *cobra.Command {
 			return nil, err
 		}),
 	}
-	cmd.Flags().StringVar(&ref, "key", "", "private key: a `FILE` or env://VARIABLE (default: the home's)")
+	cmd.Flags().StringVar(&ref, "key", "", "private `KEY`: a file, env://VARIABLE or a KMS key (default: the home's)")
 	return cmd
 }
 
@@ -122,7 +122,8 @@ func newKeyRevokeCommand(g *globals) *cobra.Command {
 		Short: "Stop accepting a key's signatures",
 		Long: `Refuse a key's signatures from now on, whatever else trusts it. Name it by its
 id, by the first 8 or more digits of that, or by its public key file.
-Packages that are installed already stay.`,
+A keyless signer is revoked by the id that rcache signature list shows.
+Packages that are installed already stay; rcache verify names them.`,
 		Example: "  rcache key revoke 5f3c9a1be07d4c22",
 		Args:    cobra.ExactArgs(1),
 		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, args []string) ([]keyring.Entry, error) {
@@ -134,12 +135,12 @@ Packages that are installed already stay.`,
 func newKeyListCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
-		Short:   "List own, trusted and revoked keys",
-		Long:    "List each key that this home or its site knows, with the file that gives it its status.",
+		Short:   "List own, trusted, listed and revoked keys",
+		Long:    "List each key that this home or its site knows, with the file that gives it its status.\nA listed signer counts only in the caches whose policy in rcache.yaml names it.",
 		Example: "  rcache key list --json",
 		Args:    cobra.NoArgs,
 		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
-			return ring.List()
+			return ring.ListWithPolicies()
 		}),
 	}
 }

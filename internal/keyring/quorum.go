@@ -54,5 +54,31 @@ func holdsPublicKeys(file string) bool {
 	return slices.Contains([]string{".pub", ".pem"}, filepath.Ext(file))
 }
 
-// Listed is the status of a signer that counts only where a policy lists it.
-const Listed Status = "listed"
+// ListWithPolicies is List and then the other signers that policies list. Of the
+// identities, only those with an exact subject have an id.
+func (k Keyring) ListWithPolicies() ([]Entry, error) {
+	entries, err := k.List()
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range k.Site.Policies {
+		if p.Signers == nil {
+			continue
+		}
+		listed, err := listedKeys(p)
+		if err != nil {
+			return nil, err
+		}
+		for _, who := range p.Signers.Identities {
+			if who.Pattern == nil {
+				listed = append(listed, Entry{ID: verify.Identity{Issuer: who.Issuer, Subject: who.Subject}.ID(), Status: Listed, File: p.At.File})
+			}
+		}
+		for _, e := range listed {
+			if !slices.ContainsFunc(entries, func(known Entry) bool { return known.ID == e.ID }) {
+				entries = append(entries, e)
+			}
+		}
+	}
+	return entries, nil
+}

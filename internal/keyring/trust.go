@@ -23,6 +23,7 @@ const (
 	Revoked Status = "revoked"
 	Own     Status = "own"
 	Trusted Status = "trusted"
+	Listed  Status = "listed" // counts only where a policy lists it
 )
 
 // An Entry is a key that the home knows.
@@ -52,7 +53,7 @@ func (k Keyring) List() ([]Entry, error) {
 		return nil, fmt.Errorf("read trusted keys: %w", err)
 	}
 	for _, file := range files {
-		if ext := filepath.Ext(file); ext != ".pub" && ext != ".pem" {
+		if !holdsPublicKeys(file) {
 			continue
 		}
 		keys, err := verify.LoadPublicKeys(file)
@@ -182,7 +183,7 @@ func (k Keyring) Revoke(ref string) ([]Entry, error) {
 
 func (k Keyring) startingWith(start string) ([]verify.KeyID, error) {
 	const shortest = 8
-	entries, err := k.List()
+	entries, err := k.ListWithPolicies()
 	if err != nil {
 		return nil, err
 	}
