@@ -25,7 +25,9 @@ func (w *Workspace) OpenStore(location string) (cache.Store, error) {
 			}
 		}
 	}
-	return cache.Open(location, cache.Options{S3: s3Options(best)})
+	return cache.Open(location, cache.Options{
+		S3: s3Options(best), OCI: cache.OCIOptions{Username: best.AccessID, Password: best.AccessSecret}, Landmark: buildcache.Landmark,
+	})
 }
 
 // cacheLocations lists the caches to read: those of --cache alone if there are
