@@ -217,23 +217,35 @@ func (g *growth) redirectSections() error {
 			shifts[uint64(i)] = address - s.Addr
 		}
 	}
-	table := g.SectionByType(elf.SHT_SYMTAB)
+	return g.eachSymbol(elf.SHT_SYMTAB, func(s symbol) {
+		if shift, moves := shifts[s.section]; moves {
+			g.set(s.valueField, g.word, s.value+shift)
+		}
+	})
+}
+
+type symbol struct {
+	valueField           int64 // its offset in the file
+	section, value, size uint64
+}
+
+// eachSymbol streams a symbol table, if the file has one of that kind.
+func (g *growth) eachSymbol(kind elf.SectionType, visit func(symbol)) error {
+	table := g.SectionByType(kind)
 	if table == nil {
 		return nil
 	}
-	size, valueField, sectionField := int64(elf.Sym64Size), int64(8), 6
+	size, sectionField := int64(elf.Sym64Size), 6
 	if g.Class == elf.ELFCLASS32 {
-		size, valueField, sectionField = elf.Sym32Size, 4, 14
+		size, sectionField = elf.Sym32Size, 14
 	}
-	e, symbol := sectionExtent(table), make([]byte, size)
+	e, data := sectionExtent(table), make([]byte, size)
 	symbols := bufio.NewReaderSize(io.NewSectionReader(g.content, e.offset, e.size), MinPart)
 	for at := e.offset; at+size <= e.end(); at += size {
-		if _, err := io.ReadFull(symbols, symbol); err != nil {
+		if _, err := io.ReadFull(symbols, data); err != nil {
 			return err
 		}
-		if shift, moves := shifts[g.decode(symbol[sectionField:][:2])]; moves {
-			g.set(at+valueField, g.word, g.decode(symbol[valueField:][:g.word])+shift)
-		}
+		visit(symbol{at + g.word, g.decode(data[sectionField:][:2]), g.decode(data[g.word:][:g.word]), g.decode(data[2*g.word:][:g.word])})
 	}
 	return nil
 }

@@ -117,8 +117,9 @@ func planGrowth(content io.ReaderAt, size int64, texts map[int64]string) (*growt
 	if err == nil {
 		names := g.addStrings(texts)
 		g.movesHeaders = !g.makeRoomForHeader()
-		g.place()
-		err = g.redirect(names)
+		if err = g.place(); err == nil {
+			err = g.redirect(names)
+		}
 	}
 	if err == nil && g.Class == elf.ELFCLASS32 && max(g.address, uint64(g.start))+uint64(g.length) > math.MaxUint32 {
 		err = errors.New("the file fills its address space")
@@ -211,7 +212,7 @@ const (
 func alignUp(n, unit int64) int64 { return (n + unit - 1) / unit * unit }
 
 // place lays the segment out, all but its undo record.
-func (g *growth) place() {
+func (g *growth) place() error {
 	if g.movesHeaders {
 		g.length = g.programHeaders.size + g.programHeaderSize()
 	}
@@ -220,13 +221,18 @@ func (g *growth) place() {
 		g.length = b.at + b.kept + int64(len(b.added))
 	}
 
+	// eu-elflint takes a relocation to be as long as its symbol, and would see one reach into the segment.
+	var largestSymbol uint64
+	if err := g.eachSymbol(elf.SHT_DYNSYM, func(s symbol) { largestSymbol = max(largestSymbol, min(s.size, uint64(g.size))) }); err != nil {
+		return err
+	}
 	first := g.Progs[slices.IndexFunc(g.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD })]
 	base := first.Vaddr - first.Off
 	var imageSize int64
 	g.page = smallestPage
 	for _, p := range g.Progs {
 		if p.Type == elf.PT_LOAD {
-			imageSize = max(imageSize, int64(p.Vaddr+p.Memsz-base))
+			imageSize = max(imageSize, int64(p.Vaddr-base+max(p.Memsz, p.Filesz+largestSymbol)))
 			g.page = max(g.page, int64(min(p.Align, largestPage)))
 		}
 	}
@@ -238,6 +244,7 @@ func (g *growth) place() {
 		inImage = inFile
 	}
 	g.start, g.address = inFile, base+uint64(inImage)
+	return nil
 }
 
 // write changes the headers last, since the tables that make way for them are copied first.
