@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"rcache/internal/recipe"
+	"rcache/verify"
 )
 
 // A Policy is what one rcache.yaml says about the signatures in a cache.
@@ -28,8 +29,8 @@ type Signers struct {
 
 // An Identity is a keyless signer. It has a Subject or a Pattern for one.
 type Identity struct {
-	Issuer, Subject string
-	Pattern         *regexp.Regexp
+	verify.Identity
+	Pattern *regexp.Regexp
 }
 
 var signerKeys = []string{"keys", "identities", "trusted_root", "threshold"}
@@ -110,7 +111,7 @@ func (r *reader) identity(v *value) Identity {
 		return Identity{}
 	}
 	r.only(v, "issuer", "subject", "subject_regexp")
-	id := Identity{Issuer: r.text(r.need(v, "issuer")), Subject: r.text(v.get("subject"))}
+	id := Identity{Identity: verify.Identity{Issuer: r.text(r.need(v, "issuer")), Subject: r.text(v.get("subject"))}}
 	pattern := r.text(v.get("subject_regexp"))
 	if (pattern == "") == (id.Subject == "") {
 		r.fail(v, "give either subject or subject_regexp")

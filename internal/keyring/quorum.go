@@ -8,6 +8,7 @@ import (
 
 	"rcache/internal/config"
 	"rcache/verify"
+	"rcache/verify/keyless"
 )
 
 // Quorum reads the keys and the trusted root of a policy that lists its signers.
@@ -20,6 +21,15 @@ func Quorum(p config.Policy) (verify.Quorum, error) {
 	for _, e := range listed {
 		if !slices.ContainsFunc(q.Keys, func(k *verify.PublicKey) bool { return k.ID() == e.ID }) {
 			q.Keys = append(q.Keys, e.key)
+		}
+	}
+	if len(p.Signers.Identities) > 0 {
+		authority, err := keyless.Load(p.Signers.TrustedRoot)
+		if err != nil {
+			return q, fmt.Errorf("%s: %w", p.At, err)
+		}
+		for _, who := range p.Signers.Identities {
+			q.Identities = append(q.Identities, verify.TrustedIdentity{Identity: who.Identity, Pattern: who.Pattern, Authority: authority})
 		}
 	}
 	if signers := len(q.Keys) + len(q.Identities); signers < q.Threshold {
@@ -71,7 +81,7 @@ func (k Keyring) ListWithPolicies() ([]Entry, error) {
 		}
 		for _, who := range p.Signers.Identities {
 			if who.Pattern == nil {
-				listed = append(listed, Entry{ID: verify.Identity{Issuer: who.Issuer, Subject: who.Subject}.ID(), Status: Listed, File: p.At.File})
+				listed = append(listed, Entry{ID: who.ID(), Status: Listed, File: p.At.File})
 			}
 		}
 		for _, e := range listed {
