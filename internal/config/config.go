@@ -64,6 +64,7 @@ type Config struct {
 	Machine *Machine
 
 	packages   *value
+	ci         *value
 	toolchains map[string][]spec.Edge
 }
 
@@ -75,7 +76,7 @@ func Load(o Options) (*Config, error) {
 	c.Compilers = r.legacyCompilers(top.get("compilers"))
 	c.toolchains = r.toolchains(top.get("toolchains"))
 	r.chains = c.toolchains
-	c.packages = top.get("packages")
+	c.packages, c.ci = top.get("packages"), top.get("ci")
 	r.packages(c, c.packages)
 	r.concretizer(c, top.get("concretizer"))
 	r.settings(c, top.get("config"))

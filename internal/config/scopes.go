@@ -11,11 +11,11 @@ import (
 )
 
 // sections are the parts of Spack's configuration that concern rcache.
-var sections = [...]string{"include", "packages", "repos", "mirrors", "config", "concretizer", "compilers", "toolchains", "definitions"}
+var sections = [...]string{"include", "packages", "repos", "mirrors", "config", "concretizer", "compilers", "toolchains", "definitions", "ci"}
 
 // unusedSections are the others. In a folder their files are not opened.
 var unusedSections = [...]string{
-	"bootstrap", "cdash", "ci", "container", "develop", "env_vars", "gitlab-ci",
+	"bootstrap", "cdash", "container", "develop", "env_vars", "gitlab-ci",
 	"include_concrete", "modules", "upstreams", "view",
 }
 
