@@ -34,6 +34,7 @@ type Package struct {
 	Private     bool
 	InstallHook bool
 	BuildTime   time.Duration
+	Origin      Origin
 
 	// Supersede gives the entry a higher revision than the one that it replaces.
 	Supersede bool
