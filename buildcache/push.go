@@ -36,6 +36,10 @@ type Package struct {
 	BuildTime   time.Duration
 	Origin      Origin
 
+	// KeepStrings leaves the package's own prefix as it is where it lies in binary
+	// data, so that it sets no limit to the length of the new one.
+	KeepStrings bool
+
 	// Supersede gives the entry a higher revision than the one that it replaces.
 	Supersede bool
 }
