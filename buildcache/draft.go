@@ -26,6 +26,8 @@ type draft struct {
 	Manifest
 	stored    map[verify.Digest][]byte // the blobs that need an object, but for the archive
 	leftovers map[string][]string
+	table     *archive.Table
+	planned   plan
 }
 
 // objects lists the blobs that a prune could delete.
@@ -35,7 +37,21 @@ func (d *draft) objects() []verify.Digest {
 
 // pack writes the archive to w and describes it.
 func pack(ctx context.Context, pkg Package, w io.Writer, how Transfer) (*draft, error) {
-	prefixes, err := candidatePrefixes(pkg)
+	hasher := verify.NewHasher()
+	d, err := survey(&pkg, func(scanner *relocate.Scanner) (*archive.Packed, error) {
+		opts := archive.PackOptions{Scanner: scanner, Jobs: how.Jobs, Progress: how.Progress}
+		return archive.Pack(ctx, pkg.Dir, io.MultiWriter(w, hasher), opts)
+	})
+	if err != nil {
+		return nil, err
+	}
+	d.Blobs[ArchiveBlob] = Blob{Digest: hasher.Digest(), Size: hasher.Size()}
+	return d, d.addBlobs(pkg, d.table, d.planned)
+}
+
+// survey describes a package from what scan finds in its tree, and names it if it has no hash.
+func survey(pkg *Package, scan func(*relocate.Scanner) (*archive.Packed, error)) (*draft, error) {
+	prefixes, err := candidatePrefixes(*pkg)
 	if err != nil {
 		return nil, err
 	}
@@ -43,9 +59,7 @@ func pack(ctx context.Context, pkg Package, w io.Writer, how Transfer) (*draft, 
 	if err != nil {
 		return nil, err
 	}
-	hasher := verify.NewHasher()
-	opts := archive.PackOptions{Scanner: scanner, Jobs: how.Jobs, Progress: how.Progress}
-	packed, err := archive.Pack(ctx, pkg.Dir, io.MultiWriter(w, hasher), opts)
+	packed, err := scan(scanner)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +75,7 @@ func pack(ctx context.Context, pkg Package, w io.Writer, how Transfer) (*draft, 
 		Platform: node.Arch.Platform, OS: node.Arch.OS, Target: node.Arch.Target,
 		Size: packed.Table.ContentSize(), Files: len(packed.Table.Members), Needs: outsideNeeds(packed),
 		License: pkg.License, Private: pkg.Private, InstallHook: pkg.InstallHook,
-		Blobs: map[BlobRole]Blob{ArchiveBlob: {Digest: hasher.Digest(), Size: hasher.Size()}},
+		Blobs: map[BlobRole]Blob{},
 	}}
 	if !d.valid() {
 		return nil, fmt.Errorf("%s is not a name, a version and a hash of %d characters", d.Ref, hashLength)
@@ -73,8 +87,8 @@ func pack(ctx context.Context, pkg Package, w io.Writer, how Transfer) (*draft, 
 		}
 		return value
 	})
-	planned := d.adoptPlan(packed, prefixes, inRunEnv)
-	return d, d.addBlobs(pkg, packed.Table, planned)
+	d.table, d.planned = packed.Table, d.adoptPlan(packed, prefixes, inRunEnv)
+	return d, nil
 }
 
 // candidatePrefixes puts the package's own prefix first, and the vendors' last.
@@ -94,7 +108,7 @@ func newScanner(prefixes []Prefix) (*relocate.Scanner, error) {
 	paths := make([]relocate.Prefix, len(prefixes))
 	for i, p := range prefixes {
 		// A leftover stays as it is, so finding it in /opt/rocm-6.0 does no harm.
-		unique := p.Role.leftover() || p.Hash != "" && path.Base(p.Path) == p.Folder()
+		unique := p.Role.leftover() || p.Hash != "" && (path.Base(p.Path) == p.Folder() || strings.HasSuffix(p.Path, p.Hash))
 		paths[i] = relocate.Prefix{Path: p.Path, Unique: unique}
 	}
 	return relocate.NewScanner(paths)
