@@ -7,12 +7,14 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 	"time"
 
 	"github.com/opencontainers/go-digest"
 	"github.com/opencontainers/image-spec/specs-go"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
+	"oras.land/oras-go/v2/registry/remote/errcode"
 )
 
 const (
@@ -21,6 +23,8 @@ const (
 	// For a layer above this size, it pays to ask whether the registry has it.
 	largestBlindUpload = 4 << 20
 )
+
+var errTokenExpired = staleError{errors.New("the registry's token expired during an upload")}
 
 // emptyBlob is the configuration of every artifact, and the layer of one that needs none.
 var emptyBlob = oci.Descriptor{MediaType: oci.MediaTypeEmptyJSON, Digest: oci.DescriptorEmptyJSON.Digest, Size: oci.DescriptorEmptyJSON.Size}
@@ -58,7 +62,11 @@ func (s *ociStore) putBlob(ctx context.Context, blob oci.Descriptor, data io.Rea
 			return nil
 		}
 	}
-	return s.repo.Blobs().Push(ctx, blob, data)
+	err := s.repo.Blobs().Push(ctx, blob, data)
+	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok && answer.Method == http.MethodPut && answer.StatusCode == http.StatusUnauthorized {
+		return errTokenExpired // the registry let the upload begin, and the library does not renew a token in between
+	}
+	return err
 }
 
 func (s *ociStore) putEmptyBlob(ctx context.Context) error {

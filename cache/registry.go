@@ -228,6 +228,8 @@ func (r *Registry) fail(ctx context.Context, op, location string, err error) err
 	switch {
 	case errors.Is(err, errdef.ErrNotFound):
 		return &Error{op, location, ErrNotFound, nil}
+	case errors.Is(err, errTokenExpired):
+		return &Error{op, location, ErrDenied, err}
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return &Error{op, location, ErrDenied, errors.New("no credentials were found; " + r.loginAdvice())}
 	case errors.Is(err, http.ErrSchemeMismatch):

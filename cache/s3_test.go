@@ -7,13 +7,10 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -138,20 +135,13 @@ func explainsRefusals(t *testing.T, server *testenv.MinIO) {
 
 // behindProxy returns a store whose requests pass through intercept.
 func behindProxy(t *testing.T, server *testenv.MinIO, intercept func(w http.ResponseWriter, r *http.Request, next http.Handler)) cache.Store {
-	target, err := url.Parse(server.Endpoint)
-	must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
-	return open(t, bucketURL+"/"+path.Base(t.Name())+"?endpoint="+serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) { intercept(w, r, proxy) }))
+	proxy := testenv.StartProxy(t, server.Endpoint, testenv.Faults{Intercept: intercept})
+	return open(t, bucketURL+"/"+path.Base(t.Name())+"?endpoint="+proxy.URL)
 }
 
 func survivesFaults(t *testing.T, server *testenv.MinIO) {
 	var seen sync.Map
 	store := behindProxy(t, server, func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		headers := strings.ToLower(fmt.Sprint(r.Header, r.TransferEncoding))
-		if strings.Contains(headers, "chunked") || strings.Contains(headers, "streaming") || strings.Contains(headers, "x-amz-checksum") {
-			t.Errorf("many servers would reject %s", headers)
-		}
 		// Each kind of request fails the first time: an upload by a reset, others by a 503.
 		_, again := seen.LoadOrStore(r.Method+r.URL.Path+r.URL.Query().Get("partNumber"), true)
 		switch {

@@ -139,7 +139,8 @@ func rangesAreCutAtTheEnd(f fixture) {
 }
 
 func oddKeysStayAsTheyAre(f fixture) {
-	keys := []string{"a b", "a+b", "a%20b", "gtk+/x?y=1&z#f", "é/日本", "sha256:ab", "..a/.b", "-rf", "q'\"<>;*"}
+	long := strings.Repeat("long/", 40)
+	keys := []string{"a b", "a+b", "a%20b", "gtk+/x?y=1&z#f", "é/日本", "sha256:ab", "..a/.b", "-rf", "q'\"<>;*", "A_B", "a__b", long + "1", long + "2"}
 	for _, key := range keys {
 		f.must(f.put(key, []byte(key)))
 	}
@@ -147,6 +148,7 @@ func oddKeysStayAsTheyAre(f fixture) {
 		f.wantRange(key, 0, cache.ToEnd, []byte(key))
 	}
 	f.wantKeys("", keys...)
+	f.wantKeys(long+"1", long+"1")
 }
 
 func missingObjectsAreNotFound(f fixture) {
