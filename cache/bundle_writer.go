@@ -1,0 +1,164 @@
+package cache
+
+import (
+	"archive/zip"
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// A BundleWriter makes a [Bundle]. Nothing appears under its name before
+// Commit. It is not safe for concurrent use.
+type BundleWriter struct {
+	name    string
+	out     *partsWriter
+	archive *zip.Writer
+	keys    map[string]bool
+	buffer  []byte
+}
+
+// CreateBundle starts a bundle at name. With a partSize above 0 it is cut into
+// name.001, name.002 and so on, of at most that many bytes each.
+func CreateBundle(name string, partSize int64) (*BundleWriter, error) {
+	if partSize != 0 && partSize < SmallestBundlePart {
+		return nil, fmt.Errorf("a part of a bundle needs at least %d bytes, not %d", SmallestBundlePart, partSize)
+	}
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is a folder or a device; a bundle is written to a file", name)
+	}
+	w := &BundleWriter{name: name, keys: map[string]bool{bundleMark: true}, buffer: make([]byte, 1<<20)}
+	w.out = &partsWriter{dir: filepath.Dir(name), layout: layout{part: partSize}}
+	if partSize == 0 {
+		w.out.part = math.MaxInt64
+	}
+	w.archive = zip.NewWriter(bufio.NewWriterSize(w.out, 64<<10))
+	_, err := w.archive.CreateHeader(&zip.FileHeader{Name: bundleMark, Modified: time.Now().UTC(), Extra: append([]byte(layoutField), layout{}.encode()...)})
+	if err == nil {
+		err = w.archive.Flush() // finds out now whether the folder can be written
+	}
+	if err != nil {
+		w.Close()
+		return nil, fmt.Errorf("write %s: %w", name, err)
+	}
+	return w, nil
+}
+
+// Add stores all of content at info.Key, unless that key is there already.
+// After an error, the writer can only be closed.
+func (w *BundleWriter) Add(info Info, mode fs.FileMode, content io.Reader) error {
+	if !validKey(info.Key) {
+		return fmt.Errorf("%q: %w", info.Key, ErrInvalidKey)
+	}
+	if w.keys[info.Key] {
+		return nil
+	}
+	w.keys[info.Key] = true
+	if (w.out.total+info.Size)/w.out.part >= MostBundleParts {
+		return errTooManyParts
+	}
+	header := &zip.FileHeader{Name: info.Key, Modified: info.ModTime.UTC()}
+	header.SetMode(mode)
+	member, err := w.archive.CreateHeader(header)
+	if err != nil {
+		return err
+	}
+	// The wrapper hides the content's WriteTo, which would ignore the buffer.
+	written, err := io.CopyBuffer(member, struct{ io.Reader }{content}, w.buffer)
+	if err == nil && written != info.Size {
+		err = fmt.Errorf("%s has %d bytes, not %d", info.Key, written, info.Size)
+	}
+	return err
+}
+
+// Commit makes the bundle appear, in place of any of that name and its parts, and returns its files.
+func (w *BundleWriter) Commit() ([]Info, error) {
+	if err := w.archive.Close(); err != nil {
+		return nil, fmt.Errorf("write %s: %w", w.name, err)
+	}
+	split := w.out.part != math.MaxInt64
+	final := layout{w.out.total, min(w.out.part, w.out.total)}
+	if _, err := w.out.files[0].file.WriteAt(final.encode(), int64(layoutOffset)); err != nil {
+		return nil, fmt.Errorf("write %s: %w", w.name, err)
+	}
+	stale := w.oldFiles()
+	var files []Info
+	for i, part := range w.out.files {
+		info := Info{Key: w.name, Size: min(final.part, final.total-int64(i)*final.part), ModTime: time.Now()}
+		if split {
+			info.Key = partName(w.name, i)
+		}
+		if err := part.publish(info.Key); err != nil {
+			return nil, fmt.Errorf("write %s: %w", info.Key, err)
+		}
+		delete(stale, info.Key)
+		files = append(files, info)
+	}
+	var errs []error
+	for name := range stale {
+		errs = append(errs, os.Remove(name))
+	}
+	return files, errors.Join(errs...)
+}
+
+// oldFiles lists the files of the bundle that this one replaces, which a reader would otherwise mix with the new.
+func (w *BundleWriter) oldFiles() map[string]bool {
+	old := map[string]bool{}
+	if isFile(w.name) {
+		old[w.name] = true
+	}
+	numbered := &parts{}
+	defer numbered.close()
+	if l, err := numbered.openFirst(partName(w.name, 0)); err == nil {
+		for i := range int(l.count()) {
+			if isFile(partName(w.name, i)) {
+				old[partName(w.name, i)] = true
+			}
+		}
+	}
+	return old
+}
+
+// Close drops what was not committed.
+func (w *BundleWriter) Close() {
+	for _, part := range w.out.files {
+		part.Close()
+	}
+}
+
+var errTooManyParts = fmt.Errorf("the bundle would have over %d parts; make them larger", MostBundleParts)
+
+// A partsWriter cuts a stream into temporary files.
+type partsWriter struct {
+	layout
+	dir   string
+	files []*tempFile
+}
+
+func (w *partsWriter) Write(data []byte) (n int, err error) {
+	for n < len(data) {
+		within := w.total % w.part
+		if within == 0 {
+			if len(w.files) == MostBundleParts {
+				return n, errTooManyParts
+			}
+			next, err := createTemp(w.dir)
+			if err != nil {
+				return n, err
+			}
+			w.files = append(w.files, next)
+		}
+		step := int(min(int64(len(data)-n), w.part-within))
+		written, err := w.files[len(w.files)-1].file.Write(data[n : n+step])
+		n, w.total = n+written, w.total+int64(written)
+		if err != nil {
+			return n, err
+		}
+	}
+	return n, nil
+}
