@@ -51,5 +51,6 @@ prefix; where a binary names it, the new prefix can be no longer than DIR.`,
 
 func addPushFlags(cmd *cobra.Command, options *workspace.PushOptions) {
 	cmd.Flags().StringVar(&options.To, "push-to", "", "push to the cache at `URL` (default: the first cache)")
-	cmd.Flags().StringVar(&options.Key, "key", "", "sign with this private key: a `FILE` or env://VARIABLE (default: the home's)")
+	cmd.Flags().StringVar(&options.Key, "key", "", "sign with this `KEY`: a file, env://VARIABLE or a KMS key (default: the home's)")
+	cmd.Flags().BoolVar(&options.Unsigned, "unsigned", false, "push without a signature, for rcache sign to add later")
 }
