@@ -3,9 +3,11 @@ package buildcache
 import (
 	"bytes"
 	"errors"
+	"strings"
 	"sync"
 	"testing"
 
+	"rcache/spec"
 	"rcache/verify"
 )
 
@@ -50,4 +52,34 @@ func TestSigningKeepsWhatItDoesNotKnowAndNeverGoesBack(t *testing.T) {
 	if content, err := f.install(entry.Ref); content != "mended" {
 		t.Errorf("installed %q, %v", content, err)
 	}
+}
+
+func FuzzOnlyTheSignedManifestIsOpened(f *testing.F) {
+	key, err := verify.GenerateKey()
+	if err != nil {
+		f.Fatal(err)
+	}
+	version, _ := spec.ParseVersion("1")
+	ref := Ref{"zlib", version, strings.Repeat("a", hashLength)}
+	seed, err := signManifest(&Manifest{Kind: manifestKind, Ref: ref, Withdrawn: "signed"}, key)
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Add(seed)
+	f.Add([]byte(`{"payload":"e30=","signatures":[null,{"keyid":"a","identity":{"issuer":"i"},"bundle":{},"later":1}]}`))
+	policy := verify.Policy{Trusted: []*verify.PublicKey{key.Public()}}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if m, err := OpenPointer(data, ref, policy); err == nil && m.Withdrawn != "signed" {
+			t.Errorf("opened %+v", m)
+		}
+		if p, err := parsePointer(data); err == nil {
+			again, _ := p.encode()
+			if q, err := parsePointer(again); err != nil || !bytes.Equal(p.Payload, q.Payload) || len(p.Signatures) != len(q.Signatures) {
+				t.Errorf("written back as %s: %v", again, err)
+			}
+		}
+		if s, err := verify.ParseSignature(data, []byte("never signed"), policy.Trusted); err == nil && s.Bundle == nil {
+			t.Errorf("took %q for a key's signature", data)
+		}
+	})
 }
