@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -15,6 +13,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/progress"
+	"rcache/verify"
 )
 
 // An Installer puts cache entries into the trees of a layout.
@@ -26,52 +25,92 @@ type Installer struct {
 	// Compiler, if set, returns this machine's program for a language, best of
 	// the named package, or "". It stands in for a builder's compiler that is absent.
 	Compiler func(pkg, language string) string
+
+	// Externals, if set, returns an external's prefix on this machine, or "" if
+	// the site does not say. A package that was installed with another is replaced.
+	Externals func(buildcache.Prefix) string
+
+	// Admit, if set, may refuse the missing items before any archive is read.
+	Admit func(missing []*Item) error
 }
 
 // An Item is an entry to install.
 type Item struct {
 	*buildcache.Entry
 	Explicit bool // asked for, not pulled in by another
+	Replace  bool // unpack it even if it is installed
 
 	// Fresh is set by Install if the package was not there already.
 	Fresh bool
 
-	pull *buildcache.Pull
+	pull    *buildcache.Pull
+	staging string
 }
+
+// Missing reports, after Plan, whether the item would be unpacked.
+func (item *Item) Missing() bool { return item.pull != nil }
 
 // parallelPulls hides the latency of many small packages.
 const parallelPulls = 32
 
-// Install installs items, which come after their dependencies. All are checked
-// before any archive is read, and unpacked before any becomes visible.
-func (in *Installer) Install(ctx context.Context, items []*Item) error {
+// Plan does all that can fail short of reading an archive, and writes nothing.
+func (in *Installer) Plan(ctx context.Context, items []*Item) error {
 	if err := in.Check(); err != nil {
 		return err
 	}
-	if err := in.prepare(ctx, items); err != nil {
+	if err := in.prepare(ctx, items); err != nil || in.Admit == nil {
 		return err
 	}
-	changing, release, err := in.lockChanging(ctx, items)
-	defer release()
+	return in.Admit(slices.DeleteFunc(slices.Clone(items), func(item *Item) bool { return !item.Missing() }))
+}
+
+// Install installs items, which come after their dependencies. All are checked
+// before any archive is read, and unpacked before any becomes visible.
+func (in *Installer) Install(ctx context.Context, items []*Item) error {
+	for {
+		if err := in.Plan(ctx, items); err != nil {
+			return err
+		}
+		if err := in.attempt(ctx, items); !errors.Is(err, errUninstalled) {
+			return in.explainDenial(err)
+		}
+	}
+}
+
+func (in *Installer) attempt(ctx context.Context, items []*Item) error {
+	in.renewSignatures(items)
+	if !slices.ContainsFunc(items, in.changes) {
+		return nil // which works in a tree that this user cannot write to
+	}
+	locks, err := in.lockMissing(ctx, items)
+	defer func() {
+		for _, item := range items {
+			item.unstage()
+		}
+		for _, lock := range locks {
+			lock.Release()
+		}
+	}()
 	if err != nil {
 		return err
 	}
-	if err := in.unpackAll(ctx, changing); err != nil {
+	if err := in.unpackAll(ctx, items); err != nil {
 		return err
 	}
-	for _, item := range changing {
-		if err := in.commit(item); err != nil {
-			return fmt.Errorf("%s: %w", item.Ref, err)
-		}
-		if item.Fresh && item.InstallHook {
-			in.Progress.Printf("warning: %s: its recipe's after-install hook was not run, as an install reads no recipe", item.Ref)
-		}
-	}
-	return nil
+	return in.commitAll(ctx, items, locks)
 }
 
-// target returns what a path in the package ref becomes here.
-func (in *Installer) target(ref buildcache.Ref, p buildcache.Prefix) string {
+// changes reports whether an item's prefix or record must change.
+func (in *Installer) changes(item *Item) bool {
+	if item.Missing() {
+		return true
+	}
+	r, _ := in.installed(item)
+	return r == nil || item.Explicit && !r.Explicit
+}
+
+// target returns what a path in the package ref becomes here. old is what it replaces, or nil.
+func (in *Installer) target(ref buildcache.Ref, old *record, p buildcache.Prefix) string {
 	switch p.Role {
 	case buildcache.OwnPrefix:
 		return in.Prefix(ref)
@@ -85,6 +124,11 @@ func (in *Installer) target(ref buildcache.Ref, p buildcache.Prefix) string {
 			return cmp.Or(in.Compiler(p.Name, p.Language), program)
 		}
 		return program
+	case buildcache.ExternalPrefix:
+		if in.Externals == nil {
+			return old.external(p.Path)
+		}
+		return cmp.Or(in.Externals(p), old.external(p.Path))
 	default:
 		return p.Path
 	}
@@ -99,6 +143,28 @@ func (in *Installer) installed(item *Item) (*record, error) {
 	return r, err
 }
 
+// serves reports whether what is installed will do for an item.
+func (in *Installer) serves(r *record, item *Item) bool {
+	return !item.Replace && in.holds(r, item.Entry) && !slices.ContainsFunc(item.Prefixes, func(p buildcache.Prefix) bool {
+		return p.Role == buildcache.ExternalPrefix && in.target(item.Ref, r, p) != r.external(p.Path)
+	})
+}
+
+// holds reports whether the installed package is the entry, or a later revision whose signer is not revoked.
+func (l Layout) holds(r *record, e *buildcache.Entry) bool {
+	switch {
+	case r == nil || e.Withdrawn != "" || r.InputDigest != e.InputDigest:
+		return false
+	case r.Archive == e.Blobs[buildcache.ArchiveBlob].Digest:
+		return true
+	case r.Revision <= e.Revision:
+		return false
+	}
+	pointer, _ := os.ReadFile(l.pointerPath(e.Ref))
+	_, err := buildcache.OpenPointer(pointer, e.Ref, e.Cache.Policy)
+	return !errors.Is(err, verify.ErrRevokedKey)
+}
+
 // prepare readies the items that are not installed. Of several that do not fit,
 // it reports the one that needs the shortest root.
 func (in *Installer) prepare(ctx context.Context, items []*Item) error {
@@ -107,11 +173,12 @@ func (in *Installer) prepare(ctx context.Context, items []*Item) error {
 	group.SetLimit(parallelPulls)
 	for i, item := range items {
 		group.Go(func() error {
+			item.pull = nil
 			r, err := in.installed(item)
-			if err != nil || r.holds(item.Entry) {
+			if err != nil || in.serves(r, item) {
 				return err
 			}
-			item.pull, err = item.Prepare(ctx, func(p buildcache.Prefix) string { return in.target(item.Ref, p) })
+			item.pull, err = item.Prepare(ctx, func(p buildcache.Prefix) string { return in.target(item.Ref, r, p) })
 			if errors.As(err, &misfits[i]) {
 				return nil
 			}
@@ -133,40 +200,38 @@ func (in *Installer) prepare(ctx context.Context, items []*Item) error {
 	return fmt.Errorf("%w; no root is short enough, so build it under a longer prefix", worst)
 }
 
-// lockChanging locks the items whose prefix or record must change, and returns them in order.
-func (in *Installer) lockChanging(ctx context.Context, items []*Item) (changing []*Item, release func(), err error) {
-	var cleanups []func()
-	release = func() {
-		for _, cleanup := range cleanups {
-			cleanup()
-		}
-	}
-	for _, item := range items {
-		if r, _ := in.installed(item); item.pull != nil || item.Explicit && r != nil && !r.Explicit {
-			changing = append(changing, item)
-		}
-	}
+// lockMissing locks the prefixes to be unpacked, so that no two processes do the same work.
+func (in *Installer) lockMissing(ctx context.Context, items []*Item) (locks []*Lock, err error) {
+	ready := map[string][]string{} // by root, the names in its staging folder
 	// Every process locks in one order, so none waits for one that waits for it.
-	byHash := slices.SortedFunc(slices.Values(changing), func(a, b *Item) int { return cmp.Compare(a.Hash, b.Hash) })
-	for _, item := range byHash {
-		lock, err := in.Lock(ctx, item.Ref, func() { in.Progress.Printf("%s: waiting for another rcache that is using its prefix", item.Ref) })
-		if err != nil {
-			return nil, release, fmt.Errorf("%s: %w", item.Ref, err)
+	for _, item := range slices.SortedFunc(slices.Values(items), func(a, b *Item) int { return cmp.Compare(a.Hash, b.Hash) }) {
+		if !item.Missing() {
+			continue
 		}
-		cleanups = append(cleanups, func() {
-			_ = RemoveTree(in.path(stagingFolder, item.Ref)) // the next install tries again
-			lock.Release()
+		root := in.rootOf(item.Ref)
+		if _, ok := ready[root]; !ok {
+			if _, err := in.setUp(root); err != nil {
+				return locks, err
+			}
+			ready[root] = stagedNames(root)
+		}
+		lock, err := LockFile(ctx, in.path(locksFolder, item.Ref), func() {
+			in.Progress.Printf("%s: waiting for another rcache that is using its prefix", item.Ref)
 		})
+		if err != nil {
+			return locks, fmt.Errorf("%s: %w", item.Ref, err)
+		}
+		locks = append(locks, lock)
+		removeStaged(root, item.Folder(), ready[root])
 		r, err := in.installed(item)
 		if err != nil {
-			return nil, release, err
+			return locks, err
 		}
-		if r.holds(item.Entry) {
+		if in.serves(r, item) {
 			item.pull = nil // another process got there first
 		}
-		item.Explicit = item.Explicit || r != nil && r.Explicit
 	}
-	return changing, release, nil
+	return locks, nil
 }
 
 func (in *Installer) unpackAll(ctx context.Context, items []*Item) error {
@@ -188,49 +253,4 @@ func (in *Installer) unpackAll(ctx context.Context, items []*Item) error {
 		})
 	}
 	return group.Wait()
-}
-
-// The folders in a package's staging folder.
-const (
-	stagedPrefix = "prefix"
-	stagedRecord = "record"
-)
-
-func (in *Installer) unpack(ctx context.Context, item *Item) error {
-	staging := in.path(stagingFolder, item.Ref)
-	prefix := filepath.Join(staging, stagedPrefix)
-	err := cmp.Or(RemoveTree(staging), os.MkdirAll(prefix, 0o777), writeRecord(filepath.Join(staging, stagedRecord), item.pull, item.Explicit))
-	if err != nil {
-		return fmt.Errorf("%s: %w", item.Ref, err)
-	}
-	task := in.Progress.Start("install "+item.String(), item.Blobs[buildcache.ArchiveBlob].Size)
-	defer task.Done()
-	return item.pull.Unpack(ctx, prefix, buildcache.Transfer{Jobs: in.Jobs, Progress: task.Add})
-}
-
-// commit makes the prefix appear last, so that it is never there without its record.
-func (in *Installer) commit(item *Item) error {
-	records := in.path(recordsFolder, item.Ref)
-	if item.pull == nil {
-		r, err := in.installed(item)
-		if r == nil || r.Explicit == item.Explicit {
-			return err
-		}
-		r.Explicit = item.Explicit
-		return r.write(records)
-	}
-	staging, prefix := in.path(stagingFolder, item.Ref), in.Prefix(item.Ref)
-	if err := os.MkdirAll(filepath.Dir(records), 0o777); err != nil {
-		return err
-	}
-	for _, old := range []struct{ path, name string }{{prefix, "old-prefix"}, {records, "old-record"}} {
-		if err := os.Rename(old.path, filepath.Join(staging, old.name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	if err := os.Rename(filepath.Join(staging, stagedRecord), records); err != nil {
-		return err
-	}
-	item.Fresh = true
-	return os.Rename(filepath.Join(staging, stagedPrefix), prefix)
 }

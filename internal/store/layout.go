@@ -18,6 +18,8 @@ type Layout struct {
 
 	// Elsewhere has, by hash, the root of each package that is not under Root.
 	Elsewhere map[string]string
+
+	Access Access
 }
 
 func (l Layout) rootOf(ref buildcache.Ref) string {
@@ -34,13 +36,18 @@ func (l Layout) Prefix(ref buildcache.Ref) string {
 
 // The folders of a tree's own files.
 const (
-	recordsFolder = ".rcache/installed"
-	locksFolder   = ".rcache/locks"
-	stagingFolder = ".rcache/staging"
+	ownFolder     = ".rcache"
+	recordsFolder = ownFolder + "/installed"
+	locksFolder   = ownFolder + "/locks"
+	stagingFolder = ownFolder + "/staging"
 )
 
 func (l Layout) path(folder string, ref buildcache.Ref) string {
 	return filepath.Join(l.rootOf(ref), folder, ref.Folder())
+}
+
+func (l Layout) pointerPath(ref buildcache.Ref) string {
+	return filepath.Join(l.path(recordsFolder, ref), pointerFile)
 }
 
 // Check refuses a root that cannot stand in an RPATH or a #! line.

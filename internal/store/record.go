@@ -8,11 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"rcache/buildcache"
-	"rcache/spec"
 	"rcache/verify"
 )
 
@@ -32,6 +30,8 @@ type record struct {
 	Explicit    bool          `json:"explicit"`
 	Installed   time.Time     `json:"installed"`
 	Targets     []string      `json:"targets"`
+
+	Mapped map[string]string `json:"mapped,omitempty"` // the local prefix of an external, by the builder's
 }
 
 // readRecord returns nil unless the package in the root's folder of that name is whole.
@@ -57,27 +57,25 @@ func readRecord(root, folder string) (*record, error) {
 	return &r, nil
 }
 
-// holds reports whether the installed package is the entry, or a later revision of it.
-func (r *record) holds(e *buildcache.Entry) bool {
-	return r != nil && e.Withdrawn == "" && r.InputDigest == e.InputDigest &&
-		(r.Revision > e.Revision || r.Archive == e.Blobs[buildcache.ArchiveBlob].Digest)
+// external returns what the prefix of an external became. r may be nil.
+func (r *record) external(path string) string {
+	if r == nil {
+		return path
+	}
+	return cmp.Or(r.Mapped[path], path)
 }
 
 // write replaces the record in dir in one step.
-func (r *record) write(dir string) error {
+func (r *record) write(dir string, g Grant) error {
 	data, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(dir, recordFile)
-	if err := os.WriteFile(path+".new", data, 0o666); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return g.WriteFile(filepath.Join(dir, recordFile), data)
 }
 
 // writeRecord fills a new record folder.
-func writeRecord(dir string, pull *buildcache.Pull, explicit bool) error {
+func writeRecord(dir string, pull *buildcache.Pull, explicit bool, g Grant) error {
 	errs := []error{os.Mkdir(dir, 0o777), os.WriteFile(filepath.Join(dir, pointerFile), pull.Pointer, 0o666)}
 	for role, stored := range pull.Stored {
 		errs = append(errs, os.WriteFile(filepath.Join(dir, string(role)), stored, 0o666))
@@ -85,57 +83,13 @@ func writeRecord(dir string, pull *buildcache.Pull, explicit bool) error {
 	r := record{
 		Format: recordFormat, Ref: pull.Ref, Revision: pull.Revision, InputDigest: pull.InputDigest,
 		Archive: pull.Blobs[buildcache.ArchiveBlob].Digest, Explicit: explicit, Installed: time.Now().UTC(), Targets: pull.Targets,
+		Mapped: map[string]string{},
 	}
-	return cmp.Or(append(errs, r.write(dir))...)
-}
-
-// An Installed is a package in a tree.
-type Installed struct {
-	Node   *spec.Node
-	Prefix string
-}
-
-// Find returns the packages under root that satisfy want.
-func Find(root string, want *spec.Spec) ([]Installed, error) {
-	folders, err := os.ReadDir(filepath.Join(root, recordsFolder))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	var found []Installed
-	for _, folder := range folders {
-		if !strings.HasPrefix(folder.Name(), want.Name) {
-			continue
-		}
-		r, err := readRecord(root, folder.Name())
-		if err != nil {
-			return nil, err
-		}
-		if r == nil || want.Name != "" && r.Name != want.Name || !strings.HasPrefix(r.Hash, want.Hash) {
-			continue
-		}
-		node, err := readNode(filepath.Join(root, recordsFolder, folder.Name(), string(buildcache.SpecBlob)))
-		if err != nil {
-			return nil, err
-		}
-		if node.Satisfies(want) {
-			found = append(found, Installed{node, filepath.Join(root, folder.Name())})
+	for i, p := range pull.Prefixes {
+		if p.Role == buildcache.ExternalPrefix && pull.Targets[i] != p.Path {
+			r.Mapped[p.Path] = pull.Targets[i]
 		}
 	}
-	return found, nil
-}
-
-func readNode(path string) (*spec.Node, error) {
-	stored, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var node spec.Node
-	content, err := buildcache.DecodeBlob(stored)
-	if err == nil {
-		err = json.Unmarshal(content, &node)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged: %w; remove its folder and install the package again", path, err)
-	}
-	return &node, nil
+	data, err := json.Marshal(r)
+	return cmp.Or(append(errs, err, os.WriteFile(filepath.Join(dir, recordFile), data, 0o666), g.applyToTree(dir))...)
 }

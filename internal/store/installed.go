@@ -1,0 +1,122 @@
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/buildcache"
+	"rcache/spec"
+)
+
+// An Installed is a package in a tree.
+type Installed struct {
+	Node     *spec.Node
+	Prefix   string
+	Explicit bool // asked for, not pulled in by another
+	Time     time.Time
+
+	record *record
+}
+
+// Ref returns the package's name, version and hash.
+func (i Installed) Ref() buildcache.Ref { return buildcache.RefOf(i.Node) }
+
+// recordNames returns the names of a tree's record folders.
+func recordNames(root string) ([]string, error) {
+	folders, err := os.ReadDir(filepath.Join(root, recordsFolder))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	names := make([]string, len(folders))
+	for i, folder := range folders {
+		names[i] = folder.Name()
+	}
+	return names, nil
+}
+
+// Find returns the packages under root that satisfy want, by name and version.
+func Find(root string, want *spec.Spec) ([]Installed, error) {
+	names, err := recordNames(root)
+	if err != nil {
+		return nil, err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !strings.HasPrefix(name, want.Name) || !strings.Contains(name, "-"+want.Hash[:min(len(want.Hash), 8)])
+	})
+	found := make([]Installed, len(names))
+	var group errgroup.Group
+	group.SetLimit(2 * runtime.GOMAXPROCS(0))
+	for i, name := range names {
+		group.Go(func() error {
+			r, err := readRecord(root, name)
+			if r == nil || want.Name != "" && r.Name != want.Name {
+				return err
+			}
+			found[i], err = r.open(root, name)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	found = slices.DeleteFunc(found, func(i Installed) bool { return i.Node == nil || !i.Node.Satisfies(want) })
+	slices.SortStableFunc(found, func(a, b Installed) int {
+		return cmp.Or(cmp.Compare(a.Node.Name, b.Node.Name), a.Node.Version.Compare(b.Node.Version))
+	})
+	return found, nil
+}
+
+// open reads a package's graph. It gives no Node if the package has just been uninstalled.
+func (r *record) open(root, folder string) (Installed, error) {
+	path := filepath.Join(root, recordsFolder, folder, string(buildcache.SpecBlob))
+	prefix := filepath.Join(root, folder)
+	var node spec.Node
+	content, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) && !exists(prefix) {
+		return Installed{}, nil
+	}
+	if err == nil {
+		content, err = buildcache.DecodeBlob(content)
+	}
+	if err == nil {
+		err = json.Unmarshal(content, &node)
+	}
+	if err != nil {
+		return Installed{}, fmt.Errorf("%s is damaged: %w; `rcache verify --root %s --repair` installs the package again", path, err, root)
+	}
+	return Installed{Node: &node, Prefix: prefix, Explicit: r.Explicit, Time: r.Installed, record: r}, nil
+}
+
+// Pointer returns the manifest and the signatures that the package was installed by.
+func (i Installed) Pointer() ([]byte, error) {
+	return os.ReadFile(i.layout().pointerPath(i.Ref()))
+}
+
+func (i Installed) layout() Layout { return Layout{Root: filepath.Dir(i.Prefix)} }
+
+// Receipt returns the package's manifest and blobs, and checks no signature.
+func (i Installed) Receipt() (*buildcache.Receipt, error) {
+	pointer, err := i.Pointer()
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := buildcache.ClaimedManifest(pointer)
+	if err != nil {
+		return nil, fmt.Errorf("%s is damaged; `rcache verify --repair` installs the package again", i.layout().pointerPath(i.Ref()))
+	}
+	return &buildcache.Receipt{Manifest: *manifest, Dir: i.layout().path(recordsFolder, i.Ref()), Targets: i.record.Targets}, nil
+}
+
+// ExternalPrefix returns where the package looks for an external that its builder had at path.
+func (i Installed) ExternalPrefix(path string) string { return i.record.external(path) }
