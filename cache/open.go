@@ -20,7 +20,7 @@ type Options struct {
 
 // Open returns the store at location: a path, or a file:, s3:, oci:, oci+http:,
 // http: or https: URL. It makes no connection and creates nothing. Remote stores
-// come wrapped by [WithRetries].
+// come wrapped by [WithRetries]. A path that leads to a file is a [Bundle].
 func Open(location string, opts Options) (Store, error) {
 	scheme, rest, hasColon := strings.Cut(location, ":")
 	scheme = strings.ToLower(scheme)
@@ -28,7 +28,7 @@ func Open(location string, opts Options) (Store, error) {
 	case location == "":
 		return nil, errors.New("the store's location is empty")
 	case !hasColon || strings.Contains(scheme, "/"):
-		return OpenDir(location)
+		return openPath(location)
 	case scheme == "file":
 		return openFileURL(rest)
 	case scheme == "s3" || scheme == "oci" || scheme == "oci+http" || scheme == "http" || scheme == "https":
@@ -36,7 +36,7 @@ func Open(location string, opts Options) (Store, error) {
 	case strings.HasPrefix(rest, "//"):
 		return nil, fmt.Errorf("%s: is not a known kind of store; use a path or a file:, s3:, oci:, oci+http:, http: or https: URL", scheme)
 	}
-	return OpenDir(location)
+	return openPath(location)
 }
 
 // openFileURL also takes file://relative/path, as Spack's configuration does.
@@ -52,7 +52,7 @@ func openFileURL(rest string) (Store, error) {
 	if name == "" {
 		return nil, fmt.Errorf("file:%s names no folder", rest)
 	}
-	return OpenDir(name)
+	return openPath(name)
 }
 
 func openRemote(scheme, location string, opts Options) (Store, error) {
