@@ -28,6 +28,10 @@ type Cache struct {
 	Store  cache.Store
 	Policy verify.Policy
 
+	// Foreign, if set, reads another format in the same place. Only Find, ListAll
+	// and AllNames, and so a [Set], see its entries.
+	Foreign ForeignFormat
+
 	// Warn, if set, is told of faults that the cache can work around.
 	Warn func(error)
 }

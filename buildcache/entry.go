@@ -17,6 +17,10 @@ type Entry struct {
 	Manifest
 	Cache   *Cache
 	Pointer []byte // the manifest and its signatures, as stored
+
+	// Foreign is set for an entry of another format. That has no pointer, and its
+	// manifest lacks what only the archive tells, such as Size and Prefixes.
+	Foreign *ForeignEntry
 }
 
 // An EntryError says which object of which entry is at fault.
@@ -49,7 +53,7 @@ func (c *Cache) Entry(ctx context.Context, ref Ref) (*Entry, error) {
 	}
 	var manifest *Manifest
 	if err == nil {
-		manifest, err = openPointer(data, ref, c.Policy)
+		manifest, err = OpenPointer(data, ref, c.Policy)
 	}
 	if err != nil {
 		return nil, &EntryError{ref, c.Store.Location(key), err}
@@ -121,6 +125,9 @@ func (e *Entry) Node(ctx context.Context) (*spec.Node, error) {
 
 // CheckPresent reports a blob that is missing or of the wrong size. It reads none.
 func (e *Entry) CheckPresent(ctx context.Context) error {
+	if e.Foreign != nil {
+		return e.Foreign.Archive.CheckPresent(ctx)
+	}
 	var group errgroup.Group
 	for role, blob := range e.Blobs {
 		if blob.Data != nil {

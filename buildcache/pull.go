@@ -41,37 +41,43 @@ type Pull struct {
 	Targets []string            // what each of the manifest's prefixes becomes
 	Stored  map[BlobRole][]byte // every blob but the archive, verified and still compressed
 
-	table *archive.Table
-	edits map[int]relocate.Edits
+	target func(Prefix) string
+	table  *archive.Table
+	edits  map[int]relocate.Edits
 }
 
 // Prepare does all that can fail short of reading the archive. target gives the
-// new path of each prefix. If one is too long, the error is a *FitError.
+// new path of each prefix. If one is too long, the error is a *FitError; for a
+// foreign entry it may come from Unpack, which also completes the Pull.
 func (e *Entry) Prepare(ctx context.Context, target func(Prefix) string) (*Pull, error) {
 	if e.Withdrawn != "" {
 		return nil, fmt.Errorf("%s was withdrawn from %s: %s", e.Ref, e.Cache, e.Withdrawn)
 	}
-	p := &Pull{Entry: e}
+	p := &Pull{Entry: e, target: target}
+	return p, p.plan(ctx)
+}
+
+func (p *Pull) plan(ctx context.Context) error {
 	move := relocate.Move{Grow: true}
-	misfit := &FitError{Ref: e.Ref}
-	for _, prefix := range e.Prefixes {
-		to := target(prefix)
+	misfit := &FitError{Ref: p.Ref}
+	for _, prefix := range p.Prefixes {
+		to := p.target(prefix)
 		move.From, move.To = append(move.From, prefix.Path), append(move.To, to)
 		if excess := len(to) - len(prefix.Path); prefix.FixedLength && prefix.Role != CompilerPrefix && excess > misfit.Excess {
 			misfit.Excess, misfit.Place = excess, "a binary that holds the path "+prefix.Path
 		}
 	}
 	if misfit.Excess > 0 {
-		return nil, misfit
+		return misfit
 	}
 	p.Targets = move.To
-	if err := p.readBlobs(ctx); err != nil {
-		return nil, err
+	if err := p.readBlobs(ctx); err != nil || p.Foreign != nil && p.Stored[PlanBlob] == nil {
+		return err
 	}
 	if err := p.readTable(); err != nil {
-		return nil, e.blobError(MembersBlob, err)
+		return p.blobError(MembersBlob, err)
 	}
-	return p, p.planEdits(move)
+	return p.planEdits(move)
 }
 
 func (p *Pull) readBlobs(ctx context.Context) error {
@@ -101,7 +107,7 @@ func (p *Pull) readTable() error {
 	if p.table, err = archive.DecodeTable(content); err != nil {
 		return err
 	}
-	if size := p.Blobs[ArchiveBlob].Size; p.table.StoredSize() != size {
+	if size := p.Blobs[ArchiveBlob].Size; p.Kind != ForeignKind && p.table.StoredSize() != size {
 		return fmt.Errorf("its frames have %d bytes, and the archive %d", p.table.StoredSize(), size)
 	}
 	return nil
@@ -154,6 +160,9 @@ type Transfer struct {
 // and write. After an error dir holds a part of the package, so unpack beside the
 // prefix and rename.
 func (p *Pull) Unpack(ctx context.Context, dir string, how Transfer) error {
+	if p.Foreign != nil {
+		return p.unpackForeign(ctx, dir, how)
+	}
 	key := blobKey(p.Blobs[ArchiveBlob].Digest)
 	open := func(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
 		return p.Cache.Store.Get(ctx, key, offset, length)

@@ -1,0 +1,137 @@
+package spackcache
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"rcache/buildcache"
+	"rcache/buildcache/archive"
+	"rcache/cache"
+	"rcache/spec"
+	"rcache/verify"
+)
+
+// A tarball is a package's archive. Its Size is 0 if the layout does not state it.
+type tarball struct {
+	buildcache.Blob
+	node     *spec.Node
+	location string
+	open     func(ctx context.Context, length int64) (io.ReadCloser, error)
+
+	built    time.Time
+	prefixes []buildcache.Prefix // if rcache wrote it
+}
+
+func (t *tarball) entry(signed []byte, made time.Time, ours *additions) *buildcache.ForeignEntry {
+	if ours == nil {
+		ours = &additions{Built: made}
+	}
+	t.built, t.prefixes = ours.Built, ours.Prefixes
+	return &buildcache.ForeignEntry{Node: t.node, RunEnv: ours.RunEnv, Signed: signed, Archive: t, Manifest: buildcache.Manifest{
+		InputDigest: ours.InputDigest, Built: ours.Built, BuildSeconds: ours.BuildSeconds, Size: ours.Size, Files: ours.Files,
+		Needs: ours.Needs, License: ours.License, Private: ours.Private, InstallHook: ours.InstallHook, Prefixes: ours.Prefixes,
+		Blobs: map[buildcache.BlobRole]buildcache.Blob{buildcache.ArchiveBlob: t.Blob},
+	}}
+}
+
+// blame leaves an error as it is if the tarball is not at fault.
+func (t *tarball) blame(err error) error {
+	_, mismatch := errors.AsType[*verify.MismatchError](err)
+	_, malformed := errors.AsType[*archive.DataError](err)
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, cache.ErrNotFound):
+		err = damaged("its tarball is missing")
+	case mismatch || malformed:
+		err = damaged("%v", err)
+	}
+	return &buildcache.EntryError{Ref: buildcache.RefOf(t.node), Location: t.location, Err: err}
+}
+
+// CheckPresent implements [buildcache.ForeignArchive].
+func (t *tarball) CheckPresent(ctx context.Context) error {
+	body, err := t.open(ctx, 1)
+	if err != nil {
+		return t.blame(err)
+	}
+	return body.Close()
+}
+
+// Extract implements [buildcache.ForeignArchive].
+func (t *tarball) Extract(ctx context.Context, dir string, how buildcache.Transfer) (*buildcache.ForeignTree, error) {
+	tree, err := t.extract(ctx, dir, how)
+	return tree, t.blame(err)
+}
+
+func (t *tarball) extract(ctx context.Context, dir string, how buildcache.Transfer) (*buildcache.ForeignTree, error) {
+	// One checksum covers the whole tarball, so a private copy is checked before any of it is decoded.
+	spool, err := os.CreateTemp(dir, ".tarball-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = spool.Close() }()
+	if err := os.Remove(spool.Name()); err != nil {
+		return nil, err
+	}
+	size, err := t.download(ctx, spool)
+	if err != nil {
+		return nil, err
+	}
+	stored := &progressReader{io.NewSectionReader(spool, 0, size), how.Progress}
+	stream, err := gzip.NewReader(bufio.NewReaderSize(stored, 256<<10))
+	if err != nil {
+		return nil, &archive.DataError{Err: err}
+	}
+	modTime := t.built
+	if modTime.IsZero() {
+		modTime = time.Unix(0, 0)
+	}
+	extracted, err := archive.Extract(ctx, stream, dir, archive.ExtractOptions{Marker: buildInfoFile, ModTime: modTime, Jobs: how.Jobs})
+	if err != nil {
+		return nil, err
+	}
+	info, err := readBuildInfo(extracted)
+	if err != nil {
+		return nil, &archive.DataError{Err: fmt.Errorf("%s: %w", buildInfoFile, err)}
+	}
+	tree := &buildcache.ForeignTree{Extracted: extracted, Prefixes: t.prefixes, Texts: info.Texts, Others: info.others()}
+	if tree.Prefixes == nil {
+		tree.Prefixes, err = info.prefixes(t.node)
+	}
+	return tree, err
+}
+
+func (t *tarball) download(ctx context.Context, to io.Writer) (int64, error) {
+	body, err := t.open(ctx, cache.ToEnd)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = body.Close() }()
+	size := t.Size
+	if size == 0 {
+		size = verify.AnySize
+	}
+	// Without its ReadFrom, the file is written through this buffer.
+	return io.CopyBuffer(struct{ io.Writer }{to}, verify.NewReader(body, t.Digest, size), make([]byte, 256<<10))
+}
+
+type progressReader struct {
+	io.Reader
+	tell func(bytes int64)
+}
+
+func (r *progressReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if r.tell != nil {
+		r.tell(int64(n))
+	}
+	return n, err
+}
