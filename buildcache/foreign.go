@@ -42,6 +42,9 @@ type ForeignTree struct {
 	Texts, Others []string
 }
 
+// MadeBySpack reports whether the entry has no input digest, so that only its hash says what it was built from.
+func (m *Manifest) MadeBySpack() bool { return m.InputDigest == "" }
+
 // A ForeignEntry is what another format says about a package, once verified.
 type ForeignEntry struct {
 	Manifest Manifest // as far as it is known, with the blob of the archive alone
@@ -81,10 +84,15 @@ func inlineBlob(content []byte) Blob {
 // Find is [Cache.Entry], and then the same in the foreign format.
 func (c *Cache) Find(ctx context.Context, ref Ref) (*Entry, error) {
 	entry, err := c.Entry(ctx, ref)
-	if c.Foreign == nil || !errors.Is(err, cache.ErrNotFound) {
+	// To one who may not list, S3 denies what is missing.
+	if c.Foreign == nil || !errors.Is(err, cache.ErrNotFound) && !errors.Is(err, cache.ErrDenied) {
 		return entry, err
 	}
-	return c.Foreign.Entry(ctx, c, ref)
+	entry, foreignErr := c.Foreign.Entry(ctx, c, ref)
+	if errors.Is(foreignErr, cache.ErrNotFound) {
+		return nil, err
+	}
+	return entry, foreignErr
 }
 
 // ListAll is [Cache.List] with the entries of the foreign format. A hash that both have is listed once.
@@ -124,7 +132,7 @@ func withForeign[T any](ctx context.Context, c *Cache, name, hash string, own fu
 	}
 	items, err := own()
 	listing.Wait()
-	if err == nil {
+	if err == nil || errors.Is(err, cache.ErrDenied) && len(foreign) > 0 {
 		err = foreignErr
 	}
 	if err != nil && len(items)+len(foreign) > 0 && ctx.Err() == nil {

@@ -99,7 +99,7 @@ func push(ctx context.Context, c *buildcache.Cache, pkg buildcache.Package, sign
 // Convert publishes an entry of any cache and format in c in Spack's format, under
 // signer's signature, unless c has that build there already. It reports whether it did.
 func Convert(ctx context.Context, c *buildcache.Cache, e *buildcache.Entry, signer verify.Signer, how buildcache.Transfer) (bool, error) {
-	if holds(ctx, c, e) {
+	if holds(ctx, *c, e, signer) {
 		return false, nil
 	}
 	err := e.Repack(ctx, how, func(pkg buildcache.Package) error {
@@ -110,13 +110,18 @@ func Convert(ctx context.Context, c *buildcache.Cache, e *buildcache.Entry, sign
 }
 
 // holds takes what Spack has pushed for current, since Spack's hash covers its recipe.
-func holds(ctx context.Context, c *buildcache.Cache, e *buildcache.Entry) bool {
-	found, _ := (&v3{Cache: c, listable: true}).entry(ctx, e.Ref)
+func holds(ctx context.Context, c buildcache.Cache, e *buildcache.Entry, signer verify.Signer) bool {
+	if signer == nil {
+		c.Policy = verify.Policy{AllowUnsigned: true}
+	} else {
+		c.Policy = c.Policy.Accepting(signer.Public())
+	}
+	found, _ := (&v3{Cache: &c, listable: true}).entry(ctx, e.Ref)
 	if found == nil || found.Archive.CheckPresent(ctx) != nil {
 		return false
 	}
 	m := found.Manifest
-	return m.InputDigest == "" || m.InputDigest == e.InputDigest && !m.Built.Before(e.Built)
+	return m.MadeBySpack() || m.InputDigest == e.InputDigest && !m.Built.Before(e.Built)
 }
 
 // Remove deletes a package's manifest from Spack's layout 3, if it is there.

@@ -9,12 +9,17 @@ import (
 	"rcache/cache"
 	"rcache/internal/store"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 // kept returns the cache of one node in which its build waits after a failed push.
 func (b *Builder) kept(node *spec.Node, to *Destination) (*buildcache.Cache, error) {
 	dir, err := cache.OpenDir(filepath.Join(b.Places.Root, "unpushed", buildcache.RefOf(node).Folder()))
-	return &buildcache.Cache{Store: dir, Policy: to.Push.Policy}, err
+	policy := to.Push.Policy
+	if signer, noKey := to.Signer(); signer == nil && noKey == nil { // the build is pushed unsigned
+		policy = verify.Policy{AllowUnsigned: true}
+	}
+	return &buildcache.Cache{Store: dir, Policy: policy}, err
 }
 
 // keep saves a package whose push failed, and adds to the error where it is.

@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"os"
+
+	"rcache/internal/recipe"
 )
 
 // A Repo is an item of repos.yaml: a folder, or a git repository to clone.
@@ -52,6 +54,9 @@ type Mirror struct {
 	Name        string
 	Fetch, Push Connection
 	Source      bool // false if it holds only binaries
+	Binary      bool // false if it holds only sources
+	Unsigned    bool // its binaries need no signature
+	At          recipe.Pos
 }
 
 // A Connection says how to reach a mirror.
@@ -80,7 +85,8 @@ func (r *reader) mirrors(section *value) []Mirror {
 		shared := r.connection(Connection{}, v)
 		m := Mirror{
 			Name: e.key, Fetch: r.direction(shared, v.get("fetch")), Push: r.direction(shared, v.get("push")),
-			Source: r.boolean(v.get("source"), true),
+			Source: r.boolean(v.get("source"), true), Binary: r.boolean(v.get("binary"), true),
+			Unsigned: !r.boolean(v.get("signed"), true), At: v.pos,
 		}
 		m.Fetch.URL, m.Push.URL = cmp.Or(m.Fetch.URL, m.Push.URL), cmp.Or(m.Push.URL, m.Fetch.URL)
 		if m.Fetch.URL == "" {

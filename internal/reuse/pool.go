@@ -33,12 +33,13 @@ type Pool struct {
 	entries map[string]*buildcache.Entry // those that were verified
 	current map[*spec.Node]bool          // what is known of a node and all below it
 	refused map[*spec.Node]bool
+	spacks  map[string]bool // the hashes in graphs that Spack built
 }
 
 // Open asks the caches which names they have. Until then the pool offers nothing.
 func (p *Pool) Open(ctx context.Context) {
 	p.nodes, p.entries = map[string]*spec.Node{}, map[string]*buildcache.Entry{}
-	p.current, p.refused = map[*spec.Node]bool{}, map[*spec.Node]bool{}
+	p.current, p.refused, p.spacks = map[*spec.Node]bool{}, map[*spec.Node]bool{}, map[string]bool{}
 	p.held = map[string][]*spec.Node{}
 	for _, n := range p.Held {
 		p.held[n.Name] = append(p.held[n.Name], p.share(n))
@@ -82,7 +83,7 @@ func (p *Pool) read(ctx context.Context, from *buildcache.Cache, ref buildcache.
 	if verified {
 		return known
 	}
-	entry, err := from.Entry(ctx, ref)
+	entry, err := from.Find(ctx, ref)
 	if err == nil && known == nil {
 		known, err = entry.Node(ctx)
 	}
@@ -92,6 +93,11 @@ func (p *Pool) read(ctx context.Context, from *buildcache.Cache, ref buildcache.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.entries[ref.Hash] = entry
+	if entry.MadeBySpack() {
+		for _, n := range spec.PostOrder(spec.AllTypes, known) {
+			p.spacks[n.Hash] = true
+		}
+	}
 	return p.share(known)
 }
 
@@ -116,11 +122,17 @@ func (p *Pool) isCurrent(root *spec.Node) bool {
 	}
 	for _, n := range spec.PostOrder(spec.AllTypes, root) {
 		if _, known := p.current[n]; !known {
-			p.current[n] = !p.refused[n] && lists[n].Digest() == n.PackageHash && followsRecipe(p.Recipes, n) &&
+			p.current[n] = !p.refused[n] && p.hasInputs(n, lists[n]) && followsRecipe(p.Recipes, n) &&
 				!slices.ContainsFunc(n.Deps, func(d spec.Dep) bool { return !p.current[d.Node] })
 		}
 	}
 	return p.current[root]
+}
+
+// hasInputs reports whether a node was built from list. Spack records no inputs,
+// so of what it built only the patches can be compared.
+func (p *Pool) hasInputs(n *spec.Node, list inputs.List) bool {
+	return list.Digest() == n.PackageHash || p.spacks[n.Hash] && hasPatches(p.Recipes, n)
 }
 
 // Confirm checks the offered nodes of a solution against their inputs there,
@@ -131,7 +143,7 @@ func (p *Pool) Confirm(lists map[*spec.Node]inputs.List) bool {
 	defer p.mu.Unlock()
 	confirmed := true
 	for n, list := range lists {
-		if p.current[n] && list.Digest() != n.PackageHash {
+		if p.current[n] && !p.hasInputs(n, list) {
 			p.refused[n], confirmed = true, false
 		}
 	}

@@ -25,6 +25,12 @@ func followsRecipe(recipes recipe.Finder, n *spec.Node) bool {
 		!slices.ContainsFunc(r.Conflicts, c.conflicts) && !slices.ContainsFunc(r.Requirements, c.breaks)
 }
 
+// hasPatches reports whether a node has every patch that its recipe gives it today.
+func hasPatches(recipes recipe.Finder, n *spec.Node) bool {
+	patches, err := recipe.PatchesFrom(recipes, n, nil)
+	return err == nil && !slices.ContainsFunc(patches, func(p recipe.Patch) bool { return !slices.Contains(n.Patches, p.SHA256) })
+}
+
 type check struct {
 	recipes  recipe.Finder
 	recipe   *recipe.Recipe

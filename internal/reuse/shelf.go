@@ -36,7 +36,7 @@ func openShelf(ctx context.Context, source Source, warn func(error)) *shelf {
 		s.mayHave = func(string) bool { return true }
 		return s
 	}
-	names, err := s.Cache.Names(ctx)
+	names, err := s.Cache.AllNames(ctx)
 	s.mayHave = func(name string) bool { return slices.Contains(names, name) }
 	s.closeOn(ctx, err)
 	return s
@@ -56,7 +56,7 @@ func (s *shelf) latest(ctx context.Context, name string) []buildcache.Ref {
 	if known || !s.mayHave(name) {
 		return refs
 	}
-	listed, err := s.Cache.List(ctx, name, "")
+	listed, err := s.Cache.ListAll(ctx, name, "")
 	s.closeOn(ctx, err)
 	slices.SortStableFunc(listed, func(a, b buildcache.Listed) int { return b.Time.Compare(a.Time) })
 	for _, l := range listed[:min(len(listed), perName)] {
