@@ -36,9 +36,9 @@ func packageIndexKey(name string) string {
 	return indexFolder + "packages/" + escape(name) + jsonSuffix
 }
 
-func shardKey(name, hashPrefix string) string {
-	return indexFolder + "shards/" + escape(name) + "/" + hashPrefix + jsonSuffix
-}
+func shardFolder(name string) string { return indexFolder + "shards/" + escape(name) + "/" }
+
+func shardKey(name, hashPrefix string) string { return shardFolder(name) + hashPrefix + jsonSuffix }
 
 // readIndex lists one package, or all, for a store that cannot list.
 func (c *Cache) readIndex(ctx context.Context, name string) ([]Listed, error) {
@@ -92,7 +92,7 @@ func (c *Cache) readShard(ctx context.Context, name, key string) (shard, error) 
 // An indexFile is one object of the index.
 type indexFile struct {
 	key  string
-	data []byte
+	data []byte // nil if it must not exist
 }
 
 func newIndexFile[T any](key string, content T) indexFile {
@@ -112,9 +112,16 @@ func newShard(key string, depth int, listed []Listed) indexFile {
 
 // renewIndex rebuilds, from listings, the index files that cover ref.
 func (c *Cache) renewIndex(ctx context.Context, ref Ref) error {
+	if err := c.renewShard(ctx, ref); err != nil {
+		return err
+	}
+	return c.indexNames(ctx, ref.Name)
+}
+
+func (c *Cache) renewShard(ctx context.Context, ref Ref) error {
 	top, _ := c.readShard(ctx, ref.Name, packageIndexKey(ref.Name)) // one that cannot be read is rebuilt
 	whole := top.Depth == 0
-	err := c.converge(ctx, func() ([]indexFile, error) {
+	return c.converge(ctx, func() ([]indexFile, error) {
 		if !whole {
 			prefix := ref.Hash[:top.Depth]
 			listed, err := c.listPointers(ctx, nameFolder(ref.Name)+prefix)
@@ -125,12 +132,18 @@ func (c *Cache) renewIndex(ctx context.Context, ref Ref) error {
 		listed, err := c.listPointers(ctx, nameFolder(ref.Name))
 		return shareOut(ref.Name, listed), err
 	})
-	if err != nil {
-		return err
-	}
-	if known, err := readJSON[nameList](ctx, c, namesKey); err == nil && slices.Contains(known.Names, ref.Name) {
+}
+
+// indexNames renews the list of names if it lacks one of these.
+func (c *Cache) indexNames(ctx context.Context, names ...string) error {
+	known, err := readJSON[nameList](ctx, c, namesKey)
+	if err == nil && !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(known.Names, name) }) {
 		return nil
 	}
+	return c.renewNames(ctx)
+}
+
+func (c *Cache) renewNames(ctx context.Context) error {
 	return c.converge(ctx, func() ([]indexFile, error) { return c.listNames(ctx) })
 }
 
@@ -181,16 +194,26 @@ func (c *Cache) converge(ctx context.Context, build func() ([]indexFile, error))
 		if err != nil {
 			return err
 		}
-		files = slices.DeleteFunc(files, func(f indexFile) bool { return bytes.Equal(written[f.key], f.data) })
+		files = slices.DeleteFunc(files, func(f indexFile) bool {
+			data, known := written[f.key]
+			return known && bytes.Equal(data, f.data)
+		})
 		if len(files) == 0 {
 			return nil
 		}
 		for _, f := range files {
-			if err := c.put(ctx, f.key, f.data); err != nil {
+			if err := c.writeIndexFile(ctx, f); err != nil {
 				return err
 			}
 			written[f.key] = f.data
 		}
 	}
 	return fmt.Errorf("the listing changed %d times in a row", rounds)
+}
+
+func (c *Cache) writeIndexFile(ctx context.Context, f indexFile) error {
+	if f.data == nil {
+		return c.Store.Delete(ctx, f.key)
+	}
+	return c.put(ctx, f.key, f.data)
 }

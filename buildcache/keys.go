@@ -68,6 +68,8 @@ func hashKeyPrefix(hash string) string {
 	return hashesFolder + hash[:2] + "/" + hash
 }
 
+func (r Ref) hashKey() string { return hashKeyPrefix(r.Hash) + jsonSuffix }
+
 func blobKey(d verify.Digest) string {
 	return topFolder + "blobs/sha256/" + d.Hex()[:2] + "/" + d.Hex()
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"rcache/cache"
 )
 
@@ -62,6 +64,18 @@ func (c *Cache) listPointers(ctx context.Context, prefix string) ([]Listed, erro
 	return listed, nil
 }
 
+// listKeys returns the objects under prefix by key, or none if the listing was incomplete.
+func (c *Cache) listKeys(ctx context.Context, prefix string) (map[string]cache.Info, error) {
+	objects := map[string]cache.Info{}
+	for info, err := range c.Store.List(ctx, prefix) {
+		if err != nil {
+			return nil, err
+		}
+		objects[info.Key] = info
+	}
+	return objects, nil
+}
+
 // listByHash goes by the hints, and drops those whose push never ended.
 func (c *Cache) listByHash(ctx context.Context, prefix string) ([]Listed, error) {
 	hashes := []string{prefix}
@@ -100,4 +114,17 @@ func gather(ctx context.Context, parts []string, read func(context.Context, stri
 		}
 	}
 	return listed, nil
+}
+
+// every calls do for all items, many at once, and stops at the first error.
+func every[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(requests)
+	for _, item := range items {
+		if groupCtx.Err() != nil {
+			break
+		}
+		group.Go(func() error { return do(groupCtx, item) })
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -42,6 +43,10 @@ type Package struct {
 
 	// Supersede gives the entry a higher revision than the one that it replaces.
 	Supersede bool
+
+	// Others are caches whose entries of this hash count as replaced too, so that
+	// whoever reads them together with this one takes the new entry.
+	Others Set
 }
 
 // Pushed is the outcome of a push.
@@ -61,19 +66,22 @@ func (c *Cache) Push(ctx context.Context, pkg Package, signer verify.Signer, how
 		return nil, err
 	}
 	defer func() { _ = spool.Close() }()
-	var out io.Writer = spool.File()
-	if _, local := c.Store.(cache.Spooler); local {
-		out = &eagerWriter{file: spool.File()}
-	}
-	d, err := pack(ctx, pkg, out, how)
+	d, err := pack(ctx, pkg, c.spoolWriter(spool), how)
 	if err != nil {
 		return nil, fmt.Errorf("pack %s@%s for %s: %w", pkg.Node.Name, pkg.Node.Version, c, err)
 	}
-	entry, err := c.publish(ctx, d, spool, signer, pkg.Supersede)
+	entry, err := c.publish(ctx, d, spool, signer, succession{pkg.Supersede, pkg.Others}, refsOf(spec.AllTypes, pkg.Node.Direct(spec.AllTypes)...))
 	if err != nil {
 		return nil, err
 	}
 	return &Pushed{Entry: entry, Leftovers: d.leftovers}, nil
+}
+
+func (c *Cache) spoolWriter(spool cache.Spool) io.Writer {
+	if _, local := c.Store.(cache.Spooler); local {
+		return &eagerWriter{file: spool.File()}
+	}
+	return spool.File()
 }
 
 // An eagerWriter lets the disk work while the rest is still being packed.
@@ -92,8 +100,14 @@ func (w *eagerWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *Cache) publish(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, supersede bool) (*Entry, error) {
-	entry, err := c.commit(ctx, d, spool, signer, supersede)
+// A succession says how a new entry relates to earlier ones of its hash; see [Package].
+type succession struct {
+	supersede bool
+	others    Set
+}
+
+func (c *Cache) publish(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, after succession, needs []Ref) (*Entry, error) {
+	entry, err := c.commit(ctx, d, spool, signer, after, needs)
 	if err != nil {
 		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
 	}
@@ -104,8 +118,8 @@ func (c *Cache) publish(ctx context.Context, d *draft, spool cache.Spool, signer
 }
 
 // commit writes in the order that docs/format.md gives.
-func (c *Cache) commit(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, supersede bool) (*Entry, error) {
-	held, err := c.takeLease(ctx, d.objects())
+func (c *Cache) commit(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, after succession, needs []Ref) (*Entry, error) {
+	held, err := c.takeLease(ctx, append(d.objects(), entryGuard(d.Hash)), needs...)
 	if err != nil {
 		return nil, err
 	}
@@ -116,39 +130,42 @@ func (c *Cache) commit(ctx context.Context, d *draft, spool cache.Spool, signer 
 	for digest, stored := range d.stored {
 		group.Go(func() error { return c.put(groupCtx, blobKey(digest), stored) })
 	}
-	group.Go(func() error { return putJSON(groupCtx, c, hashKeyPrefix(d.Hash)+jsonSuffix, d.Ref) })
+	group.Go(func() error { return c.putObjects(groupCtx, d.hints()) })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
 
-	if d.Revision, err = c.nextRevision(ctx, &d.Manifest, supersede); err != nil {
+	if d.Revision, err = c.nextRevision(ctx, &d.Manifest, after); err != nil {
 		return nil, err
 	}
 	signed, err := signManifest(&d.Manifest, signer)
 	if err != nil {
 		return nil, err
 	}
-	if time.Now().After(held.Expires) {
-		return nil, fmt.Errorf("the upload took over %v, so a prune may have removed its blobs; push again", leaseTime)
-	}
-	if err := c.put(ctx, d.pointerKey(), signed); err != nil {
+	if err := held.commit(ctx, d.Ref, signed); err != nil {
 		return nil, err
 	}
 	return &Entry{Manifest: d.Manifest, Cache: c, Pointer: signed}, nil
 }
 
-// nextRevision counts on from a trusted entry only; any other is replaced as if absent.
-func (c *Cache) nextRevision(ctx context.Context, m *Manifest, supersede bool) (int, error) {
-	old, err := c.Entry(ctx, m.Ref)
-	switch {
-	case errors.Is(err, cache.ErrUnreachable), errors.Is(err, errors.ErrUnsupported):
-		return 0, err
-	case err != nil:
-		return 1, ctx.Err()
-	case supersede || old.Withdrawn != "" || old.InputDigest != m.InputDigest:
-		return old.Revision + 1, nil
+// nextRevision counts on from trusted entries only; any other is replaced as if absent.
+func (c *Cache) nextRevision(ctx context.Context, m *Manifest, after succession) (int, error) {
+	caches := append(Set{c}, slices.DeleteFunc(slices.Clone(after.others), func(other *Cache) bool { return other == c })...)
+	entries, errs := each(caches, func(from *Cache) (*stated, error) { return from.readStated(ctx, m.Ref) })
+	if errors.Is(errs[0], cache.ErrUnreachable) || errors.Is(errs[0], errors.ErrUnsupported) {
+		return 0, errs[0]
 	}
-	return old.Revision, nil
+	revision := 1
+	for _, old := range entries {
+		switch {
+		case old == nil || old.distrust != nil:
+		case after.supersede || old.Withdrawn != "" || old.InputDigest != m.InputDigest:
+			revision = max(revision, old.Revision+1)
+		default:
+			revision = max(revision, old.Revision)
+		}
+	}
+	return revision, ctx.Err()
 }
 
 // CheckWritable finds out, before a long build, whether a push would be refused.

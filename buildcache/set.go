@@ -29,6 +29,8 @@ type MissingError struct {
 	Wanted []string
 	Caches Set
 	Passed []error // why entries that came close will not do
+
+	unnamed int // further ones that were passed over
 }
 
 func (e *MissingError) Error() string {
@@ -36,32 +38,56 @@ func (e *MissingError) Error() string {
 	for _, reason := range e.Passed {
 		text += "\n  " + reason.Error()
 	}
+	if e.unnamed > 0 {
+		text += fmt.Sprintf("\n  and %d more", e.unnamed)
+	}
 	return text
 }
 
 // Is reports whether target is cache.ErrNotFound.
 func (e *MissingError) Is(target error) bool { return target == cache.ErrNotFound }
 
-// Entry returns ref from the first cache that has it whole and trusted. If
-// none does, the error is the first fault, or else a *MissingError.
+// Entry returns the trusted entry of ref with the highest revision, which may be
+// a withdrawal; among equals, that of the first cache. If no cache has one, the
+// error is the first fault, or else a *MissingError.
 func (s Set) Entry(ctx context.Context, ref Ref) (*Entry, error) {
-	var faults []error
-	for _, c := range s {
-		entry, err := c.Entry(ctx, ref)
-		if err == nil {
-			for _, fault := range faults {
-				c.warn(fmt.Errorf("%w; using %s instead", fault, c))
-			}
-			return entry, nil
-		}
-		if !errors.Is(err, cache.ErrNotFound) {
-			faults = append(faults, err)
+	entries, errs := each(s, func(c *Cache) (*Entry, error) { return c.Entry(ctx, ref) })
+	best := Latest(entries)
+	passed := true // the caches so far come before the one that is used
+	for i, err := range errs {
+		switch passed = passed && err != nil; {
+		case err == nil, errors.Is(err, cache.ErrNotFound):
+		case best == nil:
+			return nil, err
+		case errors.Is(err, cache.ErrUnreachable):
+			s[i].warn(fmt.Errorf("%s is unreachable; going on with the other caches", s[i]))
+		case passed:
+			s[i].warn(fmt.Errorf("%w; using %s instead", err, best.Cache))
 		}
 	}
-	if len(faults) > 0 {
-		return nil, faults[0]
+	if best == nil {
+		return nil, &MissingError{Wanted: []string{ref.String()}, Caches: s}
 	}
-	return nil, &MissingError{Wanted: []string{ref.String()}, Caches: s}
+	return best, nil
+}
+
+// Latest chooses among the entries that several caches have of one hash, in
+// the caches' order and nil where one has none. An entry supersedes that of an
+// earlier cache only if that cache's policy accepts it too, so a lax cache
+// cannot overrule a strict one.
+func Latest(entries []*Entry) *Entry {
+	var best *Entry
+	for _, e := range entries {
+		if e != nil && (best == nil || compareRevisions(&e.Manifest, &best.Manifest) > 0 && best.Cache.accepts(e)) {
+			best = e
+		}
+	}
+	return best
+}
+
+func (c *Cache) accepts(e *Entry) bool {
+	_, err := OpenPointer(e.Pointer, e.Ref, c.Policy)
+	return err == nil
 }
 
 // Entries is Entry for many at once. A *MissingError names all that are missing.
@@ -161,8 +187,8 @@ func (s Set) Newest(ctx context.Context, want *spec.Spec, usable func(*Manifest)
 	if err != nil {
 		return nil, err
 	}
-	if want.Hash != "" && len(listed) > 1 {
-		return nil, fmt.Errorf("/%s is the start of several hashes, such as those of %s and %s; give more of it", want.Hash, listed[0].Ref, listed[1].Ref)
+	if err := checkOneHash(want, listed); err != nil {
+		return nil, err
 	}
 	slices.SortStableFunc(listed, func(a, b Listed) int {
 		return cmp.Or(compareReleases(b.Version, a.Version), b.Time.Compare(a.Time))
@@ -191,6 +217,8 @@ func (e *MissingError) admit(m *Manifest, usable func(*Manifest) error) bool {
 	}
 	if err != nil && len(e.Passed) < mostReasons {
 		e.Passed = append(e.Passed, fmt.Errorf("%s: %w", m.Ref, err))
+	} else if err != nil {
+		e.unnamed++
 	}
 	return err == nil
 }

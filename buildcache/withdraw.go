@@ -1,0 +1,121 @@
+package buildcache
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"rcache/cache"
+	"rcache/verify"
+)
+
+const (
+	withdrawnFolder   = topFolder + "withdrawn/"
+	withdrawnIndexKey = indexFolder + "withdrawn.json"
+)
+
+// compareRevisions orders two entries of one hash. At equal revisions a withdrawal is the later.
+func compareRevisions(a, b *Manifest) int {
+	return cmp.Or(cmp.Compare(a.Revision, b.Revision), cmp.Compare(min(len(a.Withdrawn), 1), min(len(b.Withdrawn), 1)))
+}
+
+// Withdraw replaces the entry of ref, which may be damaged, untrusted or absent,
+// by a signed statement that it must not be installed. The statement's revision
+// is above that of the entry here and in others.
+func (c *Cache) Withdraw(ctx context.Context, ref Ref, reason string, signer verify.Signer, others Set) (*Entry, error) {
+	if !ref.valid() || strings.TrimSpace(reason) == "" {
+		return nil, fmt.Errorf("withdraw %s: a withdrawal needs a name, a version, a hash and a reason", ref)
+	}
+	e := &Entry{Cache: c, Manifest: Manifest{Kind: manifestKind, Ref: ref, Withdrawn: reason, Built: time.Now().UTC()}}
+	if err := c.withdraw(ctx, e, signer, others); err != nil {
+		return nil, fmt.Errorf("withdraw %s: %w", ref, err)
+	}
+	if err := cmp.Or(c.renewIndex(ctx, ref), c.renewWithdrawn(ctx)); err != nil {
+		c.warn(fmt.Errorf("%s is withdrawn, but a web server will list it until `rcache verify --repair`: %w", ref, err))
+	}
+	return e, nil
+}
+
+func (c *Cache) withdraw(ctx context.Context, e *Entry, signer verify.Signer, others Set) error {
+	const highestClaim = 1 << 30 // leaves room above whatever a stranger wrote
+	held, err := c.takeLease(ctx, e.guards())
+	if err != nil {
+		return err
+	}
+	defer held.release(ctx)
+	e.Revision = 2
+	switch old, err := c.readStated(ctx, e.Ref); {
+	case err == nil && (old.distrust == nil || old.Revision < highestClaim):
+		e.Revision = max(e.Revision, old.Revision+1)
+	case err != nil && !isAbsent(err) && !errors.Is(err, ErrDamaged):
+		return err
+	}
+	if elsewhere, err := others.Entry(ctx, e.Ref); err == nil {
+		e.Revision = max(e.Revision, elsewhere.Revision+1)
+	}
+	if e.Pointer, err = signManifest(&e.Manifest, signer); err != nil {
+		return err
+	}
+	if err := c.putObjects(ctx, e.hints()); err != nil {
+		return err
+	}
+	return held.commit(ctx, e.Ref, e.Pointer)
+}
+
+func (c *Cache) putObjects(ctx context.Context, objects []Object) error {
+	return every(ctx, objects, func(ctx context.Context, o Object) error { return c.put(ctx, o.Key, o.Data) })
+}
+
+type withdrawnList struct {
+	Hashes []string `json:"hashes"`
+}
+
+func (r Ref) withdrawnKey() string { return withdrawnFolder + r.Hash + jsonSuffix }
+
+// listWithdrawn returns the hashes that were withdrawn at some time, sorted.
+func (c *Cache) listWithdrawn(ctx context.Context) ([]string, error) {
+	hints, err := c.listKeys(ctx, withdrawnFolder)
+	hashes := slices.Sorted(maps.Keys(hints))
+	for i, key := range hashes {
+		hashes[i] = strings.TrimSuffix(strings.TrimPrefix(key, withdrawnFolder), jsonSuffix)
+	}
+	return hashes, err
+}
+
+func (c *Cache) renewWithdrawn(ctx context.Context) error {
+	return c.converge(ctx, func() ([]indexFile, error) {
+		hashes, err := c.listWithdrawn(ctx)
+		return []indexFile{newIndexFile(withdrawnIndexKey, withdrawnList{hashes})}, err
+	})
+}
+
+// Withdrawals returns, by hash, the verified withdrawals among listed entries.
+// It goes by hints, so that it need not read every pointer; an install does not.
+func (s Set) Withdrawals(ctx context.Context, listed []Listed) map[string]*Entry {
+	lists, _ := each(s, func(c *Cache) ([]string, error) { // whoever made the listing has heard of a cache's faults
+		hashes, err := c.listWithdrawn(ctx)
+		if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
+			list, err := readJSON[withdrawnList](ctx, c, withdrawnIndexKey)
+			return list.Hashes, err
+		}
+		return hashes, err
+	})
+	hinted := slices.Sorted(slices.Values(slices.Concat(lists...)))
+	suspects := slices.DeleteFunc(slices.Clone(listed), func(l Listed) bool {
+		_, found := slices.BinarySearch(hinted, l.Hash)
+		return !found
+	})
+	entries, _ := each(suspects, func(l Listed) (*Entry, error) { return s.Entry(ctx, l.Ref) })
+	withdrawals := map[string]*Entry{}
+	for _, e := range entries {
+		if e != nil && e.Withdrawn != "" {
+			withdrawals[e.Hash] = e
+		}
+	}
+	return withdrawals
+}
