@@ -27,6 +27,9 @@ type CopyOptions struct {
 	Force bool
 
 	Progress func(bytes int64) // is told of each step's bytes, from any goroutine
+
+	// mending says that the destination's entry is broken: its blobs prove nothing, and any build of its revision is better.
+	mending bool
 }
 
 // A CopyStatus says what became of an entry in a copy.
@@ -225,7 +228,8 @@ func (k *copier) compare(ctx context.Context, e *Entry) (CopyStatus, *Entry, err
 		}
 		return CopySigned, same, nil
 	}
-	later := cmp.Or(compareRevisions(&e.Manifest, &old.Manifest), e.Built.Compare(old.Built)) > 0
+	order := compareRevisions(&e.Manifest, &old.Manifest)
+	later := order > 0 || order == 0 && (k.mending || e.Built.After(old.Built))
 	switch {
 	case old.distrust == nil && !later:
 		return CopySuperseded, nil, nil
@@ -256,7 +260,7 @@ func isAbsent(err error) bool {
 func (k *copier) sendMissing(ctx context.Context, e *Entry, isNew bool) (sent int64, err error) {
 	for _, o := range append(e.blobObjects(), e.hints()...) {
 		send, _ := k.sent.LoadOrStore(o.Key, sync.OnceValue(func() error {
-			if isBlob := o.Data == nil; isBlob || !isNew {
+			if isBlob := o.Data == nil; (isBlob || !isNew) && !k.mending {
 				if has, err := k.to.has(ctx, o); has || err != nil {
 					return err
 				}

@@ -144,7 +144,10 @@ func (c *Cache) indexNames(ctx context.Context, names ...string) error {
 }
 
 func (c *Cache) renewNames(ctx context.Context) error {
-	return c.converge(ctx, func() ([]indexFile, error) { return c.listNames(ctx) })
+	return c.converge(ctx, func() ([]indexFile, error) {
+		names, err := c.indexedNames(ctx)
+		return []indexFile{newIndexFile(namesKey, nameList{append([]string{}, names...)})}, err
+	})
 }
 
 // shareOut returns a package's index at the least depth that holds it, with its top last.
@@ -170,18 +173,17 @@ func shareOut(name string, listed []Listed) []indexFile {
 	}
 }
 
-func (c *Cache) listNames(ctx context.Context) ([]indexFile, error) {
-	var list nameList
-	for info, err := range c.Store.List(ctx, indexFolder+"packages/") {
-		if err != nil {
-			return nil, err
-		}
-		if name := unescape(strings.TrimSuffix(path.Base(info.Key), jsonSuffix)); packageIndexKey(name) == info.Key {
-			list.Names = append(list.Names, name)
+// indexedNames lists the packages that have an index, sorted.
+func (c *Cache) indexedNames(ctx context.Context) ([]string, error) {
+	files, err := c.listKeys(ctx, indexFolder+"packages/")
+	var names []string
+	for key := range files {
+		if name := unescape(strings.TrimSuffix(path.Base(key), jsonSuffix)); packageIndexKey(name) == key {
+			names = append(names, name)
 		}
 	}
-	slices.Sort(list.Names)
-	return []indexFile{newIndexFile(namesKey, list)}, nil
+	slices.Sort(names)
+	return names, err
 }
 
 // converge writes what build returns until build returns nothing new. The last

@@ -13,6 +13,7 @@ const (
 	topFolder     = "rcache/v1/"
 	entriesFolder = topFolder + "entries/"
 	hashesFolder  = topFolder + "hashes/"
+	blobsFolder   = topFolder + "blobs/sha256/"
 	indexFolder   = topFolder + "index/"
 	jsonSuffix    = ".json"
 
@@ -71,7 +72,7 @@ func hashKeyPrefix(hash string) string {
 func (r Ref) hashKey() string { return hashKeyPrefix(r.Hash) + jsonSuffix }
 
 func blobKey(d verify.Digest) string {
-	return topFolder + "blobs/sha256/" + d.Hex()[:2] + "/" + d.Hex()
+	return blobsFolder + d.Hex()[:2] + "/" + d.Hex()
 }
 
 // escape makes text safe as a file name, and in a URL as it stands.

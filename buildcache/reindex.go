@@ -61,3 +61,67 @@ func (c *Cache) rebuildPackageIndex(ctx context.Context, name string) error {
 		return files, cmp.Or(shardsErr, err)
 	})
 }
+
+// staleIndex is the parts of the index that disagree with the listing.
+type staleIndex struct {
+	packages         []string // by name
+	names, withdrawn bool
+}
+
+func (s staleIndex) keys() []string {
+	var keys []string
+	for _, name := range s.packages {
+		keys = append(keys, packageIndexKey(name))
+	}
+	if s.names {
+		keys = append(keys, namesKey)
+	}
+	if s.withdrawn {
+		keys = append(keys, withdrawnIndexKey)
+	}
+	return keys
+}
+
+// staleIndexFiles compares the index with a listing of the whole cache.
+func (c *Cache) staleIndexFiles(ctx context.Context, listed []Listed) (stale staleIndex, err error) {
+	byName := map[string][]Listed{}
+	for _, l := range listed {
+		byName[l.Name] = append(byName[l.Name], l)
+	}
+	names := slices.Sorted(maps.Keys(byName))
+	indexed, indexedErr := c.indexedNames(ctx)
+	withdrawn, withdrawnErr := c.listWithdrawn(ctx)
+	if err := cmp.Or(indexedErr, withdrawnErr); err != nil {
+		return stale, err
+	}
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(names, indexed))))
+	agree, errs := each(all, func(name string) (bool, error) {
+		indexed, err := c.readPackageIndex(ctx, name)
+		return len(indexed) > 0 && maps.Equal(hashesOf(indexed), hashesOf(byName[name])), err
+	})
+	for i, name := range all {
+		if !agree[i] {
+			stale.packages = append(stale.packages, name)
+		}
+	}
+	storedNames, namesErr := readJSON[nameList](ctx, c, namesKey)
+	storedWithdrawn, withdrawnErr := readJSON[withdrawnList](ctx, c, withdrawnIndexKey)
+	stale.names, stale.withdrawn = !slices.Equal(storedNames.Names, names), !slices.Equal(storedWithdrawn.Hashes, withdrawn)
+	for _, err := range append(errs, namesErr, withdrawnErr) {
+		if _, ofStore := errors.AsType[*cache.Error](err); ofStore && !errors.Is(err, cache.ErrNotFound) && !errors.Is(err, cache.ErrTooLarge) {
+			return stale, err
+		}
+	}
+	return stale, nil
+}
+
+func (c *Cache) mendIndex(ctx context.Context, stale staleIndex) error {
+	err := every(ctx, stale.packages, c.rebuildPackageIndex)
+	if err == nil && (stale.names || len(stale.packages) > 0) {
+		err = c.renewNames(ctx)
+	}
+	if err == nil && stale.withdrawn {
+		err = c.renewWithdrawn(ctx)
+	}
+	return err
+}

@@ -94,9 +94,8 @@ func (c *Cache) renewWithdrawn(ctx context.Context) error {
 	})
 }
 
-// Withdrawals returns, by hash, the verified withdrawals among listed entries.
-// It goes by hints, so that it need not read every pointer; an install does not.
-func (s Set) Withdrawals(ctx context.Context, listed []Listed) map[string]*Entry {
+// withdrawnHints returns the hashes that any cache says were withdrawn at some time, sorted.
+func (s Set) withdrawnHints(ctx context.Context) []string {
 	lists, _ := each(s, func(c *Cache) ([]string, error) { // whoever made the listing has heard of a cache's faults
 		hashes, err := c.listWithdrawn(ctx)
 		if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
@@ -105,7 +104,13 @@ func (s Set) Withdrawals(ctx context.Context, listed []Listed) map[string]*Entry
 		}
 		return hashes, err
 	})
-	hinted := slices.Sorted(slices.Values(slices.Concat(lists...)))
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+// Withdrawals returns, by hash, the verified withdrawals among listed entries.
+// It goes by hints, so that it need not read every pointer; an install does not.
+func (s Set) Withdrawals(ctx context.Context, listed []Listed) map[string]*Entry {
+	hinted := s.withdrawnHints(ctx)
 	suspects := slices.DeleteFunc(slices.Clone(listed), func(l Listed) bool {
 		_, found := slices.BinarySearch(hinted, l.Hash)
 		return !found

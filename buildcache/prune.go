@@ -1,0 +1,191 @@
+package buildcache
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"rcache/cache"
+	"rcache/verify"
+)
+
+// PruneOptions tune [Cache.Prune].
+type PruneOptions struct {
+	Retention
+	DryRun bool
+
+	// Grace spares a blob that no entry names if it is younger than this. Leases
+	// protect rcache's own pushes; this is for other programs that fill a cache.
+	Grace time.Duration
+
+	// Hold is how long the prune's markers last, and so how long a killed prune
+	// can hold up a push. Clocks must agree within a quarter of it. Zero chooses
+	// two minutes, or more for a cache that is slow to list.
+	Hold time.Duration
+}
+
+// Removed is an entry that a prune has deleted.
+type Removed struct {
+	Listed
+	Bytes int64 `json:"bytes"` // of its pointer, and of the blobs that went with it
+}
+
+// Pruned is the outcome of a prune, or what it would be.
+type Pruned struct {
+	Removed     []Removed
+	Orphans     int // deleted blobs that no entry named
+	OrphanBytes int64
+	Kept        int
+	KeptBytes   int64
+}
+
+// Prune deletes the entries that o does not keep, and the blobs that no entry
+// names. It is safe beside pushes, copies and other prunes, and spares what they
+// write meanwhile. It deletes nothing further once a listing or a read has failed.
+// The outcome is valid with an error too.
+func (c *Cache) Prune(ctx context.Context, o PruneOptions) (Pruned, error) {
+	p := &pruner{PruneOptions: o, inventory: inventory{cache: c, withNeeds: !o.keepsAll(), byKey: map[string]*holding{}, byHash: map[string]*holding{}}}
+	queue, err := p.plan(ctx)
+	if err != nil {
+		return Pruned{}, fmt.Errorf("prune %s: nothing was deleted: %w", c, err)
+	}
+	if o.DryRun {
+		p.record(queue)
+	} else {
+		err = p.carryOut(ctx, queue)
+	}
+	kept := tally{blobs: map[verify.Digest]bool{}}
+	kept.add(slices.Collect(maps.Values(p.byKey)))
+	p.Kept, p.KeptBytes = len(p.byKey), kept.size
+	if err != nil {
+		err = fmt.Errorf("prune %s: %w", c, err)
+	}
+	return p.Pruned, err
+}
+
+type pruner struct {
+	PruneOptions
+	Pruned
+	inventory
+	stored map[verify.Digest]cache.Info // the blobs
+}
+
+// A target is an entry with the blobs that no kept entry names, or a blob that no entry names.
+type target struct {
+	entry *holding
+	blobs []verify.Digest
+}
+
+// plan returns what to delete. Dependents come before their dependencies, so
+// that every entry can still be installed wherever the prune stops.
+func (p *pruner) plan(ctx context.Context) ([]*target, error) {
+	p.stored = map[verify.Digest]cache.Info{}
+	for info, err := range p.cache.Store.List(ctx, blobsFolder) {
+		if err != nil {
+			return nil, err
+		}
+		if digest, err := verify.ParseDigest("sha256:" + path.Base(info.Key)); err == nil && blobKey(digest) == info.Key {
+			p.stored[digest] = info
+		}
+	}
+	leases, _, err := p.cache.readLeases(ctx, leasesFolder)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := p.refresh(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.apply(&p.inventory); err != nil {
+		return nil, err
+	}
+	leased := p.spareLeased(leases)
+	named, kept := p.blobSizes(func(*holding) bool { return true }), p.blobSizes(func(h *holding) bool { return !h.doomed })
+	var queue []*target
+	for _, h := range p.byKey {
+		if h.doomed {
+			t := &target{entry: h}
+			for _, blob := range h.blobs {
+				if _, needed := kept[blob.Digest]; !needed {
+					t.blobs = append(t.blobs, blob.Digest)
+				}
+			}
+			queue = append(queue, t)
+		}
+	}
+	slices.SortFunc(queue, func(a, b *target) int {
+		return cmp.Or(cmp.Compare(len(b.entry.needs), len(a.entry.needs)), cmp.Compare(a.entry.stored.Key, b.entry.stored.Key))
+	})
+	for digest, info := range p.stored {
+		if _, isNamed := named[digest]; !isNamed && !leased[digest] && (p.Grace == 0 || time.Since(info.ModTime) > p.Grace) {
+			queue = append(queue, &target{blobs: []verify.Digest{digest}})
+		}
+	}
+	return queue, nil
+}
+
+// spareLeased keeps the entries that leases name, and returns all that they name.
+func (p *pruner) spareLeased(leases []*lease) map[verify.Digest]bool {
+	leased := map[verify.Digest]bool{}
+	for _, l := range leases {
+		for _, digest := range l.Blobs {
+			leased[digest] = true
+		}
+	}
+	for _, h := range p.byKey {
+		if h.doomed && leased[entryGuard(h.Hash)] {
+			p.spare(h)
+		}
+	}
+	return leased
+}
+
+// record counts targets as deleted.
+func (p *pruner) record(targets []*target) {
+	for _, t := range targets {
+		var size int64
+		for _, digest := range t.blobs {
+			size += p.stored[digest].Size
+			delete(p.stored, digest)
+		}
+		if t.entry != nil {
+			p.forget(t.entry)
+			p.Removed = append(p.Removed, Removed{t.entry.Listed, size + t.entry.stored.Size})
+		} else if len(t.blobs) > 0 {
+			p.Orphans, p.OrphanBytes = p.Orphans+1, p.OrphanBytes+size
+		}
+	}
+}
+
+func (p *pruner) forget(h *holding) {
+	delete(p.byKey, h.stored.Key)
+	delete(p.byHash, h.Hash)
+}
+
+func (p *pruner) carryOut(ctx context.Context, queue []*target) error {
+	if p.Hold == 0 {
+		p.Hold = 2*time.Minute + 10*p.listTime
+	}
+	for first := true; first || len(queue) > 0; first = false {
+		done, err := p.sweep(ctx, queue)
+		if err != nil {
+			return err
+		}
+		if done == 0 && len(queue) > 0 {
+			return fmt.Errorf("the cache is too slow to check within half of %v; give a longer --hold", p.Hold)
+		}
+		queue = queue[done:]
+	}
+	listed := make([]Listed, 0, len(p.byKey))
+	for _, h := range p.byKey {
+		listed = append(listed, h.Listed)
+	}
+	stale, err := p.cache.staleIndexFiles(ctx, listed)
+	if err != nil {
+		return err
+	}
+	return p.cache.mendIndex(ctx, stale)
+}
