@@ -107,14 +107,17 @@ func (w *Workspace) treeCatalogue(roots []*spec.Node, specs []*spec.Spec) (catal
 		if !ok {
 			return p, fmt.Errorf("%s: %w in %s", n.Short(), cache.ErrNotFound, w.Config.Root)
 		}
-		pointer, err := i.RecordedPointer()
+		pointer, err := i.Pointer()
 		if err == nil {
 			p.Manifest, err = check(pointer, buildcache.RefOf(n))
 		}
 		if err != nil {
 			return p, fmt.Errorf("%s: %w", i.Prefix, err)
 		}
-		p.Provenance, err = p.Manifest.ReadProvenance(func() ([]byte, error) { return i.RecordedBlob(buildcache.ProvenanceBlob) })
+		receipt, err := i.Receipt()
+		if err == nil {
+			p.Provenance, err = p.Manifest.ReadProvenance(func() ([]byte, error) { return receipt.Stored(buildcache.ProvenanceBlob) })
+		}
 		return p, err
 	}}, nil
 }
