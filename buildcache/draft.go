@@ -1,6 +1,7 @@
 package buildcache
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/base32"
@@ -62,6 +63,9 @@ func survey(pkg *Package, scan func(*relocate.Scanner) (*archive.Packed, error))
 	packed, err := scan(scanner)
 	if err != nil {
 		return nil, err
+	}
+	if pkg.KeepStrings {
+		prefixes = keepStrings(packed.Plan, prefixes)
 	}
 	if pkg.Node.Hash == "" {
 		pkg.Node = nameByContent(pkg.Node, packed.Table, prefixes)
@@ -155,7 +159,7 @@ func (d *draft) adoptPlan(packed *archive.Packed, candidates []Prefix, otherSite
 		file := packed.Plan[member]
 		leftovers := map[string]bool{}
 		for i, site := range file.Sites {
-			if p := candidates[site.Prefix()]; p.Role.leftover() {
+			if p := candidates[site.Prefix()]; p.Role.leftover() && !inSbang(file, site) {
 				leftovers[p.Path] = true
 			}
 			file.Sites[i] = relocate.Site{site.Offset(), int64(keep(site.Prefix()))}
@@ -169,6 +173,11 @@ func (d *draft) adoptPlan(packed *archive.Packed, candidates []Prefix, otherSite
 		planned.Files = append(planned.Files, plannedFile{member, file})
 	}
 	return planned
+}
+
+// inSbang reports whether a site goes away with the line that starts Spack's launcher.
+func inSbang(file *relocate.File, site relocate.Site) bool {
+	return len(file.Spans) > 0 && file.Spans[0].Kind == relocate.Sbang && site.Offset() < int64(bytes.IndexByte(file.Spans[0].Text, '\n'))
 }
 
 // outsideNeeds lists what the tree's ELF files need and the tree does not hold.

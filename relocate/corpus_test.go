@@ -144,7 +144,8 @@ func (s *site) lengthen(kind relocate.SpanKind, text string) string {
 	return s.link + "/none:" + text
 }
 
-var addresses = regexp.MustCompile(`0x[0-9a-f]+`)
+// chance matches addresses, and the process numbers that sanitizers print.
+var chance = regexp.MustCompile(`0x[0-9a-f]+|==\d+==`)
 
 func (s *site) load(t *testing.T, path string, isProgram bool) (string, error) {
 	t.Helper()
@@ -160,5 +161,5 @@ func (s *site) load(t *testing.T, path string, isProgram bool) (string, error) {
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Env = []string{"HOME=" + t.TempDir(), "LD_LIBRARY_PATH=" + filepath.Dir(path)}
 	out, err := cmd.CombinedOutput()
-	return addresses.ReplaceAllString(string(out), "ADDRESS"), err
+	return chance.ReplaceAllString(string(out), ""), err
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -234,6 +235,22 @@ func TestLibraryNamedByItsPathGrows(t *testing.T) {
 	}
 }
 
+func TestGoProgramGrows(t *testing.T) {
+	dir, to := t.TempDir(), longPrefix(t)
+	write(t, dir+"/main.go", "package main\nfunc main() { println(7) }\n")
+	paths := "-ldflags=-w -r " + shortPrefix + "/lib -I " + shortPrefix + "/ld.so"
+	run(t, testenv.Program(t, "go"), "build", "-trimpath", "-buildmode=pie", paths, "-o", dir+"/old", dir+"/main.go")
+	program, _ := install(t, dir+"/old", to, "program")
+	checkGrown(t, dir+"/old", program)
+	loader := relocate.ReadLinkage(strings.NewReader(compile(t, "int main(void) { return 0; }"))).Interpreter
+	if err := os.Symlink(loader, to+"/ld.so"); err != nil {
+		t.Fatal(err)
+	}
+	if got := run(t, program); got != "7\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func Test32BitLibraryGrows(t *testing.T) {
 	if runtime.GOARCH != "amd64" {
 		t.Skip("it needs gcc -m32")
@@ -293,20 +310,41 @@ func (s *sink) WriteAt(data []byte, _ int64) (int, error) {
 	return len(data), nil
 }
 
-func TestDamagedHeadersCauseNoPanicOrFlood(t *testing.T) {
-	content := []byte(compile(t, "int main(void) { return 0; }", "-Wl,-rpath,"+shortPrefix+"/lib"))
-	edits := testenv.Must(planMove(t, content, longPrefix(t)))
-	random := rand.New(rand.NewPCG(1, 1))
-	for try := range 4000 {
-		damaged := bytes.Clone(content)
-		for range 1 + random.IntN(4) {
-			damaged[(len(damaged)+random.IntN(6000)-4500)%len(damaged)] = []byte{0, 0xff, 0x80, byte(random.Int())}[random.IntN(4)]
-		}
-		file := &sink{ReaderAt: bytes.NewReader(damaged)}
-		if err := edits.Grow(file, int64(len(damaged))); file.written > 4*len(content) {
-			t.Errorf("try %d wrote %d bytes: %v", try, file.written, err)
-		}
+// FuzzGrow changes a few bytes of a program's headers, or of a grown program's end.
+func FuzzGrow(f *testing.F) {
+	path := filepath.Join(f.TempDir(), "program")
+	gcc := exec.Command(testenv.Program(f, "gcc"), "-xc", "-", "-o", path, "-Wl,-rpath,"+shortPrefix+"/lib")
+	gcc.Stdin = strings.NewReader("int main(void) { return 0; }")
+	if out, err := gcc.CombinedOutput(); err != nil {
+		f.Fatalf("%v\n%s", err, out)
 	}
+	old := testenv.Must(os.ReadFile(path))
+	plan := testenv.Must(scan(old, relocate.MinPart, relocate.Prefix{Path: shortPrefix}))
+	edits := testenv.Must(relocate.Move{From: []string{shortPrefix}, To: []string{"/a/longer/one"}, Grow: true}.Edits(plan))
+	file := testenv.Must(os.OpenFile(path, os.O_RDWR, 0))
+	if err := errors.Join(edits.Grow(file, int64(len(old))), file.Close()); err != nil {
+		f.Fatal(err)
+	}
+	grown := testenv.Must(os.ReadFile(path))
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 300 {
+		f.Add(int16(random.IntN(6000)-4500), []byte{0xff, 0xff, 0x7f}, int16(random.IntN(900)), []byte{byte(random.Int())})
+	}
+	f.Fuzz(func(t *testing.T, at int16, data []byte, alsoAt int16, alsoData []byte) {
+		damage := func(content []byte) *bytes.Reader {
+			content = bytes.Clone(content)
+			copy(content[(4*len(content)+int(at))%len(content):], data)
+			copy(content[(4*len(content)+int(alsoAt))%len(content):], alsoData)
+			return bytes.NewReader(content)
+		}
+		out := &sink{ReaderAt: damage(old)}
+		if err := edits.Grow(out, int64(len(old))); out.written > 4*len(old) {
+			t.Errorf("wrote %d bytes: %v", out.written, err)
+		}
+		if before, err := edits.Shrink(damage(grown), int64(len(grown))); err == nil && before.Size() > int64(len(grown)) {
+			t.Errorf("it shrank to %d bytes", before.Size())
+		}
+	})
 }
 
 func ExampleRewriteELF() {

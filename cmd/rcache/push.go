@@ -14,6 +14,7 @@ import (
 // A pushedLine is the result of push.
 type pushedLine struct {
 	buildcache.Ref
+	Status      string `json:"status"` // pushed, or cached if it was there already
 	Cache       string `json:"cache"`
 	Files       int    `json:"files"`
 	Size        int64  `json:"size"`
@@ -22,31 +23,53 @@ type pushedLine struct {
 
 func newPushCommand(g *globals) *cobra.Command {
 	var options workspace.PushOptions
+	var tree workspace.TreeOptions
 	var prefix string
 	cmd := &cobra.Command{
-		Use:   "push --prefix DIR NAME@VERSION",
-		Short: "Cache a tree that was built elsewhere",
-		Long: `Pack, sign and push the tree in DIR, which must be where it was built for. Its
-hash follows from its content. Wherever its files name DIR, install puts the new
-prefix; where a binary names it, the new prefix can be no longer than DIR.`,
-		Example: `  rcache push --prefix /opt/apps/solver/2.1 solver@2.1 +mpi --cache s3://bucket/cache`,
+		Use:   "push {--prefix DIR NAME@VERSION | --spack-store DIR [SPEC...]}",
+		Short: "Cache a tree that was built elsewhere, or what Spack has installed",
+		Long: `With --prefix, pack, sign and push the tree in DIR. Its hash follows from its
+content. Wherever its files name DIR, or the path of --built-at, install puts the
+new prefix. Scripts, links, RPATHs and interpreters take a prefix of any length;
+any other string in a binary takes none that is longer than the old one.
+
+With --spack-store, push the packages in Spack's install tree that match the
+specs, or those of the environment of -e, or all, with what they need to run.
+They keep their hashes. What the cache has already is passed over.`,
+		Example: `  rcache push --prefix /opt/apps/solver/2.1 solver@2.1 +mpi --cache s3://bucket/cache
+  rcache push --prefix ./unpacked/opt/rocm-6.1.2 --built-at /opt/rocm-6.1.2 rocm@6.1.2
+  rcache push --spack-store ~/spack/opt/spack rocminfo --cache s3://bucket/cache`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			tree.PushOptions = options
 			if prefix == "" || len(args) == 0 {
-				return errors.New("give the tree and its name: rcache push --prefix DIR NAME@VERSION")
+				return errors.New("give the tree and its name: rcache push --prefix DIR NAME@VERSION; or Spack's tree: rcache push --spack-store DIR")
 			}
-			entry, err := w.PushTree(cmd.Context(), prefix, args, options)
+			entry, err := w.PushTree(cmd.Context(), prefix, args, tree)
 			if err != nil {
 				return err
 			}
-			line := pushedLine{entry.Ref, entry.Cache.String(), entry.Files, entry.Size, entry.Blobs[buildcache.ArchiveBlob].Size}
-			return printLines(cmd, g, func(l pushedLine) string {
-				return fmt.Sprintf("pushed %s to %s (%s, packed %s)", l.Ref, l.Cache, humanize.IBytes(uint64(l.Size)), humanize.IBytes(uint64(l.ArchiveSize)))
-			}, line)
+			return printPushed(cmd, g, entry, true)
 		}),
 	}
-	cmd.Flags().StringVar(&prefix, "prefix", "", "the installed tree, a `DIR`")
+	flags := cmd.Flags()
+	flags.StringVar(&prefix, "prefix", "", "the installed tree, a `DIR`")
+	flags.StringArrayVar(&tree.BuiltAt, "built-at", nil, "the `PATH` that the tree was built for, if it is elsewhere now (repeatable)")
+	flags.BoolVar(&tree.KeepStrings, "keep-strings", false, "leave the old prefix in binary data, so that the tree fits under any root")
 	addPushFlags(cmd, &options)
 	return cmd
+}
+
+func printPushed(cmd *cobra.Command, g *globals, entry *buildcache.Entry, fresh bool) error {
+	line := pushedLine{entry.Ref, "cached", entry.Cache.String(), entry.Files, entry.Size, entry.Blobs[buildcache.ArchiveBlob].Size}
+	if fresh {
+		line.Status = "pushed"
+	}
+	return printLines(cmd, g, func(l pushedLine) string {
+		if !fresh {
+			return fmt.Sprintf("cached %s in %s", l.Ref, l.Cache)
+		}
+		return fmt.Sprintf("pushed %s to %s (%s, packed %s)", l.Ref, l.Cache, humanize.IBytes(uint64(l.Size)), humanize.IBytes(uint64(l.ArchiveSize)))
+	}, line)
 }
 
 func addPushFlags(cmd *cobra.Command, options *workspace.PushOptions) {
