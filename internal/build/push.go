@@ -32,6 +32,9 @@ func (b *Builder) push(ctx context.Context, node *spec.Node, layout store.Layout
 		InputDigest: b.Inputs[node].Digest(), RunEnv: result.RunEnv,
 		License: r.LicenseFor(node), Private: !redistributable, InstallHook: result.InstallHook, BuildTime: took, Supersede: b.mustRebuild(node),
 	}
+	if pkg.Origin, err = b.origin(r, node); err != nil {
+		return nil, err
+	}
 	for _, input := range b.Inputs[node] {
 		pkg.Inputs = append(pkg.Inputs, buildcache.Input(input))
 	}
