@@ -10,13 +10,10 @@ import (
 	"syscall"
 
 	"rcache/internal/sandbox"
-	"rcache/internal/wrapper"
+	_ "rcache/internal/wrapper/early" // under a compiler's name, main never runs
 )
 
 func main() {
-	if wrapper.Invoked(os.Args[0]) {
-		os.Exit(report(wrapper.Exec(os.Args)))
-	}
 	if sandbox.RunsScript(os.Args[0]) {
 		os.Exit(report(sandbox.RunScript(os.Args)))
 	}
