@@ -5,19 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 )
 
-// spack runs Spack with the scope in $SCOPE, and with no network, which its defaults would reach for.
-const spack = `SPACK_USER_CONFIG_PATH="$SCOPE" SPACK_USER_CACHE_PATH="$SCOPE/cache" SPACK_GNUPGHOME="$SCOPE/gpg" ` +
-	`AWS_EC2_METADATA_DISABLED=true unshare -rn "$SPACK_ROOT/bin/spack" `
+func hasSpack() bool { return os.Getenv("SPACK_ROOT") != "" }
+
+// spack runs Spack with the scope in $SCOPE.
+const spack = `SPACK_USER_CACHE_PATH="$SCOPE/cache" SPACK_GNUPGHOME="$SCOPE/gpg" "$SPACK_ROOT/bin/spack" -C "$SCOPE" `
 
 // spackScope writes what every scope needs. Settings are JSON, which is YAML too.
 const spackScope = `mkdir -p "$SCOPE" && echo '{"bootstrap": {"sources:": []}}' > "$SCOPE/bootstrap.yaml" && echo '{"mirrors:": {}}' > "$SCOPE/mirrors.yaml"`
 
 // treeRecipe installs a tree as it is, so that Spack has it to push.
-const treeRecipe = `import os, shutil
+const treeRecipe = `import os, pathlib, shutil
 from spack.package import *
 
 class Tree(PackageBase):
@@ -28,10 +28,12 @@ class Tree(PackageBase):
 
     def install(self, spec, prefix):
         shutil.copytree(os.environ["TREE"], prefix, symlinks=True, dirs_exist_ok=True)
+        for path in pathlib.Path(prefix).glob("` + pathsFolder + `/*"):
+            path.write_bytes(path.read_bytes().replace(os.environ["TREE"].encode(), prefix.encode()))
 `
 
-// spackContenders returns Spack's signed push and install, and the commands that set them up.
-func spackContenders(pack, unpack *contender) (all []*contender, setUp []string) {
+// spackTreeContenders returns Spack's signed push and install, and the commands that set them up.
+func spackTreeContenders(push, install *contender) (all []*contender, setUp []string) {
 	const inEnvironment = spack + `-e "$SCOPE/env" `
 	setUp = []string{
 		spackScope,
@@ -45,18 +47,17 @@ func spackContenders(pack, unpack *contender) (all []*contender, setUp []string)
 		inEnvironment + `buildcache push "$SCOPE/pushed" && echo '{"mirrors:": {"pushed": "pushed"}}' > "$SCOPE/mirrors.yaml"`,
 	}
 	return []*contender{
-		{name: "spack buildcache push", command: inEnvironment + `buildcache push "$OUT"`, baseline: pack, slow: true},
-		{name: "spack install --cache-only", command: inEnvironment + `-c "config:install_tree:root:$OUT" install --cache-only`, baseline: unpack, slow: true},
+		{name: "spack buildcache push", command: inEnvironment + `buildcache push "$OUT"`, baseline: push, slow: true},
+		{name: "spack install --cache-only", command: inEnvironment + `-c "config:install_tree:root:$OUT" install --cache-only`, baseline: install, slow: true},
 	}, setUp
 }
 
 // compareRecipes times loading the public recipes, and resolving specs under a packages.yaml.
 func (b *bench) compareRecipes(ctx context.Context, packages string, specs []string) error {
-	if os.Getenv("SPACK_ROOT") == "" || os.Getenv("SPACK_PACKAGES") == "" {
+	if !hasSpack() || os.Getenv("SPACK_PACKAGES") == "" {
 		return errors.New("set SPACK_ROOT and SPACK_PACKAGES to checkouts of Spack and of its recipes")
 	}
-	work := filepath.Join(b.scratch, "recipes")
-	env := []string{"WORK=" + work, "SCOPE=" + filepath.Join(work, "scope"), "PACKAGES=" + packages}
+	env := []string{"PACKAGES=" + packages}
 	const rcache = `"$RCACHE" --offline -C "$SCOPE" `
 	setUp := spackScope + ` && cp "$PACKAGES" "$SCOPE/packages.yaml" && ln -s "$SPACK_PACKAGES/repos/spack_repo" "$SCOPE" &&
 		echo '{"repos:": {"builtin": "spack_repo/builtin"}}' > "$SCOPE/repos.yaml"`
@@ -76,5 +77,5 @@ func (b *bench) compareRecipes(ctx context.Context, packages string, specs []str
 		env = append(env, variable+"="+spec)
 		pair(spec, fmt.Sprintf(`%s resolve --fresh "$%s"`, rcache, variable), fmt.Sprintf(`%s spec --fresh "$%s"`, spack, variable))
 	}
-	return b.race(ctx, all, work, env)
+	return b.race(ctx, all, env)
 }

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"syscall"
+	"text/tabwriter"
+	"time"
+)
+
+// A contender is a shell command to time. Each run gets a new $OUT.
+type contender struct {
+	name, command string
+	prepare       string     // runs before each run, and is not timed
+	baseline      *contender // what its time is compared with
+	slow          bool       // it runs once, with no warm-up
+
+	times []time.Duration
+	peak  int64 // KiB, of the largest process
+}
+
+func (c *contender) median() time.Duration {
+	return slices.Sorted(slices.Values(c.times))[len(c.times)/2]
+}
+
+// race has the contenders take turns, so that a change in the machine's speed
+// hits all alike. The first round warms the caches and does not count.
+func (b *bench) race(ctx context.Context, all []*contender, env []string) error {
+	all = slices.DeleteFunc(all, func(c *contender) bool { return !b.only.MatchString(c.name) })
+	// A child's peak memory starts at its parent's.
+	debug.FreeOSMemory()
+	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
+		return err
+	}
+	for round := range b.runs + 1 {
+		for _, c := range all {
+			if c.slow && round != 1 {
+				continue
+			}
+			took, peak, err := b.lap(ctx, c, env)
+			if err != nil {
+				return err
+			}
+			if round > 0 {
+				c.times, c.peak = append(c.times, took), max(c.peak, peak)
+			}
+		}
+	}
+	return printTimes(all)
+}
+
+func (b *bench) lap(ctx context.Context, c *contender, env []string) (took time.Duration, peak int64, err error) {
+	b.laps++
+	lap := fmt.Sprintf("lap%d", b.laps)
+	out := filepath.Join(b.work(), lap)
+	env = append(slices.Clip(env), "OUT="+out, "LAP="+lap)
+	if c.prepare != "" {
+		if _, err := b.shell(ctx, c.prepare, env...); err != nil {
+			return 0, 0, err
+		}
+	}
+	syscall.Sync() // or one contender pays for the writes of the last
+	start := time.Now()
+	result, err := b.shell(ctx, c.command, env...)
+	took = time.Since(start)
+	if err != nil {
+		return 0, 0, err
+	}
+	return took, result.peak, b.discard(ctx, out)
+}
+
+// discard frees the room of a run's output. Files are only emptied: ext4 without a journal passes
+// over each inode that was freed in the last minutes, which would slow the next contender down.
+func (b *bench) discard(ctx context.Context, out string) error {
+	_, err := b.shell(ctx, `[ ! -e "$OUT" ] || find "$OUT" -type f -size +0 -exec truncate -s 0 {} +`, "OUT="+out)
+	return err
+}
+
+func printTimes(all []*contender) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\tmedian\trange\tpeak memory\tratio")
+	for _, c := range all {
+		ratio := ""
+		if c.baseline != nil && len(c.baseline.times) > 0 {
+			ratio = fmt.Sprintf("%.2f times %s", c.median().Seconds()/c.baseline.median().Seconds(), c.baseline.name)
+		}
+		fmt.Fprintf(table, "%s\t%.3f s\t%.3f-%.3f\t%d MiB\t%s\n",
+			c.name, c.median().Seconds(), slices.Min(c.times).Seconds(), slices.Max(c.times).Seconds(), c.peak>>10, ratio)
+	}
+	return table.Flush()
+}
+
+type shellResult struct {
+	output []byte
+	peak   int64
+}
+
+// shell runs a command that takes all its paths from variables.
+func (b *bench) shell(ctx context.Context, command string, env ...string) (shellResult, error) {
+	cmd := exec.CommandContext(ctx, "bash", "-o", "pipefail", "-c", command)
+	cmd.Env = slices.Concat(os.Environ(), b.env, env)
+	var messages bytes.Buffer
+	cmd.Stderr = &messages
+	output, err := cmd.Output()
+	if err != nil {
+		return shellResult{}, fmt.Errorf("%s: %w\n%s", command, err, &messages)
+	}
+	return shellResult{output, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}, nil
+}
+
+// setUp runs commands in order, untimed.
+func (b *bench) setUp(ctx context.Context, commands []string, env ...string) error {
+	for _, command := range commands {
+		if _, err := b.shell(ctx, command, env...); err != nil {
+			return err
+		}
+	}
+	return nil
+}

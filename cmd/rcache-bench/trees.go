@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// treeContenders also returns the commands that make what the unpackers read.
+func (b *bench) treeContenders() (all []*contender, setUp []string) {
+	const push, install = `exec "$RCACHE" push --prefix "$TREE" tree@1 --cache `, `exec "$RCACHE" install tree --root "$OUT" --cache `
+	pack := &contender{name: "tar | zstd -3 -T0 | sha256", command: `tar -C "$TREE" -c . | zstd -q -3 -T0 | tee "$OUT" | openssl dgst -sha256`}
+	unpack := &contender{name: "zstd -dc | tar x", command: `mkdir "$OUT" && zstd -dc "$WORK/tree.tar.zst" | tar -C "$OUT" -x`}
+	ourPush := &contender{name: "rcache push", command: push + `"$OUT"`, baseline: pack}
+	ourInstall := &contender{name: "rcache install", command: install + `"$WORK/cache"`, baseline: unpack}
+	all = []*contender{pack, ourPush, unpack, ourInstall}
+	setUp = []string{`tar -C "$TREE" -c . | zstd -q -3 -T0 > "$WORK/tree.tar.zst"`}
+	if has("micromamba") {
+		all = append(all, &contender{name: "micromamba package extract", command: `exec micromamba package extract "$WORK/tree-1-0.conda" "$OUT"`, baseline: ourInstall})
+	}
+	if b.minio != nil {
+		const ourArchive = `"$(ls -S "$WORK"/cache/rcache/v1/blobs/sha256/*/* | head -n 1)"`
+		setUp = append(setUp, push+`"s3://$BUCKET/kept"`, `ln `+ourArchive+` "$WORK/archive" && mc cp -q "$WORK/archive" "bench/$BUCKET/archive"`)
+		const empty = `mc rm --recursive --force "bench/$BUCKET/laps" || true`
+		all = append(all,
+			&contender{name: "rcache push, S3", prepare: empty, command: push + `"s3://$BUCKET/laps/$LAP"`, baseline: ourPush},
+			&contender{name: "mc cp up, S3", prepare: empty, command: `exec mc cp -q "$WORK/archive" "bench/$BUCKET/laps/$LAP"`, baseline: ourPush},
+			&contender{name: "rcache install, S3", command: install + `"s3://$BUCKET/kept"`, baseline: ourInstall},
+			&contender{name: "mc cp down, S3", command: `exec mc cp -q "bench/$BUCKET/archive" "$OUT"`, baseline: ourInstall})
+	}
+	if hasSpack() {
+		theirs, theirSetUp := spackTreeContenders(ourPush, ourInstall)
+		all, setUp = append(all, theirs...), append(setUp, theirSetUp...)
+	}
+	return all, setUp
+}
+
+func has(program string) bool {
+	_, err := exec.LookPath(program)
+	return err == nil
+}
+
+// compareTree works on a copy of a tree, so that all contenders read one file
+// system, and a prefix compiled into the tree does not limit the root.
+func (b *bench) compareTree(ctx context.Context, source string) (err error) {
+	tree := filepath.Join(b.work(), "tree")
+	env := []string{"SOURCE=" + source, "TREE=" + tree}
+	if _, statErr := os.Stat(source); statErr != nil && shapes[source] != nil {
+		err = b.generate(ctx, source, tree)
+	} else {
+		_, err = b.shell(ctx, `cp -a "$SOURCE/." "$TREE"`, env...)
+	}
+	if err != nil {
+		return err
+	}
+	all, setUp := b.treeContenders()
+	if err := b.printSizes(ctx, source, env); err != nil {
+		return err
+	}
+	if err := b.setUp(ctx, setUp, env...); err != nil {
+		return err
+	}
+	if err := writeConda(b.work()); err != nil {
+		return err
+	}
+	return b.race(ctx, all, env)
+}
+
+func (b *bench) printSizes(ctx context.Context, name string, env []string) error {
+	pushed, err := b.shell(ctx, `"$RCACHE" push --json --prefix "$TREE" tree@1 --cache "$WORK/cache"`, env...)
+	if err != nil {
+		return err
+	}
+	var entry struct {
+		Files       int     `json:"files"`
+		Size        float64 `json:"size"`
+		ArchiveSize float64 `json:"archive_size"`
+	}
+	if err := json.Unmarshal(pushed.output, &entry); err != nil {
+		return err
+	}
+	const mib = 1 << 20
+	fmt.Printf("\n%s: %.1f MiB in %d members; the archive has %.2f MiB\n", name, entry.Size/mib, entry.Files, entry.ArchiveSize/mib)
+	if !b.only.MatchString("gzip") {
+		return nil
+	}
+	counted, err := b.shell(ctx, `tar -C "$TREE" --sort=name -c . | gzip | wc -c`, env...)
+	if err != nil {
+		return err
+	}
+	gzipSize, err := strconv.ParseFloat(strings.TrimSpace(string(counted.output)), 64)
+	fmt.Printf("That is %.3f times gzip's %.2f MiB.\n", entry.ArchiveSize/gzipSize, gzipSize/mib)
+	return err
+}
