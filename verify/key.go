@@ -47,8 +47,11 @@ func newPublicKey(key crypto.PublicKey) (*PublicKey, error) {
 	return &PublicKey{KeyID(Sum(der).Hex()), der, verifier}, nil
 }
 
-// ParsePublicKeys returns every public key in PEM text, and fails if it has none.
+// ParsePublicKeys returns every public key in PEM text or in an OpenPGP export, and fails if it has none.
 func ParsePublicKeys(text []byte) ([]*PublicKey, error) {
+	if isOpenPGP(text) {
+		return ParseOpenPGPKeys(text)
+	}
 	var keys []*PublicKey
 	blocks, err := pemBlocks(text)
 	if err != nil {
@@ -90,8 +93,13 @@ func pemBlocks(text []byte) ([]*pem.Block, error) {
 // ID returns the key's fingerprint.
 func (k *PublicKey) ID() KeyID { return k.id }
 
-// PEM returns the key as cosign and OpenSSL read it.
-func (k *PublicKey) PEM() []byte { return cryptoutils.PEMEncode(cryptoutils.PublicKeyPEMType, k.der) }
+// PEM returns the key as cosign and OpenSSL read it, or an OpenPGP key in its armor.
+func (k *PublicKey) PEM() []byte {
+	if _, ok := k.verifier.(openPGPKey); ok {
+		return armored("PGP PUBLIC KEY BLOCK", k.der)
+	}
+	return cryptoutils.PEMEncode(cryptoutils.PublicKeyPEMType, k.der)
+}
 
 // Signed reports whether sig is this key's signature of payload.
 func (k *PublicKey) Signed(payload, sig []byte) bool {

@@ -21,7 +21,7 @@ trusted key. A home trusts its own key, and never one because a cache offers it.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newKeyCreateCommand(g), newKeyExportCommand(g), newKeyTrustCommand(g), newKeyRevokeCommand(g), newKeyListCommand(g))
+	cmd.AddCommand(newKeyCreateCommand(g), newKeyExportCommand(g), newKeyTrustCommand(g), newKeyRevokeCommand(g), newKeyListCommand(g), newKeyFetchCommand(g))
 	return cmd
 }
 
@@ -67,11 +67,12 @@ Nothing is asked, and an existing key is never overwritten.`,
 
 func newKeyExportCommand(g *globals) *cobra.Command {
 	var ref string
+	var pgp bool
 	cmd := &cobra.Command{
 		Use:     "export",
 		Short:   "Print the public key as PEM",
-		Long:    "Print the public half of the signing key, for `rcache key trust` or `cosign verify-blob`.",
-		Example: "  rcache key export > site.pub\n  rcache key export --key hashivault://release > release.pub",
+		Long:    "Print the public half of the signing key, for `rcache key trust` or `cosign verify-blob`.\nWith --pgp, print the same key for `spack gpg trust`.",
+		Example: "  rcache key export > site.pub\n  rcache key export --pgp > site.asc\n  rcache key export --key hashivault://release > release.pub",
 		Args:    cobra.NoArgs,
 		RunE: keyAction(g, func(cmd *cobra.Command, ring keyring.Keyring, _ []string) (_ []keyring.Entry, err error) {
 			var key verify.Signer
@@ -80,12 +81,20 @@ func newKeyExportCommand(g *globals) *cobra.Command {
 			} else {
 				key, _, err = ring.Own(true)
 			}
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(key.Public().PEM())
+			if err != nil {
+				return nil, err
 			}
+			text := key.Public().PEM()
+			if pgp {
+				if text, err = verify.ExportOpenPGP(key); err != nil {
+					return nil, err
+				}
+			}
+			_, err = cmd.OutOrStdout().Write(text)
 			return nil, err
 		}),
 	}
+	cmd.Flags().BoolVar(&pgp, "pgp", false, "print it as an OpenPGP key, which Spack and GnuPG take")
 	cmd.Flags().StringVar(&ref, "key", "", "private `KEY`: a file, env://VARIABLE or a KMS key (default: the home's)")
 	return cmd
 }
@@ -94,7 +103,7 @@ func newKeyTrustCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
 		Use:   "trust FILE...",
 		Short: "Trust the public keys in files",
-		Long: `Accept entries signed by the PEM public keys in each FILE or env://VARIABLE.
+		Long: `Accept entries signed by the PEM or OpenPGP public keys in each FILE or env://VARIABLE.
 Compare the ids that are printed with those that the keys' owners give you.`,
 		Example: "  rcache key trust site.pub",
 		Args:    cobra.MinimumNArgs(1),

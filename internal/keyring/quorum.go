@@ -61,7 +61,7 @@ func listedKeys(p config.Policy) (entries []Entry, err error) {
 }
 
 func holdsPublicKeys(file string) bool {
-	return slices.Contains([]string{".pub", ".pem"}, filepath.Ext(file))
+	return slices.Contains([]string{".pub", ".pem", ".asc", ".gpg"}, filepath.Ext(file))
 }
 
 // ListWithPolicies is List and then the other signers that policies list. Of the

@@ -96,6 +96,9 @@ func idsOf(name, ref string) ([]verify.KeyID, error) {
 	if digest, err := verify.ParseDigest("sha256:" + strings.ToLower(name)); err == nil {
 		return []verify.KeyID{verify.KeyID(digest.Hex())}, nil
 	}
+	if fingerprint, ok := verify.ParseFingerprint(name); ok {
+		return []verify.KeyID{fingerprint}, nil
+	}
 	keys, err := verify.LoadPublicKeys(ref)
 	var ids []verify.KeyID
 	for _, key := range keys {
@@ -171,8 +174,12 @@ func (k Keyring) Revoke(ref string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	known, _ := k.ListWithPolicies() // a fault in another key must not stop a revocation
 	var entries []Entry
 	for _, id := range ids {
+		if i := slices.IndexFunc(known, func(e Entry) bool { return e.key != nil && e.key.Fingerprint() == id }); i >= 0 {
+			id = known[i].ID // a signing key has a fingerprint as well as its id
+		}
 		if err := writeFile(k.Home.Revoked, string(id), nil); err != nil {
 			return nil, err
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"rcache/buildcache"
+	"rcache/buildcache/spackcache"
 	"rcache/cache"
 	"rcache/internal/build"
 	"rcache/internal/config"
@@ -31,7 +32,7 @@ func (w *Workspace) OpenStore(location string) (cache.Store, error) {
 }
 
 // cacheLocations lists the caches to read: those of --cache alone if there are
-// any, and otherwise those of rcache.yaml and then the home's own.
+// any, and otherwise those of rcache.yaml, the home's own, and Spack's binary mirrors.
 func (w *Workspace) cacheLocations() []string {
 	if len(w.Options.Caches) > 0 {
 		return w.Options.Caches
@@ -44,7 +45,7 @@ func (w *Workspace) configuredCaches() []string {
 	for _, c := range w.Config.Site.Caches {
 		locations = append(locations, c.URL)
 	}
-	return append(locations, w.Home.Cache)
+	return append(append(locations, w.Home.Cache), w.binaryMirrors()...)
 }
 
 // Caches returns the caches to read, each with its trust policy.
@@ -61,7 +62,7 @@ func (w *Workspace) openCaches(locations []string) (buildcache.Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &buildcache.Cache{Store: store, Warn: func(err error) { w.Progress().Printf("warning: %v", err) }}
+		c := &buildcache.Cache{Store: store, Foreign: &spackcache.Reader{}, Warn: func(err error) { w.Progress().Printf("warning: %v", err) }}
 		if c.Policy, err = w.policyFor(c, policy); err != nil {
 			return nil, err
 		}
@@ -89,6 +90,7 @@ type PushOptions struct {
 	To       string // "" for the first cache
 	Key      string // a file, env://VARIABLE or a KMS key; "" for the home's key
 	Unsigned bool   // leave the signing to `rcache sign`
+	Format   build.Format
 }
 
 // destination opens the cache to push to, ahead of the others to search. Its

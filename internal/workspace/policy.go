@@ -15,7 +15,7 @@ import (
 // that has a say must be satisfied, so a user's cannot weaken a site's.
 func (w *Workspace) policyFor(c *buildcache.Cache, keys verify.Policy) (verify.Policy, error) {
 	var bearing []config.Policy
-	for _, p := range w.Config.Site.Policies {
+	for _, p := range slices.Concat(w.Config.Site.Policies, w.mirrorPolicies()) {
 		hasOwnWord := slices.ContainsFunc(bearing, func(own config.Policy) bool {
 			return own.At.File == p.At.File && (own.Unsigned || own.Signers != nil)
 		})
@@ -81,7 +81,7 @@ func (w *Workspace) InstalledCheck() (InstalledCheck, error) {
 	return func(pointer []byte, ref buildcache.Ref) (*buildcache.Manifest, error) {
 		var refusal error
 		for _, policy := range policies {
-			manifest, err := buildcache.OpenPointer(pointer, ref, policy)
+			manifest, err := buildcache.OpenRecordedPointer(pointer, ref, policy)
 			if err == nil || errors.Is(err, verify.ErrBadSignature) {
 				return manifest, err
 			}
