@@ -1,0 +1,144 @@
+package serve
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+
+	"rcache/buildcache"
+	"rcache/cache"
+	"rcache/spec"
+	"rcache/verify"
+)
+
+// binaries serves a cache. Clients judge signatures, so it passes on entries
+// that it does not trust itself.
+type binaries struct {
+	*shelf
+	own     *buildcache.Cache // with this machine's policy
+	layers  buildcache.Set    // the local store and then upstream, taking any signer
+	catalog *catalog
+
+	// waiting has upstream's entries by the keys of their archives. One is kept
+	// once a client has taken its archive, since many pointers are only looked at.
+	waitingMu sync.Mutex
+	waiting   map[string]buildcache.Ref
+}
+
+const mostWaiting = 100_000
+
+func newBinaries(s *shelf, policy verify.Policy) *binaries {
+	b := &binaries{shelf: s, own: &buildcache.Cache{Store: s.local, Policy: policy, Warn: s.warn}, waiting: map[string]buildcache.Ref{}}
+	for _, store := range []cache.Store{s.local, s.upstream} {
+		if store != nil {
+			b.layers = append(b.layers, &buildcache.Cache{Store: store, Policy: verify.Policy{AllowUnsigned: true}, Warn: s.warn})
+		}
+	}
+	b.catalog = &catalog{list: func() ([]buildcache.Listed, error) { return b.layers.List(s.ctx, nil) }}
+	s.filled = b.keepEntryOf
+	return b
+}
+
+func (b *binaries) serve(w http.ResponseWriter, r *http.Request, key string) error {
+	digest, isBlob := buildcache.DigestOfKey(key)
+	if isBlob || !buildcache.OwnsKey(key) {
+		return b.shelf.serve(w, r, key, digest)
+	}
+	data, err := b.small(r.Context(), key)
+	if err == nil {
+		serveBytes(w, r, data)
+	}
+	return err
+}
+
+// small returns a pointer or a hint. The index is made from listings, as the stored one may be stale.
+func (b *binaries) small(ctx context.Context, key string) ([]byte, error) {
+	list := func(name string) ([]buildcache.Listed, error) { return b.list(ctx, name) }
+	if data, err := buildcache.IndexFile(key, list); data != nil || err != nil {
+		return data, err
+	}
+	if ref, ok := buildcache.RefOfKey(key); ok && b.upstream != nil {
+		if e, err := b.entry(ctx, ref); err == nil {
+			b.keepWhenWhole(ctx, e)
+			return e.Pointer, nil
+		}
+	}
+	data, err := b.readSmall(ctx, key)
+	if errors.Is(err, cache.ErrNotFound) {
+		if hint, listErr := buildcache.HashHint(key, list); hint != nil || listErr != nil {
+			return hint, listErr
+		}
+	}
+	return data, err
+}
+
+func (b *binaries) list(ctx context.Context, name string) ([]buildcache.Listed, error) {
+	if name != "" {
+		return b.layers.List(ctx, &spec.Spec{Name: name})
+	}
+	listing, err := b.catalog.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return listing.entries, nil
+}
+
+// entry returns upstream's entry if a copy would put it in place of the local
+// one, so that revisions, withdrawals and new signatures come through.
+func (b *binaries) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.Entry, error) {
+	local, localErr := b.layers[0].Entry(ctx, ref)
+	if b.upstream == nil {
+		return local, localErr
+	}
+	remote, err := b.layers[1].Entry(ctx, ref)
+	if localErr != nil {
+		return remote, err
+	}
+	if err == nil && !bytes.Equal(remote.Pointer, local.Pointer) {
+		outcomes, err := b.own.Copy(ctx, []*buildcache.Entry{remote}, buildcache.CopyOptions{DryRun: true, Private: true})
+		if err == nil && (outcomes[0].Status == buildcache.CopyWritten || outcomes[0].Status == buildcache.CopySigned) {
+			return remote, nil
+		}
+	}
+	return local, nil
+}
+
+func (b *binaries) keepWhenWhole(ctx context.Context, e *buildcache.Entry) {
+	if e.Cache == b.layers[0] {
+		return
+	}
+	key := e.ArchiveKey()
+	if _, err := b.local.Stat(ctx, key); key == "" || err == nil {
+		b.keep(e)
+		return
+	}
+	b.waitingMu.Lock()
+	defer b.waitingMu.Unlock()
+	if len(b.waiting) == mostWaiting {
+		clear(b.waiting) // the next request for a pointer makes up for it
+	}
+	b.waiting[key] = e.Ref
+}
+
+func (b *binaries) keepEntryOf(archiveKey string) {
+	b.waitingMu.Lock()
+	ref, ok := b.waiting[archiveKey]
+	delete(b.waiting, archiveKey)
+	b.waitingMu.Unlock()
+	if !ok {
+		return
+	}
+	if e, err := b.layers[1].Entry(b.ctx, ref); err == nil && e.ArchiveKey() == archiveKey {
+		b.keep(e)
+	}
+}
+
+// keep stores an entry whose archive is here: its other blobs, and the pointer last.
+func (b *binaries) keep(e *buildcache.Entry) {
+	if _, err := b.own.Copy(b.ctx, []*buildcache.Entry{e}, buildcache.CopyOptions{Private: true}); err != nil {
+		b.warn(fmt.Errorf("%s is not kept: %w", e.Ref, err))
+	}
+}
