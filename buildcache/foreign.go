@@ -84,15 +84,32 @@ func inlineBlob(content []byte) Blob {
 // Find is [Cache.Entry], and then the same in the foreign format.
 func (c *Cache) Find(ctx context.Context, ref Ref) (*Entry, error) {
 	entry, err := c.Entry(ctx, ref)
-	// To one who may not list, S3 denies what is missing.
-	if c.Foreign == nil || !errors.Is(err, cache.ErrNotFound) && !errors.Is(err, cache.ErrDenied) {
-		return entry, err
+	if err == nil {
+		return entry, nil
 	}
-	entry, foreignErr := c.Foreign.Entry(ctx, c, ref)
-	if errors.Is(foreignErr, cache.ErrNotFound) {
-		return nil, err
+	return c.findForeign(ctx, ref, err)
+}
+
+// findForeign returns miss, the error of our own format, unless that says that
+// there is no entry and the foreign format has one.
+func (c *Cache) findForeign(ctx context.Context, ref Ref, miss error) (*Entry, error) {
+	if c.Foreign == nil || !isAbsent(miss) {
+		return nil, miss
 	}
-	return entry, foreignErr
+	entry, err := c.Foreign.Entry(ctx, c, ref)
+	if errors.Is(err, cache.ErrNotFound) {
+		return nil, miss
+	}
+	return entry, err
+}
+
+// findEach asks every cache for ref, and their foreign formats only if none has it in our own.
+func (s Set) findEach(ctx context.Context, ref Ref) ([]*Entry, []error) {
+	entries, errs := each(s, func(c *Cache) (*Entry, error) { return c.Entry(ctx, ref) })
+	if slices.Contains(errs, nil) {
+		return entries, errs
+	}
+	return each(s, func(c *Cache) (*Entry, error) { return c.findForeign(ctx, ref, errs[slices.Index(s, c)]) })
 }
 
 // ListAll is [Cache.List] with the entries of the foreign format. A hash that both have is listed once.

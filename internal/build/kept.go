@@ -51,7 +51,7 @@ func (b *Builder) pushKept(ctx context.Context, node *spec.Node) (*buildcache.En
 	}
 	signer, _ := to.Signer()
 	b.Progress.Printf("%s: pushing the build that was kept", entry.Ref)
-	if entry, err = to.Push.Adopt(ctx, entry, signer, b.mustRebuild(node)); err != nil {
+	if entry, err = to.Push.Adopt(ctx, entry, signer, b.mustRebuild(node), to.Search...); err != nil {
 		return nil, err
 	}
 	return entry, store.RemoveTree(kept.String())
