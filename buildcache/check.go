@@ -146,7 +146,7 @@ func (k *checker) check(ctx context.Context, ref Ref) *report {
 	r := &report{Verdict: Verdict{Ref: ref, Location: k.Store.Location(ref.pointerKey()), Condition: Sound}}
 	found, err := k.readStated(ctx, ref)
 	if errors.Is(err, cache.ErrNotFound) {
-		if _, listErr := k.listKeys(ctx, ref.pointerKey()); listErr == nil {
+		if k.Only != nil || k.canList(ctx, ref) {
 			return nil
 		}
 		r.fault(Unlisted, fmt.Sprintf("%s: the index names it, and %s is missing", ref, r.Location))
@@ -176,6 +176,11 @@ func (k *checker) check(ctx context.Context, ref Ref) *report {
 		}
 	}
 	return r
+}
+
+func (k *checker) canList(ctx context.Context, ref Ref) bool {
+	_, err := k.listKeys(ctx, ref.pointerKey())
+	return err == nil
 }
 
 func (k *checker) checkObjects(ctx context.Context, r *report) {

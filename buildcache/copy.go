@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,9 @@ import (
 type CopyOptions struct {
 	Private bool // also copy what its recipe forbids to redistribute
 	DryRun  bool // write nothing
+
+	// Complete refuses an entry that needs another to run which is neither being copied nor in the destination.
+	Complete bool
 
 	// Force replaces an untrusted entry that claims to be the later one, and a
 	// trusted one by a later one that the destination's policy refuses.
@@ -85,10 +89,11 @@ const spoolRoom = 2 << 30
 
 type copier struct {
 	CopyOptions
-	to     *Cache
-	byHash map[string]*copyJob
-	room   *semaphore.Weighted
-	sent   sync.Map // a blob's key to a func() error that sends it once
+	to      *Cache
+	byHash  map[string]*copyJob
+	room    *semaphore.Weighted
+	sent    sync.Map // a blob's key to a func() error that sends it once
+	present sync.Map // a hash to a func() error that asks for its pointer once
 }
 
 type copyJob struct {
@@ -171,9 +176,17 @@ func (k *copier) copy(ctx context.Context, job *copyJob, held *lease) (CopyStatu
 	if k.leavesOut(e) {
 		return CopyPrivate, nil
 	}
+	if e.Foreign != nil {
+		return "", fmt.Errorf("%s is in another format in %s, so it must be converted", e.Ref, e.Cache)
+	}
 	status, old, err := k.compare(ctx, e)
 	if err != nil || status == CopySuperseded {
 		return status, err
+	}
+	if k.Complete && status == CopyWritten {
+		if err := k.checkNeedsPresent(ctx, job); err != nil {
+			return "", err
+		}
 	}
 	if job.outcome.Bytes, err = k.sendMissing(ctx, e, status == CopyWritten); err != nil {
 		return "", err
@@ -197,6 +210,28 @@ func (k *copier) copy(ctx context.Context, job *copyJob, held *lease) (CopyStatu
 		status = CopyWritten
 	}
 	return status, err
+}
+
+func (k *copier) checkNeedsPresent(ctx context.Context, job *copyJob) error {
+	var missing []string
+	for _, ref := range job.needs {
+		if k.byHash[ref.Hash] != nil {
+			continue
+		}
+		ask, _ := k.present.LoadOrStore(ref.Hash, sync.OnceValue(func() error {
+			_, err := k.to.Store.Stat(ctx, ref.pointerKey())
+			return err
+		}))
+		if err := ask.(func() error)(); isAbsent(err) {
+			missing = append(missing, ref.String())
+		} else if err != nil {
+			return err
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("%s: it needs %s, which %s cannot give and %s lacks; copy that first, or give --deps none", job.entry.Ref, strings.Join(missing, ", "), job.entry.Cache, k.to)
+	}
+	return nil
 }
 
 func (k *copier) awaitNeeds(job *copyJob) error {

@@ -18,13 +18,15 @@ type Selection struct {
 
 	// BuildDeps adds those that served only to build, as far as the caches have them.
 	BuildDeps bool
+	// NoDeps leaves out all dependencies, and Partial those that the caches lack.
+	NoDeps, Partial bool
 }
 
 // Select returns the entries of a selection and all that they need to run, each
 // once. Withdrawals are among them. If some are missing or fail verification,
 // it returns the others with an error that names them all.
 func (s Set) Select(ctx context.Context, selection Selection) ([]*Entry, error) {
-	w := &selector{caches: s, buildDeps: selection.BuildDeps, asked: map[string]bool{}, required: map[string]bool{}, missing: MissingError{Caches: s}}
+	w := &selector{caches: s, Selection: selection, asked: map[string]bool{}, required: map[string]bool{}, missing: MissingError{Caches: s}}
 	for _, want := range selection.Specs {
 		listed, err := s.Search(ctx, want)
 		if err == nil {
@@ -54,8 +56,8 @@ func (s Set) Select(ctx context.Context, selection Selection) ([]*Entry, error) 
 }
 
 type selector struct {
-	caches    Set
-	buildDeps bool
+	Selection
+	caches Set
 
 	queue           []Ref
 	asked, required map[string]bool // by hash
@@ -73,10 +75,16 @@ func (w *selector) want(ref Ref, required bool) {
 }
 
 func (w *selector) wantGraphs(required bool, roots ...*spec.Node) {
-	for _, ref := range refsOf(spec.Link|spec.Run, roots...) {
+	for _, ref := range refsOf(0, roots...) {
 		w.want(ref, required)
 	}
-	if w.buildDeps {
+	if w.NoDeps {
+		return
+	}
+	for _, ref := range refsOf(spec.Link|spec.Run, roots...) {
+		w.want(ref, required && !w.Partial)
+	}
+	if w.BuildDeps {
 		for _, ref := range refsOf(spec.AllTypes, roots...) {
 			w.want(ref, false)
 		}

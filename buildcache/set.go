@@ -51,7 +51,7 @@ func (e *MissingError) Is(target error) bool { return target == cache.ErrNotFoun
 // a withdrawal; among equals, that of the first cache. If no cache has one, the
 // error is the first fault, or else a *MissingError.
 func (s Set) Entry(ctx context.Context, ref Ref) (*Entry, error) {
-	entries, errs := each(s, func(c *Cache) (*Entry, error) { return c.Entry(ctx, ref) })
+	entries, errs := each(s, func(c *Cache) (*Entry, error) { return c.Find(ctx, ref) })
 	best := Latest(entries)
 	passed := true // the caches so far come before the one that is used
 	for i, err := range errs {
@@ -113,7 +113,7 @@ func (s Set) List(ctx context.Context, want *spec.Spec) ([]Listed, error) {
 	if want == nil {
 		want = &spec.Spec{}
 	}
-	lists, errs := each(s, func(c *Cache) ([]Listed, error) { return c.List(ctx, want.Name, want.Hash) })
+	lists, errs := each(s, func(c *Cache) ([]Listed, error) { return c.ListAll(ctx, want.Name, want.Hash) })
 	if !slices.Contains(errs, nil) {
 		return nil, errors.Join(errs...)
 	}
@@ -138,7 +138,7 @@ func (s Set) List(ctx context.Context, want *spec.Spec) ([]Listed, error) {
 // than a listing shows, and then warns of those that fail.
 func (s Set) Search(ctx context.Context, want *spec.Spec) ([]Listed, error) {
 	listed, err := s.List(ctx, want)
-	if err != nil || !needsGraph(want) {
+	if err != nil || !NeedsGraph(want) {
 		return listed, err
 	}
 	entries, errs := each(listed, func(l Listed) (*Entry, error) { return s.matching(ctx, l.Ref, want) })
@@ -153,7 +153,8 @@ func (s Set) Search(ctx context.Context, want *spec.Spec) ([]Listed, error) {
 	return found, ctx.Err()
 }
 
-func needsGraph(want *spec.Spec) bool {
+// NeedsGraph reports whether want asks for more than a name, a version and a hash.
+func NeedsGraph(want *spec.Spec) bool {
 	if want == nil {
 		return false
 	}
@@ -168,7 +169,7 @@ func (s Set) matching(ctx context.Context, ref Ref, want *spec.Spec) (*Entry, er
 	if errors.Is(err, cache.ErrNotFound) {
 		return nil, nil
 	}
-	if err != nil || !needsGraph(want) || entry.Withdrawn != "" {
+	if err != nil || !NeedsGraph(want) || entry.Withdrawn != "" {
 		return entry, err
 	}
 	node, err := entry.Node(ctx)

@@ -2,16 +2,17 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"rcache/buildcache"
 	"rcache/internal/workspace"
 )
 
 func newListCommand(g *globals) *cobra.Command {
-	return &cobra.Command{
+	var withdrawn bool
+	cmd := &cobra.Command{
 		Use:   "list [SPEC...]",
 		Short: "List the entries of caches",
 		Long: `List what the caches hold, with the time of each push. Names, versions and hashes
@@ -20,17 +21,30 @@ variant, matches verified entries only.`,
 		Example: `  rcache list --cache s3://bucket/cache
   rcache list hsa-rocr-dev@6: ~image`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			listed, err := w.List(cmd.Context(), args)
+			offers, err := w.Offers(cmd.Context(), args)
 			if err != nil {
 				return err
 			}
-			if len(listed) == 0 && len(args) == 0 {
-				caches, _ := w.Caches() // List has opened them
+			if len(offers) == 0 && len(args) == 0 {
+				caches, _ := w.Caches() // Offers has opened them
 				w.Progress().Printf("no entries in %s", caches)
 			}
-			return printLines(cmd, g, func(l buildcache.Listed) string {
-				return fmt.Sprintf("%s  %s  %s@%s", l.Hash, l.Time.Local().Format(time.DateTime), l.Name, l.Version)
-			}, listed...)
+			if all := len(offers); !withdrawn {
+				if offers = slices.DeleteFunc(offers, func(o workspace.Offer) bool { return o.Withdrawn != "" }); len(offers) < all {
+					w.Progress().Printf("%d withdrawn; --withdrawn shows those too", all-len(offers))
+				}
+			}
+			return printLines(cmd, g, offerLine, offers...)
 		}),
 	}
+	cmd.Flags().BoolVar(&withdrawn, "withdrawn", false, "also show withdrawn entries, with the reason")
+	return cmd
+}
+
+func offerLine(o workspace.Offer) string {
+	line := fmt.Sprintf("%s  %s  %s@%s", o.Hash, o.Time.Local().Format(time.DateTime), o.Name, o.Version)
+	if o.Withdrawn != "" {
+		line += "  withdrawn: " + o.Withdrawn
+	}
+	return line
 }

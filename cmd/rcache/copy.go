@@ -1,0 +1,78 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"rcache/buildcache"
+	"rcache/internal/workspace"
+)
+
+func init() { furtherCommands = append(furtherCommands, newCopyCommand) }
+
+func newCopyCommand(g *globals) *cobra.Command {
+	var options workspace.CopyOptions
+	cmd := &cobra.Command{
+		Use:   "copy FROM TO [SPEC...]",
+		Short: "Copy entries from one cache or bundle to another cache",
+		Long: `Copy all entries that match a spec, those of the environment of -e or of --lock,
+or else the whole cache, with their dependencies, signatures and withdrawals.
+
+Entries arrive byte for byte and are verified on the way, so no key is needed to
+sign. Only what TO lacks is sent, and a later revision there stays. What a recipe
+forbids to redistribute is left out unless you give --private.`,
+		Example: `  rcache copy s3://bucket/staging s3://bucket/release -e ./env
+  rcache copy /media/stack.zip /srv/cache
+  rcache copy --dry-run https://example.org/cache ./cache hdf5@1.14`,
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			if len(args) < 2 {
+				return errors.New("name both caches: rcache copy FROM TO [SPEC...]")
+			}
+			counts, sent := map[buildcache.CopyStatus]int{}, int64(0)
+			err := w.Copy(cmd.Context(), args[0], args[1], args[2:], options, func(outcomes []buildcache.Copied) error {
+				for _, c := range outcomes {
+					counts[c.Status]++
+					sent += c.Bytes
+				}
+				return printLines(cmd, g, copiedLine, outcomes...)
+			})
+			if n := counts[buildcache.CopyPrivate]; n > 0 {
+				w.Progress().Printf("left out %s whose recipes forbid redistribution; --private copies those too", entryCount(n))
+			}
+			if len(counts) > 0 {
+				w.Progress().Printf("%s %s (%s)", didOrWould(options.DryRun, "copied", "copy"), entryCount(counts[buildcache.CopyWritten]), byteCount(sent))
+			}
+			return err
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&options.Locks, "lock", nil, "copy the packages of this lock, a `FILE` or an environment's folder (repeatable)")
+	flags.StringVar(&options.Deps, "deps", "all", "`WHICH` dependencies to copy: all, run or none")
+	flags.BoolVar(&options.Private, "private", false, "also copy what its recipe forbids to redistribute")
+	flags.BoolVar(&options.Force, "force", false, "replace a later entry that is not trusted, or a trusted one by one that TO's policy refuses")
+	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "show what would be copied, and write nothing")
+	return cmd
+}
+
+func copiedLine(c buildcache.Copied) string {
+	line := fmt.Sprintf("%-10s  %s", c.Status, c.Ref)
+	if c.Withdrawn != "" {
+		line += "  withdrawn: " + c.Withdrawn
+	}
+	return line
+}
+
+func entryCount(n int) string { return english.Plural(n, "entry", "entries") }
+
+func byteCount(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
+
+func didOrWould(dryRun bool, did, do string) string {
+	if dryRun {
+		return "would " + do
+	}
+	return did
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"rcache/buildcache"
+	"rcache/internal/workspace"
+)
+
+func init() { furtherCommands = append(furtherCommands, newPruneCommand) }
+
+func newPruneCommand(g *globals) *cobra.Command {
+	options := buildcache.PruneOptions{Grace: time.Hour}
+	var locks []string
+	cmd := &cobra.Command{
+		Use:   "prune [CACHE]",
+		Short: "Delete old entries and unused blobs from a cache",
+		Long: `Keep the packages of the locks of --keep and -e, and the entries that both
+--older-than and --max-size allow, each with all its dependencies. Delete the
+rest. With none of these, delete only what no entry names. Withdrawals stay.
+
+A prune is safe beside running pushes, and deletes nothing if it cannot list or
+read a part of the cache. It prints a line for each entry that it removes.`,
+		Example: `  rcache prune s3://bucket/cache --keep release/spack.lock --older-than 30d --dry-run
+  rcache prune --cache /srv/cache --max-size 500GB`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			c, err := w.CacheToPrune(args)
+			if err != nil {
+				return err
+			}
+			pruned, err := w.Prune(cmd.Context(), c, locks, options)
+			verb, freed := didOrWould(options.DryRun, "removed", "remove"), pruned.OrphanBytes
+			for _, r := range pruned.Removed {
+				freed += r.Bytes
+			}
+			printErr := printLines(cmd, g, func(r buildcache.Removed) string {
+				return fmt.Sprintf("%s  %s  %s  %s", verb, r.Ref, r.Time.Local().Format(time.DateTime), byteCount(r.Bytes))
+			}, pruned.Removed...)
+			if err == nil || freed > 0 {
+				w.Progress().Printf("%s: %s %s and %s (%s), leaving %s (%s)", c, verb, entryCount(len(pruned.Removed)),
+					english.Plural(pruned.Orphans, "unused blob", ""), byteCount(freed), entryCount(pruned.Kept), byteCount(pruned.KeptBytes))
+			}
+			return errors.Join(err, printErr)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&locks, "keep", nil, "keep the packages of this `LOCK`, a file or an environment's folder (repeatable)")
+	flags.Func("older-than", "keep only what was pushed within `AGE`, such as 12h, 30d or 8w", func(text string) error {
+		age, err := parseAge(text)
+		options.Since = time.Now().Add(-age)
+		return err
+	})
+	flags.Func("max-size", "keep only the latest pushes that fit in `SIZE`, such as 500GB or 2TiB", func(text string) error {
+		size, err := humanize.ParseBytes(text)
+		if err != nil || size > math.MaxInt64 {
+			return errors.New("give a size such as 500GB or 2TiB")
+		}
+		options.MaxSize = new(int64(size))
+		return nil
+	})
+	flags.Func("grace", "spare unused blobs that are younger than `AGE` (default 1h)", func(text string) (err error) {
+		options.Grace, err = parseAge(text)
+		return err
+	})
+	flags.Func("hold", "the `TIME` for which pushes may have to wait if this prune is killed (default 2m)", func(text string) (err error) {
+		options.Hold, err = parseAge(text)
+		return err
+	})
+	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "show what would be deleted, and write nothing")
+	return cmd
+}
+
+// parseAge reads Go's durations, and days and weeks.
+func parseAge(text string) (time.Duration, error) {
+	for suffix, hours := range map[string]float64{"d": 24, "w": 7 * 24} {
+		if number, found := strings.CutSuffix(text, suffix); found {
+			if count, err := strconv.ParseFloat(number, 64); err == nil {
+				text = strconv.FormatFloat(count*hours, 'f', -1, 64) + "h"
+			}
+		}
+	}
+	age, err := time.ParseDuration(text)
+	if err != nil || age < 0 {
+		return 0, errors.New("give a time such as 90m, 12h, 30d or 8w")
+	}
+	return age, nil
+}

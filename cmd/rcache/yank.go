@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"rcache/buildcache"
+	"rcache/internal/workspace"
+)
+
+func init() { furtherCommands = append(furtherCommands, newYankCommand) }
+
+// A yankedLine is a result of yank.
+type yankedLine struct {
+	buildcache.Ref
+	Revision  int    `json:"revision"`
+	Withdrawn string `json:"withdrawn"`
+	Cache     string `json:"cache"`
+}
+
+func newYankCommand(g *globals) *cobra.Command {
+	var options workspace.YankOptions
+	cmd := &cobra.Command{
+		Use:   "yank SPEC...",
+		Short: "Withdraw an entry, so that nobody installs it",
+		Long: `Replace the entry that each spec names by a signed withdrawal. It travels with
+copies and bundles, and overrules older copies of the entry in other caches.
+
+An install by name then takes another entry, and one that needs this hash stops
+and shows the reason. A later build or push of the hash supersedes the withdrawal.`,
+		Example: `  rcache yank /q4xk2ab --reason 'miscompiled by gcc 13.1' --cache s3://bucket/cache
+  rcache yank --all xz@5.6 --reason CVE-2024-3094`,
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			withdrawals, err := w.Yank(cmd.Context(), args, options)
+			var lines []yankedLine
+			for _, e := range withdrawals {
+				lines = append(lines, yankedLine{e.Ref, e.Revision, e.Withdrawn, e.Cache.String()})
+			}
+			return errors.Join(err, printLines(cmd, g, func(l yankedLine) string {
+				return fmt.Sprintf("withdrew %s from %s (revision %d)", l.Ref, l.Cache, l.Revision)
+			}, lines...))
+		}),
+	}
+	cmd.Flags().StringVar(&options.Reason, "reason", "no reason was given", "the `TEXT` that those who ask for the entry will see")
+	cmd.Flags().BoolVar(&options.All, "all", false, "withdraw every entry that a spec matches")
+	addPushFlags(cmd, &options.PushOptions)
+	return cmd
+}

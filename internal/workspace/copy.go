@@ -1,0 +1,83 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"rcache/buildcache"
+	"rcache/spec"
+)
+
+// CopyOptions say what a copy takes beside the entries that are named.
+type CopyOptions struct {
+	buildcache.CopyOptions
+	Locks []string // files, or folders of environments
+	Deps  string   // "all", "run" or "none"
+}
+
+// Copy brings the entries that args, the environment or the locks name, or else
+// all, from one cache to another. It reports each outcome as it is known.
+func (w *Workspace) Copy(ctx context.Context, from, to string, args []string, o CopyOptions, report func([]buildcache.Copied) error) error {
+	if !slices.Contains([]string{"all", "run", "none"}, o.Deps) {
+		return fmt.Errorf("--deps %q: give all, run or none", o.Deps)
+	}
+	caches, err := w.openCaches([]string{from, to})
+	if err != nil {
+		return err
+	}
+	if len(caches) == 1 || w.isAt(caches[0], to) {
+		return fmt.Errorf("%s is both the source and the destination", caches[0])
+	}
+	source, destination := caches[:1], caches[1]
+	selections, err := w.selections(ctx, source, args, o.Locks)
+	if err != nil {
+		return err
+	}
+	task := w.Progress().Start("copy", 0)
+	defer task.Done()
+	o.Progress, o.Complete = task.Add, o.Deps != "none"
+	var errs []error
+	seen := map[string]bool{}
+	for _, selection := range selections {
+		selection.BuildDeps, selection.NoDeps, selection.Partial = o.Deps == "all", o.Deps == "none", true
+		entries, selectErr := source.Select(ctx, selection)
+		outcomes, err := destination.Copy(ctx, entries, o.CopyOptions)
+		stopped := len(outcomes) < len(entries) || ctx.Err() != nil
+		outcomes = slices.DeleteFunc(outcomes, func(c buildcache.Copied) bool { return seen[c.Hash] })
+		for _, c := range outcomes {
+			seen[c.Hash] = true
+		}
+		if errs = append(errs, selectErr, err, report(outcomes)); stopped {
+			break
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// selections cuts a whole cache into parts, so that memory does not grow with its size.
+func (w *Workspace) selections(ctx context.Context, source buildcache.Set, args, locks []string) ([]buildcache.Selection, error) {
+	const entriesAtOnce = 2000
+	var named buildcache.Selection
+	var err error
+	if named.Nodes, err = w.lockedRoots(args); err == nil && named.Nodes == nil {
+		named.Specs, err = spec.ParseArgs(args)
+	}
+	if err != nil {
+		return nil, err
+	}
+	locked, err := readRoots(locks)
+	if named.Nodes = append(named.Nodes, locked...); err != nil || len(named.Nodes)+len(named.Specs) > 0 {
+		return []buildcache.Selection{named}, err
+	}
+	listed, err := source.List(ctx, nil)
+	if err == nil && len(listed) == 0 {
+		err = fmt.Errorf("no entries in %s", source)
+	}
+	var parts []buildcache.Selection
+	for refs := range slices.Chunk(listedRefs(listed), entriesAtOnce) {
+		parts = append(parts, buildcache.Selection{Refs: refs})
+	}
+	return parts, err
+}
