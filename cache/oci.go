@@ -46,6 +46,14 @@ type ociStore struct {
 	blobs sync.Map
 }
 
+func ociStoreOf(s Store) *ociStore {
+	if wrapped, ok := s.(retrying); ok {
+		s = wrapped.Store
+	}
+	store, _ := s.(*ociStore)
+	return store
+}
+
 // An ociObject is what a manifest says.
 type ociObject struct {
 	Info
@@ -149,6 +157,15 @@ func (s *ociStore) Stat(ctx context.Context, key string) (Info, error) {
 // List reads all tags, as registries do not agree on their order, and then the
 // manifest of each that matches.
 func (s *ociStore) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
+	return s.list(ctx, prefix, nil)
+}
+
+// list gives only the key of an object that is presumed to exist and has a tag.
+func (s *ociStore) list(ctx context.Context, prefix string, presumed []string) iter.Seq2[Info, error] {
+	presumedByTag := map[string]string{}
+	for _, key := range presumed {
+		presumedByTag[tagOf(key)] = key
+	}
 	return func(yield func(Info, error) bool) {
 		if !validPrefix(prefix) {
 			yield(Info{}, &Error{"list", keyAsGiven(s, prefix), ErrInvalidKey, nil})
@@ -162,7 +179,7 @@ func (s *ociStore) List(ctx context.Context, prefix string) iter.Seq2[Info, erro
 		start := fmt.Sprintf("%.*s", readableTag, escapeTag(prefix))
 		tags = slices.DeleteFunc(tags, func(tag string) bool { return !strings.HasPrefix(tag, start) })
 		for batch := range slices.Chunk(tags, 32*listRequests) {
-			infos, err := s.describe(ctx, batch)
+			infos, err := s.describe(ctx, batch, presumedByTag)
 			if err != nil {
 				yield(Info{}, err)
 				return
@@ -177,11 +194,14 @@ func (s *ociStore) List(ctx context.Context, prefix string) iter.Seq2[Info, erro
 }
 
 // describe leaves the place of a tag empty if it names no object.
-func (s *ociStore) describe(ctx context.Context, tags []string) ([]Info, error) {
+func (s *ociStore) describe(ctx context.Context, tags []string, presumed map[string]string) ([]Info, error) {
 	infos := make([]Info, len(tags))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(listRequests)
 	for i, tag := range tags {
+		if infos[i].Key = presumed[tag]; infos[i].Key != "" {
+			continue
+		}
 		group.Go(func() error {
 			return retry(ctx, func() error {
 				o, err := s.object(ctx, tag)

@@ -215,6 +215,10 @@ func objectsTakeFewRequests(t *testing.T, server *testenv.Registry) {
 	if requests := proxy.TakeRequests(); len(requests) != 3 {
 		t.Errorf("made the requests %q", requests)
 	}
+	keys, err := cache.Keys(t.Context(), store, "", []string{"pointer", "absent"})
+	if requests := proxy.TakeRequests(); len(keys) != 2 || len(requests) != 2 {
+		t.Errorf("listed %q by the requests %q, %v", keys, requests, err)
+	}
 }
 
 // dockerConfig writes the file that `docker login` would.

@@ -47,10 +47,7 @@ type Registry struct {
 // RegistryOf returns the repository behind a store that [Open] returned for an
 // oci: or oci+http: URL, and otherwise nil.
 func RegistryOf(s Store) *Registry {
-	if wrapped, ok := s.(retrying); ok {
-		s = wrapped.Store
-	}
-	if s, ok := s.(*ociStore); ok {
+	if s := ociStoreOf(s); s != nil {
 		return s.Registry
 	}
 	return nil

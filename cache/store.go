@@ -84,6 +84,23 @@ func ReadAll(ctx context.Context, s Store, key string, limit int64) ([]byte, err
 	return data, nil
 }
 
+// Keys returns the keys that start with prefix, in no promised order. presumed
+// are some that were there a moment ago. A registry then spares a request for
+// each, at the risk of listing one that was deleted since.
+func Keys(ctx context.Context, s Store, prefix string, presumed []string) (keys []string, err error) {
+	objects := s.List(ctx, prefix)
+	if registry := ociStoreOf(s); registry != nil {
+		objects = registry.list(ctx, prefix, presumed)
+	}
+	for info, err := range objects {
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, info.Key)
+	}
+	return keys, nil
+}
+
 func validKey(key string) bool {
 	return key != "." && fs.ValidPath(key) && !strings.ContainsRune(key, 0)
 }
