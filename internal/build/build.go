@@ -71,6 +71,7 @@ type Builder struct {
 type Destination struct {
 	Search buildcache.Set
 	Push   *buildcache.Cache
+	Format Format // of what is pushed
 
 	InHome  bool // Push is the home's own cache
 	Staging bool // Push awaits promotion, so a builder vouches only for what it has built itself

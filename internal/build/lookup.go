@@ -61,7 +61,7 @@ func (b *Builder) cached(ctx context.Context, node *spec.Node, passOver func(*bu
 		if c == to.Push && to.Staging && b.isAssigned(node) {
 			continue
 		}
-		entry, err := c.Entry(ctx, buildcache.RefOf(node))
+		entry, err := c.Find(ctx, buildcache.RefOf(node))
 		if err == nil {
 			err = b.checkCurrent(ctx, entry, node)
 		}
@@ -81,7 +81,7 @@ func (b *Builder) checkCurrent(ctx context.Context, entry *buildcache.Entry, nod
 	if entry.Withdrawn != "" {
 		return fmt.Errorf("%s was withdrawn from %s: %s", entry.Ref, entry.Cache, entry.Withdrawn)
 	}
-	if entry.InputDigest != b.Inputs[node].Digest() {
+	if !entry.MadeBySpack() && entry.InputDigest != b.Inputs[node].Digest() {
 		return fmt.Errorf("%s in %s was built from other recipe inputs than today's", entry.Ref, entry.Cache)
 	}
 	return entry.CheckPresent(ctx)
