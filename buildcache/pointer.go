@@ -91,8 +91,6 @@ func OpenPointer(data []byte, want Ref, policy verify.Policy) (*Manifest, error)
 	return &m, m.check(want)
 }
 
-var openPointer = OpenPointer
-
 // Payload returns the exact bytes of the manifest, which signatures cover.
 func (e *Entry) Payload() []byte {
 	p, _ := parsePointer(e.Pointer) // it has passed OpenPointer

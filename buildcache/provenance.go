@@ -80,8 +80,6 @@ type Resource struct {
 	} `json:"annotations,omitzero"`
 }
 
-func provenanceOf(m *Manifest, node *spec.Node) Statement { return statementOf(m, node, Origin{}) }
-
 func statementOf(m *Manifest, node *spec.Node, origin Origin) Statement {
 	archive := Resource{Name: m.Folder() + ".tar.zst", Digest: map[string]string{"sha256": m.Blobs[ArchiveBlob].Digest.Hex()}}
 	archive.Annotations.Homepage = origin.Homepage

@@ -105,14 +105,7 @@ func (e *Entry) amend(ctx context.Context, change func(*pointer)) (*Entry, error
 
 func (e *Entry) rewritePointer(ctx context.Context, change func(*pointer)) ([]byte, error) {
 	c, payload := e.Cache, e.Payload()
-	// A prune may remove the pointer just before it is written back; the blobs must then stay.
-	var objects []verify.Digest
-	for _, blob := range e.Blobs {
-		if blob.Data == nil {
-			objects = append(objects, blob.Digest)
-		}
-	}
-	held, err := c.takeLease(ctx, objects)
+	held, err := c.takeLease(ctx, e.guards()) // or a prune could remove the blobs, and the pointer come back
 	if err != nil {
 		return nil, err
 	}

@@ -40,10 +40,8 @@ func (c *Cache) awaitTurn(ctx context.Context, hash string) (*turn, error) {
 		if t.end(ctx); err != nil {
 			return nil, err
 		}
-		select {
-		case <-time.After(mathrand.N(pause)):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := sleep(ctx, mathrand.N(pause)); err != nil {
+			return nil, err
 		}
 	}
 }

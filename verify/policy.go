@@ -106,7 +106,7 @@ func (p Policy) tally(payload []byte, signatures []Signature) (t tally, err erro
 	for _, s := range signatures {
 		i := slices.IndexFunc(keys, func(k *PublicKey) bool { return k.id == s.KeyID })
 		switch {
-		case slices.Contains(p.Revoked, s.KeyID):
+		case slices.Contains(p.Revoked, s.KeyID), i >= 0 && p.revokesFingerprint(keys[i]):
 			t.revoked = append(t.revoked, s.KeyID)
 		case s.Bundle != nil && s.KeyID == s.Identity.ID():
 			t.keyless = append(t.keyless, s)
@@ -120,6 +120,11 @@ func (p Policy) tally(payload []byte, signatures []Signature) (t tally, err erro
 		}
 	}
 	return t, nil
+}
+
+// revokesFingerprint reports whether a key is revoked under the name that it has in OpenPGP.
+func (p Policy) revokesFingerprint(key *PublicKey) bool {
+	return slices.ContainsFunc(p.Revoked, func(id KeyID) bool { return len(id) < len(key.id) && id == key.Fingerprint() })
 }
 
 // among returns those of keys that signed.

@@ -66,4 +66,8 @@ func TestQuorumCountsEachSignerOnce(t *testing.T) {
 	if _, err := policy.Accepting(gone.Public()).Check(payload, signatures{revoked}); !errors.Is(err, verify.ErrRevokedKey) {
 		t.Errorf("a revoked key was accepted by name: %v", err)
 	}
+	policy.Revoked = []verify.KeyID{alice.Public().Fingerprint()}
+	if _, err := policy.Check(payload, signatures{a, b}); !errors.Is(err, verify.ErrRevokedKey) {
+		t.Errorf("a key that was revoked by its fingerprint: %v", err)
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"rcache/buildcache"
+	"rcache/buildcache/spackcache"
 	"rcache/verify"
 )
 
@@ -177,9 +178,7 @@ func (w *Workspace) Signatures(ctx context.Context, args []string) ([]SignatureR
 	// These verify nothing. They only show what the pointers claim, for the real policies to judge.
 	var unjudged buildcache.Set
 	for _, c := range caches {
-		open := *c
-		open.Policy = verify.Policy{AllowUnsigned: true}
-		unjudged = append(unjudged, &open)
+		unjudged = append(unjudged, &buildcache.Cache{Store: c.Store, Foreign: &spackcache.Reader{}, Policy: verify.Policy{AllowUnsigned: true}, Warn: c.Warn})
 	}
 	entries, faults := w.subjects(ctx, unjudged, args, Subjects{All: len(args) == 0 && w.Config.Environment == nil, NoDeps: len(args) > 0})
 	var reports []SignatureReport

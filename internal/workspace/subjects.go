@@ -42,6 +42,9 @@ func everyMatch(ctx context.Context, caches buildcache.Set, args []string) (refs
 	if err != nil {
 		return nil, err
 	}
+	if len(specs) == 0 {
+		return nil, errors.New("name the packages, give an environment with -e, or take every entry with --all")
+	}
 	for _, want := range specs {
 		listed, err := caches.Search(ctx, want)
 		if err != nil {
@@ -49,6 +52,9 @@ func everyMatch(ctx context.Context, caches buildcache.Set, args []string) (refs
 		}
 		if len(listed) == 0 {
 			return nil, &buildcache.MissingError{Wanted: []string{want.String()}, Caches: caches}
+		}
+		if want.Hash != "" && len(listed) > 1 {
+			return nil, fmt.Errorf("/%s is the start of several hashes; give more of it", want.Hash)
 		}
 		refs = append(refs, listedRefs(listed)...)
 	}
@@ -118,7 +124,7 @@ func (w *Workspace) subjects(ctx context.Context, caches buildcache.Set, args []
 		})
 		for _, opened := range attemptAll(refs, func(ref buildcache.Ref) (*buildcache.Entry, error) { return caches.Entry(ctx, ref) }) {
 			switch {
-			case opened.err == nil && len(opened.value.Payload()) == 0:
+			case opened.err == nil && opened.value.Foreign != nil:
 				w.notef("%s is in Spack's format, which has no sigstore signatures", opened.value.Ref)
 			case opened.err == nil:
 				entries = append(entries, opened.value)
@@ -159,8 +165,6 @@ func (w *Workspace) subjectRefs(ctx context.Context, caches buildcache.Set, args
 		return builtRefs(roots), nil, nil
 	case roots != nil:
 		return builtRefs(roots), builtRefs(spec.PostOrder(spec.AllTypes, roots...)), nil
-	case len(args) == 0:
-		return nil, nil, errors.New("name the packages, give an environment with -e, or take every entry with --all")
 	}
 	named, err = everyMatch(ctx, caches, args)
 	return named, nil, err
