@@ -3,6 +3,7 @@ package buildcache
 import (
 	"archive/tar"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -41,15 +42,35 @@ func (e *Entry) restore(ctx context.Context, dir string, how Transfer) (pkg Pack
 	return pkg, pull.Unpack(ctx, dir, how)
 }
 
+// ConvertOptions tune the conversion of an entry to another format.
+type ConvertOptions struct {
+	Transfer
+	// Unsigned also converts an entry that no trusted key has signed. Whoever can
+	// write to its cache then chooses what the new signature covers.
+	Unsigned bool
+}
+
+func (e *Entry) isVouchedFor() bool {
+	if e.Foreign == nil {
+		return len(e.Signers()) > 0
+	}
+	signed, err := e.Cache.Policy.OpenClearsigned(e.Foreign.Signed)
+	return err == nil && len(signed.Signers) > 0
+}
+
 // Repack calls push with the entry as it was built, in a temporary folder, from
 // where it can be pushed in any format.
-func (e *Entry) Repack(ctx context.Context, how Transfer, push func(Package) error) error {
+func (e *Entry) Repack(ctx context.Context, o ConvertOptions, push func(Package) error) error {
+	if !o.Unsigned && !e.isVouchedFor() {
+		return fmt.Errorf("%s in %s has %w by a trusted key, and its conversion would bear yours; `rcache copy --unsigned` vouches for it",
+			e.Ref, e.Cache, verify.ErrUnsigned)
+	}
 	dir, err := os.MkdirTemp("", "rcache-convert-")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	pkg, err := e.restore(ctx, dir, how)
+	pkg, err := e.restore(ctx, dir, o.Transfer)
 	if err != nil {
 		return err
 	}
@@ -58,9 +79,10 @@ func (e *Entry) Repack(ctx context.Context, how Transfer, push func(Package) err
 
 // Convert publishes a foreign entry here in our own format, under the same hash
 // and signer's signature.
-func (c *Cache) Convert(ctx context.Context, e *Entry, signer verify.Signer, how Transfer) (converted *Entry, err error) {
-	err = e.Repack(ctx, how, func(pkg Package) error {
-		pushed, err := c.Push(ctx, pkg, signer, Transfer{Jobs: how.Jobs})
+func (c *Cache) Convert(ctx context.Context, e *Entry, signer verify.Signer, o ConvertOptions) (converted *Entry, err error) {
+	o.Unsigned = o.Unsigned || signer == nil
+	err = e.Repack(ctx, o, func(pkg Package) error {
+		pushed, err := c.Push(ctx, pkg, signer, Transfer{Jobs: o.Jobs})
 		if err == nil {
 			converted = pushed.Entry
 		}

@@ -85,21 +85,21 @@ func layerBlob(d oci.Descriptor) (buildcache.Blob, error) {
 	return buildcache.Blob{Digest: digest, Size: d.Size}, nil
 }
 
-func (l *images) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
+func (l *images) entry(ctx context.Context, policy verify.Policy, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
 	tags, err := l.readTags(ctx)
 	tag := tags[ref.Hash]
 	if tag == "" {
 		return nil, err
 	}
-	found, err := l.open(ctx, tag, ref)
+	found, err := l.open(ctx, policy, tag, ref)
 	if err != nil {
 		return nil, &buildcache.EntryError{Ref: ref, Location: l.registry.String() + ":" + tag, Err: err}
 	}
 	return found, nil
 }
 
-func (l *images) open(ctx context.Context, tag string, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
-	if _, err := l.Policy.OpenClearsigned([]byte(tag)); errors.Is(err, verify.ErrUnsigned) {
+func (l *images) open(ctx context.Context, policy verify.Policy, tag string, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
+	if _, err := policy.OpenClearsigned([]byte(tag)); errors.Is(err, verify.ErrUnsigned) {
 		return nil, fmt.Errorf("%w, as Spack signs nothing in a registry; to rely on the registry, set `signed: false` for this one cache in rcache.yaml or mirrors.yaml", verify.ErrUnsigned)
 	} else if err != nil {
 		return nil, err

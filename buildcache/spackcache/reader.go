@@ -22,6 +22,7 @@ import (
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 const (
@@ -35,7 +36,7 @@ const (
 // A layout is one of the ways in which Spack arranges a cache.
 type layout interface {
 	// entry returns neither an entry nor an error if it has none.
-	entry(ctx context.Context, ref buildcache.Ref) (*buildcache.ForeignEntry, error)
+	entry(ctx context.Context, policy verify.Policy, ref buildcache.Ref) (*buildcache.ForeignEntry, error)
 	list(ctx context.Context, name, hash string) ([]buildcache.Listed, error)
 }
 
@@ -65,7 +66,7 @@ func (r *Reader) Entry(ctx context.Context, c *buildcache.Cache, ref buildcache.
 		return nil, err
 	}
 	for _, l := range layouts {
-		if found, err := l.entry(ctx, ref); err != nil {
+		if found, err := l.entry(ctx, c.Policy, ref); err != nil {
 			return nil, err
 		} else if found != nil {
 			return found.Entry(c)

@@ -99,7 +99,7 @@ func (l *v2) readSpec(ctx context.Context, f *v2Files) (stored []byte, key strin
 	return stored, key, err
 }
 
-func (l *v2) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
+func (l *v2) entry(ctx context.Context, policy verify.Policy, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
 	f := l.files[ref.Hash]
 	if f == nil {
 		return nil, nil
@@ -107,7 +107,7 @@ func (l *v2) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.Foreign
 	stored, key, err := l.readSpec(ctx, f)
 	var found *buildcache.ForeignEntry
 	if err == nil {
-		found, err = l.open(stored, ref, f.tarball)
+		found, err = l.open(policy, stored, ref, f.tarball)
 	}
 	if err != nil {
 		return nil, &buildcache.EntryError{Ref: ref, Location: l.Store.Location(key), Err: err}
@@ -115,8 +115,8 @@ func (l *v2) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.Foreign
 	return found, nil
 }
 
-func (l *v2) open(stored []byte, ref buildcache.Ref, key string) (*buildcache.ForeignEntry, error) {
-	signed, err := l.Policy.OpenClearsigned(stored)
+func (l *v2) open(policy verify.Policy, stored []byte, ref buildcache.Ref, key string) (*buildcache.ForeignEntry, error) {
+	signed, err := policy.OpenClearsigned(stored)
 	if err != nil {
 		return nil, err
 	}

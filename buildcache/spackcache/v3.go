@@ -169,14 +169,14 @@ func probeV3(ctx context.Context, c *buildcache.Cache) (layout, error) {
 	return nil, nil
 }
 
-func (l *v3) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
+func (l *v3) entry(ctx context.Context, policy verify.Policy, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
 	stored, err := cache.ReadAll(ctx, l.Store, specKey(ref), largestManifest)
 	if errors.Is(err, cache.ErrNotFound) || !l.listable && absent(err) {
 		return nil, nil
 	}
 	var found *buildcache.ForeignEntry
 	if err == nil {
-		found, err = l.open(ctx, stored, ref)
+		found, err = l.open(ctx, policy, stored, ref)
 	}
 	if err != nil {
 		return nil, &buildcache.EntryError{Ref: ref, Location: l.Store.Location(specKey(ref)), Err: err}
@@ -184,8 +184,8 @@ func (l *v3) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.Foreign
 	return found, nil
 }
 
-func (l *v3) open(ctx context.Context, stored []byte, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
-	signed, err := l.Policy.OpenClearsigned(stored)
+func (l *v3) open(ctx context.Context, policy verify.Policy, stored []byte, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
+	signed, err := policy.OpenClearsigned(stored)
 	if err != nil {
 		return nil, err
 	}

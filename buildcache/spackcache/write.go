@@ -98,25 +98,26 @@ func push(ctx context.Context, c *buildcache.Cache, pkg buildcache.Package, sign
 
 // Convert publishes an entry of any cache and format in c in Spack's format, under
 // signer's signature, unless c has that build there already. It reports whether it did.
-func Convert(ctx context.Context, c *buildcache.Cache, e *buildcache.Entry, signer verify.Signer, how buildcache.Transfer) (bool, error) {
-	if holds(ctx, *c, e, signer) {
+func Convert(ctx context.Context, c *buildcache.Cache, e *buildcache.Entry, signer verify.Signer, o buildcache.ConvertOptions) (bool, error) {
+	if Holds(ctx, c, e, signer) {
 		return false, nil
 	}
-	err := e.Repack(ctx, how, func(pkg buildcache.Package) error {
-		_, err := Push(ctx, c, pkg, signer, buildcache.Transfer{Jobs: how.Jobs})
+	o.Unsigned = o.Unsigned || signer == nil
+	err := e.Repack(ctx, o, func(pkg buildcache.Package) error {
+		_, err := Push(ctx, c, pkg, signer, buildcache.Transfer{Jobs: o.Jobs})
 		return err
 	})
 	return err == nil, err
 }
 
-// holds takes what Spack has pushed for current, since Spack's hash covers its recipe.
-func holds(ctx context.Context, c buildcache.Cache, e *buildcache.Entry, signer verify.Signer) bool {
-	if signer == nil {
-		c.Policy = verify.Policy{AllowUnsigned: true}
-	} else {
-		c.Policy = c.Policy.Accepting(signer.Public())
+// Holds reports whether c has e's build, or a later one, in Spack's layout 3, signed
+// by signer or as its policy asks. What Spack has pushed counts for any build of its hash.
+func Holds(ctx context.Context, c *buildcache.Cache, e *buildcache.Entry, signer verify.Signer) bool {
+	policy := verify.Policy{AllowUnsigned: true}
+	if signer != nil {
+		policy = c.Policy.Accepting(signer.Public())
 	}
-	found, _ := (&v3{Cache: &c, listable: true}).entry(ctx, e.Ref)
+	found, _ := (&v3{Cache: c, listable: true}).entry(ctx, policy, e.Ref)
 	if found == nil || found.Archive.CheckPresent(ctx) != nil {
 		return false
 	}
