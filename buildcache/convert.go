@@ -77,20 +77,6 @@ func (e *Entry) Repack(ctx context.Context, o ConvertOptions, push func(Package)
 	return push(pkg)
 }
 
-// Convert publishes a foreign entry here in our own format, under the same hash
-// and signer's signature.
-func (c *Cache) Convert(ctx context.Context, e *Entry, signer verify.Signer, o ConvertOptions) (converted *Entry, err error) {
-	o.Unsigned = o.Unsigned || signer == nil
-	err = e.Repack(ctx, o, func(pkg Package) error {
-		pushed, err := c.Push(ctx, pkg, signer, Transfer{Jobs: o.Jobs})
-		if err == nil {
-			converted = pushed.Entry
-		}
-		return err
-	})
-	return converted, err
-}
-
 // Tarred is what [Package.WriteTar] learnt.
 type Tarred struct {
 	Manifest  // with no blob

@@ -131,6 +131,20 @@ func Remove(ctx context.Context, c *buildcache.Cache, ref buildcache.Ref) error 
 	return c.Store.Delete(ctx, specKey(ref))
 }
 
+// Withdraw removes those of refs that Spack's layout 3 has, and then updates its index.
+func Withdraw(ctx context.Context, c *buildcache.Cache, refs []buildcache.Ref) error {
+	removed, err := gather(refs, func(ref buildcache.Ref) (bool, error) {
+		if _, err := c.Store.Stat(ctx, specKey(ref)); absent(err) {
+			return false, nil
+		}
+		return true, Remove(ctx, c, ref)
+	})
+	if err != nil || !slices.Contains(removed, true) {
+		return err
+	}
+	return Announce(ctx, c, nil)
+}
+
 func put(ctx context.Context, store cache.Store, key string, data []byte) error {
 	return store.Put(ctx, key, bytes.NewReader(data), int64(len(data)))
 }

@@ -3,7 +3,6 @@ package build
 import (
 	"context"
 	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -54,9 +53,10 @@ func (d *Destination) Publish(ctx context.Context, pkg buildcache.Package, jobs 
 	if err != nil {
 		return nil, err
 	}
+	pkg.Others = d.Search
 	task := reporter.Start("push "+pkg.Node.Name, 0)
 	defer task.Done()
-	pushed, err := d.Push.Push(ctx, pkg, signer, buildcache.Transfer{Jobs: jobs, Progress: task.Add})
+	pushed, err := d.write(ctx, pkg, signer, buildcache.Transfer{Jobs: jobs, Progress: task.Add})
 	if err != nil {
 		return nil, err
 	}
@@ -73,37 +73,22 @@ func (d *Destination) Publish(ctx context.Context, pkg buildcache.Package, jobs 
 // namedPrefixes lists every path that a build could have written into its
 // files. wrappers has the language of each link to the compiler wrapper.
 func namedPrefixes(layout store.Layout, root *spec.Node, wrappers map[string]string) []buildcache.Prefix {
-	var prefixes []buildcache.Prefix
-	add := func(p buildcache.Prefix) {
-		// System folders name too much else to be mapped as one package.
-		if p.Path = filepath.Clean(p.Path); filepath.IsAbs(p.Path) && len(p.Path) >= len("/ab") && p.Path != "/usr" && p.Path != "/usr/local" {
-			prefixes = append(prefixes, p)
+	prefixes := buildcache.PrefixesOf(root, func(node *spec.Node) string {
+		if !hasEntry(node) {
+			return ""
 		}
-	}
-	for _, node := range spec.TopoOrder(spec.AllTypes, root) {
-		ref := buildcache.RefOf(node)
-		switch {
-		case node == root:
-			add(buildcache.Prefix{Role: buildcache.OwnPrefix, Path: layout.Prefix(ref), Ref: ref})
-		case node.External != nil:
-			add(buildcache.Prefix{Role: buildcache.ExternalPrefix, Path: node.External.Prefix, Ref: ref})
-			for _, language := range []string{"c", "cxx", "fortran"} {
-				add(buildcache.Prefix{Role: buildcache.CompilerPrefix, Path: node.External.Compiler(language), Ref: ref, Language: language})
-			}
-		case hasEntry(node):
-			add(buildcache.Prefix{Role: buildcache.DependencyPrefix, Path: layout.Prefix(ref), Ref: ref})
-		}
-	}
+		return layout.Prefix(buildcache.RefOf(node))
+	})
 	for _, link := range slices.Sorted(maps.Keys(wrappers)) {
 		language := wrappers[link]
 		if compiler := buildapi.Compiler(root, language); compiler != nil && compiler.External != nil {
-			add(buildcache.Prefix{
+			prefixes = append(prefixes, buildcache.Prefix{
 				Role: buildcache.CompilerPrefix, Path: link, Ref: buildcache.RefOf(compiler),
 				Language: language, Program: compiler.External.Compiler(language),
 			})
 		}
 	}
-	add(buildcache.Prefix{Role: buildcache.RootPrefix, Path: layout.Root})
-	add(buildcache.Prefix{Role: buildcache.PaddingPrefix, Path: store.Filler})
-	return prefixes
+	return buildcache.Mappable(append(prefixes,
+		buildcache.Prefix{Role: buildcache.RootPrefix, Path: layout.Root},
+		buildcache.Prefix{Role: buildcache.PaddingPrefix, Path: store.Filler}))
 }

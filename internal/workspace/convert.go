@@ -1,0 +1,130 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/buildcache"
+	"rcache/buildcache/spackcache"
+	"rcache/cache"
+	"rcache/internal/build"
+	"rcache/verify"
+)
+
+// Conversion says in which formats a copy arrives, and who signs what is converted.
+type Conversion struct {
+	Format   build.Format
+	Key      string
+	Unsigned bool // see [buildcache.ConvertOptions]
+}
+
+// A converter is [buildcache.Cache.Copy] between formats.
+type converter struct {
+	Conversion
+	buildcache.CopyOptions
+	to      *build.Destination
+	how     buildcache.ConvertOptions
+	touched bool // Spack's format may have changed
+}
+
+func (w *Workspace) newConverter(to string, c Conversion, o buildcache.CopyOptions) (*converter, error) {
+	destination, err := w.destination(PushOptions{To: to, Key: c.Key}, nil)
+	how := buildcache.ConvertOptions{Transfer: buildcache.Transfer{Jobs: w.Options.Jobs, Progress: o.Progress}, Unsigned: c.Unsigned}
+	return &converter{Conversion: c, CopyOptions: o, to: destination, how: how}, err
+}
+
+// copy returns one outcome for each entry, unless it had to stop.
+func (k *converter) copy(ctx context.Context, entries []*buildcache.Entry) ([]buildcache.Copied, error) {
+	const parallelConversions = 8
+	isForeign := func(e *buildcache.Entry) bool { return e.Foreign != nil }
+	if !k.Format.HasSpack() && !slices.ContainsFunc(entries, isForeign) {
+		return k.to.Push.Copy(ctx, entries, k.CopyOptions)
+	}
+	signer, err := k.to.Signer()
+	if err == nil && k.Format.HasSpack() {
+		err = spackcache.CheckWritable(k.to.Push, signer)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("an entry is signed anew when it changes its format: %w", err)
+	}
+	k.touched = k.Format.HasSpack() && !k.DryRun
+	outcomes, errs := make([]buildcache.Copied, len(entries)), make([]error, len(entries))
+	var group errgroup.Group
+	group.SetLimit(parallelConversions)
+	for i, e := range entries {
+		group.Go(func() error {
+			outcomes[i] = buildcache.Copied{Ref: e.Ref, Revision: e.Revision, Withdrawn: e.Withdrawn, Status: buildcache.CopyPresent}
+			if errs[i] = k.convert(ctx, e, signer, &outcomes[i]); errs[i] != nil {
+				outcomes[i].Status, outcomes[i].Error = buildcache.CopyFailed, errs[i].Error()
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // the errors are in errs
+	if !k.Format.HasOwn() {
+		return outcomes, errors.Join(errs...)
+	}
+	copies, err := k.to.Push.Copy(ctx, slices.DeleteFunc(slices.Clone(entries), isForeign), k.CopyOptions)
+	for _, copied := range copies {
+		i := slices.IndexFunc(outcomes, func(c buildcache.Copied) bool { return c.Hash == copied.Hash })
+		if outcomes[i].Status != buildcache.CopyFailed && copied.Status != buildcache.CopyPresent {
+			copied.Bytes += outcomes[i].Bytes
+			outcomes[i] = copied
+		}
+	}
+	return outcomes, errors.Join(append(errs, err)...)
+}
+
+// convert writes an entry in those of the formats that cannot be had by copying its bytes.
+func (k *converter) convert(ctx context.Context, e *buildcache.Entry, signer verify.Signer, outcome *buildcache.Copied) error {
+	c := k.to.Push
+	if e.Private && e.Withdrawn == "" && !k.Private {
+		outcome.Status = buildcache.CopyPrivate
+		return nil
+	}
+	own, err := c.Entry(ctx, e.Ref)
+	if err == nil && own.Revision > e.Revision && (e.Foreign == nil || own.Withdrawn != "") {
+		outcome.Status = buildcache.CopySuperseded
+		return nil
+	}
+	if e.Withdrawn != "" {
+		if k.touched {
+			return spackcache.Remove(ctx, c, e.Ref)
+		}
+		return nil
+	}
+	toOwn := k.Format.HasOwn() && e.Foreign != nil && (err != nil || own.CheckPresent(ctx) != nil)
+	if toOwn && err != nil && !k.Force && !errors.Is(err, cache.ErrNotFound) && !errors.Is(err, buildcache.ErrDamaged) {
+		return fmt.Errorf("only --force replaces the entry that is there: %w", err)
+	}
+	toSpack := k.Format.HasSpack() && !spackcache.Holds(ctx, c, e, signer)
+	if toOwn || toSpack {
+		outcome.Status, outcome.Bytes = buildcache.CopyWritten, e.Blobs[buildcache.ArchiveBlob].Size
+	}
+	if k.DryRun || !toOwn && !toSpack {
+		return nil
+	}
+	return e.Repack(ctx, k.how, func(pkg buildcache.Package) (err error) {
+		how := buildcache.Transfer{Jobs: k.how.Jobs}
+		if toOwn {
+			_, err = c.Push(ctx, pkg, signer, how)
+		}
+		if toSpack && err == nil {
+			_, err = spackcache.Push(ctx, c, pkg, signer, how)
+		}
+		return err
+	})
+}
+
+// finish updates Spack's index, once for the whole copy.
+func (k *converter) finish(ctx context.Context) error {
+	if !k.touched || ctx.Err() != nil {
+		return nil
+	}
+	signer, _ := k.to.Signer() // copy has had it
+	return spackcache.Announce(ctx, k.to.Push, signer)
+}
