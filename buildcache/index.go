@@ -140,12 +140,12 @@ func (c *Cache) indexNames(ctx context.Context, names ...string) error {
 	if err == nil && !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(known.Names, name) }) {
 		return nil
 	}
-	return c.renewNames(ctx)
+	return c.renewNames(ctx, known.Names...)
 }
 
-func (c *Cache) renewNames(ctx context.Context) error {
+func (c *Cache) renewNames(ctx context.Context, presumed ...string) error {
 	return c.converge(ctx, func() ([]indexFile, error) {
-		names, err := c.indexedNames(ctx)
+		names, err := c.indexedNames(ctx, presumed...)
 		return []indexFile{newIndexFile(namesKey, nameList{append([]string{}, names...)})}, err
 	})
 }
@@ -173,11 +173,15 @@ func shareOut(name string, listed []Listed) []indexFile {
 	}
 }
 
-// indexedNames lists the packages that have an index, sorted.
-func (c *Cache) indexedNames(ctx context.Context) ([]string, error) {
-	files, err := c.listKeys(ctx, indexFolder+"packages/")
+// indexedNames lists the packages that have an index, sorted. presumed is as for [cache.Keys].
+func (c *Cache) indexedNames(ctx context.Context, presumed ...string) ([]string, error) {
+	presumedKeys := make([]string, len(presumed))
+	for i, name := range presumed {
+		presumedKeys[i] = packageIndexKey(name)
+	}
+	keys, err := cache.Keys(ctx, c.Store, indexFolder+"packages/", presumedKeys)
 	var names []string
-	for key := range files {
+	for _, key := range keys {
 		if name := unescape(strings.TrimSuffix(path.Base(key), jsonSuffix)); packageIndexKey(name) == key {
 			names = append(names, name)
 		}
