@@ -63,6 +63,11 @@ func (e *Entry) MergeSignatures(ctx context.Context, other *Entry) (*Entry, erro
 	if !bytes.Equal(ours.Payload, theirs.Payload) {
 		return nil, fmt.Errorf("%s: %w", e.Ref, ErrReplaced)
 	}
+	// Whoever can write where other came from must not be able to spoil the entry here.
+	theirs.Signatures = slices.DeleteFunc(theirs.Signatures, func(s verify.Signature) bool {
+		_, err := e.Cache.Policy.AnySigner().Check(ours.Payload, []verify.Signature{s})
+		return errors.Is(err, verify.ErrBadSignature)
+	})
 	if ours.merge(theirs); len(ours.Signatures) == len(e.Signatures()) {
 		return e, nil
 	}

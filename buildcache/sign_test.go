@@ -54,13 +54,27 @@ func TestSigningKeepsWhatItDoesNotKnowAndNeverGoesBack(t *testing.T) {
 	}
 }
 
+func TestMergingLeavesOutASignatureThatWouldSpoilTheEntry(t *testing.T) {
+	f := newFixture(t, t.TempDir())
+	entry := f.push(f.tree("zlib@1", "content"))
+	second, err := verify.GenerateKey()
+	f.check(err)
+	f.Policy.Trusted = append(f.Policy.Trusted, second.Public())
+	forged := *entry
+	forged.Pointer, err = pointer{entry.Payload(), []verify.Signature{{KeyID: second.Public().ID(), Sig: []byte("junk")}}}.encode()
+	f.check(err)
+	_, err = entry.MergeSignatures(t.Context(), &forged)
+	f.check(err)
+	_, err = f.install(entry.Ref)
+	f.check(err)
+}
+
 func FuzzOnlyTheSignedManifestIsOpened(f *testing.F) {
 	key, err := verify.GenerateKey()
 	if err != nil {
 		f.Fatal(err)
 	}
-	version, _ := spec.ParseVersion("1")
-	ref := Ref{"zlib", version, strings.Repeat("a", hashLength)}
+	ref := Ref{"zlib", spec.MustVersion("1"), strings.Repeat("a", hashLength)}
 	seed, err := signManifest(&Manifest{Kind: manifestKind, Ref: ref, Withdrawn: "signed"}, key)
 	if err != nil {
 		f.Fatal(err)

@@ -22,6 +22,9 @@ type KeyID string
 // Short returns the start of the id, which is enough for a person.
 func (id KeyID) Short() string { return string(id[:min(len(id), 16)]) }
 
+// Printable escapes an id that a signature claims, which may be any text.
+func (id KeyID) Printable() string { return strings.Trim(fmt.Sprintf("%+.64q", string(id)), `"`) }
+
 // A Signer signs payloads. It is safe for concurrent use.
 type Signer interface {
 	Sign(payload []byte) (Signature, error)

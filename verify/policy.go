@@ -108,7 +108,7 @@ func (p Policy) tally(payload []byte, signatures []Signature) (t tally, err erro
 		switch {
 		case slices.Contains(p.Revoked, s.KeyID), i >= 0 && p.revokesFingerprint(keys[i]):
 			t.revoked = append(t.revoked, s.KeyID)
-		case s.Bundle != nil && s.KeyID == s.Identity.ID():
+		case s.Keyless():
 			t.keyless = append(t.keyless, s)
 		case i < 0:
 			t.unknown = append(t.unknown, s.KeyID)
@@ -161,11 +161,10 @@ func addNew(list []KeyID, ids ...KeyID) []KeyID {
 	return list
 }
 
-// listIDs escapes the ids, which nobody has vouched for.
 func listIDs(ids []KeyID) string {
 	var names []string
 	for _, id := range ids[:min(len(ids), 4)] {
-		names = append(names, strings.Trim(fmt.Sprintf("%+q", id.Short()), `"`))
+		names = append(names, KeyID(id.Short()).Printable())
 	}
 	return strings.Join(names, ", ")
 }

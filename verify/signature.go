@@ -16,6 +16,9 @@ type Signature struct {
 	later map[string]json.RawMessage // the fields of later releases, which are written back
 }
 
+// Keyless reports whether the signer is Identity. Beside a key's signature, nothing vouches for that field.
+func (s Signature) Keyless() bool { return s.Bundle != nil && s.KeyID == s.Identity.ID() }
+
 // signatureFields is a Signature without its methods.
 type signatureFields Signature
 

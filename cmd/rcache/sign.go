@@ -88,7 +88,7 @@ func signatureLines(r workspace.SignatureReport) string {
 		lines[0] = fmt.Sprintf("refused   %s: %s", r.Ref, r.Error)
 	}
 	for _, s := range r.Signatures {
-		line := fmt.Sprintf("  %-7s  %s", s.Status, s.Signer)
+		line := fmt.Sprintf("  %-7s  %s", s.Status, s.Signer.Printable())
 		if s.Identity != (verify.Identity{}) {
 			line += "  " + s.Identity.String()
 		}

@@ -111,7 +111,7 @@ func (w *Workspace) ExportManifests(ctx context.Context, args []string, dir stri
 				continue // no key's id, and unfit for a file's name
 			}
 			file, content := stem+"."+s.KeyID.Short()+".sig", base64.StdEncoding.AppendEncode(nil, s.Sig)
-			if s.Bundle != nil {
+			if s.Keyless() {
 				file, content = stem+"."+s.KeyID.Short()+".sigstore.json", s.Bundle
 			}
 			result.Signatures, errs = append(result.Signatures, file), append(errs, os.WriteFile(file, content, 0o666))
@@ -197,7 +197,10 @@ func judgeSignatures(e *buildcache.Entry, policy verify.Policy) SignatureReport 
 		report.Accepted, report.Error = false, err.Error()
 	}
 	for _, s := range signatures {
-		note := SignatureNote{s.KeyID, s.Identity, "unknown"}
+		note := SignatureNote{Signer: s.KeyID, Status: "unknown"}
+		if s.Keyless() {
+			note.Identity = s.Identity
+		}
 		switch signers, err := policy.AnySigner().Check(payload, []verify.Signature{s}); {
 		case errors.Is(err, verify.ErrRevokedKey):
 			note.Status = "revoked"
@@ -205,9 +208,6 @@ func judgeSignatures(e *buildcache.Entry, policy verify.Policy) SignatureReport 
 			note.Status = "bad"
 		case len(signers) > 0:
 			note.Status = "good"
-		}
-		if s.KeyID != s.Identity.ID() {
-			note.Identity = verify.Identity{} // a key's signature vouches for no name beside it
 		}
 		report.Signatures = append(report.Signatures, note)
 	}
