@@ -46,6 +46,7 @@ type Config struct {
 	BuildStage     []string // folders to try in order; none unless configured
 	BuildJobs      int      // 0 unless configured
 	PaddedLength   int      // 0 unless configured
+	SpackLayout    SpackLayout
 	Ccache         bool
 	SourceCache    string // "" unless configured
 	VerifySSL      bool
@@ -109,6 +110,7 @@ func (r *reader) settings(c *Config, section *value) {
 	c.ConnectTimeout = time.Duration(r.number(section.get("connect_timeout"))) * time.Second
 	c.Solver.Deprecated = r.boolean(section.get("deprecated"), false)
 
+	c.SpackLayout = r.spackLayout(section)
 	tree := section.get("install_tree")
 	if tree.is(scalar) { // as Spack 0.15 wrote it
 		c.Root = r.optionalPath(tree)

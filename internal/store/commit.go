@@ -106,11 +106,17 @@ func (in *Installer) commitAll(ctx context.Context, items []*Item, locks []*Lock
 		if err := in.commit(item, olds[i]); err != nil {
 			return fmt.Errorf("%s: %w", item.Ref, err)
 		}
-		if item.Fresh && item.InstallHook {
-			in.Progress.Printf("warning: %s: its recipe's after-install hook was not run, as an install reads no recipe", item.Ref)
+		if item.Fresh {
+			in.warnOfHook(item)
 		}
 	}
 	return nil
+}
+
+func (in *Installer) warnOfHook(item *Item) {
+	if item.InstallHook {
+		in.Progress.Printf("warning: %s: its recipe's after-install hook was not run, as an install reads no recipe", item.Ref)
+	}
 }
 
 // commit makes the prefix appear last, so that it is never there without its record.

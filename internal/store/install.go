@@ -197,7 +197,7 @@ func (in *Installer) prepare(ctx context.Context, items []*Item) error {
 	if longest := len(root) - worst.Excess; longest >= len("/a") {
 		return fmt.Errorf("%w; the longest root that fits has %d characters, and %s has %d", worst, longest, root, len(root))
 	}
-	return fmt.Errorf("%w; no root is short enough, so build it under a longer prefix", worst)
+	return fmt.Errorf("%w; no root is short enough, so build it under a longer prefix, or push it with --keep-strings if it can do without that path", worst)
 }
 
 // lockMissing locks the prefixes to be unpacked, so that no two processes do the same work.

@@ -19,6 +19,9 @@ type Layout struct {
 	// Elsewhere has, by hash, the root of each package that is not under Root.
 	Elsewhere map[string]string
 
+	// Placed has, by hash, the prefixes that another program has chosen.
+	Placed map[string]string
+
 	Access Access
 }
 
@@ -31,6 +34,9 @@ func (l Layout) rootOf(ref buildcache.Ref) string {
 
 // Prefix returns where a package is, or would be, installed.
 func (l Layout) Prefix(ref buildcache.Ref) string {
+	if prefix, ok := l.Placed[ref.Hash]; ok {
+		return prefix
+	}
 	return filepath.Join(l.rootOf(ref), ref.Folder())
 }
 
@@ -64,12 +70,15 @@ const Filler = "/_rcpad_"
 
 // Pad returns a folder below root whose path has the given length, or root if
 // that is too long for one.
-func Pad(root string, length int) string {
+func Pad(root string, length int) string { return PadWith(root, Filler, length) }
+
+// PadWith is Pad with another filler, which starts with a slash.
+func PadWith(root, filler string, length int) string {
 	missing := length - len(root)
 	if missing < len("/p") {
 		return root
 	}
-	padding := strings.Repeat(Filler, missing/len(Filler)+1)[:missing]
+	padding := strings.Repeat(filler, missing/len(filler)+1)[:missing]
 	if strings.HasSuffix(padding, "/") {
 		padding = padding[:missing-1] + "_"
 	}
