@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"rcache/internal/linkcheck"
 	"rcache/internal/recipe"
 	"rcache/internal/resolve"
 	"rcache/spec"
@@ -57,7 +58,7 @@ func osName(release string) string {
 
 // Libc returns the system's C library, glibc or musl, or nil if it is neither.
 func Libc(ctx context.Context) *resolve.External {
-	loader := systemLoader()
+	loader := loaderPath()
 	if loader == "" {
 		return nil
 	}
@@ -81,21 +82,29 @@ func Libc(ctx context.Context) *resolve.External {
 // LibcSymbols returns the symbol versions, such as GLIBC_2.34, that the libraries of glibc define, by soname.
 func LibcSymbols() map[string][]string {
 	symbols := map[string][]string{}
-	dir := filepath.Dir(systemLoader())
-	for soname := range strings.FieldsSeq("libc.so.6 libm.so.6 libmvec.so.1 libpthread.so.0 libdl.so.2 librt.so.1 libutil.so.1 libresolv.so.2") {
-		file, err := elf.Open(filepath.Join(dir, soname))
-		if err != nil {
-			continue
+	for soname := range strings.FieldsSeq(`libc.so.6 libm.so.6 libmvec.so.1 libpthread.so.0 libdl.so.2 librt.so.1 libutil.so.1 libresolv.so.2
+		ld-linux-x86-64.so.2 ld-linux-aarch64.so.1 ld64.so.2`) {
+		if versions := LibcVersions(soname); versions != nil {
+			symbols[soname] = versions
 		}
-		versions, _ := file.DynamicVersions() // a library may define none
-		for _, v := range versions {
-			if v.Flags&elf.VER_FLG_BASE == 0 {
-				symbols[soname] = append(symbols[soname], v.Name)
-			}
-		}
-		file.Close()
 	}
 	return symbols
+}
+
+var (
+	loaderPath   = sync.OnceValue(systemLoader)
+	libcVersions sync.Map // soname to func() []string
+)
+
+// LibcVersions returns the symbol versions that one library of glibc defines, or nil for any other library.
+func LibcVersions(soname string) []string {
+	if !linkcheck.IsLibc(soname) || loaderPath() == "" {
+		return nil
+	}
+	read, _ := libcVersions.LoadOrStore(soname, sync.OnceValue(func() []string {
+		return linkcheck.DefinedVersions(filepath.Join(filepath.Dir(loaderPath()), filepath.Base(soname)))
+	}))
+	return read.(func() []string)()
 }
 
 // systemLoader returns the file of the dynamic loader that the shell uses, or "".
