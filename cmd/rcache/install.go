@@ -3,41 +3,54 @@ package main
 import (
 	"fmt"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"rcache/internal/build"
+	"rcache/internal/store"
 	"rcache/internal/workspace"
 )
 
 func newInstallCommand(g *globals) *cobra.Command {
-	var options workspace.BuildOptions
+	var options workspace.InstallOptions
+	var building workspace.BuildOptions
 	var buildFirst bool
 	cmd := &cobra.Command{
 		Use:   "install [SPEC...]",
 		Short: "Install packages from caches",
-		Long: `Install the newest cached entry that matches each spec, or the roots of the
-environment of -e, with all that they need to run. Every byte is verified against
-a signature by a trusted key, and relocated as it is written.
+		Long: `Install the newest cached entry that matches each spec and that this machine can
+run, or the roots of the environment of -e, with all that they need to run. Every
+byte is verified against a signature by a trusted key, and relocated as it is written.
 
-No recipe is read and nothing is built, unless you give --build.`,
+The CPU, the C library's symbol versions, externals, disk space and inodes are
+checked before any archive is read. No recipe is read and nothing is built, unless
+you give --build.`,
 		Example: `  rcache install rocminfo --cache s3://bucket/cache --root /opt/sw
+  rcache install --dry-run --cache /media/stack.zip -e ./stack
+  rcache install hdf5+mpi --external mpi=/opt/mpich
   rcache install /q4xk2ab
   rcache install --build --repo ./site papi +rapl`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			var building *workspace.BuildOptions
 			if buildFirst {
-				building = &options
-				options.Report = func(outcome build.Outcome) { w.Progress().Printf("%s", outcomeLine(outcome)) }
+				options.Build = &building
+				building.Report = func(outcome build.Outcome) { w.Progress().Printf("%s", outcomeLine(outcome)) }
 			}
-			results, err := w.Install(cmd.Context(), args, building)
+			results, err := w.Install(cmd.Context(), args, options)
 			if err != nil {
 				return err
+			}
+			if options.DryRun {
+				return printInstallPlan(cmd, g, results)
 			}
 			return printLines(cmd, g, installedLine, results...)
 		}),
 	}
-	cmd.Flags().BoolVar(&buildFirst, "build", false, "resolve the specs with recipes, and first build what the caches lack")
-	addBuildFlags(cmd, &options)
+	flags := cmd.Flags()
+	flags.BoolVar(&buildFirst, "build", false, "resolve the specs with recipes, and first build what the caches lack")
+	flags.BoolVar(&options.DryRun, "dry-run", false, "check everything and give the totals, but write nothing")
+	flags.StringArrayVar(&options.Externals, "external", nil, "`NAME=PREFIX`: where an external, such as mpi, is on this machine (repeatable)")
+	flags.BoolVar(&options.Force, "force", false, "install although symbol versions, externals or disk space seem to be lacking")
+	addBuildFlags(cmd, &building)
 	return cmd
 }
 
@@ -47,4 +60,27 @@ func installedLine(r workspace.InstallResult) string {
 		status = "installed"
 	}
 	return fmt.Sprintf("%-9s  %s  %s", status, r.Ref, r.Prefix)
+}
+
+func printInstallPlan(cmd *cobra.Command, g *globals, results []workspace.InstallResult) error {
+	var total store.Cost
+	missing := 0
+	for _, r := range results {
+		if total = total.Plus(r.Cost); r.Fresh {
+			missing++
+		}
+	}
+	err := printLines(cmd, g, func(r workspace.InstallResult) string {
+		if !r.Fresh {
+			return installedLine(r)
+		}
+		return fmt.Sprintf("%-9s  %s  %s  %s", "planned", r.Ref, r.Prefix, humanize.IBytes(uint64(r.Size)))
+	}, results...)
+	out := cmd.OutOrStdout()
+	if g.json { // which has a line for each package, and no other
+		out = cmd.ErrOrStderr()
+	}
+	fmt.Fprintf(out, "total: %d to install, %d present; %s to download, %s unpacked in %d files\n",
+		missing, len(results)-missing, humanize.IBytes(uint64(total.Download)), humanize.IBytes(uint64(total.Size)), total.Files)
+	return err
 }

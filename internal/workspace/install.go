@@ -13,55 +13,106 @@ import (
 	"rcache/spec"
 )
 
+// InstallOptions adjust an install.
+type InstallOptions struct {
+	Build     *BuildOptions // if set, recipes are read, and what is missing is built
+	DryRun    bool
+	Force     bool     // go on although the machine seems to lack symbol versions, externals or room
+	Externals []string // each NAME=PREFIX
+}
+
 // An InstallResult is one package in the install tree.
 type InstallResult struct {
 	buildcache.Ref
-	Prefix string `json:"prefix"`
-	Fresh  bool   `json:"fresh"` // false if it was there already
+	Prefix     string `json:"prefix"`
+	Fresh      bool   `json:"fresh"` // false if it was there already
+	store.Cost        // zero unless it is fresh
 }
 
-// Install installs the specs in args, or the environment, with all that they
-// need to run. It reads recipes only if build is given.
-func (w *Workspace) Install(ctx context.Context, args []string, build *BuildOptions) ([]InstallResult, error) {
+// Install installs the specs in args, or the environment, with all that they need to run.
+func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions) ([]InstallResult, error) {
+	if o.DryRun && o.Build != nil {
+		return nil, errors.New("--dry-run and --build contradict each other; `rcache ci plan` says what would be built")
+	}
 	installer := store.Installer{Layout: store.Layout{Root: w.Config.Root}, Jobs: w.Options.Jobs, Progress: w.Progress()}
 	installer.Compiler = func(pkg, language string) string { return w.localCompiler(ctx, pkg, language) }
 	if err := installer.Check(); err != nil {
 		return nil, err
 	}
-	caches, err := w.Caches()
+	choice, err := w.chooseToInstall(ctx, args, o)
 	if err != nil {
 		return nil, err
 	}
-	var roots []*spec.Node
-	var known map[string]*buildcache.Entry
-	if build != nil {
-		roots, known, err = w.Build(ctx, args, *build)
-	} else {
-		roots, known, err = w.choose(ctx, caches, args)
-	}
-	var items []*store.Item
-	if err == nil {
-		items, err = store.Closure(ctx, caches, roots, known)
-	}
-	if _, missing := errors.AsType[*buildcache.MissingError](err); missing {
-		return nil, fmt.Errorf("%w\n`rcache list` shows what is there, --cache names another cache, and --build builds what is missing", err)
-	}
-	if err != nil {
-		return nil, err
+	installer.Externals = func(p buildcache.Prefix) string { return choice.Mapped[p.Path] }
+	installer.Admit = func(missing []*store.Item) error {
+		if err := store.CheckRoom(installer.Root, missing); err != nil && !o.Force {
+			return fmt.Errorf("%w\nMake room, or name another tree with --root; --force tries anyway", err)
+		}
+		return nil
 	}
 	paceCollector(archiveGCPercent)
-	if err := installer.Install(ctx, items); err != nil {
+	if o.DryRun {
+		err = installer.Plan(ctx, choice.Items)
+	} else {
+		err = installer.Install(ctx, choice.Items)
+	}
+	if err != nil {
 		return nil, err
 	}
-	results := make([]InstallResult, len(items))
-	for i, item := range items {
-		results[i] = InstallResult{item.Ref, installer.Prefix(item.Ref), item.Fresh}
+	results := make([]InstallResult, len(choice.Items))
+	for i, item := range choice.Items {
+		results[i] = InstallResult{Ref: item.Ref, Prefix: installer.Prefix(item.Ref), Fresh: item.Fresh || o.DryRun && item.Missing()}
+		if results[i].Fresh {
+			results[i].Cost = store.CostOf(item.Entry)
+		}
 	}
 	return results, nil
 }
 
+// chooseToInstall finds the entries for this machine, or says all that stands in the way.
+func (w *Workspace) chooseToInstall(ctx context.Context, args []string, o InstallOptions) (*store.Choice, error) {
+	externals, err := w.localExternals(o.Externals)
+	if err != nil {
+		return nil, err
+	}
+	chooser, err := w.chooser()
+	if err != nil {
+		return nil, err
+	}
+	chooser.Root, chooser.Externals, chooser.Force = w.Config.Root, externals, o.Force
+	var choice *store.Choice
+	if o.Build != nil {
+		roots, known, buildErr := w.Build(ctx, args, *o.Build)
+		if buildErr != nil {
+			return nil, buildErr
+		}
+		choice, err = chooser.Exactly(ctx, roots, known)
+	} else {
+		choice, err = w.choose(ctx, chooser, args)
+	}
+	if errors.Is(err, store.ErrLacking) && !o.Force {
+		err = fmt.Errorf("%w\n--external NAME=PREFIX says where an external is on this machine, and --force installs anyway", err)
+	}
+	if _, missing := errors.AsType[*buildcache.MissingError](err); missing {
+		err = fmt.Errorf("%w\n`rcache list` shows what is there, --cache names another cache, and --build builds what is missing", err)
+	}
+	return choice, err
+}
+
 // choose takes from the environment's lock if there is one, and otherwise from the caches.
-func (w *Workspace) choose(ctx context.Context, caches buildcache.Set, args []string) ([]*spec.Node, map[string]*buildcache.Entry, error) {
+func (w *Workspace) choose(ctx context.Context, chooser *store.Chooser, args []string) (*store.Choice, error) {
+	specs, locked, err := w.wanted(args)
+	switch {
+	case err != nil:
+		return nil, err
+	case locked != nil:
+		return chooser.Exactly(ctx, locked.Nodes(), nil)
+	}
+	return chooser.Newest(ctx, specs)
+}
+
+// wanted returns the specs in args or the environment, or else their roots in the environment's lock.
+func (w *Workspace) wanted(args []string) ([]*spec.Spec, *spec.Lock, error) {
 	specs, err := spec.ParseArgs(args)
 	if err != nil {
 		return nil, nil, err
@@ -72,20 +123,24 @@ func (w *Workspace) choose(ctx context.Context, caches buildcache.Set, args []st
 	}
 	if env := w.Config.Environment; env != nil && len(specs) == 0 {
 		if specs = env.Specs; lock != nil {
-			return lock.Nodes(), nil, checkLockCovers(lock, specs, env.Lock)
+			return nil, lock, checkLockCovers(lock, specs, env.Lock)
 		}
 	}
 	if len(specs) == 0 {
 		return nil, nil, errors.New("name the packages to install, or give an environment with -e")
 	}
 	if lock != nil {
-		roots, err := w.inLock(lock, specs)
-		return roots, nil, err
+		nodes, err := w.inLock(lock, specs)
+		part := &spec.Lock{}
+		for _, n := range nodes {
+			part.Roots = append(part.Roots, spec.Root{Spec: &spec.Spec{Name: n.Name, Hash: n.Hash}, Node: n})
+		}
+		return nil, part, err
 	}
 	if i := slices.IndexFunc(specs, func(s *spec.Spec) bool { return s.Name == "" && s.Hash == "" }); i >= 0 {
 		return nil, nil, fmt.Errorf("%q names no package; start it with a name or a /hash", specs[i])
 	}
-	return store.Choose(ctx, caches, specs, w.Arch().Platform)
+	return specs, nil, nil
 }
 
 // checkLockCovers keeps an install from passing over what was added to spack.yaml after it was locked.

@@ -5,7 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"rcache/internal/config"
 	"rcache/internal/host"
@@ -61,6 +65,53 @@ func (w *Workspace) DescribeSite(ctx context.Context) (config.MachineFile, error
 		m.Installed = append(m.Installed, p.Node)
 	}
 	return w.Config.Describe(m, options.Packages), cmp.Or(err, ctx.Err())
+}
+
+// chooser returns what chooses among the caches' entries for this machine, or for that of --site.
+func (w *Workspace) chooser() (*store.Chooser, error) {
+	machine := store.Machine{Platform: w.Arch().Platform, CPU: target.Host(), Libc: host.LibcVersions}
+	if site := w.Config.Machine; site != nil {
+		machine.CPU, _ = target.Lookup(site.CPU)
+		machine.Libc = func(soname string) []string { return site.Symbols[soname] }
+	}
+	caches, err := w.Caches()
+	return &store.Chooser{Caches: caches, Machine: machine, Notef: w.Progress().Printf}, err
+}
+
+// localExternals joins the values of --external with the externals of the configuration.
+func (w *Workspace) localExternals(flags []string) (*store.Externals, error) {
+	x := &store.Externals{Given: map[string]string{}, Configured: w.configuredExternals}
+	x.System = sync.OnceValue(func() []string {
+		return append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), host.LoaderFolders()...)
+	})
+	for _, flag := range flags {
+		name, prefix, _ := strings.Cut(flag, "=")
+		if name == "" || prefix == "" {
+			return nil, fmt.Errorf("--external %s: write NAME=PREFIX, as in mpi=/opt/mpich", flag)
+		}
+		prefix, err := filepath.Abs(prefix)
+		if info, statErr := os.Stat(prefix); err != nil || statErr != nil || !info.IsDir() {
+			return nil, fmt.Errorf("--external %s: there is no such folder", flag)
+		}
+		if (store.Layout{Root: prefix}).Check() != nil {
+			return nil, fmt.Errorf("--external %q: a colon or a control character would split the path in an RPATH", flag)
+		}
+		if other := x.Given[name]; other != "" && other != prefix {
+			return nil, fmt.Errorf("--external %s is given twice, with different prefixes", name)
+		}
+		x.Given[name] = prefix
+	}
+	return x, nil
+}
+
+// configuredExternals lists the externals of a package, or of the providers of a virtual.
+func (w *Workspace) configuredExternals(name string) (local []store.LocalExternal) {
+	for _, pkg := range append([]string{name}, w.Config.Solver.Providers[name]...) {
+		for _, e := range w.Config.Solver.Packages[pkg].Externals {
+			local = append(local, store.LocalExternal{Name: pkg, Versions: e.Spec.Versions, Prefix: e.Location.Prefix})
+		}
+	}
+	return local
 }
 
 // localCompiler returns a program for a language, of the package pkg if there is one, or else "".
