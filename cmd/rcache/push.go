@@ -55,6 +55,7 @@ They keep their hashes. What the cache has already is passed over.`,
 	flags.StringVar(&prefix, "prefix", "", "the installed tree, a `DIR`")
 	flags.StringArrayVar(&tree.BuiltAt, "built-at", nil, "the `PATH` that the tree was built for, if it is elsewhere now (repeatable)")
 	flags.BoolVar(&tree.KeepStrings, "keep-strings", false, "leave the old prefix in binary data, so that the tree fits under any root")
+	addFormatFlag(cmd, &options.Format)
 	addPushFlags(cmd, &options)
 	return cmd
 }

@@ -47,10 +47,13 @@ func (w *Workspace) PushTree(ctx context.Context, dir string, args []string, o T
 	}
 	paceCollector(archiveGCPercent)
 	entry, err := to.Publish(ctx, buildcache.Package{Dir: dir, Node: node, Prefixes: prefixes, KeepStrings: o.KeepStrings}, w.Options.Jobs, w.Progress())
-	if err == nil {
+	if err != nil {
+		return nil, err
+	}
+	if entry.Foreign == nil {
 		w.warnOfLimits(ctx, entry, o)
 	}
-	return entry, err
+	return entry, to.Finish(ctx, nil, w.Options.Jobs, w.Progress())
 }
 
 func (w *Workspace) pushLocation(o PushOptions) string { return cmp.Or(o.To, w.cacheLocations()[0]) }
