@@ -49,7 +49,7 @@ func Libraries(needs []linkcheck.Need, declared []string) []Finding {
 	found := findings{}
 	for _, need := range needs {
 		switch {
-		case isLibc(need.Soname):
+		case linkcheck.IsLibc(need.Soname):
 		case need.Path == "":
 			found.add("needs "+need.Soname+", which is not found", need.File)
 		case !slices.ContainsFunc(declared, func(prefix string) bool { return isUnder(need.Path, prefix) }):
@@ -64,14 +64,6 @@ func isUnder(path, prefix string) bool {
 	resolved, _ := filepath.EvalSymlinks(path)
 	resolvedPrefix, err := filepath.EvalSymlinks(prefix)
 	return strings.HasPrefix(path, prefix+"/") || err == nil && strings.HasPrefix(resolved, strings.TrimSuffix(resolvedPrefix, "/")+"/")
-}
-
-// isLibc knows the libraries that glibc and musl install.
-func isLibc(soname string) bool {
-	stem, _, _ := strings.Cut(soname, ".")
-	return strings.HasPrefix(stem, "ld-") || stem == "ld64" || strings.HasPrefix(stem, "libnss_") || slices.Contains([]string{
-		"libc", "libm", "libmvec", "libdl", "librt", "libpthread", "libutil", "libresolv", "libanl", "libthread_db", "libBrokenLocale",
-	}, stem)
 }
 
 // Symbols reports the symbol versions that a tree needs of a library and that
