@@ -203,6 +203,7 @@ func (d *draft) addBlobs(pkg Package, table *archive.Table, planned plan) error 
 	errs := []error{
 		addJSON(d, PlanBlob, planned),
 		addJSON(d, SpecBlob, pkg.Node),
+		d.addExternals(pkg),
 		addJSON(d, ProvenanceBlob, statementOf(&d.Manifest, pkg.Node, pkg.Origin)),
 	}
 	if len(pkg.Inputs) > 0 {
