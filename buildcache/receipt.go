@@ -46,6 +46,17 @@ func (r *Receipt) Stored(role BlobRole) ([]byte, error) {
 	return stored, nil
 }
 
+func decodeKept[T any](r *Receipt, role BlobRole, value *T) error {
+	content, err := r.Stored(role)
+	if err == nil {
+		content, err = DecodeBlob(content)
+	}
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(content, value)
+}
+
 func (r *Receipt) move() (relocate.Move, error) {
 	move := relocate.Move{To: r.Targets, Grow: true}
 	for _, prefix := range r.Prefixes {
@@ -62,14 +73,8 @@ func (r *Receipt) RunEnv() (runenv.Ops, error) {
 	if _, ok := r.Blobs[RunEnvBlob]; !ok {
 		return nil, nil
 	}
-	content, err := r.Stored(RunEnvBlob)
-	if err == nil {
-		content, err = DecodeBlob(content)
-	}
 	var ops runenv.Ops
-	if err == nil {
-		err = json.Unmarshal(content, &ops)
-	}
+	err := decodeKept(r, RunEnvBlob, &ops)
 	scanner, scanErr := newScanner(r.Prefixes)
 	literal, moveErr := r.move()
 	if err = errors.Join(err, scanErr, moveErr); err != nil {
@@ -90,6 +95,12 @@ func (r *Receipt) RunEnv() (runenv.Ops, error) {
 		})[0]
 	}
 	return ops, nil
+}
+
+// NamesPrefixes reports whether any of the files was relocated, and so is tied to the targets.
+func (r *Receipt) NamesPrefixes() bool {
+	var planned plan
+	return decodeKept(r, PlanBlob, &planned) != nil || len(planned.Files) > 0
 }
 
 // Check compares the files in dir with those that were unpacked. Its error says that the receipt is damaged.

@@ -14,7 +14,11 @@ const sourceScript = `. "$0" "$@" >&2 && command -p env -0`
 
 // source replaces env with what bash has after reading the file.
 func source(ctx context.Context, env Env, file string, args []string) error {
-	cmd := exec.CommandContext(ctx, "bash", append([]string{"-c", sourceScript, file}, args...)...)
+	bash, err := exec.LookPath("bash")
+	if err != nil {
+		bash = "/bin/bash" // PATH may be empty
+	}
+	cmd := exec.CommandContext(ctx, bash, append([]string{"-c", sourceScript, file}, args...)...)
 	cmd.Env = env.List()
 	var messages bytes.Buffer
 	cmd.Stderr = &messages

@@ -30,6 +30,8 @@ type Config struct {
 	// Root is the install tree: from --root, rcache.yaml, config:install_tree:root or the home.
 	Root string
 	Site Site
+	// Permissions has what packages.yaml says, by package and under "all".
+	Permissions map[string]Permissions
 
 	// Solver holds what packages.yaml, concretizer.yaml and config:deprecated
 	// say, over Spack's defaults. Its fields about the machine are not set.
@@ -66,19 +68,24 @@ type Config struct {
 
 	packages   *value
 	ci         *value
+	modules    *value
+	view       *value
+	options    Options
 	toolchains map[string][]spec.Edge
 }
 
 // Load reads and merges the configuration. An error names the file and line.
 func Load(o Options) (*Config, error) {
 	r := &reader{options: o}
-	c := &Config{}
+	c := &Config{options: o}
 	top := r.scopes(c)
 	c.Compilers = r.legacyCompilers(top.get("compilers"))
 	c.toolchains = r.toolchains(top.get("toolchains"))
 	r.chains = c.toolchains
 	c.packages, c.ci = top.get("packages"), top.get("ci")
 	r.packages(c, c.packages)
+	c.Permissions = r.permissions(c.packages, r.boolean(top.get("config").get("allow_sgid"), true))
+	c.modules, c.view = top.get("modules"), top.get("view")
 	r.concretizer(c, top.get("concretizer"))
 	r.settings(c, top.get("config"))
 	c.Repos = r.repos(top.get("repos"))
@@ -90,6 +97,11 @@ func Load(o Options) (*Config, error) {
 		return nil, r.err
 	}
 	return c, nil
+}
+
+// laterReader is for a section that is read on need, so that a mistake in it stops no other command.
+func (c *Config) laterReader() *reader {
+	return &reader{options: c.options, remote: c.Machine, chains: c.toolchains}
 }
 
 // longestPadding is what "padded_length: true" means: Linux's PATH_MAX less room for the rest of a path.

@@ -32,6 +32,10 @@ mariadb-client=mariadb-c-client,mariadb  mysql-client=mysql,mariadb-c-client`
 const systemOnly = `glibc musl egl  cce cray-fftw cray-libsci cray-mpich cray-mvapich2 cray-pmi
 fj fujitsu-mpi fujitsu-ssl2  essl spectrum-mpi xl  hpcx-mpi mpt`
 
+// defaultInspections lists the folders of a prefix that go on search paths.
+const defaultInspections = `./bin=PATH ./man=MANPATH ./share/man=MANPATH ./share/aclocal=ACLOCAL_PATH
+./lib/pkgconfig=PKG_CONFIG_PATH ./lib64/pkgconfig=PKG_CONFIG_PATH ./share/pkgconfig=PKG_CONFIG_PATH ./=CMAKE_PREFIX_PATH`
+
 // defaults returns the lowest scope, so that "providers::" replaces it as it does in Spack.
 func defaults() *value {
 	pos := recipe.Pos{File: "default configuration"}
@@ -57,5 +61,11 @@ func defaults() *value {
 	for name := range strings.FieldsSeq(systemOnly) {
 		packages.entries = append(packages.entries, entry{key: name, value: object("buildable", &value{text: "false", tag: "!!bool", pos: pos}), pos: pos})
 	}
-	return object("packages", packages)
+	inspections := &value{kind: mapping, pos: pos}
+	for item := range strings.FieldsSeq(defaultInspections) {
+		folder, variable, _ := strings.Cut(item, "=")
+		inspections.entries = append(inspections.entries, entry{key: folder, value: list(variable), pos: pos})
+	}
+	modules := merge(object("prefix_inspections", inspections), object(DefaultModuleSet, object(Lmod, object("hierarchy", list("mpi")))), "")
+	return merge(object("packages", packages), object("modules", modules), "")
 }

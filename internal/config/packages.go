@@ -45,10 +45,8 @@ func (r *reader) packages(c *Config, section *value) {
 func (r *reader) preferences(section *value) resolve.Package {
 	r.only(section, "externals", "buildable", "require", "prefer", "conflict", "version", "variants",
 		"providers", "target", "package_attributes", "permissions", "compiler")
-	for _, key := range []string{"compiler", "permissions"} {
-		if section.get(key) != nil {
-			r.ignore("packages:" + key)
-		}
+	if section.get("compiler") != nil {
+		r.ignore("packages:compiler")
 	}
 	p := resolve.Package{
 		Require:  each(r.oneOrMore(section.get("require")), r.requirement),

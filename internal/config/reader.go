@@ -116,6 +116,18 @@ func (r *reader) boolean(v *value, otherwise bool) bool {
 	return otherwise
 }
 
+// choice reads one of some words. The first is the default; "" there allows none.
+func (r *reader) choice(v *value, words ...string) string {
+	text := r.text(v)
+	if text == "" {
+		return words[0]
+	}
+	if !slices.Contains(words, text) {
+		r.fail(v, "expected one of %s, found %q", strings.TrimPrefix(strings.Join(words, ", "), ", "), text)
+	}
+	return text
+}
+
 func (r *reader) number(v *value) int {
 	if !r.expect(v, scalar) {
 		return 0

@@ -11,12 +11,13 @@ import (
 )
 
 // sections are the parts of Spack's configuration that concern rcache.
-var sections = [...]string{"include", "packages", "repos", "mirrors", "config", "concretizer", "compilers", "toolchains", "definitions", "ci"}
+var sections = [...]string{
+	"include", "packages", "repos", "mirrors", "config", "concretizer", "compilers", "toolchains", "definitions", "ci", "modules", "view",
+}
 
 // unusedSections are the others. In a folder their files are not opened.
 var unusedSections = [...]string{
-	"bootstrap", "cdash", "container", "develop", "env_vars", "gitlab-ci",
-	"include_concrete", "modules", "upstreams", "view",
+	"bootstrap", "cdash", "container", "develop", "env_vars", "gitlab-ci", "include_concrete", "upstreams",
 }
 
 // scopes merges Spack's scopes, from the lowest to the highest.

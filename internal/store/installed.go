@@ -77,6 +77,16 @@ func Find(root string, want *spec.Spec) ([]Installed, error) {
 	return found, nil
 }
 
+// Lookup returns a node's package, and false if it is not installed.
+func Lookup(root string, node *spec.Node) (Installed, bool, error) {
+	folder := buildcache.RefOf(node).Folder()
+	r, err := readRecord(root, folder)
+	if r == nil || r.Hash != node.Hash {
+		return Installed{}, false, err
+	}
+	return Installed{Node: node, Prefix: filepath.Join(root, folder), Explicit: r.Explicit, Time: r.Installed, record: r}, true, nil
+}
+
 // open reads a package's graph. It gives no Node if the package has just been uninstalled.
 func (r *record) open(root, folder string) (Installed, error) {
 	path := filepath.Join(root, recordsFolder, folder, string(buildcache.SpecBlob))
@@ -93,7 +103,7 @@ func (r *record) open(root, folder string) (Installed, error) {
 		err = json.Unmarshal(content, &node)
 	}
 	if err != nil {
-		return Installed{}, fmt.Errorf("%s is damaged: %w; `rcache verify --root %s --repair` installs the package again", path, err, root)
+		return Installed{}, fmt.Errorf("%s is damaged: %w; run `rcache verify --repair %s`, or remove %s", path, err, root, prefix)
 	}
 	return Installed{Node: &node, Prefix: prefix, Explicit: r.Explicit, Time: r.Installed, record: r}, nil
 }
