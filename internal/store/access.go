@@ -128,7 +128,7 @@ func (g Grant) MakeFolder(dir string) error {
 
 // WriteFile replaces a file in one step.
 func (g Grant) WriteFile(path string, data []byte) error {
-	draft := draftOf(path)
+	draft := DraftOf(path)
 	err := os.WriteFile(draft, data, 0o666)
 	if err = cmp.Or(err, g.Apply(draft)); err == nil {
 		err = os.Rename(draft, path)
@@ -141,7 +141,7 @@ func (g Grant) WriteFile(path string, data []byte) error {
 
 // Symlink makes or replaces a link in one step.
 func Symlink(target, path string) error {
-	draft := draftOf(path)
+	draft := DraftOf(path)
 	defer os.Remove(draft)
 	if err := os.Symlink(target, draft); err != nil {
 		return err
@@ -149,8 +149,8 @@ func Symlink(target, path string) error {
 	return os.Rename(draft, path)
 }
 
-// draftOf returns a new hidden name beside path.
-func draftOf(path string) string { return filepath.Join(filepath.Dir(path), ".draft-"+uniqueName()) }
+// DraftOf returns a new hidden name beside path.
+func DraftOf(path string) string { return filepath.Join(filepath.Dir(path), ".draft-"+uniqueName()) }
 
 func uniqueName() string { return rand.Text()[:12] }
 
@@ -169,7 +169,7 @@ func (l Layout) setUp(root string) (Grant, error) {
 	if exists(own) {
 		return g, fill(own)
 	}
-	draft := draftOf(own)
+	draft := DraftOf(own)
 	defer os.RemoveAll(draft)
 	if err := fill(draft); err != nil {
 		return g, err

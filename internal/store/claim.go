@@ -63,7 +63,7 @@ func tryClaim(dir string, seen *sighting) (*claim, error) {
 			return nil, err
 		}
 	}
-	draft, name := draftOf(dir), fmt.Sprintf("%s.%d.%s", processSpace(), os.Getpid(), uniqueName())
+	draft, name := DraftOf(dir), fmt.Sprintf("%s.%d.%s", processSpace(), os.Getpid(), uniqueName())
 	locks, err := os.Stat(filepath.Dir(dir))
 	if err != nil {
 		return nil, err

@@ -127,6 +127,3 @@ func (i Installed) Receipt() (*buildcache.Receipt, error) {
 	}
 	return &buildcache.Receipt{Manifest: *manifest, Dir: i.layout().path(recordsFolder, i.Ref()), Targets: i.record.Targets}, nil
 }
-
-// ExternalPrefix returns where the package looks for an external that its builder had at path.
-func (i Installed) ExternalPrefix(path string) string { return i.record.external(path) }

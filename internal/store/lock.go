@@ -35,10 +35,15 @@ func (l Layout) Lock(ctx context.Context, ref buildcache.Ref, waiting func()) (*
 // lockTree waits for the right to change which packages are installed. It is
 // held only while names change, and its holder waits for no other lock.
 func (l Layout) lockTree(ctx context.Context, say func(format string, args ...any)) (*Lock, error) {
+	return l.LockTask(ctx, "tree", say)
+}
+
+// LockTask waits until no other process is doing the named task in the tree.
+func (l Layout) LockTask(ctx context.Context, task string, say func(format string, args ...any)) (*Lock, error) {
 	if _, err := l.setUp(l.Root); err != nil {
 		return nil, err
 	}
-	return LockFile(ctx, filepath.Join(l.Root, locksFolder, "tree"), func() { say("waiting for another rcache that is changing %s", l.Root) })
+	return LockFile(ctx, filepath.Join(l.Root, locksFolder, task), func() { say("waiting for another rcache that is changing %s", l.Root) })
 }
 
 // LockFile waits for the lock at path, whose folder exists.

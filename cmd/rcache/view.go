@@ -1,0 +1,51 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"rcache/internal/config"
+	"rcache/internal/workspace"
+)
+
+func init() { furtherCommands = append(furtherCommands, newViewCommand) }
+
+func newViewCommand(g *globals) *cobra.Command {
+	var v config.View
+	var projection string
+	cmd := &cobra.Command{
+		Use:   "view [DIR [SPEC...]]",
+		Short: "Merge installed packages into one folder",
+		Long: `Make DIR a view of exactly these packages, or of the roots of the environment of -e,
+and of all that they need: one bin, one lib and so on. DIR is a symbolic link that
+switches in one step. Without DIR, make the views that spack.yaml asks for.`,
+		Example: `  rcache view /opt/stack hdf5 cmake
+  rcache view --projection '{name}/{version}' --link roots /opt/apps hdf5@1.12 hdf5@1.14
+  rcache view -e ./env`,
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			text := func(r workspace.ViewResult) string { return fmt.Sprintf("%s  %d packages", r.Root, r.Packages) }
+			switch {
+			case len(args) == 0:
+				results, err := w.EnvironmentViews(cmd.Context())
+				return errors.Join(err, printLines(cmd, g, text, results...))
+			case !slices.Contains([]string{"all", "run", "roots"}, v.Link):
+				return fmt.Errorf("--link %s: give all, run or roots", v.Link)
+			case !slices.Contains([]string{"symlink", "hardlink", "copy"}, v.LinkType):
+				return fmt.Errorf("--link-type %s: give symlink, hardlink or copy", v.LinkType)
+			}
+			v.Root, v.Projections = args[0], config.Projections{{Text: projection}}
+			result, err := w.View(cmd.Context(), v, args[1:])
+			if err != nil {
+				return err
+			}
+			return printLines(cmd, g, text, result)
+		}),
+	}
+	cmd.Flags().StringVar(&v.Link, "link", "all", "`WHICH` packages: all, run (with run dependencies only) or roots")
+	cmd.Flags().StringVar(&v.LinkType, "link-type", "symlink", "`HOW` files get there: symlink, hardlink or copy")
+	cmd.Flags().StringVar(&projection, "projection", "", "put each package in the folder that this `TEMPLATE` names")
+	return cmd
+}

@@ -1,0 +1,141 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"rcache/internal/config"
+	"rcache/internal/modules"
+	"rcache/internal/store"
+	"rcache/internal/view"
+	"rcache/spec"
+)
+
+// A ViewResult is a view that is up to date.
+type ViewResult struct {
+	Root     string `json:"root"`
+	Packages int    `json:"packages"`
+	Changed  bool   `json:"changed"`
+}
+
+// View makes v hold the packages in args, or the roots of the environment.
+func (w *Workspace) View(ctx context.Context, v config.View, args []string) (ViewResult, error) {
+	roots, err := w.Select(args, false)
+	if err != nil {
+		return ViewResult{}, err
+	}
+	if v.Root, err = filepath.Abs(v.Root); err != nil {
+		return ViewResult{}, err
+	}
+	return w.makeView(ctx, v, roots)
+}
+
+func (w *Workspace) makeView(ctx context.Context, v config.View, roots []store.Installed) (ViewResult, error) {
+	members, err := view.Members(v, roots)
+	result := ViewResult{Root: v.Root, Packages: len(members)}
+	if err == nil {
+		result.Changed, err = view.Maker{Access: w.layout().Access, Warn: w.Progress().Printf}.Make(ctx, v, members)
+	}
+	if err != nil {
+		return result, fmt.Errorf("view %s: %w", v.Root, err)
+	}
+	return result, nil
+}
+
+// EnvironmentViews makes the views that spack.yaml asks for.
+func (w *Workspace) EnvironmentViews(ctx context.Context) ([]ViewResult, error) {
+	results, err := w.environmentViews(ctx, nil)
+	if err == nil && len(results) == 0 {
+		err = errors.New("name the view's folder, or give with -e an environment whose spack.yaml has a view")
+	}
+	return results, err
+}
+
+func (w *Workspace) environmentViews(ctx context.Context, preferred []*spec.Node) (results []ViewResult, err error) {
+	views, err := w.Config.Views()
+	if err != nil || len(views) == 0 {
+		return nil, err
+	}
+	roots, err := w.environmentRoots(preferred, false)
+	if err != nil {
+		return nil, err
+	}
+	for _, v := range views {
+		result, err := w.makeView(ctx, v, roots)
+		if err != nil {
+			return results, err
+		}
+		results = append(results, result)
+	}
+	return results, nil
+}
+
+// RefreshModules writes the modules of a set, for the environment or else the whole
+// tree. Without kinds it writes those that the set enables, or else both.
+func (w *Workspace) RefreshModules(ctx context.Context, setName string, kinds []string) ([]*modules.Module, error) {
+	return w.refreshModules(ctx, setName, kinds, nil)
+}
+
+func (w *Workspace) refreshModules(ctx context.Context, setName string, kinds []string, preferred []*spec.Node) (all []*modules.Module, err error) {
+	set, err := w.Config.ModuleSet(setName)
+	if err != nil || !store.IsTree(w.Config.Root) {
+		return nil, err
+	}
+	for _, fallback := range [][]string{set.Enable, {config.Tcl, config.Lmod}} {
+		if len(kinds) == 0 {
+			kinds = fallback
+		}
+	}
+	// Whoever refreshes last has seen every change to the tree.
+	lock, err := w.layout().LockTask(ctx, "modules", w.Progress().Printf)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Release()
+	installed, err := store.Find(w.Config.Root, &spec.Spec{})
+	packages := installed
+	if err == nil && w.Config.Environment != nil {
+		packages, err = w.environmentRoots(preferred, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+	inView, err := w.viewPlaces(set.UseView, packages)
+	if err != nil {
+		return nil, err
+	}
+	for _, kind := range kinds {
+		g := modules.Generator{Kind: kind, Set: set, Layout: w.layout(), Providers: w.Config.Solver.Providers, InView: inView, Warn: w.Progress().Printf}
+		written, err := g.Refresh(ctx, packages, installed)
+		if err != nil {
+			return all, err
+		}
+		all = append(all, written...)
+	}
+	return all, nil
+}
+
+// viewPlaces returns nil if name is "".
+func (w *Workspace) viewPlaces(name string, roots []store.Installed) (*strings.Replacer, error) {
+	if name == "" {
+		return nil, nil
+	}
+	views, err := w.Config.Views()
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(views, func(v config.View) bool { return v.Name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("use_view of modules.yaml needs an environment (-e) with the view %q", name)
+	}
+	members, err := view.Members(views[i], roots)
+	var pairs []string
+	for _, m := range members {
+		pairs = append(pairs, m.Prefix, filepath.Join(views[i].Root, m.Folder))
+	}
+	return strings.NewReplacer(pairs...), err
+}
