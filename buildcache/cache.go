@@ -12,6 +12,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -34,6 +35,8 @@ type Cache struct {
 
 	// Warn, if set, is told of faults that the cache can work around.
 	Warn func(error)
+
+	unreachableAt atomic.Value // a time.Time
 }
 
 // String returns the cache's path or URL.
