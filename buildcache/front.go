@@ -1,6 +1,7 @@
 package buildcache
 
 import (
+	"context"
 	"path"
 	"slices"
 	"strings"
@@ -30,35 +31,52 @@ func (m *Manifest) ArchiveKey() string {
 	return blobKey(m.Blobs[ArchiveBlob].Digest)
 }
 
-// A Lister is as [Cache.List] for the entries of one package, or of all for "".
-type Lister func(name string) ([]Listed, error)
+// A Front makes, from what some caches hold now, the files that a reader needs
+// where it cannot list. Its methods return nil for a key that is not theirs.
+type Front struct {
+	Caches Set
+	// List is as [Set.List] for one package, or for all if name is empty. The latter may lag.
+	List func(ctx context.Context, name string) ([]Listed, error)
+}
 
-// IndexFile returns what the index should hold at key according to list. It
-// returns nil for a key that is no part of the index, or that a reader of the
-// files made here never asks for.
-func IndexFile(key string, list Lister) ([]byte, error) {
-	if key == namesKey {
-		listed, err := list("")
-		names := []string{}
-		for _, l := range listed {
-			names = append(names, l.Name)
-		}
-		return newIndexFile(key, nameList{slices.Compact(names)}).data, err
-	}
-	if name := unescape(strings.TrimSuffix(path.Base(key), jsonSuffix)); name != "" && packageIndexKey(name) == key {
-		listed, err := list(name)
+// Index returns a file of the index. It makes no shards, and none of its files leads to one.
+func (f Front) Index(ctx context.Context, key string) ([]byte, error) {
+	switch name := unescape(strings.TrimSuffix(path.Base(key), jsonSuffix)); {
+	case key == namesKey:
+		names, err := f.names(ctx)
+		return newIndexFile(key, nameList{names}).data, err
+	case key == withdrawnIndexKey:
+		return newIndexFile(key, withdrawnList{append([]string{}, f.Caches.withdrawnHints(ctx)...)}).data, nil
+	case name != "" && key == packageIndexKey(name):
+		listed, err := f.List(ctx, name)
 		return newShard(key, 0, listed).data, err
 	}
 	return nil, nil
 }
 
-// HashHint is as [IndexFile] for the hints that lead from a hash to its entry.
-func HashHint(key string, list Lister) ([]byte, error) {
+// names adds those of the stored index, which has what was pushed since the listing.
+func (f Front) names(ctx context.Context) ([]string, error) {
+	listed, err := f.List(ctx, "")
+	names := []string{}
+	for _, l := range listed {
+		names = append(names, l.Name)
+	}
+	names = slices.Compact(names)
+	for _, c := range f.Caches {
+		stored, _ := readJSON[nameList](ctx, c, namesKey) // the listing does without it
+		names = append(names, stored.Names...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+// Hint returns what leads from a hash to its entry.
+func (f Front) Hint(ctx context.Context, key string) ([]byte, error) {
 	hash := strings.TrimSuffix(path.Base(key), jsonSuffix)
-	if len(hash) != hashLength || hashKeyPrefix(hash)+jsonSuffix != key {
+	if len(hash) != hashLength || (Ref{Hash: hash}).hashKey() != key {
 		return nil, nil
 	}
-	listed, err := list("")
+	listed, err := f.List(ctx, "")
 	if i := slices.IndexFunc(listed, func(l Listed) bool { return l.Hash == hash }); i >= 0 {
 		return newIndexFile(key, listed[i].Ref).data, err
 	}

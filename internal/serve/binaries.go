@@ -32,10 +32,11 @@ const mostWaiting = 100_000
 
 func newBinaries(s *shelf, policy verify.Policy) *binaries {
 	b := &binaries{shelf: s, own: &buildcache.Cache{Store: s.local, Policy: policy, Warn: s.warn}, waiting: map[string]buildcache.Ref{}}
-	for _, store := range []cache.Store{s.local, s.upstream} {
-		if store != nil {
-			b.layers = append(b.layers, &buildcache.Cache{Store: store, Policy: verify.Policy{AllowUnsigned: true}, Warn: s.warn})
-		}
+	layer := func(store cache.Store) *buildcache.Cache {
+		return &buildcache.Cache{Store: store, Policy: verify.Policy{AllowUnsigned: true}, Warn: s.warn}
+	}
+	if b.layers = (buildcache.Set{layer(s.local)}); s.upstream != nil {
+		b.layers = append(b.layers, layer(s.upstream))
 	}
 	b.catalog = &catalog{list: func() ([]buildcache.Listed, error) { return b.layers.List(s.ctx, nil) }}
 	s.filled = b.keepEntryOf
@@ -43,8 +44,10 @@ func newBinaries(s *shelf, policy verify.Policy) *binaries {
 }
 
 func (b *binaries) serve(w http.ResponseWriter, r *http.Request, key string) error {
-	digest, isBlob := buildcache.DigestOfKey(key)
-	if isBlob || !buildcache.OwnsKey(key) {
+	if !buildcache.OwnsKey(key) {
+		return serveStored(w, r, b.local, key)
+	}
+	if digest, isBlob := buildcache.DigestOfKey(key); isBlob {
 		return b.shelf.serve(w, r, key, digest)
 	}
 	data, err := b.small(r.Context(), key)
@@ -56,8 +59,8 @@ func (b *binaries) serve(w http.ResponseWriter, r *http.Request, key string) err
 
 // small returns a pointer or a hint. The index is made from listings, as the stored one may be stale.
 func (b *binaries) small(ctx context.Context, key string) ([]byte, error) {
-	list := func(name string) ([]buildcache.Listed, error) { return b.list(ctx, name) }
-	if data, err := buildcache.IndexFile(key, list); data != nil || err != nil {
+	front := buildcache.Front{Caches: b.layers, List: b.list}
+	if data, err := front.Index(ctx, key); data != nil || err != nil {
 		return data, err
 	}
 	if ref, ok := buildcache.RefOfKey(key); ok && b.upstream != nil {
@@ -68,7 +71,7 @@ func (b *binaries) small(ctx context.Context, key string) ([]byte, error) {
 	}
 	data, err := b.readSmall(ctx, key)
 	if errors.Is(err, cache.ErrNotFound) {
-		if hint, listErr := buildcache.HashHint(key, list); hint != nil || listErr != nil {
+		if hint, listErr := front.Hint(ctx, key); hint != nil || listErr != nil {
 			return hint, listErr
 		}
 	}
@@ -77,7 +80,11 @@ func (b *binaries) small(ctx context.Context, key string) ([]byte, error) {
 
 func (b *binaries) list(ctx context.Context, name string) ([]buildcache.Listed, error) {
 	if name != "" {
-		return b.layers.List(ctx, &spec.Spec{Name: name})
+		listed, err := b.layers.List(ctx, &spec.Spec{Name: name})
+		if len(listed) == 0 && err == nil && b.upstream != nil {
+			err = b.upstream.resting() // it may have what is asked for
+		}
+		return listed, err
 	}
 	listing, err := b.catalog.current(ctx)
 	if err != nil {

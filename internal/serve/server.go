@@ -84,6 +84,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		Handler: s, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: log.New(warnings(s.warn), "", 0),
 	}
+	if s.binaries != nil && s.binaries.upstream == nil {
+		s.binaries.catalog.look() // so that the first visitor need not wait for the listing
+	}
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(listener) }()
 	select {

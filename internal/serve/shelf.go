@@ -15,21 +15,23 @@ import (
 
 // A shelf is a store, and perhaps another behind it from which it is filled.
 type shelf struct {
-	ctx             context.Context // a fill outlives the request that began it
-	local, upstream cache.Store
-	metrics         *metrics
-	warn            func(error)
-	filled          func(key string) // hears of each object that was kept
+	ctx      context.Context // a fill outlives the request that began it
+	local    cache.Store
+	upstream *restingStore // may be nil
+	metrics  *metrics
+	warn     func(error)
+	filled   func(key string) // hears of each object that was kept
 
 	mu    sync.Mutex
 	fills map[string]*fill
 }
 
 func (s *Server) newShelf(ctx context.Context, local, upstream cache.Store) *shelf {
+	sh := &shelf{ctx: ctx, local: local, metrics: s.metrics, warn: s.warn, filled: func(string) {}, fills: map[string]*fill{}}
 	if upstream != nil {
-		upstream = &restingStore{Store: upstream}
+		sh.upstream = &restingStore{Store: upstream}
 	}
-	return &shelf{ctx: ctx, local: local, upstream: upstream, metrics: s.metrics, warn: s.warn, filled: func(string) {}, fills: map[string]*fill{}}
+	return sh
 }
 
 func (s *shelf) lacks(err error) bool { return s.upstream != nil && errors.Is(err, cache.ErrNotFound) }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"rcache/buildcache"
@@ -173,7 +174,8 @@ func (w *Workspace) sourceFetcher(ctx context.Context, store cache.Store) (func(
 	}
 	w.Progress().Printf("files that the recipes can supply: %d", len(items))
 	options := w.fetchOptions()
-	options.Mirrors = nil // one of them may be this very server
+	options.Mirrors = nil                                        // one of them may be this very server
+	options.CacheDir = filepath.Join(options.CacheDir, ".serve") // a client with the same home has locked the file that it asks for
 	fetcher, err := fetch.New(options)
 	return func(ctx context.Context, key string) error {
 		item, ok := items[key]
