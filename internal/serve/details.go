@@ -138,7 +138,7 @@ func (b *binaries) signers(e *buildcache.Entry) (accepted bool, signers []signer
 	}
 	for _, s := range signatures {
 		name := fmt.Sprint("key ", s.KeyID.Short())
-		if s.Bundle != nil {
+		if s.Keyless() {
 			name = s.Identity.String()
 		}
 		signers = append(signers, signer{name, slices.Contains(good, s.KeyID)})

@@ -30,12 +30,8 @@ func serveBytes(w http.ResponseWriter, r *http.Request, data []byte) {
 // serveStored answers with an object, or the ranges of it that were asked for.
 func serveStored(w http.ResponseWriter, r *http.Request, store cache.Store, key string) error {
 	ctx := r.Context()
-	info, err := store.Stat(ctx, key)
-	if err != nil {
-		return err
-	}
 	if dir, ok := store.(*cache.Dir); ok {
-		f, err := openInside(dir, key)
+		f, info, err := openInside(ctx, dir, key)
 		if err != nil {
 			return err
 		}
@@ -43,26 +39,37 @@ func serveStored(w http.ResponseWriter, r *http.Request, store cache.Store, key 
 		serveContent(w, r, info.ModTime, f)
 		return nil
 	}
+	info, err := store.Stat(ctx, key)
+	if err != nil {
+		return err
+	}
 	return serveRanges(w, r, info, func(offset, length int64) (io.ReadCloser, error) { return store.Get(ctx, key, offset, length) })
 }
 
 // openInside follows no link out of the folder: whoever may push could otherwise
 // publish any file that the server can read.
-func openInside(dir *cache.Dir, key string) (*os.File, error) {
-	return os.OpenInRoot(dir.Location(""), key)
+func openInside(ctx context.Context, dir *cache.Dir, key string) (*os.File, cache.Info, error) {
+	info, err := dir.Stat(ctx, key) // finds only plain files
+	if err != nil {
+		return nil, info, err
+	}
+	f, err := os.OpenInRoot(dir.Location(""), key)
+	return f, info, err
 }
 
 // readSmall returns the whole of an object that may be replaced at any time.
 func readSmall(ctx context.Context, store cache.Store, key string) ([]byte, error) {
 	const largest = 16 << 20
-	data, err := cache.ReadAll(ctx, store, key, largest)
-	if dir, ok := store.(*cache.Dir); ok && err == nil {
-		var f *os.File
-		if f, err = openInside(dir, key); err == nil {
-			f.Close()
-		}
+	dir, ok := store.(*cache.Dir)
+	if !ok {
+		return cache.ReadAll(ctx, store, key, largest)
 	}
-	return data, err
+	f, _, err := openInside(ctx, dir, key)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(http.MaxBytesReader(nil, f, largest))
 }
 
 func serveRanges(w http.ResponseWriter, r *http.Request, info cache.Info, open rangeOpener) error {
