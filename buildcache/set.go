@@ -51,7 +51,7 @@ func (e *MissingError) Is(target error) bool { return target == cache.ErrNotFoun
 // a withdrawal; among equals, that of the first cache. If no cache has one, the
 // error is the first fault, or else a *MissingError.
 func (s Set) Entry(ctx context.Context, ref Ref) (*Entry, error) {
-	entries, errs := each(s, func(c *Cache) (*Entry, error) { return c.Find(ctx, ref) })
+	entries, errs := s.findEach(ctx, ref)
 	best := Latest(entries)
 	passed := true // the caches so far come before the one that is used
 	for i, err := range errs {

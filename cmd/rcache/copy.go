@@ -24,9 +24,13 @@ or else the whole cache, with their dependencies, signatures and withdrawals.
 
 Entries arrive byte for byte and are verified on the way, so no key is needed to
 sign. Only what TO lacks is sent, and a later revision there stays. What a recipe
-forbids to redistribute is left out unless you give --private.`,
+forbids to redistribute is left out unless you give --private.
+
+What is in Spack's format arrives in rcache's, and with --format the other way
+round. Such an entry is packed anew under the same hash, and signed with your key.`,
 		Example: `  rcache copy s3://bucket/staging s3://bucket/release -e ./env
   rcache copy /media/stack.zip /srv/cache
+  rcache copy --format spack ./cache s3://bucket/for-spack
   rcache copy --dry-run https://example.org/cache ./cache hdf5@1.14`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			if len(args) < 2 {
@@ -54,6 +58,9 @@ forbids to redistribute is left out unless you give --private.`,
 	flags.StringVar(&options.Deps, "deps", "all", "`WHICH` dependencies to copy: all, run or none")
 	flags.BoolVar(&options.Private, "private", false, "also copy what its recipe forbids to redistribute")
 	flags.BoolVar(&options.Force, "force", false, "replace a later entry that is not trusted, or a trusted one by one that TO's policy refuses")
+	addFormatFlag(cmd, &options.Format)
+	flags.StringVar(&options.Key, "key", "", "sign what changes its format with this private `KEY` (default: the home's)")
+	flags.BoolVar(&options.Unsigned, "unsigned", false, "also convert, and so sign, entries that no trusted key has signed")
 	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "show what would be copied, and write nothing")
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 // CopyOptions say what a copy takes beside the entries that are named.
 type CopyOptions struct {
 	buildcache.CopyOptions
+	Conversion
 	Locks []string // files, or folders of environments
 	Deps  string   // "all", "run" or "none"
 }
@@ -30,7 +31,7 @@ func (w *Workspace) Copy(ctx context.Context, from, to string, args []string, o 
 	if len(caches) == 1 || w.isAt(caches[0], to) {
 		return fmt.Errorf("%s is both the source and the destination", caches[0])
 	}
-	source, destination := caches[:1], caches[1]
+	source := caches[:1]
 	selections, err := w.selections(ctx, source, args, o.Locks)
 	if err != nil {
 		return err
@@ -38,12 +39,16 @@ func (w *Workspace) Copy(ctx context.Context, from, to string, args []string, o 
 	task := w.Progress().Start("copy", 0)
 	defer task.Done()
 	o.Progress, o.Complete = task.Add, o.Deps != "none"
+	destination, err := w.newConverter(to, o.Conversion, o.CopyOptions)
+	if err != nil {
+		return err
+	}
 	var errs []error
 	seen := map[string]bool{}
 	for _, selection := range selections {
 		selection.BuildDeps, selection.NoDeps, selection.Partial = o.Deps == "all", o.Deps == "none", true
 		entries, selectErr := source.Select(ctx, selection)
-		outcomes, err := destination.Copy(ctx, entries, o.CopyOptions)
+		outcomes, err := destination.copy(ctx, entries)
 		stopped := len(outcomes) < len(entries) || ctx.Err() != nil
 		outcomes = slices.DeleteFunc(outcomes, func(c buildcache.Copied) bool { return seen[c.Hash] })
 		for _, c := range outcomes {
@@ -53,7 +58,7 @@ func (w *Workspace) Copy(ctx context.Context, from, to string, args []string, o 
 			break
 		}
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, destination.finish(ctx))...)
 }
 
 // selections cuts a whole cache into parts, so that memory does not grow with its size.

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"rcache/buildcache"
+	"rcache/buildcache/spackcache"
 	"rcache/spec"
 )
 
@@ -112,7 +113,7 @@ func (w *Workspace) Yank(ctx context.Context, args []string, o YankOptions) ([]*
 		}
 		withdrawals = append(withdrawals, e)
 	}
-	return withdrawals, nil
+	return withdrawals, spackcache.Withdraw(ctx, to.Push, refs)
 }
 
 // yankable returns the entries that satisfy want. Those that are withdrawn count only if there is no other.
