@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 )
@@ -39,7 +40,7 @@ func ParseSignature(text, payload []byte, keys []*PublicKey) (Signature, error) 
 				return Signature{KeyID: who.ID(), Identity: who, Bundle: text}, err
 			}
 		}
-		sig = append(out.MessageSignature.Signature, out.Base64Signature...)
+		sig = slices.Concat(out.MessageSignature.Signature, out.Base64Signature)
 	}
 	if len(sig) == 0 {
 		return Signature{}, errors.New("this is neither a signature in base64 nor a bundle of `cosign sign-blob`")
