@@ -42,6 +42,7 @@ func outcomeLine(o build.Outcome) string { return fmt.Sprintf("%-8s  %s", o.Stat
 
 func addBuildFlags(cmd *cobra.Command, options *workspace.BuildOptions) {
 	addPushFlags(cmd, &options.PushOptions)
+	addFormatFlag(cmd, &options.Format)
 	addReuseFlags(cmd, &options.Resolve)
 	cmd.Flags().BoolVar(&options.NoPush, "no-push", false, "keep what is built in the home's own cache")
 	cmd.Flags().BoolVarP(&options.KeepGoing, "keep-going", "k", false, "after a failure, build all that it does not block")

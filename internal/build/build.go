@@ -122,13 +122,13 @@ func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error)
 		}
 	}
 	if len(survey.Missing) == 0 {
-		return b.entries, nil
+		return b.entries, b.finish(ctx)
 	}
 	doomed, err := b.Preflight(ctx, survey.Missing)
 	if err != nil {
 		return nil, err
 	}
-	return b.entries, b.buildAll(ctx, survey.Missing, doomed)
+	return b.entries, errors.Join(b.buildAll(ctx, survey.Missing, doomed), b.finish(ctx))
 }
 
 // Preflight finds whatever would waste the builds, and fetches their sources.
@@ -177,10 +177,7 @@ func (b *Builder) checkDestinations(ctx context.Context, missing []*spec.Node) e
 			continue
 		}
 		checked[to] = true
-		if _, err := to.Signer(); err != nil {
-			return err
-		}
-		if err := to.Push.CheckWritable(ctx); err != nil {
+		if err := to.CheckWritable(ctx); err != nil {
 			return err
 		}
 	}

@@ -134,6 +134,7 @@ func (w *Workspace) buildDestinations(o BuildOptions) (public, private *build.De
 	private.InHome = true
 	o.To = cmp.Or(o.To, locations[0])
 	if o.NoPush || w.isAt(private.Push, o.To) {
+		private.Format = o.Format
 		return private, private, nil
 	}
 	// What only the home has is of no use to those who read a shared cache.
