@@ -62,10 +62,11 @@ func (c *Cache) Verify(ctx context.Context, o VerifyOptions) ([]Verdict, error) 
 	k := &checker{Cache: c, VerifyOptions: o}
 	k.Others = slices.DeleteFunc(slices.Clone(o.Others), func(other *Cache) bool { return other.String() == c.String() })
 	refs := o.Only
+	var listErr error
 	if refs == nil {
-		listed, err := c.List(ctx, "", "")
-		if err != nil {
-			return nil, err
+		var listed []Listed
+		if listed, listErr = c.List(ctx, "", ""); len(listed) == 0 && listErr != nil {
+			return nil, listErr
 		}
 		for _, l := range listed {
 			refs = append(refs, l.Ref)
@@ -84,7 +85,7 @@ func (c *Cache) Verify(ctx context.Context, o VerifyOptions) ([]Verdict, error) 
 		return verdicts, ctx.Err()
 	}
 	ofIndex, err := k.checkIndex(ctx)
-	return append(verdicts, ofIndex...), cmp.Or(ctx.Err(), err)
+	return append(verdicts, ofIndex...), cmp.Or(ctx.Err(), listErr, err)
 }
 
 type checker struct {

@@ -22,7 +22,8 @@ type Listed struct {
 }
 
 // List returns the entries of one package, or of all if name is empty, whose
-// hashes start with hash. They are sorted by name, version and hash.
+// hashes start with hash. They are sorted by name, version and hash. If a part
+// of the index is damaged, the rest comes with the error.
 func (c *Cache) List(ctx context.Context, name, hash string) ([]Listed, error) {
 	if !isHashPrefix(hash) {
 		return nil, fmt.Errorf("/%s is not a hash: a hash has the letters a-z and the digits 2-7", hash)
@@ -106,14 +107,16 @@ func (c *Cache) listByHash(ctx context.Context, prefix string) ([]Listed, error)
 func gather(ctx context.Context, parts []string, read func(context.Context, string) ([]Listed, error)) ([]Listed, error) {
 	results, errs := each(parts, func(part string) ([]Listed, error) { return read(ctx, part) })
 	var listed []Listed
+	var fault error
 	for i, err := range errs {
-		if err == nil {
+		switch {
+		case err == nil:
 			listed = append(listed, results[i]...)
-		} else if !errors.Is(err, cache.ErrNotFound) {
-			return nil, err
+		case fault == nil && !errors.Is(err, cache.ErrNotFound):
+			fault = err
 		}
 	}
-	return listed, nil
+	return listed, fault
 }
 
 // every calls do for all items, many at once, and stops at the first error.

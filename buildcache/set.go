@@ -47,49 +47,6 @@ func (e *MissingError) Error() string {
 // Is reports whether target is cache.ErrNotFound.
 func (e *MissingError) Is(target error) bool { return target == cache.ErrNotFound }
 
-// Entry returns the trusted entry of ref with the highest revision, which may be
-// a withdrawal; among equals, that of the first cache. If no cache has one, the
-// error is the first fault, or else a *MissingError.
-func (s Set) Entry(ctx context.Context, ref Ref) (*Entry, error) {
-	entries, errs := s.findEach(ctx, ref)
-	best := Latest(entries)
-	passed := true // the caches so far come before the one that is used
-	for i, err := range errs {
-		switch passed = passed && err != nil; {
-		case err == nil, errors.Is(err, cache.ErrNotFound):
-		case best == nil:
-			return nil, err
-		case errors.Is(err, cache.ErrUnreachable):
-			s[i].warn(fmt.Errorf("%s is unreachable; going on with the other caches", s[i]))
-		case passed:
-			s[i].warn(fmt.Errorf("%w; using %s instead", err, best.Cache))
-		}
-	}
-	if best == nil {
-		return nil, &MissingError{Wanted: []string{ref.String()}, Caches: s}
-	}
-	return best, nil
-}
-
-// Latest chooses among the entries that several caches have of one hash, in
-// the caches' order and nil where one has none. An entry supersedes that of an
-// earlier cache only if that cache's policy accepts it too, so a lax cache
-// cannot overrule a strict one.
-func Latest(entries []*Entry) *Entry {
-	var best *Entry
-	for _, e := range entries {
-		if e != nil && (best == nil || compareRevisions(&e.Manifest, &best.Manifest) > 0 && best.Cache.accepts(e)) {
-			best = e
-		}
-	}
-	return best
-}
-
-func (c *Cache) accepts(e *Entry) bool {
-	_, err := OpenPointer(e.Pointer, e.Ref, c.Policy)
-	return err == nil
-}
-
 // Entries is Entry for many at once. A *MissingError names all that are missing.
 func (s Set) Entries(ctx context.Context, refs []Ref) ([]*Entry, error) {
 	entries, errs := each(refs, func(ref Ref) (*Entry, error) { return s.Entry(ctx, ref) })
@@ -114,13 +71,14 @@ func (s Set) List(ctx context.Context, want *spec.Spec) ([]Listed, error) {
 		want = &spec.Spec{}
 	}
 	lists, errs := each(s, func(c *Cache) ([]Listed, error) { return c.ListAll(ctx, want.Name, want.Hash) })
-	if !slices.Contains(errs, nil) {
+	if !slices.Contains(errs, nil) && len(slices.Concat(lists...)) == 0 {
 		return nil, errors.Join(errs...)
 	}
 	var listed []Listed
 	seen := map[string]bool{}
 	for i, list := range lists {
 		if errs[i] != nil {
+			s[i].noteUnreachable(errs[i])
 			s[i].warn(errs[i])
 		}
 		for _, l := range list {

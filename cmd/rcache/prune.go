@@ -55,9 +55,8 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&locks, "keep", nil, "keep the packages of this `LOCK`, a file or an environment's folder (repeatable)")
-	flags.Func("older-than", "keep only what was pushed within `AGE`, such as 12h, 30d or 8w", func(text string) error {
-		age, err := parseAge(text)
-		options.Since = time.Now().Add(-age)
+	flags.Func("older-than", "keep only what was pushed within `AGE`, such as 12h, 30d or 8w, or since a date", func(text string) (err error) {
+		options.Since, err = parseSince(text)
 		return err
 	})
 	flags.Func("max-size", "keep only the latest pushes that fit in `SIZE`, such as 500GB or 2TiB", func(text string) error {
@@ -78,6 +77,22 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 	})
 	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "show what would be deleted, and write nothing")
 	return cmd
+}
+
+// parseSince reads an age, a local date or an RFC 3339 time.
+func parseSince(text string) (time.Time, error) {
+	for _, layout := range []string{time.DateOnly, time.RFC3339} {
+		if since, err := time.ParseInLocation(layout, text, time.Local); err == nil && since.After(time.Now()) {
+			return since, errors.New("that is in the future")
+		} else if err == nil {
+			return since, nil
+		}
+	}
+	age, err := parseAge(text)
+	if err != nil {
+		err = fmt.Errorf("%w, or a date such as 2025-06-30", err)
+	}
+	return time.Now().Add(-age), err
 }
 
 // parseAge reads Go's durations, and days and weeks.

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -76,8 +77,11 @@ func (w *Workspace) selections(ctx context.Context, source buildcache.Set, args,
 	if named.Nodes = append(named.Nodes, locked...); err != nil || len(named.Nodes)+len(named.Specs) > 0 {
 		return []buildcache.Selection{named}, err
 	}
-	listed, err := source.List(ctx, nil)
-	if err == nil && len(listed) == 0 {
+	strict := *source[0]
+	var unlisted error
+	strict.Warn = func(err error) { unlisted = err } // a part must not pass for the whole
+	listed, err := strict.ListAll(ctx, "", "")
+	if err = cmp.Or(err, unlisted); err == nil && len(listed) == 0 {
 		err = fmt.Errorf("no entries in %s", source)
 	}
 	var parts []buildcache.Selection
