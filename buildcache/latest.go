@@ -14,18 +14,17 @@ import (
 // a withdrawal; among equals, that of the first cache. If no cache has one, the
 // error is the first fault, or else a *MissingError.
 func (s Set) Entry(ctx context.Context, ref Ref) (*Entry, error) {
-	entries, errs := each(s, func(c *Cache) (*Entry, error) {
-		if len(s) > 1 && c.wasUnreachable() {
-			return nil, nil
-		}
-		return c.Find(ctx, ref)
-	})
-	best := Latest(entries)
-	for i, c := range s {
-		if best == nil && errs[i] == nil { // it was passed over, and is needed after all
-			best, errs[i] = c.Find(ctx, ref)
+	if up := slices.DeleteFunc(slices.Clone(s), (*Cache).wasUnreachable); len(up) < len(s) {
+		if e, err := up.latest(ctx, ref); err == nil {
+			return e, nil
 		}
 	}
+	return s.latest(ctx, ref)
+}
+
+func (s Set) latest(ctx context.Context, ref Ref) (*Entry, error) {
+	entries, errs := s.findEach(ctx, ref)
+	best := Latest(entries)
 	passed := true // no cache so far has the entry
 	for i, err := range errs {
 		switch passed = passed && entries[i] == nil; {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache"
+	"rcache/internal/store"
 	"rcache/internal/workspace"
 )
 
@@ -23,8 +24,9 @@ func newVerifyCommand(g *globals) *cobra.Command {
 		Use:   "verify [PLACE] [SPEC...]",
 		Short: "Check a cache, a bundle or an install tree",
 		Long: `Check every signature and every byte in PLACE, which is a cache, a bundle or an
-install tree, or else in what --cache and --root name. Specs or -e narrow the
-check. It prints what is wrong, or with --json a line for every package.
+install tree; or else in what --cache and --root name; or else in the configured
+tree and the home's own cache. Specs narrow the check. It prints what is wrong,
+or with --json a line for every package.
 
 --repair mends indexes and hints, and takes good copies of what is damaged from
 the caches of --cache, or the configured ones. It deletes no entry.`,
@@ -37,8 +39,20 @@ the caches of --cache, or the configured ones. It deletes no entry.`,
 			if len(args) > 0 && isPlace(args[0]) {
 				place, args = args[0], args[1:]
 			}
-			verdicts, err := w.VerifyCaches(cmd.Context(), place, args, options)
-			return errors.Join(err, reportVerdicts(cmd, g, w, verdicts, options.Repair))
+			root, caches, err := w.VerifyTargets(place, len(args) > 0, options.Repair)
+			if err != nil {
+				return err
+			}
+			var errs []error
+			if len(caches) > 0 {
+				verdicts, err := w.VerifyCaches(cmd.Context(), caches, args, options)
+				errs = append(errs, err, printCheck(cmd, g, w, checkedCaches(verdicts, caches), options.Repair, err == nil))
+			}
+			if root != "" {
+				findings, err := w.VerifyTree(cmd.Context(), root, args, options.Repair)
+				errs = append(errs, err, printCheck(cmd, g, w, checkedTree(findings, root), options.Repair, err == nil))
+			}
+			return errors.Join(errs...)
 		}),
 	}
 	cmd.Flags().BoolVar(&options.Repair, "repair", false, "mend what can be mended")
@@ -54,31 +68,68 @@ func isPlace(arg string) bool {
 	return regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+]*:|\.|/.*[/.])`).MatchString(arg)
 }
 
-func reportVerdicts(cmd *cobra.Command, g *globals, w *workspace.Workspace, verdicts []buildcache.Verdict, repaired bool) error {
-	checked, faulty := 0, 0
+// A check is what verify found in one kind of place.
+type check[T any] struct {
+	place            string
+	results          []T
+	text             func(T) string // "" for what is in order
+	packages, faults int
+}
+
+const faultIndent = "\n            "
+
+func checkedCaches(verdicts []buildcache.Verdict, caches buildcache.Set) check[buildcache.Verdict] {
+	c := check[buildcache.Verdict]{place: caches.String(), results: verdicts, text: func(v buildcache.Verdict) string {
+		if len(v.Faults) == 0 {
+			return ""
+		}
+		return fmt.Sprintf("%-10s  %s", v.Condition, strings.Join(v.Faults, faultIndent))
+	}}
 	for _, v := range verdicts {
 		if v.Hash != "" {
-			checked++
+			c.packages++
 		}
 		if v.Condition.IsFault() {
-			faulty++
+			c.faults++
 		}
 	}
-	if !g.json {
-		verdicts = slices.DeleteFunc(verdicts, func(v buildcache.Verdict) bool { return len(v.Faults) == 0 })
+	return c
+}
+
+func checkedTree(findings []store.Finding, root string) check[store.Finding] {
+	c := check[store.Finding]{place: root, results: findings, packages: len(findings), text: func(f store.Finding) string {
+		if f.Status == store.Sound {
+			return ""
+		}
+		line := strings.TrimSuffix(fmt.Sprintf("%-10s  %s: %s", f.Status, f.Ref, f.Problem), ": ")
+		for _, file := range f.Files {
+			line += fmt.Sprintf("%s%s %s", faultIndent, file.Change, file.Path)
+		}
+		return line
+	}}
+	for _, f := range findings {
+		if f.Failed() {
+			c.faults++
+		}
 	}
-	err := printLines(cmd, g, func(v buildcache.Verdict) string {
-		return fmt.Sprintf("%-10s  %s", v.Condition, strings.Join(v.Faults, "\n"+strings.Repeat(" ", 12)))
-	}, verdicts...)
-	switch {
-	case err != nil:
+	return c
+}
+
+func printCheck[T any](cmd *cobra.Command, g *globals, w *workspace.Workspace, c check[T], repaired, whole bool) error {
+	if !g.json {
+		c.results = slices.DeleteFunc(c.results, func(result T) bool { return c.text(result) == "" })
+	}
+	if err := printLines(cmd, g, c.text, c.results...); err != nil {
 		return err
-	case faulty > 0 && repaired:
-		return fmt.Errorf("checked %s; %d could not be repaired", english.Plural(checked, "package", ""), faulty)
-	case faulty > 0:
-		return fmt.Errorf("checked %s and found %s; --repair mends what it can", english.Plural(checked, "package", ""), english.Plural(faulty, "fault", ""))
-	case checked > 0:
-		w.Progress().Printf("checked %s; all is in order", english.Plural(checked, "package", ""))
+	}
+	checked := fmt.Sprintf("%s: checked %s", c.place, english.Plural(c.packages, "package", ""))
+	switch {
+	case c.faults > 0 && repaired:
+		return fmt.Errorf("%s; %d could not be repaired", checked, c.faults)
+	case c.faults > 0:
+		return fmt.Errorf("%s and found %s; --repair mends what it can", checked, english.Plural(c.faults, "fault", ""))
+	case whole:
+		w.Progress().Printf("%s; all is in order", checked)
 	}
 	return nil
 }

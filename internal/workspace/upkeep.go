@@ -14,6 +14,7 @@ import (
 	"rcache/buildcache"
 	"rcache/buildcache/spackcache"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 // readRoots returns the roots of locks, each a file or the folder of an environment.
@@ -113,7 +114,17 @@ func (w *Workspace) Yank(ctx context.Context, args []string, o YankOptions) ([]*
 		}
 		withdrawals = append(withdrawals, e)
 	}
+	w.noteMissingSigners(ctx, o.To, refs[0])
 	return withdrawals, spackcache.Withdraw(ctx, to.Push, refs)
+}
+
+// noteMissingSigners speaks up if the cache's readers will not believe what was just written to it.
+func (w *Workspace) noteMissingSigners(ctx context.Context, location string, ref buildcache.Ref) {
+	if asRead, err := w.openCaches([]string{location}); err == nil {
+		if _, err := asRead[0].Entry(ctx, ref); errors.Is(err, verify.ErrTooFewSigners) || errors.Is(err, verify.ErrUnsigned) {
+			w.notef("until `rcache sign` adds the signatures that this cache needs, a withdrawal does not overrule copies in other caches")
+		}
+	}
 }
 
 // yankable returns the entries that satisfy want. Those that are withdrawn count only if there is no other.

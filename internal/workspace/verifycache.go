@@ -5,27 +5,47 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/store"
 	"rcache/spec"
 )
 
-// VerifyCaches checks the cache or bundle at location, or for "" those that are
-// configured. Specs in args, or an environment, narrow the check to those entries
-// and their dependencies. Repairs draw on the configured caches.
-func (w *Workspace) VerifyCaches(ctx context.Context, location string, args []string, o buildcache.VerifyOptions) ([]buildcache.Verdict, error) {
+// VerifyTargets returns the install tree, or "", and the caches that a check of place is about.
+// With no place, they are those of --root and --cache, but a repair of a tree only draws on the caches.
+func (w *Workspace) VerifyTargets(place string, hasSpecs, repair bool) (root string, caches buildcache.Set, err error) {
+	var locations []string
+	switch {
+	case place != "" && store.IsTree(place):
+		root = place
+	case place != "":
+		locations = []string{place}
+	case w.Options.Root != "":
+		if root = w.Config.Root; !repair {
+			locations = w.Options.Caches
+		}
+	case len(w.Options.Caches) > 0:
+		locations = w.Options.Caches
+	case !store.IsTree(w.Config.Root):
+		locations = []string{w.Home.Cache}
+	default:
+		root = w.Config.Root
+		if _, err := os.Stat(w.Home.Cache); err == nil && !hasSpecs && w.Config.Environment == nil {
+			locations = []string{w.Home.Cache}
+		}
+	}
+	caches, err = w.openCaches(locations)
+	return root, caches, err
+}
+
+// VerifyCaches checks caches and bundles. Specs in args, or an environment, narrow
+// the check to those entries and their dependencies. Repairs draw on the configured caches.
+func (w *Workspace) VerifyCaches(ctx context.Context, targets buildcache.Set, args []string, o buildcache.VerifyOptions) ([]buildcache.Verdict, error) {
 	var err error
 	if o.Others, err = w.Caches(); err != nil {
-		return nil, err
-	}
-	locations := w.cacheLocations()
-	if location != "" {
-		locations = []string{location}
-	}
-	targets, err := w.openCaches(locations)
-	if err != nil {
 		return nil, err
 	}
 	named, err := w.namedEntries(ctx, targets, args)
@@ -42,8 +62,10 @@ func (w *Workspace) VerifyCaches(ctx context.Context, location string, args []st
 		if verdicts = append(verdicts, found...); err != nil {
 			return verdicts, err
 		}
-		if len(found) == 0 && named == nil && (location != "" || len(w.Options.Caches) == 1) {
-			return nil, fmt.Errorf("no entries in %s", c)
+		if len(found) == 0 && len(targets) == 1 && !w.isAt(c, w.Home.Cache) { // the name may be mistyped
+			if _, err := c.Store.Stat(ctx, buildcache.Landmark); err != nil {
+				return nil, fmt.Errorf("no entries in %s", c)
+			}
 		}
 	}
 	return verdicts, nil
