@@ -100,7 +100,7 @@ func (w *Workspace) destination(o PushOptions, others []string) (*build.Destinat
 	if err != nil {
 		return nil, err
 	}
-	d := &build.Destination{Search: search, Push: search[0]}
+	d := &build.Destination{Search: search, Push: search[0], Format: o.Format}
 	if o.Unsigned {
 		if o.Key != "" {
 			return nil, errors.New("--unsigned and --key contradict each other; give one of them")
