@@ -28,6 +28,7 @@ import (
 const (
 	largestManifest = 4 << 20   // what the specification has every registry accept
 	largestTagList  = 256 << 20 // some registries send all tags as one page
+	mostTagPages    = 100_000
 
 	dockerManifestType = "application/vnd.docker.distribution.manifest.v2+json"
 )
@@ -72,6 +73,7 @@ func openRegistry(u *url.URL, opts OCIOptions) (*Registry, error) {
 		Client: client, Reference: ref, PlainHTTP: u.Scheme == "oci+http",
 		ManifestMediaTypes: []string{oci.MediaTypeImageManifest, dockerManifestType},
 		MaxMetadataBytes:   largestTagList,
+		TagListMaxPages:    mostTagPages,
 	}
 	// No manifest of ours has a subject, so the client need not read one before it deletes it.
 	return &Registry{repo}, repo.SetReferrersCapability(true)

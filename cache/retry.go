@@ -21,7 +21,7 @@ type finalError struct{ error }
 
 func (e finalError) Unwrap() error { return e.error }
 
-// A staleError is a cause of [ErrDenied] that renewed credentials may cure.
+// A staleError is a refusal that the next try may not meet, as with renewed credentials.
 type staleError struct{ error }
 
 func curable(err error) bool {

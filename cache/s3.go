@@ -18,6 +18,7 @@ type s3Store struct {
 	bucket      string
 	prefix      string         // empty, or ends in a slash
 	server      string         // "?endpoint=...", if the URL chose the server
+	region      string         // empty if the server is asked
 	credentials *s3Credentials // nil for anonymous access
 	landmark    landmark
 	located     sync.Once

@@ -76,11 +76,12 @@ func openS3(u *url.URL, opts S3Options, known string) (*s3Store, error) {
 	if s.credentials != nil {
 		provider = s.credentials
 	}
+	s.region = cmp.Or(opts.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), profile["region"])
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds:        credentials.New(provider),
 		Secure:       endpoint.Scheme == "https",
 		Transport:    s3Transport{patientTransport{transport}},
-		Region:       cmp.Or(opts.Region, os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), profile["region"]),
+		Region:       s.region,
 		BucketLookup: lookup,
 		MaxRetries:   1, // that is, one try: WithRetries sets the policy
 	})

@@ -36,7 +36,11 @@ func (s *s3Store) explain(answer minio.ErrorResponse) (kind, cause error) {
 	case minio.NoSuchBucket: // a mistake to report, not an empty store
 		return nil, fmt.Errorf("%s has no bucket %q; create it, or check the name and AWS_ENDPOINT_URL", s.core.EndpointURL(), s.bucket)
 	case "PermanentRedirect", minio.AuthorizationHeaderMalformed, minio.InvalidRegion:
-		return nil, fmt.Errorf("%w; set AWS_REGION, or add ?region=%s to the URL", cause, answer.Region)
+		cause = fmt.Errorf("%w; set AWS_REGION, or add ?region=%s to the URL", cause, answer.Region)
+		if s.region == "" && answer.Region != "" && answer.Code != "PermanentRedirect" {
+			cause = staleError{cause} // the client has noted the right one
+		}
+		return nil, cause
 	case "RequestTimeTooSkewed":
 		return nil, fmt.Errorf("%w; set this machine's clock", cause)
 	case "InvalidObjectState":

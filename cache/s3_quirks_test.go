@@ -204,6 +204,25 @@ func TestRegionIsAskedForOnce(t *testing.T) {
 	}
 }
 
+func TestRegionIsLearntFromARefusal(t *testing.T) {
+	testenv.ClearAWS(t)
+	t.Setenv("AWS_ACCESS_KEY_ID", "id")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
+	location := bucketURL + "?endpoint=" + serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Query().Has("location"):
+			s3Error(w, http.StatusForbidden, "AccessDenied")
+		case !strings.Contains(r.Header.Get("Authorization"), "/far/"):
+			w.Header().Set("X-Amz-Bucket-Region", "far")
+			s3Error(w, http.StatusBadRequest, "AuthorizationHeaderMalformed")
+		default:
+			fakeObject(w, r)
+		}
+	})
+	must(t, put(t, open(t, location), "x", ""))
+	wantError(t, put(t, open(t, location+"&region=near"), "x", ""), nil, "?region=far")
+}
+
 func TestRetryAfterIsHonoured(t *testing.T) {
 	t.Parallel()
 	start := time.Now()

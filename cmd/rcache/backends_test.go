@@ -16,7 +16,7 @@ func BenchmarkBackends(b *testing.B) {
 	env := testenv.Home(b, dir)
 	shell := func(script string, more ...string) *exec.Cmd {
 		cmd := exec.CommandContext(b.Context(), "sh", "-ec", script)
-		cmd.Dir, cmd.Env = dir, append(more, env...)
+		cmd.Dir, cmd.Env = dir, slices.Concat(env, more)
 		return cmd
 	}
 	run := func(b *testing.B, script string, more ...string) time.Duration {
