@@ -56,7 +56,7 @@ func newRootCommand() *cobra.Command {
 	flags.StringArrayVarP(&g.Scopes, "config-scope", "C", nil, "Spack configuration `DIR` (repeatable; last wins)")
 	flags.StringVarP(&g.Environment, "env", "e", "", "Spack environment, a `DIR` with spack.yaml")
 	flags.StringArrayVar(&g.Mirrors, "mirror", nil, "source mirror `URL` (repeatable)")
-	flags.StringArrayVar(&g.Caches, "cache", nil, "binary cache `URL`: a path, file:, s3: or http(s): (repeatable)")
+	flags.StringArrayVar(&g.Caches, "cache", nil, "binary cache `URL`: a path, file:, s3:, oci: or http(s): (repeatable)")
 	flags.StringVar(&g.Root, "root", "", "install tree `DIR`")
 	flags.BoolVar(&g.Offline, "offline", false, "use mirrors and caches only; never contact upstream")
 	flags.BoolVar(&g.NoChecksum, "no-checksum", false, "accept sources for which the recipe has no digest")
