@@ -68,8 +68,11 @@ func (n *Node) MarshalNode(format int) (json.RawMessage, error) {
 		return nil, fmt.Errorf("%s cannot be written in spec format %d", n.Short(), format)
 	}
 	version, _ := compiler.Versions.Single()
-	out.Compiler, out.Annotations = &compilerJSON{n.LegacyCompilerName(), version.String()}, nil
-	return json.Marshal(out)
+	out.Compiler = &compilerJSON{n.LegacyCompilerName(), version.String()}
+	return json.Marshal(struct {
+		nodeJSON
+		Hidden *annotationsJSON `json:"annotations,omitempty"`
+	}{nodeJSON: out})
 }
 
 // LegacyCompilerName returns what Spack 0.x calls the [Node.LegacyCompiler], such as clang for llvm, or "".

@@ -24,7 +24,8 @@ type pushedLine struct {
 func newPushCommand(g *globals) *cobra.Command {
 	var options workspace.PushOptions
 	var tree workspace.TreeOptions
-	var prefix string
+	var spack workspace.SpackPushOptions
+	var prefix, spackStore string
 	cmd := &cobra.Command{
 		Use:   "push {--prefix DIR NAME@VERSION | --spack-store DIR [SPEC...]}",
 		Short: "Cache a tree that was built elsewhere, or what Spack has installed",
@@ -40,7 +41,11 @@ They keep their hashes. What the cache has already is passed over.`,
   rcache push --prefix ./unpacked/opt/rocm-6.1.2 --built-at /opt/rocm-6.1.2 rocm@6.1.2
   rcache push --spack-store ~/spack/opt/spack rocminfo --cache s3://bucket/cache`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			tree.PushOptions = options
+			tree.PushOptions, spack.PushOptions = options, options
+			spack.Report = func(entry *buildcache.Entry, fresh bool) error { return printPushed(cmd, g, entry, fresh) }
+			if spackStore != "" {
+				return w.PushSpackStore(cmd.Context(), spackStore, args, spack)
+			}
 			if prefix == "" || len(args) == 0 {
 				return errors.New("give the tree and its name: rcache push --prefix DIR NAME@VERSION; or Spack's tree: rcache push --spack-store DIR")
 			}
@@ -56,6 +61,12 @@ They keep their hashes. What the cache has already is passed over.`,
 	flags.StringArrayVar(&tree.BuiltAt, "built-at", nil, "the `PATH` that the tree was built for, if it is elsewhere now (repeatable)")
 	flags.BoolVar(&tree.KeepStrings, "keep-strings", false, "leave the old prefix in binary data, so that the tree fits under any root")
 	addFormatFlag(cmd, &options.Format)
+	flags.StringVar(&spackStore, "spack-store", "", "Spack's install tree, a `DIR`")
+	flags.BoolVar(&spack.Force, "force", false, "with --spack-store, replace the entries that the cache has")
+	flags.BoolVar(&spack.Private, "private", false, "with --spack-store, push even what a recipe forbids to redistribute")
+	for _, forTrees := range []string{"prefix", "built-at", "keep-strings"} {
+		cmd.MarkFlagsMutuallyExclusive("spack-store", forTrees)
+	}
 	addPushFlags(cmd, &options)
 	return cmd
 }
