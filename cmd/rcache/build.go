@@ -2,16 +2,19 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"rcache/internal/build"
+	"rcache/internal/ci"
 	"rcache/internal/workspace"
 )
 
 func newBuildCommand(g *globals) *cobra.Command {
 	var options workspace.BuildOptions
+	var summaries ci.Summaries
 	cmd := &cobra.Command{
 		Use:   "build [SPEC...]",
 		Short: "Build what the cache lacks, sign it and push it",
@@ -25,17 +28,24 @@ checked before the first build starts.`,
   rcache build -e ./env --cache s3://bucket/cache --key env://SIGNING_KEY`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			var printErr error
+			var results []ci.Result
 			options.Report = func(outcome build.Outcome) {
 				printErr = cmp.Or(printErr, printLines(cmd, g, outcomeLine, outcome))
+				results = append(results, ci.ResultOf(outcome))
 			}
 			_, _, err := w.Build(cmd.Context(), args, options)
-			return cmp.Or(err, printErr)
+			return errors.Join(cmp.Or(err, printErr), summaries.Write(results))
 		}),
 	}
 	addBuildFlags(cmd, &options)
 	addSiteFlag(cmd, g)
-	cmd.Flags().BoolVar(&options.Rebuild, "rebuild", false, "build the named packages even if cached, as a higher revision")
+	addRebuildFlag(cmd, &options)
+	addSummaryFlags(cmd, &summaries)
 	return cmd
+}
+
+func addRebuildFlag(cmd *cobra.Command, options *workspace.BuildOptions) {
+	cmd.Flags().BoolVar(&options.Rebuild, "rebuild", false, "build the named packages even if cached, as a higher revision")
 }
 
 func outcomeLine(o build.Outcome) string { return fmt.Sprintf("%-8s  %s", o.Status, o.Ref) }

@@ -62,6 +62,8 @@ type Builder struct {
 	jobs  *jobserver
 	slots chan struct{}
 
+	unreachable sync.Map // the caches that are asked no more
+
 	mu      sync.Mutex
 	entries map[string]*buildcache.Entry // by hash
 	faults  map[string]error
@@ -100,9 +102,10 @@ type Outcome struct {
 	// Seconds is how long a build took, whether or not it succeeded.
 	Seconds float64 `json:"seconds,omitempty"`
 
-	Entry   *buildcache.Entry `json:"-"` // if it is built or cached
-	Excerpt []string          `json:"-"` // of the log of a failure
-	Blocked bool              `json:"-"` // it failed without being tried
+	Entry   *buildcache.Entry   `json:"-"` // if it is built or cached
+	Used    []*buildcache.Entry `json:"-"` // what it was built with
+	Excerpt []string            `json:"-"` // of the log of a failure
+	Blocked bool                `json:"-"` // it failed without being tried
 }
 
 // hasEntry reports whether a node is built and cached at all.

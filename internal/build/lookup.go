@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -50,39 +51,68 @@ func (b *Builder) mustRebuild(node *spec.Node) bool {
 	return b.Rebuild && b.isRoot(node) && (b.Only == nil || b.isAssigned(node))
 }
 
-// cached returns a node's entry if it verifies, is whole, and was built from
-// today's inputs. passOver is told of each other entry of that hash.
+// cached returns a node's entry if it verifies, is whole, was built from today's
+// inputs, and no cache supersedes it. passOver is told of each other entry of that hash.
 func (b *Builder) cached(ctx context.Context, node *spec.Node, passOver func(*buildcache.Cache, error)) (*buildcache.Entry, error) {
 	to, err := b.destination(node)
 	if err != nil {
 		return nil, err
 	}
+	var candidates []*buildcache.Entry
 	for _, c := range to.Search {
-		if c == to.Push && to.Staging && b.isAssigned(node) {
+		if _, down := b.unreachable.Load(c); down || c == to.Push && to.Staging && b.isAssigned(node) {
 			continue
 		}
-		entry, err := c.Find(ctx, buildcache.RefOf(node))
-		if err == nil {
-			err = b.checkCurrent(ctx, entry, node)
+		find := c.Find
+		if len(candidates) > 0 { // what Spack has written supersedes nothing
+			find = c.Entry
+		}
+		entry, err := find(ctx, buildcache.RefOf(node))
+		if err == nil && entry.Withdrawn == "" {
+			err = b.checkInputs(entry, node)
 		}
 		switch {
 		case err == nil:
-			return entry, nil
+			candidates = append(candidates, entry)
 		case ctx.Err() != nil, c == to.Push && errors.Is(err, cache.ErrUnreachable):
 			return nil, err
-		case !errors.Is(err, cache.ErrNotFound):
+		case errors.Is(err, cache.ErrUnreachable) && len(candidates) > 0:
+			b.unreachable.Store(c, true) // or each package would wait for it
+			passOver(c, err)
+		case !errors.Is(err, cache.ErrNotFound) && len(candidates) == 0:
 			passOver(c, err)
 		}
 	}
+	for len(candidates) > 0 {
+		entry := buildcache.Latest(candidates)
+		err := b.checkCurrent(ctx, entry, node)
+		switch {
+		case err == nil:
+			return entry, nil
+		case ctx.Err() != nil, entry.Cache == to.Push && errors.Is(err, cache.ErrUnreachable):
+			return nil, err
+		}
+		if passOver(entry.Cache, err); entry.Withdrawn != "" {
+			break
+		}
+		candidates = slices.DeleteFunc(candidates, func(e *buildcache.Entry) bool { return e == entry })
+	}
 	return nil, nil
+}
+
+func (b *Builder) checkInputs(entry *buildcache.Entry, node *spec.Node) error {
+	if !entry.MadeBySpack() && entry.InputDigest != b.Inputs[node].Digest() {
+		return fmt.Errorf("%s in %s was built from other recipe inputs than today's", entry.Ref, entry.Cache)
+	}
+	return nil
 }
 
 func (b *Builder) checkCurrent(ctx context.Context, entry *buildcache.Entry, node *spec.Node) error {
 	if entry.Withdrawn != "" {
 		return fmt.Errorf("%s was withdrawn from %s: %s", entry.Ref, entry.Cache, entry.Withdrawn)
 	}
-	if !entry.MadeBySpack() && entry.InputDigest != b.Inputs[node].Digest() {
-		return fmt.Errorf("%s in %s was built from other recipe inputs than today's", entry.Ref, entry.Cache)
+	if err := b.checkInputs(entry, node); err != nil {
+		return err
 	}
 	return entry.CheckPresent(ctx)
 }

@@ -84,6 +84,12 @@ func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string
 	}
 	if outcome.Status == Built {
 		outcome.Log, outcome.Seconds = b.Places.log(node), outcome.Entry.BuildSeconds
+		entries := b.knownEntries()
+		for _, dep := range UsedToBuild(node) {
+			if entries[dep.Hash] != nil {
+				outcome.Used = append(outcome.Used, entries[dep.Hash])
+			}
+		}
 	}
 	b.report(outcome)
 	return nil

@@ -62,10 +62,8 @@ func (b *Builder) findOnly(ctx context.Context) ([]*spec.Node, error) {
 		}
 		added = slices.DeleteFunc(fresh, func(n *spec.Node) bool { return mine[n.Hash] || !b.lacks(n) })
 		for _, node := range added {
-			if to, err := b.destination(node); err != nil {
-				return nil, err
-			} else if !to.InHome {
-				return nil, fmt.Errorf("%s is not in %s, and it is not this job's to build; run the job that builds it, or plan again", node.Short(), to.Search)
+			if !b.StaysInHome(node) {
+				return nil, fmt.Errorf("%s is not in %s, and it is not this job's to build; run the job that builds it, or plan again", node.Short(), b.Public.Search)
 			}
 		}
 	}
@@ -106,4 +104,10 @@ func (b *Builder) withoutUnneeded(nodes []*spec.Node) []*spec.Node {
 // isAssigned reports whether a node is one of Only.
 func (b *Builder) isAssigned(node *spec.Node) bool {
 	return slices.ContainsFunc(b.Only, func(n *spec.Node) bool { return n.Hash == node.Hash })
+}
+
+// StaysInHome reports whether a node that was looked up is pushed to the home's own cache.
+func (b *Builder) StaysInHome(node *spec.Node) bool {
+	to, err := b.destination(node)
+	return err == nil && to.InHome
 }

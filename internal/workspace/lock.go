@@ -85,3 +85,8 @@ func findRoot(lock *spec.Lock, s *spec.Spec, from string) *spec.Node {
 	}
 	return nil
 }
+
+// WriteFile replaces a file in one step, and makes its folder.
+func WriteFile(ctx context.Context, path string, data []byte) error {
+	return writeFile(ctx, path, data)
+}

@@ -1,0 +1,154 @@
+// Package ci spreads the builds that caches lack over the jobs of Slurm, GitLab
+// or GitHub, and gathers what those jobs report. See docs/ci.md.
+package ci
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"rcache/buildcache"
+	"rcache/internal/build"
+	"rcache/internal/inputs"
+	"rcache/spec"
+)
+
+// The statuses that a package has before its build, beside cached and external.
+const (
+	Missing   build.Status = "missing"
+	Submitted build.Status = "submitted"
+	Queued    build.Status = "queued" // by an earlier run
+)
+
+// A Plan has each package of a graph, dependencies first.
+type Plan []*Package
+
+// A Package is what a plan says of one package.
+type Package struct {
+	buildcache.Ref
+	Status build.Status `json:"status"`
+	Reason string       `json:"reason,omitempty"` // why it is missing
+	// Seconds is how long its build took or, if it is missing, the closest earlier one. It is 0 if none is on record.
+	Seconds  float64  `json:"seconds,omitempty"`
+	Needs    []string `json:"needs,omitempty"` // the hashes of the missing packages that its build uses
+	Critical bool     `json:"critical,omitempty"`
+	Rebuild  bool     `json:"rebuild,omitempty"` // it is to supersede a good entry
+
+	InputDigest string     `json:"input_digest,omitempty"`
+	Node        *spec.Node `json:"-"`
+}
+
+// NewPlan lists what a survey found. [Plan.Explain] completes it.
+func NewPlan(survey *build.Survey, lists map[*spec.Node]inputs.List) Plan {
+	missing := map[string]bool{}
+	for _, node := range survey.Missing {
+		missing[node.Hash] = true
+	}
+	plan := make(Plan, len(survey.Nodes))
+	for i, node := range survey.Nodes {
+		p := &Package{Ref: buildcache.RefOf(node), Status: build.External, Node: node}
+		if entry := survey.Entries[node.Hash]; entry != nil {
+			p.Status, p.Seconds = build.Cached, entry.BuildSeconds
+		} else if missing[node.Hash] {
+			p.Status, p.InputDigest = Missing, lists[node].Digest()
+			for _, dep := range build.UsedToBuild(node) {
+				if missing[dep.Hash] && !slices.Contains(p.Needs, dep.Hash) {
+					p.Needs = append(p.Needs, dep.Hash)
+				}
+			}
+		}
+		plan[i] = p
+	}
+	return plan
+}
+
+// With returns the packages of one status.
+func (plan Plan) With(status build.Status) Plan {
+	return slices.DeleteFunc(slices.Clone(plan), func(p *Package) bool { return p.Status != status })
+}
+
+// estimator returns how long a build may take. One that is not on record counts as the median of those that are.
+func (plan Plan) estimator() func(*Package) float64 {
+	var known []float64
+	for _, p := range plan {
+		if p.Seconds > 0 {
+			known = append(known, p.Seconds)
+		}
+	}
+	typical := 1.0
+	if slices.Sort(known); len(known) > 0 {
+		typical = known[len(known)/2]
+	}
+	return func(p *Package) float64 { return cmp.Or(p.Seconds, typical) }
+}
+
+// criticalPath returns the chain of missing packages that takes longest, in the order of their builds.
+func (plan Plan) criticalPath() (path Plan) {
+	type chain struct {
+		last    *Package
+		before  *chain
+		seconds float64
+	}
+	estimate := plan.estimator()
+	chains, longest := map[string]*chain{}, &chain{}
+	for _, p := range plan.With(Missing) {
+		c := &chain{last: p}
+		for _, hash := range p.Needs {
+			if chains[hash].seconds > c.seconds {
+				c.before, c.seconds = chains[hash], chains[hash].seconds
+			}
+		}
+		c.seconds += estimate(p)
+		if chains[p.Hash] = c; c.seconds > longest.seconds {
+			longest = c
+		}
+	}
+	for c := longest; c != nil && c.last != nil; c = c.before {
+		path = append(path, c.last)
+	}
+	slices.Reverse(path)
+	return path
+}
+
+// Describe sums a plan up in a few lines.
+func (plan Plan) Describe() string {
+	missing := plan.With(Missing)
+	text := fmt.Sprintf("%d cached, %d external, %d to build", len(plan.With(build.Cached)), len(plan.With(build.External)), len(missing))
+	if len(missing) == 0 {
+		return text
+	}
+	var steps []string
+	path := slices.DeleteFunc(slices.Clone(missing), func(p *Package) bool { return !p.Critical })
+	for _, p := range path {
+		if steps = append(steps, p.Name); p.Seconds > 0 {
+			steps[len(steps)-1] += " " + duration(p.Seconds)
+		}
+	}
+	return fmt.Sprintf("%s (%s)\ncritical path (%s): %s", text, missing.recordedTime(), path.recordedTime(), strings.Join(steps, " > "))
+}
+
+func (plan Plan) recordedTime() string {
+	seconds, unknown := 0.0, 0
+	for _, p := range plan {
+		if seconds += p.Seconds; p.Seconds == 0 {
+			unknown++
+		}
+	}
+	switch unknown {
+	case 0:
+		return duration(seconds)
+	case len(plan):
+		return "no times on record"
+	}
+	return fmt.Sprintf("%s, and %d with no time on record", duration(seconds), unknown)
+}
+
+func duration(seconds float64) string {
+	d := time.Duration(seconds * float64(time.Second))
+	if d < 10*time.Second {
+		return fmt.Sprintf("%.1fs", seconds)
+	}
+	return d.Round(time.Second).String()
+}

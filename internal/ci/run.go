@@ -1,0 +1,183 @@
+package ci
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"rcache/cache"
+	"rcache/internal/build"
+	"rcache/spec"
+)
+
+const (
+	runFile    = "run.json"
+	runFormat  = 1
+	jobsFolder = "jobs"
+	reportFile = "report.json"
+
+	// The jobs before and after those that build. No package's job has these names, which lack a hash.
+	planJob   = "plan"
+	finishJob = "finish"
+)
+
+// A Run is a plan that is split into jobs. Its folder tells each job what to build, and takes what the jobs report.
+type Run struct {
+	Format int        `json:"format"`
+	ID     string     `json:"id"`
+	Lock   *spec.Lock `json:"-"`
+	Plan   Plan       `json:"packages"`
+	Jobs   []*Job     `json:"jobs"`
+
+	NoPush bool `json:"no_push,omitempty"` // jobs write to no shared cache, and use no key
+	// ReleaseKey is a file that builds may not read, though their jobs are not told to sign with it.
+	ReleaseKey string `json:"release_key,omitempty"`
+
+	Dir string `json:"-"`
+}
+
+type storedRun struct {
+	*Run
+	Lock json.RawMessage `json:"lock"`
+}
+
+// NewRun returns a run with a new id, and no folder yet.
+func NewRun(roots []spec.Root, plan Plan, jobs []*Job) *Run {
+	id := time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:10])
+	return &Run{Format: runFormat, ID: id, Lock: &spec.Lock{Roots: roots}, Plan: plan, Jobs: jobs}
+}
+
+// encode leaves out what only explains the plan, as a pipeline carries the result.
+func (r *Run) encode() ([]byte, error) {
+	lock, err := r.Lock.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	lean := *r
+	lean.Plan = nil
+	for _, p := range r.Plan {
+		lean.Plan = append(lean.Plan, &Package{Ref: p.Ref, Status: p.Status, Rebuild: p.Rebuild, InputDigest: p.InputDigest})
+	}
+	return json.Marshal(storedRun{&lean, lock})
+}
+
+// Save writes the run to its folder.
+func (r *Run) Save(ctx context.Context) error {
+	data, err := r.encode()
+	if err != nil {
+		return err
+	}
+	return r.write(ctx, runFile, data)
+}
+
+// write replaces a file of the run in one step.
+func (r *Run) write(ctx context.Context, name string, data []byte) error {
+	dir, err := cache.OpenDir(r.Dir)
+	if err != nil {
+		return err
+	}
+	return dir.Put(context.WithoutCancel(ctx), name, bytes.NewReader(data), int64(len(data)))
+}
+
+// OpenRun reads the run in a folder.
+func OpenRun(dir string) (*Run, error) {
+	file := filepath.Join(dir, runFile)
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return nil, fmt.Errorf("%w; --run-dir takes the folder of a run that `rcache ci submit` or `generate` has planned", err)
+	}
+	stored := storedRun{Run: &Run{}}
+	if err = json.Unmarshal(data, &stored); err == nil {
+		err = stored.link()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; plan the run again", file, err)
+	}
+	stored.Dir, err = filepath.Abs(dir)
+	return stored.Run, err
+}
+
+// link gives each package its node, and checks all that will name a file.
+func (s storedRun) link() (err error) {
+	if s.Format != runFormat {
+		return fmt.Errorf("it has format %d, and this rcache reads format %d", s.Format, runFormat)
+	}
+	if s.Run.Lock, err = spec.ParseLock(s.Lock); err != nil {
+		return err
+	}
+	nodes := map[string]*spec.Node{}
+	for _, node := range build.Distinct(s.Run.Lock.Nodes()...) {
+		nodes[node.Hash] = node
+	}
+	planned := map[string]bool{}
+	for _, p := range s.Plan {
+		if p == nil || nodes[p.Hash] == nil {
+			return errors.New("its lock lacks one of its packages")
+		}
+		p.Node, planned[p.Hash] = nodes[p.Hash], true
+	}
+	isName := regexp.MustCompile(`^[\w~][\w.~+-]*$`).MatchString
+	isBroken := func(job *Job) bool {
+		return job == nil || !isName(job.Name) || slices.ContainsFunc(job.Packages, func(hash string) bool { return !planned[hash] })
+	}
+	if !isName(s.ID) || slices.ContainsFunc(s.Jobs, isBroken) {
+		return errors.New("its id or one of its jobs is damaged")
+	}
+	return nil
+}
+
+// Job returns the job of a name.
+func (r *Run) Job(name string) (*Job, error) {
+	i := slices.IndexFunc(r.Jobs, func(job *Job) bool { return job.Name == name })
+	if i < 0 {
+		return nil, fmt.Errorf("the run in %s has no job %q", r.Dir, name)
+	}
+	return r.Jobs[i], nil
+}
+
+// PackagesOf returns what a job builds.
+func (r *Run) PackagesOf(job *Job) Plan {
+	return slices.DeleteFunc(slices.Clone(r.Plan), func(p *Package) bool { return !slices.Contains(job.Packages, p.Hash) })
+}
+
+// NodesOf returns the nodes of what a job builds.
+func (r *Run) NodesOf(job *Job) (nodes []*spec.Node) {
+	for _, p := range r.PackagesOf(job) {
+		nodes = append(nodes, p.Node)
+	}
+	return nodes
+}
+
+// JobDir returns the folder of a job's report and logs.
+func (r *Run) JobDir(job *Job) string {
+	return filepath.Join(cmp.Or(job.AdoptedFrom, r.Dir), jobPath(job.Name))
+}
+
+func jobPath(name string, file ...string) string {
+	return path.Join(jobsFolder, name, path.Join(file...))
+}
+
+// StagingFolder is the part of a staging cache that this run alone uses.
+func (r *Run) StagingFolder() string { return "run-" + r.ID }
+
+// JobsByHash returns the job of each package that has one.
+func (r *Run) JobsByHash() map[string]*Job {
+	jobs := map[string]*Job{}
+	for _, job := range r.Jobs {
+		for _, hash := range job.Packages {
+			jobs[hash] = job
+		}
+	}
+	return jobs
+}
