@@ -1,0 +1,124 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/buildcache"
+	"rcache/internal/testenv"
+	"rcache/internal/workspace"
+	"rcache/spec"
+)
+
+// BenchmarkCachedEnvironment times ci plan and build for a locked environment of 500 packages or more, all cached on MinIO.
+func BenchmarkCachedEnvironment(b *testing.B) {
+	b.Run("generated", func(b *testing.B) {
+		repo := b.TempDir()
+		timeCached(b, repo, generateRecipes(b, repo, 500))
+	})
+	b.Run("public", func(b *testing.B) {
+		timeCached(b, testenv.SpackPackages(b), strings.Fields(`r-tidyverse r-caret r-shiny r-devtools py-pandas py-matplotlib py-ipython
+			py-sphinx py-pytest py-scikit-learn petsc netcdf-c hdf5 gtkplus`))
+	})
+}
+
+// generateRecipes gives each package up to three earlier ones as dependencies, and returns all names.
+func generateRecipes(b *testing.B, repo string, count int) (names []string) {
+	dice := rand.New(rand.NewPCG(1, 1))
+	write(b, filepath.Join(repo, "repo.yaml"), "repo:\n  namespace: test\n")
+	for n := range count {
+		text := fmt.Sprintf("from spack.package import *\n\n\nclass P%d(CMakePackage):\n    url = \"file:///absent/p-1.0.tar.gz\"\n    version(\"1.0\", sha256=\"%064x\")\n", n, n)
+		for range min(n, 3) {
+			text += fmt.Sprintf("    depends_on(\"p%d\")\n", dice.IntN(n))
+		}
+		names = append(names, fmt.Sprint("p", n))
+		write(b, filepath.Join(repo, "packages", names[n], "package.py"), text)
+	}
+	return names
+}
+
+func write(b *testing.B, path, text string) {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(text), 0o666)); err != nil {
+		b.Fatal(err)
+	}
+}
+
+func timeCached(b *testing.B, repo string, specs []string) {
+	dir, server := b.TempDir(), testenv.StartMinIO(b)
+	server.Setenv(b)
+	for _, variable := range testenv.Home(b, dir) {
+		name, value, _ := strings.Cut(variable, "=")
+		b.Setenv(name, value)
+	}
+	options := workspace.Options{Repos: []string{repo}, Environment: dir, Caches: []string{"s3://" + testenv.Bucket}, Offline: true, Jobs: 2}
+	write(b, filepath.Join(dir, "spack.yaml"), "spack:\n  specs: ["+strings.Join(specs, ", ")+"]\n")
+	packages := fillCache(b, options)
+	for _, delay := range []time.Duration{0, 50 * time.Millisecond} {
+		if delay > 0 {
+			b.Setenv("AWS_ENDPOINT_URL", testenv.StartProxy(b, server.Endpoint, testenv.Faults{Delay: delay}).URL)
+		}
+		for _, command := range []string{"ci plan", "build"} {
+			b.Run(fmt.Sprintf("%s/delay=%v", command, delay), func(b *testing.B) {
+				var cpu time.Duration
+				for b.Loop() {
+					cmd := exec.Command("rcache", append(strings.Fields(command), "--offline", "--repo", repo, "-e", dir, "--cache", options.Caches[0])...)
+					out, err := cmd.CombinedOutput()
+					if cached := strings.Count("\n"+string(out), "\ncached "); err != nil || cached != packages {
+						b.Fatalf("%d of %d cached: %v\n%s", cached, packages, err, out)
+					}
+					cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+				}
+				b.ReportMetric(float64(packages), "packages")
+				b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
+			})
+		}
+	}
+}
+
+// fillCache locks the environment and pushes a stand-in for each build. Every third has
+// so many files that its member table is an object of its own, as those of large packages are.
+func fillCache(b *testing.B, options workspace.Options) (count int) {
+	if out, err := exec.Command("rcache", "key", "create").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	w := testenv.Must(workspace.Open(b.Context(), options))
+	w.Messages = io.Discard
+	plan, err := w.Resolve(b.Context(), nil, workspace.ResolveOptions{Fresh: true})
+	if err != nil {
+		b.Fatal(err)
+	}
+	to, signer, trees := testenv.Must(w.Caches())[0], testenv.Must(w.Signer("", false)), b.TempDir()
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, node := range spec.PostOrder(spec.AllTypes, plan.Nodes()...) {
+		if node.External != nil || node.Name == "compiler-wrapper" {
+			continue
+		}
+		count++
+		pkg := buildcache.Package{Dir: filepath.Join(trees, node.Hash), Node: node, InputDigest: plan.Inputs[node].Digest(), BuildTime: time.Minute}
+		for _, input := range plan.Inputs[node] {
+			pkg.Inputs = append(pkg.Inputs, buildcache.Input(input))
+		}
+		for file := range []int{300, 1, 1}[count%3] {
+			write(b, filepath.Join(pkg.Dir, fmt.Sprint(file)), fmt.Sprint(node.Hash, file))
+		}
+		group.Go(func() error {
+			_, err := to.Push(b.Context(), pkg, signer, buildcache.Transfer{Jobs: 1})
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		b.Fatal(err)
+	}
+	return count
+}
