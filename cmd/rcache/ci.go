@@ -153,6 +153,7 @@ cached or built.`,
 		}),
 	}
 	addPushFlags(cmd, &o.PushOptions)
+	addFormatFlag(cmd, &o.Format)
 	addStagingFlags(cmd, &o)
 	addSummaryFlags(cmd, &files)
 	cmd.Flags().StringVar(&o.RunDir, "run-dir", runDirName, "the run's `DIR`")

@@ -76,8 +76,8 @@ func (f *generateFlags) check() error {
 		return errors.New("give --engine gitlab or --engine github; for slurm, use ci submit")
 	case f.engine == "gitlab" && (f.matrices || f.waves != 0):
 		return errors.New("--matrices and --waves are for --engine github")
-	case !filepath.IsLocal(f.RunDir):
-		return fmt.Errorf("--run-dir %s: give a relative path in the checkout, where artifacts must be", f.RunDir)
+	case !filepath.IsLocal(f.RunDir) || !ci.IsPlain(f.RunDir):
+		return fmt.Errorf("--run-dir %s: give a relative path in the checkout, where artifacts must be, without special characters", f.RunDir)
 	case f.MaxJobs != 0 && f.MaxJobs <= ci.OwnJobs:
 		return fmt.Errorf("--max-jobs %d: %d plan and report, so give %d or more", f.MaxJobs, ci.OwnJobs, ci.OwnJobs+1)
 	case f.engine == "github" && f.MaxJobs > ci.GitHubJobs:

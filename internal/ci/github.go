@@ -1,6 +1,7 @@
 package ci
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -192,6 +193,10 @@ func expression(code string) string { return "${{ " + code + " }}" }
 // placed says where a job without a matrix runs.
 func placed(job Document, settings config.CIJob) Document {
 	job.with("runs-on", texts(runnerLabels(settings)...))
+	if len(settings.Tags) > 0 { // linters take a plain label that is not GitHub's own for a mistake
+		labels, _ := json.Marshal(settings.Tags) // it holds only text
+		job.withText("runs-on", expression("fromJSON('"+strings.ReplaceAll(string(labels), "'", "''")+"')"))
+	}
 	if settings.Image != nil {
 		job.withText("container", imageName(settings))
 	}

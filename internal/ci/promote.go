@@ -13,6 +13,7 @@ import (
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/build"
+	"rcache/internal/progress"
 	"rcache/verify"
 )
 
@@ -32,6 +33,9 @@ func StagedAs(built build.Outcome) *Staged {
 type Promotion struct {
 	Staging *buildcache.Cache
 	Release *build.Destination
+
+	Jobs     int
+	Progress *progress.Reporter
 }
 
 // Promote signs and copies each entry that is as its job has reported it, and records the
@@ -82,10 +86,13 @@ func (p Promotion) Promote(ctx context.Context, r *Run) error {
 			p.yield(ctx, byHash[outcome.Hash], planned)
 		}
 	}
-	if Failures(report.Results) == nil {
-		p.emptyStaging(ctx)
-	} else {
+	failed := Failures(report.Results) != nil
+	if failed {
 		err = nil // the report has each cause
+	}
+	promoted := slices.DeleteFunc(signed, func(e *buildcache.Entry) bool { return !byHash[e.Hash].Promoted })
+	if err = errors.Join(err, p.Release.Finish(ctx, promoted, p.Jobs, p.Progress)); err == nil && !failed {
+		p.emptyStaging(ctx)
 	}
 	return errors.Join(err, r.WriteReport(ctx, &Job{Name: finishJob}, report))
 }
@@ -160,6 +167,6 @@ func (p Promotion) emptyStaging(ctx context.Context) {
 		})
 	}
 	if err := deleting.Wait(); err != nil {
-		p.Staging.Warn(fmt.Errorf("%s is no longer needed, but stays: %w", p.Staging, err))
+		p.Progress.Printf("warning: %s is no longer needed, but stays: %v", p.Staging, err)
 	}
 }

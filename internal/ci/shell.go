@@ -32,13 +32,13 @@ func (c Commands) lastKind() config.JobKind {
 
 var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w@%+=:,./-]+$`) })
 
-// shellLine quotes words for a POSIX shell. A dollar sign stands outside the
-// quotes, so that no engine finds one of its own expressions there.
+// shellLine quotes words for a POSIX shell. A dollar sign stands outside the quotes, so that no
+// engine finds one of its own expressions there, and a backquote is spelled out, as runners echo each line.
 func shellLine(words ...string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
-		if !plainWord().MatchString(word) {
-			quoted[i] = "'" + strings.NewReplacer("'", `'\''`, "$", `'\$'`, "`", "'\\`'").Replace(word) + "'"
+		if !IsPlain(word) {
+			quoted[i] = "'" + strings.NewReplacer("'", `'\''`, "$", `'\$'`, "`", `'"$(printf '\140')"'`).Replace(word) + "'"
 		}
 	}
 	return strings.Join(quoted, " ")
@@ -46,3 +46,6 @@ func shellLine(words ...string) string {
 
 // isExpression reports a value that only GitHub can work out, such as a secret.
 func isExpression(value string) bool { return strings.Contains(value, "${{") }
+
+// IsPlain reports whether text means the same to a shell and to every engine.
+func IsPlain(text string) bool { return plainWord().MatchString(text) }

@@ -39,7 +39,7 @@ func (w *Workspace) builderOptions(o CIOptions) BuildOptions {
 		w.Options.Caches, o.To = append([]string{o.To}, w.cacheLocations()...), ""
 	}
 	if o.NoPush || o.Staging != "" {
-		o.Key, o.Unsigned = "", false
+		o.Key, o.Unsigned, o.Format = "", false, ""
 	}
 	return o.BuildOptions
 }
@@ -187,7 +187,7 @@ func (w *Workspace) prepareStaging(ctx context.Context, run *ci.Run, builder *bu
 	if signer != nil && !slices.ContainsFunc(builder.Public.Push.Policy.Keys(), func(k *verify.PublicKey) bool { return k.ID() == signer.Public().ID() }) {
 		return "", errors.New("the builders would not trust what the release key has signed; run `rcache key trust` on its public half")
 	}
-	if err := release.Push.CheckWritable(ctx); err != nil {
+	if err := release.CheckWritable(ctx); err != nil {
 		return "", err
 	}
 	if _, err := os.Stat(o.Key); err == nil {

@@ -88,5 +88,5 @@ func (w *Workspace) CIFinish(ctx context.Context, run *ci.Run, o CIOptions) erro
 		return err
 	}
 	paceCollector(archiveGCPercent)
-	return ci.Promotion{Staging: staging, Release: release}.Promote(ctx, run)
+	return ci.Promotion{Staging: staging, Release: release, Jobs: w.Options.Jobs, Progress: w.Progress()}.Promote(ctx, run)
 }
