@@ -34,8 +34,7 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 	if o.DryRun && o.Build != nil {
 		return nil, errors.New("--dry-run and --build contradict each other; `rcache ci plan` says what would be built")
 	}
-	installer := store.Installer{Layout: store.Layout{Root: w.Config.Root}, Jobs: w.Options.Jobs, Progress: w.Progress()}
-	installer.Compiler = func(pkg, language string) string { return w.localCompiler(ctx, pkg, language) }
+	installer := w.installer(ctx)
 	if err := installer.Check(); err != nil {
 		return nil, err
 	}
@@ -53,8 +52,8 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 	paceCollector(archiveGCPercent)
 	if o.DryRun {
 		err = installer.Plan(ctx, choice.Items)
-	} else {
-		err = installer.Install(ctx, choice.Items)
+	} else if err = installer.Install(ctx, choice.Items); err == nil {
+		err = w.afterInstall(ctx, choice.Roots)
 	}
 	if err != nil {
 		return nil, err
@@ -172,35 +171,14 @@ func (w *Workspace) inLock(lock *spec.Lock, specs []*spec.Spec) (found []*spec.N
 // Location returns the one installed package that args describe. With an
 // environment, only the packages of its lock count.
 func (w *Workspace) Location(args []string) (store.Installed, error) {
-	want, err := oneSpec(args)
+	if _, err := oneSpec(args); err != nil {
+		return store.Installed{}, err
+	}
+	found, err := w.Select(args, false)
 	if err != nil {
 		return store.Installed{}, err
 	}
-	found, err := store.Find(w.Config.Root, want)
-	if err != nil {
-		return store.Installed{}, err
-	}
-	lock, err := w.Lock()
-	if err != nil {
-		return store.Installed{}, err
-	}
-	if lock != nil {
-		locked := spec.PostOrder(spec.AllTypes, lock.Nodes()...)
-		found = slices.DeleteFunc(found, func(i store.Installed) bool {
-			return !slices.ContainsFunc(locked, func(n *spec.Node) bool { return n.Hash == i.Node.Hash })
-		})
-	}
-	switch len(found) {
-	case 0:
-		return store.Installed{}, fmt.Errorf("%s is not installed in %s; install it, or name another tree with --root", want, w.Config.Root)
-	case 1:
-		return found[0], nil
-	}
-	var choices strings.Builder
-	for _, i := range found {
-		fmt.Fprintf(&choices, "\n  /%.7s %s", i.Node.Hash, i.Node)
-	}
-	return store.Installed{}, fmt.Errorf("%s matches %d installed packages; add a version, a variant or a hash:%s", want, len(found), &choices)
+	return found[0], nil
 }
 
 func oneSpec(args []string) (*spec.Spec, error) {
