@@ -34,7 +34,7 @@ func LoadSigner(ctx context.Context, ref string) (Signer, error) {
 
 func isManaged(ref string) bool {
 	scheme, _, found := strings.Cut(ref, "://")
-	return found && scheme != "env" && scheme != "" && !strings.ContainsAny(scheme, "/ \n")
+	return found && scheme != "env" && scheme != "file" && scheme != "" && !strings.ContainsAny(scheme, "/ \n")
 }
 
 // schemeOf leaves out the rest of ref, which for some services holds a PIN or a token.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -38,11 +39,17 @@ var signerKeys = []string{"keys", "identities", "trusted_root", "threshold"}
 // policies returns one policy for each cache in a file, and last the file's general one.
 func (r *reader) policies(file *value) []Policy {
 	policies := each(r.oneOrMore(file.get("caches")), r.cachePolicy)
-	if general := file.get("policy"); general != nil {
-		r.only(general, signerKeys...)
-		policies = append(policies, Policy{At: general.pos, Signers: r.signers(general)})
+	if file.index("policy") < 0 {
+		return policies
 	}
-	return policies
+	general := file.get("policy")
+	r.only(general, signerKeys...)
+	signers := r.signers(general)
+	if signers == nil {
+		r.fail(cmp.Or(general, file), "policy is empty; list the signers under keys or identities")
+		return policies
+	}
+	return append(policies, Policy{At: general.pos, Signers: signers})
 }
 
 func (r *reader) cachePolicy(v *value) Policy {
