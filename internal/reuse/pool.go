@@ -87,7 +87,7 @@ func (p *Pool) read(ctx context.Context, from *buildcache.Cache, ref buildcache.
 	if err == nil && known == nil {
 		known, err = entry.Node(ctx)
 	}
-	if err != nil || entry.Withdrawn != "" {
+	if err != nil || entry.Withdrawn != "" || p.isWithdrawnElsewhere(ctx, entry) {
 		return nil
 	}
 	p.mu.Lock()
@@ -99,6 +99,15 @@ func (p *Pool) read(ctx context.Context, from *buildcache.Cache, ref buildcache.
 		}
 	}
 	return p.share(known)
+}
+
+func (p *Pool) isWithdrawnElsewhere(ctx context.Context, entry *buildcache.Entry) bool {
+	var caches buildcache.Set
+	for _, source := range p.Sources {
+		caches = append(caches, source.Cache)
+	}
+	later := caches.Successor(ctx, entry)
+	return later != nil && later.Withdrawn != ""
 }
 
 // share returns the pool's own node for the hash of n, and adopts n if it has none.
