@@ -72,7 +72,7 @@ func hashKeyPrefix(hash string) string {
 func (r Ref) hashKey() string { return hashKeyPrefix(r.Hash) + jsonSuffix }
 
 func blobKey(d verify.Digest) string {
-	return blobsFolder + d.Hex()[:2] + "/" + d.Hex()
+	return fmt.Sprintf("%s%.2s/%s", blobsFolder, d.Hex(), d.Hex()) // a withdrawal has no digests
 }
 
 // escape makes text safe as a file name, and in a URL as it stands.
