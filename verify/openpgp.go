@@ -219,7 +219,7 @@ func readSignatures(r io.Reader) (sigs []*packet.Signature, err error) {
 func (p Policy) signerOf(sig *packet.Signature) (id KeyID, known bool) {
 	issuer := fmt.Sprintf("%016x", *sig.IssuerKeyId)
 	for _, id := range p.Revoked {
-		if strings.HasSuffix(string(id), issuer) || sig.SignerUserId != nil && *sig.SignerUserId == ownUserID(id) {
+		if strings.HasSuffix(string(id), issuer) || claimsID(sig, id) {
 			return id, false
 		}
 	}

@@ -26,7 +26,12 @@ import (
 // revocation then cover both forms, and there is no second secret to keep.
 const ownKeyCreated = 1577836800 // 2020-01-01; changing it changes every fingerprint
 
-func ownUserID(id KeyID) string { return "rcache key " + string(id) }
+// idNotation names the signer's id in a signature. A revoked key may be known by nothing else.
+const idNotation = "keyid@rcache"
+
+func claimsID(sig *packet.Signature, id KeyID) bool {
+	return slices.ContainsFunc(sig.Notations, func(n *packet.Notation) bool { return n.Name == idNotation && KeyID(n.Value) == id })
+}
 
 func (k *PublicKey) asOpenPGP() (*packet.PublicKey, error) {
 	public, err := k.verifier.PublicKey()
@@ -164,7 +169,7 @@ func ExportOpenPGP(signer Signer) ([]byte, error) {
 		return nil, err
 	}
 	const userIDMark = 0xb4
-	user := &packet.UserId{Id: ownUserID(signer.Public().ID())}
+	user := &packet.UserId{Id: "rcache key " + string(signer.Public().ID())}
 	var certified, packets bytes.Buffer
 	if err := errors.Join(public.SerializeForHash(&certified), public.Serialize(&packets), user.Serialize(&packets)); err != nil {
 		return nil, err
@@ -192,7 +197,8 @@ func Clearsign(signer Signer, text []byte) ([]byte, error) {
 			return nil, fmt.Errorf("line %d cannot be clearsigned as it is: it has over %d bytes, starts with a dash or ends in a blank", i+1, longestLine)
 		}
 	}
-	sig := &packet.Signature{SigType: packet.SigTypeText, CreationTime: time.Now(), SignerUserId: new(ownUserID(signer.Public().ID()))}
+	id := &packet.Notation{Name: idNotation, Value: []byte(signer.Public().ID()), IsHumanReadable: true}
+	sig := &packet.Signature{SigType: packet.SigTypeText, CreationTime: time.Now(), Notations: []*packet.Notation{id}}
 	stored, err := signOpenPGP(signer, public, sig, bytes.Join(lines, []byte("\r\n")))
 	if err != nil {
 		return nil, err

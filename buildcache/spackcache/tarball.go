@@ -1,7 +1,6 @@
 package spackcache
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -9,11 +8,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
-
 	"rcache/buildcache"
 	"rcache/buildcache/archive"
 	"rcache/cache"
+	"rcache/internal/gunzip"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -85,11 +83,7 @@ func (t *tarball) extract(ctx context.Context, dir string, how buildcache.Transf
 	if err != nil {
 		return nil, err
 	}
-	stored := &progressReader{io.NewSectionReader(spool, 0, size), how.Progress}
-	stream, err := gzip.NewReader(bufio.NewReaderSize(stored, 256<<10))
-	if err != nil {
-		return nil, &archive.DataError{Err: err}
-	}
+	stream := gunzip.NewReader(&progressReader{io.NewSectionReader(spool, 0, size), how.Progress})
 	modTime := t.built
 	if modTime.IsZero() {
 		modTime = time.Unix(0, 0)
@@ -97,6 +91,9 @@ func (t *tarball) extract(ctx context.Context, dir string, how buildcache.Transf
 	extracted, err := archive.Extract(ctx, stream, dir, archive.ExtractOptions{Marker: buildInfoFile, ModTime: modTime, Jobs: how.Jobs})
 	if err != nil {
 		return nil, err
+	}
+	if _, err := io.Copy(io.Discard, stream); err != nil { // gzip's own checksum follows the tar's end
+		return nil, &archive.DataError{Err: err}
 	}
 	info, err := readBuildInfo(extracted)
 	if err != nil {
