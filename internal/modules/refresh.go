@@ -73,21 +73,25 @@ func (g *Generator) language() language {
 // stamp starts each file, and is followed by its package's hash. It tells our files from a site's own.
 func (g *Generator) stamp() string {
 	l := g.language()
-	return fmt.Sprintf("%s%s Written by rcache module refresh for the set %q in the tree %q: ", l.firstLine, l.comment, g.Set.Name, g.Layout.Root)
+	tree, _ := filepath.EvalSymlinks(g.Layout.Root)
+	if strings.HasPrefix(g.Root, g.Layout.Root+"/") { // then the modules move with it
+		tree, _ = filepath.Rel(g.Root, g.Layout.Root)
+	}
+	return fmt.Sprintf("%s%s Written by rcache module refresh for the set %q of the tree %q: ", l.firstLine, l.comment, g.Set.Name, tree)
 }
 
 // files returns the text of each file, by path.
 func (g *Generator) files(ctx context.Context, planned []*Module) (map[string]string, error) {
-	l := g.language()
+	l, stamp := g.language(), g.stamp()
 	files := map[string]string{}
 	for _, m := range planned {
 		s, err := g.script(ctx, m)
 		if err != nil {
 			return nil, err
 		}
-		files[m.Path] = g.stamp() + m.Hash + "\n" + l.render(m, s)
+		files[m.Path] = stamp + m.Hash + "\n" + l.render(m, s)
 		if rc := filepath.Join(filepath.Dir(m.Path), l.rcFile); m.hidden {
-			files[rc] = cmp.Or(files[rc], g.stamp()+anyPackage+"\n") + fmt.Sprintf(l.hide, l.quote(m.UseName)) + "\n"
+			files[rc] = cmp.Or(files[rc], stamp+anyPackage+"\n") + fmt.Sprintf(l.hide, l.quote(m.UseName)) + "\n"
 		}
 	}
 	return files, nil

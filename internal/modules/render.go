@@ -20,6 +20,7 @@ type language struct {
 	conflict           string
 	set, unset         string
 	editList           string // takes the verb, the variable, the value and the separator
+	beforeOddList      string // stands before such an edit whose value has a double quote, a backslash or a newline
 
 	quote func(string) string
 	join  func(parts []string) string // of quoted texts and references
@@ -34,9 +35,11 @@ var tcl = language{
 	load:         "if {[info exists ::env(LMOD_VERSION_MAJOR)]} {\n  depends-on %[1]s\n} else {\n  module load %[1]s\n}",
 	prerequisite: "prereq %s", conflict: "conflict %s",
 	set: "setenv %s %s", unset: "unsetenv %s", editList: "%[1]s-path --delim %[4]s %[2]s %[3]s",
-	quote: func(text string) string { return quoted(text, `\"$[]{}`, `\%03o`) },
-	join:  func(parts []string) string { return "[join [list " + strings.Join(parts, " ") + "] {}]" },
-	refer: "[getenv %s {}]",
+	// Lmod translates these files to Lua, and would run a part of such a value.
+	beforeOddList: "if {[info exists ::env(LMOD_VERSION_MAJOR)]} { error {Lmod misreads a path in this file; use the Lua modules} }\n",
+	quote:         func(text string) string { return quoted(text, `\"$[]{}`, `\%03o`) },
+	join:          func(parts []string) string { return "[join [list " + strings.Join(parts, " ") + "] {}]" },
+	refer:         "[getenv %s {}]",
 }
 
 var lua = language{
@@ -89,7 +92,11 @@ func (l language) value(op runenv.Op) string {
 // change returns "" for tidying that module programs do by themselves.
 func (l language) change(op runenv.Op) string {
 	edit := func(verb, separator string) string {
-		return fmt.Sprintf(l.editList, verb, l.quote(op.Name), l.value(op), l.quote(cmp.Or(op.Separator, separator)))
+		line := fmt.Sprintf(l.editList, verb, l.quote(op.Name), l.value(op), l.quote(cmp.Or(op.Separator, separator)))
+		if strings.ContainsAny(op.Value+op.Separator, "\"\\\n") {
+			return l.beforeOddList + line
+		}
+		return line
 	}
 	switch op.Kind {
 	case runenv.Set:

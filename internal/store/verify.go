@@ -213,8 +213,23 @@ func (v *Verifier) current(ctx context.Context, ref buildcache.Ref) *buildcache.
 	return entry
 }
 
-// Repair installs each failed package again, and updates its finding.
-func (v *Verifier) Repair(ctx context.Context, findings []Finding) error {
+// Repair is Verify that installs each failed package again.
+func (v *Verifier) Repair(ctx context.Context, wanted []*spec.Spec) ([]Finding, error) {
+	findings, err := v.Verify(ctx, wanted)
+	if err != nil {
+		return nil, err
+	}
+	v.mend(ctx, findings)
+	// A graph that could not be read before may name more that is missing.
+	more, err := v.subjects(wanted)
+	more = slices.DeleteFunc(more, func(f Finding) bool {
+		return f.Status != Absent || slices.ContainsFunc(findings, func(known Finding) bool { return known.Prefix == f.Prefix })
+	})
+	v.mend(ctx, more)
+	return append(findings, more...), cmp.Or(err, ctx.Err())
+}
+
+func (v *Verifier) mend(ctx context.Context, findings []Finding) {
 	for i := range findings {
 		f := &findings[i]
 		if !f.Failed() {
@@ -226,7 +241,6 @@ func (v *Verifier) Repair(ctx context.Context, findings []Finding) error {
 			f.Status = Repaired
 		}
 	}
-	return ctx.Err()
 }
 
 func (v *Verifier) reinstall(ctx context.Context, f *Finding) error {

@@ -264,9 +264,8 @@ func (w *Workspace) VerifyTree(ctx context.Context, root string, args []string, 
 	if v.Caches, err = w.Caches(); err != nil {
 		return nil, err
 	}
-	findings, err := v.Verify(ctx, specs)
-	if err == nil && repair {
-		err = v.Repair(ctx, findings)
+	if repair {
+		return v.Repair(ctx, specs)
 	}
-	return findings, err
+	return v.Verify(ctx, specs)
 }

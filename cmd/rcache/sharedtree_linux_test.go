@@ -1,0 +1,153 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"rcache/internal/testenv"
+)
+
+// failFlock makes flock fail with errno in what this goroutine starts from now
+// on, as it does on some cluster file systems. The thread ends with the goroutine.
+func failFlock(t *testing.T, errno unix.Errno) {
+	runtime.LockOSThread()
+	filter := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
+		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_FLOCK, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(errno)},
+		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
+	}
+	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // the next call fails without it
+	if _, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(program))); errno != 0 {
+		t.Errorf("seccomp: %v", errno)
+	}
+}
+
+func TestInstallsShareATreeWithoutFlock(t *testing.T) {
+	t.Parallel()
+	u := newBulkUser(t)
+	u.must("rcache push --prefix tree pkg@1; mkdir small; rcache push --prefix small first@1")
+	failFlock(t, unix.ENOSYS)
+	u.must("rcache install --root root first; test -e root/.rcache/locks/no-flock")
+
+	// Some nodes of a cluster may have flock.
+	errnos := []unix.Errno{unix.ENOSYS, unix.ENOLCK, unix.EOPNOTSUPP, 0, 0}
+	outputs := make([][]byte, len(errnos))
+	var group sync.WaitGroup
+	for i, errno := range errnos {
+		group.Go(func() {
+			if errno != 0 {
+				failFlock(t, errno)
+			}
+			outputs[i], _ = u.shell("rcache install --root root pkg").CombinedOutput()
+		})
+	}
+	group.Wait()
+	if all := string(bytes.Join(outputs, nil)); strings.Count(all, "installed ") != 1 || strings.Count(all, "present ") != len(errnos)-1 {
+		t.Errorf("got:\n%s", all)
+	}
+
+	u.must("diff -r tree root/pkg-*; rcache uninstall --root root pkg")
+	u.killEverywhere("rcache install --root root pkg", func() {
+		u.must(`if prefix=$(rcache location --root root pkg); then diff -r tree "$prefix"; else ! ls root/pkg-*; fi`)
+	})
+	if left := u.must("diff -r tree root/pkg-*; find root/.rcache/staging -mindepth 1"); left != "" {
+		t.Errorf("left behind: %s", left)
+	}
+}
+
+func TestUninstallNeverBreaksAConcurrentInstall(t *testing.T) {
+	t.Parallel()
+	u := newStackUser(t, t.TempDir(), "app")
+	// Once app is installed, what it needs must stay, however the two loops interleave.
+	u.must(`
+		( set +e; while [ ! -e done ]; do rcache uninstall --root root mid; rcache uninstall --root root base; rcache gc --root root; rcache clean --root root; done ) >/dev/null 2>&1 &
+		trap 'touch done; wait' EXIT
+		for round in $(seq 15); do
+			rcache install --cache cache --root root app
+			rcache run --root root app -- app
+			rcache uninstall --root root app
+		done`)
+}
+
+func TestInstallStartsAgainIfADependencyGoes(t *testing.T) {
+	t.Parallel()
+	u := newStackUser(t, t.TempDir(), "app")
+	// The install has found base present, and waits for the lock of app.
+	out := u.must(`
+		rcache install --cache cache --root root base >/dev/null
+		app=$(rcache install --cache cache --root other app | sed -n '$s|.*/||p')
+		exec 9>root/.rcache/locks/$app; flock 9
+		rcache install --cache cache --root root app >result 2>messages 9>&- &
+		until grep -qs waiting messages; do sleep 0.05; done
+		rcache uninstall --root root base >/dev/null
+		exec 9>&-; wait $!
+		cat result; rcache run --root root app -- app`)
+	if strings.Count(out, "installed ") != 3 || !strings.HasSuffix(out, "base 2.0\n") {
+		t.Errorf("got:\n%s", out)
+	}
+}
+
+func TestColleaguesShareATree(t *testing.T) {
+	t.Parallel()
+	if os.Getuid() != 0 {
+		testenv.Missing(t, "only root can act as two users")
+	}
+	dir := t.TempDir()
+	admin := newStackUser(t, dir, "app")
+	const team, ann, ben, guest = 64100, 64101, 64102, 64103
+	admin.must(fmt.Sprintf(`mkdir -p bin etc/keys; cp "$(command -v rcache)" bin; rcache key export > etc/keys/site.pub
+		echo '{caches: [../cache], trust: [keys]}' > etc/rcache.yaml
+		install -d -g %d -m 2775 root; install -d -m 1777 homes; chmod -R a+rX bin etc cache; chmod a+rx . ..; chmod -R a-w cache`, team))
+	const cacheState = "find cache -printf '%p %T@\n'"
+	before := admin.must(cacheState)
+	as := func(user uint32, script string) string {
+		t.Helper()
+		cmd := admin.shell(fmt.Sprintf("export PATH=$PWD/bin:/usr/bin:/bin RCACHE_HOME=$PWD/homes/%d; umask 077; %s", user, script))
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
+		if user != guest {
+			cmd.SysProcAttr.Credential.Groups = []uint32{team}
+		}
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("user %d: %s: %v\n%s", user, script, err, out)
+		}
+		return string(out)
+	}
+
+	as(ann, "rcache install --root root mid; rcache module refresh --root root; rcache view --root root root/view mid")
+	as(ben, "rcache install --root root app base; rcache module refresh --root root; rcache view --root root root/view app")
+	if odd := admin.must(fmt.Sprintf("find root ! -type l ! -perm -g+rw,o+r -o ! -gid %d -o -type d ! -perm -g+s", team)); odd != "" {
+		t.Errorf("the group cannot change these:\n%s", odd)
+	}
+	as(guest, "rcache install --root root app; rcache run --root root app -- app; root/view/bin/base")
+	if out := as(guest, "! rcache uninstall --root root app"); !strings.Contains(out, "permission denied") {
+		t.Errorf("got: %s", out)
+	}
+	as(ben, "rcache uninstall --root root --dependents base; rcache module refresh --root root")
+	if left := admin.must("find root/.rcache root/modules -mindepth 2; ls root"); left != "modules\nview\n" {
+		t.Errorf("left behind:\n%s", left)
+	}
+
+	// packages.yaml sets the group and the modes where the root does not.
+	admin.must(fmt.Sprintf(`mkdir scope; chmod a+rx scope
+		echo 'packages: {all: {permissions: {write: group, group: %d}}, app: {permissions: {read: group}}}' > scope/packages.yaml; chmod a+r scope/*`, team))
+	as(ann, "rcache install -C scope --root homes/new app")
+	if modes := admin.must("stat -c '%a %g' homes/new homes/new/app-*/bin homes/new/app-*/bin/app homes/new/base-*/lib/*"); modes != "2775 64100\n2770 64100\n770 64100\n664 64100\n" {
+		t.Errorf("got:\n%s", modes)
+	}
+	as(ben, "rcache uninstall -C scope --root homes/new app; rcache gc -C scope --root homes/new; test -z \"$(ls homes/new)\"")
+	if after := admin.must(cacheState); after != before {
+		t.Errorf("the cache has changed:\n%s", after)
+	}
+}
