@@ -14,8 +14,11 @@ import (
 	"sync"
 )
 
-// ErrBadBundle marks a bundle that is not as it was written: cut short, changed, or short of a part.
-var ErrBadBundle = errors.New("the bundle is damaged or incomplete")
+// The ways in which a file fails to be a bundle.
+var (
+	ErrNotBundle = errors.New("it is a file, but not one that `rcache bundle create` wrote")
+	ErrBadBundle = errors.New("the bundle is damaged or incomplete")
+)
 
 // A Bundle is a read-only [Store] in one zip file, which may be cut into parts.
 // Members are not compressed, so any range is read in place. A [BundleWriter]

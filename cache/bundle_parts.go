@@ -44,7 +44,7 @@ func readLayout(first *os.File) (layout, error) {
 	case err != nil && err != io.EOF:
 		return layout{}, err
 	case err != nil || !bytes.HasPrefix(head, []byte(zipStart)) || string(head[markOffset:layoutOffset]) != bundleMark+layoutField:
-		return layout{}, fmt.Errorf("%s is a file, but does not start as a bundle does; a cache is a folder, a URL or what `rcache bundle create` wrote", first.Name())
+		return layout{}, fmt.Errorf("%s: %w", first.Name(), ErrNotBundle)
 	}
 	l := layout{int64(binary.LittleEndian.Uint64(head[layoutOffset:])), int64(binary.LittleEndian.Uint64(head[layoutOffset+8:]))}
 	if l.total < 1 || l.part < 1 || l.count() > MostBundleParts {

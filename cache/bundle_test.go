@@ -13,6 +13,13 @@ import (
 	"pgregory.net/rapid"
 )
 
+func writing(data []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	}
+}
+
 func writeBundle(t interface{ Fatal(...any) }, name string, partSize int64, objects map[string][]byte) []Info {
 	w, err := CreateBundle(name, partSize)
 	if err != nil {
@@ -20,7 +27,7 @@ func writeBundle(t interface{ Fatal(...any) }, name string, partSize int64, obje
 	}
 	defer w.Close()
 	for key, data := range objects {
-		if err := w.Add(Info{Key: key, Size: int64(len(data))}, 0o644, bytes.NewReader(data)); err != nil {
+		if err := w.Add(Info{Key: key, Size: int64(len(data))}, 0o644, writing(data)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -87,7 +94,7 @@ func TestBundleThatIsNotCommittedLeavesNothing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = w.Add(Info{Key: "x", Size: 1 << 20}, 0o644, bytes.NewReader(make([]byte, 1<<20)))
+	err = w.Add(Info{Key: "x", Size: 1 << 20}, 0o644, writing(make([]byte, 1<<20)))
 	w.Close()
 	if left, _ := os.ReadDir(dir); !errors.Is(err, errTooManyParts) || len(left) > 0 {
 		t.Errorf("got %v, and left %v", err, left)

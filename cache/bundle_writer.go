@@ -20,7 +20,6 @@ type BundleWriter struct {
 	out     *partsWriter
 	archive *zip.Writer
 	keys    map[string]bool
-	buffer  []byte
 }
 
 // CreateBundle starts a bundle at name. With a partSize above 0 it is cut into
@@ -32,7 +31,7 @@ func CreateBundle(name string, partSize int64) (*BundleWriter, error) {
 	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is a folder or a device; a bundle is written to a file", name)
 	}
-	w := &BundleWriter{name: name, keys: map[string]bool{bundleMark: true}, buffer: make([]byte, 1<<20)}
+	w := &BundleWriter{name: name, keys: map[string]bool{bundleMark: true}}
 	w.out = &partsWriter{dir: filepath.Dir(name), layout: layout{part: partSize}}
 	if partSize == 0 {
 		w.out.part = math.MaxInt64
@@ -49,9 +48,9 @@ func CreateBundle(name string, partSize int64) (*BundleWriter, error) {
 	return w, nil
 }
 
-// Add stores all of content at info.Key, unless that key is there already.
+// Add stores what write gives at info.Key, unless that key is there already.
 // After an error, the writer can only be closed.
-func (w *BundleWriter) Add(info Info, mode fs.FileMode, content io.Reader) error {
+func (w *BundleWriter) Add(info Info, mode fs.FileMode, write func(io.Writer) error) error {
 	if !validKey(info.Key) {
 		return fmt.Errorf("%q: %w", info.Key, ErrInvalidKey)
 	}
@@ -68,12 +67,25 @@ func (w *BundleWriter) Add(info Info, mode fs.FileMode, content io.Reader) error
 	if err != nil {
 		return err
 	}
-	// The wrapper hides the content's WriteTo, which would ignore the buffer.
-	written, err := io.CopyBuffer(member, struct{ io.Reader }{content}, w.buffer)
-	if err == nil && written != info.Size {
-		err = fmt.Errorf("%s has %d bytes, not %d", info.Key, written, info.Size)
+	counter := &countingWriter{Writer: member}
+	if err := write(counter); err != nil {
+		return err
 	}
-	return err
+	if counter.written != info.Size {
+		return fmt.Errorf("%s has %d bytes, not %d", info.Key, counter.written, info.Size)
+	}
+	return nil
+}
+
+type countingWriter struct {
+	io.Writer
+	written int64
+}
+
+func (w *countingWriter) Write(p []byte) (int, error) {
+	n, err := w.Writer.Write(p)
+	w.written += int64(n)
+	return n, err
 }
 
 // Commit makes the bundle appear, in place of any of that name and its parts, and returns its files.

@@ -22,6 +22,10 @@ type Machine struct {
 	Symbols map[string][]string
 	// Installed are the packages in its install tree.
 	Installed []*spec.Node
+	// Revisions has, by hash, the revision of each installed package that is above the first.
+	Revisions map[string]int
+	// Cached has, by hash, the input digest of each node of the installed graphs that its caches hold.
+	Cached map[string]string
 }
 
 // MachineFile is a Machine and its packages.yaml, ready to encode as JSON.
@@ -37,6 +41,9 @@ type MachineFile struct {
 	Packages map[string]map[string]any `json:"packages"`
 	Hashes   []string                  `json:"hashes"` // of what is installed
 	Graphs   *spec.Lock                `json:"graphs"` // behind those hashes
+
+	Revisions map[string]int    `json:"revisions,omitempty"`
+	Cached    map[string]string `json:"cached,omitempty"`
 }
 
 // Describe joins a machine, its packages with their externals, and the rest of this configuration's packages.yaml.
@@ -44,7 +51,7 @@ func (c *Config) Describe(m Machine, packages map[string]resolve.Package) Machin
 	file := MachineFile{
 		Format: machineFormat, Platform: m.Arch.Platform, OS: m.Arch.OS, Target: m.Arch.Target, CPU: m.CPU,
 		Symbols: m.Symbols, Tools: toFiles(m.Tools), Hashes: []string{}, Packages: map[string]map[string]any{},
-		Graphs: &spec.Lock{},
+		Graphs: &spec.Lock{}, Revisions: m.Revisions, Cached: m.Cached,
 	}
 	for _, n := range m.Installed {
 		file.Hashes = append(file.Hashes, n.Hash)
@@ -73,6 +80,13 @@ func (c *Config) Describe(m Machine, packages map[string]resolve.Package) Machin
 	return file
 }
 
+// ReadMachine reads what "site export" wrote.
+func ReadMachine(path string) (*Machine, error) {
+	r := &reader{}
+	m, _ := r.machine(path)
+	return m, r.err
+}
+
 // machine reads the file of --site, and returns its packages as a scope that replaces the local ones.
 func (r *reader) machine(path string) (*Machine, *value) {
 	file := r.file(r.absolute(path))
@@ -97,7 +111,13 @@ func (r *reader) machine(path string) (*Machine, *value) {
 	for _, e := range r.entries(file.get("symbols")) {
 		m.Symbols[e.key] = r.texts(e.value)
 	}
-	m.Installed = r.installed(file)
+	m.Installed, m.Revisions, m.Cached = r.installed(file), map[string]int{}, map[string]string{}
+	for _, e := range r.entries(file.get("revisions")) {
+		m.Revisions[e.key] = r.number(e.value)
+	}
+	for _, e := range r.entries(file.get("cached")) {
+		m.Cached[e.key] = r.text(e.value)
+	}
 	return m, &value{kind: mapping, entries: []entry{{key: "packages", mode: ":", value: file.get("packages")}}}
 }
 

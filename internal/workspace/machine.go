@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"rcache/buildcache"
 	"rcache/internal/config"
 	"rcache/internal/host"
 	"rcache/internal/resolve"
@@ -61,10 +62,43 @@ func (w *Workspace) DescribeSite(ctx context.Context) (config.MachineFile, error
 		Arch: options.Arch, CPU: w.model().Target, Libc: options.Libc, Tools: host.CommonTools(ctx), Symbols: host.LibcSymbols(),
 	}
 	installed, err := store.Find(w.Config.Root, &spec.Spec{})
+	m.Revisions = map[string]int{}
 	for _, p := range installed {
-		m.Installed = append(m.Installed, p.Node)
+		if m.Installed = append(m.Installed, p.Node); p.Revision() > 1 {
+			m.Revisions[p.Node.Hash] = p.Revision()
+		}
 	}
+	m.Cached = w.cachedInputs(ctx, m.Installed)
 	return w.Config.Describe(m, options.Packages), cmp.Or(err, ctx.Err())
+}
+
+// cachedInputs returns, by hash, the input digest of each node of some graphs that a build would find cached.
+// A cache that cannot be read only makes the next bundle larger.
+func (w *Workspace) cachedInputs(ctx context.Context, roots []*spec.Node) map[string]string {
+	caches, err := w.Caches()
+	if err != nil {
+		return nil
+	}
+	var refs []buildcache.Ref
+	seen := map[string]bool{}
+	for _, n := range spec.PostOrder(spec.AllTypes, roots...) {
+		if n.External == nil && !seen[n.Hash] {
+			seen[n.Hash], refs = true, append(refs, buildcache.RefOf(n))
+		}
+	}
+	digests := map[string]string{}
+	for _, e := range readableEntries(ctx, caches, refs) {
+		if e.Withdrawn == "" && e.InputDigest != "" {
+			digests[e.Hash] = e.InputDigest
+		}
+	}
+	return digests
+}
+
+// readableEntries returns those of refs that the caches have and trust.
+func readableEntries(ctx context.Context, caches buildcache.Set, refs []buildcache.Ref) []*buildcache.Entry {
+	entries, _ := caches.Select(ctx, buildcache.Selection{Refs: refs, NoDeps: true}) // with an error, it still gives the others
+	return entries
 }
 
 // chooser returns what chooses among the caches' entries for this machine, or for that of --site.

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"rcache/internal/bundle"
+	"rcache/internal/workspace"
+)
+
+func init() { furtherCommands = append(furtherCommands, newBundleCommand) }
+
+func newBundleCommand(g *globals) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "bundle",
+		Short: "Carry packages to an offline site in one file",
+		Long: `A bundle is a zip file that holds signed binaries, and on request all that is
+needed to build them. Any command that reads a cache reads a bundle in place.`,
+		Example: `  rcache bundle create -o stack.zip --cache s3://bucket/cache rocminfo
+  rcache install --cache stack.zip rocminfo      # at the site
+  rcache copy stack.zip /srv/cache`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newBundleCreateCommand(g), newBundleExtractCommand(g))
+	return cmd
+}
+
+func newBundleCreateCommand(g *globals) *cobra.Command {
+	var o workspace.BundleOptions
+	var split string
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "create -o FILE [SPEC... | LOCK]",
+		Short: "Pack binaries, sources and recipes into one file",
+		Long: `Pack the cached binaries that an install of the specs, of a spack.lock or of the
+environment of -e would take, with their signatures. Withdrawals of those packages
+travel too. With --site, they are chosen or resolved for that machine.
+
+--since leaves out what the site has, and adds any higher revision or withdrawal
+of that. Given no specs, it packs only those.`,
+		Example: `  rcache bundle create -o stack.zip --cache s3://bucket/cache --rcache rocminfo
+  rcache bundle create -o june.zip --since may.zip --split 4GB -e ./stack
+  rcache bundle create -o sources.zip --no-binaries --site cluster.json hdf5+mpi`,
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			if o.Output == "" || o.Output == "-" {
+				return fmt.Errorf("-o %q: name the file to write", o.Output)
+			}
+			if cmd.Flags().Changed("split") {
+				size, err := humanize.ParseBytes(split)
+				if o.PartSize = int64(size); err != nil || size == 0 || size > math.MaxInt64 {
+					return fmt.Errorf("--split %q: give a size, such as 700MB or 4GB", split)
+				}
+			}
+			buildable := all || o.NoBinaries
+			o.Sources, o.Recipes, o.Config = o.Sources || buildable, o.Recipes || buildable, o.Config || buildable
+			o.Lock, o.Compilers, o.Program = o.Lock || o.Recipes, o.Compilers || all, o.Program || all
+			summary, err := w.CreateBundle(cmd.Context(), args, o)
+			if err != nil {
+				return err
+			}
+			w.Progress().Close()
+			return printBundle(cmd, g, summary)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&o.Output, "output", "o", "", "the `FILE` to write")
+	flags.StringArrayVar(&o.Since, "since", nil, "leave out what this earlier bundle, or `FILE` from \"site export\", has (repeatable)")
+	flags.StringVar(&split, "split", "", "cut it into FILE.001, FILE.002, ... of at most `SIZE`, such as 4GB")
+	flags.BoolVar(&o.Compilers, "compilers", false, "add the cached binaries of the compilers")
+	flags.BoolVar(&o.Sources, "sources", false, "add the sources, resources and patches")
+	flags.BoolVar(&o.Recipes, "recipes", false, "add the recipes that the packages use, and the lock")
+	flags.BoolVar(&o.Lock, "lock", false, "add the lock")
+	flags.BoolVar(&o.Config, "config", false, "add the configuration of packages, merged from all scopes")
+	flags.BoolVar(&o.Program, "rcache", false, "add this program, as bin/rcache")
+	flags.BoolVar(&all, "all", false, "add compilers, sources, recipes, the lock, the configuration and rcache")
+	flags.BoolVar(&o.NoBinaries, "no-binaries", false, "resolve, and pack sources, recipes, the lock and the configuration in place of binaries")
+	flags.BoolVar(&o.Private, "private", false, "include what recipes forbid to redistribute")
+	flags.BoolVar(&o.SkipPrivate, "skip-private", false, "leave out what recipes forbid to redistribute")
+	flags.BoolVar(&o.Resolve.Fresh, "fresh", false, "with --no-binaries, resolve as if the caches were empty")
+	cmd.MarkFlagsMutuallyExclusive("private", "skip-private")
+	addSiteFlag(cmd, g)
+	return cmd
+}
+
+// printBundle shows people what is new, and counts the rest.
+func printBundle(cmd *cobra.Command, g *globals, summary *bundle.Summary) error {
+	counts := map[bundle.Status]map[bundle.Kind]int{bundle.Packed: {}, bundle.Omitted: {}}
+	for _, item := range summary.Items {
+		counts[item.Status][item.Kind]++
+	}
+	shown := slices.DeleteFunc(summary.Items, func(item bundle.Item) bool {
+		return !g.json && (item.Status == bundle.Omitted || item.Kind == bundle.Recipe)
+	})
+	err := printLines(cmd, g, bundleLine, shown...)
+	fmt.Fprintf(cmd.ErrOrStderr(), "packed: %s\n", cmp.Or(countKinds(counts[bundle.Packed]), "nothing new"))
+	if omitted := countKinds(counts[bundle.Omitted]); omitted != "" {
+		fmt.Fprintf(cmd.ErrOrStderr(), "left out, as the site has them: %s\n", omitted)
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "contents: %s\n", summary.Digest)
+	return err
+}
+
+func countKinds(counts map[bundle.Kind]int) string {
+	var parts []string
+	for _, kind := range []bundle.Kind{bundle.Binary, bundle.Withdrawal, bundle.Source, bundle.Recipe, bundle.Config, bundle.Lock, bundle.Program} {
+		if n := counts[kind]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%s (%d)", kind, n))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func bundleLine(item bundle.Item) string {
+	what := item.Path
+	switch {
+	case item.Kind == bundle.Source:
+		what = fmt.Sprintf("%s@%s", item.Name, item.Version)
+	case item.Revision > 1:
+		what = fmt.Sprintf("%s, revision %d", item.Ref, item.Revision)
+	case item.Hash != "":
+		what = item.String()
+	}
+	return fmt.Sprintf("%-10s  %9s  %s", item.Kind, humanize.IBytes(uint64(item.Size)), what)
+}
+
+func newBundleExtractCommand(g *globals) *cobra.Command {
+	return &cobra.Command{
+		Use:   "extract FILE DIR",
+		Short: "Unpack a bundle into an environment",
+		Long: `Make DIR an environment with the bundle's lock, recipes, configuration, sources
+and binaries. A later bundle that is extracted to the same folder updates it.
+
+Only binaries are signed. Before you build from a bundle's recipes, compare the
+digest of its contents with the one that "bundle create" printed.`,
+		Example: `  rcache bundle extract sources.zip stack
+  rcache build --offline -e stack
+  rcache install -e stack`,
+		Args: cobra.ExactArgs(2),
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			dir, err := filepath.Abs(args[1])
+			if err != nil {
+				return err
+			}
+			result, err := w.ExtractBundle(cmd.Context(), args[0], dir)
+			if err != nil {
+				return err
+			}
+			if n := len(result.LackingSources); n > 0 {
+				w.Progress().Printf("warning: the bundle leaves out %d sources that an earlier one had, and %s lacks them", n, dir)
+			}
+			return printLines(cmd, g, extractedLine, result)
+		}),
+	}
+}
+
+func extractedLine(r *bundle.Extracted) string {
+	return fmt.Sprintf("extracted  %s: entries (%d), other files (%d)\ncontents: %s", r.Dir, r.Entries, r.Files, r.Digest)
+}

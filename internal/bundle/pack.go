@@ -1,0 +1,263 @@
+package bundle
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/buildcache"
+	"rcache/cache"
+	"rcache/verify"
+)
+
+// A Status says whether something is in a bundle.
+type Status string
+
+// The statuses.
+const (
+	Packed  Status = "packed"
+	Omitted Status = "omitted" // the site has it
+)
+
+// An Item is one thing that was asked for, or a file of the bundle.
+type Item struct {
+	Kind Kind `json:"kind"`
+	buildcache.Ref
+	Revision int    `json:"revision,omitempty"`
+	Path     string `json:"path,omitempty"`
+	Size     int64  `json:"size"`
+	Status   Status `json:"status"`
+}
+
+// A Summary is what a bundle carries.
+type Summary struct {
+	Items []Item
+	// Digest is that of the bundle's description, which covers every file and entry.
+	Digest verify.Digest
+}
+
+// A Packer makes one bundle.
+type Packer struct {
+	// Specs and Repos describe the environment.
+	Specs, Repos []string
+	// Progress is told of each step's bytes.
+	Progress func(bytes int64)
+
+	known   *Known
+	created time.Time
+	entries map[string]Entry // by hash
+	items   []Item
+
+	mu    sync.Mutex // sources arrive side by side
+	out   *cache.BundleWriter
+	files map[string]File // by path
+}
+
+// Create starts a bundle that leaves out what is known. partSize is 0 for one file.
+func Create(name string, partSize int64, known *Known) (*Packer, error) {
+	out, err := cache.CreateBundle(name, partSize)
+	if err != nil {
+		return nil, err
+	}
+	return &Packer{
+		Progress: func(int64) {}, known: known, created: time.Now().UTC().Truncate(time.Second),
+		entries: map[string]Entry{}, out: out, files: map[string]File{},
+	}, nil
+}
+
+// Close drops a bundle that was not committed.
+func (p *Packer) Close() { p.out.Close() }
+
+func (p *Packer) add(info cache.Info, mode fs.FileMode, write func(io.Writer) error) error {
+	return p.out.Add(info, mode&^0o022, func(w io.Writer) error { return write(progressWriter{w, p.Progress}) })
+}
+
+type progressWriter struct {
+	io.Writer
+	progress func(int64)
+}
+
+func (w progressWriter) Write(data []byte) (int, error) {
+	w.progress(int64(len(data)))
+	return w.Writer.Write(data)
+}
+
+// A piece is an object of an entry on its way into the bundle.
+type piece struct {
+	buildcache.Object
+	entry *buildcache.Entry
+}
+
+// AddEntries packs entries byte for byte, with their signatures.
+func (p *Packer) AddEntries(ctx context.Context, entries []*buildcache.Entry) error {
+	var pieces []piece
+	for _, e := range entries {
+		if _, added := p.entries[e.Hash]; added {
+			continue
+		}
+		objects := e.Objects()
+		item := Item{Kind: Binary, Ref: e.Ref, Revision: e.Revision, Status: Packed}
+		if e.Withdrawn != "" {
+			item.Kind = Withdrawal
+		}
+		for _, o := range objects {
+			item.Size += o.Size
+		}
+		if p.known.Has(e) {
+			item.Status = Omitted
+		} else {
+			p.entries[e.Hash] = Entry{Ref: e.Ref, Revision: e.Revision, Key: objects[len(objects)-1].Key, Digest: verify.Sum(e.Pointer)}
+			for _, o := range objects {
+				pieces = append(pieces, piece{o, e})
+			}
+		}
+		p.items = append(p.items, item)
+	}
+	const piecesAtOnce = 96
+	for batch := range slices.Chunk(pieces, piecesAtOnce) {
+		if err := p.addPieces(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addPieces first reads the small blobs side by side, which hides a remote cache's latency.
+func (p *Packer) addPieces(ctx context.Context, pieces []piece) error {
+	const largestReadAhead = 2 << 20
+	group, groupCtx := errgroup.WithContext(ctx)
+	ahead := make([]*bytes.Buffer, len(pieces))
+	for i, piece := range pieces {
+		if piece.Data == nil && 0 <= piece.Size && piece.Size <= largestReadAhead {
+			ahead[i] = bytes.NewBuffer(make([]byte, 0, piece.Size))
+			group.Go(func() error { return piece.entry.WriteObject(groupCtx, ahead[i], piece.Object) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for i, piece := range pieces {
+		if ahead[i] != nil {
+			piece.Data = ahead[i].Bytes()
+		}
+		// Of two builds of one version, an install looks at the later pointer first.
+		info := cache.Info{Key: piece.Key, Size: piece.Size, ModTime: piece.entry.Built}
+		if err := p.add(info, 0o666, func(w io.Writer) error { return piece.entry.WriteObject(ctx, w, piece.Object) }); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// AddData packs a file that is made for the bundle.
+func (p *Packer) AddData(path string, data []byte) error {
+	return p.addFile(File{Path: path, Size: int64(len(data))}, bytes.NewReader(data))
+}
+
+// AddFile packs a file of this machine, and its right to be run.
+func (p *Packer) AddFile(path, from string) error {
+	file, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return p.addFile(File{Path: path, Size: info.Size(), Executable: info.Mode()&0o100 != 0}, file)
+}
+
+func (p *Packer) addFile(f File, content io.ReaderAt) error {
+	hasher := verify.NewHasher()
+	if _, err := io.Copy(hasher, io.NewSectionReader(content, 0, f.Size)); err != nil {
+		return err
+	}
+	f.Digest = hasher.Digest()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f.Omitted = f.sameAs(p.known.files[f.Path])
+	if p.files[f.Path] = f; f.Omitted {
+		return nil
+	}
+	return p.add(cache.Info{Key: f.Path, Size: f.Size, ModTime: p.created}, f.mode(), func(w io.Writer) error {
+		_, err := io.Copy(w, io.NewSectionReader(content, 0, f.Size))
+		return err
+	})
+}
+
+// Commit writes the description, and makes the bundle appear.
+func (p *Packer) Commit() (*Summary, error) {
+	c := p.contents()
+	description, err := c.encode()
+	if err != nil {
+		return nil, err
+	}
+	environment, err := c.environment()
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range []struct {
+		path string
+		data []byte
+	}{{environmentFile, environment}, {contentsFile, description}} {
+		err := p.add(cache.Info{Key: file.path, Size: int64(len(file.data)), ModTime: p.created}, 0o666, func(w io.Writer) error {
+			_, err := w.Write(file.data)
+			return err
+		})
+		if err != nil {
+			return nil, fmt.Errorf("write the bundle: %w", err)
+		}
+	}
+	summary := &Summary{Items: p.items, Digest: verify.Sum(description)}
+	for _, f := range c.Files {
+		if _, asked := p.files[f.Path]; asked && f.kind() != Source {
+			summary.Items = append(summary.Items, f.item())
+		}
+	}
+	parts, err := p.out.Commit()
+	for _, part := range parts {
+		summary.Items = append(summary.Items, Item{Kind: Part, Path: part.Key, Size: part.Size, Status: Packed})
+	}
+	return summary, err
+}
+
+func (f File) item() Item {
+	item := Item{Kind: f.kind(), Path: f.Path, Size: f.Size, Status: Packed}
+	if f.Omitted {
+		item.Status = Omitted
+	}
+	return item
+}
+
+// contents also lists the binaries and sources that only earlier bundles had, so that the next needs only this one.
+func (p *Packer) contents() *Contents {
+	c := &Contents{Format: format, Created: p.created, Specs: p.Specs, Repos: p.Repos}
+	for _, e := range p.entries {
+		c.Entries = append(c.Entries, e)
+	}
+	for hash, e := range p.known.entries {
+		if _, packed := p.entries[hash]; !packed {
+			e.Omitted = true
+			c.Entries = append(c.Entries, e)
+		}
+	}
+	for _, f := range p.files {
+		c.Files = append(c.Files, f)
+	}
+	for path, f := range p.known.files {
+		if _, asked := p.files[path]; !asked && !f.describes() {
+			f.Omitted = true
+			c.Files = append(c.Files, f)
+		}
+	}
+	return c
+}

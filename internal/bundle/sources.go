@@ -1,0 +1,78 @@
+package bundle
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"path"
+	"strings"
+
+	"rcache/buildcache"
+	"rcache/cache"
+	"rcache/fetch"
+	"rcache/internal/mirror"
+	"rcache/spec"
+)
+
+// AddSources fetches and packs the files of a plan. The error names all that cannot be had.
+func (p *Packer) AddSources(ctx context.Context, fetcher *fetch.Fetcher, plan *mirror.Plan) error {
+	const filesAtOnce = 32
+	files, err := (&mirror.Mirror{Store: mirrorInBundle{p}, Fetcher: fetcher, Jobs: filesAtOnce}).Create(ctx, plan)
+	if err := errors.Join(err, mirror.Faults(files)); err != nil {
+		return err
+	}
+	for _, f := range files {
+		if f.Status == mirror.Skipped {
+			continue
+		}
+		item := p.files[mirrorFolder+f.Path].item()
+		version, _ := spec.ParseVersion(f.Version) // it was printed from one
+		item.Ref = buildcache.Ref{Name: f.Package, Version: version}
+		p.items = append(p.items, item)
+	}
+	return nil
+}
+
+// mirrorInBundle is the store that a mirror is created in. It can only be written.
+type mirrorInBundle struct{ packer *Packer }
+
+func (m mirrorInBundle) Location(key string) string { return path.Join(mirrorFolder, key) }
+
+func (m mirrorInBundle) Put(_ context.Context, key string, src io.ReaderAt, size int64) error {
+	return m.packer.addFile(File{Path: mirrorFolder + key, Size: size}, src)
+}
+
+// Stat finds what the site has under a name that tells its content, so that is not even fetched.
+func (m mirrorInBundle) Stat(_ context.Context, key string) (cache.Info, error) {
+	f := m.packer.known.files[mirrorFolder+key]
+	if f.Size == 0 || !strings.HasPrefix(key, "_source-cache/") {
+		return cache.Info{}, m.fail("stat", key, cache.ErrNotFound)
+	}
+	m.packer.mu.Lock()
+	defer m.packer.mu.Unlock()
+	f.Omitted = true
+	m.packer.files[f.Path] = f
+	return cache.Info{Key: key, Size: f.Size}, nil
+}
+
+// Link leaves out the readable names, which rcache does not look for.
+func (mirrorInBundle) Link(context.Context, string, string) error { return nil }
+
+func (m mirrorInBundle) Get(_ context.Context, key string, _, _ int64) (io.ReadCloser, error) {
+	return nil, m.fail("read", key, cache.ErrNotFound)
+}
+
+func (m mirrorInBundle) List(_ context.Context, prefix string) iter.Seq2[cache.Info, error] {
+	return func(yield func(cache.Info, error) bool) {
+		yield(cache.Info{}, m.fail("list", prefix, cache.ErrNoListing))
+	}
+}
+
+func (m mirrorInBundle) Delete(_ context.Context, key string) error {
+	return m.fail("delete", key, errors.ErrUnsupported)
+}
+
+func (m mirrorInBundle) fail(op, key string, kind error) error {
+	return &cache.Error{Op: op, Location: m.Location(key), Kind: kind}
+}

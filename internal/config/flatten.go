@@ -1,0 +1,53 @@
+package config
+
+import (
+	"bytes"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// PortableSections are those that say what to build. The others hold this machine's folders, servers and credentials.
+var PortableSections = [...]string{"packages", "concretizer", "toolchains", "compilers"}
+
+// Flatten merges all scopes and includes, and returns the file of each portable section that is set, by its name.
+func Flatten(o Options) (map[string][]byte, error) {
+	r := &reader{options: o}
+	top := r.scopes(&Config{})
+	files := map[string][]byte{}
+	for _, section := range PortableSections {
+		if top.get(section) == nil {
+			continue
+		}
+		var text bytes.Buffer
+		encoder := yaml.NewEncoder(&text)
+		encoder.SetIndent(2)
+		r.check(encoder.Encode(map[string]*yaml.Node{section: r.flat(top.get(section), section)}))
+		files[section+".yaml"] = text.Bytes()
+	}
+	return files, r.err
+}
+
+// flat spells a value as it was typed. The prefix of an external is worked out, as it may depend on its file's place.
+func (r *reader) flat(v *value, within string) *yaml.Node {
+	switch {
+	case v == nil:
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}
+	case v.kind == sequence:
+		return &yaml.Node{Kind: yaml.SequenceNode, Content: each(v.items, func(item *value) *yaml.Node { return r.flat(item, within) })}
+	case v.kind == mapping:
+		node := &yaml.Node{Kind: yaml.MappingNode}
+		for _, e := range v.entries {
+			flat := r.flat(e.value, e.key)
+			if within == "externals" && e.key == "prefix" {
+				flat = textNode(r.path(e.value))
+			}
+			node.Content = append(node.Content, textNode(e.key), flat)
+		}
+		return node
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: v.tag, Value: v.text}
+}
+
+func textNode(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+}
