@@ -148,7 +148,7 @@ type memberReader struct {
 
 func (r *memberReader) Read(p []byte) (int, error) {
 	n, err := r.content.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = r.fail(err)
 	}
 	return n, err
