@@ -29,6 +29,7 @@ you give --build.`,
   rcache install --dry-run --cache /media/stack.zip -e ./stack
   rcache install hdf5+mpi --external mpi=/opt/mpich
   rcache install /q4xk2ab
+  rcache install --spack-store ~/spack/opt/spack rocminfo
   rcache install --build --repo ./site papi +rapl`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			if buildFirst {
@@ -50,6 +51,7 @@ you give --build.`,
 	flags.BoolVar(&options.DryRun, "dry-run", false, "check everything and give the totals, but write nothing")
 	flags.StringArrayVar(&options.Externals, "external", nil, "`NAME=PREFIX`: where an external, such as mpi, is on this machine (repeatable)")
 	flags.BoolVar(&options.Force, "force", false, "install although symbol versions, externals or disk space seem to be lacking")
+	flags.StringVar(&options.SpackStore, "spack-store", "", "install into Spack's tree at `DIR` and its database, under Spack's locks")
 	addBuildFlags(cmd, &building)
 	return cmd
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"rcache/buildcache"
+	"rcache/internal/spackstore"
 	"rcache/internal/store"
 	"rcache/spec"
 )
@@ -19,6 +20,8 @@ type InstallOptions struct {
 	DryRun    bool
 	Force     bool     // go on although the machine seems to lack symbol versions, externals or room
 	Externals []string // each NAME=PREFIX
+
+	SpackStore string // Spack's install tree, to fill that instead of rcache's
 }
 
 // An InstallResult is one package in the install tree.
@@ -50,6 +53,9 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 		return nil
 	}
 	paceCollector(archiveGCPercent)
+	if o.SpackStore != "" {
+		return w.installIntoSpack(ctx, o.SpackStore, spackstore.Installation{Installer: installer, DryRun: o.DryRun}, choice)
+	}
 	if o.DryRun {
 		err = installer.Plan(ctx, choice.Items)
 	} else if err = installer.Install(ctx, choice.Items); err == nil {
@@ -79,6 +85,11 @@ func (w *Workspace) chooseToInstall(ctx context.Context, args []string, o Instal
 		return nil, err
 	}
 	chooser.Root, chooser.Externals, chooser.Force = w.Config.Root, externals, o.Force
+	if o.SpackStore != "" {
+		if err := w.chooseForSpack(chooser, o.SpackStore); err != nil {
+			return nil, err
+		}
+	}
 	var choice *store.Choice
 	if o.Build != nil {
 		roots, known, buildErr := w.Build(ctx, args, *o.Build)
