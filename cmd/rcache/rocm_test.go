@@ -52,7 +52,21 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 			}
 		}
 	}
+	carried := newOfflineUser(t)
+	first.rcache("bundle", "create", "-o", filepath.Join(carried.dir, "rocm.zip"), "--cache", cache, "rocminfo")
 	first.check(os.RemoveAll(first.dir))
+	t.Run("FromABundleWithNoNetwork", func(t *testing.T) {
+		carried.T = t
+		carried.trust(publicKey)
+		prefix := field(t, "prefix", carried.must("install", "--json", "--cache", "rocm.zip", "rocminfo"))
+		for _, name := range stack {
+			if !strings.HasPrefix(prefix[name], carried.home+"/") {
+				t.Errorf("%s is installed at %q", name, prefix[name])
+			}
+		}
+		out, _ := carried.run(prefix["rocminfo"] + "/bin/rocminfo")
+		wantAll(t, out, "ROCk module")
+	})
 
 	second := newROCmUser(t, s3, "second")
 	second.check(os.WriteFile(filepath.Join(second.dir, "first.pub"), []byte(publicKey), 0o666))

@@ -51,9 +51,10 @@ type Contents struct {
 // An Entry is a binary or a withdrawal.
 type Entry struct {
 	buildcache.Ref
-	Revision int           `json:"revision"`
-	Key      string        `json:"key,omitempty"`   // of the pointer
-	Digest   verify.Digest `json:"digest,omitzero"` // of the pointer; zero if only a site file told of it
+	Revision int           `json:"revision,omitempty"`
+	Key      string        `json:"key,omitempty"`     // of the pointer
+	Digest   verify.Digest `json:"digest,omitzero"`   // of the pointer
+	Manifest verify.Digest `json:"manifest,omitzero"` // stands for those three if only a site file told of it
 	Omitted  bool          `json:"omitted,omitempty"`
 }
 
@@ -155,7 +156,7 @@ func parseContents(data []byte) (*Contents, error) {
 }
 
 func (c *Contents) encode() ([]byte, error) {
-	slices.SortFunc(c.Entries, func(a, b Entry) int { return strings.Compare(a.Name+" "+a.Hash, b.Name+" "+b.Hash) })
+	slices.SortStableFunc(c.Entries, func(a, b Entry) int { return strings.Compare(a.Name+" "+a.Hash, b.Name+" "+b.Hash) })
 	slices.SortFunc(c.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	data, err := json.MarshalIndent(c, "", " ")
 	return append(data, '\n'), err

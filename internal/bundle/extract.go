@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/verify"
 )
@@ -75,19 +77,22 @@ func Extract(ctx context.Context, from *cache.Bundle, dir string, progress func(
 	return result, x.finish(merged, stale)
 }
 
-// Check reads the files of a bundle that are outside its binary cache, and names those that are missing or damaged.
-func Check(ctx context.Context, from *cache.Bundle) error {
+// Check reads the files and pointers that a bundle says it holds, and returns a verdict for each that is missing or damaged.
+func Check(ctx context.Context, from *cache.Bundle) (faults []buildcache.Verdict, err error) {
 	c, _, err := readContents(ctx, from)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var errs []error
-	for _, f := range c.Files {
-		if !f.Omitted && ctx.Err() == nil {
-			errs = append(errs, copyMember(ctx, io.Discard, from, f))
+	_, pointers, err := members(ctx, from, c, &Contents{})
+	for _, f := range append(pointers, c.Files...) {
+		if f.Omitted {
+			continue
+		}
+		if err := copyMember(ctx, io.Discard, from, f); err != nil {
+			faults = append(faults, buildcache.Verdict{Location: from.Location(f.Path), Condition: buildcache.Damaged, Faults: []string{err.Error()}})
 		}
 	}
-	return cmp.Or(ctx.Err(), errors.Join(errs...))
+	return faults, cmp.Or(ctx.Err(), err)
 }
 
 // contentsOfFolder refuses a folder that no bundle made, if it has anything that one would replace.
@@ -185,15 +190,13 @@ func merge(old, next *Contents) (merged *Contents, stale []string) {
 			stale = append(stale, name)
 		}
 	}
-	known := NewKnown()
+	entries := map[string]Entry{}
 	for _, e := range slices.Concat(old.Entries, next.Entries) {
-		if !e.Omitted {
-			known.addEntry(e)
+		if !e.Omitted && e.Revision >= entries[e.Hash].Revision {
+			entries[e.Hash] = e
 		}
 	}
-	for _, e := range known.entries {
-		merged.Entries = append(merged.Entries, e)
-	}
+	merged.Entries = slices.Collect(maps.Values(entries))
 	return merged, stale
 }
 

@@ -244,8 +244,11 @@ func (p *Packer) contents() *Contents {
 	for _, e := range p.entries {
 		c.Entries = append(c.Entries, e)
 	}
-	for hash, e := range p.known.entries {
-		if _, packed := p.entries[hash]; !packed {
+	for hash, known := range p.known.entries {
+		if _, packed := p.entries[hash]; packed {
+			continue
+		}
+		for _, e := range known {
 			e.Omitted = true
 			c.Entries = append(c.Entries, e)
 		}

@@ -13,17 +13,17 @@ import (
 
 // Known is what a site has already.
 type Known struct {
-	entries map[string]Entry  // by hash
-	files   map[string]File   // by path
-	cached  map[string]string // input digests, by hash
+	entries map[string][]Entry // by hash
+	files   map[string]File    // by path
+	cached  map[string]string  // input digests, by hash
 }
 
 // NewKnown returns a site that has nothing.
-func NewKnown() *Known { return &Known{map[string]Entry{}, map[string]File{}, map[string]string{}} }
+func NewKnown() *Known { return &Known{map[string][]Entry{}, map[string]File{}, map[string]string{}} }
 
 func (k *Known) addEntry(e Entry) {
-	if e.Revision >= k.entries[e.Hash].Revision {
-		k.entries[e.Hash] = e
+	if !slices.ContainsFunc(k.entries[e.Hash], func(old Entry) bool { return old.Digest == e.Digest && old.Manifest == e.Manifest }) {
+		k.entries[e.Hash] = append(k.entries[e.Hash], e)
 	}
 }
 
@@ -45,7 +45,7 @@ func (k *Known) AddBundle(ctx context.Context, earlier cache.Store) error {
 // AddSite adds what a site has installed, and what its caches spare it from building.
 func (k *Known) AddSite(site *config.Machine) {
 	for _, n := range site.Installed {
-		k.addEntry(Entry{Ref: buildcache.RefOf(n), Revision: max(site.Revisions[n.Hash], 1)})
+		k.addEntry(Entry{Ref: buildcache.RefOf(n), Manifest: site.Manifests[n.Hash]})
 	}
 	maps.Copy(k.cached, site.Cached)
 }
@@ -54,18 +54,23 @@ func (k *Known) AddSite(site *config.Machine) {
 func (k *Known) Refs() []buildcache.Ref {
 	var refs []buildcache.Ref
 	for _, hash := range slices.Sorted(maps.Keys(k.entries)) {
-		refs = append(refs, k.entries[hash].Ref)
+		refs = append(refs, k.entries[hash][0].Ref)
 	}
 	return refs
 }
 
-// Has reports whether the site has an entry with the same signatures, or a later revision of it.
+// Has reports whether the site has this very entry. Revisions are not compared,
+// since they start again after the key that signed one is revoked.
 func (k *Known) Has(e *buildcache.Entry) bool {
-	old, ok := k.entries[e.Hash]
-	if !ok || old.Revision != e.Revision {
-		return old.Revision > e.Revision
-	}
-	return old.Digest.IsZero() && e.Withdrawn == "" || old.Digest == verify.Sum(e.Pointer)
+	return slices.ContainsFunc(k.entries[e.Hash], func(old Entry) bool {
+		switch {
+		case !old.Digest.IsZero():
+			return old.Digest == verify.Sum(e.Pointer)
+		case !old.Manifest.IsZero(): // a site may have added signatures of its own
+			return old.Manifest == e.ManifestDigest()
+		}
+		return e.Revision == 1 && e.Withdrawn == ""
+	})
 }
 
 // NeedsNoSource reports whether the site's caches have a hash as built from the given inputs.

@@ -7,6 +7,7 @@ import (
 
 	"rcache/internal/resolve"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 // machineFormat numbers the layout of the file that "site export" writes.
@@ -22,8 +23,8 @@ type Machine struct {
 	Symbols map[string][]string
 	// Installed are the packages in its install tree.
 	Installed []*spec.Node
-	// Revisions has, by hash, the revision of each installed package that is above the first.
-	Revisions map[string]int
+	// Manifests has, by hash, the digest of the manifest that each was installed by.
+	Manifests map[string]verify.Digest
 	// Cached has, by hash, the input digest of each node of the installed graphs that its caches hold.
 	Cached map[string]string
 }
@@ -42,8 +43,8 @@ type MachineFile struct {
 	Hashes   []string                  `json:"hashes"` // of what is installed
 	Graphs   *spec.Lock                `json:"graphs"` // behind those hashes
 
-	Revisions map[string]int    `json:"revisions,omitempty"`
-	Cached    map[string]string `json:"cached,omitempty"`
+	Manifests map[string]verify.Digest `json:"manifests,omitempty"`
+	Cached    map[string]string        `json:"cached,omitempty"`
 }
 
 // Describe joins a machine, its packages with their externals, and the rest of this configuration's packages.yaml.
@@ -51,7 +52,7 @@ func (c *Config) Describe(m Machine, packages map[string]resolve.Package) Machin
 	file := MachineFile{
 		Format: machineFormat, Platform: m.Arch.Platform, OS: m.Arch.OS, Target: m.Arch.Target, CPU: m.CPU,
 		Symbols: m.Symbols, Tools: toFiles(m.Tools), Hashes: []string{}, Packages: map[string]map[string]any{},
-		Graphs: &spec.Lock{}, Revisions: m.Revisions, Cached: m.Cached,
+		Graphs: &spec.Lock{}, Manifests: m.Manifests, Cached: m.Cached,
 	}
 	for _, n := range m.Installed {
 		file.Hashes = append(file.Hashes, n.Hash)
@@ -111,9 +112,12 @@ func (r *reader) machine(path string) (*Machine, *value) {
 	for _, e := range r.entries(file.get("symbols")) {
 		m.Symbols[e.key] = r.texts(e.value)
 	}
-	m.Installed, m.Revisions, m.Cached = r.installed(file), map[string]int{}, map[string]string{}
-	for _, e := range r.entries(file.get("revisions")) {
-		m.Revisions[e.key] = r.number(e.value)
+	m.Installed, m.Manifests, m.Cached = r.installed(file), map[string]verify.Digest{}, map[string]string{}
+	for _, e := range r.entries(file.get("manifests")) {
+		var err error
+		if m.Manifests[e.key], err = verify.ParseDigest(r.text(e.value)); err != nil {
+			r.fail(file, "manifests: %w", err)
+		}
 	}
 	for _, e := range r.entries(file.get("cached")) {
 		m.Cached[e.key] = r.text(e.value)

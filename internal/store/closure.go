@@ -110,9 +110,6 @@ func (c *Chooser) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.En
 	return get.(func() (*buildcache.Entry, error))()
 }
 
-// Revision returns the revision of its hash that the package is.
-func (i Installed) Revision() int { return i.record.Revision }
-
 func (c *Chooser) isInstalled(ref buildcache.Ref) bool { return recordOf(c.Root, ref) != nil }
 
 // recordOf returns nil for a package that is not installed under root, or if root is "".

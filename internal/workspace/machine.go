@@ -18,6 +18,7 @@ import (
 	"rcache/internal/store"
 	"rcache/spec"
 	"rcache/spec/target"
+	"rcache/verify"
 )
 
 // solverOptions adds to the configuration what is found on this machine, or what --site says of another.
@@ -62,11 +63,11 @@ func (w *Workspace) DescribeSite(ctx context.Context) (config.MachineFile, error
 		Arch: options.Arch, CPU: w.model().Target, Libc: options.Libc, Tools: host.CommonTools(ctx), Symbols: host.LibcSymbols(),
 	}
 	installed, err := store.Find(w.Config.Root, &spec.Spec{})
-	m.Revisions = map[string]int{}
+	m.Manifests = map[string]verify.Digest{}
 	for _, p := range installed {
-		if m.Installed = append(m.Installed, p.Node); p.Revision() > 1 {
-			m.Revisions[p.Node.Hash] = p.Revision()
-		}
+		m.Installed = append(m.Installed, p.Node)
+		pointer, _ := p.Pointer() // one that is lost matches no entry
+		m.Manifests[p.Node.Hash] = (&buildcache.Entry{Pointer: pointer}).ManifestDigest()
 	}
 	m.Cached = w.cachedInputs(ctx, m.Installed)
 	return w.Config.Describe(m, options.Packages), cmp.Or(err, ctx.Err())
