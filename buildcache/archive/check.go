@@ -27,7 +27,7 @@ const (
 	Missing    Change = "missing"
 	Extra      Change = "extra"
 	Modified   Change = "modified" // its content, its target or its type
-	ModeChange Change = "mode"     // its owner's right to run it, or a set-id bit
+	ModeChange Change = "mode"     // its owner's right to run it, a set-id bit, or everyone's right to write
 	Unreadable Change = "unreadable"
 )
 
@@ -41,6 +41,9 @@ type Difference struct {
 // differences by path. A folder that is missing or extra stands for all in it.
 func Check(ctx context.Context, t *Table, edits map[int]relocate.Edits, dir string, jobs int) ([]Difference, error) {
 	c := checker{table: t, edits: edits, dir: dir, children: map[int][]int{}}
+	if top, err := os.Stat(dir); err == nil {
+		c.openToAll = top.Mode()&unix.S_IWOTH != 0
+	}
 	for i, m := range t.Members {
 		c.children[m.Parent] = append(c.children[m.Parent], i+1)
 	}
@@ -70,10 +73,11 @@ func Check(ctx context.Context, t *Table, edits map[int]relocate.Edits, dir stri
 }
 
 type checker struct {
-	table    *Table
-	edits    map[int]relocate.Edits
-	dir      string
-	children map[int][]int // by the number of their folder
+	table     *Table
+	edits     map[int]relocate.Edits
+	dir       string
+	children  map[int][]int // by the number of their folder
+	openToAll bool          // the site lets everyone write
 }
 
 // checkFolder compares names and links, and sends on the numbers of files.
@@ -144,7 +148,8 @@ func (c checker) checkFile(number int, buffer *bufio.Reader) Change {
 		return Unreadable
 	case digest.size != m.Size || digest.sum() != m.SHA256:
 		return Modified
-	case uint32(stat.Mode)&(unix.S_IXUSR|unix.S_ISUID|unix.S_ISGID) != uint32(m.Mode)&unix.S_IXUSR: //nolint:unconvert // Mode is narrower on some systems
+	case stat.Mode&(unix.S_ISUID|unix.S_ISGID) != 0, (fs.FileMode(stat.Mode)^m.Mode)&unix.S_IXUSR != 0,
+		fs.FileMode(stat.Mode)&^m.Mode&unix.S_IWOTH != 0 && !c.openToAll:
 		return ModeChange
 	}
 	return ""

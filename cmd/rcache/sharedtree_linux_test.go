@@ -131,6 +131,8 @@ func TestColleaguesShareATree(t *testing.T) {
 		t.Errorf("the group cannot change these:\n%s", odd)
 	}
 	as(guest, "rcache install --root root app; rcache run --root root app -- app; root/view/bin/base")
+	as(guest, `mkdir -p $RCACHE_HOME; echo 'modules: {default: {roots: {tcl: mine}}}' > $RCACHE_HOME/modules.yaml
+		rcache module tcl refresh --root root -C $RCACHE_HOME; ls $RCACHE_HOME/mine/*/app/*`)
 	if out := as(guest, "! rcache uninstall --root root app"); !strings.Contains(out, "permission denied") {
 		t.Errorf("got: %s", out)
 	}

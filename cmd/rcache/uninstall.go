@@ -84,12 +84,14 @@ func newCleanCommand(g *globals) *cobra.Command {
 		Short: "Remove what killed commands and failed builds left",
 		Long: `Remove unfinished installs, the records of prefixes that were deleted by hand, and
 the stages of failed builds. It leaves what a running install or build is using,
-and removes no installed package, cache entry or key.`,
+and removes no package of the install tree, no cache entry and no key.`,
 		Example: `  rcache clean
   rcache clean --all --dry-run`,
 		Args: cobra.NoArgs,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
-			options.Downloads, options.Logs = options.Downloads || all, options.Logs || all
+			if all {
+				options.Downloads, options.Logs, options.BuildRoot = true, true, true
+			}
 			paths, err := w.Clean(cmd.Context(), options)
 			lines := make([]pathLine, len(paths))
 			for i, path := range paths {
@@ -100,7 +102,8 @@ and removes no installed package, cache entry or key.`,
 	}
 	cmd.Flags().BoolVarP(&options.Downloads, "downloads", "d", false, "also remove the home's downloaded sources and indexes")
 	cmd.Flags().BoolVar(&options.Logs, "logs", false, "also remove the build logs")
-	cmd.Flags().BoolVarP(&all, "all", "a", false, "the same as --downloads --logs")
+	cmd.Flags().BoolVar(&options.BuildRoot, "build-root", false, "also remove the dependencies that were installed for builds")
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "the same as --downloads --logs --build-root")
 	addDryRunRemoval(cmd, &options.DryRun)
 	return cmd
 }

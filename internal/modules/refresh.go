@@ -3,6 +3,7 @@ package modules
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"rcache/internal/config"
 	"rcache/internal/store"
@@ -55,8 +57,15 @@ func (g *Generator) Refresh(ctx context.Context, packages, installed []store.Ins
 		}
 	}
 	for dir, m := range defaults {
-		if err := store.Symlink(filepath.Base(m.Path), filepath.Join(dir, defaultLink)); err != nil {
-			return nil, err
+		link := filepath.Join(dir, defaultLink)
+		target, err := os.Readlink(link)
+		switch {
+		case errors.Is(err, syscall.EINVAL):
+			g.Warn("warning: %s is not a link, so %s does not become the default", link, m.UseName)
+		case target != filepath.Base(m.Path):
+			if err := store.Symlink(filepath.Base(m.Path), link); err != nil {
+				return nil, err
+			}
 		}
 	}
 	slices.SortFunc(planned, func(a, b *Module) int { return cmp.Compare(a.Path, b.Path) })

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -27,12 +28,10 @@ func (r *Remover) Clean(ctx context.Context) ([]string, error) {
 		}
 	}
 	lock.Release()
+	busy := r.Busy() // whoever made one of staged held its lock by then
 	for _, name := range staged {
-		path := filepath.Join(r.Root, stagingFolder, name)
-		if folder, _, _ := strings.Cut(name, stagedMark); folder == "" {
-			err = errors.Join(err, r.Discard(path, &removed))
-		} else {
-			err = errors.Join(err, r.DiscardIfIdle(folder, path, &removed))
+		if folder, _, _ := strings.Cut(name, stagedMark); !slices.Contains(busy, folder) {
+			err = errors.Join(err, r.Discard(filepath.Join(r.Root, stagingFolder, name), &removed))
 		}
 	}
 	return removed, err
@@ -52,15 +51,24 @@ func (r *Remover) Discard(path string, removed *[]string) error {
 	return nil
 }
 
-// DiscardIfIdle is Discard unless a process is at work on the package of that folder name.
-func (r *Remover) DiscardIfIdle(folder, path string, removed *[]string) error {
-	if _, err := r.setUp(r.Root); err != nil {
-		return err
+// Busy returns the folder names of the packages that a process is at work on.
+func (l Layout) Busy() (folders []string) {
+	entries, _ := os.ReadDir(filepath.Join(l.Root, locksFolder))
+	for _, entry := range entries {
+		folder := strings.TrimSuffix(entry.Name(), claimSuffix)
+		if folder == noFlockFile || strings.HasPrefix(folder, ".") {
+			continue
+		}
+		if lock, _ := tryLock(filepath.Join(l.Root, locksFolder, folder), &sighting{}); lock != nil {
+			lock.Release()
+		} else {
+			folders = append(folders, folder)
+		}
 	}
-	lock, err := tryLock(filepath.Join(r.Root, locksFolder, folder), &sighting{})
-	if lock == nil {
-		return err
-	}
-	defer lock.Release()
-	return r.Discard(path, removed)
+	return folders
+}
+
+// Empty removes every package.
+func (r *Remover) Empty(ctx context.Context) ([]Installed, error) {
+	return r.remove(ctx, func(all []Installed) ([]Installed, error) { return all, nil })
 }

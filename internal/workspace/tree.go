@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -201,39 +200,6 @@ func (w *Workspace) afterInstall(ctx context.Context, roots []*spec.Node) error 
 		return fmt.Errorf("the install tree is as asked, but its views and modules are not: %w", err)
 	}
 	return nil
-}
-
-// CleanOptions say what to remove beside the leftovers of commands.
-type CleanOptions struct {
-	Downloads, Logs bool
-	DryRun          bool
-}
-
-// Clean removes what killed commands and failed builds left, and returns the paths.
-func (w *Workspace) Clean(ctx context.Context, o CleanOptions) ([]string, error) {
-	removed, err := w.Remover(o.DryRun).Clean(ctx)
-	errs := []error{err}
-	places := w.BuildPlaces()
-	builds := &store.Remover{Layout: places.Layout(), Progress: w.Progress(), DryRun: o.DryRun}
-	for _, root := range []string{places.Root, builds.Root} {
-		more, err := (&store.Remover{Layout: store.Layout{Root: root}, Progress: w.Progress(), DryRun: o.DryRun}).Clean(ctx)
-		removed, errs = append(removed, more...), append(errs, err)
-	}
-	anyStage, err := places.Stage(&spec.Node{})
-	errs = append(errs, err)
-	stages, _ := os.ReadDir(filepath.Dir(anyStage))
-	for _, stage := range stages {
-		if err == nil && !slices.ContainsFunc(places.Unpadded, func(name string) bool { return strings.HasPrefix(stage.Name(), name+"-") }) {
-			errs = append(errs, builds.DiscardIfIdle(stage.Name(), filepath.Join(filepath.Dir(anyStage), stage.Name()), &removed))
-		}
-	}
-	if o.Downloads {
-		errs = append(errs, builds.Discard(w.Home.Downloads, &removed), builds.Discard(w.Home.Index, &removed))
-	}
-	if o.Logs {
-		errs = append(errs, builds.Discard(w.Home.Logs, &removed))
-	}
-	return removed, errors.Join(errs...)
 }
 
 // VerifyTree checks the packages under root that match the specs in args, or all, and all

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"rcache/internal/config"
 	"rcache/internal/modules"
@@ -92,10 +94,11 @@ func (w *Workspace) refreshModules(ctx context.Context, setName string, kinds []
 	}
 	// Whoever refreshes last has seen every change to the tree.
 	lock, err := w.layout().LockTask(ctx, "modules", w.Progress().Printf)
-	if err != nil {
+	if err == nil {
+		defer lock.Release()
+	} else if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) { // a user may keep modules for the site's tree
 		return nil, err
 	}
-	defer lock.Release()
 	installed, err := store.Find(w.Config.Root, &spec.Spec{})
 	packages := installed
 	if err == nil && w.Config.Environment != nil {

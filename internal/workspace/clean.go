@@ -1,0 +1,71 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"rcache/internal/store"
+	"rcache/spec"
+)
+
+// CleanOptions say what to remove beside the leftovers of commands.
+type CleanOptions struct {
+	Downloads, Logs bool
+	BuildRoot       bool // the dependencies that were installed for builds
+	DryRun          bool
+}
+
+// Clean removes what killed commands and failed builds left, and returns the paths.
+func (w *Workspace) Clean(ctx context.Context, o CleanOptions) ([]string, error) {
+	tree := w.Remover(o.DryRun)
+	removed, err := tree.Clean(ctx)
+	places := w.BuildPlaces()
+	var builds []*store.Remover
+	for _, root := range []string{places.Root, places.Layout().Root} {
+		if store.IsTree(root) {
+			builds = append(builds, &store.Remover{Layout: store.Layout{Root: root}, Progress: w.Progress(), DryRun: o.DryRun})
+		}
+	}
+	busy := map[string]bool{}
+	for _, b := range builds {
+		for _, folder := range b.Busy() {
+			busy[folder] = true
+		}
+		more, cleanErr := b.Clean(ctx)
+		removed, err = append(removed, more...), errors.Join(err, cleanErr)
+	}
+
+	var doomed []string
+	if anyStage, stageErr := places.Stage(&spec.Node{}); stageErr == nil {
+		stages, _ := os.ReadDir(filepath.Dir(anyStage))
+		for _, stage := range stages {
+			if !busy[stage.Name()] {
+				doomed = append(doomed, filepath.Join(filepath.Dir(anyStage), stage.Name()))
+			}
+		}
+	}
+	if len(busy) > 0 && (o.Downloads || o.Logs || o.BuildRoot) {
+		return removed, errors.Join(err, errors.New("a build is running in this home, and needs its downloads, logs and dependencies; clean those when it has ended"))
+	}
+	if o.Downloads {
+		doomed = append(doomed, w.Home.Downloads, w.Home.Index)
+	}
+	if o.Logs {
+		doomed = append(doomed, w.Home.Logs)
+	}
+	for _, path := range doomed {
+		err = errors.Join(err, tree.Discard(path, &removed))
+	}
+	for _, b := range builds {
+		if o.BuildRoot {
+			gone, emptyErr := b.Empty(ctx)
+			for _, p := range gone {
+				removed = append(removed, p.Prefix)
+			}
+			err = errors.Join(err, emptyErr)
+		}
+	}
+	return removed, err
+}
