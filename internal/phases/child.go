@@ -39,6 +39,9 @@ func (j *Job) baseEnv() runenv.Env {
 			env[name] = value
 		}
 	}
+	if env["PATH"] == "" { // the externals in /usr are found through it
+		env["PATH"] = "/usr/bin:/bin"
+	}
 	return env
 }
 
