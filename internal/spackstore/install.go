@@ -200,6 +200,7 @@ func (in Installation) commit(ctx context.Context, plan *Plan, dirs []string, gr
 	if err != nil {
 		return err
 	}
+	in.parsed = nil // it is about to differ from the file
 	if changed, err := plan.record(db); !changed || err != nil {
 		return err
 	}

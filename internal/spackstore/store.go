@@ -3,6 +3,7 @@
 package spackstore
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/rand"
 	"errors"
@@ -34,12 +35,16 @@ const (
 // placeholder is the folder name that Spack repeats to pad a root.
 const placeholder = "__spack_path_placeholder__"
 
-// A Store is one of Spack's install trees.
+// A Store is one of Spack's install trees. It is not safe for concurrent use.
 type Store struct {
 	Root string // with its padding
 
 	layout config.SpackLayout
 	notef  func(format string, args ...any)
+
+	// An install reads the database several times, and a site's has tens of megabytes.
+	lastRead []byte
+	parsed   *spackdb.DB
 }
 
 // Open finds the tree at dir, which may be its root with or without padding.
@@ -107,6 +112,9 @@ func (s *Store) read() (*spackdb.DB, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.parsed != nil && bytes.Equal(data, s.lastRead) {
+		return s.parsed, nil
+	}
 	db, err := spackdb.Parse(data)
 	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		err = fmt.Errorf("%w; `spack reindex` rebuilds it", err)
@@ -114,6 +122,7 @@ func (s *Store) read() (*spackdb.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", s.path(indexFile), err)
 	}
+	s.lastRead, s.parsed = data, db
 	return db, nil
 }
 
