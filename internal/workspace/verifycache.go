@@ -10,6 +10,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/bundle"
 	"rcache/internal/store"
 	"rcache/spec"
 )
@@ -57,12 +58,18 @@ func (w *Workspace) VerifyCaches(ctx context.Context, targets buildcache.Set, ar
 	o.Progress, o.Only = task.Add, named
 	var verdicts []buildcache.Verdict
 	for _, c := range targets {
-		_, o.Part = c.Store.(*cache.Bundle)
+		var file *cache.Bundle
+		if file, o.Part = c.Store.(*cache.Bundle); o.Part && named == nil {
+			faults, err := bundle.Check(ctx, file)
+			if verdicts = append(verdicts, faults...); err != nil {
+				return verdicts, err
+			}
+		}
 		found, err := c.Verify(ctx, o)
 		if verdicts = append(verdicts, found...); err != nil {
 			return verdicts, err
 		}
-		if len(found) == 0 && len(targets) == 1 && !w.isAt(c, w.Home.Cache) { // the name may be mistyped
+		if len(found) == 0 && len(targets) == 1 && !o.Part && !w.isAt(c, w.Home.Cache) { // the name may be mistyped
 			if _, err := c.Store.Stat(ctx, buildcache.Landmark); err != nil {
 				return nil, fmt.Errorf("no entries in %s", c)
 			}
