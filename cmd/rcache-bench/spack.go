@@ -32,24 +32,35 @@ class Tree(PackageBase):
             path.write_bytes(path.read_bytes().replace(os.environ["TREE"].encode(), prefix.encode()))
 `
 
-// spackTreeContenders returns Spack's signed push and install, and the commands that set them up.
-func spackTreeContenders(push, install *contender) (all []*contender, setUp []string) {
-	const inEnvironment = spack + `-e "$SCOPE/env" `
-	setUp = []string{
+// benchScope returns the commands that make a scope for the recipes of writeRecipe, and a locked environment with one root.
+func benchScope(root string) []string {
+	return []string{
 		spackScope,
-		`cd "$SCOPE" && mkdir -p env spack_repo/bench/packages/tree && cat > spack_repo/bench/packages/tree/package.py <<'END'` + "\n" + treeRecipe + "END",
-		`cd "$SCOPE" && echo '{"repo": {"namespace": "bench", "api": "v2.2"}}' > spack_repo/bench/repo.yaml &&
+		`cd "$SCOPE" && mkdir env && echo '{"repo": {"namespace": "bench", "api": "v2.2"}}' > spack_repo/bench/repo.yaml &&
 		echo '{"repos:": {"bench": "spack_repo/bench"}}' > repos.yaml && echo '{"config": {"install_tree": {"root": "$user_cache_path/opt"}}}' > config.yaml &&
-		echo '{"spack": {"specs": ["tree"], "view": false}}' > env/spack.yaml`,
-		spack + `gpg create bench bench@example.org`,
-		`"$RCACHE" --offline -C "$SCOPE" -e "$SCOPE/env" resolve`, // Spack itself would want a compiler
-		inEnvironment + `install`,
-		inEnvironment + `buildcache push "$SCOPE/pushed" && echo '{"mirrors:": {"pushed": "pushed"}}' > "$SCOPE/mirrors.yaml"`,
+		echo '{"spack": {"specs": ["` + root + `"], "view": false}}' > env/spack.yaml`,
+		`"$RCACHE" --offline -C "$SCOPE" -e "$SCOPE/env" resolve --fresh`, // Spack itself would want a compiler
 	}
+}
+
+const spackInEnvironment = spack + `-e "$SCOPE/env" `
+
+// spackFillsItsCache installs the environment, and pushes it to the mirror "pushed".
+var spackFillsItsCache = []string{
+	spack + `gpg create bench bench@example.org`,
+	spack + `gpg export "$WORK/spack.pub" && "$RCACHE" key trust "$WORK/spack.pub"`,
+	spackInEnvironment + `install`,
+	spackInEnvironment + `buildcache push --update-index "$WORK/spack-cache" && echo '{"mirrors:": {"pushed": "../spack-cache"}}' > "$SCOPE/mirrors.yaml"`,
+}
+
+// spackTreeContenders returns Spack's signed push and install, and rcache's in Spack's format.
+func spackTreeContenders(push, install *contender) []*contender {
+	theirPush := &contender{name: "spack buildcache push", command: spackInEnvironment + `buildcache push "$OUT"`, baseline: push, slow: true}
+	theirInstall := &contender{name: "spack install --cache-only", command: spackInEnvironment + `-c "config:install_tree:root:$OUT" install --cache-only`, baseline: install, slow: true}
 	return []*contender{
-		{name: "spack buildcache push", command: inEnvironment + `buildcache push "$OUT"`, baseline: push, slow: true},
-		{name: "spack install --cache-only", command: inEnvironment + `-c "config:install_tree:root:$OUT" install --cache-only`, baseline: install, slow: true},
-	}, setUp
+		theirPush, {name: "rcache push, Spack's format", command: `exec "$RCACHE" push --format spack --spack-store "$SCOPE/cache/opt" --cache "$OUT"`, baseline: theirPush},
+		theirInstall, {name: "rcache install, Spack's format", command: `exec "$RCACHE" install tree --root "$OUT" --cache "$WORK/spack-cache"`, baseline: theirInstall},
+	}
 }
 
 // compareRecipes times loading the public recipes, and resolving specs under a packages.yaml.

@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -34,8 +36,7 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 			&contender{name: "mc cp down, S3", command: `exec mc cp -q "bench/$BUCKET/archive" "$OUT"`, baseline: ourInstall})
 	}
 	if hasSpack() {
-		theirs, theirSetUp := spackTreeContenders(ourPush, ourInstall)
-		all, setUp = append(all, theirs...), append(setUp, theirSetUp...)
+		all, setUp = append(all, spackTreeContenders(ourPush, ourInstall)...), slices.Concat(setUp, benchScope("tree"), spackFillsItsCache)
 	}
 	return all, setUp
 }
@@ -55,7 +56,7 @@ func (b *bench) compareTree(ctx context.Context, source string) (err error) {
 	} else {
 		_, err = b.shell(ctx, `cp -a "$SOURCE/." "$TREE"`, env...)
 	}
-	if err != nil {
+	if err := errors.Join(err, b.writeRecipe("tree", treeRecipe)); err != nil {
 		return err
 	}
 	all, setUp := b.treeContenders()
