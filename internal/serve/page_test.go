@@ -97,7 +97,7 @@ func TestPageInChromium(t *testing.T) {
 	b.search("hdf5@1.12: +mpi")
 	b.awaitCount("article", 1)
 	b.awaitText("article", "1.14.6")
-	b.search("hdf5@@")
+	b.search("hdf5@@1")
 	b.awaitText("#problem", "@")
 
 	b.search("zfp")

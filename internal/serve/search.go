@@ -39,7 +39,7 @@ type searchResult struct {
 
 // parseQuery reads a spec whose name may be any part of a name.
 func parseQuery(r *http.Request) (*spec.Spec, error) {
-	text := strings.TrimSpace(r.FormValue("q"))
+	text := strings.TrimSpace(strings.TrimRight(r.FormValue("q"), " @+~%^/")) // the rest is still being typed
 	if len(text) > longestQuery {
 		return nil, badRequest{errors.New("the search is too long")}
 	}
