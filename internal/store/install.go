@@ -192,7 +192,10 @@ func (in *Installer) prepare(ctx context.Context, items []*Item) error {
 	if len(misfits) == 0 {
 		return nil
 	}
-	worst := slices.MaxFunc(misfits, func(a, b *buildcache.FitError) int { return cmp.Compare(a.Excess, b.Excess) })
+	return in.adviseRoot(slices.MaxFunc(misfits, func(a, b *buildcache.FitError) int { return cmp.Compare(a.Excess, b.Excess) }))
+}
+
+func (in *Installer) adviseRoot(worst *buildcache.FitError) error {
 	root := in.rootOf(worst.Ref)
 	if longest := len(root) - worst.Excess; longest >= len("/a") {
 		return fmt.Errorf("%w; the longest root that fits has %d characters, and %s has %d", worst, longest, root, len(root))
@@ -252,5 +255,9 @@ func (in *Installer) unpackAll(ctx context.Context, items []*Item) error {
 			return in.unpack(ctx, item)
 		})
 	}
-	return group.Wait()
+	err := group.Wait()
+	if misfit, ok := errors.AsType[*buildcache.FitError](err); ok { // Spack's tarballs tell only now
+		return in.adviseRoot(misfit)
+	}
+	return err
 }
