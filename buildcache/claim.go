@@ -45,8 +45,9 @@ type Claim struct {
 type sighting struct{ expires, seen time.Time }
 
 // NewClaim returns a claim on ref that is not taken yet.
-func (c *Cache) NewClaim(ref Ref) *Claim {
-	prefix := buildingFolder + ref.Hash
+func (c *Cache) NewClaim(ref Ref) *Claim { return c.newClaim(buildingFolder + ref.Hash) }
+
+func (c *Cache) newClaim(prefix string) *Claim {
 	return &Claim{cache: c, prefix: prefix, key: prefix + "-" + rand.Text() + jsonSuffix, watched: map[string]sighting{}}
 }
 

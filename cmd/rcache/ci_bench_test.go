@@ -28,7 +28,7 @@ func BenchmarkCachedEnvironment(b *testing.B) {
 	})
 	b.Run("public", func(b *testing.B) {
 		timeCached(b, testenv.SpackPackages(b), strings.Fields(`r-tidyverse r-caret r-shiny r-devtools py-pandas py-matplotlib py-ipython
-			py-sphinx py-pytest py-scikit-learn petsc netcdf-c hdf5 gtkplus`))
+			py-sphinx py-pytest py-scikit-learn petsc netcdf-c hdf5 gtkplus r-knitr py-jupyter`))
 	})
 }
 

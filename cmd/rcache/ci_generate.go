@@ -93,8 +93,9 @@ func (f *generateFlags) check() error {
 // commands is called before any look-up. The job that plans need not have the key that it names.
 func (f *generateFlags) commands(cmd *cobra.Command, w *workspace.Workspace) (ci.Commands, error) {
 	commands, err := jobCommands(cmd, "rcache", f.CIOptions)
-	if f.Key != "" {
+	if plans := f.engine == "gitlab" || f.matrices; plans && f.Key != "" && f.Staging == "" && !f.NoPush {
 		if _, keyErr := w.Signer(f.Key, false); keyErr != nil {
+			w.Progress().Printf("note: planning without the key that the jobs will sign with: %v", keyErr)
 			f.Key = ""
 		}
 	}

@@ -111,12 +111,8 @@ type Outcome struct {
 // hasEntry reports whether a node is built and cached at all.
 func hasEntry(n *spec.Node) bool { return n.External == nil && n.Name != buildapi.WrapperName }
 
-// Run builds what the caches lack, and returns the entry of every package by hash.
-func (b *Builder) Run(ctx context.Context) (map[string]*buildcache.Entry, error) {
-	survey, err := b.Survey(ctx)
-	if err != nil {
-		return nil, err
-	}
+// Run builds what a survey has found missing, and returns the entry of every package by hash.
+func (b *Builder) Run(ctx context.Context, survey *Survey) (map[string]*buildcache.Entry, error) {
 	for _, node := range survey.Nodes {
 		if !hasEntry(node) {
 			b.report(Outcome{Ref: buildcache.RefOf(node), Status: External})

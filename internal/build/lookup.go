@@ -22,12 +22,17 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 	warned := map[*buildcache.Cache]bool{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLookups)
+	var listings sync.Map // a cache to a func() buildcache.BlobSizes
+	checkPresent := func(entry *buildcache.Entry) error {
+		take, _ := listings.LoadOrStore(entry.Cache, sync.OnceValue(func() buildcache.BlobSizes { return entry.Cache.ListBlobs(ctx, len(nodes)) }))
+		return take.(func() buildcache.BlobSizes)().CheckPresent(ctx, entry)
+	}
 	for _, node := range nodes {
 		if !hasEntry(node) || b.mustRebuild(node) {
 			continue
 		}
 		group.Go(func() error {
-			entry, err := b.cached(ctx, node, func(c *buildcache.Cache, fault error) {
+			entry, err := b.cached(ctx, node, checkPresent, func(c *buildcache.Cache, fault error) {
 				mu.Lock()
 				defer mu.Unlock()
 				b.faults[node.Hash] = cmp.Or(b.faults[node.Hash], fault)
@@ -53,7 +58,7 @@ func (b *Builder) mustRebuild(node *spec.Node) bool {
 
 // cached returns a node's entry if it verifies, is whole, was built from today's
 // inputs, and no cache supersedes it. passOver is told of each other entry of that hash.
-func (b *Builder) cached(ctx context.Context, node *spec.Node, passOver func(*buildcache.Cache, error)) (*buildcache.Entry, error) {
+func (b *Builder) cached(ctx context.Context, node *spec.Node, checkPresent func(*buildcache.Entry) error, passOver func(*buildcache.Cache, error)) (*buildcache.Entry, error) {
 	to, err := b.destination(node)
 	if err != nil {
 		return nil, err
@@ -85,16 +90,18 @@ func (b *Builder) cached(ctx context.Context, node *spec.Node, passOver func(*bu
 	}
 	for len(candidates) > 0 {
 		entry := buildcache.Latest(candidates)
-		err := b.checkCurrent(ctx, entry, node)
+		if entry.Withdrawn != "" {
+			passOver(entry.Cache, withdrawal(entry))
+			break
+		}
+		err := checkPresent(entry)
 		switch {
 		case err == nil:
 			return entry, nil
 		case ctx.Err() != nil, entry.Cache == to.Push && errors.Is(err, cache.ErrUnreachable):
 			return nil, err
 		}
-		if passOver(entry.Cache, err); entry.Withdrawn != "" {
-			break
-		}
+		passOver(entry.Cache, err)
 		candidates = slices.DeleteFunc(candidates, func(e *buildcache.Entry) bool { return e == entry })
 	}
 	return nil, nil
@@ -109,10 +116,14 @@ func (b *Builder) checkInputs(entry *buildcache.Entry, node *spec.Node) error {
 
 func (b *Builder) checkCurrent(ctx context.Context, entry *buildcache.Entry, node *spec.Node) error {
 	if entry.Withdrawn != "" {
-		return fmt.Errorf("%s was withdrawn from %s: %s", entry.Ref, entry.Cache, entry.Withdrawn)
+		return withdrawal(entry)
 	}
 	if err := b.checkInputs(entry, node); err != nil {
 		return err
 	}
 	return entry.CheckPresent(ctx)
+}
+
+func withdrawal(entry *buildcache.Entry) error {
+	return fmt.Errorf("%s was withdrawn from %s: %s", entry.Ref, entry.Cache, entry.Withdrawn)
 }

@@ -63,7 +63,7 @@ func (b *Builder) builtMeanwhile(ctx context.Context, node *spec.Node) (*buildca
 	if b.mustRebuild(node) {
 		return nil, nil
 	}
-	entry, err := b.cached(ctx, node, func(*buildcache.Cache, error) {})
+	entry, err := b.cached(ctx, node, func(e *buildcache.Entry) error { return e.CheckPresent(ctx) }, func(*buildcache.Cache, error) {})
 	if entry != nil {
 		b.setEntry(entry)
 	}
@@ -83,7 +83,7 @@ func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout stor
 	if err != nil {
 		return nil, err
 	}
-	b.Progress.Printf("%s: building; the log is %s", ref, b.Places.log(node))
+	b.Progress.Printf("%s: building; the log is %s", ref, b.Places.Log(node))
 	start := time.Now()
 	result, err := b.runPhases(ctx, node, layout, stageDir)
 	took := time.Since(start)
@@ -145,7 +145,7 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout store.L
 	if err != nil {
 		return nil, err
 	}
-	log, err := os.Create(b.Places.log(node))
+	log, err := os.Create(b.Places.Log(node))
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,8 @@ func Prefixes(layout store.Layout, root *spec.Node) map[string]string {
 	return prefixes
 }
 
-func (p Places) log(node *spec.Node) string {
+// Log returns the path of the log of a node's build.
+func (p Places) Log(node *spec.Node) string {
 	return filepath.Join(p.Logs, buildcache.RefOf(node).Folder()+".log")
 }
 

@@ -83,7 +83,7 @@ func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string
 		return err
 	}
 	if outcome.Status == Built {
-		outcome.Log, outcome.Seconds = b.Places.log(node), outcome.Entry.BuildSeconds
+		outcome.Log, outcome.Seconds = b.Places.Log(node), outcome.Entry.BuildSeconds
 		entries := b.knownEntries()
 		for _, dep := range UsedToBuild(node) {
 			if entries[dep.Hash] != nil {

@@ -112,7 +112,7 @@ func imageName(settings config.CIJob) string {
 
 // Workflow returns a workflow that builds the given specs, or else the environment.
 func (g GitHub) Workflow(specs []string) (Document, error) {
-	for _, kind := range []config.JobKind{config.BuildJob, config.NoopJob, config.SigningJob} {
+	for _, kind := range []config.JobKind{config.BuildJob, config.ServiceJob, config.SigningJob} {
 		for _, key := range []string{"env", "if", "name", "needs", "outputs", "strategy"} {
 			if (Document{g.Settings.Job(kind).GitHub}).get(key) != nil {
 				return Document{}, errors.New("the ci section cannot set a job's github:" + key + ", which rcache writes; variables go under variables")
@@ -127,9 +127,9 @@ func (g GitHub) Workflow(specs []string) (Document, error) {
 	}
 	if g.Commands.Promotes { // a pull request may not enter the environment that holds the release key
 		jobs.with(finishJob, g.lastJob(config.SigningJob, all, isPlanned+" && "+notPullRequest).node)
-		jobs.with("report", g.lastJob(config.NoopJob, all, isPlanned+" && "+isPullRequest).node)
+		jobs.with("report", g.lastJob(config.ServiceJob, all, isPlanned+" && "+isPullRequest).node)
 	} else {
-		jobs.with(finishJob, g.lastJob(config.NoopJob, all, isPlanned).node)
+		jobs.with(finishJob, g.lastJob(config.ServiceJob, all, isPlanned).node)
 	}
 	always := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
 	events := mapping().with("push", mapping().with("branches", texts("main", "master")).node).with("pull_request", always).with("workflow_dispatch", always)
@@ -140,7 +140,7 @@ func (g GitHub) Workflow(specs []string) (Document, error) {
 }
 
 func (g GitHub) planJob(specs []string) Document {
-	settings := g.Settings.Job(config.NoopJob)
+	settings := g.Settings.Job(config.ServiceJob)
 	outputs := mapping()
 	for number := 1; number <= g.Waves; number++ {
 		outputs.withText(waveName(number), expression("steps.plan.outputs."+waveName(number)))

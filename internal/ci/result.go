@@ -121,7 +121,9 @@ func (r *Run) reported(endings map[string]string) []Result {
 		result, found := reports[job].find(p.Hash)
 		if !found {
 			result = Result{Status: build.Failed, Error: explainSilence(job, reports[job], endings)}
-			result.Log, result.Excerpt = lastLines(filepath.Join(r.JobDir(job), outputFile))
+			output, said := lastLines(filepath.Join(r.JobDir(job), outputFile))
+			log, lines := lastLines(build.Places{Logs: r.JobDir(job)}.Log(p.Node))
+			result.Log, result.Excerpt = cmp.Or(log, output), append(lines, said...)
 		} else if result.Log != "" { // the folder may have come from another machine
 			result.Log = filepath.Join(r.JobDir(job), filepath.Base(result.Log))
 		}

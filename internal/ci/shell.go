@@ -27,7 +27,7 @@ func (c Commands) lastKind() config.JobKind {
 	if c.Promotes {
 		return config.SigningJob
 	}
-	return config.NoopJob
+	return config.ServiceJob
 }
 
 var plainWord = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w@%+=:,./-]+$`) })

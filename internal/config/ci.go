@@ -24,7 +24,8 @@ type JobKind string
 const (
 	BuildJob   JobKind = "build"
 	SigningJob JobKind = "signing" // the last job, if it promotes
-	NoopJob    JobKind = "noop"    // one that only plans or reports
+	ServiceJob JobKind = "reindex" // one that runs rcache to plan or to report
+	NoopJob    JobKind = "noop"    // one that needs only a shell
 	anyJob     JobKind = "any"
 )
 
@@ -80,12 +81,12 @@ func (r *reader) ciSteps(section *value) (steps []ciStep) {
 		return []ciStep{r.submapping(section)}
 	}
 	known := []string{"submapping", "dynamic-mapping"}
-	for _, kind := range []JobKind{anyJob, BuildJob, SigningJob, NoopJob, "cleanup", "copy", "reindex"} {
+	for _, kind := range []JobKind{anyJob, BuildJob, SigningJob, ServiceJob, NoopJob, "cleanup", "copy"} {
 		key := string(kind) + "-job"
 		known = append(known, key, key+"-remove")
 		switch {
 		case section.get(key) == nil && section.get(key+"-remove") == nil:
-		case slices.Contains([]JobKind{anyJob, BuildJob, SigningJob, NoopJob}, kind):
+		case kind != "cleanup" && kind != "copy":
 			steps = append(steps, ciStep{kind: kind, choices: []ciChoice{r.ciChoice(section, key)}})
 		default:
 			r.ignore("ci:" + key)

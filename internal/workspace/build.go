@@ -63,9 +63,17 @@ func (w *Workspace) Build(ctx context.Context, args []string, o BuildOptions) ([
 	if err != nil {
 		return nil, nil, err
 	}
-	paceCollector(archiveGCPercent)
-	entries, err := builder.Run(ctx)
+	entries, err := runBuilder(ctx, builder)
 	return plan.Nodes(), entries, err
+}
+
+func runBuilder(ctx context.Context, builder *build.Builder) (map[string]*buildcache.Entry, error) {
+	survey, err := builder.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	paceCollector(archiveGCPercent)
+	return builder.Run(ctx, survey)
 }
 
 func (w *Workspace) builder(ctx context.Context, plan *Plan, o BuildOptions) (*build.Builder, error) {

@@ -39,8 +39,7 @@ func (w *Workspace) CIJob(ctx context.Context, name string, o CIOptions) error {
 			_ = run.WriteReport(ctx, job, report) // the last write reports a failure
 			o.Report(outcome)
 		}
-		paceCollector(archiveGCPercent)
-		_, err = builder.Run(ctx)
+		_, err = runBuilder(ctx, builder)
 	}
 	if err != nil && ctx.Err() == nil {
 		report.Error = err.Error()
