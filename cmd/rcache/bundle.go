@@ -59,9 +59,13 @@ of that. Given no specs, it packs only those.`,
 					return fmt.Errorf("--split %q: give a size, such as 700MB or 4GB", split)
 				}
 			}
-			buildable := all || o.NoBinaries
-			o.Sources, o.Recipes, o.Config = o.Sources || buildable, o.Recipes || buildable, o.Config || buildable
-			o.Lock, o.Compilers, o.Program = o.Lock || o.Recipes, o.Compilers || all, o.Program || all
+			imply := func(flag string, part *bool, implied bool) { *part = *part || implied && !cmd.Flags().Changed(flag) }
+			imply("sources", &o.Sources, all || o.NoBinaries)
+			imply("recipes", &o.Recipes, all || o.NoBinaries)
+			imply("config", &o.Config, all || o.NoBinaries)
+			imply("lock", &o.Lock, all || o.NoBinaries || o.Recipes)
+			imply("compilers", &o.Compilers, all)
+			imply("rcache", &o.Program, all)
 			summary, err := w.CreateBundle(cmd.Context(), args, o)
 			if err != nil {
 				return err
