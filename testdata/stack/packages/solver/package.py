@@ -7,4 +7,6 @@ class Solver(Package):
 
     def install(self, spec, prefix):
         mkdirp(prefix.bin)
-        touch(prefix.bin.solve)
+        with open(prefix.bin.solve, "w") as f:
+            f.write("#!/bin/sh\nexec %s\n" % spec["mpi"].prefix.bin.mpirun)
+        set_executable(prefix.bin.solve)
