@@ -166,7 +166,7 @@ spack:
 			c.BuildStage, c.Root, c.PaddedLength, c.Solver.Unify == resolve.WhenPossible, c.Reuse.Caches == nil, c.Ignored,
 			c.Repos[0].Path, c.Repos[1].Git == config.PublicRepo, c.Mirrors[0].Fetch.URL, c.Mirrors[1].Source, c.Mirrors[1].Push,
 		}
-	}, "[./tmp/ada ./stage ./env/stage] ./env/tree 128 true true [view] ./recipes true ./env/sources false {s3://b   me hush }")
+	}, "[./tmp/ada ./stage ./env/stage] ./env/tree 128 true true [] ./recipes true ./env/sources false {s3://b   me hush }")
 }
 
 func TestSiteSettingsAddUp(t *testing.T) {
