@@ -115,21 +115,6 @@ func readELF(content io.ReaderAt) (*Linkage, []Span) {
 	return linkage, spans
 }
 
-// debugSections returns the ranges that hold sites and are read by no running program.
-func debugSections(content io.ReaderAt, sites []Site) (ranges [][2]int64) {
-	file, err := elf.NewFile(content)
-	if err != nil {
-		return nil
-	}
-	for _, s := range file.Sections {
-		isDebug := strings.HasPrefix(s.Name, ".debug_") || s.Name == ".strtab" || s.Name == ".comment" || s.Name == ".GCC.command.line"
-		if e := sectionExtent(s); isDebug && s.Flags&elf.SHF_ALLOC == 0 && holdsSite(sites, e.offset, e.end()) {
-			ranges = append(ranges, [2]int64{e.offset, e.end()})
-		}
-	}
-	return ranges
-}
-
 func (img *image) segment(kind elf.ProgType) *elf.Prog {
 	for _, p := range img.Progs {
 		if p.Type == kind && p.Filesz > 0 {

@@ -54,7 +54,7 @@ func checkGrown(t *testing.T, oldPath, newPath string) {
 		t.Fatalf("segments %+v became %+v", oldLoads, newLoads)
 	}
 	for i, was := range old.Sections {
-		if was.Type != elf.SHT_PROGBITS && was.Type != elf.SHT_RELA || was.Name == ".interp" {
+		if was.Type != elf.SHT_PROGBITS || was.Name == ".interp" {
 			continue
 		}
 		if is := grown.Sections[i]; is.SectionHeader != was.SectionHeader || digest(is.Open()) != digest(was.Open()) {

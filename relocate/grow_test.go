@@ -153,17 +153,17 @@ func rewriteELF(t *testing.T, path string, rewrite func(relocate.SpanKind, strin
 func TestGrownFilesRunAndKeepTheirDeviceCode(t *testing.T) {
 	here := host(t)
 	for name, c := range map[string]toolchain{
-		"PIE with RUNPATH":     {machine: here},
-		"non-PIE with RPATH":   {machine: here, flags: []string{"-no-pie", "-Wl,--disable-new-dtags"}},
-		"2 MiB alignment":      {machine: here, flags: []string{"-Wl,-z,max-page-size=0x200000,-z,noseparate-code"}},
-		"no notes":   {machine: here, flags: []string{"-s", "-Wl,--build-id=none,--hash-style=sysv"}},
-		"gold":                 {machine: here, flags: []string{"-fuse-ld=gold"}},
-		"after patchelf":       {machine: here, after: runsTool("patchelf", "--add-needed", "libm.so.6")},
-		"no section headers":   {machine: here, after: dropSectionHeaders},
-		"headers near the end": {machine: here, after: moveProgramHeaders},
-		"arm64":                {machine: machines[elf.EM_AARCH64]},
+		"PIE with RUNPATH":         {machine: here},
+		"non-PIE with RPATH":       {machine: here, flags: []string{"-no-pie", "-Wl,--disable-new-dtags"}},
+		"2 MiB alignment":          {machine: here, flags: []string{"-Wl,-z,max-page-size=0x200000,-z,noseparate-code"}},
+		"no notes":                 {machine: here, flags: []string{"-s", "-Wl,--build-id=none,--hash-style=sysv"}},
+		"gold":                     {machine: here, flags: []string{"-fuse-ld=gold"}},
+		"after patchelf":           {machine: here, after: runsTool("patchelf", "--add-needed", "libm.so.6")},
+		"no section headers":       {machine: here, after: dropSectionHeaders},
+		"headers near the end":     {machine: here, after: moveProgramHeaders},
+		"arm64":                    {machine: machines[elf.EM_AARCH64]},
 		"arm64 with no sections":   {machine: machines[elf.EM_AARCH64], flags: []string{"-no-pie"}, after: dropSectionHeaders},
-		"ppc64le":              {machine: machines[elf.EM_PPC64]},
+		"ppc64le":                  {machine: machines[elf.EM_PPC64]},
 		"ppc64le with no sections": {machine: machines[elf.EM_PPC64], flags: []string{"-no-pie"}, after: dropSectionHeaders},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,6 +10,7 @@ package relocate
 import (
 	"bytes"
 	"slices"
+	"sort"
 	"strings"
 )
 
@@ -29,8 +30,8 @@ type File struct {
 	Sites []Site `json:"sites"`           // ascending, not overlapping
 	Spans []Span `json:"spans,omitempty"` // ascending, not overlapping
 
-	// Debug has the start and the end of each ELF section for debuggers that holds
-	// a site. There, a path stays as it is if the new one is longer.
+	// Debug has, ascending, the start and the end of each part that holds a site but
+	// only records the build. There, a path stays as it is if the new one is longer.
 	Debug [][2]int64 `json:"debug,omitempty"`
 
 	// CannotGrow says why the ELF strings must fit where they are, if they must.
@@ -116,7 +117,8 @@ func (f *File) FixedSites() []Site {
 }
 
 func (f *File) inDebug(site Site) bool {
-	return slices.ContainsFunc(f.Debug, func(r [2]int64) bool { return r[0] <= site.Offset() && site.Offset() < r[1] })
+	i := sort.Search(len(f.Debug), func(i int) bool { return f.Debug[i][1] > site.Offset() })
+	return i < len(f.Debug) && f.Debug[i][0] <= site.Offset()
 }
 
 // groups yields, in file order, each span with its sites, and each other site

@@ -163,10 +163,34 @@ func TestLinkageAgreesWithTheStandardLibrary(t *testing.T) {
 }
 
 func TestPathForDebuggersMovesIfItFitsAndOtherwiseStays(t *testing.T) {
-	old := compile(t, "#line 1 \"/opt/old/src/a.c\"\nint main(void) { return 0; }", "-g", "-gz=none")
-	for to, want := range map[string]string{"/opt/new": "/opt/new/src", "/opt/longer": "/opt/old/src"} {
-		if moved, err := move(old, "/opt/old", to); err != nil || !strings.Contains(moved, want) {
-			t.Errorf("to %s: %v, or the file lacks %s", to, err, want)
+	const source = "#line 1 \"/opt/old/src/a.c\"\nint main(void) { return 0; }"
+	dir := t.TempDir()
+	write(t, dir+"/odd", "a member of odd length.")
+	write(t, dir+"/a.o", compile(t, source, "-c", "-g", "-gz=none"))
+	write(t, dir+"/holder.o", compile(t, `const char *data = "/opt/old/share";`, "-c"))
+	write(t, dir+"/a.py", "print(1)\n")
+	made := func(command string) string {
+		run(t, "sh", "-ec", `cd "$0"; rm -f out; `+command, dir)
+		return string(testenv.Must(os.ReadFile(dir + "/out")))
+	}
+	python := testenv.Program(t, "python3") + ` -c 'import py_compile as c; c.compile("a.py", "out", "/opt/old/src/a.py", invalidation_mode=c.PycInvalidationMode.`
+	for name, old := range map[string]string{
+		"program":        compile(t, source, "-g", "-gz=none"),
+		"static library": made("ar q out odd a.o a.o"),
+		"bytecode":       made(python + "TIMESTAMP)'"),
+	} {
+		for to, want := range map[string]string{"/opt/new": "/opt/new/src", "/opt/longer": "/opt/old/src"} {
+			if moved, err := move(old, "/opt/old", to); err != nil || !strings.Contains(moved, want) {
+				t.Errorf("%s to %s: %v, or the file lacks %s", name, to, err, want)
+			}
+		}
+	}
+	for name, old := range map[string]string{
+		"data in a static library":     made("ar q out a.o holder.o"),
+		"bytecode that is not checked": made(python + "UNCHECKED_HASH)'"),
+	} {
+		if _, err := move(old, "/opt/old", "/opt/longer"); err == nil {
+			t.Errorf("%s: the longer path was let through", name)
 		}
 	}
 }

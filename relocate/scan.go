@@ -97,8 +97,8 @@ func (s *Scan) Finish() (*File, *Linkage) {
 	if s.isELF && file.Spans != nil {
 		file.CannotGrow = obstacle(s.content, s.size)
 	}
-	if s.isELF && file.FixedSites() != nil {
-		file.Debug = debugSections(s.content, file.Sites)
+	if file.FixedSites() != nil {
+		file.Debug = debugRanges(s.content, s.size, file.Sites)
 	}
 	return file, linkage
 }

@@ -79,7 +79,10 @@ func exists(path string) bool {
 func hasDatabase(root string) bool { return exists(filepath.Join(root, indexFile)) }
 
 // isPadding knows that the last folder is cut short, or has a "_" for a final slash.
-func isPadding(name string) bool { return strings.HasPrefix(placeholder+"_", name) }
+func isPadding(name string) bool {
+	longest := placeholder + "_"
+	return strings.HasPrefix(longest, name)
+}
 
 func rootsBelow(dir string) (roots []string) {
 	if hasDatabase(dir) {
