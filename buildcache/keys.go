@@ -20,6 +20,9 @@ const (
 	hashLength = 32
 )
 
+// Folder is the start of the key of every object that a cache has in this format.
+const Folder = topFolder
+
 // A Ref names an entry.
 type Ref struct {
 	Name    string       `json:"name,omitempty"`

@@ -13,6 +13,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/spackcache"
+	"rcache/cache"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -62,9 +63,25 @@ func (w *Workspace) Prune(ctx context.Context, c *buildcache.Cache, locks []stri
 		return buildcache.Pruned{}, err
 	}
 	o.Locked = slices.Concat(o.Locked, ofEnvironment, ofLocks)
+	if err := w.checkIsCache(ctx, c); err != nil {
+		return buildcache.Pruned{}, err
+	}
 	task := w.Progress().Start("prune", 0)
 	defer task.Done()
 	return c.Prune(ctx, o)
+}
+
+// checkIsCache keeps a mistyped location from passing for an empty cache.
+func (w *Workspace) checkIsCache(ctx context.Context, c *buildcache.Cache) error {
+	if _, err := c.Store.Stat(ctx, buildcache.Landmark); err == nil || w.isAt(c, w.Home.Cache) {
+		return nil
+	}
+	for _, err := range c.Store.List(ctx, buildcache.Folder) {
+		if !errors.Is(err, cache.ErrNoListing) {
+			return err
+		}
+	}
+	return fmt.Errorf("no entries in %s, in rcache's format", c)
 }
 
 // YankOptions say why entries are withdrawn, and where and by whom.

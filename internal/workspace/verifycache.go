@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 
@@ -69,10 +68,8 @@ func (w *Workspace) VerifyCaches(ctx context.Context, targets buildcache.Set, ar
 		if verdicts = append(verdicts, found...); err != nil {
 			return verdicts, err
 		}
-		if len(found) == 0 && len(targets) == 1 && !o.Part && !w.isAt(c, w.Home.Cache) { // the name may be mistyped
-			if _, err := c.Store.Stat(ctx, buildcache.Landmark); err != nil {
-				return nil, fmt.Errorf("no entries in %s", c)
-			}
+		if len(found) == 0 && len(targets) == 1 && !o.Part {
+			return nil, w.checkIsCache(ctx, c)
 		}
 	}
 	return verdicts, nil
