@@ -338,15 +338,18 @@ func (c *Cache) has(ctx context.Context, o Object) (bool, error) {
 // renewIndex also covers the entries that were present, as a copy that was killed may have left them out of it.
 func (k *copier) renewIndex(ctx context.Context, outcomes []Copied) error {
 	var refs []Ref
-	withdrawals := false
+	var withdrawn []string
 	for _, o := range outcomes {
 		if o.Status != CopyPrivate && o.Status != CopyFailed {
-			refs, withdrawals = append(refs, o.Ref), withdrawals || o.Withdrawn != ""
+			refs = append(refs, o.Ref)
+			if o.Withdrawn != "" && o.Status != CopySuperseded {
+				withdrawn = append(withdrawn, o.Hash)
+			}
 		}
 	}
 	err := k.to.indexAll(ctx, refs)
-	if err == nil && withdrawals {
-		err = k.to.renewWithdrawn(ctx)
+	if err == nil && len(withdrawn) > 0 {
+		err = k.to.indexWithdrawn(ctx, withdrawn)
 	}
 	if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
 		k.to.warn(fmt.Errorf("a web server will not list what was copied to %s until `rcache verify --repair`: %w", k.to, err))

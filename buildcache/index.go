@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"rcache/cache"
 )
@@ -121,6 +123,9 @@ func (c *Cache) renewIndex(ctx context.Context, ref Ref) error {
 func (c *Cache) renewShard(ctx context.Context, ref Ref) error {
 	top, _ := c.readShard(ctx, ref.Name, packageIndexKey(ref.Name)) // one that cannot be read is rebuilt
 	whole := top.Depth == 0
+	if !whole && c.extendShard(ctx, ref, ref.Hash[:top.Depth]) {
+		return nil
+	}
 	return c.converge(ctx, func() ([]indexFile, error) {
 		if !whole {
 			prefix := ref.Hash[:top.Depth]
@@ -134,13 +139,33 @@ func (c *Cache) renewShard(ctx context.Context, ref Ref) error {
 	})
 }
 
+// extendShard adds ref to its shard, and reports whether the listing then agrees.
+// That saves one of two listings, whose cost grows with the entries of the name.
+func (c *Cache) extendShard(ctx context.Context, ref Ref, prefix string) bool {
+	key := shardKey(ref.Name, prefix)
+	old, err := c.readShard(ctx, ref.Name, key)
+	if err != nil || len(old.Entries) >= shardLimit {
+		return false
+	}
+	entries := append(slices.DeleteFunc(old.Entries, func(l Listed) bool { return l.Hash == ref.Hash }), Listed{Ref: ref, Time: time.Now().UTC()})
+	if c.writeIndexFile(ctx, newShard(key, 0, entries)) != nil {
+		return false
+	}
+	listed, err := c.listPointers(ctx, nameFolder(ref.Name)+prefix)
+	return err == nil && maps.Equal(hashesOf(listed), hashesOf(entries))
+}
+
 // indexNames renews the list of names if it lacks one of these.
 func (c *Cache) indexNames(ctx context.Context, names ...string) error {
 	known, err := readJSON[nameList](ctx, c, namesKey)
-	if err == nil && !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(known.Names, name) }) {
+	if err == nil && containsAll(known.Names, names) {
 		return nil
 	}
 	return c.renewNames(ctx, known.Names...)
+}
+
+func containsAll(list, wanted []string) bool {
+	return !slices.ContainsFunc(wanted, func(item string) bool { return !slices.Contains(list, item) })
 }
 
 func (c *Cache) renewNames(ctx context.Context, presumed ...string) error {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -30,7 +31,9 @@ func (c *Cache) List(ctx context.Context, name, hash string) ([]Listed, error) {
 	}
 	var listed []Listed
 	var err error
-	switch {
+	switch _, isFolder := c.Store.(*cache.Dir); {
+	case name != "" && hash == "" && !isFolder:
+		listed, err = c.listRemotePackage(ctx, name)
 	case name != "":
 		listed, err = c.listPointers(ctx, nameFolder(name)+hash)
 	case hash != "":
@@ -52,14 +55,34 @@ func sortListed(listed []Listed) {
 	})
 }
 
+// listRemotePackage turns to the index if a name fills a page of the listing, as
+// pages come one after the other and shards all at once. The index must have all of that page.
+func (c *Cache) listRemotePackage(ctx context.Context, name string) ([]Listed, error) {
+	first, err := c.listFirst(ctx, nameFolder(name), shardLimit+1)
+	if err != nil || len(first) <= shardLimit {
+		return first, err
+	}
+	indexed, err := c.readPackageIndex(ctx, name)
+	if known := hashesOf(indexed); err == nil && !slices.ContainsFunc(first, func(l Listed) bool { return !known[l.Hash] }) {
+		return indexed, nil
+	}
+	return c.listPointers(ctx, nameFolder(name))
+}
+
 func (c *Cache) listPointers(ctx context.Context, prefix string) ([]Listed, error) {
+	return c.listFirst(ctx, prefix, math.MaxInt)
+}
+
+func (c *Cache) listFirst(ctx context.Context, prefix string, most int) ([]Listed, error) {
 	var listed []Listed
 	for info, err := range c.Store.List(ctx, prefix) {
 		if err != nil {
 			return nil, err
 		}
 		if ref, ok := parsePointerKey(info.Key); ok {
-			listed = append(listed, Listed{ref, info.ModTime.UTC()})
+			if listed = append(listed, Listed{Ref: ref, Time: info.ModTime.UTC()}); len(listed) == most {
+				break
+			}
 		}
 	}
 	return listed, nil

@@ -281,11 +281,7 @@ func TestPruneShrinksAShardedIndex(t *testing.T) {
 	f := newFixture(t, t.TempDir())
 	kept := f.tree("pkg@0", "kept")
 	template := f.push(kept)
-	for i := range shardLimit {
-		node := &spec.Node{Name: "pkg", Version: spec.MustVersion(fmt.Sprint("0.", i))}
-		spec.HashNodes(node)
-		f.check(os.WriteFile(f.Store.Location(RefOf(node).pointerKey()), nil, 0o644))
-	}
+	f.plantPointers("0", shardLimit)
 	f.check(f.renewIndex(t.Context(), template.Ref))
 	listed, err := f.List(t.Context(), "pkg", "")
 	f.check(err)
@@ -317,4 +313,28 @@ func TestCopyUpdatesTheIndexOnceForAllEntriesOfAName(t *testing.T) {
 		t.Errorf("%d index files were written; want the package's and the list of names", writes.Load())
 	}
 	f.mustHold(slices.Repeat([]string{"pkg"}, 20)...)
+}
+
+func TestCrowdedNameIsListedInFullWhenItsIndexIsBehind(t *testing.T) {
+	f := newFixture(t, t.TempDir())
+	remote := f.through(hookedStore{f.Store, func(string) error { return nil }})
+	f.push(f.tree("pkg@0", "first"))
+	for round := 1; round <= 2; round++ {
+		f.plantPointers(fmt.Sprint(round), shardLimit)
+		for _, state := range []string{"behind", "mended"} {
+			if listed, err := remote.List(t.Context(), "pkg", ""); len(listed) != 1+round*shardLimit || err != nil {
+				t.Errorf("round %d, index %s: %d listed, %v", round, state, len(listed), err)
+			}
+			f.check(f.rebuildPackageIndex(t.Context(), "pkg"))
+		}
+	}
+}
+
+// plantPointers adds empty pointers of pkg, which only a listing takes for entries.
+func (f fixture) plantPointers(major string, count int) {
+	for i := range count {
+		node := &spec.Node{Name: "pkg", Version: spec.MustVersion(fmt.Sprint(major, ".", i))}
+		spec.HashNodes(node)
+		f.check(os.WriteFile(f.Store.Location(RefOf(node).pointerKey()), nil, 0o644))
+	}
 }

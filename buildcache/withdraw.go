@@ -87,6 +87,15 @@ func (c *Cache) listWithdrawn(ctx context.Context) ([]string, error) {
 	return hashes, err
 }
 
+// indexWithdrawn renews the list of withdrawals if it lacks one of these.
+func (c *Cache) indexWithdrawn(ctx context.Context, hashes []string) error {
+	known, err := readJSON[withdrawnList](ctx, c, withdrawnIndexKey)
+	if err == nil && containsAll(known.Hashes, hashes) {
+		return nil
+	}
+	return c.renewWithdrawn(ctx)
+}
+
 func (c *Cache) renewWithdrawn(ctx context.Context) error {
 	return c.converge(ctx, func() ([]indexFile, error) {
 		hashes, err := c.listWithdrawn(ctx)
