@@ -103,20 +103,25 @@ func (k *converter) convert(ctx context.Context, e *buildcache.Entry, signer ver
 	}
 	toSpack := k.Format.HasSpack() && !spackcache.Holds(ctx, c, e, signer)
 	if toOwn || toSpack {
-		outcome.Status, outcome.Bytes = buildcache.CopyWritten, e.Blobs[buildcache.ArchiveBlob].Size
+		outcome.Status = buildcache.CopyWritten
 	}
 	if k.DryRun || !toOwn && !toSpack {
 		return nil
 	}
-	return e.Repack(ctx, k.how, func(pkg buildcache.Package) (err error) {
+	return e.Repack(ctx, k.how, func(pkg buildcache.Package) error {
+		count := func(pushed *buildcache.Pushed, err error) error {
+			if err == nil {
+				outcome.Bytes += pushed.Blobs[buildcache.ArchiveBlob].Size
+			}
+			return err
+		}
 		how := buildcache.Transfer{Jobs: k.how.Jobs}
 		if toOwn {
-			_, err = c.Push(ctx, pkg, signer, how)
+			if err := count(c.Push(ctx, pkg, signer, how)); err != nil || !toSpack {
+				return err
+			}
 		}
-		if toSpack && err == nil {
-			_, err = spackcache.Push(ctx, c, pkg, signer, how)
-		}
-		return err
+		return count(spackcache.Push(ctx, c, pkg, signer, how))
 	})
 }
 
