@@ -137,7 +137,7 @@ func unzip(data []byte, limit int64) ([]byte, error) {
 	if !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
 		return data, nil
 	}
-	r, err := gzip.NewReader(bytes.NewReader(data)) // it starts faster than gunzip
+	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package spackcache
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,11 @@ import (
 	"os"
 	"time"
 
+	"github.com/klauspost/pgzip"
+
 	"rcache/buildcache"
 	"rcache/buildcache/archive"
 	"rcache/cache"
-	"rcache/internal/gunzip"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -83,7 +85,14 @@ func (t *tarball) extract(ctx context.Context, dir string, how buildcache.Transf
 	if err != nil {
 		return nil, err
 	}
-	stream := gunzip.NewReader(&progressReader{io.NewSectionReader(spool, 0, size), how.Progress})
+	// One core must decode all of a gzip stream, so it gets a goroutine that does nothing else.
+	const blockSize, blocksAhead = 256 << 10, 8
+	stored := bufio.NewReaderSize(&progressReader{io.NewSectionReader(spool, 0, size), how.Progress}, blockSize)
+	stream, err := pgzip.NewReaderN(stored, blockSize, blocksAhead)
+	if err != nil {
+		return nil, &archive.DataError{Err: err}
+	}
+	defer func() { _ = stream.Close() }()
 	modTime := t.built
 	if modTime.IsZero() {
 		modTime = time.Unix(0, 0)
@@ -91,9 +100,6 @@ func (t *tarball) extract(ctx context.Context, dir string, how buildcache.Transf
 	extracted, err := archive.Extract(ctx, stream, dir, archive.ExtractOptions{Marker: buildInfoFile, ModTime: modTime, Jobs: how.Jobs})
 	if err != nil {
 		return nil, err
-	}
-	if _, err := io.Copy(io.Discard, stream); err != nil { // gzip's own checksum follows the tar's end
-		return nil, &archive.DataError{Err: err}
 	}
 	info, err := readBuildInfo(extracted)
 	if err != nil {
