@@ -54,7 +54,7 @@ func TestEveryShellGetsValuesAsText(t *testing.T) {
 				t.Fatal(err)
 			}
 			cmd := exec.CommandContext(t.Context(), testenv.Program(t, c.shell), "script")
-			cmd.Dir, cmd.Env = dir, append(u.env, "OUT=out", "MODULEPATH="+filepath.Join(u.dir, c.modulePath))
+			cmd.Dir, cmd.Env = dir, slices.Concat(u.env, []string{"OUT=out", "MODULEPATH=" + filepath.Join(u.dir, c.modulePath)})
 			if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "app\nbase 2.0\n") {
 				t.Fatalf("%v\n%s", err, out)
 			}

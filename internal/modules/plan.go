@@ -78,6 +78,13 @@ func (g *Generator) plan(packages []store.Installed) ([]*Module, error) {
 		}
 		byPath[m.Path], planned = m, append(planned, m)
 	}
+	for _, m := range planned {
+		for dir := filepath.Dir(m.Path); len(dir) > len(g.Root); dir = filepath.Dir(dir) {
+			if other := byPath[dir]; other != nil {
+				return nil, fmt.Errorf("the module %s of %s is also the folder of the module %s; change a projection in modules.yaml", other.UseName, other.Ref, m.UseName)
+			}
+		}
+	}
 	return planned, nil
 }
 

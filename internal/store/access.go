@@ -156,10 +156,10 @@ func uniqueName() string { return rand.Text()[:12] }
 
 // setUp makes the tree's own folders. They appear together and with their modes,
 // so that neither a race nor a kill leaves one that locks a colleague out.
-func (l Layout) setUp(root string) (Grant, error) {
+func (l Layout) setUp(root string) error {
 	g, err := l.SharedGrant()
 	if err != nil {
-		return g, err
+		return err
 	}
 	own := filepath.Join(root, ownFolder)
 	fill := func(dir string) error {
@@ -167,17 +167,17 @@ func (l Layout) setUp(root string) (Grant, error) {
 			g.MakeFolder(filepath.Join(dir, filepath.Base(locksFolder))), g.MakeFolder(filepath.Join(dir, filepath.Base(stagingFolder))))
 	}
 	if exists(own) {
-		return g, fill(own)
+		return fill(own)
 	}
 	draft := DraftOf(own)
 	defer os.RemoveAll(draft)
 	if err := fill(draft); err != nil {
-		return g, err
+		return err
 	}
 	if err := os.Rename(draft, own); err != nil && !exists(own) {
-		return g, err
+		return err
 	}
-	return g, nil
+	return nil
 }
 
 func exists(path string) bool {

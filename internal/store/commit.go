@@ -171,21 +171,19 @@ func (in *Installer) renewSignatures(items []*Item) {
 			continue
 		}
 		old, _ := os.ReadFile(in.pointerPath(item.Ref))
-		if bytes.Equal(old, item.Pointer) {
-			continue
-		}
-		kept, err := buildcache.ClaimedManifest(old)
-		if err != nil || kept.Revision > item.Revision || !sameContent(kept, &item.Manifest) {
+		if bytes.Equal(old, item.Pointer) || !supersedes(item.Entry, old) {
 			continue
 		}
 		if g, err := in.SharedGrant(); err == nil {
-			_ = g.WriteFile(in.pointerPath(item.Ref), item.Pointer) // not every user may, and verify asks the caches too
+			_ = g.WriteFile(in.pointerPath(item.Ref), item.Pointer) // not every user may
 		}
 	}
 }
 
-// sameContent reports whether the blobs and targets that were kept for one manifest also serve the other.
-func sameContent(a, b *buildcache.Manifest) bool {
-	return maps.EqualFunc(a.Blobs, b.Blobs, func(a, b buildcache.Blob) bool { return a.Digest == b.Digest }) &&
-		slices.EqualFunc(a.Prefixes, b.Prefixes, func(a, b buildcache.Prefix) bool { return a.Path == b.Path })
+// supersedes reports whether e's pointer can take the place of a recorded one, with the same blobs and targets.
+func supersedes(e *buildcache.Entry, pointer []byte) bool {
+	kept, err := buildcache.ClaimedManifest(pointer)
+	return err == nil && kept.Revision <= e.Revision &&
+		maps.EqualFunc(kept.Blobs, e.Blobs, func(a, b buildcache.Blob) bool { return a.Digest == b.Digest }) &&
+		slices.EqualFunc(kept.Prefixes, e.Prefixes, func(a, b buildcache.Prefix) bool { return a.Path == b.Path })
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -150,18 +151,18 @@ func (in *Installer) serves(r *record, item *Item) bool {
 	})
 }
 
-// holds reports whether the installed package is the entry, or a later revision whose signer is not revoked.
+// holds reports whether the installed package has the entry's files, or a later
+// revision's, and is not left with only a revoked signature.
 func (l Layout) holds(r *record, e *buildcache.Entry) bool {
-	switch {
-	case r == nil || e.Withdrawn != "" || r.InputDigest != e.InputDigest:
-		return false
-	case r.Archive == e.Blobs[buildcache.ArchiveBlob].Digest:
-		return true
-	case r.Revision <= e.Revision:
+	if r == nil || e.Withdrawn != "" || r.InputDigest != e.InputDigest || r.Revision < e.Revision ||
+		r.Revision == e.Revision && r.Archive != e.Blobs[buildcache.ArchiveBlob].Digest {
 		return false
 	}
 	pointer, _ := os.ReadFile(l.pointerPath(e.Ref))
-	_, err := buildcache.OpenPointer(pointer, e.Ref, e.Cache.Policy)
+	if bytes.Equal(pointer, e.Pointer) || supersedes(e, pointer) {
+		return true
+	}
+	_, err := buildcache.OpenRecordedPointer(pointer, e.Ref, e.Cache.Policy)
 	return !errors.Is(err, verify.ErrRevokedKey)
 }
 
@@ -213,7 +214,7 @@ func (in *Installer) lockMissing(ctx context.Context, items []*Item) (locks []*L
 		}
 		root := in.rootOf(item.Ref)
 		if _, ok := ready[root]; !ok {
-			if _, err := in.setUp(root); err != nil {
+			if err := in.setUp(root); err != nil {
 				return locks, err
 			}
 			ready[root] = stagedNames(root)

@@ -26,7 +26,7 @@ const noFlockFile = "no-flock"
 
 // Lock waits for a package's prefix. waiting is called once if another process has it.
 func (l Layout) Lock(ctx context.Context, ref buildcache.Ref, waiting func()) (*Lock, error) {
-	if _, err := l.setUp(l.rootOf(ref)); err != nil {
+	if err := l.setUp(l.rootOf(ref)); err != nil {
 		return nil, err
 	}
 	return LockFile(ctx, l.path(locksFolder, ref), waiting)
@@ -40,7 +40,7 @@ func (l Layout) lockTree(ctx context.Context, say func(format string, args ...an
 
 // LockTask waits until no other process is doing the named task in the tree.
 func (l Layout) LockTask(ctx context.Context, task string, say func(format string, args ...any)) (*Lock, error) {
-	if _, err := l.setUp(l.Root); err != nil {
+	if err := l.setUp(l.Root); err != nil {
 		return nil, err
 	}
 	return LockFile(ctx, filepath.Join(l.Root, locksFolder, task), func() { say("waiting for another rcache that is changing %s", l.Root) })

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"rcache/internal/progress"
 	"rcache/spec"
 )
@@ -75,10 +77,13 @@ func (r *Remover) remove(ctx context.Context, choose func(all []Installed) ([]In
 		return r.doomed(choose)
 	}
 	removed, trash, err := r.moveToTrash(ctx, choose)
+	var group errgroup.Group
+	group.SetLimit(parallelPulls)
 	for _, dir := range trash {
-		if err := RemoveTree(dir); err != nil {
-			r.Progress.Printf("warning: %v; the files' owner can free the space with `rcache clean`", err)
-		}
+		group.Go(func() error { return RemoveTree(dir) })
+	}
+	if err := group.Wait(); err != nil {
+		r.Progress.Printf("warning: %v; the files' owner can free the space with `rcache clean`", err)
 	}
 	return removed, r.explainDenial(err)
 }
