@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"slices"
 
 	"rcache/internal/resolve"
@@ -83,7 +84,11 @@ func (c *Config) Describe(m Machine, packages map[string]resolve.Package) Machin
 
 // ReadMachine reads what "site export" wrote.
 func ReadMachine(path string) (*Machine, error) {
-	r := &reader{}
+	const largest = 256 << 20
+	if info, err := os.Stat(path); err == nil && info.Size() > largest {
+		return nil, fmt.Errorf("%s has over %d bytes", path, largest)
+	}
+	r := &reader{remote: &Machine{}}
 	m, _ := r.machine(path)
 	return m, r.err
 }
