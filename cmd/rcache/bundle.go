@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -51,7 +52,7 @@ of that. Given no specs, it packs only those.`,
   rcache bundle create -o sources.zip --no-binaries --site cluster.json hdf5+mpi`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			if o.Output == "" || o.Output == "-" {
-				return fmt.Errorf("-o %q: name the file to write", o.Output)
+				return errors.New("name the file to write with -o")
 			}
 			if cmd.Flags().Changed("split") {
 				size, err := humanize.ParseBytes(split)

@@ -23,7 +23,11 @@ import (
 
 // packDescription packs all that was asked for but binaries and sources, and returns the plan for the sources, if any.
 func (b *bundling) packDescription(ctx context.Context) (*mirror.Plan, error) {
-	for _, root := range b.lock.Roots {
+	for i, root := range b.lock.Roots {
+		// A request from Spack 0.x is spelt so that it means the same in both dialects.
+		if legacy, err := spec.Legacy.Parse(root.Spec.String()); err == nil && root.Node.LegacyCompiler() != nil {
+			root.Spec, b.lock.Roots[i].Spec = legacy, legacy
+		}
 		if text := root.Spec.String(); root.From == "" && !slices.Contains(b.packer.Specs, text) {
 			b.packer.Specs = append(b.packer.Specs, text)
 		}
