@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
+	"time"
 
 	"rcache/cache"
 	"rcache/verify"
@@ -119,7 +121,9 @@ func (e *Entry) rewritePointer(ctx context.Context, change func(*pointer)) ([]by
 	if err != nil {
 		return nil, err
 	}
-	defer turn.end(ctx)
+	defer turn.Release()
+	ctx, cancel := context.WithTimeout(ctx, claimTime) // in case the claim cannot be renewed
+	defer cancel()
 
 	data, err := cache.ReadAll(ctx, c.Store, e.pointerKey(), largestPointer)
 	if err != nil {
@@ -136,7 +140,24 @@ func (e *Entry) rewritePointer(ctx context.Context, change func(*pointer)) ([]by
 	if data, err = p.encode(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithDeadline(ctx, turn.Expires)
-	defer cancel()
 	return data, c.put(ctx, e.pointerKey(), data)
+}
+
+const signingFolder = topFolder + "signing/"
+
+// awaitTurn keeps two signers of one entry from overwriting each other's signature.
+func (c *Cache) awaitTurn(ctx context.Context, hash string) (*Claim, error) {
+	claim := c.newClaim(signingFolder + hash)
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		rival, err := claim.Take(ctx)
+		if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
+			return claim, nil // who may not list has to go ahead, and who may not write fails later
+		}
+		if rival == nil {
+			return claim, err
+		}
+		if err := sleep(ctx, rand.N(pause)); err != nil {
+			return nil, err
+		}
+	}
 }
