@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -208,14 +209,20 @@ func benchmarkCaches(b *testing.B, s *site, base string, counter *testenv.Proxy)
 	// Each prune runs once: the first has nothing to remove, and the second a tenth.
 	s.TB = b
 	large := caches["large"]
-	start := time.Now()
-	s.must("prune", large.location, "--older-than", "30d")
-	b.Logf("prune of nothing: %v", time.Since(start))
+	prune := func(rule ...string) {
+		var before, after syscall.Rusage
+		start, beforeErr := time.Now(), syscall.Getrusage(syscall.RUSAGE_CHILDREN, &before)
+		removed := strings.Count(s.must(append([]string{"prune", large.location}, rule...)...), "\n")
+		if err := errors.Join(beforeErr, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &after)); err != nil {
+			b.Fatal(err)
+		}
+		used := time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano())
+		b.Logf("prune of %d entries: %v, and %v of CPU time", removed, time.Since(start), used)
+	}
+	prune("--older-than", "30d")
 	var size int64
 	for info, err := range testenv.Must(cache.Open(large.location, cache.Options{})).List(b.Context(), "rcache/v1/entries/") {
 		size += testenv.Must(info, err).Size
 	}
-	start = time.Now()
-	removed := strings.Count(s.must("prune", large.location, "--max-size", fmt.Sprint(size/10*9)), "\n")
-	b.Logf("prune of %d entries: %v", removed, time.Since(start))
+	prune("--max-size", fmt.Sprint(size/10*9))
 }
