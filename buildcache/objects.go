@@ -83,10 +83,10 @@ func (r *blobReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := r.r.Read(p)
-	if err != nil && err != io.EOF {
-		err = r.blame(err)
+	if err == nil || err == io.EOF {
+		return n, err
 	}
-	return n, err
+	return n, r.blame(err)
 }
 
 // receive stores an object of another cache's entry, once all of it is verified.

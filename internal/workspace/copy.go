@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 
 	"rcache/buildcache"
 	"rcache/spec"
@@ -31,6 +33,9 @@ func (w *Workspace) Copy(ctx context.Context, from, to string, args []string, o 
 	}
 	if len(caches) == 1 || w.isAt(caches[0], to) {
 		return fmt.Errorf("%s is both the source and the destination", caches[0])
+	}
+	if _, err := os.Stat(to); err != nil && strings.HasSuffix(to, ".zip") {
+		return fmt.Errorf("%s would become a folder; `rcache bundle create -o FILE` makes a bundle", to)
 	}
 	source := caches[:1]
 	selections, err := w.selections(ctx, source, args, o.Locks)

@@ -63,13 +63,16 @@ func (w *Workspace) Prune(ctx context.Context, c *buildcache.Cache, locks []stri
 		return buildcache.Pruned{}, err
 	}
 	o.Locked = slices.Concat(o.Locked, ofEnvironment, ofLocks)
-	if err := w.checkIsCache(ctx, c); err != nil {
-		return buildcache.Pruned{}, err
+	if err := w.checkIsCache(ctx, c); errors.Is(err, errNoEntries) {
+		w.Progress().Printf("warning: %v", err) // its first push may be about to start
+		return buildcache.Pruned{}, nil
 	}
 	task := w.Progress().Start("prune", 0)
 	defer task.Done()
 	return c.Prune(ctx, o)
 }
+
+var errNoEntries = errors.New("no entries")
 
 // checkIsCache keeps a mistyped location from passing for an empty cache.
 func (w *Workspace) checkIsCache(ctx context.Context, c *buildcache.Cache) error {
@@ -81,7 +84,7 @@ func (w *Workspace) checkIsCache(ctx context.Context, c *buildcache.Cache) error
 			return err
 		}
 	}
-	return fmt.Errorf("no entries in %s, in rcache's format", c)
+	return fmt.Errorf("%w in %s, in rcache's format", errNoEntries, c)
 }
 
 // YankOptions say why entries are withdrawn, and where and by whom.
