@@ -31,12 +31,13 @@ func checkRunFlags(o workspace.CIOptions) error {
 
 // jobCommands hands the flags that cmd was given on to the commands of its jobs, as far as those take them.
 func jobCommands(cmd *cobra.Command, program string, o workspace.CIOptions) (ci.Commands, error) {
+	neverHandedOn := []string{"json", "output", "junit", "summary", "run-dir", "staging-key"} // the last two are added with their defaults
 	var err error
 	line := func(name string, withheld ...string) []string {
 		to, _, _ := cmd.Parent().Find([]string{name})
 		words := []string{program, "ci", name}
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
-			if to.Flag(flag.Name) != nil && !slices.Contains(withheld, flag.Name) && !slices.Contains([]string{"json", "run-dir", "staging-key"}, flag.Name) {
+			if to.Flag(flag.Name) != nil && !slices.Contains(withheld, flag.Name) && !slices.Contains(neverHandedOn, flag.Name) {
 				words = append(words, flagWords(flag)...)
 			}
 		})
@@ -48,7 +49,6 @@ func jobCommands(cmd *cobra.Command, program string, o workspace.CIOptions) (ci.
 		}
 		return append(words, "--run-dir", o.RunDir)
 	}
-	signing := []string{"key", "unsigned"}
 	variable := func(key string) string {
 		if name, ok := strings.CutPrefix(key, "env://"); ok {
 			return name
@@ -58,14 +58,14 @@ func jobCommands(cmd *cobra.Command, program string, o workspace.CIOptions) (ci.
 	var c ci.Commands
 	switch {
 	case o.NoPush:
-		withheld := append(signing, "staging")
-		c = ci.Commands{Job: line("job", withheld...), Finish: line("finish", append(withheld, "junit", "summary")...), Plan: line("generate", append(withheld, "output")...)}
+		c = ci.Commands{
+			Job: line("job", "key", "unsigned", "staging"), Finish: line("finish", "key", "unsigned", "staging"), Plan: line("generate", "key", "unsigned", "staging"),
+		}
 	case o.Staging != "":
-		c = ci.Commands{Job: line("job", signing...), Finish: line("finish", "junit", "summary"), Plan: line("generate", append(signing, "output")...)}
+		c = ci.Commands{Job: line("job", "key", "unsigned"), Finish: line("finish"), Plan: line("generate", "key", "unsigned")}
 		c.Promotes, c.BuilderKey, c.ReleaseKey = true, variable(o.StagingKey), variable(o.Key)
 	default:
-		c = ci.Commands{Job: line("job"), Finish: line("finish", append(signing, "junit", "summary")...), Plan: line("generate", "output")}
-		c.BuilderKey = variable(o.Key)
+		c = ci.Commands{Job: line("job"), Finish: line("finish", "key", "unsigned"), Plan: line("generate"), BuilderKey: variable(o.Key)}
 	}
 	return c, err
 }

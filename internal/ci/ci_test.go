@@ -11,9 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"go.yaml.in/yaml/v3"
 	"pgregory.net/rapid"
 
 	"rcache/buildcache"
+	"rcache/internal/config"
 	"rcache/internal/testenv"
 	"rcache/spec"
 )
@@ -109,12 +111,51 @@ func TestWordsStayTextInAShell(t *testing.T) {
 	}
 }
 
-func FuzzRunFolder(f *testing.F) {
+func runOfOnePackage() *Run {
 	node := &spec.Node{Name: "zlib", Version: testenv.Must(spec.ParseVersion("1"))}
 	spec.HashNodes(node)
 	plan := Plan{{Ref: buildcache.RefOf(node), Node: node, Status: Missing}}
-	run := NewRun([]spec.Root{{Spec: node.Spec(), Node: node}}, plan, []*Job{{Name: "job", Packages: []string{node.Hash}, Wave: 1}})
-	report := fmt.Sprintf(`{"run": %q, "results": [{"hash": %q, "status": "built", "log": "x.log", "staged": {}}]}`, run.ID, node.Hash)
+	return NewRun([]spec.Root{{Spec: node.Spec(), Node: node}}, plan, []*Job{{Name: "job", Packages: []string{node.Hash}, Wave: 1}})
+}
+
+func FuzzAnySectionThatIsAcceptedGivesValidYAML(f *testing.F) {
+	f.Add(`ci:
+  pipeline-gen:
+  - submapping: [{match: [zlib], build-job: {"tags:": [a], image: {entrypoint: [""]}}, build-job-remove: {variables: {"A:": 1}}}]
+  - any-job: {image: {name: b}, variables: {A: 1, B: $C}, before_script: [[a, b]], slurm: {mem: 1G, exclusive: true}}
+  - build-job: {artifacts: {paths: [x], reports: {dotenv: y}}, github: {steps: [{run: z}]}, after_script: [c]}`)
+	dir, run := f.TempDir(), runOfOnePackage()
+	f.Setenv("SPACK_DISABLE_LOCAL_CONFIG", "1")
+	f.Fuzz(func(t *testing.T, section string) {
+		if err := os.WriteFile(filepath.Join(dir, "ci.yaml"), []byte(section), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		loaded, err := config.Load(config.Options{Home: config.Home{Config: dir, Install: dir}, Scopes: []string{dir}})
+		if err != nil {
+			return
+		}
+		settings, err := loaded.CI()
+		if err != nil {
+			return
+		}
+		github := GitHub{Settings: settings, Waves: 1}
+		_, _ = github.Matrices(run)
+		workflow, refusal := github.Workflow(nil)
+		documents := []Document{testenv.Must(GitLab{Settings: settings}.Pipeline(run))}
+		if refusal == nil {
+			documents = append(documents, workflow)
+		}
+		for _, document := range documents {
+			if text, err := document.YAML(); err == nil && yaml.Unmarshal(text, new(yaml.Node)) != nil {
+				t.Fatalf("this is not YAML:\n%s", text)
+			}
+		}
+	})
+}
+
+func FuzzRunFolder(f *testing.F) {
+	run := runOfOnePackage()
+	report := fmt.Sprintf(`{"run": %q, "results": [{"hash": %q, "status": "built", "log": "x.log", "staged": {}}]}`, run.ID, run.Plan[0].Hash)
 	f.Add(testenv.Must(run.encode()), []byte(report))
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, stored, report []byte) {

@@ -34,7 +34,7 @@ func (plan Plan) Explain(ctx context.Context, caches buildcache.Set, lists map[*
 			case earlier != nil && earlier.Hash == p.Hash && earlier.InputDigest != p.InputDigest:
 				p.Reason = "its entry is stale: " + differences(ctx, earlier, p.Node, lists[p.Node])
 			case fault != nil:
-				p.Reason = strings.TrimLeft(strings.TrimPrefix(fault.Error(), p.Ref.String()), ": ")
+				p.Reason = strings.TrimLeft(strings.TrimPrefix(fault.Error(), p.String()), ": ")
 			case earlier != nil:
 				p.Reason = fmt.Sprintf("differs from %s: %s", earlier.Ref, differences(ctx, earlier, p.Node, lists[p.Node]))
 			default:

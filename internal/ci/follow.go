@@ -31,15 +31,15 @@ func (s *Slurm) Wait(ctx context.Context) (map[string]string, error) {
 	f := follower{s, map[string]queued{}, map[string]time.Time{}, map[string]bool{}, map[string]string{}}
 	start, answered := time.Now(), time.Now()
 	for {
-		jobs, err := queue(ctx)
-		if err == nil {
+		switch jobs, err := queue(ctx); {
+		case err == nil:
 			answered = time.Now()
 			if f.update(ctx, jobs); len(f.ended) == len(s.IDs) {
 				return f.failures, nil
 			}
-		} else if time.Since(answered) > controllerPatience || ctx.Err() != nil {
+		case time.Since(answered) > controllerPatience || ctx.Err() != nil:
 			return nil, err
-		} else {
+		default:
 			s.Progress.Printf("warning: %v; trying again", err)
 		}
 		select {

@@ -1,6 +1,7 @@
 package ci
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -101,13 +102,7 @@ func runnerLabels(settings config.CIJob) []string {
 }
 
 func imageName(settings config.CIJob) string {
-	switch {
-	case settings.Image == nil:
-		return ""
-	case settings.Image.Kind == yaml.MappingNode:
-		return Document{settings.Image}.get("name").Value
-	}
-	return settings.Image.Value
+	return cmp.Or(Document{settings.Image}.get("name"), settings.Image, &yaml.Node{}).Value
 }
 
 // Workflow returns a workflow that builds the given specs, or else the environment.

@@ -80,9 +80,10 @@ func (p Promotion) Promote(ctx context.Context, r *Run) error {
 		return err
 	}
 	for _, outcome := range outcomes {
-		if outcome.Status == buildcache.CopyFailed {
+		switch outcome.Status {
+		case buildcache.CopyFailed:
 			byHash[outcome.Hash].refuse(outcome.Error)
-		} else if outcome.Status == buildcache.CopySuperseded {
+		case buildcache.CopySuperseded:
 			p.yield(ctx, byHash[outcome.Hash], planned)
 		}
 	}

@@ -123,7 +123,7 @@ func (r *Run) reported(endings map[string]string) []Result {
 			result = Result{Status: build.Failed, Error: explainSilence(job, reports[job], endings)}
 			output, said := lastLines(filepath.Join(r.JobDir(job), outputFile))
 			log, lines := lastLines(build.Places{Logs: r.JobDir(job)}.Log(p.Node))
-			result.Log, result.Excerpt = cmp.Or(log, output), append(lines, said...)
+			result.Log, result.Excerpt = cmp.Or(log, output), slices.Concat(lines, said)
 		} else if result.Log != "" { // the folder may have come from another machine
 			result.Log = filepath.Join(r.JobDir(job), filepath.Base(result.Log))
 		}

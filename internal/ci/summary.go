@@ -95,7 +95,7 @@ func junit(results []Result) []byte {
 	t := tallyOf(results)
 	suite := junitSuite{Name: "rcache", Failures: len(t.failed), Skipped: len(t.blocked), Time: fmt.Sprintf("%.3f", t.seconds)}
 	for _, r := range slices.Concat(t.failed, t.blocked, t.built, t.cached) {
-		c := junitCase{Class: r.Name, Name: r.Ref.String(), Time: fmt.Sprintf("%.3f", r.Seconds), Output: strings.TrimSpace(string(r.Status) + "\n" + r.Log)}
+		c := junitCase{Class: r.Name, Name: r.String(), Time: fmt.Sprintf("%.3f", r.Seconds), Output: strings.TrimSpace(string(r.Status) + "\n" + r.Log)}
 		if r.Blocked {
 			c.Skipped = &junitNote{Message: r.Error}
 		} else if r.Status == build.Failed {
@@ -125,7 +125,7 @@ func markdown(results []Result) []byte {
 	out = append(out, '\n')
 	for _, r := range t.failed[:min(len(t.failed), mostFailures)] {
 		// Indented, since a log could end a fenced block.
-		out = fmt.Appendf(out, "\n### %s failed\n\n    %s\n", markdownText(r.Ref.String()), strings.ReplaceAll(r.detail(), "\n", "\n    "))
+		out = fmt.Appendf(out, "\n### %s failed\n\n    %s\n", markdownText(r.String()), strings.ReplaceAll(r.detail(), "\n", "\n    "))
 		if r.Log != "" {
 			out = fmt.Appendf(out, "\nThe whole log is %s.\n", markdownText(r.Log))
 		}
@@ -141,7 +141,7 @@ func markdown(results []Result) []byte {
 		if r.Seconds > 0 {
 			took = duration(r.Seconds)
 		}
-		out = fmt.Appendf(out, "| %s | %s | %s | %s |\n", markdownText(r.Ref.String()), r.Status, took, markdownText(r.Host))
+		out = fmt.Appendf(out, "| %s | %s | %s | %s |\n", markdownText(r.String()), r.Status, took, markdownText(r.Host))
 	}
 	if len(rows) > mostRows {
 		out = fmt.Appendf(out, "\nAnd %d more.\n", len(rows)-mostRows)

@@ -172,7 +172,7 @@ func (r *reader) ciJob(v *value) CIJob {
 		case "image":
 			if job.Image = e.value.node(); e.value != nil && !e.value.is(scalar) {
 				r.entries(e.value)
-				r.text(r.need(e.value, "name"))
+				r.text(e.value.get("name"))
 			}
 		case "tags":
 			job.Tags = r.texts(e.value)
@@ -188,7 +188,13 @@ func (r *reader) ciJob(v *value) CIJob {
 			job.Slurm = r.sbatchOptions(e.value)
 		case "github":
 			r.entries(e.value)
+			r.list(e.value.get("steps"))
 			job.GitHub = e.value.node()
+		case "artifacts": // rcache adds to them
+			r.entries(e.value)
+			r.entries(e.value.get("reports"))
+			r.list(e.value.get("paths"))
+			others.entries = append(others.entries, e)
 		case "script", "stage", "needs", "dependencies":
 			r.ignore("a job's " + e.key)
 		default:
