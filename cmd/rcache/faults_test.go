@@ -144,7 +144,7 @@ func TestFullDiskIsNamedAndLeavesNothing(t *testing.T) {
 	}
 	u.must("rcache push --prefix tree pkg@1")
 	oneError := regexp.MustCompile(`^rcache: [^\n]*pkg@1[^\n]*/small[^\n]*no space left on device[^\n]*\n(Free some space[^\n]*\n)?failed\n$`)
-	for _, command := range []string{"rcache install --root small pkg", "rcache push --prefix tree --cache small pkg@1"} {
+	for _, command := range []string{"rcache install --force --root small pkg", "rcache push --prefix tree --cache small pkg@1"} {
 		if out := u.must(fmt.Sprintf("unshare -rm sh -c '%s; %s || echo failed; find small -type f'", mount, command)); !oneError.MatchString(out) {
 			t.Errorf("%s:\n%s", command, out)
 		}
