@@ -14,6 +14,8 @@ import (
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
+
+	"rcache/internal/limited"
 )
 
 // A KeyID is the SHA-256 of a public key's PKIX form, in lower-case hex digits.
@@ -197,7 +199,7 @@ func readKey(ref string) ([]byte, error) {
 	}
 	name, ok := strings.CutPrefix(ref, "env://")
 	if !ok {
-		return os.ReadFile(ref)
+		return limited.ReadFile(ref, limited.Text)
 	}
 	text := os.Getenv(name)
 	if text == "" {

@@ -2,18 +2,18 @@ package mirror
 
 import (
 	"fmt"
-	"os"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"rcache/internal/limited"
 	"rcache/spec"
 )
 
 // ReadSpecs reads a file of specs, one to a line. Text after # is a comment.
 func ReadSpecs(name string) ([]*spec.Spec, error) {
-	data, err := os.ReadFile(name)
+	data, err := limited.ReadFile(name, limited.Text)
 	if err != nil {
 		return nil, err
 	}

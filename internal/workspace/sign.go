@@ -12,6 +12,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/spackcache"
+	"rcache/internal/limited"
 	"rcache/verify"
 )
 
@@ -130,14 +131,14 @@ func (w *Workspace) AddSignature(ctx context.Context, manifestFile, signatureFil
 	if err != nil {
 		return SignResult{}, err
 	}
-	manifest, err := os.ReadFile(manifestFile)
+	manifest, err := limited.ReadFile(manifestFile, limited.Text)
 	if err != nil {
 		return SignResult{}, err
 	}
 	if _, err := buildcache.RefInManifest(manifest); err != nil {
 		return SignResult{}, fmt.Errorf("%s: %w", manifestFile, err)
 	}
-	text, err := os.ReadFile(signatureFile)
+	text, err := limited.ReadFile(signatureFile, limited.Text)
 	if err != nil {
 		return SignResult{}, err
 	}

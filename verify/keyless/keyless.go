@@ -6,12 +6,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/sigstore/sigstore-go/pkg/bundle"
 	"github.com/sigstore/sigstore-go/pkg/root"
 	sigstore "github.com/sigstore/sigstore-go/pkg/verify"
 
+	"rcache/internal/limited"
 	"rcache/verify"
 )
 
@@ -26,7 +26,7 @@ var _ verify.Authority = (*Authority)(nil)
 // its authorities, a signed time at which that was valid, and proof of entry in a
 // transparency log and a certificate log, if the root names any.
 func Load(file string) (*Authority, error) {
-	text, err := os.ReadFile(file)
+	text, err := limited.ReadFile(file, limited.Text)
 	if err != nil {
 		return nil, err
 	}
