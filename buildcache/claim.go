@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"rcache/cache"
 )
 
 const (
@@ -97,6 +99,8 @@ func (k *Claim) Rival(ctx context.Context) (*Claimant, error) {
 		}
 		marker, err := readJSON[buildMarker](ctx, k.cache, info.Key)
 		switch {
+		case errors.Is(err, cache.ErrUnreachable):
+			return nil, err
 		case err != nil: // it was released just now, or is not a marker
 		case k.isLive(info.Key, marker):
 			return &marker.Claimant, nil
