@@ -153,7 +153,7 @@ func (w *world) externalNode(e External, r *recipe.Recipe) *spec.Node {
 		Arch: spec.Arch{
 			Platform: cmp.Or(e.Spec.Arch.Platform, w.Arch.Platform),
 			OS:       cmp.Or(e.Spec.Arch.OS, w.Arch.OS),
-			Target:   cmp.Or(e.Spec.Arch.Target, host.Family().Name),
+			Target:   cmp.Or(e.Spec.Arch.Target, soleTarget(w.Packages[e.Spec.Name]), soleTarget(w.All), host.Family().Name),
 		},
 	}
 	var definitions []recipe.Variant
@@ -177,6 +177,23 @@ func (w *world) externalNode(e External, r *recipe.Recipe) *spec.Node {
 		}
 	}
 	return n
+}
+
+// soleTarget returns the one target that a section requires, or "". Spack gives it
+// to externals, and reuses nothing that depends on one with another.
+func soleTarget(section Package) string {
+	var names []string
+	for _, r := range section.Require {
+		if len(r.Specs) == 1 && r.When.IsEmpty() {
+			if t, known := target.Lookup(r.Specs[0].Arch.Target); known {
+				names = append(names, t.Name)
+			}
+		}
+	}
+	if len(names) != 1 {
+		return ""
+	}
+	return names[0]
 }
 
 func concreteVariant(name string, kind spec.VariantKind, values []string) spec.Variant {
