@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"rcache/internal/limited"
 )
 
 // sections are the parts of Spack's configuration that concern rcache.
@@ -57,7 +59,7 @@ func (r *reader) scopes(c *Config) *value {
 
 // file reads a file of sections; one that does not exist has none.
 func (r *reader) file(path string) *value {
-	data, err := os.ReadFile(path)
+	data, err := limited.ReadFile(path, limited.Text)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
