@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"rcache/cache"
+	"rcache/internal/limited"
 	"rcache/spec"
 )
 
@@ -30,7 +31,7 @@ func (w *Workspace) Lock() (*spec.Lock, error) {
 
 // ReadLock reads a spack.lock.
 func ReadLock(path string) (*spec.Lock, error) {
-	data, err := os.ReadFile(path)
+	data, err := limited.ReadFile(path, limited.Lock)
 	if err != nil {
 		return nil, err
 	}
