@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"rcache/buildcache"
 	"rcache/internal/sandbox"
 	_ "rcache/internal/wrapper/early" // under a compiler's name, main never runs
 )
@@ -26,11 +27,15 @@ func run() error {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	root := newRootCommand()
 	root.SetArgs(protectVariants(root, os.Args[1:]))
-	err := root.ExecuteContext(ctx)
-	if err != nil && ctx.Err() != nil {
+	explainMisuse(root)
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
 		return errInterrupted
 	}
-	return err
+	return withPlaceHints(cmd, err)
 }
 
 var errInterrupted = errors.New("interrupted; what was finished is kept, so run the command again to go on")
@@ -43,6 +48,9 @@ func report(err error) int {
 	fmt.Fprintln(os.Stderr, "rcache:", err)
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		fmt.Fprintln(os.Stderr, "Free some space there, or choose another place, and run the command again.")
+	}
+	if errors.Is(err, buildcache.ErrDamaged) {
+		fmt.Fprintln(os.Stderr, "`rcache verify CACHE --repair --cache OTHER` mends a cache from another that has a good copy.")
 	}
 	if errors.Is(err, errInterrupted) {
 		return 130
