@@ -26,6 +26,10 @@ type holding struct {
 	doomed  bool
 }
 
+func (h *holding) isListedAs(info cache.Info) bool {
+	return h.stored.Size == info.Size && h.stored.ModTime.Equal(info.ModTime)
+}
+
 // An inventory is all entries of a cache.
 type inventory struct {
 	cache     *Cache
@@ -44,7 +48,7 @@ func (s *inventory) refresh(ctx context.Context) ([]*holding, error) {
 		if err != nil {
 			return nil, err
 		}
-		if old := s.byKey[info.Key]; old != nil && old.settled && old.stored.Size == info.Size && old.stored.ModTime.Equal(info.ModTime) {
+		if old := s.byKey[info.Key]; old != nil && old.settled && old.isListedAs(info) {
 			continue
 		}
 		if ref, ok := parsePointerKey(info.Key); ok {
@@ -60,8 +64,9 @@ func (s *inventory) refresh(ctx context.Context) ([]*holding, error) {
 	for _, h := range suspects {
 		switch old := s.byKey[h.stored.Key]; {
 		case h.content.IsZero(): // it has gone since the listing
-		case old != nil && old.content == h.content:
-			old.stored, old.settled = h.stored, h.settled
+		// Equal content is not enough: it may have been read after a push, and judged by the time of the one before.
+		case old != nil && old.content == h.content && old.isListedAs(h.stored):
+			old.settled = h.settled
 		default:
 			if old != nil {
 				old.doomed = false

@@ -338,3 +338,12 @@ func (f fixture) plantPointers(major string, count int) {
 		f.check(os.WriteFile(f.Store.Location(RefOf(node).pointerKey()), nil, 0o644))
 	}
 }
+
+func TestPruneSparesWhatIsPushedAgainBetweenItsListingAndItsReading(t *testing.T) {
+	f := newFixture(t, t.TempDir())
+	pkg := f.tree("pkg@1", "content")
+	longAgo := time.Now().Add(-48 * time.Hour)
+	f.check(os.Chtimes(f.Store.Location(f.push(pkg).pointerKey()), longAgo, longAgo))
+	f.at("get", entriesFolder, func() { f.push(pkg) }).prune(PruneOptions{Retention: Retention{Since: longAgo.Add(time.Hour)}})
+	f.mustHold("pkg")
+}
