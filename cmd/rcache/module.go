@@ -57,5 +57,6 @@ date. "module refresh" writes the kinds that modules.yaml enables, or else both.
 		}),
 	}
 	cmd.Flags().StringVarP(&set, "name", "n", config.DefaultModuleSet, "the module `SET` of modules.yaml")
+	acceptYes(cmd)
 	return cmd
 }

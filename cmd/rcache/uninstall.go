@@ -16,6 +16,7 @@ func init() {
 
 func addDryRunRemoval(cmd *cobra.Command, dryRun *bool) {
 	cmd.Flags().BoolVarP(dryRun, "dry-run", "n", false, "only show what would be removed")
+	acceptYes(cmd)
 }
 
 func removalWord(dryRun bool) string {

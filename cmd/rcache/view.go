@@ -13,6 +13,9 @@ import (
 
 func init() { furtherCommands = append(furtherCommands, newViewCommand) }
 
+// viewVerbs are commands of Spack's views, and the like, which would silently become the name of a folder.
+var viewVerbs = []string{"add", "copy", "create", "hardlink", "list", "refresh", "regenerate", "remove", "rm", "status", "symlink", "update"}
+
 func newViewCommand(g *globals) *cobra.Command {
 	var v config.View
 	var projection string
@@ -31,6 +34,8 @@ switches in one step. Without DIR, make the views that spack.yaml asks for.`,
 			case len(args) == 0:
 				results, err := w.EnvironmentViews(cmd.Context())
 				return errors.Join(err, printLines(cmd, g, text, results...))
+			case slices.Contains(viewVerbs, args[0]):
+				return withUsage(cmd, fmt.Errorf("view has no command %q; for a folder of that name, write ./%[1]s", args[0]))
 			case !slices.Contains([]string{"all", "run", "roots"}, v.Link):
 				return fmt.Errorf("--link %s: give all, run or roots", v.Link)
 			case !slices.Contains([]string{"symlink", "hardlink", "copy"}, v.LinkType):
