@@ -29,6 +29,9 @@ can write to the cache may have put the others there.`,
   rcache sign --cache s3://bucket/staging --signed-by builder.pub --key hashivault://release -e ./env`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			results, err := w.Sign(cmd.Context(), args, key, options)
+			if err == nil && len(results) == 0 {
+				return errors.New("nothing was signed; `rcache copy` converts entries from Spack's format, and signs them")
+			}
 			return cmp.Or(printLines(cmd, g, signedLine, results...), err)
 		}),
 	}
