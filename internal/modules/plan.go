@@ -175,16 +175,23 @@ func plain(name string) string {
 // A script is what a module file does.
 type script struct {
 	loads, prerequisites, conflicts []string
+	modulePaths                     []string // the other folders that hold its dependencies
 	changes                         runenv.Ops
 }
 
 func (g *Generator) script(ctx context.Context, m *Module) (s script, err error) {
-	s.loads = g.dependencies(m, cmp.Or(m.rule.Autoload, "direct"))
+	autoloaded, demanded := g.dependencies(m, cmp.Or(m.rule.Autoload, "direct")), g.dependencies(m, m.rule.Prerequisites)
+	for _, dependency := range slices.Concat(autoloaded, demanded) {
+		// An external has only a CPU family, so its folder is seldom that of its dependents.
+		if dependency.place.top != m.place.top && dependency.IsEntry() && !slices.Contains(s.modulePaths, dependency.Dir) {
+			s.modulePaths = append(s.modulePaths, dependency.Dir)
+		}
+	}
+	s.loads, s.prerequisites = useNames(autoloaded), useNames(demanded)
 	if external := m.pkg.Node.External; external != nil {
 		s.loads = append(s.loads, external.Modules...)
 	}
 	s.loads = append(s.loads, m.rule.Load...)
-	s.prerequisites = g.dependencies(m, m.rule.Prerequisites)
 	for _, template := range m.rule.Conflicts {
 		conflict, err := g.format(m, template)
 		if err != nil {
@@ -196,7 +203,14 @@ func (g *Generator) script(ctx context.Context, m *Module) (s script, err error)
 	return s, err
 }
 
-func (g *Generator) dependencies(m *Module, which string) (names []string) {
+func useNames(modules []*Module) (names []string) {
+	for _, m := range modules {
+		names = append(names, m.UseName)
+	}
+	return names
+}
+
+func (g *Generator) dependencies(m *Module, which string) (modules []*Module) {
 	var nodes []*spec.Node
 	switch node := m.pkg.Node; which {
 	case "run":
@@ -208,10 +222,10 @@ func (g *Generator) dependencies(m *Module, which string) (names []string) {
 	}
 	for _, node := range nodes {
 		if dependency := g.modules[node.Hash]; dependency != nil && !dependency.excluded {
-			names = append(names, dependency.UseName)
+			modules = append(modules, dependency)
 		}
 	}
-	return names
+	return modules
 }
 
 func (g *Generator) format(m *Module, template string) (string, error) {

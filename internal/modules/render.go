@@ -129,6 +129,9 @@ func (l language) render(m *Module, s script) string {
 	add(l.help, m.pkg.Node.String()+"\n"+m.pkg.Prefix)
 	add(l.conflict, s.conflicts...)
 	lines = append(lines, opening(m.place)...)
+	for _, dir := range s.modulePaths {
+		lines = append(lines, l.change(runenv.Op{Kind: runenv.AppendPath, Name: "MODULEPATH", Value: dir}))
+	}
 	add(l.load, s.loads...)
 	add(l.prerequisite, s.prerequisites...)
 	for _, op := range s.changes {
