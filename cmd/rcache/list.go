@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,9 +26,10 @@ variant, matches verified entries only.`,
 			if err != nil {
 				return err
 			}
-			if len(offers) == 0 && len(args) == 0 {
-				caches, _ := w.Caches() // Offers has opened them
-				w.Progress().Printf("no entries in %s", caches)
+			if caches, _ := w.Caches(); len(offers) == 0 && len(args) == 0 { // Offers has opened them
+				w.Progress().Printf("%v", withPlaceHints(cmd, fmt.Errorf("no entries in %s", caches)))
+			} else if len(offers) == 0 {
+				w.Progress().Printf("%v", withPlaceHints(cmd, fmt.Errorf("no entry for %s in %s", strings.Join(args, " "), caches)))
 			}
 			if all := len(offers); !withdrawn {
 				if offers = slices.DeleteFunc(offers, func(o workspace.Offer) bool { return o.Withdrawn != "" }); len(offers) < all {
