@@ -63,7 +63,7 @@ the caches of --cache, or the configured ones. It deletes no entry.`,
 
 // isPlace tells a path or URL from a spec. A bare word is a path if it exists, and so is a /hash.
 func isPlace(arg string) bool {
-	if _, err := os.Stat(arg); err == nil || cache.IsBundlePath(arg) {
+	if _, err := os.Stat(arg); err == nil || cache.IsBundlePath(arg) || strings.HasSuffix(arg, ".zip") {
 		return true
 	}
 	return regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+]*:|\.|/.*[/.])`).MatchString(arg)
