@@ -31,7 +31,11 @@ func (d *Destination) CheckWritable(ctx context.Context) error {
 // write pushes a package in the destination's formats, and returns the entry that readers will find.
 func (d *Destination) write(ctx context.Context, pkg buildcache.Package, signer verify.Signer, how buildcache.Transfer) (*buildcache.Pushed, error) {
 	if !d.Format.HasSpack() {
-		return d.Push.Push(ctx, pkg, signer, how)
+		pushed, err := d.Push.Push(ctx, pkg, signer, how)
+		if err == nil {
+			spackcache.WarnIfOutdated(ctx, d.Push, pushed.Ref, pushed.Revision)
+		}
+		return pushed, err
 	}
 	if err := spackcache.CheckWritable(d.Push, signer); err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func (k *converter) copy(ctx context.Context, entries []*buildcache.Entry) ([]bu
 	const parallelConversions = 8
 	isForeign := func(e *buildcache.Entry) bool { return e.Foreign != nil }
 	if !k.Format.HasSpack() && !slices.ContainsFunc(entries, isForeign) {
-		return k.to.Push.Copy(ctx, entries, k.CopyOptions)
+		return k.copyBytes(ctx, entries)
 	}
 	signer, err := k.to.Signer()
 	if err == nil && k.Format.HasSpack() {
@@ -68,7 +68,7 @@ func (k *converter) copy(ctx context.Context, entries []*buildcache.Entry) ([]bu
 	if !k.Format.HasOwn() {
 		return outcomes, errors.Join(errs...)
 	}
-	copies, err := k.to.Push.Copy(ctx, slices.DeleteFunc(slices.Clone(entries), isForeign), k.CopyOptions)
+	copies, err := k.copyBytes(ctx, slices.DeleteFunc(slices.Clone(entries), isForeign))
 	for _, copied := range copies {
 		i := slices.IndexFunc(outcomes, func(c buildcache.Copied) bool { return c.Hash == copied.Hash })
 		if outcomes[i].Status != buildcache.CopyFailed && copied.Status != buildcache.CopyPresent {
@@ -77,6 +77,24 @@ func (k *converter) copy(ctx context.Context, entries []*buildcache.Entry) ([]bu
 		}
 	}
 	return outcomes, errors.Join(append(errs, err)...)
+}
+
+// copyBytes copies entries of rcache's format. A withdrawal reaches Spack's users of the destination too, as yank's does.
+func (k *converter) copyBytes(ctx context.Context, entries []*buildcache.Entry) ([]buildcache.Copied, error) {
+	outcomes, err := k.to.Push.Copy(ctx, entries, k.CopyOptions)
+	if k.DryRun || k.Format.HasSpack() {
+		return outcomes, err
+	}
+	var withdrawn []buildcache.Ref
+	for _, c := range outcomes {
+		switch {
+		case c.Withdrawn != "" && c.Status != buildcache.CopyFailed && c.Status != buildcache.CopySuperseded:
+			withdrawn = append(withdrawn, c.Ref)
+		case c.Status == buildcache.CopyWritten:
+			spackcache.WarnIfOutdated(ctx, k.to.Push, c.Ref, c.Revision)
+		}
+	}
+	return outcomes, errors.Join(err, spackcache.Withdraw(ctx, k.to.Push, withdrawn))
 }
 
 // convert writes an entry in those of the formats that cannot be had by copying its bytes.
