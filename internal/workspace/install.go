@@ -64,6 +64,13 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 	if err != nil {
 		return nil, err
 	}
+	var asked []store.Installed
+	for _, root := range choice.Roots {
+		if p, ok, _ := store.At(installer.Prefix(buildcache.RefOf(root))); ok {
+			asked = append(asked, p)
+		}
+	}
+	w.warnIfMoved(asked)
 	results := make([]InstallResult, len(choice.Items))
 	for i, item := range choice.Items {
 		results[i] = InstallResult{Ref: item.Ref, Prefix: installer.Prefix(item.Ref), Fresh: item.Fresh || o.DryRun && item.Missing()}

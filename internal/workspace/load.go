@@ -80,6 +80,7 @@ func (w *Workspace) Load(ctx context.Context, args []string, env runenv.Env) (ru
 	if err := w.refuseRevoked(wanted); err != nil {
 		return nil, err
 	}
+	w.warnIfMoved(packages)
 	earlier := loaded(env)
 	present, _ := w.usables(earlier) // at worst a folder is named twice
 	env = maps.Clone(env)
@@ -97,6 +98,16 @@ func (w *Workspace) Load(ctx context.Context, args []string, env runenv.Env) (ru
 	}
 	setLoaded(env, append(earlier, packages...))
 	return env, err
+}
+
+func (w *Workspace) warnIfMoved(packages []store.Installed) {
+	for _, p := range packages {
+		if former := p.FormerRoot(); former != "" {
+			w.Progress().Printf("warning: %s was installed under %s, and its files still name that place; `rcache verify --repair %s` installs it again",
+				p.Ref(), former, w.Config.Root)
+			return
+		}
+	}
 }
 
 // refuseRevoked asks for no trust, as those who use a shared tree need not have the keys of those who fill it.
