@@ -67,7 +67,7 @@ func withUsage(cmd *cobra.Command, err error) error {
 }
 
 // withPlaceHints adds to a failure the paths on the command line that may explain it:
-// a cache that is not there, and what was given as a spec but is none.
+// a cache that is not there, a tree that was not read, and what was given as a spec but is none.
 func withPlaceHints(cmd *cobra.Command, err error) error {
 	caches, _ := cmd.Flags().GetStringArray("cache")
 	for _, location := range caches {
@@ -75,6 +75,9 @@ func withPlaceHints(cmd *cobra.Command, err error) error {
 		if errors.Is(statErr, fs.ErrNotExist) && !strings.Contains(location, ":") && !cache.IsBundlePath(location) && namesCache(err, location) {
 			err = fmt.Errorf("%w\n--cache %s: there is no such folder or bundle", err, location)
 		}
+	}
+	if flag := cmd.Flag("installed"); flag != nil && !flag.Changed && cmd.Flags().Changed("root") {
+		err = fmt.Errorf("%w\nto read the tree of --root in place of the caches, give --installed", err)
 	}
 	if !strings.Contains(cmd.Use, "SPEC") || strings.Contains(cmd.Use, "LOCK") {
 		return err
