@@ -36,6 +36,9 @@ func ReadLock(path string) (*spec.Lock, error) {
 		return nil, err
 	}
 	lock, err := spec.ParseLock(data)
+	if err != nil && filepath.Base(path) != "spack.lock" {
+		return nil, fmt.Errorf("%s is not a spack.lock: %w", path, err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; restore it, or remove it to resolve afresh", path, err)
 	}
