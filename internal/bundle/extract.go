@@ -35,8 +35,9 @@ type Extracted struct {
 
 // Extract makes dir an environment with all that a bundle holds, or brings one
 // that an earlier bundle made up to date. It checks digests, but no signature:
-// whatever uses an entry does that.
-func Extract(ctx context.Context, from *cache.Bundle, dir string, progress func(bytes int64)) (*Extracted, error) {
+// whatever uses an entry does that. revoked is asked about each entry of dir that
+// has a higher revision than the bundle's, and such an entry stays unless it is.
+func Extract(ctx context.Context, from *cache.Bundle, dir string, revoked func(buildcache.Ref) bool, progress func(bytes int64)) (*Extracted, error) {
 	next, digest, err := readContents(ctx, from)
 	if err != nil {
 		return nil, err
@@ -45,6 +46,7 @@ func Extract(ctx context.Context, from *cache.Bundle, dir string, progress func(
 	if err != nil {
 		return nil, err
 	}
+	old.forgetRevoked(next, revoked)
 	result := &Extracted{Dir: dir, Digest: digest}
 	if result.LackingSources, err = checkOmitted(next, old, dir); err != nil {
 		return nil, fmt.Errorf("%s: %w", from.Location(""), err)
@@ -111,6 +113,20 @@ func contentsOfFolder(ctx context.Context, dir string) (*Contents, error) {
 		}
 	}
 	return &Contents{Format: format}, nil
+}
+
+// forgetRevoked makes way for next's entries, as revisions start again after their signer is revoked.
+func (c *Contents) forgetRevoked(next *Contents, revoked func(buildcache.Ref) bool) {
+	offered := map[string]int{}
+	for _, e := range next.Entries {
+		if !e.Omitted {
+			offered[e.Hash] = e.Revision
+		}
+	}
+	c.Entries = slices.DeleteFunc(c.Entries, func(e Entry) bool {
+		revision, isOffered := offered[e.Hash]
+		return isOffered && revision < e.Revision && revoked(e.Ref)
+	})
 }
 
 // checkOmitted refuses a folder that would be left with a part of the recipes or

@@ -15,6 +15,7 @@ import (
 	"rcache/internal/config"
 	"rcache/internal/store"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 // BundleOptions say what a bundle holds.
@@ -264,5 +265,12 @@ func (w *Workspace) ExtractBundle(ctx context.Context, name, dir string) (*bundl
 	}
 	task := w.Progress().Start("extract "+filepath.Base(name), 0)
 	defer task.Done()
-	return bundle.Extract(ctx, from, dir, task.Add)
+	revoked := func(ref buildcache.Ref) bool {
+		folder, err := w.openCaches([]string{dir})
+		if err == nil {
+			_, err = folder[0].Entry(ctx, ref)
+		}
+		return errors.Is(err, verify.ErrRevokedKey)
+	}
+	return bundle.Extract(ctx, from, dir, revoked, task.Add)
 }
