@@ -71,6 +71,20 @@ func (p Places) Stage(node *spec.Node) (string, error) {
 	return "", fmt.Errorf("no folder for the stage: %w; set TMPDIR or config:build_stage", errors.Join(errs...))
 }
 
+// Staged returns the paths of the stages that exist.
+func (p Places) Staged() (stages []string) {
+	anyStage, err := p.Stage(&spec.Node{})
+	if err != nil {
+		return nil
+	}
+	dir := filepath.Dir(anyStage)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		stages = append(stages, filepath.Join(dir, entry.Name()))
+	}
+	return stages
+}
+
 // makePrivateFolder refuses a folder that another user has put there to wait for a build.
 func makePrivateFolder(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {

@@ -3,11 +3,10 @@ package workspace
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
+	"slices"
 
 	"rcache/internal/store"
-	"rcache/spec"
 )
 
 // CleanOptions say what to remove beside the leftovers of commands.
@@ -22,6 +21,7 @@ func (w *Workspace) Clean(ctx context.Context, o CleanOptions) ([]string, error)
 	tree := w.Remover(o.DryRun)
 	removed, err := tree.Clean(ctx)
 	places := w.BuildPlaces()
+	stages := places.Staged() // listed first: whoever made one of them holds its lock by now
 	var builds []*store.Remover
 	for _, root := range []string{places.Root, places.Layout().Root} {
 		if store.IsTree(root) {
@@ -37,15 +37,7 @@ func (w *Workspace) Clean(ctx context.Context, o CleanOptions) ([]string, error)
 		removed, err = append(removed, more...), errors.Join(err, cleanErr)
 	}
 
-	var doomed []string
-	if anyStage, stageErr := places.Stage(&spec.Node{}); stageErr == nil {
-		stages, _ := os.ReadDir(filepath.Dir(anyStage))
-		for _, stage := range stages {
-			if !busy[stage.Name()] {
-				doomed = append(doomed, filepath.Join(filepath.Dir(anyStage), stage.Name()))
-			}
-		}
-	}
+	doomed := slices.DeleteFunc(stages, func(stage string) bool { return busy[filepath.Base(stage)] })
 	if len(busy) > 0 && (o.Downloads || o.Logs || o.BuildRoot) {
 		return removed, errors.Join(err, errors.New("a build is running in this home, and needs its downloads, logs and dependencies; clean those when it has ended"))
 	}
