@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,10 +82,18 @@ func (w *Workspace) selections(ctx context.Context, source buildcache.Set, args,
 		return []buildcache.Selection{named}, err
 	}
 	strict := *source[0]
-	var unlisted error
-	strict.Warn = func(err error) { unlisted = err } // a part must not pass for the whole
+	unlisted := make(chan error, 1)
+	strict.Warn = func(err error) { // a part must not pass for the whole
+		select {
+		case unlisted <- err:
+		default:
+		}
+	}
 	listed, err := strict.ListAll(ctx, "", "")
-	if err = cmp.Or(err, unlisted); err == nil && len(listed) == 0 {
+	if err == nil && len(unlisted) > 0 {
+		err = <-unlisted
+	}
+	if err == nil && len(listed) == 0 {
 		err = fmt.Errorf("no entries in %s", source)
 	}
 	var parts []buildcache.Selection
