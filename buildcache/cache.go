@@ -14,9 +14,8 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -74,15 +73,5 @@ func readJSON[T any](ctx context.Context, c *Cache, key string) (value T, err er
 
 // each calls read for all items, many at once, and returns every outcome.
 func each[T, R any](items []T, read func(T) (R, error)) ([]R, []error) {
-	results, errs := make([]R, len(items)), make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(requests)
-	for i, item := range items {
-		group.Go(func() error {
-			results[i], errs[i] = read(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // the errors are in errs
-	return results, errs
+	return parallel.Attempt(requests, items, read)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -266,7 +267,7 @@ func (k *checker) checkIndex(ctx context.Context) ([]Verdict, error) {
 	if len(stale.keys()) > 0 && err == nil && !k.Repair {
 		// A push renews the index just after its pointer, so only what stays wrong counts.
 		first := stale
-		if err = sleep(ctx, 500*time.Millisecond); err == nil {
+		if err = parallel.Sleep(ctx, 500*time.Millisecond); err == nil {
 			stale, err = k.findStaleIndex(ctx)
 		}
 		stale.packages = slices.DeleteFunc(stale.packages, func(name string) bool { return !slices.Contains(first.packages, name) })

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rcache/cache"
+	"rcache/internal/parallel"
 )
 
 const (
@@ -67,13 +68,8 @@ func (k *Claim) Take(ctx context.Context) (*Claimant, error) {
 	renewing, cancel := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
-		for {
-			select {
-			case <-time.After(claimTime / 4):
-				_ = k.write(renewing, claimTime) // the next may get through in time
-			case <-renewing.Done():
-				return
-			}
+		for parallel.Sleep(renewing, claimTime/4) == nil {
+			_ = k.write(renewing, claimTime) // the next may get through in time
 		}
 	})
 	k.stop = func() { cancel(); renewer.Wait(); k.withdraw(ctx) }

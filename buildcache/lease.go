@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -119,17 +120,8 @@ func (c *Cache) awaitPrune(ctx context.Context, guard verify.Digest) error {
 			told = true
 			c.warn(fmt.Errorf("waiting for a prune of %s, until %s at most", c, marker.Expires.Local().Format(time.DateTime)))
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := parallel.Sleep(ctx, pause); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -11,9 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/cache"
+	"rcache/internal/parallel"
 )
 
 // A Listed is an entry that a cache says it has. Nothing about it is verified.
@@ -144,13 +143,5 @@ func gather(ctx context.Context, parts []string, read func(context.Context, stri
 
 // every calls do for all items, many at once, and stops at the first error.
 func every[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(requests)
-	for _, item := range items {
-		if groupCtx.Err() != nil {
-			break
-		}
-		group.Go(func() error { return do(groupCtx, item) })
-	}
-	return cmp.Or(group.Wait(), ctx.Err())
+	return parallel.ForEach(ctx, requests, items, do)
 }

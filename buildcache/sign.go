@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -156,7 +157,7 @@ func (c *Cache) awaitTurn(ctx context.Context, hash string) (*Claim, error) {
 		if rival == nil {
 			return claim, err
 		}
-		if err := sleep(ctx, rand.N(pause)); err != nil {
+		if err := parallel.Sleep(ctx, rand.N(pause)); err != nil {
 			return nil, err
 		}
 	}

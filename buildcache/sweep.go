@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -73,7 +74,7 @@ func (c *Cache) awaitOtherPrunes(ctx context.Context, hold time.Duration) (*leas
 		if tries == 3 {
 			c.warn(fmt.Errorf("waiting for another prune of %s; if it was killed, until %s", c, leases[rival].Expires.Local().Format(time.DateTime)))
 		}
-		if err := sleep(ctx, rand.N(100*time.Millisecond<<min(tries, 5))); err != nil {
+		if err := parallel.Sleep(ctx, rand.N(100*time.Millisecond<<min(tries, 5))); err != nil {
 			return nil, err
 		}
 	}

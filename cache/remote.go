@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"rcache/internal/parallel"
 )
 
 const (
@@ -51,10 +53,7 @@ func (t patientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return resp, err
 	}
 	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil && seconds <= longestRetryAfter {
-		select {
-		case <-time.After(time.Duration(seconds) * time.Second):
-		case <-req.Context().Done():
-		}
+		_ = parallel.Sleep(req.Context(), time.Duration(seconds)*time.Second) // the answer stands either way
 	}
 	return resp, nil
 }

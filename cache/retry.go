@@ -7,6 +7,8 @@ import (
 	"iter"
 	"math/rand/v2"
 	"time"
+
+	"rcache/internal/parallel"
 )
 
 const (
@@ -49,12 +51,7 @@ func (b *backoff) again(ctx context.Context, err error) bool {
 	}
 	pause := firstPause << b.retries
 	b.retries++
-	select {
-	case <-time.After(pause/2 + rand.N(pause)):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return parallel.Sleep(ctx, pause/2+rand.N(pause)) == nil
 }
 
 // retry marks the error that it gives up on, so that nested retries do not multiply.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -144,7 +145,7 @@ func (f *Fetcher) download(ctx context.Context, part *partial, at location) erro
 		} else if stalls++; stalls == maxStalls {
 			return err
 		}
-		if err := sleep(ctx, time.Duration(stalls*stalls)*retryPause); err != nil {
+		if err := parallel.Sleep(ctx, time.Duration(stalls*stalls)*retryPause); err != nil {
 			return err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -41,7 +42,7 @@ func (f *Fetcher) openPartial(ctx context.Context, key string, want verify.Diges
 			break
 		}
 		waited = true
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+		if err := parallel.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return nil, false, err
 		}
 	}
@@ -113,13 +114,4 @@ func (p *partial) abandon() {
 		_ = os.Remove(p.file.Name()) // A leftover is replaced later.
 	}
 	p.file.Close()
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -11,8 +11,7 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"rcache/internal/parallel"
 	"rcache/relocate"
 )
 
@@ -146,21 +145,10 @@ func editFile(file *os.File, size int64, edits relocate.Edits) error {
 }
 
 func (x *Extracted) each(ctx context.Context, numbers []int, do func(number int) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(workerCount(x.opts.Jobs))
-	for _, number := range numbers {
-		if groupCtx.Err() != nil {
-			break
+	return parallel.ForEach(ctx, workerCount(x.opts.Jobs), numbers, func(_ context.Context, number int) error {
+		if err := do(number); err != nil {
+			return fmt.Errorf("%s: %w", x.table.Path(number), err)
 		}
-		group.Go(func() error {
-			if err := do(number); err != nil {
-				return fmt.Errorf("%s: %w", x.table.Path(number), err)
-			}
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
+		return nil
+	})
 }

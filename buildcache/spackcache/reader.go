@@ -7,6 +7,7 @@ package spackcache
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,10 +18,10 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -107,16 +108,8 @@ func (m *memo[T]) get(ctx context.Context, find func() (T, error)) (T, error) {
 
 // gather calls read for all items, many at once, and returns every result with the first error.
 func gather[T, R any](items []T, read func(T) (R, error)) ([]R, error) {
-	results := make([]R, len(items))
-	var group errgroup.Group
-	group.SetLimit(requests)
-	for i, item := range items {
-		group.Go(func() (err error) {
-			results[i], err = read(item)
-			return err
-		})
-	}
-	return results, group.Wait()
+	results, errs := parallel.Attempt(requests, items, read)
+	return results, cmp.Or(errs...)
 }
 
 // absent also holds for a denial, which is how S3 reports a missing object to one who may not list.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"rcache/buildcache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -26,12 +27,10 @@ func (b *Builder) awaitTurn(ctx context.Context, node *spec.Node, claim *buildca
 				buildcache.RefOf(node), rival.Process, rival.Host)
 		}
 		for pause := 100 * time.Millisecond; rival != nil; pause = min(pause*3/2, 5*time.Second) {
-			select {
-			case <-time.After(pause/2 + rand.N(pause)):
-				rival, _ = claim.Rival(ctx)
-			case <-ctx.Done():
-				return nil, ctx.Err()
+			if err := parallel.Sleep(ctx, pause/2+rand.N(pause)); err != nil {
+				return nil, err
 			}
+			rival, _ = claim.Rival(ctx)
 		}
 	}
 }

@@ -15,10 +15,9 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -224,14 +223,9 @@ type extraction struct {
 
 func (x *extraction) copyAll(ctx context.Context, files []File) error {
 	const filesAtOnce = 8
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(filesAtOnce)
-	for _, f := range files {
-		group.Go(func() error {
-			return x.write(f, func(w io.Writer) error { return copyMember(ctx, progressWriter{w, x.progress}, x.from, f) })
-		})
-	}
-	return group.Wait()
+	return parallel.ForEach(ctx, filesAtOnce, files, func(ctx context.Context, f File) error {
+		return x.write(f, func(w io.Writer) error { return copyMember(ctx, progressWriter{w, x.progress}, x.from, f) })
+	})
 }
 
 // copyMember checks the digest of a file that has one. Any other has the bundle's own checksum.

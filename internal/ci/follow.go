@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"rcache/internal/parallel"
 )
 
 const (
@@ -42,10 +44,8 @@ func (s *Slurm) Wait(ctx context.Context) (map[string]string, error) {
 		default:
 			s.Progress.Printf("warning: %v; trying again", err)
 		}
-		select {
-		case <-time.After(min(quickestPoll+time.Since(start)/20, slowestPoll)):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := parallel.Sleep(ctx, min(quickestPoll+time.Since(start)/20, slowestPoll)); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/build"
+	"rcache/internal/parallel"
 	"rcache/internal/progress"
 	"rcache/verify"
 )
@@ -49,16 +50,10 @@ func (p Promotion) Promote(ctx context.Context, r *Run) error {
 			report.Results, planned = append(report.Results, result), append(planned, r.Plan[i])
 		}
 	}
-	entries, errs := make([]*buildcache.Entry, len(planned)), make([]error, len(planned))
-	var group errgroup.Group
-	group.SetLimit(parallelLookups)
-	for i, result := range report.Results {
-		group.Go(func() error {
-			entries[i], errs[i] = p.find(ctx, planned[i], result.Staged)
-			return nil
-		})
-	}
-	_ = group.Wait() // the errors are in errs
+	entries, errs := parallel.Attempt(parallelLookups, planned, func(pkg *Package) (*buildcache.Entry, error) {
+		result, _ := report.find(pkg.Hash)
+		return p.find(ctx, pkg, result.Staged)
+	})
 
 	var signed []*buildcache.Entry
 	byHash := map[string]*Result{}

@@ -14,8 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"rcache/internal/parallel"
 	"rcache/internal/recipe"
 	"rcache/spec"
 )
@@ -63,18 +62,8 @@ func Collect(recipes recipe.Finder, settings Settings, roots ...*spec.Node) (map
 			c.dependents[d.Node] = append(c.dependents[d.Node], n)
 		}
 	}
-	lists, errs := make([]List, len(nodes)), make([]error, len(nodes))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, n := range nodes {
-		group.Go(func() error {
-			lists[i], errs[i] = c.collect(n)
-			return errs[i]
-		})
-	}
-	if group.Wait() != nil {
-		// Report the same node on every run.
-		i := slices.IndexFunc(errs, func(err error) bool { return err != nil })
+	lists, errs := parallel.Attempt(runtime.GOMAXPROCS(0), nodes, c.collect)
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
 		return nil, fmt.Errorf("hashing %s@%s: %w", nodes[i].Name, nodes[i].Version, errs[i])
 	}
 	byNode := make(map[*spec.Node]List, len(nodes))

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rcache/internal/parallel"
 	"rcache/internal/store"
 	"rcache/spec"
 )
@@ -75,10 +76,8 @@ func (s *Store) wait(ctx context.Context, try func() (busy string, err error)) e
 		if tries == patience {
 			s.notef("waiting for another process that has locked %s", busy)
 		}
-		select {
-		case <-time.After(time.Duration(min(tries*tries, 1000)) * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := parallel.Sleep(ctx, time.Duration(min(tries*tries, 1000))*time.Millisecond); err != nil {
+			return err
 		}
 	}
 }

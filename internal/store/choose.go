@@ -9,9 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/buildcache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -54,16 +53,7 @@ func (f fault) String() string { return fmt.Sprintf("%s: %v", f.entry.Ref, f.err
 // Newest chooses, for each spec, the newest entry that the machine can run with
 // all its dependencies. An error names all that is missing, for all specs.
 func (c *Chooser) Newest(ctx context.Context, specs []*spec.Spec) (*Choice, error) {
-	roots, errs := make([]*spec.Node, len(specs)), make([]error, len(specs))
-	var group errgroup.Group
-	group.SetLimit(parallelPulls)
-	for i, want := range specs {
-		group.Go(func() error {
-			roots[i], errs[i] = c.newest(ctx, want)
-			return nil
-		})
-	}
-	_ = group.Wait() // the errors are in errs
+	roots, errs := parallel.Attempt(parallelPulls, specs, func(want *spec.Spec) (*spec.Node, error) { return c.newest(ctx, want) })
 	if err := errors.Join(errs...); err != nil {
 		_, more := c.lookUp(ctx, slices.DeleteFunc(roots, func(n *spec.Node) bool { return n == nil }))
 		return nil, errors.Join(err, more)

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/buildcache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -61,16 +60,7 @@ func (c *Chooser) needed(roots []*spec.Node) []*spec.Node {
 func (c *Chooser) lookUp(ctx context.Context, roots []*spec.Node) (map[string]*buildcache.Entry, error) {
 	const parallelLookups = 64
 	nodes := c.needed(roots)
-	found, errs := make([]*buildcache.Entry, len(nodes)), make([]error, len(nodes))
-	var group errgroup.Group
-	group.SetLimit(parallelLookups)
-	for i, node := range nodes {
-		group.Go(func() error {
-			found[i], errs[i] = c.entry(ctx, buildcache.RefOf(node))
-			return nil
-		})
-	}
-	_ = group.Wait() // the errors are in errs
+	found, errs := parallel.Attempt(parallelLookups, nodes, func(n *spec.Node) (*buildcache.Entry, error) { return c.entry(ctx, buildcache.RefOf(n)) })
 	entries := map[string]*buildcache.Entry{}
 	var fault error // one stands for all, as a cache that fails does so for every package
 	all := &buildcache.MissingError{Caches: c.Caches}

@@ -13,9 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/buildcache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -54,20 +53,14 @@ func Find(root string, want *spec.Spec) ([]Installed, error) {
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return !strings.HasPrefix(name, want.Name) || !strings.Contains(name, "-"+want.Hash[:min(len(want.Hash), 8)])
 	})
-	found := make([]Installed, len(names))
-	var group errgroup.Group
-	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for i, name := range names {
-		group.Go(func() error {
-			r, err := readRecord(root, name)
-			if r == nil || want.Name != "" && r.Name != want.Name {
-				return err
-			}
-			found[i], err = r.open(root, name)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	found, errs := parallel.Attempt(2*runtime.GOMAXPROCS(0), names, func(name string) (Installed, error) {
+		r, err := readRecord(root, name)
+		if r == nil || want.Name != "" && r.Name != want.Name {
+			return Installed{}, err
+		}
+		return r.open(root, name)
+	})
+	if err := cmp.Or(errs...); err != nil {
 		return nil, err
 	}
 	found = slices.DeleteFunc(found, func(i Installed) bool { return i.Node == nil || !i.Node.Satisfies(want) })

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rcache/buildcache"
+	"rcache/internal/parallel"
 )
 
 // A Lock keeps other processes from changing one thing. It is a flock, a claim, or both.
@@ -57,10 +58,8 @@ func LockFile(ctx context.Context, path string, waiting func()) (*Lock, error) {
 		if try == patience {
 			waiting()
 		}
-		select {
-		case <-time.After(time.Duration(min(try+1, 200)) * time.Millisecond):
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		if err := parallel.Sleep(ctx, time.Duration(min(try+1, 200))*time.Millisecond); err != nil {
+			return nil, err
 		}
 	}
 }

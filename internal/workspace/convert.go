@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/buildcache"
 	"rcache/buildcache/spackcache"
 	"rcache/cache"
 	"rcache/internal/build"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -52,19 +51,14 @@ func (k *converter) copy(ctx context.Context, entries []*buildcache.Entry) ([]bu
 		return nil, fmt.Errorf("an entry is signed anew when it changes its format: %w", err)
 	}
 	k.touched = k.Format.HasSpack() && !k.DryRun
-	outcomes, errs := make([]buildcache.Copied, len(entries)), make([]error, len(entries))
-	var group errgroup.Group
-	group.SetLimit(parallelConversions)
-	for i, e := range entries {
-		group.Go(func() error {
-			outcomes[i] = buildcache.Copied{Ref: e.Ref, Revision: e.Revision, Withdrawn: e.Withdrawn, Status: buildcache.CopyPresent}
-			if errs[i] = k.convert(ctx, e, signer, &outcomes[i]); errs[i] != nil {
-				outcomes[i].Status, outcomes[i].Error = buildcache.CopyFailed, errs[i].Error()
-			}
-			return nil
-		})
-	}
-	_ = group.Wait() // the errors are in errs
+	outcomes, errs := parallel.Attempt(parallelConversions, entries, func(e *buildcache.Entry) (buildcache.Copied, error) {
+		outcome := buildcache.Copied{Ref: e.Ref, Revision: e.Revision, Withdrawn: e.Withdrawn, Status: buildcache.CopyPresent}
+		err := k.convert(ctx, e, signer, &outcome)
+		if err != nil {
+			outcome.Status, outcome.Error = buildcache.CopyFailed, err.Error()
+		}
+		return outcome, err
+	})
 	if !k.Format.HasOwn() {
 		return outcomes, errors.Join(errs...)
 	}

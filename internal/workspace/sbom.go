@@ -12,6 +12,7 @@ import (
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/buildapi"
+	"rcache/internal/parallel"
 	"rcache/internal/sbom"
 	"rcache/internal/store"
 	"rcache/spec"
@@ -139,13 +140,13 @@ func (w *Workspace) Provenance(ctx context.Context, args []string, installed boo
 		return nil, err
 	}
 	var statements []*buildcache.Provenance
-	var faults []error
-	for _, described := range attemptAll(distinctNodes(c.roots), c.describe) {
-		if faults = append(faults, described.err); described.err == nil {
-			statements = append(statements, described.value.Provenance)
+	packages, errs := parallel.Attempt(entriesInFlight, distinctNodes(c.roots), c.describe)
+	for i, p := range packages {
+		if errs[i] == nil {
+			statements = append(statements, p.Provenance)
 		}
 	}
-	return statements, errors.Join(faults...)
+	return statements, errors.Join(errs...)
 }
 
 // BillOptions say what a bill of materials covers.
@@ -167,17 +168,17 @@ func (w *Workspace) Bill(ctx context.Context, args []string, o BillOptions) (*sb
 	}
 	var absent []string
 	var faults []error
-	for _, described := range attemptAll(distinctNodes(spec.PostOrder(bill.Types, c.roots...)), func(n *spec.Node) (sbom.Package, error) {
+	packages, errs := parallel.Attempt(entriesInFlight, distinctNodes(spec.PostOrder(bill.Types, c.roots...)), func(n *spec.Node) (sbom.Package, error) {
 		if n.External != nil || n.Name == buildapi.WrapperName {
 			return sbom.Package{Node: n}, nil
 		}
 		return c.describe(n)
-	}) {
-		p := described.value
-		if errors.Is(described.err, cache.ErrNotFound) {
+	})
+	for i, p := range packages {
+		if errors.Is(errs[i], cache.ErrNotFound) {
 			absent = append(absent, p.Short())
-		} else if !errors.Is(described.err, buildcache.ErrNoProvenance) {
-			faults = append(faults, described.err)
+		} else if !errors.Is(errs[i], buildcache.ErrNoProvenance) {
+			faults = append(faults, errs[i])
 		}
 		if p.Manifest != nil && p.Manifest.Withdrawn != "" {
 			w.Progress().Printf("warning: %s was withdrawn: %s", p.Short(), p.Manifest.Withdrawn)

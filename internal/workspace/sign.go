@@ -13,6 +13,7 @@ import (
 	"rcache/buildcache"
 	"rcache/buildcache/spackcache"
 	"rcache/internal/limited"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -82,11 +83,12 @@ func (w *Workspace) Sign(ctx context.Context, args []string, key string, o SignO
 	entries, refused := w.toSign(ctx, args, o, signer.Public())
 	faults := []error{refused}
 	var results []SignResult
-	for i, signed := range attemptAll(entries, func(e *buildcache.Entry) (*buildcache.Entry, error) { return e.Sign(ctx, signer) }) {
-		if e := signed.value; signed.err == nil {
+	signed, errs := parallel.Attempt(entriesInFlight, entries, func(e *buildcache.Entry) (*buildcache.Entry, error) { return e.Sign(ctx, signer) })
+	for i, e := range signed {
+		if errs[i] == nil {
 			results = append(results, SignResult{e.Ref, e.ManifestDigest(), signer.Public().ID(), e != entries[i]})
-		} else if !slices.ContainsFunc(faults[1:], func(known error) bool { return known.Error() == signed.err.Error() }) {
-			faults = append(faults, signed.err)
+		} else if !slices.ContainsFunc(faults[1:], func(known error) bool { return known.Error() == errs[i].Error() }) {
+			faults = append(faults, errs[i])
 		}
 	}
 	return results, errors.Join(faults...)
@@ -182,12 +184,9 @@ func (w *Workspace) Signatures(ctx context.Context, args []string) ([]SignatureR
 		unjudged = append(unjudged, &buildcache.Cache{Store: c.Store, Foreign: &spackcache.Reader{}, Policy: verify.Policy{AllowUnsigned: true}, Warn: c.Warn})
 	}
 	entries, faults := w.subjects(ctx, unjudged, args, Subjects{All: len(args) == 0 && w.Config.Environment == nil, NoDeps: len(args) > 0})
-	var reports []SignatureReport
-	for _, judged := range attemptAll(entries, func(e *buildcache.Entry) (SignatureReport, error) {
+	reports, _ := parallel.Attempt(entriesInFlight, entries, func(e *buildcache.Entry) (SignatureReport, error) {
 		return judgeSignatures(e, caches[slices.Index(unjudged, e.Cache)].Policy), nil
-	}) {
-		reports = append(reports, judged.value)
-	}
+	})
 	return reports, faults
 }
 

@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -78,27 +77,8 @@ func builtRefs(nodes []*spec.Node) (refs []buildcache.Ref) {
 	return refs
 }
 
-// An outcome is what became of one of many items.
-type outcome[R any] struct {
-	value R
-	err   error
-}
-
-// attemptAll works on many items at once, and goes on after a failure.
-func attemptAll[T, R any](items []T, work func(T) (R, error)) []outcome[R] {
-	const atOnce = 32
-	outcomes := make([]outcome[R], len(items))
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	for i, item := range items {
-		group.Go(func() error {
-			outcomes[i].value, outcomes[i].err = work(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // the errors are in outcomes
-	return outcomes
-}
+// entriesInFlight is how many entries are read or signed at once.
+const entriesInFlight = 32
 
 // A Subjects says which entries a command on signatures is about, beside its specs.
 type Subjects struct {
@@ -122,23 +102,25 @@ func (w *Workspace) subjects(ctx context.Context, caches buildcache.Set, args []
 			seen[ref.Hash] = true
 			return again
 		})
-		for _, opened := range attemptAll(refs, func(ref buildcache.Ref) (*buildcache.Entry, error) { return caches.Entry(ctx, ref) }) {
+		opened, errs := parallel.Attempt(entriesInFlight, refs, func(ref buildcache.Ref) (*buildcache.Entry, error) { return caches.Entry(ctx, ref) })
+		for i, err := range errs {
 			switch {
-			case opened.err == nil && opened.value.Foreign != nil:
-				w.notef("%s is in Spack's format, which has no sigstore signatures", opened.value.Ref)
-			case opened.err == nil:
-				entries = append(entries, opened.value)
-			case needed || !errors.Is(opened.err, cache.ErrNotFound):
-				faults = append(faults, opened.err)
+			case err == nil && opened[i].Foreign != nil:
+				w.notef("%s is in Spack's format, which has no sigstore signatures", opened[i].Ref)
+			case err == nil:
+				entries = append(entries, opened[i])
+			case needed || !errors.Is(err, cache.ErrNotFound):
+				faults = append(faults, err)
 			}
 		}
 	}
 	open(named, true)
 	if implied == nil && !o.All && !o.NoDeps {
 		whole := slices.DeleteFunc(slices.Clone(entries), func(e *buildcache.Entry) bool { return e.Withdrawn != "" })
-		for _, graph := range attemptAll(whole, func(e *buildcache.Entry) (*spec.Node, error) { return e.Node(ctx) }) {
-			if faults = append(faults, graph.err); graph.err == nil {
-				implied = append(implied, builtRefs(spec.PostOrder(spec.Link|spec.Run, graph.value))...)
+		graphs, errs := parallel.Attempt(entriesInFlight, whole, func(e *buildcache.Entry) (*spec.Node, error) { return e.Node(ctx) })
+		for i, err := range errs {
+			if faults = append(faults, err); err == nil {
+				implied = append(implied, builtRefs(spec.PostOrder(spec.Link|spec.Run, graphs[i]))...)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/bundle"
+	"rcache/internal/parallel"
 	"rcache/internal/store"
 	"rcache/spec"
 )
@@ -89,17 +90,18 @@ func (w *Workspace) namedEntries(ctx context.Context, caches buildcache.Set, arg
 		return nil, err
 	}
 	missing := &buildcache.MissingError{Caches: caches}
-	for i, graph := range attemptAll(refs, func(ref buildcache.Ref) (*spec.Node, error) {
+	graphs, errs := parallel.Attempt(entriesInFlight, refs, func(ref buildcache.Ref) (*spec.Node, error) {
 		e, err := caches.Entry(ctx, ref)
 		if err != nil || e.Withdrawn != "" {
 			return nil, err
 		}
 		return e.Node(ctx)
-	}) {
-		if errors.Is(graph.err, cache.ErrNotFound) {
+	})
+	for i, graph := range graphs {
+		if errors.Is(errs[i], cache.ErrNotFound) {
 			missing.Wanted = append(missing.Wanted, refs[i].String())
-		} else if graph.value != nil { // any other fault is for the check to report
-			roots = append(roots, graph.value)
+		} else if graph != nil { // any other fault is for the check to report
+			roots = append(roots, graph)
 		}
 	}
 	if len(missing.Wanted) > 0 {
