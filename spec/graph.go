@@ -82,6 +82,16 @@ func PostOrder(types DepTypes, roots ...*Node) []*Node {
 	return order
 }
 
+// Distinct returns the first node of each hash. Graphs that were read apart share hashes, but not nodes.
+func Distinct(nodes []*Node) []*Node {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool {
+		repeated := seen[n.Hash]
+		seen[n.Hash] = true
+		return repeated
+	})
+}
+
 // TopoOrder lists the same nodes as PostOrder, each before its dependencies and otherwise breadth first.
 func TopoOrder(types DepTypes, roots ...*Node) []*Node {
 	waiting := map[*Node]int{}

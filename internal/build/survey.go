@@ -72,15 +72,7 @@ func (b *Builder) findOnly(ctx context.Context) ([]*spec.Node, error) {
 
 // Distinct lists the nodes under roots, dependencies first and each hash once.
 func Distinct(roots ...*spec.Node) []*spec.Node {
-	var nodes []*spec.Node
-	seen := map[string]bool{}
-	for _, node := range spec.PostOrder(spec.AllTypes, roots...) {
-		if !seen[node.Hash] {
-			seen[node.Hash] = true
-			nodes = append(nodes, node)
-		}
-	}
-	return nodes
+	return spec.Distinct(spec.PostOrder(spec.AllTypes, roots...))
 }
 
 func (b *Builder) lacks(n *spec.Node) bool { return hasEntry(n) && b.entries[n.Hash] == nil }

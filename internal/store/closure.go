@@ -15,12 +15,7 @@ import (
 
 // RunNodes lists the roots and all that they need to run, dependencies first and externals left out.
 func RunNodes(roots []*spec.Node) []*spec.Node {
-	seen := map[string]bool{} // graphs read from different entries share hashes, not nodes
-	return slices.DeleteFunc(spec.PostOrder(spec.Link|spec.Run, roots...), func(n *spec.Node) bool {
-		repeated := seen[n.Hash]
-		seen[n.Hash] = true
-		return repeated || n.External != nil
-	})
+	return slices.DeleteFunc(spec.Distinct(spec.PostOrder(spec.Link|spec.Run, roots...)), func(n *spec.Node) bool { return n.External != nil })
 }
 
 // Closure returns the roots and all that they need to run, dependencies first

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -123,16 +122,6 @@ func (w *Workspace) treeCatalogue(roots []*spec.Node, specs []*spec.Spec) (catal
 	}}, nil
 }
 
-// distinctNodes keeps one node of each hash: graphs from different entries share hashes, not nodes.
-func distinctNodes(nodes []*spec.Node) []*spec.Node {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(slices.Clone(nodes), func(n *spec.Node) bool {
-		again := seen[n.Hash]
-		seen[n.Hash] = true
-		return again
-	})
-}
-
 // Provenance returns the verified statements of the packages that args or the environment name.
 func (w *Workspace) Provenance(ctx context.Context, args []string, installed bool) ([]*buildcache.Provenance, error) {
 	c, err := w.catalogue(ctx, args, installed)
@@ -140,7 +129,7 @@ func (w *Workspace) Provenance(ctx context.Context, args []string, installed boo
 		return nil, err
 	}
 	var statements []*buildcache.Provenance
-	packages, errs := parallel.Attempt(entriesInFlight, distinctNodes(c.roots), c.describe)
+	packages, errs := parallel.Attempt(entriesInFlight, spec.Distinct(c.roots), c.describe)
 	for i, p := range packages {
 		if errs[i] == nil {
 			statements = append(statements, p.Provenance)
@@ -162,13 +151,13 @@ func (w *Workspace) Bill(ctx context.Context, args []string, o BillOptions) (*sb
 	if err != nil {
 		return nil, err
 	}
-	bill := &sbom.Bill{Name: w.billName(args), Roots: distinctNodes(c.roots), Types: spec.Link | spec.Run, Created: time.Now()}
+	bill := &sbom.Bill{Name: w.billName(args), Roots: spec.Distinct(c.roots), Types: spec.Link | spec.Run, Created: time.Now()}
 	if o.BuildDeps {
 		bill.Types = spec.AllTypes
 	}
 	var absent []string
 	var faults []error
-	packages, errs := parallel.Attempt(entriesInFlight, distinctNodes(spec.PostOrder(bill.Types, c.roots...)), func(n *spec.Node) (sbom.Package, error) {
+	packages, errs := parallel.Attempt(entriesInFlight, spec.Distinct(spec.PostOrder(bill.Types, c.roots...)), func(n *spec.Node) (sbom.Package, error) {
 		if n.External != nil || n.Name == buildapi.WrapperName {
 			return sbom.Package{Node: n}, nil
 		}
