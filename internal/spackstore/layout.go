@@ -17,7 +17,7 @@ const (
 )
 
 func (s *Store) projection(db *spackdb.DB, n *spec.Node) string {
-	projection := s.layout.Projection(n)
+	projection := s.layout.Projections.For(n)
 	switch {
 	case projection != "":
 	case db.Version < spackdb.Version:
