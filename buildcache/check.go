@@ -272,7 +272,7 @@ func (k *checker) checkIndex(ctx context.Context) ([]Verdict, error) {
 		}
 		stale.packages = slices.DeleteFunc(stale.packages, func(name string) bool { return !slices.Contains(first.packages, name) })
 	}
-	if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
+	if cache.CannotList(err) {
 		return nil, nil // the index was all that there was to go by
 	}
 	if err != nil {

@@ -351,7 +351,7 @@ func (k *copier) renewIndex(ctx context.Context, outcomes []Copied) error {
 	if err == nil && len(withdrawn) > 0 {
 		err = k.to.indexWithdrawn(ctx, withdrawn)
 	}
-	if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
+	if cache.CannotList(err) {
 		k.to.warn(fmt.Errorf("a web server will not list what was copied to %s until `rcache verify --repair`: %w", k.to, err))
 		return nil
 	}

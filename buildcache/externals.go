@@ -35,12 +35,6 @@ func (e *Entry) ExternalLibraries(ctx context.Context) (libraries []ExternalLibr
 	return libraries, true, err
 }
 
-// IsSystemPrefix reports whether a prefix holds so much that its path is not
-// looked for in a package, and so cannot be replaced.
-func IsSystemPrefix(path string) bool {
-	return slices.Contains([]string{"/", "/usr", "/usr/local"}, filepath.Clean(path))
-}
-
 // linkablePrefixes lists the externals whose libraries a package may need:
 // those that it runs with, and compilers and tools that stand apart from the system.
 func linkablePrefixes(root *spec.Node) []string {

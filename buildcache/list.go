@@ -40,7 +40,7 @@ func (c *Cache) List(ctx context.Context, name, hash string) ([]Listed, error) {
 	default:
 		listed, err = c.listPointers(ctx, entriesFolder)
 	}
-	if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
+	if cache.CannotList(err) {
 		listed, err = c.readIndex(ctx, name)
 		listed = slices.DeleteFunc(listed, func(l Listed) bool { return !strings.HasPrefix(l.Hash, hash) })
 	}

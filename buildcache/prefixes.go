@@ -36,6 +36,12 @@ func Mappable(prefixes []Prefix) []Prefix {
 		prefixes[i].Path = filepath.Clean(prefixes[i].Path)
 	}
 	return slices.DeleteFunc(prefixes, func(p Prefix) bool {
-		return !filepath.IsAbs(p.Path) || len(p.Path) < len("/ab") || p.Path == "/usr" || p.Path == "/usr/local"
+		return !filepath.IsAbs(p.Path) || len(p.Path) < len("/ab") || IsSystemPrefix(p.Path)
 	})
+}
+
+// IsSystemPrefix reports whether a prefix holds so much that its path is not
+// looked for in a package, and so cannot be replaced.
+func IsSystemPrefix(path string) bool {
+	return slices.Contains([]string{"/", "/usr", "/usr/local"}, filepath.Clean(path))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 	"time"
 
@@ -88,7 +87,7 @@ func (p *pruner) plan(ctx context.Context) ([]*target, error) {
 		if err != nil {
 			return nil, err
 		}
-		if digest, err := verify.ParseDigest("sha256:" + path.Base(info.Key)); err == nil && blobKey(digest) == info.Key {
+		if digest, isBlob := DigestOfKey(info.Key); isBlob {
 			p.stored[digest] = info
 		}
 	}

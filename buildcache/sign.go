@@ -151,7 +151,7 @@ func (c *Cache) awaitTurn(ctx context.Context, hash string) (*Claim, error) {
 	claim := c.newClaim(signingFolder + hash)
 	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		rival, err := claim.Take(ctx)
-		if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
+		if cache.CannotList(err) {
 			return claim, nil // who may not list has to go ahead, and who may not write fails later
 		}
 		if rival == nil {

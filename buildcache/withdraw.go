@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rcache/cache"
+	"rcache/spec"
 	"rcache/verify"
 )
 
@@ -107,7 +108,7 @@ func (c *Cache) renewWithdrawn(ctx context.Context) error {
 func (s Set) withdrawnHints(ctx context.Context) []string {
 	lists, _ := each(s, func(c *Cache) ([]string, error) { // whoever made the listing has heard of a cache's faults
 		hashes, err := c.listWithdrawn(ctx)
-		if errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied) {
+		if cache.CannotList(err) {
 			list, err := readJSON[withdrawnList](ctx, c, withdrawnIndexKey)
 			return list.Hashes, err
 		}
@@ -132,4 +133,15 @@ func (s Set) Withdrawals(ctx context.Context, listed []Listed) map[string]*Entry
 		}
 	}
 	return withdrawals
+}
+
+// WithdrawalsOf returns the verified withdrawals of any version of some packages, in order of their hashes.
+func (s Set) WithdrawalsOf(ctx context.Context, names []string) ([]*Entry, error) {
+	if len(s.withdrawnHints(ctx)) == 0 {
+		return nil, ctx.Err()
+	}
+	listed, err := gather(ctx, slices.Compact(slices.Sorted(slices.Values(names))), func(ctx context.Context, name string) ([]Listed, error) {
+		return s.List(ctx, &spec.Spec{Name: name})
+	})
+	return slices.SortedFunc(maps.Values(s.Withdrawals(ctx, listed)), func(a, b *Entry) int { return strings.Compare(a.Hash, b.Hash) }), err
 }

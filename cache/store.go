@@ -8,6 +8,7 @@ package cache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -119,3 +120,6 @@ func checkKey(s Store, op, key string) error {
 func keyAsGiven(s Store, key string) string {
 	return fmt.Sprintf("%q in %s", key, s.Location(""))
 }
+
+// CannotList reports whether a listing failed because the store has none, or none for this user.
+func CannotList(err error) bool { return errors.Is(err, ErrNoListing) || errors.Is(err, ErrDenied) }

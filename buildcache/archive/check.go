@@ -177,11 +177,8 @@ func (h *pieceHasher) Write(data []byte) (int, error) {
 }
 
 func (h *pieceHasher) sum() [sha256.Size]byte {
-	switch {
-	case h.size == 0:
+	if h.size == 0 {
 		return sha256.Sum256(nil)
-	case h.size <= pieceSize:
-		return [sha256.Size]byte(h.piece.Sum(nil))
 	}
-	return sha256.Sum256(h.piece.Sum(h.digests))
+	return joinDigests(h.piece.Sum(h.digests))
 }

@@ -39,7 +39,7 @@ func OfferedKeys(ctx context.Context, c *buildcache.Cache) ([]*verify.PublicKey,
 
 func (s keyShelf) keys(ctx context.Context, c *buildcache.Cache) ([]*verify.PublicKey, error) {
 	index, err := listKeys(ctx, c.Store, s.folder, s.suffix)
-	if cannotList(err) {
+	if cache.CannotList(err) {
 		var stored []byte
 		if stored, err = s.read(s.index, keyIndexType); absent(err) {
 			return nil, nil

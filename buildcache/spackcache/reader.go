@@ -117,10 +117,6 @@ func absent(err error) bool {
 	return errors.Is(err, cache.ErrNotFound) || errors.Is(err, cache.ErrDenied)
 }
 
-func cannotList(err error) bool {
-	return errors.Is(err, cache.ErrNoListing) || errors.Is(err, cache.ErrDenied)
-}
-
 func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: %s; repair it with `spack buildcache push --force`", buildcache.ErrDamaged, fmt.Sprintf(format, args...))
 }

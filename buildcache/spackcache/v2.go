@@ -37,7 +37,7 @@ type v2Files struct {
 func probeV2(ctx context.Context, c *buildcache.Cache) (layout, error) {
 	l := &v2{Cache: c, files: map[string]*v2Files{}}
 	for info, err := range c.Store.List(ctx, v2Folder) {
-		if cannotList(err) {
+		if cache.CannotList(err) {
 			return l, l.readIndex(ctx)
 		} else if err != nil {
 			return nil, err

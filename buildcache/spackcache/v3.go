@@ -157,7 +157,7 @@ type v3 struct {
 
 func probeV3(ctx context.Context, c *buildcache.Cache) (layout, error) {
 	for _, err := range c.Store.List(ctx, specsFolder) {
-		if !cannotList(err) {
+		if !cache.CannotList(err) {
 			return &v3{Cache: c, listable: true}, err
 		}
 		for _, key := range []string{layoutKey, indexKey} {
