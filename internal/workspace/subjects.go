@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"rcache/buildcache"
@@ -150,4 +152,22 @@ func (w *Workspace) subjectRefs(ctx context.Context, caches buildcache.Set, args
 	}
 	named, err = everyMatch(ctx, caches, args)
 	return named, nil, err
+}
+
+// readRoots returns the roots of locks, each a file or the folder of an environment.
+func readRoots(paths []string) (roots []*spec.Node, err error) {
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			path = filepath.Join(path, "spack.lock")
+		}
+		lock, err := ReadLock(path)
+		if err != nil {
+			return nil, err
+		}
+		if len(lock.Roots) == 0 {
+			return nil, fmt.Errorf("%s locks no package", path)
+		}
+		roots = append(roots, lock.Nodes()...)
+	}
+	return roots, nil
 }
