@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"rcache/internal/bundle"
@@ -55,8 +53,7 @@ of that. Given no specs, it packs only those.`,
 				return errors.New("name the file to write with -o")
 			}
 			if cmd.Flags().Changed("split") {
-				size, err := humanize.ParseBytes(split)
-				if o.PartSize = int64(size); err != nil || size == 0 || size > math.MaxInt64 {
+				if o.PartSize, _ = parseSize(split); o.PartSize == 0 {
 					return fmt.Errorf("--split %q: give a size, such as 700MB or 4GB", split)
 				}
 			}
@@ -133,7 +130,7 @@ func bundleLine(item bundle.Item) string {
 	case item.Hash != "":
 		what = item.String()
 	}
-	return fmt.Sprintf("%-10s  %9s  %s", item.Kind, humanize.IBytes(uint64(item.Size)), what)
+	return fmt.Sprintf("%-10s  %9s  %s", item.Kind, byteCount(item.Size), what)
 }
 
 func newBundleExtractCommand(g *globals) *cobra.Command {

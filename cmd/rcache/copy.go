@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
@@ -74,8 +73,6 @@ func copiedLine(c buildcache.Copied) string {
 }
 
 func entryCount(n int) string { return english.Plural(n, "entry", "entries") }
-
-func byteCount(n int64) string { return humanize.IBytes(uint64(max(n, 0))) }
 
 func didOrWould(dryRun bool, did, do string) string {
 	if dryRun {

@@ -3,12 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
@@ -39,7 +35,7 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 				return err
 			}
 			pruned, err := w.Prune(cmd.Context(), c, locks, options)
-			verb, freed := didOrWould(options.DryRun, "removed", "remove"), pruned.OrphanBytes
+			verb, freed := removalWord(options.DryRun), pruned.OrphanBytes
 			for _, r := range pruned.Removed {
 				freed += r.Bytes
 			}
@@ -60,11 +56,11 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 		return err
 	})
 	flags.Func("max-size", "keep only the latest pushes that fit in `SIZE`, such as 500GB or 2TiB", func(text string) error {
-		size, err := humanize.ParseBytes(text)
-		if err != nil || size > math.MaxInt64 {
+		size, ok := parseSize(text)
+		if !ok {
 			return errors.New("give a size such as 500GB or 2TiB")
 		}
-		options.MaxSize = new(int64(size))
+		options.MaxSize = &size
 		return nil
 	})
 	flags.Func("grace", "spare unused blobs that are younger than `AGE` (default 1h)", func(text string) (err error) {
@@ -77,36 +73,4 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 	})
 	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "show what would be deleted, and write nothing")
 	return cmd
-}
-
-// parseSince reads an age, a local date or an RFC 3339 time.
-func parseSince(text string) (time.Time, error) {
-	for _, layout := range []string{time.DateOnly, time.RFC3339} {
-		if since, err := time.ParseInLocation(layout, text, time.Local); err == nil && since.After(time.Now()) {
-			return since, errors.New("that is in the future")
-		} else if err == nil {
-			return since, nil
-		}
-	}
-	age, err := parseAge(text)
-	if err != nil {
-		err = fmt.Errorf("%w, or a date such as 2025-06-30", err)
-	}
-	return time.Now().Add(-age), err
-}
-
-// parseAge reads Go's durations, and days and weeks.
-func parseAge(text string) (time.Duration, error) {
-	for suffix, hours := range map[string]float64{"d": 24, "w": 7 * 24} {
-		if number, found := strings.CutSuffix(text, suffix); found {
-			if count, err := strconv.ParseFloat(number, 64); err == nil {
-				text = strconv.FormatFloat(count*hours, 'f', -1, 64) + "h"
-			}
-		}
-	}
-	age, err := time.ParseDuration(text)
-	if err != nil || age < 0 {
-		return 0, errors.New("give a time such as 90m, 12h, 30d or 8w")
-	}
-	return age, nil
 }

@@ -20,10 +20,7 @@ func addDryRunRemoval(cmd *cobra.Command, dryRun *bool) {
 }
 
 func removalWord(dryRun bool) string {
-	if dryRun {
-		return "would remove"
-	}
-	return "removed"
+	return didOrWould(dryRun, "removed", "remove")
 }
 
 func printRemoved(cmd *cobra.Command, g *globals, removed []store.Installed, dryRun bool) error {

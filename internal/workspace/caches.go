@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	"rcache/cache"
 	"rcache/internal/build"
 	"rcache/internal/config"
+	"rcache/internal/store"
 	"rcache/verify"
 )
 
@@ -75,14 +75,8 @@ func (w *Workspace) openCaches(locations []string) (buildcache.Set, error) {
 
 // isAt compares locations as their stores spell them, so that a path and its file: URL are one.
 func (w *Workspace) isAt(c *buildcache.Cache, location string) bool {
-	store, err := w.OpenStore(location)
-	return err == nil && (store.Location("") == c.String() || sameFolder(store.Location(""), c.String()))
-}
-
-func sameFolder(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+	there, err := w.OpenStore(location)
+	return err == nil && (there.Location("") == c.String() || store.SameFolder(there.Location(""), c.String()))
 }
 
 // PushOptions say where entries go, and who signs them.
