@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"rcache/spec/target"
 )
@@ -159,4 +160,33 @@ func (a Arch) attribute(attribute string) (string, bool) {
 		return t.Family().Name, true
 	}
 	return "", false
+}
+
+// The templates by which Spack 1.x and 0.x place a package, unless they are configured otherwise.
+const (
+	DefaultProjection = "{architecture.platform}-{architecture.target}/{name}-{version}-{hash}"
+	LegacyProjection  = "{architecture}/{compiler.name}-{compiler.version}/{name}-{version}-{hash}"
+)
+
+// FormatPath is [Node.Format] for a relative path, with each part of the template made a [FileName].
+func (n *Node) FormatPath(template string) (string, error) {
+	parts := strings.Split(template, "/")
+	for i, part := range parts {
+		name, err := n.Format(part, nil)
+		if err != nil {
+			return "", err
+		}
+		parts[i] = FileName(name)
+	}
+	return path.Join(parts...), nil
+}
+
+// FileName replaces what Spack keeps out of paths, such as the "=" of a git version.
+func FileName(text string) string {
+	return strings.Map(func(c rune) rune {
+		if c < unicode.MaxASCII && (unicode.IsLetter(c) || unicode.IsDigit(c)) || strings.ContainsRune("_+.-", c) {
+			return c
+		}
+		return '_'
+	}, text)
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"path"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -65,12 +64,16 @@ func (info *buildInfo) prefixes(root *spec.Node) ([]buildcache.Prefix, error) {
 	}
 	// Spack states only some dependencies, and leaves the others to a rule for
 	// the root, which works only between trees that are laid out alike.
-	projections := []func(*spec.Node) string{projectV1, projectV0}
-	used := slices.IndexFunc(projections, func(project func(*spec.Node) string) bool { return own == path.Join(info.Root, project(root)) })
+	project := func(n *spec.Node, projection string) string {
+		below, _ := n.FormatPath(projection) // these two suit every node
+		return path.Join(info.Root, below)
+	}
+	projections := []string{spec.DefaultProjection, spec.LegacyProjection}
+	used := slices.IndexFunc(projections, func(projection string) bool { return own == project(root, projection) })
 	prefixes := buildcache.PrefixesOf(root, func(n *spec.Node) string {
 		prefix := cmp.Or(info.HashToPrefix[n.Hash], stated[n.Hash])
 		if prefix == "" && used >= 0 {
-			return path.Join(info.Root, projections[used](n))
+			return project(n, projections[used])
 		}
 		return prefix
 	})
@@ -78,22 +81,4 @@ func (info *buildInfo) prefixes(root *spec.Node) ([]buildcache.Prefix, error) {
 	return buildcache.Mappable(append(prefixes,
 		buildcache.Prefix{Role: buildcache.RootPrefix, Path: info.Root},
 		buildcache.Prefix{Role: buildcache.VendorPrefix, Path: info.Sbang})), nil
-}
-
-// projectV1 and projectV0 give a package's place below the root by default, in Spack 1.x and 0.x.
-func projectV1(n *spec.Node) string {
-	return path.Join(n.Arch.Platform+"-"+n.Arch.Target, folderName(n))
-}
-
-func projectV0(n *spec.Node) string {
-	var compiler string
-	if c := n.LegacyCompiler(); c != nil {
-		version, _ := c.Versions.Single()
-		compiler = c.Name + "-" + version.String()
-	}
-	return path.Join(strings.Join([]string{n.Arch.Platform, n.Arch.OS, n.Arch.Target}, "-"), compiler, folderName(n))
-}
-
-func folderName(n *spec.Node) string {
-	return inFileName(n.Name + "-" + n.Version.String() + "-" + n.Hash)
 }

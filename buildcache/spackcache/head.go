@@ -7,6 +7,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/spackdb"
+	"rcache/spec"
 )
 
 // A head is the part of a node's JSON that says where it is stored. Nothing about it is verified.
@@ -38,13 +39,13 @@ func (t *target) UnmarshalJSON(data []byte) error {
 
 func (h head) valid() bool {
 	_, hash := cutHash(h.Name + "-" + h.Hash)
-	return hash != "" && hash == h.Hash && inFileName(h.Name) == h.Name && !h.Version.IsZero()
+	return hash != "" && hash == h.Hash && spec.FileName(h.Name) == h.Name && !h.Version.IsZero()
 }
 
 // v2Paths returns the key of the spec file without its suffix, and that of the tarball.
 func (h head) v2Paths() (stem, tarball string) {
-	arch := inFileName(h.Arch.Platform + "-" + h.Arch.OS + "-" + h.Arch.Target.Name)
-	compiler, pkg := inFileName(h.Compiler.Name+"-"+h.Compiler.Version), inFileName(h.Name+"-"+h.Version.String())
+	arch := spec.FileName(h.Arch.Platform + "-" + h.Arch.OS + "-" + h.Arch.Target.Name)
+	compiler, pkg := spec.FileName(h.Compiler.Name+"-"+h.Compiler.Version), spec.FileName(h.Name+"-"+h.Version.String())
 	stem = arch + "-" + compiler + "-" + pkg + "-" + h.Hash
 	return v2Folder + stem, path.Join(v2Folder, arch, compiler, pkg, stem+".spack")
 }

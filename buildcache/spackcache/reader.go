@@ -142,20 +142,10 @@ func boundNode(data []byte, want buildcache.Ref) (*spec.Node, error) {
 	if err := node.UnmarshalJSON(data); err != nil {
 		return nil, damaged("its spec: %v", err)
 	}
-	if node.Hash != want.Hash || node.Name != want.Name || inFileName(node.Version.String()) != inFileName(want.Version.String()) {
+	if node.Hash != want.Hash || node.Name != want.Name || spec.FileName(node.Version.String()) != spec.FileName(want.Version.String()) {
 		return nil, damaged("it was made for %s", node.Short())
 	}
 	return &node, nil
-}
-
-// inFileName replaces what Spack keeps out of paths, such as the "=" of a git version.
-func inFileName(text string) string {
-	return strings.Map(func(c rune) rune {
-		if 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.ContainsRune("_+.-", c) {
-			return c
-		}
-		return '_'
-	}, text)
 }
 
 var endsInHash = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(.+)-([a-z2-7]{32})$`) })

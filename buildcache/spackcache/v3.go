@@ -68,7 +68,7 @@ type blob struct {
 func blobKey(d verify.Digest) string { return "blobs/sha256/" + d.Hex()[:2] + "/" + d.Hex() }
 
 func specKey(ref buildcache.Ref) string {
-	return specsFolder + inFileName(ref.Name) + "/" + inFileName(ref.Name+"-"+ref.Version.String()+"-"+ref.Hash) + specSuffix
+	return specsFolder + spec.FileName(ref.Name) + "/" + spec.FileName(ref.Name+"-"+ref.Version.String()+"-"+ref.Hash) + specSuffix
 }
 
 // parseSpecKey reports false for anything else that was left among the manifests.
@@ -219,7 +219,7 @@ func (l *v3) list(ctx context.Context, name, _ string) ([]buildcache.Listed, err
 	}
 	folder := specsFolder
 	if name != "" {
-		folder += inFileName(name) + "/"
+		folder += spec.FileName(name) + "/"
 	}
 	var listed []buildcache.Listed
 	for info, err := range l.Store.List(ctx, folder) {

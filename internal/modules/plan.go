@@ -164,12 +164,11 @@ func contains(node *spec.Node, want *spec.Spec) bool {
 
 // plain replaces the characters to which module programs give a meaning.
 func plain(name string) string {
-	return strings.Map(func(c rune) rune {
-		if 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.ContainsRune("/_+.-", c) {
-			return c
-		}
-		return '_'
-	}, name)
+	parts := strings.Split(name, "/")
+	for i, part := range parts {
+		parts[i] = spec.FileName(part)
+	}
+	return strings.Join(parts, "/")
 }
 
 // A script is what a module file does.

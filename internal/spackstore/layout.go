@@ -4,16 +4,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"unicode"
 
 	"rcache/buildcache/spackdb"
 	"rcache/spec"
-)
-
-// The projections that Spack uses unless it is configured otherwise.
-const (
-	defaultProjection = "{architecture.platform}-{architecture.target}/{name}-{version}-{hash}"
-	legacyProjection  = "{architecture}/{compiler.name}-{compiler.version}/{name}-{version}-{hash}"
 )
 
 func (s *Store) projection(db *spackdb.DB, n *spec.Node) string {
@@ -21,9 +14,9 @@ func (s *Store) projection(db *spackdb.DB, n *spec.Node) string {
 	switch {
 	case projection != "":
 	case db.Version < spackdb.Version:
-		projection = legacyProjection
+		projection = spec.LegacyProjection
 	default:
-		projection = defaultProjection
+		projection = spec.DefaultProjection
 	}
 	if s.layout.HashLength > 0 {
 		projection = strings.ReplaceAll(projection, "{hash}", fmt.Sprintf("{hash:%d}", s.layout.HashLength))
@@ -34,26 +27,14 @@ func (s *Store) projection(db *spackdb.DB, n *spec.Node) string {
 // project returns the prefix that Spack would give a package.
 func (s *Store) project(db *spackdb.DB, n *spec.Node) (string, error) {
 	projection := s.projection(db, n)
-	parts := strings.Split(projection, "/")
-	for i, part := range parts {
-		name, err := n.Format(part, nil)
-		if err != nil {
-			return "", fmt.Errorf("%s: config:install_tree:projections: %w", n.Short(), err)
-		}
-		parts[i] = strings.Map(polite, name)
+	below, err := n.FormatPath(projection)
+	if err != nil {
+		return "", fmt.Errorf("%s: config:install_tree:projections: %w", n.Short(), err)
 	}
-	below := filepath.Join(parts...)
 	if !filepath.IsLocal(below) || below == "." || filepath.IsAbs(projection) || strings.Contains(projection, "$") {
 		return "", fmt.Errorf("config:install_tree:projections: %q must be a path below the root, with no variables", projection)
 	}
 	return s.path(below), nil
-}
-
-func polite(c rune) rune {
-	if c < unicode.MaxASCII && (unicode.IsLetter(c) || unicode.IsDigit(c)) || strings.ContainsRune("_+.-", c) {
-		return c
-	}
-	return '_'
 }
 
 // checkProjection warns if the package that Spack installed last is not where the
