@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -92,8 +92,8 @@ type copier struct {
 	to      *Cache
 	byHash  map[string]*copyJob
 	room    *semaphore.Weighted
-	sent    sync.Map // a blob's key to a func() error that sends it once
-	present sync.Map // a hash to a func() error that asks for its pointer once
+	sent    parallel.Memo[string, error] // by a blob's key, how sending it went
+	present parallel.Memo[string, error] // by hash, the answer for its pointer
 }
 
 type copyJob struct {
@@ -218,11 +218,11 @@ func (k *copier) checkNeedsPresent(ctx context.Context, job *copyJob) error {
 		if k.byHash[ref.Hash] != nil {
 			continue
 		}
-		ask, _ := k.present.LoadOrStore(ref.Hash, sync.OnceValue(func() error {
+		err := k.present.Get(ref.Hash, func(string) error {
 			_, err := k.to.Store.Stat(ctx, ref.pointerKey())
 			return err
-		}))
-		if err := ask.(func() error)(); isAbsent(err) {
+		})
+		if isAbsent(err) {
 			missing = append(missing, ref.String())
 		} else if err != nil {
 			return err
@@ -294,15 +294,15 @@ func isAbsent(err error) bool {
 // sendMissing writes the blobs and hints that the destination lacks, and returns the size of the blobs.
 func (k *copier) sendMissing(ctx context.Context, e *Entry, isNew bool) (sent int64, err error) {
 	for _, o := range append(e.blobObjects(), e.hints()...) {
-		send, _ := k.sent.LoadOrStore(o.Key, sync.OnceValue(func() error {
+		err := k.sent.Get(o.Key, func(string) error {
 			if isBlob := o.Data == nil; (isBlob || !isNew) && !k.mending {
 				if has, err := k.to.has(ctx, o); has || err != nil {
 					return err
 				}
 			}
 			return k.send(ctx, e, o, &sent)
-		}))
-		if err := send.(func() error)(); err != nil {
+		})
+		if err != nil {
 			return sent, err
 		}
 	}

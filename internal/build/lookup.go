@@ -12,6 +12,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -22,10 +23,10 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 	warned := map[*buildcache.Cache]bool{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelLookups)
-	var listings sync.Map // a cache to a func() buildcache.BlobSizes
+	var listings parallel.Memo[*buildcache.Cache, buildcache.BlobSizes]
 	checkPresent := func(entry *buildcache.Entry) error {
-		take, _ := listings.LoadOrStore(entry.Cache, sync.OnceValue(func() buildcache.BlobSizes { return entry.Cache.ListBlobs(ctx, len(nodes)) }))
-		return take.(func() buildcache.BlobSizes)().CheckPresent(ctx, entry)
+		sizes := listings.Get(entry.Cache, func(c *buildcache.Cache) buildcache.BlobSizes { return c.ListBlobs(ctx, len(nodes)) })
+		return sizes.CheckPresent(ctx, entry)
 	}
 	for _, node := range nodes {
 		if !hasEntry(node) || b.mustRebuild(node) {

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"rcache/internal/linkcheck"
+	"rcache/internal/parallel"
 	"rcache/internal/recipe"
 	"rcache/internal/resolve"
 	"rcache/spec"
@@ -93,7 +94,7 @@ func LibcSymbols() map[string][]string {
 
 var (
 	loaderPath   = sync.OnceValue(systemLoader)
-	libcVersions sync.Map // soname to func() []string
+	libcVersions parallel.Memo[string, []string] // by soname
 )
 
 // LibcVersions returns the symbol versions that one library of glibc defines, or nil for any other library.
@@ -101,10 +102,9 @@ func LibcVersions(soname string) []string {
 	if !linkcheck.IsLibc(soname) || loaderPath() == "" {
 		return nil
 	}
-	read, _ := libcVersions.LoadOrStore(soname, sync.OnceValue(func() []string {
+	return libcVersions.Get(soname, func(soname string) []string {
 		return linkcheck.DefinedVersions(filepath.Join(filepath.Dir(loaderPath()), filepath.Base(soname)))
-	}))
-	return read.(func() []string)()
+	})
 }
 
 // systemLoader returns the file of the dynamic loader that the shell uses, or "".

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
 	"rcache/buildcache"
 	"rcache/internal/parallel"
@@ -30,7 +29,7 @@ type Chooser struct {
 	// Notef hears of what was passed over or let through.
 	Notef func(format string, args ...any)
 
-	entries sync.Map // hash to func() (*buildcache.Entry, error)
+	entries parallel.Memo[string, *buildcache.Entry] // by hash
 }
 
 // A Choice is some roots with all that they need to run.
@@ -81,7 +80,7 @@ func (c *Chooser) newest(ctx context.Context, want *spec.Spec) (*spec.Node, erro
 		} else if err != nil {
 			return nil, err
 		}
-		c.know(entry)
+		c.entries.Set(entry.Hash, entry)
 		return entry.Node(ctx)
 	}
 	node, err := pick(func(*buildcache.Manifest) error { return nil })
@@ -162,7 +161,7 @@ func (c *Chooser) graphFault(ctx context.Context, want *spec.Spec, root *spec.No
 // A newer CPU level than this machine's is only a warning, as other nodes may share the tree.
 func (c *Chooser) Exactly(ctx context.Context, roots []*spec.Node, known map[string]*buildcache.Entry) (*Choice, error) {
 	for _, entry := range known {
-		c.know(entry)
+		c.entries.Set(entry.Hash, entry)
 	}
 	entries, missing := c.lookUp(ctx, roots)
 	faults, mapping, err := c.judge(ctx, roots, entries)

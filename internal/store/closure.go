@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"sync"
 
 	"rcache/buildcache"
 	"rcache/internal/parallel"
@@ -74,13 +73,9 @@ func (c *Chooser) lookUp(ctx context.Context, roots []*spec.Node) (map[string]*b
 	return entries, fault
 }
 
-func (c *Chooser) know(e *buildcache.Entry) {
-	c.entries.Store(e.Hash, func() (*buildcache.Entry, error) { return e, nil })
-}
-
 // entry asks the caches once for each hash, and then the tree.
 func (c *Chooser) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.Entry, error) {
-	get, _ := c.entries.LoadOrStore(ref.Hash, sync.OnceValues(func() (*buildcache.Entry, error) {
+	return c.entries.Try(ref.Hash, func() (*buildcache.Entry, error) {
 		entry, err := c.Caches.Entry(ctx, ref)
 		missing, ok := errors.AsType[*buildcache.MissingError](err)
 		if !ok || !c.isInstalled(ref) {
@@ -91,8 +86,7 @@ func (c *Chooser) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.En
 			return nil, missing
 		}
 		return entry, nil
-	}))
-	return get.(func() (*buildcache.Entry, error))()
+	})
 }
 
 func (c *Chooser) isInstalled(ref buildcache.Ref) bool { return recordOf(c.Root, ref) != nil }

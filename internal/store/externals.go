@@ -7,11 +7,12 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
+	"rcache/internal/linkcheck"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -24,10 +25,10 @@ type Externals struct {
 	// System returns the folders in which the loader finds libraries unasked.
 	System func() []string
 
-	libraries sync.Map // hash to func() (externalLibraries, error)
-	symbols   sync.Map // path to func() linkcheck.Symbols
-	versions  sync.Map // path to func() []string
-	trees     sync.Map // root to func() map[string][]string
+	libraries parallel.Memo[string, externalLibraries]   // by hash
+	symbols   parallel.Memo[string, linkcheck.Symbols]   // by path
+	versions  parallel.Memo[string, []string]            // by path
+	trees     parallel.Memo[string, map[string][]string] // by root
 }
 
 // A LocalExternal is an external that this machine's configuration lists.
@@ -149,12 +150,11 @@ func (x *Externals) readLibraries(ctx context.Context, users []*dependent) error
 		if _, recorded := u.entry.Blobs[buildcache.ExternalsBlob]; !recorded {
 			continue
 		}
-		read, _ := x.libraries.LoadOrStore(u.entry.Hash, sync.OnceValues(func() (l externalLibraries, err error) {
-			l.libraries, l.recorded, err = u.entry.ExternalLibraries(ctx)
-			return l, err
-		}))
 		group.Go(func() (err error) {
-			u.externalLibraries, err = read.(func() (externalLibraries, error))()
+			u.externalLibraries, err = x.libraries.Try(u.entry.Hash, func() (l externalLibraries, err error) {
+				l.libraries, l.recorded, err = u.entry.ExternalLibraries(ctx)
+				return l, err
+			})
 			return err
 		})
 	}
@@ -237,7 +237,7 @@ func (x *Externals) candidates(usual, root string, p *place, users []*dependent)
 		}
 	}
 	if !exists(p.prefix) && root != "" {
-		others = append(others, cached(&x.trees, root, mappedInTree)[p.prefix]...)
+		others = append(others, x.trees.Get(root, mappedInTree)[p.prefix]...)
 	}
 	var candidates []string
 	for _, prefix := range slices.Concat([]string{usual}, same, []string{p.prefix}, others) {

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"rcache/buildcache"
 	"rcache/internal/host"
@@ -77,7 +76,7 @@ func (x *Externals) libraryFault(prefix string, library buildcache.ExternalLibra
 		return fmt.Errorf("it has no %s", library.Path)
 	}
 	if len(versions) > 0 {
-		defined := cached(&x.versions, path, linkcheck.DefinedVersions)
+		defined := x.versions.Get(path, linkcheck.DefinedVersions)
 		// To the loader, a library with no versions has them all.
 		if lacking := without(versions, func(v string) bool { return len(defined) == 0 || slices.Contains(defined, v) }); lacking != "" {
 			return errors.New(library.Soname + " lacks the symbol versions " + lacking)
@@ -112,18 +111,10 @@ func (x *Externals) find(prefix string, library buildcache.ExternalLibrary) stri
 
 // defines also looks in the libraries beside it that a library loads, as a release may have moved a function there.
 func (x *Externals) defines(path, symbol string) bool {
-	own := cached(&x.symbols, path, linkcheck.ReadSymbols)
+	own := x.symbols.Get(path, linkcheck.ReadSymbols)
 	return own.Defined[symbol] || slices.ContainsFunc(own.Libraries, func(soname string) bool {
-		return cached(&x.symbols, filepath.Join(filepath.Dir(path), soname), linkcheck.ReadSymbols).Defined[symbol]
+		return x.symbols.Get(filepath.Join(filepath.Dir(path), soname), linkcheck.ReadSymbols).Defined[symbol]
 	})
-}
-
-func cached[T any](known *sync.Map, path string, read func(string) T) T {
-	get, ok := known.Load(path)
-	if !ok {
-		get, _ = known.LoadOrStore(path, sync.OnceValue(func() T { return read(path) }))
-	}
-	return get.(func() T)()
 }
 
 // without names the first few that are not present, or returns "".
