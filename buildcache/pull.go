@@ -50,8 +50,8 @@ type Pull struct {
 // new path of each prefix. If one is too long, the error is a *FitError; for a
 // foreign entry it may come from Unpack, which also completes the Pull.
 func (e *Entry) Prepare(ctx context.Context, target func(Prefix) string) (*Pull, error) {
-	if e.Withdrawn != "" {
-		return nil, fmt.Errorf("%s was withdrawn from %s: %s", e.Ref, e.Cache, e.Withdrawn)
+	if err := e.Withdrawal(); err != nil {
+		return nil, err
 	}
 	p := &Pull{Entry: e, target: target}
 	return p, p.plan(ctx)

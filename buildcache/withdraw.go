@@ -25,6 +25,14 @@ func compareRevisions(a, b *Manifest) int {
 	return cmp.Or(cmp.Compare(a.Revision, b.Revision), cmp.Compare(min(len(a.Withdrawn), 1), min(len(b.Withdrawn), 1)))
 }
 
+// Withdrawal returns the error of asking for an entry that was withdrawn, and nil for any other.
+func (e *Entry) Withdrawal() error {
+	if e.Withdrawn == "" {
+		return nil
+	}
+	return fmt.Errorf("%s was withdrawn from %s: %s", e.Ref, e.Cache, e.Withdrawn)
+}
+
 // Withdraw replaces the entry of ref, which may be damaged, untrusted or absent,
 // by a signed statement that it must not be installed. The statement's revision
 // is above that of the entry here and in others.

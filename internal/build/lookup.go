@@ -92,7 +92,7 @@ func (b *Builder) cached(ctx context.Context, node *spec.Node, checkPresent func
 	for len(candidates) > 0 {
 		entry := buildcache.Latest(candidates)
 		if entry.Withdrawn != "" {
-			passOver(entry.Cache, withdrawal(entry))
+			passOver(entry.Cache, entry.Withdrawal())
 			break
 		}
 		err := checkPresent(entry)
@@ -117,14 +117,10 @@ func (b *Builder) checkInputs(entry *buildcache.Entry, node *spec.Node) error {
 
 func (b *Builder) checkCurrent(ctx context.Context, entry *buildcache.Entry, node *spec.Node) error {
 	if entry.Withdrawn != "" {
-		return withdrawal(entry)
+		return entry.Withdrawal()
 	}
 	if err := b.checkInputs(entry, node); err != nil {
 		return err
 	}
 	return entry.CheckPresent(ctx)
-}
-
-func withdrawal(entry *buildcache.Entry) error {
-	return fmt.Errorf("%s was withdrawn from %s: %s", entry.Ref, entry.Cache, entry.Withdrawn)
 }

@@ -168,7 +168,7 @@ func (b *bundling) take(choice *store.Choice, err error) error {
 		switch {
 		case slices.Contains(b.entries, item.Entry):
 		case item.Withdrawn != "":
-			errs = append(errs, fmt.Errorf("%s was withdrawn from %s: %s", item.Ref, item.Cache, item.Withdrawn))
+			errs = append(errs, item.Withdrawal())
 		case item.Foreign != nil:
 			errs = append(errs, fmt.Errorf("%s is in Spack's format in %s; `rcache copy` converts it into a cache to pack from", item.Ref, item.Cache))
 		case item.Private && !b.with.Private && !b.known.Has(item.Entry):

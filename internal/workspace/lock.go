@@ -51,10 +51,11 @@ func WriteLock(ctx context.Context, path string, lock *spec.Lock) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(ctx, path, append(data, '\n'))
+	return WriteFile(ctx, path, append(data, '\n'))
 }
 
-func writeFile(ctx context.Context, path string, data []byte) error {
+// WriteFile replaces a file in one step, and makes its folder.
+func WriteFile(ctx context.Context, path string, data []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // a link or a device must stay one
 		return os.WriteFile(path, data, 0o666)
 	}
@@ -88,9 +89,4 @@ func findRoot(lock *spec.Lock, s *spec.Spec, from string) *spec.Node {
 		}
 	}
 	return nil
-}
-
-// WriteFile replaces a file in one step, and makes its folder.
-func WriteFile(ctx context.Context, path string, data []byte) error {
-	return writeFile(ctx, path, data)
 }

@@ -80,13 +80,7 @@ func (w *Workspace) cachedInputs(ctx context.Context, roots []*spec.Node) map[st
 	if err != nil {
 		return nil
 	}
-	var refs []buildcache.Ref
-	seen := map[string]bool{}
-	for _, n := range spec.PostOrder(spec.AllTypes, roots...) {
-		if n.External == nil && !seen[n.Hash] {
-			seen[n.Hash], refs = true, append(refs, buildcache.RefOf(n))
-		}
-	}
+	refs := builtRefs(spec.Distinct(spec.PostOrder(spec.AllTypes, roots...)))
 	digests := map[string]string{}
 	for _, e := range readableEntries(ctx, caches, refs) {
 		if e.Withdrawn == "" && e.InputDigest != "" {

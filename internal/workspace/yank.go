@@ -1,7 +1,6 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,7 +34,7 @@ func (w *Workspace) Yank(ctx context.Context, args []string, o YankOptions) ([]*
 	if len(specs) == 0 {
 		return nil, errors.New("name the entry to withdraw: rcache yank SPEC --reason TEXT")
 	}
-	o.To = cmp.Or(o.To, w.cacheLocations()[0])
+	o.To = w.pushLocation(o.PushOptions)
 	to, err := w.destination(o.PushOptions, w.cacheLocations())
 	if err != nil {
 		return nil, err
