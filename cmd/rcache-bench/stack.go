@@ -72,10 +72,8 @@ func (b *bench) stackTasks() []task {
 		install          = `install --root "$OUT" ` + env + `--cache `
 		copyOfCache      = `cp -a "$WORK/cache" "$OUT"`
 		installed        = `"$RCACHE" ` + install + `"$WORK/cache"`
+		theirInstall     = env + `-c "config:install_tree:root:$OUT" install --cache-only`
 	)
-	theirInstall := func(mirror string) string {
-		return env + `-c "config:install_tree:root:$OUT" -c "mirrors::{only: '` + mirror + `'}" install --cache-only`
-	}
 	tasks := []task{
 		{name: "--help", ours: `--help`, theirs: `--help`},
 		{name: "resolve", ours: `resolve --fresh top`},
@@ -83,8 +81,9 @@ func (b *bench) stackTasks() []task {
 			theirs: env + `-c "config:install_tree:root:$OUT" install --no-cache`},
 		{name: "build, nothing to do", ours: `build ` + cache + env, theirs: env + `install`},
 		{name: "ci plan", ours: `ci plan ` + cache + env},
-		{name: "install", ours: install + `"$WORK/cache"`, theirs: theirInstall("$WORK/spack-cache")},
-		{name: "install, HTTP at 50 ms", ours: install + `"$DISTANT/cache"`, theirs: theirInstall("$DISTANT/spack-cache")},
+		{name: "install", ours: install + `"$WORK/cache"`, theirs: theirInstall},
+		{name: "install, HTTP at 50 ms", ours: install + `"$DISTANT/cache"`, theirs: `-C "$WORK/distant" ` + theirInstall,
+			prepare: `mkdir -p "$WORK/distant" && echo "mirrors:: {distant: '$DISTANT/spack-cache'}" > "$WORK/distant/mirrors.yaml"`},
 		{name: "install, nothing to do", ours: `install ` + tree + cache + env, theirs: env + `install --cache-only`},
 		{name: "install from a bundle", ours: install + `"$WORK/bundle"`},
 		{name: "list", ours: `list ` + cache, theirs: `buildcache list --allarch`},
@@ -111,7 +110,7 @@ func (b *bench) stackTasks() []task {
 		tasks = append(tasks,
 			task{name: "push Spack's tree", ours: `push --spack-store "$SCOPE/cache/opt" --cache "$OUT"`, theirs: env + `buildcache push "$OUT"`},
 			task{name: "push Spack's tree in its format", ours: `push --format spack --spack-store "$SCOPE/cache/opt" --cache "$OUT"`, theirs: env + `buildcache push --update-index "$OUT"`},
-			task{name: "install from Spack's cache", ours: install + `"$WORK/spack-cache"`, theirs: theirInstall("$WORK/spack-cache")})
+			task{name: "install from Spack's cache", ours: install + `"$WORK/spack-cache"`, theirs: theirInstall})
 	}
 	return tasks
 }
