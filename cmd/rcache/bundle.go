@@ -14,8 +14,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newBundleCommand) }
-
 func newBundleCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bundle",

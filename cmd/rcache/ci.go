@@ -15,8 +15,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newCICommand) }
-
 func newCICommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ci",

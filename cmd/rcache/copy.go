@@ -11,8 +11,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newCopyCommand) }
-
 func newCopyCommand(g *globals) *cobra.Command {
 	var options workspace.CopyOptions
 	cmd := &cobra.Command{

@@ -12,8 +12,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newFindCommand, newMarkCommand) }
-
 // A packageLine is the result for one installed package.
 type packageLine struct {
 	buildcache.Ref

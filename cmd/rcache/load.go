@@ -17,10 +17,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() {
-	furtherCommands = append(furtherCommands, newLoadCommand, newUnloadCommand, newRunCommand)
-}
-
 func newLoadCommand(g *globals) *cobra.Command {
 	return withShellOutput(g, (*workspace.Workspace).Load, &cobra.Command{
 		Use:   "load [SPEC...]",

@@ -11,8 +11,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newModuleCommand) }
-
 func newModuleCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "module",

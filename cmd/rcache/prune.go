@@ -12,8 +12,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newPruneCommand) }
-
 func newPruneCommand(g *globals) *cobra.Command {
 	options := buildcache.PruneOptions{Grace: time.Hour}
 	var locks []string

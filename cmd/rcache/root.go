@@ -16,9 +16,6 @@ type globals struct {
 	json bool
 }
 
-// furtherCommands are those that belong to no group.
-var furtherCommands []func(*globals) *cobra.Command
-
 // buildTimeCommands are those that a build tag adds.
 var buildTimeCommands []*cobra.Command
 
@@ -72,14 +69,15 @@ func newRootCommand() *cobra.Command {
 	}
 	recipes, cached, installed := (*workspace.Workspace).RecipeNames, (*workspace.Workspace).CachedNames, (*workspace.Workspace).InstalledNames
 	group("Recipes and sources", recipes, newInfoCommand(g), newRepoCommand(g), newResolveCommand(g), newDiffCommand(g), newMirrorCommand(g))
-	group("Building", recipes, newBuildCommand(g), newBuildEnvCommand(g), newPushCommand(g), newTestCommand(g))
-	group("Caches", cached, newInstallCommand(g), newListCommand(g))
-	group("Install trees", installed, newLocationCommand(g), newLibrariesCommand(g))
-	group("Setting up", recipes, newKeyCommand(g), newExternalCommand(g), newSiteCommand(g))
+	group("Building", recipes, newBuildCommand(g), newBuildEnvCommand(g), newPushCommand(g), newTestCommand(g), newCICommand(g))
+	group("Caches", cached, newInstallCommand(g), newListCommand(g), newBundleCommand(g), newCopyCommand(g), newVerifyCommand(g),
+		newYankCommand(g), newPruneCommand(g), newServeCommand(g))
+	group("Installed packages", installed, newFindCommand(g), newLocationCommand(g), newLibrariesCommand(g), newRunCommand(g),
+		newLoadCommand(g), newUnloadCommand(g), newViewCommand(g), newModuleCommand(g), newMarkCommand(g), newUninstallCommand(g),
+		newGCCommand(g), newCleanCommand(g))
+	group("Trust", cached, newKeyCommand(g), newSignCommand(g), newSignatureCommand(g), newProvenanceCommand(g), newSBOMCommand(g))
+	group("Setting up", recipes, newExternalCommand(g), newSiteCommand(g))
 	root.AddCommand(buildTimeCommands...)
-	for _, newCommand := range furtherCommands {
-		root.AddCommand(newCommand(g))
-	}
 	root.AddCommand(newRunPhasesCommand(g), newEnterSandboxCommand(g))
 	return root
 }

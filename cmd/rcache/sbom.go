@@ -15,8 +15,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newSBOMCommand, newProvenanceCommand) }
-
 const installedUsage = "read the install tree, not the caches; with no spec, all of it"
 
 func newSBOMCommand(g *globals) *cobra.Command {

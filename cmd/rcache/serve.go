@@ -6,8 +6,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newServeCommand) }
-
 func newServeCommand(g *globals) *cobra.Command {
 	var o workspace.ServeOptions
 	cmd := &cobra.Command{

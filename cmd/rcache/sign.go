@@ -12,8 +12,6 @@ import (
 	"rcache/verify"
 )
 
-func init() { furtherCommands = append(furtherCommands, newSignCommand, newSignatureCommand) }
-
 func newSignCommand(g *globals) *cobra.Command {
 	var options workspace.SignOptions
 	var key string

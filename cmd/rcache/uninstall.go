@@ -10,10 +10,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() {
-	furtherCommands = append(furtherCommands, newUninstallCommand, newGCCommand, newCleanCommand)
-}
-
 func addDryRunRemoval(cmd *cobra.Command, dryRun *bool) {
 	cmd.Flags().BoolVarP(dryRun, "dry-run", "n", false, "only show what would be removed")
 	acceptYes(cmd)

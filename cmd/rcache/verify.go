@@ -17,8 +17,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newVerifyCommand) }
-
 func newVerifyCommand(g *globals) *cobra.Command {
 	var options buildcache.VerifyOptions
 	cmd := &cobra.Command{

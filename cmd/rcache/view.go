@@ -11,8 +11,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newViewCommand) }
-
 // viewVerbs are commands of Spack's views, and the like, which would silently become the name of a folder.
 var viewVerbs = []string{"add", "copy", "create", "hardlink", "list", "refresh", "regenerate", "remove", "rm", "status", "symlink", "update"}
 

@@ -10,8 +10,6 @@ import (
 	"rcache/internal/workspace"
 )
 
-func init() { furtherCommands = append(furtherCommands, newYankCommand) }
-
 // A yankedLine is a result of yank.
 type yankedLine struct {
 	buildcache.Ref
