@@ -39,7 +39,7 @@ round. Such an entry is packed anew under the same hash, and signed with your ke
 					counts[c.Status]++
 					sent += c.Bytes
 				}
-				return printLines(cmd, g, copiedLine, outcomes...)
+				return printLines(cmd, g, func(c buildcache.Copied) string { return copiedLine(c, options.DryRun) }, outcomes...)
 			})
 			if n := counts[buildcache.CopyPrivate]; n > 0 {
 				w.Progress().Printf("left out %s whose recipes forbid redistribution; --private copies those too", entryCount(n))
@@ -62,8 +62,12 @@ round. Such an entry is packed anew under the same hash, and signed with your ke
 	return cmd
 }
 
-func copiedLine(c buildcache.Copied) string {
-	line := fmt.Sprintf("%-10s  %s", c.Status, c.Ref)
+func copiedLine(c buildcache.Copied, dryRun bool) string {
+	status := string(c.Status)
+	if c.Status == buildcache.CopyWritten {
+		status = didOrWould(dryRun, status, "copy")
+	}
+	line := fmt.Sprintf("%-10s  %s", status, c.Ref)
 	if c.Withdrawn != "" {
 		line += "  withdrawn: " + c.Withdrawn
 	}

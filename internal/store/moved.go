@@ -15,7 +15,7 @@ func (i Installed) FormerRoot() string {
 		return ""
 	}
 	former := filepath.Dir(i.record.Targets[own])
-	if SameFolder(former, filepath.Dir(i.Prefix)) {
+	if SamePlace(former, filepath.Dir(i.Prefix)) {
 		return ""
 	}
 	if receipt, err := i.Receipt(); err != nil || !receipt.NamesPrefixes() {

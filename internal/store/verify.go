@@ -190,7 +190,7 @@ func (v *Verifier) checkTargets(receipt *buildcache.Receipt, r *record) (Verdict
 			continue
 		}
 		then, now := r.Targets[i], v.target(r.Ref, r, p)
-		same := then == now || filepath.Base(then) == filepath.Base(now) && SameFolder(filepath.Dir(then), filepath.Dir(now))
+		same := then == now || filepath.Base(then) == filepath.Base(now) && SamePlace(filepath.Dir(then), filepath.Dir(now))
 		if !same && receipt.NamesPrefixes() {
 			return Damaged, fmt.Errorf("its files were relocated for %s, not %s", then, now)
 		}
@@ -198,8 +198,8 @@ func (v *Verifier) checkTargets(receipt *buildcache.Receipt, r *record) (Verdict
 	return Sound, nil
 }
 
-// SameFolder reports whether two paths lead to one place.
-func SameFolder(a, b string) bool {
+// SamePlace reports whether two paths lead to one place.
+func SamePlace(a, b string) bool {
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(infoA, infoB)

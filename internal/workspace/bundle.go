@@ -39,6 +39,11 @@ func (w *Workspace) CreateBundle(ctx context.Context, args []string, o BundleOpt
 	if updatesOnly && (len(o.Since) == 0 || o.Compilers || o.Sources || o.Recipes || o.Lock) {
 		return nil, errors.New("name the packages to pack, or a lock, or give an environment with -e")
 	}
+	for _, input := range slices.Concat(o.Since, w.cacheLocations()) {
+		if filepath.Clean(input) == filepath.Clean(o.Output) || store.SamePlace(input, o.Output) {
+			return nil, fmt.Errorf("%s is an input, and what it holds would be lost; give -o another name", o.Output)
+		}
+	}
 	known, err := w.knownAtSite(ctx, o.Since)
 	if err != nil {
 		return nil, err

@@ -76,7 +76,7 @@ func (w *Workspace) openCaches(locations []string) (buildcache.Set, error) {
 // isAt compares locations as their stores spell them, so that a path and its file: URL are one.
 func (w *Workspace) isAt(c *buildcache.Cache, location string) bool {
 	there, err := w.OpenStore(location)
-	return err == nil && (there.Location("") == c.String() || store.SameFolder(there.Location(""), c.String()))
+	return err == nil && (there.Location("") == c.String() || store.SamePlace(there.Location(""), c.String()))
 }
 
 // PushOptions say where entries go, and who signs them.
