@@ -177,6 +177,9 @@ func (in *installation) runProgram(ctx context.Context) (bool, error) {
 
 func (in *installation) loadLibrary(ctx context.Context) (bool, error) {
 	for _, path := range glob(in.prefix, "lib*/*.so", "lib*/*.so.*", "lib/*-linux-*/*.so") {
+		if content, err := os.ReadFile(path); err != nil || relocate.ReadLinkage(bytes.NewReader(content)) == nil {
+			continue // a linker script
+		}
 		_, err := in.run(ctx, "python3", "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", path)
 		return true, err
 	}
