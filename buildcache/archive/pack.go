@@ -175,7 +175,6 @@ func (p *packer) cut(ctx context.Context, emit func(*packFrame) error) ([]*Membe
 }
 
 func (p *packer) encodeFrames(work <-chan *packFrame) error {
-	usual := newEncoder(zstd.SpeedDefault)
 	var raw bytes.Buffer
 	for f := range work {
 		raw.Reset()
@@ -190,13 +189,15 @@ func (p *packer) encodeFrames(work <-chan *packFrame) error {
 		}
 		// On a small tree of text the default level is up to 2% larger than
 		// gzip. One frame at the next level, at twice the time, makes up for it.
-		encoder := usual
+		encoders := usualEncoders
 		if f.first {
-			encoder = newEncoder(zstd.SpeedBetterCompression)
+			encoders = betterEncoders
 		}
+		encoder := encoders.Get().(*zstd.Encoder)
 		f.stored.Reset()
 		f.stored.Grow(raw.Len() / 2)
 		stored := encoder.EncodeAll(raw.Bytes(), f.stored.AvailableBuffer())
+		encoders.Put(encoder)
 		f.stored = bytes.NewBuffer(stored)
 		f.frame = Frame{StoredSize: int64(len(stored)), Size: int64(raw.Len()), SHA256: sha256.Sum256(stored)}
 		close(f.done)
@@ -204,12 +205,16 @@ func (p *packer) encodeFrames(work <-chan *packFrame) error {
 	return nil
 }
 
-// newEncoder leaves out zstd's own checksum, as the table has a SHA-256 of each
-// frame. It cannot fail with these options, and allocates on first use.
-func newEncoder(level zstd.EncoderLevel) *zstd.Encoder {
-	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
-		zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
-	return encoder
+// A new encoder costs more than packing a small package does.
+var usualEncoders, betterEncoders = encoderPool(zstd.SpeedDefault), encoderPool(zstd.SpeedBetterCompression)
+
+// encoderPool leaves out zstd's own checksum, as the table has a SHA-256 of each frame.
+func encoderPool(level zstd.EncoderLevel) *sync.Pool {
+	return &sync.Pool{New: func() any {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), // it cannot fail with these options
+			zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
+		return encoder
+	}}
 }
 
 // estimate returns about the frame's decoded size.
