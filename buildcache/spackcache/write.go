@@ -164,7 +164,7 @@ func putSpec(ctx context.Context, store cache.Store, node *spec.Node) (blob, err
 		return blob{}, err
 	}
 	var zipped bytes.Buffer
-	w := gzip.NewWriter(&zipped)
+	w, _ := gzip.NewWriterLevel(&zipped, gzip.StatelessCompression) // a valid level, which allocates least
 	w.ModTime = time.Unix(0, 0)
 	_, _ = fmt.Fprintf(w, `%s,"buildcache_layout_version":2}`, bytes.TrimSuffix(text, []byte("}"))) // a buffer takes all
 	_ = w.Close()
@@ -179,7 +179,7 @@ type tarballWriter struct {
 }
 
 func writeTarball(ctx context.Context, pkg buildcache.Package, to io.Writer, how buildcache.Transfer) (*buildcache.Tarred, error) {
-	const blockSize = 1 << 20
+	const blockSize = 256 << 10 // each tarball allocates several, however small it is
 	prefix, err := filepath.Abs(cmp.Or(pathOf(pkg.Prefixes, buildcache.OwnPrefix), pkg.Dir))
 	if err != nil {
 		return nil, err
