@@ -96,13 +96,7 @@ func (w *Workspace) plan(ctx context.Context, r *request, o ResolveOptions) (*Pl
 			options.Tested = append(options.Tested, root.Spec.Name)
 		}
 	}
-	offer := w.reusable(ctx, pool, r)
-	options.Reusable = func(name string) []*spec.Node {
-		if slices.Contains(options.Tested, name) { // what is cached may lack them
-			return nil
-		}
-		return offer(name)
-	}
+	options.Reusable = w.reusable(ctx, pool, r, o)
 	specs, err := w.placeGitVersions(ctx, recipes, r.open())
 	if err != nil {
 		return nil, err

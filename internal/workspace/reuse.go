@@ -43,10 +43,11 @@ func (w *Workspace) reusePool(ctx context.Context, recipes recipe.Finder, r *req
 	return pool, nil
 }
 
-// reusable returns what a pool offers, but for the roots if concretizer:reuse says so.
-func (w *Workspace) reusable(ctx context.Context, pool *reuse.Pool, r *request) func(string) []*spec.Node {
+// reusable returns what a pool offers, but for the roots if concretizer:reuse says so, or if
+// they are tested: what is cached may lack their test dependencies.
+func (w *Workspace) reusable(ctx context.Context, pool *reuse.Pool, r *request, o ResolveOptions) func(string) []*spec.Node {
 	return func(name string) []*spec.Node {
-		if w.Config.Reuse.NotRoots && slices.ContainsFunc(r.roots, func(root spec.Root) bool { return root.Spec.Name == name }) {
+		if (w.Config.Reuse.NotRoots || o.Test) && slices.ContainsFunc(r.roots, func(root spec.Root) bool { return root.Spec.Name == name }) {
 			return nil
 		}
 		return pool.Offer(ctx, name)
