@@ -37,7 +37,10 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	defer upstream.Close()
 	first := newROCmUser(t, s3, "first")
 	fixtures := filepath.Join(testenv.Root(t), "testdata", "rocm")
-	first.copyExpanded(fixtures, strings.NewReplacer("$SOURCES", upstream.URL, "$HSAKMT", filepath.Join(inputs, "hsakmt-roct")))
+	// The offline user needs the external too, and may have no way into the folder of inputs.
+	carried := newOfflineUser(t)
+	first.run("cp", "-a", filepath.Join(inputs, "hsakmt-roct"), carried.dir)
+	first.copyExpanded(fixtures, strings.NewReplacer("$SOURCES", upstream.URL, "$HSAKMT", filepath.Join(carried.dir, "hsakmt-roct")))
 	recipes := []string{"--repo", "repo", "-C", "config"}
 
 	first.rcache(slices.Concat(recipes, []string{"mirror", "create", "-D", "-d", mirror, "rocminfo"})...)
@@ -52,7 +55,6 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 			}
 		}
 	}
-	carried := newOfflineUser(t)
 	first.rcache("bundle", "create", "-o", filepath.Join(carried.dir, "rocm.zip"), "--cache", cache, "rocminfo")
 	first.check(os.RemoveAll(first.dir))
 	t.Run("FromABundleWithNoNetwork", func(t *testing.T) {

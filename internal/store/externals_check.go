@@ -3,6 +3,8 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -56,14 +58,21 @@ func (x *Externals) faultsAt(prefix string, p *place, users []*dependent) (fault
 			add(false, "the external %s in %s will not do: %s", p, prefix, strings.Join(lacks, "; "))
 		case len(lacks) == 0 && !edges.Has(spec.Link|spec.Run):
 		case !present && (len(lacks) > 0 || moved || !linkedOnly):
-			add(false, "it needs the external %s, and there is no %s", p, prefix)
+			add(false, "it needs the external %s, and %s", p, whyAbsent(prefix))
 		case !present && !u.recorded:
-			add(true, "it was linked to the external %s, and there is no %s", p, prefix)
+			add(true, "it was linked to the external %s, and %s", p, whyAbsent(prefix))
 		case moved && !u.recorded:
 			add(true, "its entry does not say what it takes from the external %s, so %s is not checked", p, prefix)
 		}
 	}
 	return faults
+}
+
+func whyAbsent(prefix string) string {
+	if _, err := os.Stat(prefix); errors.Is(err, fs.ErrPermission) {
+		return "this user may not enter a folder above " + prefix
+	}
+	return "there is no " + prefix
 }
 
 // libraryFault checks that the loader would find a library, with the symbol
