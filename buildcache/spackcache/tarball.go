@@ -14,6 +14,7 @@ import (
 	"rcache/buildcache"
 	"rcache/buildcache/archive"
 	"rcache/cache"
+	"rcache/internal/meter"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -87,7 +88,7 @@ func (t *tarball) extract(ctx context.Context, dir string, how buildcache.Transf
 	}
 	// One core must decode all of a gzip stream, so it gets a goroutine that does nothing else.
 	const blockSize, blocksAhead = 256 << 10, 8
-	stored := bufio.NewReaderSize(&progressReader{io.NewSectionReader(spool, 0, size), how.Progress}, blockSize)
+	stored := bufio.NewReaderSize(meter.Reader(io.NewSectionReader(spool, 0, size), how.Progress), blockSize)
 	stream, err := pgzip.NewReaderN(stored, blockSize, blocksAhead)
 	if err != nil {
 		return nil, &archive.DataError{Err: err}
@@ -124,17 +125,4 @@ func (t *tarball) download(ctx context.Context, to io.Writer) (int64, error) {
 	}
 	// Without its ReadFrom, the file is written through this buffer.
 	return io.CopyBuffer(struct{ io.Writer }{to}, verify.NewReader(body, t.Digest, size), make([]byte, 256<<10))
-}
-
-type progressReader struct {
-	io.Reader
-	tell func(bytes int64)
-}
-
-func (r *progressReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	if r.tell != nil {
-		r.tell(int64(n))
-	}
-	return n, err
 }

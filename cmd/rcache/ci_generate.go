@@ -189,7 +189,7 @@ func (f *generateFlags) writeDocument(cmd *cobra.Command, g *globals, document c
 
 func (f *generateFlags) write(cmd *cobra.Command, out []byte) error {
 	if f.output != "" && f.output != "-" {
-		return workspace.WriteFile(cmd.Context(), f.output, out)
+		return workspace.WriteFile(f.output, out)
 	}
 	_, err := cmd.OutOrStdout().Write(out)
 	return err

@@ -69,7 +69,7 @@ func (f *resolveFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspac
 		return err
 	}
 	if f.output != "" {
-		if err := workspace.WriteLock(cmd.Context(), f.output, &plan.Lock); err != nil {
+		if err := workspace.WriteLock(f.output, &plan.Lock); err != nil {
 			return err
 		}
 	}

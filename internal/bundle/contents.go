@@ -3,7 +3,6 @@
 package bundle
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,11 +11,10 @@ import (
 	"strings"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/config"
+	"rcache/internal/yamltext"
 	"rcache/verify"
 )
 
@@ -182,9 +180,6 @@ func (c *Contents) environment() ([]byte, error) {
 	if slices.ContainsFunc(c.Files, func(f File) bool { return f.kind() == Config }) {
 		env.Include = []string{ConfigFolder}
 	}
-	text := bytes.NewBufferString("# Each `rcache bundle extract` writes this file anew.\n")
-	encoder := yaml.NewEncoder(text)
-	encoder.SetIndent(2)
-	err := encoder.Encode(file)
-	return text.Bytes(), err
+	text, err := yamltext.Marshal(file)
+	return append([]byte("# Each `rcache bundle extract` writes this file anew.\n"), text...), err
 }

@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -17,6 +16,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/meter"
 	"rcache/internal/parallel"
 	"rcache/verify"
 )
@@ -224,7 +224,7 @@ type extraction struct {
 func (x *extraction) copyAll(ctx context.Context, files []File) error {
 	const filesAtOnce = 8
 	return parallel.ForEach(ctx, filesAtOnce, files, func(ctx context.Context, f File) error {
-		return x.write(f, func(w io.Writer) error { return copyMember(ctx, progressWriter{w, x.progress}, x.from, f) })
+		return x.write(f, func(w io.Writer) error { return copyMember(ctx, meter.Writer(w, x.progress), x.from, f) })
 	})
 }
 
@@ -247,6 +247,7 @@ func copyMember(ctx context.Context, w io.Writer, from *cache.Bundle, f File) er
 }
 
 // write replaces a file in one step, so that a program that is running or a pointer that is being read stays whole.
+// It flushes, as the folder's contents vouch for the file, and a later bundle will leave it out.
 func (x *extraction) write(f File, fill func(io.Writer) error) error {
 	partial := path.Join(path.Dir(f.Path), ".rcache-tmp-"+verify.Sum([]byte(f.Path)).Hex()[:16])
 	if err := x.root.MkdirAll(path.Dir(f.Path), 0o777); err != nil {
@@ -256,7 +257,7 @@ func (x *extraction) write(f File, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(fill(file), file.Close()); err != nil {
+	if err := cmp.Or(fill(file), file.Sync(), file.Close()); err != nil {
 		_ = x.root.Remove(partial) // the first error is the one to tell
 		return err
 	}
@@ -265,7 +266,7 @@ func (x *extraction) write(f File, fill func(io.Writer) error) error {
 
 func (x *extraction) writeData(name string, data []byte) error {
 	return x.write(File{Path: name}, func(w io.Writer) error {
-		_, err := io.Copy(w, bytes.NewReader(data))
+		_, err := w.Write(data)
 		return err
 	})
 }

@@ -15,6 +15,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/meter"
 	"rcache/verify"
 )
 
@@ -77,17 +78,7 @@ func Create(name string, partSize int64, known *Known) (*Packer, error) {
 func (p *Packer) Close() { p.out.Close() }
 
 func (p *Packer) add(info cache.Info, mode fs.FileMode, write func(io.Writer) error) error {
-	return p.out.Add(info, mode&^0o022, func(w io.Writer) error { return write(progressWriter{w, p.Progress}) })
-}
-
-type progressWriter struct {
-	io.Writer
-	progress func(int64)
-}
-
-func (w progressWriter) Write(data []byte) (int, error) {
-	w.progress(int64(len(data)))
-	return w.Writer.Write(data)
+	return p.out.Add(info, mode&^0o022, func(w io.Writer) error { return write(meter.Writer(w, p.Progress)) })
 }
 
 // A piece is an object of an entry on its way into the bundle.

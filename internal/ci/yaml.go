@@ -1,10 +1,11 @@
 package ci
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
+
+	"rcache/internal/yamltext"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -85,16 +86,7 @@ func variablesWhere(variables map[string]string, expressions bool) Document {
 }
 
 // YAML returns the document as its engine reads it.
-func (d Document) YAML() ([]byte, error) {
-	var out bytes.Buffer
-	encoder := yaml.NewEncoder(&out)
-	encoder.SetIndent(2)
-	if err := encoder.Encode(d.node); err != nil {
-		return nil, err
-	}
-	err := encoder.Close()
-	return out.Bytes(), err
-}
+func (d Document) YAML() ([]byte, error) { return yamltext.Marshal(d.node) }
 
 // MarshalJSON returns the same document as JSON.
 func (d Document) MarshalJSON() ([]byte, error) {

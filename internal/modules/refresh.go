@@ -14,6 +14,7 @@ import (
 	"syscall"
 
 	"rcache/internal/config"
+	"rcache/internal/disk"
 	"rcache/internal/store"
 	"rcache/spec"
 )
@@ -63,7 +64,7 @@ func (g *Generator) Refresh(ctx context.Context, packages, installed []store.Ins
 		case errors.Is(err, syscall.EINVAL):
 			g.Warn("warning: %s is not a link, so %s does not become the default", link, m.UseName)
 		case target != filepath.Base(m.Path):
-			if err := store.Symlink(filepath.Base(m.Path), link); err != nil {
+			if err := disk.Symlink(filepath.Base(m.Path), link); err != nil {
 				return nil, err
 			}
 		}

@@ -14,6 +14,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/spackdb"
+	"rcache/internal/disk"
 	"rcache/internal/store"
 	"rcache/spec"
 )
@@ -34,7 +35,7 @@ func (p *Plan) Lacks(n *spec.Node) bool {
 
 // isInstalled counts a deprecated package, whose prefix is a link to its successor.
 func isInstalled(r *spackdb.Record) bool {
-	return r != nil && (r.Installed || r.DeprecatedFor != "") && exists(r.Path)
+	return r != nil && (r.Installed || r.DeprecatedFor != "") && disk.Exists(r.Path)
 }
 
 // Present returns a test for the packages that are installed now. It warns if the
@@ -88,7 +89,7 @@ func (p *Plan) checkPrefixes(db *spackdb.DB) error {
 			return fmt.Errorf("%s: its prefix %s is that of /%.7s; add {hash} to config:install_tree:projections", n.Short(), prefix, owner)
 		}
 		owners[prefix] = n.Hash
-		if entries, _ := os.ReadDir(prefix); len(entries) > 0 && !exists(filepath.Join(prefix, metadataFolder)) {
+		if entries, _ := os.ReadDir(prefix); len(entries) > 0 && !disk.Exists(filepath.Join(prefix, metadataFolder)) {
 			return fmt.Errorf("%s: its prefix %s holds files that are not Spack's; move them away", n.Short(), prefix)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/spackdb"
+	"rcache/internal/disk"
 	"rcache/spec"
 )
 
@@ -93,7 +94,7 @@ func (c *Contents) locate(hash string) (dir, builtRoot string) {
 		return "", ""
 	}
 	for i, char := range r.Path {
-		if char == '/' && exists(filepath.Join(c.store.Root, r.Path[i:], specFile)) {
+		if char == '/' && disk.Exists(filepath.Join(c.store.Root, r.Path[i:], specFile)) {
 			return filepath.Join(c.store.Root, r.Path[i:]), r.Path[:i]
 		}
 	}

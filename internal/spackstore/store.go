@@ -4,7 +4,6 @@ package spackstore
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"rcache/buildcache/spackdb"
 	"rcache/internal/config"
+	"rcache/internal/disk"
 	"rcache/internal/store"
 )
 
@@ -71,12 +71,7 @@ func Open(dir string, c *config.Config, notef func(format string, args ...any)) 
 	return s, nil
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func hasDatabase(root string) bool { return exists(filepath.Join(root, indexFile)) }
+func hasDatabase(root string) bool { return disk.Exists(filepath.Join(root, indexFile)) }
 
 // isPadding knows that the last folder is cut short, or has a "_" for a final slash.
 func isPadding(name string) bool {
@@ -140,15 +135,5 @@ func (s *Store) write(db *spackdb.DB, grant store.Grant) error {
 	if err := grant.WriteFile(s.path(verifierFile), []byte(rand.Text())); err != nil {
 		return err
 	}
-	draft := s.path(indexFile) + ".rcache.temp"
-	defer os.Remove(draft)
-	file, err := os.Create(draft)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err := cmp.Or(err, file.Sync(), file.Close(), grant.Apply(draft)); err != nil {
-		return err
-	}
-	return os.Rename(draft, s.path(indexFile))
+	return grant.WriteFile(s.path(indexFile), data)
 }

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"rcache/internal/disk"
 )
 
 // Permissions say who may read and change what is installed.
@@ -128,29 +130,8 @@ func (g Grant) MakeFolder(dir string) error {
 
 // WriteFile replaces a file in one step.
 func (g Grant) WriteFile(path string, data []byte) error {
-	draft := DraftOf(path)
-	err := os.WriteFile(draft, data, 0o666)
-	if err = cmp.Or(err, g.Apply(draft)); err == nil {
-		err = os.Rename(draft, path)
-	}
-	if err != nil {
-		os.Remove(draft)
-	}
-	return err
+	return disk.Replace(path, data, 0o666, g.Apply)
 }
-
-// Symlink makes or replaces a link in one step.
-func Symlink(target, path string) error {
-	draft := DraftOf(path)
-	defer os.Remove(draft)
-	if err := os.Symlink(target, draft); err != nil {
-		return err
-	}
-	return os.Rename(draft, path)
-}
-
-// DraftOf returns a new hidden name beside path.
-func DraftOf(path string) string { return filepath.Join(filepath.Dir(path), ".draft-"+uniqueName()) }
 
 func uniqueName() string { return rand.Text()[:12] }
 
@@ -166,23 +147,18 @@ func (l Layout) setUp(root string) error {
 		return cmp.Or(g.MakeFolder(filepath.Join(dir, filepath.Base(recordsFolder))),
 			g.MakeFolder(filepath.Join(dir, filepath.Base(locksFolder))), g.MakeFolder(filepath.Join(dir, filepath.Base(stagingFolder))))
 	}
-	if exists(own) {
+	if disk.Exists(own) {
 		return fill(own)
 	}
-	draft := DraftOf(own)
+	draft := disk.DraftOf(own)
 	defer os.RemoveAll(draft)
 	if err := fill(draft); err != nil {
 		return err
 	}
-	if err := os.Rename(draft, own); err != nil && !exists(own) {
+	if err := os.Rename(draft, own); err != nil && !disk.Exists(own) {
 		return err
 	}
 	return nil
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }
 
 // explainDenial adds the way out to an error of a tree that this user cannot change.

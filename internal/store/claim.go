@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rcache/internal/disk"
 	"rcache/verify"
 )
 
@@ -63,7 +64,7 @@ func tryClaim(dir string, seen *sighting) (*claim, error) {
 			return nil, err
 		}
 	}
-	draft, name := DraftOf(dir), fmt.Sprintf("%s.%d.%s", processSpace(), os.Getpid(), uniqueName())
+	draft, name := disk.DraftOf(dir), fmt.Sprintf("%s.%d.%s", processSpace(), os.Getpid(), uniqueName())
 	locks, err := os.Stat(filepath.Dir(dir))
 	if err != nil {
 		return nil, err
@@ -73,7 +74,7 @@ func tryClaim(dir string, seen *sighting) (*claim, error) {
 		err = unix.Rename(draft, dir) // os.Rename refuses any folder
 	}
 	c := &claim{filepath.Join(dir, name), make(chan struct{})}
-	if err != nil && !exists(c.holder) { // NFS can report a rename as failed that it has repeated
+	if err != nil && !disk.Exists(c.holder) { // NFS can report a rename as failed that it has repeated
 		os.RemoveAll(draft)
 		if errors.Is(err, fs.ErrExist) {
 			return nil, nil

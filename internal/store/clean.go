@@ -7,12 +7,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"rcache/internal/disk"
 )
 
 // Clean removes what killed commands left in the tree, and the records of
 // prefixes that were deleted by hand. It returns their paths.
 func (r *Remover) Clean(ctx context.Context) ([]string, error) {
-	if !exists(filepath.Join(r.Root, ownFolder)) {
+	if !disk.Exists(filepath.Join(r.Root, ownFolder)) {
 		return nil, nil
 	}
 	lock, err := r.lockTree(ctx, r.Progress.Printf)
@@ -39,7 +41,7 @@ func (r *Remover) Clean(ctx context.Context) ([]string, error) {
 
 // Discard removes a file or folder, if there is one, and adds its path to removed.
 func (r *Remover) Discard(path string, removed *[]string) error {
-	if !exists(path) {
+	if !disk.Exists(path) {
 		return nil
 	}
 	if !r.DryRun {

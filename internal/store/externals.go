@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
+	"rcache/internal/disk"
 	"rcache/internal/linkcheck"
 	"rcache/internal/parallel"
 	"rcache/spec"
@@ -236,7 +237,7 @@ func (x *Externals) candidates(usual, root string, p *place, users []*dependent)
 			}
 		}
 	}
-	if !exists(p.prefix) && root != "" {
+	if !disk.Exists(p.prefix) && root != "" {
 		others = append(others, x.trees.Get(root, mappedInTree)[p.prefix]...)
 	}
 	var candidates []string
@@ -254,7 +255,7 @@ func (x *Externals) search(fallback string, candidates []string, p *place, users
 	for _, prefix := range candidates {
 		faults := x.faultsAt(prefix, p, users)
 		switch {
-		case !slices.ContainsFunc(faults, func(f fault) bool { return !f.minor }) && exists(prefix):
+		case !slices.ContainsFunc(faults, func(f fault) bool { return !f.minor }) && disk.Exists(prefix):
 			return prefix, faults
 		case prefix == fallback:
 			ofFallback = faults

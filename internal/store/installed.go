@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"rcache/buildcache"
+	"rcache/internal/disk"
 	"rcache/internal/parallel"
 	"rcache/spec"
 )
@@ -86,7 +87,7 @@ func (r *record) open(root, folder string) (Installed, error) {
 	prefix := filepath.Join(root, folder)
 	var node spec.Node
 	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) && !exists(prefix) {
+	if errors.Is(err, fs.ErrNotExist) && !disk.Exists(prefix) {
 		return Installed{}, nil
 	}
 	if err == nil {

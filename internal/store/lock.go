@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rcache/buildcache"
+	"rcache/internal/disk"
 	"rcache/internal/parallel"
 )
 
@@ -74,13 +75,13 @@ func tryLock(path string, seen *sighting) (*Lock, error) {
 	marker := filepath.Join(filepath.Dir(path), noFlockFile)
 	switch err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
 	case err == nil && stillNamed(file):
-		if !exists(marker) {
+		if !disk.Exists(marker) {
 			return lock, nil
 		}
 	case err == nil, errors.Is(err, unix.EWOULDBLOCK), errors.Is(err, unix.EINTR):
 		return nil, file.Close()
 	case errors.Is(err, unix.ENOLCK), errors.Is(err, errors.ErrUnsupported):
-		if err := os.WriteFile(marker, nil, 0o666); err != nil && !exists(marker) {
+		if err := os.WriteFile(marker, nil, 0o666); err != nil && !disk.Exists(marker) {
 			return nil, errors.Join(err, file.Close())
 		}
 	default:
@@ -118,7 +119,7 @@ func stillNamed(file *os.File) bool {
 
 // Check fails if the lock was taken over while this process stood still.
 func (k *Lock) Check() error {
-	if k.claim != nil && !exists(k.claim.holder) {
+	if k.claim != nil && !disk.Exists(k.claim.holder) {
 		return fmt.Errorf("another rcache took %s over while this one was stopped; run the command again", k.file.Name())
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"rcache/internal/disk"
 	"rcache/internal/progress"
 	"rcache/spec"
 )
@@ -73,7 +74,7 @@ func (r *Remover) Collect(ctx context.Context, keep []*spec.Node) ([]Installed, 
 
 // remove returns what it has removed, also after an error.
 func (r *Remover) remove(ctx context.Context, choose func(all []Installed) ([]Installed, error)) ([]Installed, error) {
-	if r.DryRun || !exists(filepath.Join(r.Root, recordsFolder)) {
+	if r.DryRun || !disk.Exists(filepath.Join(r.Root, recordsFolder)) {
 		return r.doomed(choose)
 	}
 	removed, trash, err := r.moveToTrash(ctx, choose)

@@ -16,6 +16,7 @@ import (
 	"rcache/buildcache"
 	"rcache/buildcache/archive"
 	"rcache/cache"
+	"rcache/internal/disk"
 	"rcache/spec"
 )
 
@@ -57,7 +58,7 @@ type Verifier struct {
 }
 
 // IsTree reports whether dir is an install tree.
-func IsTree(dir string) bool { return exists(filepath.Join(dir, recordsFolder)) }
+func IsTree(dir string) bool { return disk.Exists(filepath.Join(dir, recordsFolder)) }
 
 // Verify checks the packages that match any of wanted, or all, and all that they need.
 func (v *Verifier) Verify(ctx context.Context, wanted []*spec.Spec) ([]Finding, error) {
@@ -144,7 +145,7 @@ func (v *Verifier) identify(folder string) Finding {
 			r.Ref = m.Ref
 		}
 	}
-	if !exists(f.Prefix) {
+	if !disk.Exists(f.Prefix) {
 		f.Status, f.Problem = Absent, "its prefix is gone; if that is meant, `rcache clean` forgets it"
 	}
 	installed, _ := r.open(v.Root, folder) // examine reports a graph that is damaged

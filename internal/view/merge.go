@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"rcache/internal/disk"
 	"rcache/internal/store"
 )
 
@@ -29,7 +30,7 @@ type occupant struct {
 
 // build makes dir appear whole.
 func (m Maker) build(ctx context.Context, dir, linkType string, members []Member, grant store.Grant) error {
-	g := merger{dir: store.DraftOf(dir), linkType: linkType, grant: grant, taken: map[string]occupant{".": {isFolder: true}}}
+	g := merger{dir: disk.DraftOf(dir), linkType: linkType, grant: grant, taken: map[string]occupant{".": {isFolder: true}}}
 	defer func() { _ = store.RemoveTree(g.dir) }() // the next change tries again
 	if err := grant.MakeFolder(g.dir); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"rcache/internal/config"
+	"rcache/internal/disk"
 	"rcache/internal/store"
 	"rcache/spec"
 	"rcache/verify"
@@ -90,7 +91,7 @@ func (m Maker) Make(ctx context.Context, v config.View, members []Member) (chang
 	if current == "" {
 		os.Remove(v.Root) // an empty folder, if anything
 	}
-	if err := store.Symlink(next, v.Root); err != nil {
+	if err := disk.Symlink(next, v.Root); err != nil {
 		return false, err
 	}
 	entries, _ := os.ReadDir(filepath.Join(parent, versions))

@@ -106,7 +106,7 @@ func (w *Workspace) KeepExternals(ctx context.Context, found []resolve.External)
 	})
 	text, err := config.FormatExternals(append(earlier, found...))
 	if err == nil {
-		err = WriteFile(ctx, w.Home.FoundExternals(), text)
+		err = WriteFile(w.Home.FoundExternals(), text)
 	}
 	if err == nil {
 		w.notef("kept in %s", w.Home.FoundExternals())

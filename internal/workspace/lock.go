@@ -1,8 +1,6 @@
 package workspace
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"rcache/cache"
+	"rcache/internal/disk"
 	"rcache/internal/limited"
 	"rcache/spec"
 )
@@ -46,24 +44,23 @@ func ReadLock(path string) (*spec.Lock, error) {
 }
 
 // WriteLock replaces a spack.lock in one step. It is indented, so that version control can show what changed.
-func WriteLock(ctx context.Context, path string, lock *spec.Lock) error {
+func WriteLock(path string, lock *spec.Lock) error {
 	data, err := json.MarshalIndent(lock, "", " ")
 	if err != nil {
 		return err
 	}
-	return WriteFile(ctx, path, append(data, '\n'))
+	return WriteFile(path, append(data, '\n'))
 }
 
 // WriteFile replaces a file in one step, and makes its folder.
-func WriteFile(ctx context.Context, path string, data []byte) error {
+func WriteFile(path string, data []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // a link or a device must stay one
 		return os.WriteFile(path, data, 0o666)
 	}
-	dir, err := cache.OpenDir(filepath.Dir(path))
-	if err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	return dir.Put(ctx, filepath.Base(path), bytes.NewReader(data), int64(len(data)))
+	return disk.Replace(path, data, 0o666, nil)
 }
 
 // sameRoots reports whether two locks give the same nodes for the same requests, in any order.

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"rcache/internal/config"
+	"rcache/internal/disk"
 	"rcache/internal/repo"
 )
 
@@ -233,10 +234,5 @@ func (w *Workspace) saveRepos(added []config.Repo) error {
 	if err := os.MkdirAll(w.Home.Config, 0o755); err != nil {
 		return err
 	}
-	partial := fmt.Sprintf("%s.%d", w.addedReposFile(), os.Getpid())
-	// A git URL may hold a password.
-	if err := os.WriteFile(partial, append(content, '\n'), 0o600); err != nil {
-		return err
-	}
-	return os.Rename(partial, w.addedReposFile())
+	return disk.Replace(w.addedReposFile(), append(content, '\n'), 0o600, nil) // a git URL may hold a password
 }

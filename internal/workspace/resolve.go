@@ -68,7 +68,7 @@ func (w *Workspace) Resolve(ctx context.Context, args []string, o ResolveOptions
 	}
 	plan.keepInputs(locked)
 	if len(args) == 0 && !o.ReadOnly && !sameRoots(locked, &plan.Lock) {
-		err = WriteLock(ctx, w.Config.Environment.Lock, &plan.Lock)
+		err = WriteLock(w.Config.Environment.Lock, &plan.Lock)
 	}
 	return plan, err
 }
