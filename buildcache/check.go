@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"rcache/cache"
+	"rcache/internal/meter"
 	"rcache/internal/parallel"
 	"rcache/spec"
 )
@@ -216,7 +217,7 @@ func (k *checker) checkObjects(ctx context.Context, r *report) {
 
 func (k *checker) checkBlob(ctx context.Context, e *Entry, o Object) error {
 	if !k.Quick {
-		return e.WriteObject(ctx, counted(io.Discard, k.Progress), o)
+		return e.WriteObject(ctx, meter.Writer(io.Discard, k.Progress), o)
 	}
 	only := *e
 	only.Blobs = map[BlobRole]Blob{o.Role: e.Blobs[o.Role]}
