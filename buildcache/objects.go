@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"rcache/cache"
+	"rcache/internal/meter"
 	"rcache/verify"
 )
 
@@ -94,7 +95,7 @@ func (c *Cache) receive(ctx context.Context, e *Entry, o Object, progress func(i
 	const largestInMemory = 1 << 20
 	if o.Size <= largestInMemory {
 		var data bytes.Buffer
-		if err := e.WriteObject(ctx, counted(&data, progress), o); err != nil {
+		if err := e.WriteObject(ctx, meter.Writer(&data, progress), o); err != nil {
 			return err
 		}
 		return c.put(ctx, o.Key, data.Bytes())
@@ -104,23 +105,8 @@ func (c *Cache) receive(ctx context.Context, e *Entry, o Object, progress func(i
 		return err
 	}
 	defer spool.Close()
-	if err := e.WriteObject(ctx, counted(c.spoolWriter(spool), progress), o); err != nil {
+	if err := e.WriteObject(ctx, meter.Writer(c.spoolWriter(spool), progress), o); err != nil {
 		return err
 	}
 	return spool.Commit(ctx, o.Key)
-}
-
-// counted tells progress, which may be nil, of what is written to w.
-func counted(w io.Writer, progress func(int64)) io.Writer {
-	if progress == nil {
-		return w
-	}
-	return io.MultiWriter(w, counter(progress))
-}
-
-type counter func(int64)
-
-func (c counter) Write(p []byte) (int, error) {
-	c(int64(len(p)))
-	return len(p), nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"rcache/buildcache/runenv"
 	"rcache/cache"
+	"rcache/internal/disk"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -81,7 +82,7 @@ func (c *Cache) spoolWriter(spool cache.Spool) io.Writer {
 	if _, local := c.Store.(cache.Spooler); local {
 		return &eagerWriter{file: spool.File()}
 	}
-	return spool.File()
+	return disk.Writer(spool.File())
 }
 
 // An eagerWriter lets the disk work while the rest is still being packed.
@@ -92,7 +93,7 @@ type eagerWriter struct {
 
 func (w *eagerWriter) Write(p []byte) (int, error) {
 	const batch = 4 << 20
-	n, err := w.file.Write(p)
+	n, err := disk.Writer(w.file).Write(p)
 	if w.written += int64(n); w.written-w.started >= batch {
 		startWriteback(w.file, w.started, w.written-w.started)
 		w.started = w.written

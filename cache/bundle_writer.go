@@ -11,6 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"rcache/internal/disk"
+	"rcache/internal/meter"
 )
 
 // A BundleWriter makes a [Bundle]. Nothing appears under its name before
@@ -67,25 +70,14 @@ func (w *BundleWriter) Add(info Info, mode fs.FileMode, write func(io.Writer) er
 	if err != nil {
 		return err
 	}
-	counter := &countingWriter{Writer: member}
-	if err := write(counter); err != nil {
+	var written int64
+	if err := write(meter.Writer(member, func(bytes int64) { written += bytes })); err != nil {
 		return err
 	}
-	if counter.written != info.Size {
-		return fmt.Errorf("%s has %d bytes, not %d", info.Key, counter.written, info.Size)
+	if written != info.Size {
+		return fmt.Errorf("%s has %d bytes, not %d", info.Key, written, info.Size)
 	}
 	return nil
-}
-
-type countingWriter struct {
-	io.Writer
-	written int64
-}
-
-func (w *countingWriter) Write(p []byte) (int, error) {
-	n, err := w.Writer.Write(p)
-	w.written += int64(n)
-	return n, err
 }
 
 // Commit makes the bundle appear, in place of any of that name and its parts, and returns its files.
@@ -166,7 +158,7 @@ func (w *partsWriter) Write(data []byte) (n int, err error) {
 			w.files = append(w.files, next)
 		}
 		step := int(min(int64(len(data)-n), w.part-within))
-		written, err := w.files[len(w.files)-1].file.Write(data[n : n+step])
+		written, err := disk.Writer(w.files[len(w.files)-1].file).Write(data[n : n+step])
 		n, w.total = n+written, w.total+int64(written)
 		if err != nil {
 			return n, err

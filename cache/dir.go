@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"rcache/internal/disk"
 )
 
 // Dir is a [Store] in a directory, and also a [Spooler] and a [Linker]. What it
@@ -89,8 +91,7 @@ func (d *Dir) Put(ctx context.Context, key string, src io.ReaderAt, size int64) 
 	}
 	defer tmp.Close()
 	buffer := make([]byte, min(size+1, 1<<20))
-	// The wrapper hides the file's ReadFrom, which would ignore the buffer.
-	if _, err := io.CopyBuffer(struct{ io.Writer }{tmp.file}, newSource(ctx, src, 0, size), buffer); err != nil {
+	if _, err := io.CopyBuffer(disk.Writer(tmp.file), newSource(ctx, src, 0, size), buffer); err != nil {
 		return d.fail("write", key, err)
 	}
 	return d.fail("write", key, tmp.publish(d.Location(key)))

@@ -5,6 +5,8 @@ import (
 	"io"
 
 	"golang.org/x/sys/unix"
+
+	"rcache/internal/disk"
 )
 
 // A descriptor is an open file. os.File costs three more system calls for each
@@ -37,8 +39,11 @@ func (d descriptor) ReadAt(p []byte, offset int64) (done int, err error) {
 
 // WriteAt implements io.WriterAt.
 func (d descriptor) WriteAt(p []byte, offset int64) (done int, err error) {
+	step := disk.WriteSize(int(d), len(p))
 	for done < len(p) {
-		n, err := retryInterrupted(func() (int, error) { return unix.Pwrite(int(d), p[done:], offset+int64(done)) })
+		at := offset + int64(done)
+		end := min(len(p), done+step-int(at%int64(step))) // so that no block is written in two parts
+		n, err := retryInterrupted(func() (int, error) { return unix.Pwrite(int(d), p[done:end], at) })
 		if err != nil {
 			return done, err
 		}
