@@ -44,7 +44,7 @@ func parseELF(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	for _, name := range linkage.Needed {
 		needed.Items = append(needed.Items, interp.Bytes(name))
 	}
-	return record(interp.Members{
+	return interp.NewRecord(recordType, interp.Members{
 		"has_soname": interp.Bool(linkage.Soname != ""), "dt_soname_str": interp.Bytes(linkage.Soname),
 		"has_needed": interp.Bool(len(linkage.Needed) > 0), "dt_needed_strs": needed,
 		"has_pt_interp": interp.Bool(linkage.Interpreter != ""), "pt_interp_str": interp.Bytes(linkage.Interpreter),

@@ -182,7 +182,7 @@ func filterCompilerWrappers(in *interp.Interp, a interp.Args) (interp.Value, err
 	if err != nil {
 		return nil, err
 	}
-	patterns, err := paths(in, files)
+	patterns, err := in.FSPaths(files)
 	c.fn = interp.NewBuiltin("filter_compiler_wrappers", ofNode(func(s *Session, node *spec.Node) (interp.Value, error) {
 		found := find(in, []string{string(s.below(node, folder))}, patterns, depthFor(recursive, anyDepth))
 		return interp.None, s.unwrap(node, slices.DeleteFunc(found, func(file string) bool { return stdlib.IsLink(file) || stdlib.IsDir(file) }))
@@ -226,7 +226,7 @@ func (s *Session) ImplicitRPaths(compiler *spec.Node) ([]string, error) {
 		return nil, err
 	}
 	driver, err := s.PackageText(compiler, "cc")
-	if err != nil || !isExecutable(driver) || len(libraries) == 0 {
+	if err != nil || !stdlib.IsExecutable(driver) || len(libraries) == 0 {
 		return nil, err
 	}
 	if err := s.in.RequireEffects("running a compiler"); err != nil {

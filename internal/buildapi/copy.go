@@ -2,7 +2,6 @@ package buildapi
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -57,22 +56,10 @@ func (c copier) files(in *interp.Interp, a interp.Args) (interp.Value, error) {
 
 // file copies content and mode, and returns when the source was modified.
 func (c copier) file(source, target string) (modified time.Time, err error) {
-	from, err := os.Open(source)
-	if err != nil {
-		return modified, err
+	info, err := os.Stat(source)
+	if err == nil {
+		err = stdlib.CopyFile(source, target)
 	}
-	defer from.Close()
-	info, err := from.Stat()
-	if err != nil {
-		return modified, err
-	}
-	if info.IsDir() {
-		return modified, &fs.PathError{Op: "copy", Path: source, Err: syscall.EISDIR}
-	}
-	if existing, err := os.Stat(target); err == nil && os.SameFile(info, existing) {
-		return modified, interp.OSError.Errorf("%s and %s are the same file", source, target)
-	}
-	to, err := os.Create(target)
 	if err != nil {
 		return modified, err
 	}
@@ -80,8 +67,7 @@ func (c copier) file(source, target string) (modified time.Time, err error) {
 	if c.install {
 		mode = 0o644 | mode&0o111
 	}
-	_, err = io.Copy(to, from)
-	return info.ModTime(), errors.Join(err, to.Chmod(mode), to.Close())
+	return info.ModTime(), os.Chmod(target, mode)
 }
 
 func (c copier) trees(in *interp.Interp, a interp.Args) (interp.Value, error) {
@@ -142,7 +128,7 @@ func (c copier) folder(sourceRoot, targetRoot, folder string) error {
 		return err
 	}
 	if c.install {
-		if err := setInstallMode(target, 0); err != nil {
+		if err := setInstallMode(target); err != nil {
 			return err
 		}
 	}

@@ -52,7 +52,7 @@ func envChangesMembers() interp.Members {
 			return interp.None, nil
 		}),
 		"drop": interp.Method(func(in *interp.Interp, e *EnvChanges, a interp.Args) (interp.Value, error) {
-			names, err := stringForms(in, a.Pos)
+			names, err := in.ToStrs(a.Pos)
 			before := len(e.Ops)
 			e.Drop(names...)
 			return interp.Bool(len(e.Ops) < before), err
@@ -120,7 +120,7 @@ func fromSourcingFile(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	if err := in.Unpack("from_sourcing_file", a, "filename", &file, "*args", &rest, "**kwargs", nil); err != nil {
 		return nil, err
 	}
-	args, err := stringForms(in, rest)
+	args, err := in.ToStrs(rest)
 	return &EnvChanges{Ops: runenv.Ops{{Kind: runenv.Source, Value: string(file), Args: args}}}, err
 }
 
@@ -134,7 +134,7 @@ func groupByName(in *interp.Interp, e *EnvChanges, _ interp.Args) (interp.Value,
 		if err != nil {
 			return nil, err
 		}
-		change := record(interp.Members{"name": interp.Str(op.Name), "value": interp.Str(op.Value)})
+		change := interp.NewRecord(recordType, interp.Members{"name": interp.Str(op.Name), "value": interp.Str(op.Value)})
 		if _, err := in.CallMethod(group, "append", change); err != nil {
 			return nil, err
 		}
@@ -177,7 +177,7 @@ func fillMapping(in *interp.Interp, mapping interp.Value, env runenv.Env) error 
 
 // envOps reads an EnvironmentModifications, a mapping of variables to set, or None.
 func envOps(in *interp.Interp, v interp.Value) (runenv.Ops, error) {
-	if v == nil || v == interp.None {
+	if interp.IsNone(v) {
 		return nil, nil
 	}
 	if changes, ok := interp.Unwrap(v).(*EnvChanges); ok {
@@ -240,15 +240,4 @@ func setEnv(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		}
 		return func(bool) error { return ApplyToProcess(in, restore) }, ApplyToProcess(in, set)
 	}}, nil
-}
-
-var recordType = interp.NewType("Record")
-
-// record returns an object that only holds attributes.
-func record(attributes interp.Members) *interp.Instance {
-	object := interp.NewInstance(recordType, nil)
-	for name, v := range attributes {
-		object.Attrs.SetStr(name, v)
-	}
-	return object
 }

@@ -252,7 +252,7 @@ func whichString(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	if err := in.Unpack("which", a, "*args", &candidates, "path?", &path, "required?", &required); err != nil {
 		return nil, err
 	}
-	names, err := paths(in, candidates)
+	names, err := in.FSPaths(candidates)
 	if err != nil {
 		return nil, err
 	}
@@ -281,7 +281,7 @@ func search(name, folders string) string {
 		folders = ".:" + folders
 	}
 	for _, folder := range filepath.SplitList(folders) {
-		if path, err := filepath.Abs(stdlib.JoinPath(folder, name)); err == nil && isExecutable(path) {
+		if path, err := filepath.Abs(stdlib.JoinPath(folder, name)); err == nil && stdlib.IsExecutable(path) {
 			return path
 		}
 	}

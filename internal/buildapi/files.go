@@ -32,7 +32,7 @@ func fileFunctions() functions {
 		"touch":                     eachPath(touch),
 		"touchp":                    eachPath(func(path string) error { return errors.Join(makeParent(path), touch(path)) }),
 		"set_executable":            eachPath(setExecutable),
-		"set_install_permissions":   eachPath(func(path string) error { return setInstallMode(path, 0) }),
+		"set_install_permissions":   eachPath(setInstallMode),
 		"remove_linked_tree":        eachPath(removeLinkedTree),
 		"remove_directory_contents": eachPath(emptyFolder),
 		"force_remove": eachPath(func(path string) error {
@@ -45,7 +45,7 @@ func fileFunctions() functions {
 // eachPath declares a function that does the same to each of its arguments.
 func eachPath(do func(path string) error) interp.Func {
 	return func(in *interp.Interp, a interp.Args) (interp.Value, error) {
-		names, err := paths(in, allArguments(a))
+		names, err := in.FSPaths(allArguments(a))
 		if err != nil {
 			return nil, err
 		}
@@ -73,21 +73,9 @@ func glob(in *interp.Interp, pattern string) []string {
 	return matches
 }
 
-// isExecutable reports whether path leads to a file that can be run.
-func isExecutable(path string) bool {
-	return stdlib.IsFile(path) && unix.Access(path, unix.X_OK) == nil
-}
+func touch(path string) error { return stdlib.Touch(path, 0o777) }
 
 func makeParent(path string) error { return os.MkdirAll(filepath.Dir(path), 0o777) }
-
-func touch(path string) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|unix.O_NONBLOCK, 0o777)
-	if err != nil {
-		return err
-	}
-	// The kernel's clock, which stamps other files, lags the one that Go reads.
-	return errors.Join(unix.Utimes(path, nil), f.Close())
-}
 
 func setExecutable(path string) error {
 	info, err := os.Stat(path)
@@ -97,15 +85,15 @@ func setExecutable(path string) error {
 	return os.Chmod(path, info.Mode()|info.Mode()&0o444>>2)
 }
 
-// setInstallMode makes path readable by all, and keeps the execute bits of the source's mode.
-func setInstallMode(path string, source fs.FileMode) error {
+// setInstallMode makes path readable by all.
+func setInstallMode(path string) error {
 	switch {
 	case stdlib.IsLink(path):
 		return nil
 	case stdlib.IsDir(path):
 		return os.Chmod(path, 0o755)
 	default:
-		return os.Chmod(path, 0o644|source&0o111)
+		return os.Chmod(path, 0o644)
 	}
 }
 
@@ -173,7 +161,7 @@ func forceSymlink(in *interp.Interp, a interp.Args) (interp.Value, error) {
 }
 
 func keepModificationTime(in *interp.Interp, a interp.Args) (interp.Value, error) {
-	files, err := paths(in, a.Pos)
+	files, err := in.FSPaths(a.Pos)
 	return &scope{enter: func() (func(bool) error, error) {
 		times := map[string]time.Time{}
 		for _, file := range files {
@@ -194,7 +182,7 @@ func keepModificationTime(in *interp.Interp, a interp.Args) (interp.Value, error
 
 // safeRemove removes what the patterns match, and brings it back if the block fails.
 func safeRemove(in *interp.Interp, a interp.Args) (interp.Value, error) {
-	patterns, err := paths(in, a.Pos)
+	patterns, err := in.FSPaths(a.Pos)
 	const aside = ".rcache-removed"
 	return &scope{enter: func() (func(bool) error, error) {
 		var moved []string

@@ -65,7 +65,7 @@ func (f *lineFilter) apply(files []interp.Value) error {
 	if err := f.in.RequireEffects("filter_file"); err != nil {
 		return err
 	}
-	names, err := paths(f.in, files)
+	names, err := f.in.FSPaths(files)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"rcache/buildcache/runenv"
 	"rcache/internal/pkgapi"
 	"rcache/internal/python/interp"
+	"rcache/internal/python/stdlib"
 	"rcache/spec"
 )
 
@@ -112,7 +113,7 @@ func (s *Session) setTools(node *spec.Node, g *Globals) error {
 	// Recipes from before builders have these.
 	for system, builder := range map[string]string{"cmake": "CMakeBuilder", "meson": "MesonBuilder"} {
 		g.modules[0].SetLazy("std_"+system+"_args", func(in *interp.Interp) (interp.Value, error) {
-			class, err := imported(in, pkgapi.BuildSystems+"."+system, builder)
+			class, err := in.ImportAttr(pkgapi.BuildSystems+"."+system, builder)
 			if err != nil {
 				return nil, err
 			}
@@ -133,7 +134,7 @@ func (s *Session) tool(node *spec.Node, name string) string {
 	for _, dep := range node.Direct(spec.Build | spec.Test) {
 		path := string(s.below(dep, "bin", name))
 		switch {
-		case !filepath.IsAbs(path) || !isExecutable(path):
+		case !filepath.IsAbs(path) || !stdlib.IsExecutable(path):
 		case dep.Name == name || !runenv.IsSystemPath(s.Location(dep)):
 			return path
 		default:

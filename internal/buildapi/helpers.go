@@ -25,7 +25,7 @@ func helperFunctions() functions {
 		"path_contains_subdirectory": containsSubdirectory,
 		"filter_system_paths":        filterSystemPaths,
 		"is_system_path":             pathTest(runenv.IsSystemPath),
-		"is_exe":                     pathTest(isExecutable),
+		"is_exe":                     pathTest(stdlib.IsExecutable),
 		"can_access":                 pathTest(func(path string) bool { return unix.Access(path, unix.R_OK|unix.W_OK) == nil }),
 		"has_shebang":                pathTest(hasShebang),
 		"bash_completion_path":       pathBelow("share/bash-completion/completions"),
@@ -70,7 +70,7 @@ func pathBelow(folder string) interp.Func {
 }
 
 func joinPath(in *interp.Interp, a interp.Args) (interp.Value, error) {
-	elements, err := stringForms(in, a.Pos)
+	elements, err := in.ToStrs(a.Pos)
 	return interp.Str(stdlib.JoinPath(elements...)), err
 }
 

@@ -13,7 +13,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"rcache/buildcache/runenv"
@@ -64,7 +63,7 @@ func newInvocation(in *interp.Interp, exe *interp.Instance, a interp.Args) (*inv
 	if c.argv, err = commandOf(in, exe); err != nil {
 		return nil, err
 	}
-	words, err := paths(in, args)
+	words, err := in.FSPaths(args)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +71,7 @@ func newInvocation(in *interp.Interp, exe *interp.Instance, a interp.Args) (*inv
 	if c.env, err = environFor(in, exe.Attrs.GetStr("_default_env"), env, extra); err != nil {
 		return nil, err
 	}
-	if dump != nil && dump != interp.None {
+	if !interp.IsNone(dump) {
 		err = fillMapping(in, dump, c.env)
 	}
 	return c, err
@@ -95,14 +94,11 @@ func (c *invocation) run() (interp.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, _ = fmt.Fprintln(c.in.Stderr, "==>", commandLine(c.argv))
+	_, _ = fmt.Fprintln(c.in.Stderr, "==>", stdlib.ShellJoin(c.argv))
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		return nil, raise(c.in, "ProcessError", "cannot run %s: %v", c.argv[0], cmp.Or(errors.Unwrap(err), err))
 	}
-	status := cmd.ProcessState.ExitCode()
-	if wait, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && wait.Signaled() {
-		status = -int(wait.Signal())
-	}
+	status := stdlib.ExitStatus(cmd.ProcessState)
 	c.exe.Attrs.SetStr("returncode", interp.Int(status))
 	printed := ""
 	for _, buffer := range c.captured {
@@ -188,12 +184,4 @@ func (c *invocation) file(v interp.Value, flags int) (io.ReadWriter, error) {
 		c.opened = append(c.opened, f)
 	}
 	return f, err
-}
-
-func commandLine(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = stdlib.ShellQuote(word)
-	}
-	return strings.Join(quoted, " ")
 }

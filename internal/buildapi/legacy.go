@@ -65,7 +65,7 @@ func optimizationFlags(in *interp.Interp, a interp.Args) (interp.Value, error) {
 
 // preserveEnvironment undoes what a block does to some variables.
 func preserveEnvironment(in *interp.Interp, a interp.Args) (interp.Value, error) {
-	names, err := stringForms(in, a.Pos)
+	names, err := in.ToStrs(a.Pos)
 	if err != nil {
 		return nil, err
 	}

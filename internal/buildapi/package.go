@@ -62,7 +62,7 @@ func packageMembers() interp.Members {
 		"_if_make_target_execute":  ifTarget("make", "GNUmakefile", "makefile", "Makefile"),
 		"_if_ninja_target_execute": ifTarget("ninja", "build.ninja"),
 		"test_suite":               packageDefault(concretePackage.testSuite),
-		"tester":                   record(interp.Members{"phase_tests": interp.NewBuiltin("phase_tests", phaseTests)}),
+		"tester":                   interp.NewRecord(recordType, interp.Members{"phase_tests": interp.NewBuiltin("phase_tests", phaseTests)}),
 
 		"stage":        packageDefault(concretePackage.stage),
 		"home":         packageDefault(func(p concretePackage) (interp.Value, error) { return p.in.GetAttr(p.self, "prefix") }),
@@ -104,7 +104,7 @@ func (p concretePackage) command() (interp.Value, error) {
 		return nil, err
 	}
 	program := filepath.Join(home, "bin", p.node.Name)
-	if !isExecutable(program) {
+	if !stdlib.IsExecutable(program) {
 		return nil, interp.RuntimeError.Errorf("%s has no command: %s is not a program", p.node.Name, program)
 	}
 	return newExecutable(program), nil
@@ -187,7 +187,7 @@ func refuseBuildSystemFlags(in *interp.Interp, pkg interp.Value, a interp.Args) 
 // stage is the package's own stage. As a sequence it holds that, and then those of the resources.
 func (p concretePackage) stage() (interp.Value, error) {
 	describe := func(path, source, archive string) *interp.Instance {
-		stage := record(interp.Members{
+		stage := interp.NewRecord(recordType, interp.Members{
 			"name": interp.Str(filepath.Base(path)), "path": interp.Str(path),
 			"source_path": interp.Str(source), "archive_file": interp.None,
 		})
@@ -201,7 +201,7 @@ func (p concretePackage) stage() (interp.Value, error) {
 	for _, resource := range p.Resources {
 		folder := filepath.Dir(resource.Archive)
 		stage := describe(folder, folder, resource.Archive)
-		stage.Attrs.SetStr("resource", record(interp.Members{"name": interp.Str(resource.Name)}))
+		stage.Attrs.SetStr("resource", interp.NewRecord(recordType, interp.Members{"name": interp.Str(resource.Name)}))
 		stages = append(stages, stage)
 	}
 	return &interp.Instance{Class: stageType, Base: stages, Attrs: own.Attrs}, nil

@@ -103,6 +103,9 @@ func Extension() pkgapi.Extension {
 	}
 }
 
+// recordType is the class of objects that only hold attributes.
+var recordType = interp.NewType("Record")
+
 type functions map[string]interp.Func
 
 func constant(v interp.Value) pkgapi.Lazy {
@@ -125,7 +128,7 @@ func withEffects(name string, fn interp.Func) interp.Func {
 func standardAliases() map[string]pkgapi.Lazy {
 	aliases := map[string]pkgapi.Lazy{}
 	add := func(name, module, attribute string) {
-		aliases[name] = func(api *pkgapi.API) (interp.Value, error) { return imported(api.Interp(), module, attribute) }
+		aliases[name] = func(api *pkgapi.API) (interp.Value, error) { return api.Interp().ImportAttr(module, attribute) }
 	}
 	for _, name := range []string{"makedirs", "mkdir", "readlink", "remove", "removedirs", "rename", "symlink"} {
 		add(name, "os", name)
@@ -138,16 +141,8 @@ func standardAliases() map[string]pkgapi.Lazy {
 	return aliases
 }
 
-func imported(in *interp.Interp, module, name string) (interp.Value, error) {
-	m, err := in.Import(module)
-	if err != nil {
-		return nil, err
-	}
-	return in.GetAttr(m, name)
-}
-
 func callImported(in *interp.Interp, module, name string, args ...interp.Value) (interp.Value, error) {
-	fn, err := imported(in, module, name)
+	fn, err := in.ImportAttr(module, name)
 	if err != nil {
 		return nil, err
 	}
@@ -204,7 +199,7 @@ func text(in *interp.Interp, v interp.Value, names ...string) (string, error) {
 // Texts returns the string forms of a collection's items. One string or path counts as a
 // collection of itself, and None as an empty one.
 func Texts(in *interp.Interp, v interp.Value) ([]string, error) {
-	if v == nil || v == interp.None {
+	if interp.IsNone(v) {
 		return nil, nil
 	}
 	if _, ok := interp.AsStr(v); ok || v.Type().Lookup("__fspath__") != nil {
@@ -215,27 +210,7 @@ func Texts(in *interp.Interp, v interp.Value) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return stringForms(in, items)
-}
-
-func stringForms(in *interp.Interp, values []interp.Value) ([]string, error) {
-	return convert(values, in.ToStr)
-}
-
-// paths is stringForms for where only a string or a path makes sense.
-func paths(in *interp.Interp, values []interp.Value) ([]string, error) {
-	return convert(values, in.FSPath)
-}
-
-func convert(values []interp.Value, f func(interp.Value) (string, error)) ([]string, error) {
-	texts := make([]string, len(values))
-	for i, v := range values {
-		var err error
-		if texts[i], err = f(v); err != nil {
-			return nil, err
-		}
-	}
-	return texts, nil
+	return in.ToStrs(items)
 }
 
 // nodeOf returns the concrete node of a spec, a package or a builder.
@@ -256,13 +231,11 @@ func nodeOf(in *interp.Interp, v interp.Value) (*spec.Node, error) {
 // ofNode declares a function of one spec, package or builder.
 func ofNode(fn func(s *Session, node *spec.Node) (interp.Value, error)) interp.Func {
 	return func(in *interp.Interp, a interp.Args) (interp.Value, error) {
-		if len(a.Pos)+len(a.Kw) != 1 {
+		args := allArguments(a)
+		if len(args) != 1 {
 			return nil, interp.TypeError.Errorf("expected one spec or package")
 		}
-		for _, kw := range a.Kw {
-			a.Pos = []interp.Value{kw.Value}
-		}
-		node, err := nodeOf(in, a.Pos[0])
+		node, err := nodeOf(in, args[0])
 		if err != nil {
 			return nil, err
 		}

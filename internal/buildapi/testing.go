@@ -76,7 +76,7 @@ func (p concretePackage) testSuite() (interp.Value, error) {
 		return nil, err
 	}
 	folder := filepath.Join(p.Stage, "tests")
-	suite := record(interp.Members{"stage": p.Prefix(folder)})
+	suite := interp.NewRecord(recordType, interp.Members{"stage": p.Prefix(folder)})
 	for kind, source := range map[string]string{"cache": string(p.testRoot(p.node)), "data": filepath.Join(recipeFolder, "test")} {
 		target := filepath.Join(folder, kind)
 		suite.Attrs.SetStr("current_test_"+kind+"_dir", p.Prefix(target))

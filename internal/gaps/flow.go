@@ -1,7 +1,6 @@
 package gaps
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -128,15 +127,15 @@ func (s *scope) statement(stmt syntax.Stmt, r reach) reach {
 	case *syntax.ClassDef:
 		s.block(stmt.Body, perhaps)
 	case *syntax.Assign:
-		s.assign(stmt.Targets, stmt.Value, r)
+		s.assign(stmt, stmt.Targets, stmt.Value, r)
 	case *syntax.AnnAssign:
-		s.assign([]syntax.Expr{stmt.Target}, stmt.Value, r)
+		s.assign(stmt, []syntax.Expr{stmt.Target}, stmt.Value, r)
 	case *syntax.Import:
 		for _, alias := range stmt.Names {
 			if m := s.load(stmt, alias.Name, r); m != nil && alias.AsName == "" {
-				s.bind(boundName(alias), value{s.load(stmt, boundName(alias), r), true})
+				s.bind(alias.Bound(), value{s.load(stmt, alias.Bound(), r), true})
 			} else {
-				s.bind(boundName(alias), value{m, true})
+				s.bind(alias.Bound(), value{m, true})
 			}
 		}
 	case *syntax.ImportFrom:
@@ -182,21 +181,16 @@ func mayReturn(stmt syntax.Stmt) (returns bool) {
 	return returns
 }
 
-func (s *scope) assign(to []syntax.Expr, from syntax.Expr, r reach) {
+func (s *scope) assign(stmt syntax.Stmt, to []syntax.Expr, from syntax.Expr, r reach) {
 	v := s.eval(from, r)
 	for _, target := range to {
 		if name, ok := target.(*syntax.Name); ok {
 			s.bind(name.ID, v)
 		}
 	}
-	for _, target := range flatten(nil, to...) {
+	for _, target := range syntax.Targets(stmt) {
 		s.below(target, r)
 	}
-}
-
-func boundName(alias syntax.Alias) string {
-	top, _, _ := strings.Cut(alias.Name, ".")
-	return cmp.Or(alias.AsName, top)
 }
 
 func (s *scope) load(at syntax.Node, module string, r reach) interp.Value {
@@ -218,7 +212,7 @@ func (s *scope) importFrom(stmt *syntax.ImportFrom, r reach) {
 	for _, alias := range stmt.Names {
 		if m != nil {
 			v, _ := s.in.LookupAttr(m, alias.Name)
-			s.bind(boundName(alias), value{v, true})
+			s.bind(alias.Bound(), value{v, true})
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (v *vocabulary) read(file recipe.File) {
 		return // It was parsed when the recipe loaded.
 	}
 	syntax.Inspect(tree, func(n syntax.Node) bool {
-		for _, target := range targets(n) {
+		for _, target := range syntax.Targets(n) {
 			if attribute, ok := target.(*syntax.Attribute); ok {
 				v.members[attribute.Attr] = true
 				if !isName(attribute.Value, "self") {
@@ -105,48 +105,6 @@ func isName(e syntax.Expr, names ...string) bool {
 	return ok && slices.Contains(names, name.ID)
 }
 
-// targets returns what a node assigns to, with tuples taken apart.
-func targets(n syntax.Node) []syntax.Expr {
-	var whole []syntax.Expr
-	switch n := n.(type) {
-	case *syntax.Assign:
-		whole = n.Targets
-	case *syntax.AugAssign:
-		whole = append(whole, n.Target)
-	case *syntax.AnnAssign:
-		whole = append(whole, n.Target)
-	case *syntax.NamedExpr:
-		whole = append(whole, n.Target)
-	case *syntax.For:
-		whole = append(whole, n.Target)
-	case *syntax.With:
-		for _, item := range n.Items {
-			whole = append(whole, item.Target)
-		}
-	case *syntax.Comp:
-		for _, clause := range n.Clauses {
-			whole = append(whole, clause.Target)
-		}
-	}
-	return flatten(nil, whole...)
-}
-
-func flatten(flat []syntax.Expr, list ...syntax.Expr) []syntax.Expr {
-	for _, e := range list {
-		switch e := e.(type) {
-		case *syntax.Tuple:
-			flat = flatten(flat, e.Elts...)
-		case *syntax.List:
-			flat = flatten(flat, e.Elts...)
-		case *syntax.Starred:
-			flat = flatten(flat, e.Value)
-		default:
-			flat = append(flat, e)
-		}
-	}
-	return flat
-}
-
 // bindings counts how often a block binds each name, with or without the functions inside it.
 func bindings(body []syntax.Stmt, nested bool) map[string]int {
 	count := map[string]int{}
@@ -159,31 +117,14 @@ func bindings(body []syntax.Stmt, nested bool) map[string]int {
 		return nested
 	}
 	visit := func(n syntax.Node) bool {
-		for _, target := range targets(n) {
-			if name, ok := target.(*syntax.Name); ok {
-				count[name.ID]++
-			}
+		for _, name := range syntax.Binds(n) {
+			count[name]++
 		}
 		switch n := n.(type) {
 		case *syntax.FuncDef:
-			count[n.Name]++
 			return params(n.Params)
 		case *syntax.Lambda:
 			return params(n.Params)
-		case *syntax.ClassDef:
-			count[n.Name]++
-		case *syntax.Import:
-			for _, alias := range n.Names {
-				count[boundName(alias)]++
-			}
-		case *syntax.ImportFrom:
-			for _, alias := range n.Names {
-				count[boundName(alias)]++
-			}
-		case *syntax.Try:
-			for _, handler := range n.Handlers {
-				count[handler.Name]++
-			}
 		}
 		return true
 	}

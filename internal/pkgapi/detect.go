@@ -118,7 +118,7 @@ func asList(v interp.Value) []interp.Value {
 	if list, ok := v.(*interp.List); ok {
 		return list.Items
 	}
-	if isNone(v) {
+	if interp.IsNone(v) {
 		return nil
 	}
 	return []interp.Value{v}

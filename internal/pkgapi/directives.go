@@ -165,7 +165,7 @@ func (a *API) predates(tool string) bool {
 
 // depTypes reads a type name or several.
 func depTypes(in *interp.Interp, v interp.Value, otherwise spec.DepTypes) (spec.DepTypes, error) {
-	if isNone(v) {
+	if interp.IsNone(v) {
 		return otherwise, nil
 	}
 	if all, ok := v.(*interp.Builtin); ok && all.Name == "all" {
@@ -306,7 +306,7 @@ func (a *API) redistribute(d *directive, args interp.Args) error {
 		return err
 	}
 	for _, arg := range []interp.Value{source, binary} {
-		if !isNone(arg) && !isFalse(arg) {
+		if !interp.IsNone(arg) && !isFalse(arg) {
 			return directiveError.Errorf("redistribute takes only False, since all is allowed by default")
 		}
 	}

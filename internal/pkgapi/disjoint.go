@@ -88,7 +88,7 @@ func disjointSetsMembers() interp.Members {
 			d.plumbing = append(d.plumbing, names...)
 			return d, err
 		}),
-		"feature_values": field(func(d *disjointSets) interp.Value {
+		"feature_values": interp.Field(func(d *disjointSets) interp.Value {
 			return slices.DeleteFunc(d.all(), func(v interp.Value) bool {
 				name, _ := interp.AsStr(v)
 				return slices.Contains(d.plumbing, name)

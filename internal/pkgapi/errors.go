@@ -58,7 +58,7 @@ func spackErrorMembers() interp.Members {
 		"__str__": interp.Method(func(in *interp.Interp, e *interp.Exception, _ interp.Args) (interp.Value, error) {
 			var text string
 			for i, arg := range e.Args[:min(len(e.Args), 2)] {
-				if isNone(arg) {
+				if interp.IsNone(arg) {
 					continue
 				}
 				part, err := in.ToStr(arg)

@@ -130,11 +130,7 @@ func exportLegacyBases(m *interp.Module) {
 
 func importName(in *interp.Interp, module, name string) (interp.Value, error) {
 	defer of(in).aside()()
-	m, err := in.Import(module)
-	if err != nil {
-		return nil, err
-	}
-	return in.GetAttr(m, name)
+	return in.ImportAttr(module, name)
 }
 
 // attribute finds a name in one of Spack's own modules.

@@ -83,7 +83,7 @@ func (s *specValue) formatAttribute(in *interp.Interp, attribute string) (_ stri
 		} else {
 			v, err = in.GetAttr(v, part)
 		}
-		if err != nil || isNone(v) {
+		if err != nil || interp.IsNone(v) {
 			return "", err
 		}
 	}

@@ -73,8 +73,8 @@ func edgesToDependencies(in *interp.Interp, s *specValue, args interp.Args) (int
 	edges, err := selectEdges(in, "edges_to_dependencies", s.deps(), args)
 	list := interp.NewList()
 	for _, edge := range edges {
-		list.Items = append(list.Items, record(edgeType, interp.Members{
-			"parent": s.self, "spec": s.api.concrete(edge.Node), "virtuals": strTuple(edge.Virtuals),
+		list.Items = append(list.Items, interp.NewRecord(edgeType, interp.Members{
+			"parent": s.self, "spec": s.api.concrete(edge.Node), "virtuals": interp.StrTuple(edge.Virtuals...),
 		}))
 	}
 	return list, err

@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rcache/internal/disk"
 	"rcache/internal/python/interp"
 	"rcache/spec"
 )
@@ -25,8 +26,7 @@ func macOSVersion(*interp.Interp, interp.Args) (interp.Value, error) {
 
 // slingshotNetwork reports whether this is a Cray EX, whose libfabric has a fixed place.
 func slingshotNetwork(*interp.Interp, interp.Args) (interp.Value, error) {
-	exists := func(path string) bool { return unix.Access(path, unix.F_OK) == nil }
-	return interp.Bool(exists("/opt/cray/pe") && (exists("/lib64/libcxi.so") || exists("/usr/lib64/libcxi.so"))), nil
+	return interp.Bool(disk.Resolves("/opt/cray/pe") && (disk.Resolves("/lib64/libcxi.so") || disk.Resolves("/usr/lib64/libcxi.so"))), nil
 }
 
 // A platform is what host_platform returns.

@@ -25,7 +25,7 @@ func (a *API) ownNames() map[string]Lazy {
 		"DisjointSetsOfValues":     disjointSetsType,
 		"ConditionalVariantValues": conditionalType, "_ConditionalVariantValues": conditionalType,
 		"six.string_types": interp.Tuple{interp.StrType},
-		"all_deptypes":     strTuple(spec.AllTypes.Names()), "spack_version": interp.Str(spackVersion),
+		"all_deptypes":     interp.StrTuple(spec.AllTypes.Names()...), "spack_version": interp.Str(spackVersion),
 		"spack_version_info": interp.Tuple{interp.Int(1), interp.Int(1), interp.Int(0)},
 	} {
 		constant(name, v)
@@ -106,7 +106,7 @@ func dedupe(in *interp.Interp, args interp.Args) (interp.Value, error) {
 	for _, item := range items {
 		var err error
 		identity, before := item, seen.Len()
-		if !isNone(key) {
+		if !interp.IsNone(key) {
 			if identity, err = in.Call(key, item); err != nil {
 				return nil, err
 			}

@@ -209,7 +209,7 @@ func (a *API) instanceMembers() interp.Members {
 		"version":           property(func(p bound) (interp.Value, error) { return p.spec.version() }),
 		"prefix":            property(func(p bound) (interp.Value, error) { return a.in.GetAttr(p.spec, "prefix") }),
 		"extendee_spec":     property(func(p bound) (interp.Value, error) { return p.extendee(), nil }),
-		"is_extension":      property(func(p bound) (interp.Value, error) { return interp.Bool(!isNone(p.extendee())), nil }),
+		"is_extension":      property(func(p bound) (interp.Value, error) { return interp.Bool(!interp.IsNone(p.extendee())), nil }),
 		"virtuals_provided": property(func(p bound) (interp.Value, error) { return p.virtuals(), nil }),
 		"download_instr":    property(bound.downloadInstructions),
 		"_get_needed_resources": interp.Method(func(_ *interp.Interp, self packageValue, _ interp.Args) (interp.Value, error) {

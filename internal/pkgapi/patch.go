@@ -57,7 +57,7 @@ func (a *API) patch(d *directive, args interp.Args) error {
 // dependencyPatches reads the patches= of a dependency. A patch() among them
 // is withdrawn from the class, since it is not meant for the package itself.
 func (a *API) dependencyPatches(dep *directive, v interp.Value) ([]recipe.Patch, error) {
-	if isNone(v) {
+	if interp.IsNone(v) {
 		return nil, nil
 	}
 	items, ok := interp.AsItems(v)

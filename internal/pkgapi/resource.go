@@ -41,7 +41,7 @@ func (a *API) resource(d *directive, args interp.Args) error {
 }
 
 func placements(in *interp.Interp, v interp.Value) ([]recipe.Placement, error) {
-	if isNone(v) {
+	if interp.IsNone(v) {
 		return nil, nil
 	}
 	dict, ok := v.(*interp.Dict)

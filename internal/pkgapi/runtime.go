@@ -36,7 +36,7 @@ func (c *declarations) runtimeRules(compiler *spec.Node) ([]recipe.RuntimeRule, 
 	recorder := interp.NewBuiltin("pkg", func(in *interp.Interp, args interp.Args) (interp.Value, error) {
 		var name string
 		err := in.Unpack("pkg", args, "package_name", &name)
-		return record(recorderType, interp.Members{
+		return interp.NewRecord(recorderType, interp.Members{
 			"depends_on": interp.NewBuiltin("depends_on", recordRule("")),
 			"requires":   interp.NewBuiltin("requires", recordRule(name)),
 			"propagate":  interp.NewBuiltin("propagate", silent),

@@ -50,7 +50,7 @@ func isVersionKeyword(name string) bool {
 }
 
 func withoutNone(keywords []interp.KwArg) fetchArgs {
-	none := func(kw interp.KwArg) bool { return isNone(kw.Value) }
+	none := func(kw interp.KwArg) bool { return interp.IsNone(kw.Value) }
 	if slices.ContainsFunc(keywords, none) {
 		return slices.DeleteFunc(slices.Clone(keywords), none)
 	}
@@ -147,7 +147,7 @@ func (c *declarations) source(v spec.Version, n *spec.Node) (fetch.Source, error
 		if err != nil {
 			return fetch.Source{}, err
 		}
-		if !isNone(value) && args.get(name) == nil {
+		if !interp.IsNone(value) && args.get(name) == nil {
 			args = append(slices.Clip(args), interp.KwArg{Name: name, Value: value})
 		}
 	}

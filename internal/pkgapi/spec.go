@@ -225,7 +225,7 @@ func (s *specValue) lastQuery() interp.Value {
 			q = &lastQuery{name: s.name()}
 		}
 	}
-	return record(queryType, interp.Members{
+	return interp.NewRecord(queryType, interp.Members{
 		"name": interp.Str(q.name), "extra_parameters": interp.StrList(q.parameters), "isvirtual": interp.Bool(q.isVirtual),
 	})
 }
@@ -254,7 +254,7 @@ func (s *specValue) askPackage(in *interp.Interp, attribute string) (interp.Valu
 	defer func() { s.asked = previous }()
 	for _, name := range names {
 		v, err := in.LookupAttr(pkg, name)
-		if err != nil || !isNone(v) {
+		if err != nil || !interp.IsNone(v) {
 			return v, err
 		} else if v != nil {
 			break
@@ -322,23 +322,23 @@ func specMembers() interp.Members {
 		"from_detection": interp.NewBuiltin("from_detection", specFromDetection),
 		"satisfies":      relation("satisfies", s.satisfies), "intersects": relation("intersects", intersects),
 
-		"name":      field(func(v s) interp.Value { return interp.Str(v.name()) }),
-		"namespace": field(s.namespace),
-		"concrete":  field(func(v s) interp.Value { return interp.Bool(v.node != nil) }),
-		"versions":  field(func(v s) interp.Value { return &versionList{v.constraints().Versions} }),
+		"name":      interp.Field(func(v s) interp.Value { return interp.Str(v.name()) }),
+		"namespace": interp.Field(s.namespace),
+		"concrete":  interp.Field(func(v s) interp.Value { return interp.Bool(v.node != nil) }),
+		"versions":  interp.Field(func(v s) interp.Value { return &versionList{v.constraints().Versions} }),
 		"version":   interp.Getter(func(_ *interp.Interp, v s) (interp.Value, error) { return v.version() }),
 		"package":   interp.Getter(func(_ *interp.Interp, v s) (interp.Value, error) { return v.instance() }),
 		"compiler":  interp.Getter(func(_ *interp.Interp, v s) (interp.Value, error) { return v.compiler() }),
 
-		"architecture": field(s.arch),
-		"platform":     field(func(v s) interp.Value { return strOrNone(v.constraints().Arch.Platform) }),
-		"os":           field(func(v s) interp.Value { return strOrNone(v.constraints().Arch.OS) }),
-		"target":       field(func(v s) interp.Value { return targetNamed(v.constraints().Arch.Target) }),
+		"architecture": interp.Field(s.arch),
+		"platform":     interp.Field(func(v s) interp.Value { return strOrNone(v.constraints().Arch.Platform) }),
+		"os":           interp.Field(func(v s) interp.Value { return strOrNone(v.constraints().Arch.OS) }),
+		"target":       interp.Field(func(v s) interp.Value { return targetNamed(v.constraints().Arch.Target) }),
 
-		"external":         field(func(v s) interp.Value { return interp.Bool(v.node != nil && v.node.External != nil) }),
-		"external_path":    field(func(v s) interp.Value { return strOrNone(v.external().Prefix) }),
-		"external_modules": field(func(v s) interp.Value { return interp.StrList(v.external().Modules) }),
-		"is_develop": field(func(v s) interp.Value {
+		"external":         interp.Field(func(v s) interp.Value { return interp.Bool(v.node != nil && v.node.External != nil) }),
+		"external_path":    interp.Field(func(v s) interp.Value { return strOrNone(v.external().Prefix) }),
+		"external_modules": interp.Field(func(v s) interp.Value { return interp.StrList(v.external().Modules) }),
+		"is_develop": interp.Field(func(v s) interp.Value {
 			_, ok := v.constraints().Variants.Get("dev_path")
 			return interp.Bool(ok)
 		}),
@@ -364,7 +364,7 @@ func (s *specValue) namespace() interp.Value {
 
 func newSpec(in *interp.Interp, args interp.Args) (interp.Value, error) {
 	var arg interp.Value
-	if err := in.Unpack("Spec", args, "spec_like?", &arg); err != nil || isNone(arg) {
+	if err := in.Unpack("Spec", args, "spec_like?", &arg); err != nil || interp.IsNone(arg) {
 		return of(in).abstract(nil), err
 	}
 	if s, ok := arg.(*specValue); ok {

@@ -34,7 +34,7 @@ func (v *variantValue) values() interp.Tuple {
 	if v.Kind == spec.Bool {
 		return interp.Tuple{interp.Bool(v.Enabled())}
 	}
-	return strTuple(v.Values)
+	return interp.StrTuple(v.Values...)
 }
 
 func (v *variantValue) Contains(in *interp.Interp, item interp.Value) (bool, error) {

@@ -60,7 +60,7 @@ func (c *declarations) variantTable(interp.Value) (interp.Value, error) {
 }
 
 func (v *variantDef) describe() interp.Value {
-	return record(variantDefType, interp.Members{
+	return interp.NewRecord(variantDefType, interp.Members{
 		"name": interp.Str(v.Name), "default": v.defaultValue, "description": interp.Str(v.Description),
 		"values": v.values, "multi": interp.Bool(v.Kind == spec.Multi), "sticky": interp.Bool(v.Sticky),
 	})
@@ -74,8 +74,8 @@ func (c *declarations) dependencyTable(interp.Value) (interp.Value, error) {
 		if c.Dialect == spec.Legacy {
 			outer, inner = inner, outer
 		}
-		row(in, row(in, dict, outer, interp.NewDict()), inner, record(dependencyType, interp.Members{
-			"name": interp.Str(d.Spec.Name), "spec": c.api.abstract(d.Spec), "type": strTuple(d.Types.Names()),
+		row(in, row(in, dict, outer, interp.NewDict()), inner, interp.NewRecord(dependencyType, interp.Members{
+			"name": interp.Str(d.Spec.Name), "spec": c.api.abstract(d.Spec), "type": interp.StrTuple(d.Types.Names()...),
 		}))
 	}
 	return dict, nil
@@ -129,11 +129,8 @@ func (c *declarations) resourceStages(pkg interp.Value) (map[string]interp.Value
 }
 
 func describeResource(r recipe.Resource, stage interp.Value) interp.Value {
-	if stage == nil {
-		stage = interp.None
-	}
-	return record(resourceType, interp.Members{
+	return interp.NewRecord(resourceType, interp.Members{
 		"name": interp.Str(r.Name), "destination": interp.Str(r.Destination),
-		"fetcher": record(fetcherType, interp.Members{"url": interp.Str(r.Source.URL()), "stage": stage}),
+		"fetcher": interp.NewRecord(fetcherType, interp.Members{"url": interp.Str(r.Source.URL()), "stage": interp.OrNone(stage)}),
 	})
 }

@@ -82,15 +82,15 @@ func (m microarchitecture) Compare(_ *interp.Interp, op syntax.Op, other interp.
 func microarchitectureMembers() interp.Members {
 	type m = microarchitecture
 	return interp.Members{
-		"name":       field(func(t m) interp.Value { return interp.Str(t.Name) }),
-		"vendor":     field(func(t m) interp.Value { return interp.Str(t.Vendor) }),
-		"generation": field(func(t m) interp.Value { return interp.Int(t.Generation) }),
-		"family":     field(func(t m) interp.Value { return m{t.Family()} }),
-		"generic":    field(func(t m) interp.Value { return m{t.Generic()} }),
-		"parents":    field(func(t m) interp.Value { return targetList(t.Parents) }),
-		"ancestors":  field(func(t m) interp.Value { return targetList(t.Ancestors()) }),
+		"name":       interp.Field(func(t m) interp.Value { return interp.Str(t.Name) }),
+		"vendor":     interp.Field(func(t m) interp.Value { return interp.Str(t.Vendor) }),
+		"generation": interp.Field(func(t m) interp.Value { return interp.Int(t.Generation) }),
+		"family":     interp.Field(func(t m) interp.Value { return m{t.Family()} }),
+		"generic":    interp.Field(func(t m) interp.Value { return m{t.Generic()} }),
+		"parents":    interp.Field(func(t m) interp.Value { return targetList(t.Parents) }),
+		"ancestors":  interp.Field(func(t m) interp.Value { return targetList(t.Ancestors()) }),
 		"features": interp.Getter(func(in *interp.Interp, t m) (interp.Value, error) {
-			return in.NewSet(strTuple(t.Features)...)
+			return in.NewSet(interp.StrTuple(t.Features...)...)
 		}),
 		"optimization_flags": interp.Method(optimizationFlags),
 	}

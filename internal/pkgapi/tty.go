@@ -9,14 +9,8 @@ import (
 
 // message joins the arguments of a tty function: a headline and indented details.
 func message(in *interp.Interp, args interp.Args) (string, error) {
-	lines := make([]string, len(args.Pos))
-	for i, arg := range args.Pos {
-		var err error
-		if lines[i], err = in.ToStr(arg); err != nil {
-			return "", err
-		}
-	}
-	return strings.Join(lines, "\n  "), nil
+	lines, err := in.ToStrs(args.Pos)
+	return strings.Join(lines, "\n  "), err
 }
 
 func (a *API) printer(label string) interp.Func {

@@ -12,9 +12,7 @@ import (
 	"rcache/internal/python/syntax"
 )
 
-func isNone(v interp.Value) bool { return v == nil || interp.Is(v, interp.None) }
-
-func isFalse(v interp.Value) bool { return v != nil && interp.Is(v, interp.False) }
+func isFalse(v interp.Value) bool { return v == interp.False }
 
 func strOrNone(s string) interp.Value {
 	if s == "" {
@@ -23,11 +21,9 @@ func strOrNone(s string) interp.Value {
 	return interp.Str(s)
 }
 
-func strTuple(strs []string) interp.Tuple { return interp.StrList(strs).Items }
-
 // text is str(v), but "" for None or nil.
 func text(in *interp.Interp, v interp.Value) (string, error) {
-	if isNone(v) {
+	if interp.IsNone(v) {
 		return "", nil
 	}
 	return in.ToStr(v)
@@ -35,18 +31,13 @@ func text(in *interp.Interp, v interp.Value) (string, error) {
 
 // oneOrMany reads a str, or an iterable of them. None and False give nothing.
 func oneOrMany(in *interp.Interp, v interp.Value) ([]string, error) {
-	if isNone(v) || isFalse(v) {
+	if interp.IsNone(v) || isFalse(v) {
 		return nil, nil
 	}
 	if s, ok := interp.AsStr(v); ok {
 		return []string{s}, nil
 	}
 	return in.Strings(v)
-}
-
-// field declares a read-only property that cannot fail.
-func field[T interp.Value](get func(T) interp.Value) interp.Value {
-	return interp.Getter(func(_ *interp.Interp, self T) (interp.Value, error) { return get(self), nil })
 }
 
 // query declares a method with no arguments that cannot fail.
@@ -71,15 +62,6 @@ func equality(op syntax.Op, equal bool) interp.Value {
 		return interp.NotImplemented
 	}
 	return interp.Bool(equal == (op == syntax.Eq))
-}
-
-// record returns a plain object with the given attributes.
-func record(cls *interp.Class, attrs interp.Members) *interp.Instance {
-	r := interp.NewInstance(cls, nil)
-	for name, v := range attrs {
-		r.Attrs.SetStr(name, v)
-	}
-	return r
 }
 
 // fromData converts decoded JSON or YAML.

@@ -49,7 +49,7 @@ func (a *API) variant(d *directive, args interp.Args) error {
 	}
 	d.apply = func(c *declarations) error {
 		def := v.Variant
-		if !isNone(validator) {
+		if !interp.IsNone(validator) {
 			def.Validate = a.validator(validator, c.Name, v.Name)
 		}
 		c.Variants = append(c.Variants, def)
@@ -64,7 +64,7 @@ func (a *API) buildSystem(d *directive, args interp.Args) error {
 		return interp.TypeError.Errorf("build_system() needs at least one value")
 	}
 	choice := args.Keyword("default")
-	if isNone(choice) {
+	if interp.IsNone(choice) {
 		choice = flatten(args.Pos)[0].value
 	}
 	variant := interp.Args{Pos: []interp.Value{
@@ -89,13 +89,13 @@ func (a *API) setValues(v *variantDef, values interp.Value, multi bool) error {
 	if multi {
 		v.Kind = spec.Multi
 	}
-	if isNone(values) && v.defaultValue != nil {
+	if interp.IsNone(values) && v.defaultValue != nil {
 		if _, ok := asBool(v.defaultValue); ok {
 			values = interp.Tuple{interp.True, interp.False}
 		}
 	}
 	switch s, _ := interp.AsStr(values); {
-	case isNone(values) || s == "*":
+	case interp.IsNone(values) || s == "*":
 		v.Accepts = func(string) bool { return true }
 		return nil
 	case interp.IsCallable(values):
@@ -144,7 +144,7 @@ func (a *API) allow(v *variantDef, choices []choice) error {
 }
 
 func (a *API) setDefault(v *variantDef) error {
-	if isNone(v.defaultValue) {
+	if interp.IsNone(v.defaultValue) {
 		return errors.New("it needs a default")
 	}
 	if on, ok := asBool(v.defaultValue); ok && v.Kind == spec.Bool {
@@ -182,7 +182,7 @@ func (a *API) predicate(fn interp.Value) func(string) bool {
 func (a *API) validator(fn interp.Value, pkg, variant string) func([]string) error {
 	return func(values []string) error {
 		defer a.enter()()
-		_, err := a.in.Call(fn, interp.Str(pkg), interp.Str(variant), strTuple(values))
+		_, err := a.in.Call(fn, interp.Str(pkg), interp.Str(variant), interp.StrTuple(values...))
 		return err
 	}
 }

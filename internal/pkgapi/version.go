@@ -209,11 +209,11 @@ func versionMembers() interp.Members {
 			return newVersion(replacer.Replace(v.String()))
 		})
 	}
-	members["string"] = field(func(v version) interp.Value { return interp.Str(v.String()) })
-	members["ref_version"] = field(func(v version) interp.Value { return version{v.Base()} })
+	members["string"] = interp.Field(func(v version) interp.Value { return interp.Str(v.String()) })
+	members["ref_version"] = interp.Field(func(v version) interp.Value { return version{v.Base()} })
 	members["isdevelop"] = query(func(v version) interp.Value { return interp.Bool(v.IsDevelop()) })
 	members["is_prerelease"] = query(func(v version) interp.Value { return interp.Bool(v.IsPrerelease()) })
-	members["dotted_numeric_string"] = field(version.numeric)
+	members["dotted_numeric_string"] = interp.Field(version.numeric)
 	members["version"] = interp.Getter(func(in *interp.Interp, v version) (interp.Value, error) {
 		if of(in).dialect() == spec.Legacy {
 			return v.components(), nil
@@ -253,12 +253,9 @@ func newVersions(in *interp.Interp, args interp.Args) (interp.Value, error) {
 	if !isList {
 		items = []interp.Value{arg}
 	}
-	texts := make([]string, len(items))
-	for i, item := range items {
-		var err error
-		if texts[i], err = in.ToStr(item); err != nil {
-			return nil, err
-		}
+	texts, err := in.ToStrs(items)
+	if err != nil {
+		return nil, err
 	}
 	list, err := spec.ParseVersions(strings.ReplaceAll(strings.Join(texts, ","), " ", ""))
 	if err != nil {
@@ -313,7 +310,7 @@ func (l *versionList) GetItem(in *interp.Interp, key interp.Value) (interp.Value
 
 func versionListMembers() interp.Members {
 	members := setMembers()
-	members["concrete"] = field(func(l *versionList) interp.Value {
+	members["concrete"] = interp.Field(func(l *versionList) interp.Value {
 		if v, ok := l.Concrete(); ok {
 			return version{v}
 		}

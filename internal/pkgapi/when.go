@@ -14,7 +14,7 @@ type condition struct {
 }
 
 func (a *API) toCondition(v interp.Value) (condition, error) {
-	if isNone(v) {
+	if interp.IsNone(v) {
 		return condition{}, nil
 	}
 	if b, ok := v.(interp.Bool); ok {

@@ -69,19 +69,8 @@ func (p place) delete(in *Interp, f *frame) error {
 	return nil
 }
 
-// nestedTargets returns the parts of a tuple or list of targets.
-func nestedTargets(target syntax.Expr) ([]syntax.Expr, bool) {
-	switch t := target.(type) {
-	case *syntax.Tuple:
-		return t.Elts, true
-	case *syntax.List:
-		return t.Elts, true
-	}
-	return nil, false
-}
-
 func (in *Interp) assign(f *frame, target syntax.Expr, v Value) error {
-	if targets, ok := nestedTargets(target); ok {
+	if targets, ok := syntax.Elements(target); ok {
 		f.pos = target.Start()
 		return in.assignEach(f, targets, v)
 	}
@@ -171,7 +160,7 @@ func (in *Interp) execAugAssign(f *frame, s *syntax.AugAssign) error {
 
 func (in *Interp) execDelete(f *frame, targets []syntax.Expr) error {
 	for _, target := range targets {
-		if nested, ok := nestedTargets(target); ok {
+		if nested, ok := syntax.Elements(target); ok {
 			if err := in.execDelete(f, nested); err != nil {
 				return err
 			}

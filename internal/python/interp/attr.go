@@ -107,19 +107,12 @@ func (in *Interp) Bind(attr, obj Value, owner *Class) (Value, error) {
 		return d.Get(in, obj, owner)
 	}
 	if m := special(attr, "__get__"); m != nil {
-		return in.callSpecial(m, attr, orNone(obj), owner)
+		return in.callSpecial(m, attr, OrNone(obj), owner)
 	}
 	if d, ok := Unwrap(attr).(Descriptor); ok {
 		return d.Get(in, obj, owner)
 	}
 	return attr, nil
-}
-
-func orNone(v Value) Value {
-	if v == nil {
-		return None
-	}
-	return v
 }
 
 // SetAttr implements v.name = x.

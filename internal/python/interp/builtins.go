@@ -480,7 +480,7 @@ func builtinImport(in *Interp, a Args) (Value, error) {
 	if err != nil || fromList {
 		return m, err
 	}
-	return in.Import(boundName(syntax.Alias{Name: name}))
+	return in.Import(syntax.Alias{Name: name}.Bound())
 }
 
 // evaluator makes eval or exec.

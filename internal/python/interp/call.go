@@ -66,7 +66,7 @@ func (in *Interp) CallArgs(fn Value, a Args) (v Value, err error) {
 	if in.leave(); err != nil {
 		return nil, err
 	}
-	return orNone(v), nil
+	return OrNone(v), nil
 }
 
 // callFromGo makes the outermost call, for which no frame would catch a panic.

@@ -55,6 +55,15 @@ type Instance struct {
 // NewInstance makes an instance without running __init__. The base may be nil.
 func NewInstance(cls *Class, base Value) *Instance { return &Instance{Class: cls, Base: base} }
 
+// NewRecord makes an instance that only holds attributes.
+func NewRecord(cls *Class, attrs Members) *Instance {
+	record := NewInstance(cls, nil)
+	for name, v := range attrs {
+		record.Attrs.SetStr(name, v)
+	}
+	return record
+}
+
 // Type implements Value.
 func (i *Instance) Type() *Class { return i.Class }
 

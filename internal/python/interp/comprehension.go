@@ -23,9 +23,7 @@ func (in *Interp) evalComprehension(f *frame, e *syntax.Comp) (Value, error) {
 	f.pos = e.Pos
 	inner := f.child(comprehensionNames[e.Kind], e.Pos)
 	inner.scope = &scope{isComprehension: true}
-	for _, clause := range e.Clauses {
-		inner.scope.bindTargets(clause.Target)
-	}
+	inner.scope.bind(syntax.Binds(e)...)
 	inner.vars = make([]Value, len(inner.scope.locals))
 	c := &comprehension{node: e, frame: inner, loops: []Iterator{outermost}}
 

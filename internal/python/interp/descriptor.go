@@ -100,7 +100,7 @@ func propertyMembers() Members {
 		}),
 	}
 	for i, names := range [...][2]string{{"fget", "getter"}, {"fset", "setter"}, {"fdel", "deleter"}} {
-		m[names[0]] = field(func(p *Property) Value { return orNone(*p.parts()[i]) })
+		m[names[0]] = Field(func(p *Property) Value { return OrNone(*p.parts()[i]) })
 		m[names[1]] = unary(func(_ *Interp, p *Property, fn Value) (Value, error) {
 			changed := *p
 			*changed.parts()[i] = fn
@@ -154,8 +154,8 @@ func methodMembers() Members {
 			m := &BoundMethod{}
 			return m, in.Unpack("method", a, "function", &m.Func, "instance", &m.Self)
 		}),
-		"__self__": field(func(m *BoundMethod) Value { return m.Self }),
-		"__func__": field(func(m *BoundMethod) Value { return m.Func }),
+		"__self__": Field(func(m *BoundMethod) Value { return m.Self }),
+		"__func__": Field(func(m *BoundMethod) Value { return m.Func }),
 	}
 }
 
@@ -178,7 +178,7 @@ func wrapperMembers[T Value](wrap func(fn Value) T, unwrap func(T) Value) Member
 			fn, err := oneArg("decorator", a)
 			return wrap(fn), err
 		}),
-		"__func__": field(unwrap),
+		"__func__": Field(unwrap),
 		"__name__": Getter(func(in *Interp, m T) (Value, error) { return in.GetAttr(unwrap(m), "__name__") }),
 	}
 }

@@ -133,7 +133,7 @@ func exceptionMembers() Members {
 			}),
 		"__cause__":            link(func(e *Exception) **Exception { return &e.cause }),
 		"__context__":          link(func(e *Exception) **Exception { return &e.context }),
-		"__suppress_context__": field(func(e *Exception) Value { return Bool(e.suppressContext) }),
+		"__suppress_context__": Field(func(e *Exception) Value { return Bool(e.suppressContext) }),
 		"__traceback__":        None,
 		"with_traceback":       unary(func(_ *Interp, e *Exception, _ Value) (Value, error) { return e, nil }),
 	}

@@ -182,7 +182,7 @@ func (in *Interp) execWith(f *frame, s *syntax.With, items []syntax.WithItem) (f
 		return flowNext, err
 	}
 	if target := items[0].Target; target != nil {
-		err = in.assign(f, target, orNone(entered))
+		err = in.assign(f, target, OrNone(entered))
 	}
 	fl := flowNext
 	if err == nil {

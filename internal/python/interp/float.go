@@ -14,7 +14,7 @@ func init() {
 	FloatType.Define(func() Members {
 		return withSlots(Float(0), Members{
 			"__new__": Constructor(newFloat),
-			"real":    field(func(f Float) Value { return f }),
+			"real":    Field(func(f Float) Value { return f }),
 			"imag":    Float(0),
 			"is_integer": nullary(func(_ *Interp, f Float) (Value, error) {
 				return Bool(math.Mod(float64(f), 1) == 0), nil

@@ -243,23 +243,10 @@ func (s *scope) declares(name string) bool {
 	return slices.Contains(s.globals, name) || slices.Contains(s.nonlocals, name)
 }
 
-func (s *scope) bind(name string) {
-	if name != "" && !slices.Contains(s.locals, name) {
-		s.locals = append(s.locals, name)
-	}
-}
-
-func (s *scope) bindTargets(targets ...syntax.Expr) {
-	for _, target := range targets {
-		switch t := target.(type) {
-		case *syntax.Name:
-			s.bind(t.ID)
-		case *syntax.Starred:
-			s.bindTargets(t.Value)
-		case *syntax.Tuple:
-			s.bindTargets(t.Elts...)
-		case *syntax.List:
-			s.bindTargets(t.Elts...)
+func (s *scope) bind(names ...string) {
+	for _, name := range names {
+		if !slices.Contains(s.locals, name) {
+			s.locals = append(s.locals, name)
 		}
 	}
 }
@@ -285,56 +272,16 @@ func analyse(fn *Function) *scope {
 // visit records what n binds, and reports whether n's parts share its scope.
 func (s *scope) visit(n syntax.Node) bool {
 	switch n := n.(type) {
-	case *syntax.FuncDef:
-		s.bind(n.Name)
+	case *syntax.FuncDef, *syntax.ClassDef, *syntax.Lambda:
+		s.bind(syntax.Binds(n)...)
 		return false
-	case *syntax.ClassDef:
-		s.bind(n.Name)
-		return false
-	case *syntax.Lambda:
-		return false
-	case *syntax.Assign:
-		s.bindTargets(n.Targets...)
-	case *syntax.Delete:
-		s.bindTargets(n.Targets...)
-	case *syntax.AugAssign:
-		s.bindTargets(n.Target)
-	case *syntax.AnnAssign:
-		s.bindTargets(n.Target)
-	case *syntax.For:
-		s.bindTargets(n.Target)
-	case *syntax.NamedExpr:
-		s.bindTargets(n.Target)
-	case *syntax.With:
-		for _, item := range n.Items {
-			s.bindTargets(item.Target)
-		}
-	case *syntax.Try:
-		for _, h := range n.Handlers {
-			s.bind(h.Name)
-		}
-	case *syntax.Import:
-		s.bindAliases(n.Names)
-	case *syntax.ImportFrom:
-		s.bindAliases(n.Names)
+	case *syntax.Comp: // Its variables are its own, but for those of ":=".
 	case *syntax.Global:
 		s.globals = append(s.globals, n.Names...)
 	case *syntax.Nonlocal:
 		s.nonlocals = append(s.nonlocals, n.Names...)
+	default:
+		s.bind(syntax.Binds(n)...)
 	}
 	return true
-}
-
-func (s *scope) bindAliases(aliases []syntax.Alias) {
-	for _, alias := range aliases {
-		s.bind(boundName(alias))
-	}
-}
-
-func boundName(alias syntax.Alias) string {
-	if alias.AsName != "" {
-		return alias.AsName
-	}
-	first, _, _ := strings.Cut(alias.Name, ".")
-	return first
 }

@@ -223,7 +223,7 @@ func functionMembers() Members {
 				return nil
 			}),
 		"__globals__": Getter(func(in *Interp, fn *Function) (Value, error) { return fn.Module.dict(in) }),
-		"__defaults__": field(func(fn *Function) Value {
+		"__defaults__": Field(func(fn *Function) Value {
 			if defaults := fn.positionalDefaults(); len(defaults) > 0 {
 				return defaults
 			}

@@ -34,6 +34,15 @@ func (in *Interp) Import(name string) (*Module, error) {
 	return m, err
 }
 
+// ImportAttr returns an attribute of a module.
+func (in *Interp) ImportAttr(module, name string) (Value, error) {
+	m, err := in.Import(module)
+	if err != nil {
+		return nil, err
+	}
+	return in.GetAttr(m, name)
+}
+
 // findModule is Import, but returns nil, nil if the last part of the name is not found.
 func (in *Interp) findModule(name string) (*Module, error) {
 	if m, ok := in.Modules.GetStr(name).(*Module); ok {
@@ -139,12 +148,12 @@ func (in *Interp) execImport(f *frame, s *syntax.Import) error {
 	for _, alias := range s.Names {
 		m, err := in.Import(alias.Name)
 		if err == nil && alias.AsName == "" {
-			m, err = in.Import(boundName(alias))
+			m, err = in.Import(alias.Bound())
 		}
 		if err != nil {
 			return err
 		}
-		f.store(boundName(alias), m)
+		f.store(alias.Bound(), m)
 	}
 	return nil
 }
@@ -169,7 +178,7 @@ func (in *Interp) execImportFrom(f *frame, s *syntax.ImportFrom) error {
 		if err != nil {
 			return err
 		}
-		f.store(boundName(alias), v)
+		f.store(alias.Bound(), v)
 	}
 	return nil
 }

@@ -214,3 +214,19 @@ func (in *Interp) Strings(v Value) ([]string, error) {
 	}
 	return strs, in.Step(len(strs))
 }
+
+// ToStrs applies ToStr to each value.
+func (in *Interp) ToStrs(values []Value) ([]string, error) { return convertAll(values, in.ToStr) }
+
+// FSPaths applies FSPath to each value.
+func (in *Interp) FSPaths(values []Value) ([]string, error) { return convertAll(values, in.FSPath) }
+
+func convertAll(values []Value, convert func(Value) (string, error)) (_ []string, err error) {
+	texts := make([]string, len(values))
+	for i, v := range values {
+		if texts[i], err = convert(v); err != nil {
+			return nil, err
+		}
+	}
+	return texts, nil
+}

@@ -190,7 +190,7 @@ func (m *nativeMethod) invoke(in *Interp, self Value, a Args) (Value, error) {
 	}
 	v, err := m.fn(in, self, a)
 	in.leave()
-	return orNone(v), err
+	return OrNone(v), err
 }
 
 // nullary declares a method without arguments.
@@ -207,14 +207,14 @@ func unary[T Value](fn func(in *Interp, self T, arg Value) (Value, error)) Value
 	return m
 }
 
-// field declares a read-only property that cannot fail.
-func field[T Value](get func(self T) Value) Value {
+// Field declares a read-only property that cannot fail.
+func Field[T Value](get func(self T) Value) Value {
 	return Getter(func(_ *Interp, self T) (Value, error) { return get(self), nil })
 }
 
 func init() {
 	BuiltinType.Define(func() Members {
-		name := field(func(fn Value) Value { return Str(callableName(fn)) })
+		name := Field(func(fn Value) Value { return Str(callableName(fn)) })
 		return Members{"__name__": name, "__qualname__": name, "__doc__": None}
 	})
 }

@@ -64,10 +64,10 @@ func typeMembers() Members {
 		"__qualname__": className((*Class).qualifiedName, func(c *Class, s string) { c.qualname = s }),
 		"__module__":   className((*Class).moduleName, func(c *Class, s string) { c.Attrs.SetStr("__module__", Str(s)) }),
 		"__doc__":      None,
-		"__bases__":    field(func(c *Class) Value { return classTuple(c.Bases) }),
-		"__mro__":      field(func(c *Class) Value { return classTuple(c.MRO) }),
-		"__dict__":     field(func(c *Class) Value { return c.namespace() }),
-		"__base__": field(func(c *Class) Value {
+		"__bases__":    Field(func(c *Class) Value { return classTuple(c.Bases) }),
+		"__mro__":      Field(func(c *Class) Value { return classTuple(c.MRO) }),
+		"__dict__":     Field(func(c *Class) Value { return c.namespace() }),
+		"__base__": Field(func(c *Class) Value {
 			if len(c.Bases) == 0 {
 				return None
 			}

@@ -158,7 +158,7 @@ func (in *Interp) nativeGetItem(v, key Value) (Value, error) {
 		return nil, KeyError.New(key)
 	case ItemGetter:
 		item, err := native.GetItem(in, key)
-		return orNone(item), err
+		return OrNone(item), err
 	case *Class:
 		return in.classItem(native, key)
 	}

@@ -118,9 +118,9 @@ func (r rangeValue) Repr(*Interp) (string, error) {
 func rangeMembers() Members {
 	return Members{
 		"__new__": Constructor(newRange),
-		"start":   field(func(r rangeValue) Value { return Int(r.start) }),
-		"stop":    field(func(r rangeValue) Value { return Int(r.stop) }),
-		"step":    field(func(r rangeValue) Value { return Int(r.step) }),
+		"start":   Field(func(r rangeValue) Value { return Int(r.start) }),
+		"stop":    Field(func(r rangeValue) Value { return Int(r.stop) }),
+		"step":    Field(func(r rangeValue) Value { return Int(r.step) }),
 		"index":   Method(sequenceIndex),
 		"count":   unary(sequenceCount),
 	}

@@ -237,6 +237,20 @@ func StrList(strs []string) *List {
 	return &List{Items: items}
 }
 
+// StrTuple returns a tuple of strings.
+func StrTuple(strs ...string) Tuple { return StrList(strs).Items }
+
+// IsNone reports whether v is None or nil, as an optional argument is when it is absent.
+func IsNone(v Value) bool { return v == nil || v == None }
+
+// OrNone returns None for nil.
+func OrNone(v Value) Value {
+	if v == nil {
+		return None
+	}
+	return v
+}
+
 // Unwrap returns the native value inside an instance of a subclass of a native
 // type, such as the Str inside a subclass of str, and otherwise v itself.
 func Unwrap(v Value) Value {

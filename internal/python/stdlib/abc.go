@@ -42,7 +42,7 @@ func derivesFrom(bases ...*py.Class) func(*py.Class) bool {
 
 func hasMembers(names ...string) func(*py.Class) bool {
 	return func(cls *py.Class) bool {
-		return !slices.ContainsFunc(names, func(name string) bool { return isNone(cls.Lookup(name)) })
+		return !slices.ContainsFunc(names, func(name string) bool { return py.IsNone(cls.Lookup(name)) })
 	}
 }
 

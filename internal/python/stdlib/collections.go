@@ -33,7 +33,7 @@ func defaultDictMembers() py.Members {
 		},
 		"__missing__": unaryMethod("key", func(d *py.Instance, c call, key py.Value) (py.Value, error) {
 			factory := d.Attrs.GetStr("default_factory")
-			if isNone(factory) {
+			if py.IsNone(factory) {
 				return nil, py.KeyError.New(key)
 			}
 			v, err := c.in.Call(factory)
@@ -48,7 +48,7 @@ func defaultDictMembers() py.Members {
 
 func counterMembers() py.Members {
 	update := unaryMethod("iterable?", func(counts *py.Instance, c call, items py.Value) (py.Value, error) {
-		if isNone(items) {
+		if py.IsNone(items) {
 			return nil, nil
 		}
 		return nil, c.in.Iterate(items, func(key py.Value) error {
@@ -113,7 +113,7 @@ func namedTuple(c call) (_ py.Value, err error) {
 
 func (s tupleShape) members() py.Members {
 	return merge(itemGetters(s.fields), py.Members{
-		"_fields": strTuple(s.fields...),
+		"_fields": py.StrTuple(s.fields...),
 		"__new__": constructor(s.name, s.build),
 	}, methods[*py.Instance]{
 		"_asdict": func(t *py.Instance, c call) (py.Value, error) { return toDict(c.in, py.Args{Kw: s.pairs(t)}) },

@@ -26,7 +26,7 @@ func (m *manager) Exit(in *py.Interp, exc *py.Exception) (bool, error) { return 
 // yielding returns a manager that gives v, and calls leave at the end.
 func yielding(v py.Value, leave func(*py.Interp) error) *manager {
 	return &manager{
-		enter: func(*py.Interp) (py.Value, error) { return orNone(v), nil },
+		enter: func(*py.Interp) (py.Value, error) { return py.OrNone(v), nil },
 		exit:  func(in *py.Interp, _ *py.Exception) (bool, error) { return false, leave(in) },
 	}
 }

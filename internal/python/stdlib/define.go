@@ -89,7 +89,7 @@ type getters[T py.Value] map[string]func(self T) py.Value
 func (gs getters[T]) members() py.Members {
 	members := make(py.Members, len(gs))
 	for name, get := range gs {
-		members[name] = py.Getter(func(_ *py.Interp, self T) (py.Value, error) { return get(self), nil })
+		members[name] = py.Field(get)
 	}
 	return members
 }
@@ -147,26 +147,6 @@ func effectful(f function) function {
 }
 
 func str(s string, err error) (py.Value, error) { return py.Str(s), err }
-
-func strTuple(strs ...string) py.Tuple { return py.StrList(strs).Items }
-
-func isNone(v py.Value) bool { return v == nil || v == py.Value(py.None) }
-
-func orNone(v py.Value) py.Value {
-	if v == nil {
-		return py.None
-	}
-	return v
-}
-
-// record makes an instance with the given attributes.
-func record(cls *py.Class, base py.Value, attrs py.Members) *py.Instance {
-	inst := py.NewInstance(cls, base)
-	for name, v := range attrs {
-		inst.Attrs.SetStr(name, v)
-	}
-	return inst
-}
 
 // namedItems declares a native tuple whose items have names.
 func namedItems(class string, names ...string) *py.Class {

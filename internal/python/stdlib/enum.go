@@ -19,7 +19,7 @@ var enumBase = py.NewType("enum.Member").Define(func() py.Members {
 	return methods[*py.Instance]{
 		"__str__": func(m *py.Instance, _ call) (py.Value, error) { return py.Str(title(m)), nil },
 		"__repr__": func(m *py.Instance, c call) (py.Value, error) {
-			value, err := c.in.Repr(orNone(m.Attrs.GetStr("value")))
+			value, err := c.in.Repr(py.OrNone(m.Attrs.GetStr("value")))
 			return py.Str("<" + title(m) + ": " + value + ">"), err
 		},
 		"__copy__":     same,
@@ -91,7 +91,7 @@ func makeMembers(in *py.Interp, cls *py.Class) error {
 		last, _ = py.AsInt(value)
 		member, err := e.byValue.Get(in, value)
 		if err == nil && member == nil {
-			inst := record(cls, nil, py.Members{"name": key, "value": value})
+			inst := py.NewRecord(cls, py.Members{"name": key, "value": value})
 			if slices.Contains(cls.MRO, value.Type()) {
 				inst.Base = value // as in class Color(str, Enum)
 			}

@@ -20,7 +20,7 @@ var wrapperType = py.NewType("functools.wrapper").Define(func() py.Members {
 			return nil, py.TypeError.Errorf("the wrapper holds no function")
 		},
 		"__get__": func(w *py.Instance, c call) (py.Value, error) {
-			if len(c.Pos) == 0 || isNone(c.Pos[0]) {
+			if len(c.Pos) == 0 || py.IsNone(c.Pos[0]) {
 				return w, nil
 			}
 			return &py.BoundMethod{Self: c.Pos[0], Func: w}, nil

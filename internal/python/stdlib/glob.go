@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
 )
 
@@ -132,7 +133,7 @@ func (g globber) expand(pattern string, onlyDirs bool) (paths []string, err erro
 			}
 		case hasWildcard(name):
 			paths, err = g.list(paths, parent, name, onlyDirs, false)
-		case lexists(g.locate(joined)):
+		case disk.Exists(g.locate(joined)):
 			paths = append(paths, joined)
 		}
 		if err != nil {

@@ -40,7 +40,7 @@ func open(c call) (py.Value, error) {
 	f := newFile(raw, name, mode)
 	f.errors = errors
 	f.setEncoding(encoding)
-	if text, ok := py.AsStr(orNone(newline)); ok {
+	if text, ok := py.AsStr(py.OrNone(newline)); ok {
 		f.newline = &text
 	}
 	return f, nil
@@ -198,7 +198,7 @@ func memoryMembers(class *py.Class, mode string) py.Members {
 			content := &memory{}
 			f := newFile(content, py.None, mode)
 			f.class, f.newline = class, new("\n")
-			if isNone(initial) {
+			if py.IsNone(initial) {
 				return f, nil
 			}
 			s, err := textOf(f.binary, initial)

@@ -127,7 +127,7 @@ func product(c call) (py.Value, error) {
 
 func permutations(c call, pool []py.Value, length py.Value) (v py.Value, err error) {
 	n := len(pool)
-	if !isNone(length) {
+	if !py.IsNone(length) {
 		if n, err = c.in.Index(length); err != nil {
 			return nil, err
 		}
@@ -233,7 +233,7 @@ func groupBy(c call, items []py.Value, keyOf py.Value) (_ py.Value, err error) {
 	var groups [][]py.Value
 	for _, item := range items {
 		key, same := item, false
-		if !isNone(keyOf) {
+		if !py.IsNone(keyOf) {
 			key, err = c.in.Call(keyOf, item)
 		}
 		if err == nil && keys != nil {

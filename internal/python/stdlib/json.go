@@ -143,7 +143,7 @@ func (w *jsonWriter) value(v py.Value, depth int) error {
 		return w.object(d, depth)
 	}
 	text, err := w.scalar(v)
-	if err != nil && !isNone(w.convert) {
+	if err != nil && !py.IsNone(w.convert) {
 		if v, err = w.in.Call(w.convert, v); err == nil {
 			return w.value(v, depth+1)
 		}
@@ -162,7 +162,7 @@ func (w *jsonWriter) scalar(v py.Value) (string, error) {
 		text, err := w.in.Repr(v)
 		return strings.NewReplacer("inf", "Infinity", "nan", "NaN").Replace(text), err
 	}
-	if isNone(v) {
+	if py.IsNone(v) {
 		return "null", nil
 	}
 	return "", py.TypeError.Errorf("Object of type %s is not JSON serializable", py.TypeName(v))

@@ -11,7 +11,7 @@ func (m match) isBytes() bool { return pattern{m.Regexp}.isBytes() }
 func (m match) replacement(in *py.Interp, v py.Value) (string, error) {
 	if py.IsCallable(v) {
 		result, err := in.Call(v, m)
-		if err != nil || isNone(result) {
+		if err != nil || py.IsNone(result) {
 			return "", err
 		}
 		return textOf(m.isBytes(), result)

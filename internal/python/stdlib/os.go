@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
 )
 
@@ -158,10 +159,20 @@ func makeDirs(p string, mode int, parents, existOK bool) error {
 	return err
 }
 
+// Touch makes a file if there is none, and sets its times to the present.
+func Touch(p string, perm fs.FileMode) error {
+	if disk.Resolves(p) {
+		return stampNow(p)
+	}
+	return os.WriteFile(p, nil, perm)
+}
+
+// stampNow leaves the time to the kernel, whose clock stamps other files and lags the one that Go reads.
+func stampNow(p string) error { return pathError("utime", p, unix.Utimes(p, nil)) }
+
 func utime(c call, p py.Path, times []py.Value) (py.Value, error) {
 	if times == nil {
-		now := time.Now()
-		return nil, os.Chtimes(string(p), now, now)
+		return nil, stampNow(string(p))
 	}
 	var accessed, modified float64
 	if err := c.with(times...).unpack("atime", &accessed, "mtime", &modified); err != nil {
@@ -204,10 +215,12 @@ func statValue(info fs.FileInfo, err error) (py.Value, error) {
 		py.Int(st.Mode), py.Int(st.Ino), py.Int(st.Dev), py.Int(st.Nlink), py.Int(st.Uid), py.Int(st.Gid), py.Int(st.Size),
 		py.Int(accessed.Unix()), py.Int(info.ModTime().Unix()), py.Int(changed.Unix()),
 	}
-	return record(statResultType, items, py.Members{
+	result := py.NewRecord(statResultType, py.Members{
 		"st_atime": seconds(accessed), "st_mtime": seconds(info.ModTime()), "st_ctime": seconds(changed),
 		"st_atime_ns": py.Int(accessed.UnixNano()), "st_mtime_ns": py.Int(info.ModTime().UnixNano()),
-	}), nil
+	})
+	result.Base = items
+	return result, nil
 }
 
 func defineStat(m module) {

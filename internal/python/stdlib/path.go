@@ -11,6 +11,9 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
+	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
 	"rcache/internal/python/regex"
 )
@@ -25,7 +28,7 @@ func pathText(f func(string) string) function {
 }
 
 func pathPair(f func(string) (string, string)) function {
-	return pathFunction(func(p string) (py.Value, error) { return strTuple(f(p)), nil })
+	return pathFunction(func(p string) (py.Value, error) { return py.StrTuple(f(p)), nil })
 }
 
 func pathTest(f func(string) bool) function {
@@ -63,8 +66,8 @@ func definePath(m module) {
 		"abspath":      pathFunction(func(p string) (py.Value, error) { return str(absPath(p)) }),
 		"realpath":     pathFunction(func(p string) (py.Value, error) { return str(realPath(p)) }),
 		"isabs":        pathTest(path.IsAbs),
-		"exists":       pathTest(exists),
-		"lexists":      pathTest(lexists),
+		"exists":       pathTest(disk.Resolves),
+		"lexists":      pathTest(disk.Exists),
 		"isdir":        pathTest(IsDir),
 		"isfile":       pathTest(IsFile),
 		"islink":       pathTest(IsLink),
@@ -96,22 +99,12 @@ func JoinPath(parts ...string) (joined string) {
 	return joined
 }
 
-func fsPaths(in *py.Interp, values []py.Value) (paths []string, err error) {
-	paths = make([]string, len(values))
-	for i, v := range values {
-		if paths[i], err = in.FSPath(v); err != nil {
-			return nil, err
-		}
-	}
-	return paths, nil
-}
-
 func pathJoin(c call) (py.Value, error) {
 	var first py.Value
 	if err := c.unpack("a", &first, "*paths", nil); err != nil {
 		return nil, err
 	}
-	parts, err := fsPaths(c.in, c.Pos)
+	parts, err := c.in.FSPaths(c.Pos)
 	joined := JoinPath(parts...)
 	return py.Str(joined), cmp.Or(err, c.in.Alloc(len(joined), 1))
 }
@@ -196,18 +189,11 @@ func IsDir(p string) bool { return hasType(os.Stat, p, fs.ModeDir) }
 // IsFile is os.path.isfile.
 func IsFile(p string) bool { return hasType(os.Stat, p, 0) }
 
+// IsExecutable reports whether p leads to a file that can be run.
+func IsExecutable(p string) bool { return IsFile(p) && unix.Access(p, unix.X_OK) == nil }
+
 // IsLink is os.path.islink.
 func IsLink(p string) bool { return hasType(os.Lstat, p, fs.ModeSymlink) }
-
-func exists(p string) bool {
-	_, err := os.Stat(p)
-	return err == nil
-}
-
-func lexists(p string) bool {
-	_, err := os.Lstat(p)
-	return err == nil
-}
 
 func relPath(_ call, target, start py.Path) (py.Value, error) {
 	if target == "" {
@@ -246,7 +232,7 @@ func sharedPrefix[T comparable](lists [][]T) []T {
 }
 
 func commonPrefix(c call, values []py.Value) (py.Value, error) {
-	paths, err := fsPaths(c.in, values)
+	paths, err := c.in.FSPaths(values)
 	var lists [][]rune
 	for _, p := range paths {
 		lists = append(lists, []rune(p))
@@ -260,7 +246,7 @@ func components(p string) []string {
 }
 
 func commonPath(c call, values []py.Value) (py.Value, error) {
-	paths, err := fsPaths(c.in, values)
+	paths, err := c.in.FSPaths(values)
 	if err != nil || len(paths) == 0 {
 		return nil, cmp.Or(err, py.ValueError.Errorf("commonpath() arg is an empty sequence"))
 	}

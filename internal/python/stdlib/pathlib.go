@@ -8,8 +8,8 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
+	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
 	"rcache/internal/python/syntax"
 )
@@ -119,7 +119,7 @@ func (p pathObject) withName(name string) (py.Value, error) {
 }
 
 func (p pathObject) join(c call) (py.Value, error) {
-	parts, err := fsPaths(c.in, c.Pos)
+	parts, err := c.in.FSPaths(c.Pos)
 	return newPath(p.class, p.text, JoinPath(parts...)), err
 }
 
@@ -159,7 +159,7 @@ func purePathMembers() py.Members {
 		"suffixes": pathObject.suffixes,
 		"parent":   func(p pathObject) py.Value { return p.parent() },
 		"parents":  pathObject.parents,
-		"parts":    func(p pathObject) py.Value { return strTuple(p.parts()...) },
+		"parts":    func(p pathObject) py.Value { return py.StrTuple(p.parts()...) },
 		"root":     func(p pathObject) py.Value { return py.Str(rootOf(p.text)) },
 		"anchor":   func(p pathObject) py.Value { return py.Str(rootOf(p.text)) },
 		"drive":    func(pathObject) py.Value { return py.Str("") },
@@ -203,7 +203,7 @@ func pathOperations() functions {
 		return concretePath(string(dst), rename(string(src), string(dst)))
 	}))
 	return functions{
-		"exists":     pathTest(exists),
+		"exists":     pathTest(disk.Resolves),
 		"is_dir":     pathTest(IsDir),
 		"is_file":    pathTest(IsFile),
 		"is_symlink": pathTest(IsLink),
@@ -212,7 +212,7 @@ func pathOperations() functions {
 		"open":       open,
 		"rmdir":      pathEffect(rmdir),
 		"chmod":      osChmod,
-		"touch":      pathEffect(touch),
+		"touch":      pathEffect(func(p string) error { return Touch(p, 0o666) }),
 		"rename":     renamed,
 		"replace":    renamed,
 		"symlink_to": func(c call) (py.Value, error) {
@@ -236,13 +236,6 @@ func pathOperations() functions {
 			return nil, makeDirs(string(p), mode, parents, existOK)
 		},
 	}
-}
-
-func touch(p string) error {
-	if now := time.Now(); exists(p) {
-		return os.Chtimes(p, now, now)
-	}
-	return os.WriteFile(p, nil, 0o666)
 }
 
 // transfer makes a method that reads or writes a whole file. Its options are those of open.

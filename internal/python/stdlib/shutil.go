@@ -10,8 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
+	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
 )
 
@@ -23,7 +22,7 @@ var (
 func defineShutil(m module) {
 	m.classes(shutilError, sameFileError)
 	m.functions(functions{
-		"copyfile":        copier(copyContent, false),
+		"copyfile":        copier(CopyFile, false),
 		"copy":            copier(copyWithMode, true),
 		"copy2":           copier(copyWithStat, true),
 		"copymode":        pairEffect(copyMode),
@@ -64,20 +63,21 @@ func destination(src, dst string) string {
 }
 
 func copyWithMode(src, dst string) error {
-	if err := copyContent(src, dst); err != nil {
+	if err := CopyFile(src, dst); err != nil {
 		return err
 	}
 	return copyMode(src, dst)
 }
 
 func copyWithStat(src, dst string) error {
-	if err := copyContent(src, dst); err != nil {
+	if err := CopyFile(src, dst); err != nil {
 		return err
 	}
 	return copyStat(src, dst)
 }
 
-func copyContent(src, dst string) error {
+// CopyFile is shutil.copyfile: it copies the content alone.
+func CopyFile(src, dst string) error {
 	info, err := os.Stat(src)
 	target, _ := os.Stat(dst) // It need not exist.
 	switch {
@@ -179,7 +179,7 @@ func (t treeCopy) copyDir(src, dst string) error {
 // names lists dir without what is ignored.
 func (t treeCopy) names(dir string) ([]string, error) {
 	names, err := readNames(t.in, dir)
-	if err != nil || isNone(t.ignore) {
+	if err != nil || py.IsNone(t.ignore) {
 		return names, err
 	}
 	result, err := t.in.Call(t.ignore, py.Str(dir), py.StrList(names))
@@ -194,11 +194,11 @@ func (t treeCopy) copyEntry(src, dst string) error {
 	switch {
 	case t.symlinks && IsLink(src):
 		return copyLink(src, dst)
-	case t.skipDangling && !exists(src):
+	case t.skipDangling && !disk.Resolves(src):
 		return nil
 	case IsDir(src):
 		return t.copyDir(src, dst)
-	case isNone(t.copyFunction):
+	case py.IsNone(t.copyFunction):
 		return copyWithStat(src, dst)
 	}
 	_, err := t.in.Call(t.copyFunction, py.Str(src), py.Str(dst))
@@ -206,19 +206,19 @@ func (t treeCopy) copyEntry(src, dst string) error {
 }
 
 func ignorePatterns(c call) (py.Value, error) {
-	patterns, err := fsPaths(c.in, c.Pos)
+	patterns, err := c.in.FSPaths(c.Pos)
 	return builtin("ignore", binary("path", "names", func(c call, _ py.Value, names []string) (py.Value, error) {
 		names = slices.DeleteFunc(names, func(name string) bool {
 			return !slices.ContainsFunc(patterns, func(pattern string) bool { return Fnmatch(name, pattern) })
 		})
-		return c.in.NewSet(strTuple(names...)...)
+		return c.in.NewSet(py.StrTuple(names...)...)
 	})), err
 }
 
 func move(c call, source, dst py.Path) (py.Value, error) {
 	src := string(source)
 	to := destination(src, string(dst))
-	if to != string(dst) && exists(to) {
+	if to != string(dst) && disk.Resolves(to) {
 		return nil, shutilError.Errorf("Destination path '%s' already exists", to)
 	}
 	err := rename(src, to)
@@ -245,9 +245,9 @@ func removeTree(c call) (py.Value, error) {
 			return nil
 		}
 		exc, again := py.AsException(err), builtin("remove", pathEffect(step))
-		if !isNone(onException) {
+		if !py.IsNone(onException) {
 			_, err = c.in.Call(onException, again, py.Str(p), exc)
-		} else if !isNone(onError) {
+		} else if !py.IsNone(onError) {
 			_, err = c.in.Call(onError, again, py.Str(p), py.Tuple{exc.Class, exc, py.None})
 		}
 		return err
@@ -287,7 +287,7 @@ func Which(name string, dirs []string) string {
 		dirs = []string{""}
 	}
 	for _, dir := range dirs {
-		if p := JoinPath(dir, name); IsFile(p) && unix.Access(p, unix.X_OK) == nil {
+		if p := JoinPath(dir, name); IsExecutable(p) {
 			return p
 		}
 	}

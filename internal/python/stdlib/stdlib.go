@@ -103,6 +103,12 @@ func fallback(in *py.Interp, module, attr string) (py.Value, error) {
 // be imported and passed around, and any use of it is a fatal error.
 func Missing(name string) py.Value { return missing(name) }
 
+// Lacks returns the name for which v is the stand-in, if it came from [Missing].
+func Lacks(v py.Value) (name string, ok bool) {
+	m, ok := v.(missing)
+	return string(m), ok
+}
+
 type missing string
 
 var missingType = py.NewType("missing")

@@ -39,7 +39,7 @@ func defineSubprocess(m module) {
 		"run":          run,
 		"call":         runFor("returncode"),
 		"check_call":   runFor("returncode", py.KwArg{Name: "check", Value: py.True}),
-		"check_output": runFor("stdout", py.KwArg{Name: "check", Value: py.True}, py.KwArg{Name: "stdout", Value: toPipe}),
+		"check_output": checkOutput,
 	})
 }
 
@@ -101,7 +101,7 @@ func commandLine(in *py.Interp, args py.Value, shell bool) ([]string, error) {
 	if !isList {
 		items = []py.Value{args}
 	}
-	argv, err := fsPaths(in, items)
+	argv, err := in.FSPaths(items)
 	if err == nil && len(argv) == 0 {
 		err = py.IndexError.Errorf("the command is empty")
 	}
@@ -114,14 +114,14 @@ func commandLine(in *py.Interp, args py.Value, shell bool) ([]string, error) {
 // locate sets the child's environment, and finds the program on the PATH of that.
 func (p *process) locate(in *py.Interp, env py.Value) error {
 	search := os.Getenv("PATH")
-	if !isNone(env) {
+	if !py.IsNone(env) {
 		vars, err := toDict(in, py.Args{Pos: []py.Value{env}})
 		if err != nil {
 			return err
 		}
 		search, p.cmd.Env = "", []string{}
 		for name, value := range vars.All() {
-			pair, err := fsPaths(in, []py.Value{name, value})
+			pair, err := in.FSPaths([]py.Value{name, value})
 			if err != nil {
 				return err
 			}
@@ -143,7 +143,7 @@ func (p *process) connect(in *py.Interp, choices [3]py.Value) (err error) {
 	for i, choice := range choices {
 		ok := true
 		switch {
-		case isNone(choice):
+		case py.IsNone(choice):
 		case choice == py.Value(toPipe):
 			if ends[i], err = p.pipe(i); err != nil {
 				return err
@@ -180,17 +180,22 @@ func (p *process) pipe(i int) (*os.File, error) {
 	return theirs, nil
 }
 
-// status is the exit code, minus the signal that ended the process, or None while it runs.
+// status is None while the process runs.
 func (p *process) status() py.Value {
 	select {
 	case <-p.exited:
 	default:
 		return py.None
 	}
-	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return py.Int(-status.Signal())
+	return py.Int(ExitStatus(p.cmd.ProcessState))
+}
+
+// ExitStatus is a returncode: the exit code, or minus the signal that ended the process.
+func ExitStatus(state *os.ProcessState) int {
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return -int(status.Signal())
 	}
-	return py.Int(p.cmd.ProcessState.ExitCode())
+	return state.ExitCode()
 }
 
 // await waits for done, for ever if timeout is 0.
@@ -212,7 +217,7 @@ func (p *process) await(in *py.Interp, done <-chan struct{}, timeout float64) er
 // communicate feeds and drains the pipes together, so that none can block another.
 func (p *process) communicate(in *py.Interp, input py.Value, timeout float64) (_ py.Tuple, err error) {
 	var data [3][]byte
-	if !isNone(input) {
+	if !py.IsNone(input) {
 		text, err := textOf(!p.text, input)
 		if err != nil {
 			return nil, err
@@ -323,7 +328,7 @@ func run(c call) (py.Value, error) {
 	if capture {
 		c = c.withKeywords(py.KwArg{Name: "stdout", Value: toPipe}, py.KwArg{Name: "stderr", Value: toPipe})
 	}
-	if !isNone(input) {
+	if !py.IsNone(input) {
 		c = c.withKeywords(py.KwArg{Name: "stdin", Value: toPipe})
 	}
 	p, err := startProcess(c)
@@ -342,7 +347,7 @@ func run(c call) (py.Value, error) {
 		}
 		return nil, exc
 	}
-	return record(completedType, nil, merge(attrs, py.Members{"args": p.args})), nil
+	return py.NewRecord(completedType, merge(attrs, py.Members{"args": p.args})), nil
 }
 
 // runFor makes a function that is run with fixed options, and returns one attribute of the result.
@@ -355,6 +360,8 @@ func runFor(attribute string, options ...py.KwArg) function {
 		return c.in.GetAttr(result, attribute)
 	}
 }
+
+var checkOutput = runFor("stdout", py.KwArg{Name: "check", Value: py.True}, py.KwArg{Name: "stdout", Value: toPipe})
 
 var throughShell = py.KwArg{Name: "shell", Value: py.True}
 
@@ -382,8 +389,7 @@ func popen(c call, command string) (py.Value, error) {
 
 // confstr asks getconf, since a static program has no C library to ask.
 func confstr(c call, name string) (py.Value, error) {
-	argv := strTuple("getconf", strings.TrimPrefix(name, "CS_"))
-	out, err := runFor("stdout", py.KwArg{Name: "check", Value: py.True}, py.KwArg{Name: "stdout", Value: toPipe})(c.with(argv))
+	out, err := checkOutput(c.with(py.StrTuple("getconf", strings.TrimPrefix(name, "CS_"))))
 	text, _ := out.(py.Bytes)
 	return py.Str(strings.TrimSpace(string(text))), err
 }

@@ -27,7 +27,7 @@ func (p Platform) uname() py.Tuple {
 		copy(u.Sysname[:], runtime.GOOS)
 	}
 	text := unix.ByteSliceToString
-	return strTuple(cmp.Or(p.System, text(u.Sysname[:])), text(u.Nodename[:]), text(u.Release[:]), text(u.Version[:]), cmp.Or(p.Machine, text(u.Machine[:])))
+	return py.StrTuple(cmp.Or(p.System, text(u.Sysname[:])), text(u.Nodename[:]), text(u.Release[:]), text(u.Version[:]), cmp.Or(p.Machine, text(u.Machine[:])))
 }
 
 // languageVersion is the version of Python that the evaluator follows.
@@ -80,13 +80,13 @@ func definePlatform(m module) {
 	}
 	m.functions(functions{
 		"uname":                 constant(py.NewInstance(platformUnameType, u)),
-		"architecture":          constant(strTuple("64bit", "ELF")),
+		"architecture":          constant(py.StrTuple("64bit", "ELF")),
 		"python_version":        constant(py.Str(languageVersion)),
-		"python_version_tuple":  constant(strTuple(strings.Split(languageVersion, ".")...)),
+		"python_version_tuple":  constant(py.StrTuple(strings.Split(languageVersion, ".")...)),
 		"python_implementation": constant(py.Str("rcache")),
 	})
 	if runtime.GOOS != "darwin" {
-		m.functions(functions{"mac_ver": constant(py.Tuple{py.Str(""), strTuple("", "", ""), py.Str("")})})
+		m.functions(functions{"mac_ver": constant(py.Tuple{py.Str(""), py.StrTuple("", "", ""), py.Str("")})})
 	}
 }
 

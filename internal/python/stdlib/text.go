@@ -104,12 +104,7 @@ func defineShlex(m module) {
 			words, err := shellSplit(s)
 			return py.StrList(words), err
 		}),
-		"join": unary("split_command", func(_ call, words []string) (py.Value, error) {
-			for i, word := range words {
-				words[i] = ShellQuote(word)
-			}
-			return py.Str(strings.Join(words, " ")), nil
-		}),
+		"join": unary("split_command", func(_ call, words []string) (py.Value, error) { return py.Str(ShellJoin(words)), nil }),
 	})
 }
 
@@ -119,6 +114,15 @@ func ShellQuote(s string) string {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'"'"'`) + "'"
+}
+
+// ShellJoin is shlex.join.
+func ShellJoin(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = ShellQuote(word)
+	}
+	return strings.Join(quoted, " ")
 }
 
 // shellSplit is shlex.split. Its error is a ValueError.

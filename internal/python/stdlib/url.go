@@ -24,13 +24,13 @@ func defineURLParse(m module) {
 	m.functions(functions{
 		"urlsplit": unary("url", func(_ call, s string) (py.Value, error) {
 			u := splitURL(s)
-			return py.NewInstance(splitResultType, strTuple(u.scheme, u.host, u.path, u.query, u.fragment)), nil
+			return py.NewInstance(splitResultType, py.StrTuple(u.scheme, u.host, u.path, u.query, u.fragment)), nil
 		}),
 		"urlparse": unary("url", func(_ call, s string) (py.Value, error) {
 			u := splitURL(s)
 			name, params, _ := strings.Cut(basename(u.path), ";")
 			path := strings.TrimSuffix(u.path, basename(u.path)) + name
-			return py.NewInstance(parseResultType, strTuple(u.scheme, u.host, path, params, u.query, u.fragment)), nil
+			return py.NewInstance(parseResultType, py.StrTuple(u.scheme, u.host, path, params, u.query, u.fragment)), nil
 		}),
 		"urljoin": binary("base", "url", func(_ call, base, relative string) (py.Value, error) {
 			b, baseErr := url.Parse(base)

@@ -54,7 +54,7 @@ func (w *walker) next(in *py.Interp) (py.Value, error) {
 }
 
 func (w *walker) enter(in *py.Interp, step walkStep) error {
-	names, err := fsPaths(in, step.subdirs.Items)
+	names, err := in.FSPaths(step.subdirs.Items)
 	for _, name := range slices.Backward(names) {
 		if dir := JoinPath(step.dir, name); w.followLinks || !IsLink(dir) {
 			w.stack = append(w.stack, walkStep{dir: dir})
@@ -66,7 +66,7 @@ func (w *walker) enter(in *py.Interp, step walkStep) error {
 func (w *walker) read(in *py.Interp, dir string) error {
 	entries, err := readDir(in, dir)
 	if py.IsError(err, py.OSError) {
-		if isNone(w.onError) {
+		if py.IsNone(w.onError) {
 			return nil
 		}
 		_, err = in.Call(w.onError, py.AsException(err))

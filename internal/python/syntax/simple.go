@@ -88,7 +88,7 @@ func (p *parser) delStmt() Stmt {
 
 func (p *parser) checkDeleted(targets []Expr) {
 	for _, e := range targets {
-		if elts, ok := unpacked(e); ok {
+		if elts, ok := Elements(e); ok {
 			p.checkDeleted(elts)
 		} else if !isSingleTarget(e) {
 			p.fail(e.Start(), "cannot delete this expression")
@@ -192,17 +192,6 @@ func isSingleTarget(e Expr) bool {
 	return false
 }
 
-// unpacked returns the elements of a tuple or list display.
-func unpacked(e Expr) ([]Expr, bool) {
-	switch e := e.(type) {
-	case *Tuple:
-		return e.Elts, true
-	case *List:
-		return e.Elts, true
-	}
-	return nil, false
-}
-
 func (p *parser) singleTarget(e Expr) Expr {
 	if !isSingleTarget(e) {
 		p.fail(e.Start(), "cannot assign to this expression")
@@ -212,7 +201,7 @@ func (p *parser) singleTarget(e Expr) Expr {
 
 // target returns e after checking that a value can be assigned to it.
 func (p *parser) target(e Expr) Expr {
-	elts, ok := unpacked(e)
+	elts, ok := Elements(e)
 	if !ok {
 		return p.singleTarget(e)
 	}
