@@ -19,17 +19,31 @@ type Template struct {
 
 // Parse finds the version in a URL. If the URL also shows a package name,
 // every occurrence of that text counts as the version; otherwise only one does.
+// Unlike Spack, it never takes the server's address for a version.
 func Parse(url string) Template {
-	u := split(url)
+	u, server := split(url), serverOf(url)
 	start, end := u.locate()
-	if start == end {
+	if start == end || start < len(server) {
 		return Template{pieces: []string{url}}
 	}
 	version := url[start:end]
-	if u.showsName(version) {
-		return Template{version, strings.Split(url, version)}
+	if !u.showsName(version) {
+		return Template{version, []string{url[:start], url[end:]}}
 	}
-	return Template{version, []string{url[:start], url[end:]}}
+	pieces := strings.Split(url[len(server):], version)
+	pieces[0] = server + pieces[0]
+	return Template{version, pieces}
+}
+
+// serverOf returns the scheme, login, host and port that a URL starts with.
+func serverOf(url string) string {
+	_, rest, _ := strings.Cut(url, "://")
+	if i := strings.IndexAny(rest, "/?#"); i >= 0 {
+		return url[:len(url)-len(rest)+i]
+	} else if rest != "" {
+		return url
+	}
+	return ""
 }
 
 // With returns the URL for another version.
