@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"rcache/fetch/unpack"
+	"rcache/internal/disk"
 	"rcache/verify"
 )
 
@@ -40,10 +41,10 @@ func (f *Fetcher) checkCheckout(ctx context.Context, file *os.File, src Source, 
 		}
 		return fmt.Errorf("%w, so it has %w; only --no-checksum accepts it", cause, ErrNoDigest)
 	}
-	if !exists(filepath.Join(got, ".git")) {
+	if !disk.Exists(filepath.Join(got, ".git")) {
 		return unproven(errors.New("it lacks a .git folder"))
 	}
-	if src.FullHistory && exists(filepath.Join(got, ".git/shallow")) {
+	if src.FullHistory && disk.Exists(filepath.Join(got, ".git/shallow")) {
 		return fmt.Errorf("%w: it lacks the history that the recipe asks for", ErrWrongContent)
 	}
 	if err := disarm(got); err != nil {
@@ -58,11 +59,6 @@ func (f *Fetcher) checkCheckout(ctx context.Context, file *os.File, src Source, 
 		return fmt.Errorf("%w: it does not hold all of commit %s: %w", ErrWrongContent, src.Commit, err)
 	}
 	return compareTrees(got, want, src)
-}
-
-func exists(name string) bool {
-	_, err := os.Lstat(name)
-	return err == nil
 }
 
 // disarm removes the settings of the repositories under dir, which git would obey.
@@ -81,7 +77,7 @@ func disarm(dir string) error {
 func packedSubmodule(ctx context.Context, parent Source, dir, folder string) (string, error) {
 	url := filepath.Join(parent.URL(), folder)
 	switch {
-	case exists(filepath.Join(url, ".git")):
+	case disk.Exists(filepath.Join(url, ".git")):
 		return url, nil
 	case parent.wantsSubmodule(folder) && declaredSubmodule(ctx, dir, folder) != "":
 		return "", errors.New("it is missing")

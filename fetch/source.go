@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"path"
 	"strings"
+
+	"rcache/spec"
 )
 
 // Kind says how a source is got from upstream.
@@ -70,12 +72,7 @@ type Search struct {
 // ReadableName returns the Source.Name of a package's code (item is the
 // package's name) or of one of its resources (item is the resource's name).
 func ReadableName(pkg, item, version string) string {
-	return pkg + "/" + strings.Map(func(r rune) rune {
-		if r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || strings.ContainsRune("_+.-", r) {
-			return r
-		}
-		return '_'
-	}, item+"-"+version)
+	return pkg + "/" + spec.FileName(item+"-"+version)
 }
 
 // PatchSource returns the source of a patch that package owner declares by

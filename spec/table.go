@@ -80,10 +80,5 @@ func (n *Node) LegacyCompilerName() string {
 	if n.heritage.compiler == nil {
 		return ""
 	}
-	for _, alias := range compilerAliases {
-		if alias.name == n.heritage.compiler.Name {
-			return alias.legacy
-		}
-	}
-	return n.heritage.compiler.Name
+	return legacyCompilerName(n.heritage.compiler.Name)
 }

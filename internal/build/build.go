@@ -10,12 +10,11 @@ import (
 	"maps"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/buildcache"
 	"rcache/internal/buildapi"
 	"rcache/internal/gaps"
 	"rcache/internal/inputs"
+	"rcache/internal/parallel"
 	"rcache/internal/phases"
 	"rcache/internal/progress"
 	"rcache/internal/recipe"
@@ -202,19 +201,14 @@ func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
 // fetchAll adds to doomed each node whose sources cannot be had.
 func (b *Builder) fetchAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) {
 	const parallelFetches = 16
-	var group errgroup.Group
-	group.SetLimit(parallelFetches)
-	for _, node := range missing {
-		group.Go(func() error {
-			if err := b.Stager.Fetch(ctx, node, b.Lock.Nodes()...); err != nil {
-				b.mu.Lock()
-				defer b.mu.Unlock()
-				doomed[node.Hash] = err
-			}
-			return nil
-		})
+	_, errs := parallel.Attempt(parallelFetches, missing, func(node *spec.Node) (struct{}, error) {
+		return struct{}{}, b.Stager.Fetch(ctx, node, b.Lock.Nodes()...)
+	})
+	for i, err := range errs {
+		if err != nil {
+			doomed[missing[i].Hash] = err
+		}
 	}
-	_ = group.Wait() // the errors are in doomed
 }
 
 func (b *Builder) destination(node *spec.Node) (*Destination, error) {

@@ -241,7 +241,7 @@ func (v *value) node() *yaml.Node {
 	n := &yaml.Node{Kind: kinds[v.kind], Tag: v.tag, Value: v.text, Content: each(v.items, (*value).node)}
 	for _, e := range v.entries {
 		if e.value != nil {
-			n.Content = append(n.Content, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: e.key}, e.value.node())
+			n.Content = append(n.Content, textNode(e.key), e.value.node())
 		}
 	}
 	return n

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"rcache/internal/host"
 	"rcache/internal/resolve"
@@ -30,10 +31,7 @@ func (r *reader) legacyCompiler(v *value) resolve.External {
 			programs[language] = r.path(path)
 		}
 	}
-	s := &spec.Spec{}
-	if edges := r.parse(v, "%"+r.text(r.need(v, "spec"))).Edges; len(edges) > 0 {
-		s = edges[0].Spec // under its package's name, such as llvm for clang
-	}
+	s := r.compilerSpec(cmp.Or(r.need(v, "spec"), v))
 	version, ok := s.Versions.Single()
 	if !ok || len(programs) == 0 {
 		r.fail(v, "a compiler needs a spec with one version, and paths")
@@ -93,4 +91,13 @@ func expandToolchains(s *spec.Spec, toolchains map[string][]spec.Edge) *spec.Spe
 		}
 	}
 	return &expanded
+}
+
+// compilerSpec reads a compiler as it would stand after "%", where clang means llvm.
+func (r *reader) compilerSpec(v *value) *spec.Spec {
+	s := r.parse(v, "%"+strings.TrimPrefix(r.text(v), "%"))
+	if len(s.Edges) == 0 {
+		return s
+	}
+	return s.Edges[0].Spec
 }

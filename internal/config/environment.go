@@ -3,11 +3,11 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"rcache/internal/disk"
 	"rcache/spec"
 )
 
@@ -24,15 +24,10 @@ type Environment struct {
 // maxRoots bounds what matrices can multiply to.
 const maxRoots = 100_000
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // manifest reads the scope that an environment's spack.yaml holds.
 func (r *reader) manifest(dir string) *value {
 	path := filepath.Join(dir, "spack.yaml")
-	if !exists(path) && !exists(filepath.Join(dir, "spack.lock")) {
+	if !disk.Resolves(path) && !disk.Resolves(filepath.Join(dir, "spack.lock")) {
 		r.check(fmt.Errorf("%s is not an environment: -e takes a folder with a spack.yaml or a spack.lock", dir))
 		return nil
 	}
@@ -46,7 +41,7 @@ func (r *reader) environment(top *value) *Environment {
 		return nil
 	}
 	dir := r.absolute(r.options.Environment)
-	env := &Environment{Lock: filepath.Join(dir, "spack.lock"), LockOnly: !exists(filepath.Join(dir, "spack.yaml"))}
+	env := &Environment{Lock: filepath.Join(dir, "spack.lock"), LockOnly: !disk.Resolves(filepath.Join(dir, "spack.yaml"))}
 	lists := specLists{reader: r, defined: map[string][]*value{}, open: map[string]bool{}}
 	for _, definition := range r.list(top.get("definitions")) {
 		lists.define(definition)

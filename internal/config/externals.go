@@ -1,12 +1,10 @@
 package config
 
 import (
-	"bytes"
 	"path/filepath"
 
-	"go.yaml.in/yaml/v3"
-
 	"rcache/internal/resolve"
+	"rcache/internal/yamltext"
 )
 
 // An externalFile is an external as packages.yaml spells it.
@@ -39,11 +37,7 @@ func FormatExternals(externals []resolve.External) ([]byte, error) {
 		name := e.Spec.Name
 		packages[name] = map[string][]externalFile{"externals": append(packages[name]["externals"], toFile(e))}
 	}
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	err := encoder.Encode(map[string]any{"packages": packages})
-	return text.Bytes(), err
+	return yamltext.Marshal(map[string]any{"packages": packages})
 }
 
 // found reads the file that "external find" keeps, as a scope.

@@ -1,9 +1,9 @@
 package config
 
 import (
-	"bytes"
-
 	"go.yaml.in/yaml/v3"
+
+	"rcache/internal/yamltext"
 )
 
 // PortableSections are those that say what to build. The others hold this machine's folders, servers and credentials.
@@ -18,11 +18,9 @@ func Flatten(o Options) (map[string][]byte, error) {
 		if top.get(section) == nil {
 			continue
 		}
-		var text bytes.Buffer
-		encoder := yaml.NewEncoder(&text)
-		encoder.SetIndent(2)
-		r.check(encoder.Encode(map[string]*yaml.Node{section: r.flat(top.get(section), section)}))
-		files[section+".yaml"] = text.Bytes()
+		text, err := yamltext.Marshal(map[string]*yaml.Node{section: r.flat(top.get(section), section)})
+		r.check(err)
+		files[section+".yaml"] = text
 	}
 	return files, r.err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"rcache/buildcache/runenv"
 	"rcache/spec"
@@ -162,15 +161,6 @@ func (r *reader) modules(v *value) Modules {
 		}
 	}
 	return m
-}
-
-// compilerSpec reads a compiler as it would stand after "%", where clang means llvm.
-func (r *reader) compilerSpec(v *value) *spec.Spec {
-	s := r.parse(v, "%"+strings.TrimPrefix(r.text(v), "%"))
-	if len(s.Edges) == 0 {
-		return s
-	}
-	return s.Edges[0].Spec
 }
 
 func (r *reader) moduleRule(e entry) ModuleRule {

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
+	"rcache/internal/parallel"
 	"rcache/internal/resolve"
 	"rcache/spec"
 )
@@ -34,12 +34,7 @@ type candidate struct {
 // plain name runs comes before others of its package.
 func Compilers(ctx context.Context) []resolve.External {
 	candidates := findCandidates()
-	probed := make([]*resolve.External, len(candidates))
-	var probes sync.WaitGroup
-	for i, c := range candidates {
-		probes.Go(func() { probed[i] = c.probe(ctx) })
-	}
-	probes.Wait()
+	probed, _ := parallel.Attempt(len(candidates), candidates, func(c candidate) (*resolve.External, error) { return c.probe(ctx), nil })
 	var found []resolve.External
 	for _, e := range probed {
 		if e != nil && !slices.ContainsFunc(found, func(f resolve.External) bool {
@@ -163,11 +158,6 @@ func Tool(ctx context.Context, name string) []resolve.External {
 func CommonTools(ctx context.Context) []resolve.External {
 	names := strings.Fields(`autoconf automake binutils bison cmake diffutils findutils flex gawk gettext git gmake
 		libtool m4 meson ninja perl pkgconf pkgconfig python sed tar texinfo xxd`)
-	found := make([][]resolve.External, len(names))
-	var probes sync.WaitGroup
-	for i, name := range names {
-		probes.Go(func() { found[i] = Tool(ctx, name) })
-	}
-	probes.Wait()
+	found, _ := parallel.Attempt(len(names), names, func(name string) ([]resolve.External, error) { return Tool(ctx, name), nil })
 	return slices.Concat(found...)
 }

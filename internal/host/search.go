@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 )
 
@@ -31,30 +30,6 @@ func LibraryFolders(dirs []string) []Folder {
 	}
 	dirs = append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), LoaderFolders()...)
 	return readFolders(dirs, nil, libs...)
-}
-
-// loaderConfig returns the folders that an ld.so.conf names, itself or through includes.
-func loaderConfig(path string, depth int) []string {
-	const maxDepth = 8
-	var dirs []string
-	text, _ := os.ReadFile(path) // the loader also goes without
-	for line := range strings.Lines(string(text)) {
-		line, _, _ = strings.Cut(line, "#")
-		words := strings.Fields(line)
-		if len(words) < 2 || words[0] != "include" || depth == maxDepth {
-			dirs = append(dirs, slices.DeleteFunc(words, func(word string) bool { return !filepath.IsAbs(word) })...)
-			continue
-		}
-		pattern := words[1]
-		if !filepath.IsAbs(pattern) {
-			pattern = filepath.Join(filepath.Dir(path), pattern)
-		}
-		included, _ := filepath.Glob(pattern)
-		for _, file := range included {
-			dirs = append(dirs, loaderConfig(file, depth+1)...)
-		}
-	}
-	return dirs
 }
 
 // readFolders lists each distinct folder among dirs and their subfolders.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -12,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"rcache/internal/disk"
 	"rcache/internal/recipe"
 )
 
@@ -34,7 +34,11 @@ func fileInputs(r *recipe.Recipe, code *program) (list List, err error) {
 		if i > 0 {
 			label += f.Module + ":"
 		}
-		if err := w.visit(filepath.Dir(f.Path), label, nil); err != nil {
+		dir := filepath.Dir(f.Path)
+		add := func(path string, info fs.FileInfo) error {
+			return w.addFile(path, label+strings.TrimPrefix(path, dir+"/"), info)
+		}
+		if err := disk.WalkLinks(dir, w.skips, add); err != nil {
 			return nil, err
 		}
 	}
@@ -52,34 +56,6 @@ func (w *walker) notePatches(patches []recipe.Patch) {
 	for _, p := range patches {
 		w.patches[p.Path] = true
 	}
-}
-
-// visit lists a folder. It follows links, as a build would, but not in a circle.
-func (w *walker) visit(dir, label string, parents []fs.FileInfo) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		path := filepath.Join(dir, entry.Name())
-		if w.skips(path) {
-			continue
-		}
-		info, err := os.Stat(path)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			continue // A dangling link gives a build nothing.
-		case err != nil:
-		case info.Mode().IsRegular():
-			err = w.addFile(path, label+entry.Name(), info)
-		case info.IsDir() && !slices.ContainsFunc(parents, func(p fs.FileInfo) bool { return os.SameFile(p, info) }):
-			err = w.visit(path, label+entry.Name()+"/", append(parents, info))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // skips reports whether a file cannot reach the build, or does so as another input.

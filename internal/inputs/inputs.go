@@ -12,7 +12,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 
 	"rcache/internal/parallel"
 	"rcache/internal/recipe"
@@ -77,7 +76,7 @@ type collector struct {
 	recipes    recipe.Finder
 	settings   Settings
 	dependents map[*spec.Node][]*spec.Node
-	modules    sync.Map // from moduleKey to func() (*module, error)
+	modules    parallel.Memo[moduleKey, *module]
 }
 
 type moduleKey struct{ name, path string }
@@ -115,9 +114,8 @@ func (c *collector) collect(n *spec.Node) (List, error) {
 func (c *collector) program(r *recipe.Recipe, holds func(*spec.Spec) bool) (*program, error) {
 	modules := make([]*module, len(r.Files))
 	for i, f := range r.Files {
-		parse, _ := c.modules.LoadOrStore(moduleKey{f.Module, f.Path}, sync.OnceValues(func() (*module, error) { return parseModule(f) }))
 		var err error
-		if modules[i], err = parse.(func() (*module, error))(); err != nil {
+		if modules[i], err = c.modules.Try(moduleKey{f.Module, f.Path}, func() (*module, error) { return parseModule(f) }); err != nil {
 			return nil, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"rcache/fetch"
 	"rcache/internal/recipe"
+	"rcache/internal/stage"
 	"rcache/spec"
 )
 
@@ -39,10 +40,7 @@ func sourceInputs(r *recipe.Recipe, n *spec.Node) (list List, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if pin, ok := n.Variants.Get("commit"); ok && src.Kind == fetch.Git {
-			src.Commit = pin.Values[0]
-		}
-		f := describe(src)
+		f := describe(stage.AtCommitOf(n, src))
 		list = append(list, f.input("source"))
 	}
 	for i, res := range r.ResourcesFor(n) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"rcache/fetch"
 	"rcache/spec"
 )
 
@@ -167,4 +168,12 @@ func (r *Recipe) VersionsByPreference() []Version {
 		versions[i] = *v.Version
 	}
 	return versions
+}
+
+// SourceFor says where the code of a node comes from.
+func (r *Recipe) SourceFor(n *spec.Node) (fetch.Source, error) {
+	if r.NodeSource == nil {
+		return r.Source(n.Version)
+	}
+	return r.NodeSource(n)
 }

@@ -1,15 +1,14 @@
 package repo
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"rcache/internal/disk"
 	"rcache/internal/recipe"
 )
 
@@ -78,13 +77,17 @@ func filesOf(r *recipe.Recipe) (files []string, err error) {
 			files = append(files, filepath.Clean(p.Path))
 		}
 	}
+	add := func(path string, _ fs.FileInfo) error {
+		files = append(files, path)
+		return nil
+	}
 	for _, f := range r.Files {
 		switch {
 		case f.Embedded:
 		case filepath.Base(f.Path) != recipeFile:
 			files = append(files, f.Path)
 		default:
-			if files, err = appendFolder(files, filepath.Dir(f.Path), nil); err != nil {
+			if err := disk.WalkLinks(filepath.Dir(f.Path), isBookkeeping, add); err != nil {
 				return nil, err
 			}
 		}
@@ -92,24 +95,6 @@ func filesOf(r *recipe.Recipe) (files []string, err error) {
 	return files, nil
 }
 
-// appendFolder follows links, as a build would, but not in a circle.
-func appendFolder(files []string, dir string, parents []fs.FileInfo) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		name := filepath.Join(dir, entry.Name())
-		info, err := os.Stat(name)
-		switch {
-		case errors.Is(err, fs.ErrNotExist), slices.Contains([]string{"__pycache__", ".git", ".hg", ".svn"}, entry.Name()):
-			continue
-		case err != nil:
-		case info.Mode().IsRegular():
-			files = append(files, name)
-		case info.IsDir() && !slices.ContainsFunc(parents, func(p fs.FileInfo) bool { return os.SameFile(p, info) }):
-			files, err = appendFolder(files, name, append(parents, info))
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return files, err
+func isBookkeeping(path string) bool {
+	return slices.Contains([]string{"__pycache__", ".git", ".hg", ".svn"}, filepath.Base(path))
 }

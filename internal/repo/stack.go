@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"rcache/internal/buildapi"
+	"rcache/internal/parallel"
 	"rcache/internal/pkgapi"
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
@@ -43,8 +44,8 @@ type Options struct {
 type Stack struct {
 	repos   modules
 	options Options
-	loaded  sync.Map // name to func() (*recipe.Recipe, error)
-	present sync.Map // name to bool
+	loaded  parallel.Memo[string, *recipe.Recipe]
+	present parallel.Memo[string, bool]
 	names   func() []string
 	index   func() *index
 
@@ -82,20 +83,18 @@ func (s *Stack) Dirs() []string {
 
 // Has reports whether there is a recipe. It loads one only if it may be a
 // virtual package's, which does not count.
-func (s *Stack) Has(name string) bool {
-	if known, ok := s.present.Load(name); ok {
-		return known.(bool)
-	}
+func (s *Stack) Has(name string) bool { return s.present.Get(name, s.has) }
+
+func (s *Stack) has(name string) bool {
 	r, bare := s.repos.find(name)
-	has := r != nil
-	if has {
-		if m, _ := r.read(r.recipePath(bare), bare); m != nil && bytes.Contains(m.Content, []byte("virtual")) {
-			_, err := s.Recipe(name)
-			has = !errors.Is(err, recipe.ErrNotFound)
-		}
+	if r == nil {
+		return false
 	}
-	s.present.Store(name, has)
-	return has
+	if m, _ := r.read(r.recipePath(bare), bare); m == nil || !bytes.Contains(m.Content, []byte("virtual")) {
+		return true
+	}
+	_, err := s.Recipe(name)
+	return !errors.Is(err, recipe.ErrNotFound)
 }
 
 // Names lists all recipes, sorted, with those of virtual packages. The caller must not change the list.
@@ -123,15 +122,11 @@ func (s *Stack) Published(name string) (string, bool) {
 
 // Recipe loads the recipe "name" or "namespace.name", once.
 func (s *Stack) Recipe(name string) (*recipe.Recipe, error) {
-	load, ok := s.loaded.Load(name)
-	if !ok {
-		load, _ = s.loaded.LoadOrStore(name, sync.OnceValues(func() (*recipe.Recipe, error) {
-			api := s.take()
-			defer s.release(api)
-			return api.Load(name)
-		}))
-	}
-	return load.(func() (*recipe.Recipe, error))()
+	return s.loaded.Try(name, func() (*recipe.Recipe, error) {
+		api := s.take()
+		defer s.release(api)
+		return api.Load(name)
+	})
 }
 
 // LoadAll loads recipes on all cores, and gives each, or its error, to visit

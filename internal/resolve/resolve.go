@@ -5,13 +5,13 @@
 package resolve
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"rcache/internal/parallel"
 	"rcache/internal/recipe"
 	"rcache/spec"
 )
@@ -138,25 +138,13 @@ func (w *world) together(ctx context.Context, roots []*spec.Spec) ([]*spec.Node,
 }
 
 func (w *world) separately(ctx context.Context, roots []*spec.Spec) ([]*spec.Node, error) {
-	nodes := make([]*spec.Node, len(roots))
-	failures := make([]error, len(roots))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i := range roots {
-		group.Go(func() error {
-			var answer []*spec.Node
-			answer, failures[i] = w.together(ctx, roots[i:i+1])
-			copy(nodes[i:], answer)
-			return ctx.Err()
-		})
-	}
-	if err := group.Wait(); err != nil {
+	answers, failures := parallel.Attempt(runtime.GOMAXPROCS(0), roots, func(root *spec.Spec) ([]*spec.Node, error) {
+		return w.together(ctx, []*spec.Spec{root})
+	})
+	if err := cmp.Or(ctx.Err(), errors.Join(failures...)); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(failures...); err != nil {
-		return nil, err
-	}
-	return share(nodes), nil
+	return share(slices.Concat(answers...)), nil
 }
 
 func (w *world) whenPossible(ctx context.Context, roots []*spec.Spec) ([]*spec.Node, error) {

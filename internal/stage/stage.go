@@ -10,10 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"rcache/fetch"
 	"rcache/fetch/patch"
+	"rcache/internal/parallel"
 	"rcache/internal/recipe"
 	"rcache/spec"
 	"rcache/verify"
@@ -113,12 +113,7 @@ func (s *Stager) Fetch(ctx context.Context, node *spec.Node, roots ...*spec.Node
 // fetchAll returns the files of needs.Sources, in their order.
 func (s *Stager) fetchAll(ctx context.Context, needs Needs) ([]string, error) {
 	sources := needs.Sources()
-	files, errs := make([]string, len(sources)), make([]error, len(sources))
-	var wg sync.WaitGroup
-	for i, src := range sources {
-		wg.Go(func() { files[i], errs[i] = s.get(ctx, src) })
-	}
-	wg.Wait()
+	files, errs := parallel.Attempt(len(sources), sources, func(src fetch.Source) (string, error) { return s.get(ctx, src) })
 	return files, errors.Join(errs...)
 }
 

@@ -91,6 +91,9 @@ func toolNamed(name string) tool {
 	return noTool
 }
 
+// Language returns "c", "cxx" or "fortran" for the name of a link that stands for a compiler, and otherwise "".
+func Language(name string) string { return toolNamed(name).variables().language }
+
 // Link returns the path, within the folder that [Install] fills, that CC, CXX or
 // FC should name for a compiler package. The language is "c", "cxx" or "fortran".
 func Link(compilerPackage, language string) string {
