@@ -47,6 +47,9 @@ func (b *Builder) pushKept(ctx context.Context, node *spec.Node) (*buildcache.En
 	}
 	entry, err := kept.Entry(ctx, buildcache.RefOf(node))
 	if err != nil || b.checkCurrent(ctx, entry, node) != nil {
+		if ctx.Err() != nil { // an interruption says nothing against it
+			return nil, ctx.Err()
+		}
 		return nil, store.RemoveTree(kept.String())
 	}
 	signer, _ := to.Signer()
