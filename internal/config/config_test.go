@@ -3,6 +3,7 @@ package config_test
 import (
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"rcache/internal/config"
+	"rcache/internal/limited"
 	"rcache/internal/resolve"
 	"rcache/spec"
 )
@@ -292,5 +294,30 @@ spack:
 	const want = "1 a@2 [] [] [the modules of externals (they are not loaded; a build needs a prefix) concretizer:duplicates:strategy reuse from an environment]"
 	if got := show(len(externals), externals[0].Spec, c.Reuse.Local, c.Reuse.Caches, c.Ignored); got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestWithoutHOMEThePasswdEntryServes(t *testing.T) {
+	for _, name := range []string{"HOME", "RCACHE_HOME", "XDG_CONFIG_HOME"} {
+		t.Setenv(name, "")
+	}
+	u, err := user.Current()
+	if err != nil {
+		t.Skip("this user has no passwd entry")
+	}
+	config.DefaultHOME()
+	if home, err := config.FindHome(); home.Config != filepath.Join(u.HomeDir, ".config/rcache") {
+		t.Errorf("got %s, %v", home.Config, err)
+	}
+}
+
+func TestSiteFileMayBeLargerThanConfiguration(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "site.json")
+	text := `{"rcache_site": 1, "platform": "linux", "os": "rocky9", "target": "x86_64", "cpu": "zen2"}` + strings.Repeat(" ", limited.Text)
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if m, err := config.ReadMachine(file); err != nil || m.CPU != "zen2" {
+		t.Errorf("got %v, %v", m, err)
 	}
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"os"
+	"os/user"
 	"path/filepath"
 )
 
@@ -62,4 +63,15 @@ func baseDir(variable, standard string) (string, error) {
 	}
 	home, err := os.UserHomeDir()
 	return filepath.Join(home, standard, "rcache"), err
+}
+
+// DefaultHOME sets HOME from the user's passwd entry where it is not set, as under cron or in a
+// Slurm prolog. All that reads it then agrees: the home, credentials, and what a build may not see.
+func DefaultHOME() {
+	if os.Getenv("HOME") != "" {
+		return
+	}
+	if u, err := user.Current(); err == nil && filepath.IsAbs(u.HomeDir) {
+		_ = os.Setenv("HOME", u.HomeDir) // FindHome reports that there is none
+	}
 }

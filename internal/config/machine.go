@@ -3,9 +3,9 @@ package config
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 
+	"rcache/internal/limited"
 	"rcache/internal/resolve"
 	"rcache/spec"
 	"rcache/verify"
@@ -84,10 +84,6 @@ func (c *Config) Describe(m Machine, packages map[string]resolve.Package) Machin
 
 // ReadMachine reads what "site export" wrote.
 func ReadMachine(path string) (*Machine, error) {
-	const largest = 256 << 20
-	if info, err := os.Stat(path); err == nil && info.Size() > largest {
-		return nil, fmt.Errorf("%s has over %d bytes", path, largest)
-	}
 	r := &reader{remote: &Machine{}}
 	m, _ := r.machine(path)
 	return m, r.err
@@ -95,7 +91,7 @@ func ReadMachine(path string) (*Machine, error) {
 
 // machine reads the file of --site, and returns its packages as a scope that replaces the local ones.
 func (r *reader) machine(path string) (*Machine, *value) {
-	file := r.file(r.absolute(path))
+	file := r.fileWithin(r.absolute(path), limited.Lock) // it holds the graphs of all that is installed
 	if r.text(file.get("rcache_site")) != fmt.Sprint(machineFormat) {
 		r.check(fmt.Errorf("%s is missing, or is not what this version of \"rcache site export\" writes", path))
 		return nil, nil

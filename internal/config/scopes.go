@@ -58,8 +58,10 @@ func (r *reader) scopes(c *Config) *value {
 }
 
 // file reads a file of sections; one that does not exist has none.
-func (r *reader) file(path string) *value {
-	data, err := limited.ReadFile(path, limited.Text)
+func (r *reader) file(path string) *value { return r.fileWithin(path, limited.Text) }
+
+func (r *reader) fileWithin(path string, limit int64) *value {
+	data, err := limited.ReadFile(path, limit)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

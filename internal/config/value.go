@@ -182,6 +182,7 @@ func (c *converter) addItems(list *value, nodes []*yaml.Node) error {
 
 func (c *converter) addEntries(m *value, pairs []*yaml.Node) error {
 	var inherited []*value
+	lines := map[string]int{} // on which each key is set
 	for pair := range slices.Chunk(pairs, 2) {
 		key, err := c.convert(pair[0])
 		if err != nil || !key.is(scalar) {
@@ -191,13 +192,13 @@ func (c *converter) addEntries(m *value, pairs []*yaml.Node) error {
 		if e.value, err = c.child(m, pair[1]); err != nil {
 			return err
 		}
-		switch i := m.index(e.key); {
+		switch line, set := lines[e.key]; {
 		case key.tag == "!!merge" && e.value != nil:
 			inherited = append(append(inherited, e.value), e.value.items...)
-		case i >= 0:
-			return fmt.Errorf("%s: %s is already set on line %d", e.pos, e.key, m.entries[i].pos.Line)
+		case set:
+			return fmt.Errorf("%s: %s is already set on line %d", e.pos, e.key, line)
 		default:
-			m.entries = append(m.entries, e)
+			m.entries, lines[e.key] = append(m.entries, e), e.pos.Line
 		}
 	}
 	for _, parent := range inherited {
