@@ -1,6 +1,7 @@
 package buildcache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,29 @@ type Selection struct {
 // once. Withdrawals are among them. If some are missing or fail verification,
 // it returns the others with an error that names them all.
 func (s Set) Select(ctx context.Context, selection Selection) ([]*Entry, error) {
+	w, err := s.walk(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
+	return w.found, errors.Join(slices.Insert(w.faults, 0, w.lack())...)
+}
+
+// SelectRefs is Select for a check: it names the entries that fail verification
+// with the others, sorted by name and hash, and fails only for those that are missing.
+func (s Set) SelectRefs(ctx context.Context, selection Selection) ([]Ref, error) {
+	w, err := s.walk(ctx, selection)
+	if err != nil {
+		return nil, err
+	}
+	refs := append([]Ref{}, w.faulty...)
+	for _, e := range w.found {
+		refs = append(refs, e.Ref)
+	}
+	slices.SortFunc(refs, func(a, b Ref) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Hash, b.Hash)) })
+	return refs, w.lack()
+}
+
+func (s Set) walk(ctx context.Context, selection Selection) (*selector, error) {
 	w := &selector{caches: s, Selection: selection, asked: map[string]bool{}, required: map[string]bool{}, missing: MissingError{Caches: s}}
 	for _, want := range selection.Specs {
 		listed, err := s.Search(ctx, want)
@@ -49,10 +73,7 @@ func (s Set) Select(ctx context.Context, selection Selection) ([]*Entry, error) 
 	for len(w.queue) > 0 && ctx.Err() == nil {
 		w.readQueue(ctx)
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	return w.found, w.err()
+	return w, ctx.Err()
 }
 
 type selector struct {
@@ -62,7 +83,7 @@ type selector struct {
 	queue           []Ref
 	asked, required map[string]bool // by hash
 	found           []*Entry
-	absent          []Ref
+	absent, faulty  []Ref
 	missing         MissingError
 	faults          []error
 }
@@ -105,12 +126,12 @@ func refsOf(types spec.DepTypes, roots ...*spec.Node) []Ref {
 func (w *selector) readQueue(ctx context.Context) {
 	type read struct {
 		entry *Entry
-		node  *spec.Node // nil for a withdrawal
+		node  *spec.Node // nil if no dependency is to follow
 	}
 	refs := w.queue
 	w.queue = nil
 	results, errs := each(refs, func(ref Ref) (r read, err error) {
-		if r.entry, err = w.caches.Entry(ctx, ref); err == nil && r.entry.Withdrawn == "" {
+		if r.entry, err = w.caches.Entry(ctx, ref); err == nil && r.entry.Withdrawn == "" && !w.NoDeps {
 			r.node, err = r.entry.Node(ctx)
 		}
 		return r, err
@@ -120,7 +141,7 @@ func (w *selector) readQueue(ctx context.Context) {
 		case errors.Is(errs[i], cache.ErrNotFound):
 			w.absent = append(w.absent, refs[i])
 		case errs[i] != nil:
-			w.faults = append(w.faults, errs[i])
+			w.faulty, w.faults = append(w.faulty, refs[i]), append(w.faults, errs[i])
 		case r.node != nil:
 			w.wantGraphs(w.required[refs[i].Hash], r.node)
 			fallthrough
@@ -130,16 +151,17 @@ func (w *selector) readQueue(ctx context.Context) {
 	}
 }
 
-func (w *selector) err() error {
+// lack names what is required and in no cache.
+func (w *selector) lack() error {
 	for _, ref := range w.absent {
 		if w.required[ref.Hash] {
 			w.missing.Wanted = append(w.missing.Wanted, ref.String())
 		}
 	}
 	if len(w.missing.Wanted) > 0 {
-		return errors.Join(slices.Insert(w.faults, 0, error(&w.missing))...)
+		return &w.missing
 	}
-	return errors.Join(w.faults...)
+	return nil
 }
 
 // checkOneHash refuses the start of a hash that several entries share.

@@ -214,7 +214,7 @@ func (b *bundling) chooseCompilers(ctx context.Context) error {
 // updates returns the withdrawals under the bundle's names, and what has changed of the binaries that the site has.
 func (b *bundling) updates(ctx context.Context) ([]*buildcache.Entry, error) {
 	caches := b.picker.Caches
-	updates := readableEntries(ctx, caches, b.known.Refs())
+	updates := readableEntries(ctx, caches, buildcache.Selection{Refs: b.known.Refs()})
 	var names []string
 	for _, e := range b.entries {
 		names = append(names, e.Name)

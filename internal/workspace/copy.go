@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"rcache/buildcache"
-	"rcache/spec"
+	"rcache/buildcache/spackcache"
 )
 
 // CopyOptions say what a copy takes beside the entries that are named.
@@ -69,19 +69,15 @@ func (w *Workspace) Copy(ctx context.Context, from, to string, args []string, o 
 // selections cuts a whole cache into parts, so that memory does not grow with its size.
 func (w *Workspace) selections(ctx context.Context, source buildcache.Set, args, locks []string) ([]buildcache.Selection, error) {
 	const entriesAtOnce = 2000
-	var named buildcache.Selection
-	var err error
-	if named.Nodes, err = w.lockedRoots(args); err == nil && named.Nodes == nil {
-		named.Specs, err = spec.ParseArgs(args)
-	}
+	named, err := w.selection(args)
 	if err != nil {
 		return nil, err
 	}
 	locked, err := readRoots(locks)
-	if named.Nodes = append(named.Nodes, locked...); err != nil || len(named.Nodes)+len(named.Specs) > 0 {
+	if named.Nodes = append(named.Nodes, locked...); err != nil || !namesNothing(named) {
 		return []buildcache.Selection{named}, err
 	}
-	strict := *source[0]
+	strict := &buildcache.Cache{Store: source[0].Store, Foreign: &spackcache.Reader{}}
 	unlisted := make(chan error, 1)
 	strict.Warn = func(err error) { // a part must not pass for the whole
 		select {

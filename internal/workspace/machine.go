@@ -80,9 +80,8 @@ func (w *Workspace) cachedInputs(ctx context.Context, roots []*spec.Node) map[st
 	if err != nil {
 		return nil
 	}
-	refs := builtRefs(spec.Distinct(spec.PostOrder(spec.AllTypes, roots...)))
 	digests := map[string]string{}
-	for _, e := range readableEntries(ctx, caches, refs) {
+	for _, e := range readableEntries(ctx, caches, buildcache.Selection{Nodes: spec.PostOrder(spec.AllTypes, roots...)}) {
 		if e.Withdrawn == "" && e.InputDigest != "" {
 			digests[e.Hash] = e.InputDigest
 		}
@@ -90,9 +89,10 @@ func (w *Workspace) cachedInputs(ctx context.Context, roots []*spec.Node) map[st
 	return digests
 }
 
-// readableEntries returns those of refs that the caches have and trust.
-func readableEntries(ctx context.Context, caches buildcache.Set, refs []buildcache.Ref) []*buildcache.Entry {
-	entries, _ := caches.Select(ctx, buildcache.Selection{Refs: refs, NoDeps: true}) // with an error, it still gives the others
+// readableEntries returns those of the named entries that the caches have and trust.
+func readableEntries(ctx context.Context, caches buildcache.Set, named buildcache.Selection) []*buildcache.Entry {
+	named.NoDeps = true
+	entries, _ := caches.Select(ctx, named) // with an error, it still gives the others
 	return entries
 }
 

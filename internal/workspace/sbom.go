@@ -25,29 +25,22 @@ type catalogue struct {
 }
 
 func (w *Workspace) catalogue(ctx context.Context, args []string, installed bool) (catalogue, error) {
-	roots, err := w.lockedRoots(args)
-	if err != nil {
+	named, err := w.selection(args)
+	switch {
+	case err != nil:
 		return catalogue{}, err
+	case installed:
+		return w.treeCatalogue(named.Nodes, named.Specs)
+	case namesNothing(named):
+		return catalogue{}, errors.New("name the packages, give an environment with -e, or take the install tree with --installed")
 	}
-	specs, err := spec.ParseArgs(args)
-	if err != nil {
-		return catalogue{}, err
-	}
-	if installed {
-		return w.treeCatalogue(roots, specs)
-	}
-	return w.cacheCatalogue(ctx, roots, specs)
+	return w.cacheCatalogue(ctx, named.Nodes, named.Specs)
 }
 
 func (w *Workspace) cacheCatalogue(ctx context.Context, roots []*spec.Node, specs []*spec.Spec) (catalogue, error) {
 	caches, err := w.Caches()
 	if err != nil {
 		return catalogue{}, err
-	}
-	if roots != nil {
-		specs = nil
-	} else if len(specs) == 0 {
-		return catalogue{}, errors.New("name the packages, give an environment with -e, or take the install tree with --installed")
 	}
 	for _, want := range specs {
 		entry, err := caches.Newest(ctx, want, func(*buildcache.Manifest) error { return nil })
@@ -83,9 +76,7 @@ func (w *Workspace) treeCatalogue(roots []*spec.Node, specs []*spec.Spec) (catal
 	for _, i := range all {
 		byHash[i.Node.Hash] = i
 	}
-	if roots != nil {
-		specs = nil
-	} else if len(specs) == 0 {
+	if len(roots)+len(specs) == 0 {
 		specs = []*spec.Spec{nil}
 	}
 	for _, want := range specs {

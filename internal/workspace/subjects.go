@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,8 +10,6 @@ import (
 	"slices"
 
 	"rcache/buildcache"
-	"rcache/cache"
-	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -37,44 +36,20 @@ func (w *Workspace) lockedRoots(args []string) ([]*spec.Node, error) {
 	}
 }
 
-// everyMatch lists all entries that satisfy a spec in args. Each spec must have one.
-func everyMatch(ctx context.Context, caches buildcache.Set, args []string) (refs []buildcache.Ref, err error) {
-	specs, err := spec.ParseArgs(args)
-	if err != nil {
-		return nil, err
+// selection names every entry that matches a spec in args. With an environment it
+// names what they match in its lock, or all its roots.
+func (w *Workspace) selection(args []string) (named buildcache.Selection, err error) {
+	if named.Nodes, err = w.lockedRoots(args); err == nil && named.Nodes == nil {
+		named.Specs, err = spec.ParseArgs(args)
 	}
-	if len(specs) == 0 {
-		return nil, errors.New("name the packages, give an environment with -e, or take every entry with --all")
-	}
-	for _, want := range specs {
-		listed, err := caches.Search(ctx, want)
-		if err != nil {
-			return nil, err
-		}
-		if len(listed) == 0 {
-			return nil, &buildcache.MissingError{Wanted: []string{want.String()}, Caches: caches}
-		}
-		if want.Hash != "" && len(listed) > 1 {
-			return nil, fmt.Errorf("/%s is the start of several hashes; give more of it", want.Hash)
-		}
-		refs = append(refs, listedRefs(listed)...)
-	}
-	return refs, nil
+	return named, err
 }
+
+func namesNothing(s buildcache.Selection) bool { return len(s.Specs)+len(s.Nodes)+len(s.Refs) == 0 }
 
 func listedRefs(listed []buildcache.Listed) (refs []buildcache.Ref) {
 	for _, l := range listed {
 		refs = append(refs, l.Ref)
-	}
-	return refs
-}
-
-// builtRefs names the nodes that are not external.
-func builtRefs(nodes []*spec.Node) (refs []buildcache.Ref) {
-	for _, n := range nodes {
-		if n.External == nil {
-			refs = append(refs, buildcache.RefOf(n))
-		}
 	}
 	return refs
 }
@@ -91,67 +66,31 @@ type Subjects struct {
 // subjects opens the entries that args or the environment name, and then their
 // dependencies as far as the caches have them. It returns all that it can open.
 func (w *Workspace) subjects(ctx context.Context, caches buildcache.Set, args []string, o Subjects) ([]*buildcache.Entry, error) {
-	named, implied, err := w.subjectRefs(ctx, caches, args, o)
+	if o.All && (len(args) > 0 || w.Config.Environment != nil) {
+		return nil, errors.New("--all takes no specs and no environment")
+	}
+	named, err := w.selection(args)
 	if err != nil {
 		return nil, err
 	}
-	var entries []*buildcache.Entry
-	var faults []error
-	seen := map[string]bool{}
-	open := func(refs []buildcache.Ref, needed bool) {
-		refs = slices.DeleteFunc(refs, func(ref buildcache.Ref) bool {
-			again := seen[ref.Hash]
-			seen[ref.Hash] = true
-			return again
-		})
-		opened, errs := parallel.Attempt(entriesInFlight, refs, func(ref buildcache.Ref) (*buildcache.Entry, error) { return caches.Entry(ctx, ref) })
-		for i, err := range errs {
-			switch {
-			case err == nil && opened[i].Foreign != nil:
-				w.notef("%s is in Spack's format, which has no sigstore signatures", opened[i].Ref)
-			case err == nil:
-				entries = append(entries, opened[i])
-			case needed || !errors.Is(err, cache.ErrNotFound):
-				faults = append(faults, err)
-			}
-		}
-	}
-	open(named, true)
-	if implied == nil && !o.All && !o.NoDeps {
-		whole := slices.DeleteFunc(slices.Clone(entries), func(e *buildcache.Entry) bool { return e.Withdrawn != "" })
-		graphs, errs := parallel.Attempt(entriesInFlight, whole, func(e *buildcache.Entry) (*spec.Node, error) { return e.Node(ctx) })
-		for i, err := range errs {
-			if faults = append(faults, err); err == nil {
-				implied = append(implied, builtRefs(spec.PostOrder(spec.Link|spec.Run, graphs[i]))...)
-			}
-		}
-	}
-	open(implied, false)
-	return entries, errors.Join(faults...)
-}
-
-// subjectRefs returns the entries that must exist and, from a lock, those that may.
-func (w *Workspace) subjectRefs(ctx context.Context, caches buildcache.Set, args []string, o Subjects) (named, implied []buildcache.Ref, err error) {
 	if o.All {
-		if len(args) > 0 || w.Config.Environment != nil {
-			return nil, nil, errors.New("--all takes no specs and no environment")
-		}
 		listed, err := caches.List(ctx, nil)
-		if err == nil && len(listed) == 0 {
-			err = fmt.Errorf("no entries in %s", caches)
+		if len(listed) == 0 {
+			return nil, cmp.Or(err, fmt.Errorf("no entries in %s", caches))
 		}
-		return listedRefs(listed), nil, err
+		named.Refs = listedRefs(listed)
 	}
-	switch roots, err := w.lockedRoots(args); {
-	case err != nil:
-		return nil, nil, err
-	case roots != nil && o.NoDeps:
-		return builtRefs(roots), nil, nil
-	case roots != nil:
-		return builtRefs(roots), builtRefs(spec.PostOrder(spec.AllTypes, roots...)), nil
+	if namesNothing(named) {
+		return nil, errors.New("name the packages, give an environment with -e, or take every entry with --all")
 	}
-	named, err = everyMatch(ctx, caches, args)
-	return named, nil, err
+	named.NoDeps, named.BuildDeps, named.Partial = o.NoDeps || o.All, named.Nodes != nil, true
+	entries, err := caches.Select(ctx, named)
+	return slices.DeleteFunc(entries, func(e *buildcache.Entry) bool {
+		if e.Foreign != nil {
+			w.notef("%s is in Spack's format, which has no sigstore signatures", e.Ref)
+		}
+		return e.Foreign != nil
+	}), err
 }
 
 // readRoots returns the roots of locks, each a file or the folder of an environment.

@@ -1,18 +1,13 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"os"
-	"slices"
 
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/bundle"
-	"rcache/internal/parallel"
 	"rcache/internal/store"
-	"rcache/spec"
 )
 
 // VerifyTargets returns the install tree, or "", and the caches that a check of place is about.
@@ -78,36 +73,10 @@ func (w *Workspace) VerifyCaches(ctx context.Context, targets buildcache.Set, ar
 
 // namedEntries returns what args or the environment name, with their dependencies, or nil if there is neither.
 func (w *Workspace) namedEntries(ctx context.Context, caches buildcache.Set, args []string) ([]buildcache.Ref, error) {
-	roots, err := w.lockedRoots(args)
-	if err != nil || roots == nil && len(args) == 0 {
+	named, err := w.selection(args)
+	if err != nil || namesNothing(named) {
 		return nil, err
 	}
-	refs := builtRefs(roots)
-	if roots == nil {
-		refs, err = everyMatch(ctx, caches, args)
-	}
-	if err != nil {
-		return nil, err
-	}
-	missing := &buildcache.MissingError{Caches: caches}
-	graphs, errs := parallel.Attempt(entriesInFlight, refs, func(ref buildcache.Ref) (*spec.Node, error) {
-		e, err := caches.Entry(ctx, ref)
-		if err != nil || e.Withdrawn != "" {
-			return nil, err
-		}
-		return e.Node(ctx)
-	})
-	for i, graph := range graphs {
-		if errors.Is(errs[i], cache.ErrNotFound) {
-			missing.Wanted = append(missing.Wanted, refs[i].String())
-		} else if graph != nil { // any other fault is for the check to report
-			roots = append(roots, graph)
-		}
-	}
-	if len(missing.Wanted) > 0 {
-		return nil, missing
-	}
-	refs = append(refs, builtRefs(spec.PostOrder(spec.AllTypes, roots...))...)
-	slices.SortFunc(refs, func(a, b buildcache.Ref) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Hash, b.Hash)) })
-	return slices.CompactFunc(append([]buildcache.Ref{}, refs...), func(a, b buildcache.Ref) bool { return a.Hash == b.Hash }), nil
+	named.BuildDeps, named.Partial = true, true // the check itself reports what an entry lacks
+	return caches.SelectRefs(ctx, named)
 }
