@@ -78,7 +78,9 @@ func packageMembers() interp.Members {
 		"cmake_prefix_paths": packageDefault(func(p concretePackage) (interp.Value, error) {
 			return interp.NewList(p.Prefix(p.Location(p.node))), nil
 		}),
-		"builder": packageDefault(func(p concretePackage) (interp.Value, error) { return p.builderObject(p.node) }),
+		"global_license_dir":  packageDefault(concretePackage.licenseFolder),
+		"global_license_file": packageDefault(concretePackage.licenseFile),
+		"builder":             packageDefault(func(p concretePackage) (interp.Value, error) { return p.builderObject(p.node) }),
 	}
 }
 
@@ -139,6 +141,23 @@ func (p concretePackage) headers() (interp.Value, error) {
 		return newFileList(headerListType, found), nil
 	}
 	return nil, raise(p.in, "NoHeadersError", "%s has no headers under %s", p.node.Name, include)
+}
+
+func (p concretePackage) licenseFolder() (interp.Value, error) {
+	if p.Licenses == "" {
+		return nil, raise(p.in, "InstallError", "%s needs a licence file; set config:license_dir to the folder that holds %[1]s/FILE", p.node.Name)
+	}
+	return interp.Str(p.Licenses), nil
+}
+
+// licenseFile is where the site keeps the first of the recipe's license_files, or None if it names none.
+func (p concretePackage) licenseFile() (interp.Value, error) {
+	files, err := p.firstOf(p.self, "license_files")
+	if len(files) == 0 {
+		return interp.None, err
+	}
+	folder, err := text(p.in, p.self, "global_license_dir")
+	return interp.Str(filepath.Join(folder, p.node.Name, filepath.Base(files[0]))), err
 }
 
 func (p concretePackage) rpath() []string {

@@ -17,6 +17,7 @@ type Settings struct {
 	Source    string // the unpacked source
 	Archive   string // the download that the source came from, or ""
 	Resources []Resource
+	Licenses  string // the site's folder of licence files, or ""
 	Jobs      int
 	Jobserver *Jobserver // or nil
 }

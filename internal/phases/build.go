@@ -81,7 +81,7 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	b.Session = buildapi.SessionOf(recipes.Session(true))
-	b.Settings = buildapi.Settings{Stage: b.job.Stage, Source: b.job.Source, Jobs: b.job.Jobs}
+	b.Settings = buildapi.Settings{Stage: b.job.Stage, Source: b.job.Source, Licenses: b.job.Licenses, Jobs: b.job.Jobs}
 	b.PrefixOf = b.prefixOf
 	if err := errors.Join(b.locateDownloads(recipes), b.joinJobserver()); err != nil {
 		return err

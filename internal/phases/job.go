@@ -30,7 +30,9 @@ type Job struct {
 	Attributes map[string]map[string]any `json:"attributes,omitempty"`
 	// Ccache, if set, is the folder in which ccache is to keep what it compiles.
 	Ccache string `json:"ccache,omitempty"`
-	Task   Task   `json:"task,omitempty"`
+	// Licenses, if set, is the folder in which the site keeps licence files.
+	Licenses string `json:"licenses,omitempty"`
+	Task     Task   `json:"task,omitempty"`
 }
 
 // A Task is what a child is to do.

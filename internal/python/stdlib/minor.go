@@ -10,19 +10,12 @@ import (
 	"fmt"
 	"hash"
 	"math"
-	"os"
 	"runtime"
 
 	py "rcache/internal/python/interp"
 )
 
 // This file holds the modules of which recipes use only a function or two.
-
-// defineSocket answers without the network, so getfqdn is only the host's own name.
-func defineSocket(m module) {
-	hostname := returning(func() (py.Value, error) { return str(os.Hostname()) })
-	m.functions(functions{"gethostname": hostname, "getfqdn": hostname})
-}
 
 func defineGetpass(m module) {
 	m.functions(functions{"getuser": func(c call) (py.Value, error) {
