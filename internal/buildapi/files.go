@@ -69,7 +69,7 @@ func allArguments(a interp.Args) []interp.Value {
 
 // glob matches nothing once the build is cancelled, which is the only error that it can meet.
 func glob(in *interp.Interp, pattern string) []string {
-	matches, _ := stdlib.Glob(in, pattern, false)
+	matches, _ := stdlib.Glob(in, "", pattern)
 	return matches
 }
 

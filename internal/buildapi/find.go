@@ -96,10 +96,14 @@ func find(in *interp.Interp, roots, patterns []string, depth int) []string {
 }
 
 func matchesIn(in *interp.Interp, folder string, entries []os.DirEntry, pattern string) []string {
-	if strings.Contains(pattern, "/") {
-		return glob(in, filepath.Join(folder, pattern))
-	}
 	var matches []string
+	if strings.Contains(pattern, "/") {
+		below, _ := stdlib.Glob(in, folder, strings.TrimLeft(pattern, "/")) // It fails only once the build is cancelled.
+		for _, path := range below {
+			matches = append(matches, filepath.Join(folder, path))
+		}
+		return matches
+	}
 	for _, entry := range entries {
 		if stdlib.Fnmatch(entry.Name(), pattern) {
 			matches = append(matches, filepath.Join(folder, entry.Name()))

@@ -34,3 +34,6 @@ same(relative(headers.directories), ["include"])
 headers.directories = "/elsewhere/"
 headers.add_macro("-DX")
 same(headers.cpp_flags, "-I/elsewhere -DX")
+
+write("odd[1]/sub/x.h")
+same(find("odd[1]", "sub/*.h"), [os.path.abspath("odd[1]/sub/x.h")])

@@ -67,7 +67,10 @@ func (in *Interp) Unpack(fn string, a Args, params ...any) error {
 	case len(pos) > 0:
 		return TypeError.Errorf("%s() takes at most %s (%d given)", fn, plural(maxPos, "positional argument"), len(a.Pos))
 	case usedKw < len(a.Kw):
-		return TypeError.Errorf("%s() got an unexpected keyword argument '%s'", fn, spareKeywords(a.Kw, params)[0].Name)
+		if spare := spareKeywords(a.Kw, params); spare != nil {
+			return TypeError.Errorf("%s() got an unexpected keyword argument '%s'", fn, spare[0].Name)
+		}
+		return TypeError.Errorf("%s() got a keyword argument that it sets itself", fn)
 	case missing != "":
 		return TypeError.Errorf("%s() missing required argument '%s'", fn, missing)
 	}

@@ -1,6 +1,7 @@
 package stdlib
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -96,9 +97,10 @@ func globList(c call) (py.Value, error) {
 	return py.StrList(paths), err
 }
 
-// Glob is glob.glob, with the entries of each directory in order.
-func Glob(in *py.Interp, pattern string, recursive bool) ([]string, error) {
-	return globber{in: in, recursive: recursive}.glob(pattern)
+// Glob is glob.glob, with the entries of each directory in order. A relative pattern and
+// its matches start from root, which is no pattern itself, or from the working directory if that is "".
+func Glob(in *py.Interp, root, pattern string) ([]string, error) {
+	return globber{in: in, root: py.Path(root)}.glob(pattern)
 }
 
 type globber struct {
@@ -145,7 +147,7 @@ func (g globber) expand(pattern string, onlyDirs bool) (paths []string, err erro
 
 // list appends the entries of dir that match, and if deep is set those below them.
 func (g globber) list(paths []string, dir, pattern string, onlyDirs, deep bool) ([]string, error) {
-	entries, err := readDirOrSkip(g.in, g.locate(dir))
+	entries, err := readDirOrSkip(g.in, cmp.Or(g.locate(dir), "."))
 	for _, e := range entries {
 		if e.Name()[0] == '.' && pattern[0] != '.' && !g.hidden || !Fnmatch(e.Name(), pattern) {
 			continue

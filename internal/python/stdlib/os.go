@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"strings"
 	"syscall"
 	"time"
 
@@ -44,8 +45,8 @@ func defineOS(m module) {
 		"readlink": pathFunction(func(p string) (py.Value, error) { return str(os.Readlink(p)) }),
 		"lstat":    pathFunction(func(p string) (py.Value, error) { return statValue(os.Lstat(p)) }),
 		"stat":     osStat,
-		"listdir":  unary("path?", listDir),
-		"scandir":  unary("path?", scanDir),
+		"listdir":  listDir,
+		"scandir":  scanDir,
 		"walk":     walk,
 		"access": binary("path", "mode", func(_ call, p py.Path, mode int) (py.Value, error) {
 			return py.Bool(unix.Access(string(p), uint32(mode)) == nil), nil
@@ -151,7 +152,11 @@ func osMakedirs(c call) (py.Value, error) {
 func makeDirs(p string, mode int, parents, existOK bool) error {
 	err := mkdir(p, mode)
 	if parents && errors.Is(err, fs.ErrNotExist) {
-		return os.MkdirAll(p, 0o777)
+		if err := os.MkdirAll(dirname(strings.TrimRight(p, "/")), 0o777); err != nil {
+			return err
+		}
+		// "new/." has just been made as its own parent.
+		err, existOK = mkdir(p, mode), existOK || basename(p) == "."
 	}
 	if existOK && IsDir(p) {
 		return nil
@@ -246,7 +251,7 @@ func defineStat(m module) {
 // readDir lists a directory by name, so that a build does not depend on the order in the file system.
 func readDir(in *py.Interp, dir string) ([]fs.DirEntry, error) {
 	const stepsPerCall = 100
-	entries, err := os.ReadDir(cmp.Or(dir, "."))
+	entries, err := os.ReadDir(dir)
 	return entries, cmp.Or(in.Step(stepsPerCall+len(entries)), err)
 }
 
@@ -267,7 +272,11 @@ func readNames(in *py.Interp, dir string) (names []string, err error) {
 	return names, err
 }
 
-func listDir(c call, dir py.Path) (py.Value, error) {
+func listDir(c call) (py.Value, error) {
+	dir := py.Path(".")
+	if err := c.unpack("path?", &dir); err != nil {
+		return nil, err
+	}
 	names, err := readNames(c.in, string(dir))
 	return py.StrList(names), err
 }

@@ -110,8 +110,8 @@ func TestLoadingNeverWritesOrStartsAProgram(t *testing.T) {
 		`;shutil.copy("f", "g");shutil.copy2("f", "g");shutil.copyfile("f", "g");shutil.copymode("f", "f");shutil.copytree(".", "g")`+
 		`;shutil.move("f", "g");shutil.rmtree("g");tempfile.mkdtemp();tempfile.mkstemp();tempfile.TemporaryFile();tempfile.TemporaryDirectory()`+
 		`;Path("g").touch();Path("f").write_text("");Path("f").unlink();Path("g").mkdir();Path("f").rename("g");Path("g").symlink_to("f")`+
-		`;tarfile.open("f").extractall();time.sleep(1)`, ";") {
-		wantFailure(t, "import os, shutil, subprocess, tarfile, tempfile, time; from pathlib import Path", statement, "not allowed while a recipe is being loaded")
+		`;tarfile.open("f").extractall();time.sleep(1);socket.socket()`, ";") {
+		wantFailure(t, "import os, shutil, socket, subprocess, tarfile, tempfile, time; from pathlib import Path", statement, "not allowed while a recipe is being loaded")
 	}
 	if out, err := load(t, `import os; print(os.listdir(), open("f").read())`); out != "['f'] kept\n" {
 		t.Errorf("afterwards: %q, %v", out, err)
@@ -127,10 +127,10 @@ func TestLoadingKeepsChangesOfTheEnvironmentToItself(t *testing.T) {
 }
 
 func TestWhatIsMissingImportsAndFailsOnUse(t *testing.T) {
-	const imports = "import os, re, sqlite3, xml.dom.minidom; from os import fork; from socket import socket"
+	const imports = "import os, re, sqlite3, xml.dom.minidom; from os import fork; from socket import create_server"
 	for statement, name := range map[string]string{
 		"fork()":                     "os.fork",
-		"socket()":                   "socket.socket",
+		"create_server()":            "socket.create_server",
 		"sqlite3.connect('x')":       "sqlite3.connect",
 		"xml.dom.minidom.parse('x')": "xml.dom.minidom.parse",
 		"1 if os.EX_OK else 2":       "os.EX_OK",
@@ -159,5 +159,12 @@ func TestRecipesCanBeShownAnotherMachine(t *testing.T) {
 	const src = "import os, platform, sys; print(platform.system(), platform.machine(), sys.platform, os.uname().machine)"
 	if out, err := evaluate(t, src, interp.Config{}, stdlib.Platform{System: "Darwin", Machine: "arm64"}); out != "Darwin arm64 darwin arm64\n" {
 		t.Errorf("got %q, %v", out, err)
+	}
+}
+
+func TestOptionsOfAProcessThatClashAreRefused(t *testing.T) {
+	const src = "import subprocess; subprocess.run('true', capture_output=True, stdout=subprocess.PIPE)"
+	if _, err := evaluate(t, src, interp.Config{AllowEffects: true}, stdlib.Platform{}); !interp.IsError(err, interp.TypeError) {
+		t.Errorf("got %v, want a TypeError", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"os/exec"
 	"strings"
@@ -53,6 +54,9 @@ type process struct {
 	// theirs are the child's ends, which we close once it has started.
 	theirs []*os.File
 	exited chan struct{}
+	// drained is nil until communicate starts. Once it is closed, output holds what the pipes gave.
+	drained chan struct{}
+	output  [3][]byte
 }
 
 func (*process) Type() *py.Class { return popenType }
@@ -198,10 +202,18 @@ func ExitStatus(state *os.ProcessState) int {
 	return state.ExitCode()
 }
 
-// await waits for done, for ever if timeout is 0.
+// forever is the timeout of a call that gives none.
+const forever = math.MaxFloat64
+
+// await waits for done, for up to timeout seconds.
 func (p *process) await(in *py.Interp, done <-chan struct{}, timeout float64) error {
+	select {
+	case <-done:
+		return nil
+	default:
+	}
 	var late <-chan time.Time
-	if timeout > 0 {
+	if timeout != forever {
 		late = time.After(time.Duration(timeout * float64(time.Second)))
 	}
 	select {
@@ -214,36 +226,41 @@ func (p *process) await(in *py.Interp, done <-chan struct{}, timeout float64) er
 	}
 }
 
-// communicate feeds and drains the pipes together, so that none can block another.
-func (p *process) communicate(in *py.Interp, input py.Value, timeout float64) (_ py.Tuple, err error) {
-	var data [3][]byte
-	if !py.IsNone(input) {
-		text, err := textOf(!p.text, input)
-		if err != nil {
-			return nil, err
-		}
-		data[0] = []byte(text)
-	}
+// drain feeds and empties the pipes together, so that none can block another.
+func (p *process) drain(input []byte) {
 	var transfers sync.WaitGroup
 	for i, f := range p.pipes {
 		if f != nil && !f.closed {
 			f.closed = true
-			transfers.Go(func() { data[i] = exchange(f, data[i]) })
+			transfers.Go(func() { p.output[i] = exchange(f, input) })
 		}
 	}
-	done := make(chan struct{})
+	p.drained = make(chan struct{})
 	go func() {
 		transfers.Wait()
 		<-p.exited
-		close(done)
+		close(p.drained)
 	}()
-	if err := p.await(in, done, timeout); err != nil {
+}
+
+// communicate may be called again after a timeout, and loses no output.
+func (p *process) communicate(in *py.Interp, input py.Value, timeout float64) (_ py.Tuple, err error) {
+	var text string
+	if !py.IsNone(input) {
+		if text, err = textOf(!p.text, input); err != nil {
+			return nil, err
+		}
+	}
+	if p.drained == nil {
+		p.drain([]byte(text))
+	}
+	if err := p.await(in, p.drained, timeout); err != nil {
 		return nil, err
 	}
 	outputs := py.Tuple{py.None, py.None}
 	for i, f := range p.pipes[1:] {
 		if f != nil && err == nil {
-			outputs[i], err = newFile(&memory{data: data[i+1]}, py.None, f.mode).read(in, -1, false)
+			outputs[i], err = newFile(&memory{data: p.output[i+1]}, py.None, f.mode).read(in, -1, false)
 		}
 	}
 	return outputs, err
@@ -268,7 +285,11 @@ func (p *process) signal(sig syscall.Signal) error {
 	return nil
 }
 
-func (p *process) wait(c call, timeout float64) (py.Value, error) {
+func (p *process) wait(c call) (py.Value, error) {
+	timeout := forever
+	if err := c.unpack("timeout?", &timeout); err != nil {
+		return nil, err
+	}
 	err := p.await(c.in, p.exited, timeout)
 	return p.status(), err
 }
@@ -291,13 +312,15 @@ func popenMembers() py.Members {
 		"__new__": constructor("subprocess.Popen", func(c call) (py.Value, error) { return startProcess(c) }),
 	}, methods[*process]{
 		"poll":      func(p *process, _ call) (py.Value, error) { return p.status(), nil },
-		"wait":      unaryMethod("timeout?", (*process).wait),
+		"wait":      (*process).wait,
 		"kill":      func(p *process, _ call) (py.Value, error) { return nil, p.signal(syscall.SIGKILL) },
 		"terminate": func(p *process, _ call) (py.Value, error) { return nil, p.signal(syscall.SIGTERM) },
 		"communicate": func(p *process, c call) (py.Value, error) {
-			return binary("input?", "timeout?", func(c call, input py.Value, timeout float64) (py.Value, error) {
-				return p.communicate(c.in, input, timeout)
-			})(c)
+			input, timeout := py.Value(nil), forever
+			if err := c.unpack("input?", &input, "timeout?", &timeout); err != nil {
+				return nil, err
+			}
+			return p.communicate(c.in, input, timeout)
 		},
 		"__enter__": func(p *process, _ call) (py.Value, error) { return p, nil },
 		"__exit__": func(p *process, c call) (_ py.Value, err error) {
@@ -306,7 +329,7 @@ func popenMembers() py.Members {
 					err = cmp.Or(err, f.close())
 				}
 			}
-			return nil, cmp.Or(err, p.await(c.in, p.exited, 0))
+			return nil, cmp.Or(err, p.await(c.in, p.exited, forever))
 		},
 	}.members())
 }
@@ -320,7 +343,7 @@ func (c call) withKeywords(more ...py.KwArg) call {
 func run(c call) (py.Value, error) {
 	var input py.Value
 	var check, capture bool
-	var timeout float64
+	timeout := forever
 	own, c := c.divide(nil, "input", "check", "capture_output", "timeout")
 	if err := own.unpack("input?", &input, "check?", &check, "capture_output?", &capture, "timeout?", &timeout); err != nil {
 		return nil, err
@@ -369,7 +392,7 @@ var throughShell = py.KwArg{Name: "shell", Value: py.True}
 func system(c call, command string) (py.Value, error) {
 	p, err := startProcess(c.with(py.Str(command)).withKeywords(throughShell))
 	if err == nil {
-		err = p.await(c.in, p.exited, 0)
+		err = p.await(c.in, p.exited, forever)
 	}
 	if err != nil {
 		return nil, err
@@ -383,7 +406,7 @@ func popen(c call, command string) (py.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.pipes[1].afterClose = func() error { return p.await(c.in, p.exited, 0) }
+	p.pipes[1].afterClose = func() error { return p.await(c.in, p.exited, forever) }
 	return p.pipes[1], nil
 }
 

@@ -3,6 +3,7 @@ package stdlib
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -156,23 +157,47 @@ func strftime(t time.Time, format string, zoned bool) (string, error) {
 	return b.String(), err
 }
 
-func strptime(text, format string) (time.Time, error) {
-	// Python takes one digit where Go's usual layouts demand two, and starts from 1900.
-	lenient := map[string]string{"m": "1", "d": "2", "I": "3", "M": "4", "S": "5"}
-	layout, literal := "2006|", ""
-	err := directives(format, func(before, directive string) {
-		literal += before + " "
-		layout += before + cmp.Or(lenient[directive], layoutFor(directive))
-	})
-	if err == nil && (time.Time{}).AddDate(0, 1, 1).Format(literal) != literal {
-		err = notProvided("strptime with digits or names of dates as literal text")
+// scanFor returns what strptime takes for a directive, and the layout that reads that.
+func scanFor(directive string) (pattern, layout string) {
+	switch directive = strings.TrimPrefix(directive, "-"); directive {
+	case "m", "I":
+		pattern = `1[0-2]|0?[1-9]`
+	case "d", "e":
+		pattern = `3[01]|[12]\d|0?[1-9]`
+	case "H":
+		pattern = `2[0-3]|[01]?\d`
+	case "M", "S":
+		pattern = `[0-5]?\d`
+	case "Y", "y", "j":
+		return fmt.Sprintf(`\d{%d}`, len(layoutFor(directive))), layoutFor(directive)
+	case "b", "B", "a", "A", "p", "Z":
+		pattern = `[A-Za-z]+`
+	default:
+		pattern = `.+`
 	}
+	return pattern, strings.TrimPrefix(layoutFor(directive), "0") // Python takes one digit too.
+}
+
+// strptime cuts the fields out first, as Go would take some of the text between them for a layout.
+func strptime(text, format string) (time.Time, error) {
+	expr, layouts := "", []string{"2006"}
+	err := directives(format, func(before, directive string) {
+		expr += strings.ReplaceAll(regexp.QuoteMeta(before), " ", `\s+`)
+		if directive != "" {
+			pattern, layout := scanFor(directive)
+			expr, layouts = expr+"("+pattern+")", append(layouts, layout)
+		}
+	})
 	if err != nil {
 		return time.Time{}, err
 	}
-	t, err := time.Parse(layout, "1900|"+text)
-	if err != nil {
-		return t, py.ValueError.Errorf("time data '%s' does not match format '%s'", text, format)
+	if re, err := regexp.Compile("^" + expr + "$"); err == nil {
+		if fields := re.FindStringSubmatch(text); fields != nil {
+			fields[0] = "1900"
+			if t, err := time.Parse(strings.Join(layouts, "|"), strings.Join(fields, "|")); err == nil {
+				return t, nil
+			}
+		}
 	}
-	return t, nil
+	return time.Time{}, py.ValueError.Errorf("time data '%s' does not match format '%s'", text, format)
 }

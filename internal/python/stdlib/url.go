@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"path"
 	"strings"
 
 	py "rcache/internal/python/interp"
@@ -32,14 +33,7 @@ func defineURLParse(m module) {
 			path := strings.TrimSuffix(u.path, basename(u.path)) + name
 			return py.NewInstance(parseResultType, py.StrTuple(u.scheme, u.host, path, params, u.query, u.fragment)), nil
 		}),
-		"urljoin": binary("base", "url", func(_ call, base, relative string) (py.Value, error) {
-			b, baseErr := url.Parse(base)
-			r, err := url.Parse(relative)
-			if err := cmp.Or(baseErr, err); err != nil {
-				return nil, py.ValueError.Errorf("%v", err)
-			}
-			return py.Str(b.ResolveReference(r).String()), nil
-		}),
+		"urljoin": binary("base", "url", func(_ call, base, link string) (py.Value, error) { return py.Str(joinURL(base, link)), nil }),
 		"quote": func(c call) (py.Value, error) {
 			s, safe := "", "/"
 			err := c.unpack("string", &s, "safe?", &safe)
@@ -66,6 +60,49 @@ func splitURL(s string) (u urlParts) {
 		u.path = rest[len(u.host):]
 	}
 	return u
+}
+
+func (u urlParts) String() string {
+	s := u.path
+	if u.host != "" || u.scheme == "file" {
+		s = "//" + u.host + s
+	}
+	if u.scheme != "" {
+		s = u.scheme + ":" + s
+	}
+	if u.query != "" {
+		s += "?" + u.query
+	}
+	if u.fragment != "" {
+		s += "#" + u.fragment
+	}
+	return s
+}
+
+// joinURL resolves a link, and quotes nothing.
+func joinURL(base, link string) string {
+	b, u := splitURL(base), splitURL(link)
+	switch {
+	case link == "":
+		return base
+	case base == "" || u.scheme != "" && u.scheme != b.scheme:
+		return link
+	case u.host != "":
+	case u.path == "":
+		u.path, u.query = b.path, cmp.Or(u.query, b.query)
+	default:
+		folder, _ := path.Split(b.path)
+		joined := path.Clean(JoinPath("/", folder, u.path))
+		if last := basename(u.path); last == "" || last == "." || last == ".." {
+			joined = JoinPath(joined, "")
+		}
+		if b.host == "" && !path.IsAbs(JoinPath(folder, u.path)) {
+			joined = joined[1:]
+		}
+		u.path = joined
+	}
+	u.scheme, u.host = b.scheme, cmp.Or(u.host, b.host)
+	return u.String()
 }
 
 func quoteURL(s, safe string) string {

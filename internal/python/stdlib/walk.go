@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"io/fs"
 	"slices"
 
@@ -115,11 +114,15 @@ func init() {
 func (dirEntry) Type() *py.Class { return dirEntryType }
 func (*dirScan) Type() *py.Class { return dirScanType }
 
-func scanDir(c call, dir py.Path) (py.Value, error) {
+func scanDir(c call) (py.Value, error) {
+	dir := py.Path(".")
+	if err := c.unpack("path?", &dir); err != nil {
+		return nil, err
+	}
 	entries, err := readDir(c.in, string(dir))
 	var items []py.Value
 	for _, e := range entries {
-		items = append(items, dirEntry(JoinPath(cmp.Or(string(dir), "."), e.Name())))
+		items = append(items, dirEntry(JoinPath(string(dir), e.Name())))
 	}
 	return &dirScan{py.IterSlice(items)}, err
 }
