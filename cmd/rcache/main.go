@@ -10,14 +10,12 @@ import (
 	"syscall"
 
 	"rcache/buildcache"
-	"rcache/internal/sandbox"
-	_ "rcache/internal/wrapper/early" // under a compiler's name, main never runs
+	"rcache/internal/config"
+	_ "rcache/internal/early" // as the compiler wrapper or the way into the sandbox, main never runs
 )
 
 func main() {
-	if sandbox.RunsScript(os.Args[0]) {
-		os.Exit(report(sandbox.RunScript(os.Args)))
-	}
+	config.DefaultHOME()
 	os.Exit(report(run()))
 }
 
