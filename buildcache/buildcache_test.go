@@ -49,9 +49,7 @@ func newFixture(t *testing.T, location string) fixture {
 
 // through returns the same cache, reached through a wrapper of its store.
 func (f fixture) through(store cache.Store) fixture {
-	c := *f.Cache
-	c.Store = store
-	f.Cache = &c
+	f.Cache = &Cache{Store: store, Policy: f.Policy, Warn: f.Warn}
 	return f
 }
 

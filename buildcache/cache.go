@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"rcache/cache"
 	"rcache/internal/parallel"
@@ -35,7 +36,7 @@ type Cache struct {
 	// Warn, if set, is told of faults that the cache can work around.
 	Warn func(error)
 
-	unreachableAt atomic.Value // a time.Time
+	unreachableAt atomic.Pointer[time.Time]
 }
 
 // String returns the cache's path or URL.

@@ -89,12 +89,9 @@ const outageTime = time.Minute
 
 // noteUnreachable reports whether err is the first sign of an outage.
 func (c *Cache) noteUnreachable(err error) bool {
-	return errors.Is(err, cache.ErrUnreachable) && !isRecent(c.unreachableAt.Swap(time.Now()))
+	return errors.Is(err, cache.ErrUnreachable) && !isRecent(c.unreachableAt.Swap(new(time.Now())))
 }
 
 func (c *Cache) wasUnreachable() bool { return isRecent(c.unreachableAt.Load()) }
 
-func isRecent(stored any) bool {
-	at, known := stored.(time.Time)
-	return known && time.Since(at) < outageTime
-}
+func isRecent(at *time.Time) bool { return at != nil && time.Since(*at) < outageTime }
