@@ -50,6 +50,7 @@ type Config struct {
 	PaddedLength   int      // 0 unless configured
 	SpackLayout    SpackLayout
 	Ccache         bool
+	LicenseDir     string // "" unless configured
 	SourceCache    string // "" unless configured
 	VerifySSL      bool
 	SSLCerts       string        // a file or folder of certificates, or ""
@@ -116,6 +117,7 @@ func (r *reader) settings(c *Config, section *value) {
 	}
 	c.BuildJobs = r.number(section.get("build_jobs"))
 	c.Ccache = r.boolean(section.get("ccache"), false)
+	c.LicenseDir = r.optionalPath(section.get("license_dir"))
 	c.SourceCache = r.optionalPath(section.get("source_cache"))
 	c.VerifySSL = r.boolean(section.get("verify_ssl"), true)
 	c.SSLCerts = r.optionalPath(section.get("ssl_certs"))
