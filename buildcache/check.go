@@ -14,6 +14,7 @@ import (
 	"rcache/internal/meter"
 	"rcache/internal/parallel"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 // VerifyOptions tune [Cache.Verify]. The zero value reads every byte of every entry.
@@ -60,6 +61,9 @@ type Verdict struct {
 // Verify checks signatures, blobs, dependencies, hints and the index. It returns
 // a verdict for each entry and for each wrong index file, and an error only if
 // the cache cannot be listed. A repair deletes no entry and lowers no revision.
+//
+// Entries of the foreign format are checked if they are named, or if the cache has no
+// others. They are never repaired.
 func (c *Cache) Verify(ctx context.Context, o VerifyOptions) ([]Verdict, error) {
 	k := &checker{Cache: c, VerifyOptions: o}
 	k.Others = slices.DeleteFunc(slices.Clone(o.Others), func(other *Cache) bool { return other.String() == c.String() })
@@ -70,19 +74,16 @@ func (c *Cache) Verify(ctx context.Context, o VerifyOptions) ([]Verdict, error) 
 		if listed, listErr = c.List(ctx, "", ""); len(listed) == 0 && listErr != nil {
 			return nil, listErr
 		}
+		if len(listed) == 0 && c.Foreign != nil {
+			if verdicts, err := k.verifyForeign(ctx); len(verdicts) > 0 || err != nil {
+				return verdicts, err
+			}
+		}
 		for _, l := range listed {
 			refs = append(refs, l.Ref)
 		}
 	}
-	reports, _ := each(refs, func(ref Ref) (*report, error) { return k.checkAndMend(ctx, ref), nil })
-	reports = slices.DeleteFunc(reports, func(r *report) bool { return r == nil })
-	if !o.Part {
-		k.checkNeeds(ctx, reports)
-	}
-	verdicts := make([]Verdict, len(reports))
-	for i, r := range reports {
-		verdicts[i] = r.Verdict
-	}
+	verdicts := k.checkAll(ctx, refs)
 	if o.Only != nil || o.Part {
 		return verdicts, ctx.Err()
 	}
@@ -95,11 +96,26 @@ type checker struct {
 	VerifyOptions
 }
 
+func (k *checker) checkAll(ctx context.Context, refs []Ref) []Verdict {
+	reports, _ := each(refs, func(ref Ref) (*report, error) { return k.checkAndMend(ctx, ref), nil })
+	reports = slices.DeleteFunc(reports, func(r *report) bool { return r == nil })
+	if !k.Part {
+		k.checkNeeds(ctx, reports)
+	}
+	verdicts := make([]Verdict, len(reports))
+	for i, r := range reports {
+		verdicts[i] = r.Verdict
+	}
+	return verdicts
+}
+
 type report struct {
 	Verdict
 	entry *Entry   // nil once it is no longer needed, or if the pointer is at fault
 	bad   []Object // its blobs and hints that are
 	needs []Ref
+
+	foreign bool
 }
 
 func (r *report) fault(condition Condition, text string) {
@@ -113,7 +129,7 @@ func (r *report) fault(condition Condition, text string) {
 func (r *report) blame(err error) {
 	_, ofStore := errors.AsType[*cache.Error](err)
 	switch {
-	case errors.Is(err, ErrDamaged):
+	case errors.Is(err, ErrDamaged), errors.Is(err, verify.ErrBadSignature):
 		r.fault(Damaged, err.Error())
 	case ofStore, errors.Is(err, errors.ErrUnsupported):
 		r.fault(Unread, err.Error())
@@ -134,7 +150,7 @@ func (k *checker) checkAndMend(ctx context.Context, ref Ref) *report {
 	if r == nil {
 		return nil
 	}
-	if k.Repair && r.Condition.IsFault() && r.Condition != Unread {
+	if k.Repair && !r.foreign && r.Condition.IsFault() && r.Condition != Unread {
 		if err := k.mend(ctx, r); err != nil {
 			r.Faults = append(r.Faults, fmt.Sprintf("%s: not repaired: %v", ref, err))
 		} else if after := k.check(ctx, ref); after != nil && !after.Condition.IsFault() {
@@ -148,6 +164,9 @@ func (k *checker) checkAndMend(ctx context.Context, ref Ref) *report {
 func (k *checker) check(ctx context.Context, ref Ref) *report {
 	r := &report{Verdict: Verdict{Ref: ref, Location: k.Store.Location(ref.pointerKey()), Condition: Sound}}
 	found, err := k.readStated(ctx, ref)
+	if isAbsent(err) && k.checkForeign(ctx, r) {
+		return r
+	}
 	if errors.Is(err, cache.ErrNotFound) {
 		if k.Only != nil || k.canList(ctx, ref) {
 			return nil

@@ -33,6 +33,12 @@ type ForeignArchive interface {
 	Extract(ctx context.Context, dir string, how Transfer) (*ForeignTree, error)
 }
 
+// A CheckableArchive is a [ForeignArchive] that [Cache.Verify] can read without extracting it.
+type CheckableArchive interface {
+	// Check reads every byte, and tells progress, which may be nil, of them.
+	Check(ctx context.Context, progress func(bytes int64)) error
+}
+
 // A ForeignTree is an extracted archive, and what it says about itself.
 type ForeignTree struct {
 	*archive.Extracted

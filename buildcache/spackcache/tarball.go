@@ -66,6 +66,12 @@ func (t *tarball) CheckPresent(ctx context.Context) error {
 	return body.Close()
 }
 
+// Check implements [buildcache.CheckableArchive].
+func (t *tarball) Check(ctx context.Context, progress func(int64)) error {
+	_, err := t.download(ctx, meter.Writer(io.Discard, progress))
+	return t.blame(err)
+}
+
 // Extract implements [buildcache.ForeignArchive].
 func (t *tarball) Extract(ctx context.Context, dir string, how buildcache.Transfer) (*buildcache.ForeignTree, error) {
 	tree, err := t.extract(ctx, dir, how)

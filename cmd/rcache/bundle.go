@@ -40,6 +40,7 @@ func newBundleCreateCommand(g *globals) *cobra.Command {
 		Long: `Pack the cached binaries that an install of the specs, of a spack.lock or of the
 environment of -e would take, with their signatures. Withdrawals of those packages
 travel too. With --site, they are chosen or resolved for that machine.
+What is in Spack's format is converted as by copy, and signed with your key.
 
 --since leaves out what the site has, and adds any higher revision or withdrawal
 of that. Given no specs, it packs only those.`,
@@ -84,6 +85,7 @@ of that. Given no specs, it packs only those.`,
 	flags.BoolVar(&o.NoBinaries, "no-binaries", false, "resolve, and pack sources, recipes, the lock and the configuration in place of binaries")
 	flags.BoolVar(&o.Private, "private", false, "include what recipes forbid to redistribute")
 	flags.BoolVar(&o.SkipPrivate, "skip-private", false, "leave out what recipes forbid to redistribute")
+	flags.StringVar(&o.Key, "key", "", "sign what is converted from Spack's format with this private `KEY` (default: the home's)")
 	flags.BoolVar(&o.Resolve.Fresh, "fresh", false, "with --no-binaries, resolve as if the caches were empty")
 	cmd.MarkFlagsMutuallyExclusive("private", "skip-private")
 	addSiteFlag(cmd, g)

@@ -36,12 +36,16 @@ const (
 	RecipesFolder = "repos/"
 )
 
+// places are those that an extraction writes.
+var places = []string{contentsFile, environmentFile, LockFile, ProgramFile, ConfigFolder, RecipesFolder, mirrorFolder, cacheFolder}
+
 // Contents says what a bundle holds, and what it leaves out because the site has it.
 type Contents struct {
 	Format  int       `json:"rcache_bundle"`
 	Created time.Time `json:"created"`
 	Specs   []string  `json:"specs,omitempty"`
 	Repos   []string  `json:"repos,omitempty"` // folders, the first winning
+	Views   []View    `json:"views,omitempty"`
 	Entries []Entry   `json:"entries,omitempty"`
 	Files   []File    `json:"files,omitempty"`
 }
@@ -144,6 +148,11 @@ func parseContents(data []byte) (*Contents, error) {
 			return nil, fmt.Errorf("its repository %q is not under %s", dir, RecipesFolder)
 		}
 	}
+	for _, v := range c.Views {
+		if err := v.checkRoot(); err != nil {
+			return nil, err
+		}
+	}
 	c.Files = slices.DeleteFunc(c.Files, func(f File) bool { return f.kind() == "" }) // a later release may add kinds
 	for _, f := range c.Files {
 		if f.Digest.IsZero() || f.Size < 0 {
@@ -172,10 +181,14 @@ func (c *Contents) environment() ([]byte, error) {
 			Include []string `yaml:",omitempty"`
 			Repos   []string `yaml:",omitempty"`
 			Mirrors map[string]mirror
+			View    map[string]View `yaml:",omitempty"`
 		}
 	}
 	env := &file.Spack
-	env.Specs, env.Repos = c.Specs, c.Repos
+	env.Specs, env.Repos, env.View = c.Specs, c.Repos, map[string]View{}
+	for _, v := range c.Views {
+		env.View[v.Name] = v
+	}
 	env.Mirrors = map[string]mirror{"bundle": {URL: ".", Binary: true}, "bundle-sources": {URL: mirrorFolder, Source: true}}
 	if slices.ContainsFunc(c.Files, func(f File) bool { return f.kind() == Config }) {
 		env.Include = []string{ConfigFolder}

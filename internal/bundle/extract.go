@@ -16,6 +16,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/disk"
 	"rcache/internal/meter"
 	"rcache/internal/parallel"
 	"rcache/verify"
@@ -106,8 +107,8 @@ func contentsOfFolder(ctx context.Context, dir string) (*Contents, error) {
 	if !errors.Is(err, cache.ErrNotFound) {
 		return c, err
 	}
-	for _, name := range []string{environmentFile, LockFile, ProgramFile, ConfigFolder, RecipesFolder, mirrorFolder, cacheFolder} {
-		if _, err := os.Lstat(filepath.Join(dir, name)); err == nil {
+	for _, name := range places {
+		if disk.Exists(filepath.Join(dir, name)) {
 			return nil, fmt.Errorf("%s has a %s that no bundle put there; name a new folder", dir, path.Clean(name))
 		}
 	}
@@ -187,10 +188,10 @@ func members(ctx context.Context, from *cache.Bundle, next, old *Contents) (cont
 // Binaries and sources add up. The lock, the recipes and the configuration are
 // replaced together, since a stray file beside a recipe would change its hash.
 func merge(old, next *Contents) (merged *Contents, stale []string) {
-	merged = &Contents{Format: format, Created: next.Created, Specs: old.Specs, Repos: old.Repos}
+	merged = &Contents{Format: format, Created: next.Created, Specs: old.Specs, Repos: old.Repos, Views: old.Views}
 	replaces := slices.ContainsFunc(next.Files, File.describes) || len(next.Specs) > 0 && !slices.ContainsFunc(old.Files, File.describes)
 	if replaces {
-		merged.Specs, merged.Repos = next.Specs, next.Repos
+		merged.Specs, merged.Repos, merged.Views = next.Specs, next.Repos, next.Views
 	}
 	files, wanted := byPath(old.Files), byPath(next.Files)
 	for _, f := range next.Files {

@@ -56,6 +56,7 @@ type Packer struct {
 	created time.Time
 	entries map[string]Entry // by hash
 	items   []Item
+	views   []View
 
 	mu    sync.Mutex // sources arrive side by side
 	out   *cache.BundleWriter
@@ -231,7 +232,7 @@ func (f File) item() Item {
 
 // contents also lists the binaries and sources that only earlier bundles had, so that the next needs only this one.
 func (p *Packer) contents() *Contents {
-	c := &Contents{Format: format, Created: p.created, Specs: p.Specs, Repos: p.Repos}
+	c := &Contents{Format: format, Created: p.created, Specs: p.Specs, Repos: p.Repos, Views: p.views}
 	for _, e := range p.entries {
 		c.Entries = append(c.Entries, e)
 	}

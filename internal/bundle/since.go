@@ -59,6 +59,9 @@ func (k *Known) Refs() []buildcache.Ref {
 	return refs
 }
 
+// HasHash reports whether the site has any entry of a hash.
+func (k *Known) HasHash(hash string) bool { return len(k.entries[hash]) > 0 }
+
 // Has reports whether the site has this very entry. Revisions are not compared,
 // since they start again after the key that signed one is revoked.
 func (k *Known) Has(e *buildcache.Entry) bool {

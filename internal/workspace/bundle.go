@@ -27,8 +27,9 @@ type BundleOptions struct {
 	NoBinaries                                         bool
 	Compilers, Sources, Recipes, Lock, Config, Program bool
 
-	Private     bool // include what recipes forbid to redistribute
-	SkipPrivate bool // leave that out, in place of failing
+	Private     bool   // include what recipes forbid to redistribute
+	SkipPrivate bool   // leave that out, in place of failing
+	Key         string // signs what is converted from Spack's format; "" for the home's key
 	Resolve     ResolveOptions
 }
 
@@ -63,6 +64,11 @@ func (w *Workspace) CreateBundle(ctx context.Context, args []string, o BundleOpt
 	b := &bundling{Workspace: w, with: o, packer: packer, known: known, picker: chooser, lock: &spec.Lock{}}
 	if !updatesOnly {
 		if err := b.choose(ctx, args); err != nil {
+			return nil, err
+		}
+	}
+	if len(args) == 0 {
+		if err := b.packViews(); err != nil {
 			return nil, err
 		}
 	}
@@ -174,8 +180,7 @@ func (b *bundling) take(choice *store.Choice, err error) error {
 		case slices.Contains(b.entries, item.Entry):
 		case item.Withdrawn != "":
 			errs = append(errs, item.Withdrawal())
-		case item.Foreign != nil:
-			errs = append(errs, fmt.Errorf("%s is in Spack's format in %s; `rcache copy` converts it into a cache to pack from", item.Ref, item.Cache))
+		case item.Foreign != nil && b.known.HasHash(item.Hash): // each conversion gives another pointer
 		case item.Private && !b.with.Private && !b.known.Has(item.Entry):
 			b.private = append(b.private, "the binary of "+item.String())
 		default:
@@ -225,6 +230,30 @@ func (b *bundling) updates(ctx context.Context) ([]*buildcache.Entry, error) {
 	}), err
 }
 
+// convert replaces the entries that are in Spack's format by ones in a new cache at dir, as a copy would.
+func (b *bundling) convert(ctx context.Context, dir string) error {
+	task := b.Progress().Start("convert", 0)
+	defer task.Done()
+	k, err := b.newConverter(dir, Conversion{Key: b.with.Key}, buildcache.CopyOptions{Private: true, Progress: task.Add})
+	if err != nil {
+		return err
+	}
+	foreign := slices.DeleteFunc(slices.Clone(b.entries), func(e *buildcache.Entry) bool { return !isForeign(e) })
+	if _, err := k.copy(ctx, foreign); err != nil {
+		return err
+	}
+	for i, e := range b.entries {
+		if isForeign(e) {
+			if b.entries[i], err = k.to.Push.Entry(ctx, e.Ref); err != nil {
+				return err
+			}
+		}
+	}
+	signer, _ := k.to.Signer() // copy has had it
+	b.notef("what was in Spack's format is signed anew, so the site must trust the key %s", signer.Public().ID().Short())
+	return nil
+}
+
 // pack does all that can be refused before it reads a source or an archive.
 func (b *bundling) pack(ctx context.Context) (*bundle.Summary, error) {
 	sources, err := b.packDescription(ctx)
@@ -235,6 +264,16 @@ func (b *bundling) pack(ctx context.Context) (*bundle.Summary, error) {
 		return nil, fmt.Errorf("recipes forbid to redistribute %s\n--private packs them all the same, and --skip-private leaves them out", list)
 	} else if list != "" {
 		b.Progress().Printf("warning: left out, as recipes forbid to redistribute them: %s", list)
+	}
+	if slices.ContainsFunc(b.entries, isForeign) {
+		scratch, err := os.MkdirTemp("", "rcache-bundle-")
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(scratch)
+		if err := b.convert(ctx, scratch); err != nil {
+			return nil, err
+		}
 	}
 	if !b.with.NoBinaries {
 		updates, err := b.updates(ctx)

@@ -45,6 +45,16 @@ func (b *bundling) packDescription(ctx context.Context) (*mirror.Plan, error) {
 	return b.planSources(plan), nil
 }
 
+func (b *bundling) packViews() error {
+	views, err := b.Config.Views()
+	for _, v := range views {
+		if err := b.packer.AddView(v, filepath.Dir(b.Config.Environment.Lock)); err != nil {
+			b.Progress().Printf("warning: %v, so it is left out; at the site, `rcache view -e DIR %s` makes one", err, v.Root)
+		}
+	}
+	return err
+}
+
 func (b *bundling) packLock() error {
 	if !b.with.Lock {
 		return nil

@@ -36,10 +36,11 @@ func (w *Workspace) newConverter(to string, c Conversion, o buildcache.CopyOptio
 	return &converter{Conversion: c, CopyOptions: o, to: destination, how: how}, err
 }
 
+func isForeign(e *buildcache.Entry) bool { return e.Foreign != nil }
+
 // copy returns one outcome for each entry, unless it had to stop.
 func (k *converter) copy(ctx context.Context, entries []*buildcache.Entry) ([]buildcache.Copied, error) {
 	const parallelConversions = 8
-	isForeign := func(e *buildcache.Entry) bool { return e.Foreign != nil }
 	if !k.Format.HasSpack() && !slices.ContainsFunc(entries, isForeign) {
 		return k.copyBytes(ctx, entries)
 	}
