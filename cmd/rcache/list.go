@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,21 +13,29 @@ import (
 )
 
 func newListCommand(g *globals) *cobra.Command {
-	var withdrawn bool
+	var withdrawn, variants bool
 	cmd := &cobra.Command{
 		Use:   "list [SPEC...]",
 		Short: "List the entries of caches",
 		Long: `List what the caches hold, with the time of each push. Names, versions and hashes
 come from the listing and are not verified; a spec that asks for more, such as a
-variant, matches verified entries only.`,
+variant, matches verified entries only.
+
+--variants tells builds of one version apart. It reads and verifies each entry
+that it shows, so name a package in a large cache.`,
 		Example: `  rcache list --cache s3://bucket/cache
-  rcache list hsa-rocr-dev@6: ~image`,
+  rcache list hsa-rocr-dev@6: ~image
+  rcache list --variants hdf5`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			offers, err := w.Offers(cmd.Context(), args)
+			caches, err := w.Caches()
 			if err != nil {
 				return err
 			}
-			if caches, _ := w.Caches(); len(offers) == 0 && len(args) == 0 { // Offers has opened them
+			offers, err := w.Offers(cmd.Context(), caches, args)
+			if err != nil {
+				return err
+			}
+			if len(offers) == 0 && len(args) == 0 {
 				w.Progress().Printf("%v", withPlaceHints(cmd, fmt.Errorf("no entries in %s", caches)))
 			} else if len(offers) == 0 {
 				w.Progress().Printf("%v", withPlaceHints(cmd, fmt.Errorf("no entry for %s in %s", strings.Join(args, " "), caches)))
@@ -36,15 +45,31 @@ variant, matches verified entries only.`,
 					w.Progress().Printf("%d withdrawn; --withdrawn shows those too", all-len(offers))
 				}
 			}
-			return printLines(cmd, g, offerLine, offers...)
+			if variants {
+				err = w.AddVariants(cmd.Context(), caches, offers)
+			} else if !g.json && hasTwins(offers) {
+				defer w.Progress().Printf("--variants shows how the builds of one version differ")
+			}
+			return cmp.Or(err, printLines(cmd, g, offerLine, offers...))
 		}),
 	}
 	cmd.Flags().BoolVar(&withdrawn, "withdrawn", false, "also show withdrawn entries, with the reason")
+	cmd.Flags().BoolVarP(&variants, "variants", "v", false, "also show variants, flags and the architecture")
 	return cmd
 }
 
+// hasTwins reports whether two neighbours have one name and version.
+func hasTwins(offers []workspace.Offer) bool {
+	for i := 1; i < len(offers); i++ {
+		if a, b := offers[i-1], offers[i]; a.Name == b.Name && a.Version.Equal(b.Version) {
+			return true
+		}
+	}
+	return false
+}
+
 func offerLine(o workspace.Offer) string {
-	line := fmt.Sprintf("%s  %s  %s@%s", o.Hash, o.Time.Local().Format(time.DateTime), o.Name, o.Version)
+	line := fmt.Sprintf("%s  %s  %s", o.Hash, o.Time.Local().Format(time.DateTime), cmp.Or(o.Spec, o.Name+"@"+o.Version.String()))
 	if o.Withdrawn != "" {
 		line += "  withdrawn: " + o.Withdrawn
 	}

@@ -80,8 +80,13 @@ func (c *Chooser) newest(ctx context.Context, want *spec.Spec) (*spec.Node, erro
 		} else if err != nil {
 			return nil, err
 		}
-		c.entries.Set(entry.Hash, entry)
-		return entry.Node(ctx)
+		var node *spec.Node
+		err = c.Caches.UseSound(ctx, entry, func(e *buildcache.Entry) (err error) {
+			c.entries.Set(e.Hash, e)
+			node, err = e.Node(ctx)
+			return err
+		})
+		return node, err
 	}
 	node, err := pick(func(*buildcache.Manifest) error { return nil })
 	if err == nil && c.graphFault(ctx, want, node) != nil {

@@ -22,6 +22,8 @@ type Installer struct {
 	Layout
 	Jobs     int
 	Progress *progress.Reporter
+	// Caches, if set, may have another copy of an entry that proves damaged.
+	Caches buildcache.Set
 
 	// Compiler, if set, returns this machine's program for a language, best of
 	// the named package, or "". It stands in for a builder's compiler that is absent.
@@ -44,12 +46,20 @@ type Item struct {
 	// Fresh is set by Install if the package was not there already.
 	Fresh bool
 
+	target  func(buildcache.Prefix) string
 	pull    *buildcache.Pull
 	staging string
 }
 
 // Missing reports, after Plan, whether the item would be unpacked.
 func (item *Item) Missing() bool { return item.pull != nil }
+
+// prepare readies the item to be unpacked from e, which is its entry or another cache's copy.
+func (item *Item) prepare(ctx context.Context, e *buildcache.Entry) (err error) {
+	item.Entry = e
+	item.pull, err = e.Prepare(ctx, item.target)
+	return err
+}
 
 // parallelPulls hides the latency of many small packages.
 const parallelPulls = 32
@@ -179,7 +189,8 @@ func (in *Installer) prepare(ctx context.Context, items []*Item) error {
 			if err != nil || in.serves(r, item) {
 				return err
 			}
-			item.pull, err = item.Prepare(ctx, func(p buildcache.Prefix) string { return in.target(item.Ref, r, p) })
+			item.target = func(p buildcache.Prefix) string { return in.target(item.Ref, r, p) }
+			err = in.Caches.UseSound(ctx, item.Entry, func(e *buildcache.Entry) error { return item.prepare(ctx, e) })
 			if errors.As(err, &misfits[i]) {
 				return nil
 			}
@@ -253,7 +264,7 @@ func (in *Installer) unpackAll(ctx context.Context, items []*Item) error {
 				return err
 			}
 			defer shares.Release(weight)
-			return in.unpack(ctx, item)
+			return in.unpackSound(ctx, item)
 		})
 	}
 	err := group.Wait()
@@ -261,4 +272,17 @@ func (in *Installer) unpackAll(ctx context.Context, items []*Item) error {
 		return in.adviseRoot(misfit)
 	}
 	return err
+}
+
+// unpackSound starts again from another cache's copy if the archive is damaged.
+func (in *Installer) unpackSound(ctx context.Context, item *Item) error {
+	return in.Caches.UseSound(ctx, item.Entry, func(e *buildcache.Entry) error {
+		if e != item.Entry {
+			item.unstage()
+			if err := item.prepare(ctx, e); err != nil {
+				return err
+			}
+		}
+		return in.unpack(ctx, item)
+	})
 }

@@ -48,11 +48,11 @@ type Finding struct {
 // Failed reports whether something is still wrong with the package.
 func (f Finding) Failed() bool { return f.Status != Sound && f.Status != Repaired }
 
-// A Verifier checks installed packages against what was signed.
+// A Verifier checks installed packages against what was signed. The installer's
+// caches tell of withdrawals, and serve repairs.
 type Verifier struct {
 	*Installer
-	Trust  func(pointer []byte, ref buildcache.Ref) (*buildcache.Manifest, error)
-	Caches buildcache.Set // tell of withdrawals, and serve repairs
+	Trust func(pointer []byte, ref buildcache.Ref) (*buildcache.Manifest, error)
 
 	unreachable sync.Once
 }

@@ -41,10 +41,15 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 	if err := installer.Check(); err != nil {
 		return nil, err
 	}
-	choice, err := w.chooseToInstall(ctx, args, o)
+	chooser, err := w.chooser()
 	if err != nil {
 		return nil, err
 	}
+	choice, err := w.chooseToInstall(ctx, chooser, args, o)
+	if err != nil {
+		return nil, err
+	}
+	installer.Caches = chooser.Caches
 	installer.Externals = func(p buildcache.Prefix) string { return choice.Mapped[p.Path] }
 	installer.Admit = func(missing []*store.Item) error {
 		if err := store.CheckRoom(installer.Root, missing); err != nil && !o.Force {
@@ -82,12 +87,8 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 }
 
 // chooseToInstall finds the entries for this machine, or says all that stands in the way.
-func (w *Workspace) chooseToInstall(ctx context.Context, args []string, o InstallOptions) (*store.Choice, error) {
+func (w *Workspace) chooseToInstall(ctx context.Context, chooser *store.Chooser, args []string, o InstallOptions) (*store.Choice, error) {
 	externals, err := w.localExternals(o.Externals)
-	if err != nil {
-		return nil, err
-	}
-	chooser, err := w.chooser()
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +131,7 @@ func (w *Workspace) choose(ctx context.Context, chooser *store.Chooser, args []s
 
 // wanted returns the specs in args or the environment, or else their roots in the environment's lock.
 func (w *Workspace) wanted(args []string) ([]*spec.Spec, *spec.Lock, error) {
-	specs, err := spec.ParseArgs(args)
+	specs, err := w.parseSpecs(args)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -140,7 +141,7 @@ func (w *Workspace) wanted(args []string) ([]*spec.Spec, *spec.Lock, error) {
 	}
 	if env := w.Config.Environment; env != nil && len(specs) == 0 {
 		if specs = env.Specs; lock != nil {
-			return nil, lock, checkLockCovers(lock, specs, env.Lock)
+			return nil, lock, w.checkLockCovers(lock)
 		}
 	}
 	if len(specs) == 0 {
@@ -161,10 +162,11 @@ func (w *Workspace) wanted(args []string) ([]*spec.Spec, *spec.Lock, error) {
 }
 
 // checkLockCovers keeps an install from passing over what was added to spack.yaml after it was locked.
-func checkLockCovers(lock *spec.Lock, specs []*spec.Spec, path string) error {
-	for _, want := range specs {
+func (w *Workspace) checkLockCovers(lock *spec.Lock) error {
+	env := w.Config.Environment
+	for _, want := range env.Specs {
 		if findRoot(lock, want, "") == nil {
-			return fmt.Errorf("%s has no root for %s; run `rcache resolve -e %s` first", path, want, filepath.Dir(path))
+			return fmt.Errorf("%s has no root for %s; run `rcache resolve -e %s` first", env.Lock, want, filepath.Dir(env.Lock))
 		}
 	}
 	return nil
@@ -208,28 +210,4 @@ func oneSpec(args []string) (*spec.Spec, error) {
 		return nil, fmt.Errorf("%q is %d specs; give one", strings.Join(args, " "), len(specs))
 	}
 	return specs[0], nil
-}
-
-// List returns the entries of the caches that satisfy any spec in args, or all.
-func (w *Workspace) List(ctx context.Context, args []string) ([]buildcache.Listed, error) {
-	specs, err := spec.ParseArgs(args)
-	if err != nil {
-		return nil, err
-	}
-	caches, err := w.Caches()
-	if err != nil {
-		return nil, err
-	}
-	if len(specs) == 0 {
-		return caches.List(ctx, nil)
-	}
-	var all []buildcache.Listed
-	for _, want := range specs {
-		listed, err := caches.Search(ctx, want)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, listed...)
-	}
-	return all, nil
 }

@@ -137,7 +137,7 @@ func (w *Workspace) refuseRevoked(packages []usable) error {
 
 // Unload returns env without the loaded packages in args, or without all.
 func (w *Workspace) Unload(ctx context.Context, args []string, env runenv.Env) (runenv.Env, error) {
-	specs, err := spec.ParseArgs(args)
+	specs, err := w.parseSpecs(args)
 	if err != nil {
 		return nil, err
 	}

@@ -114,7 +114,7 @@ func (w *Workspace) workToMirror(ctx context.Context, recipes *repo.Stack, r Mir
 	}
 	options := ResolveOptions{Target: r.Target, Fresh: r.Fresh, AssumeCompiler: true, ReadOnly: true}
 	if len(r.Specs) == 0 {
-		if !w.lockCovers(lock) {
+		if lock == nil || w.checkLockCovers(lock) != nil {
 			plan, err := w.Resolve(ctx, nil, options)
 			if err != nil {
 				return nil, err
@@ -147,12 +147,6 @@ func (w *Workspace) workToMirror(ctx context.Context, recipes *repo.Stack, r Mir
 		work.nodes = spec.PostOrder(spec.AllTypes, work.nodes...)
 	}
 	return work, ctx.Err()
-}
-
-func (w *Workspace) lockCovers(lock *spec.Lock) bool {
-	return lock != nil && !slices.ContainsFunc(w.Config.Environment.Specs, func(s *spec.Spec) bool {
-		return !slices.ContainsFunc(lock.Roots, func(root spec.Root) bool { return root.Spec.String() == s.String() })
-	})
 }
 
 // solveVersions solves a spec by itself, once for each version that the selection asks for. A failure does not stop the others.

@@ -46,7 +46,7 @@ func (w *Workspace) newRequest(args []string, locked *spec.Lock, o ResolveOption
 
 // requestedRoots lists the roots of the command line or the environment. Only included ones have their node.
 func (w *Workspace) requestedRoots(args []string, locked *spec.Lock) ([]spec.Root, error) {
-	specs, err := spec.ParseArgs(args)
+	specs, err := w.parseSpecs(args)
 	env := w.Config.Environment
 	switch {
 	case err != nil:
@@ -61,7 +61,7 @@ func (w *Workspace) requestedRoots(args []string, locked *spec.Lock) ([]spec.Roo
 		if s.Name == "" && findLocked(locked, s) == nil {
 			return nil, fmt.Errorf("%q does not name a package", s)
 		}
-		roots = append(roots, spec.Root{Spec: w.Config.ExpandToolchains(s)})
+		roots = append(roots, spec.Root{Spec: s})
 	}
 	for _, root := range locked.Roots {
 		switch {

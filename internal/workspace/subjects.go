@@ -20,7 +20,7 @@ func (w *Workspace) lockedRoots(args []string) ([]*spec.Node, error) {
 	if env == nil {
 		return nil, nil
 	}
-	specs, err := spec.ParseArgs(args)
+	specs, err := w.parseSpecs(args)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (w *Workspace) lockedRoots(args []string) ([]*spec.Node, error) {
 	case lock == nil || len(lock.Roots) == 0:
 		return nil, fmt.Errorf("%s is missing or empty; run `rcache resolve -e %s` first", env.Lock, w.Options.Environment)
 	case len(specs) == 0:
-		return lock.Nodes(), checkLockCovers(lock, env.Specs, env.Lock)
+		return lock.Nodes(), w.checkLockCovers(lock)
 	default:
 		return w.inLock(lock, specs)
 	}
@@ -40,7 +40,7 @@ func (w *Workspace) lockedRoots(args []string) ([]*spec.Node, error) {
 // names what they match in its lock, or all its roots.
 func (w *Workspace) selection(args []string) (named buildcache.Selection, err error) {
 	if named.Nodes, err = w.lockedRoots(args); err == nil && named.Nodes == nil {
-		named.Specs, err = spec.ParseArgs(args)
+		named.Specs, err = w.parseSpecs(args)
 	}
 	return named, err
 }

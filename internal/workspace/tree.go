@@ -60,7 +60,7 @@ func (w *Workspace) Installed(args []string) ([]store.Installed, error) {
 // Select returns the installed package that each spec in args describes, or with several
 // all that match. Without specs it returns the roots of the environment.
 func (w *Workspace) Select(args []string, several bool) ([]store.Installed, error) {
-	specs, err := spec.ParseArgs(args)
+	specs, err := w.parseSpecs(args)
 	if err != nil {
 		return nil, err
 	}
@@ -205,7 +205,7 @@ func (w *Workspace) afterInstall(ctx context.Context, roots []*spec.Node) error 
 // VerifyTree checks the packages under root that match the specs in args, or all, and all
 // that they need. With repair it installs again, from the caches, those that fail.
 func (w *Workspace) VerifyTree(ctx context.Context, root string, args []string, repair bool) ([]store.Finding, error) {
-	specs, err := spec.ParseArgs(args)
+	specs, err := w.parseSpecs(args)
 	if err != nil {
 		return nil, err
 	}

@@ -46,6 +46,15 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 	return w, nil
 }
 
+// parseSpecs reads the specs of a command line, with each toolchain spelt out as locks and entries have it.
+func (w *Workspace) parseSpecs(args []string) ([]*spec.Spec, error) {
+	specs, err := spec.ParseArgs(args)
+	for i, s := range specs {
+		specs[i] = w.Config.ExpandToolchains(s)
+	}
+	return specs, err
+}
+
 // Arch returns the platform, the OS and the default target: this machine's, or those of --site.
 func (w *Workspace) Arch() spec.Arch {
 	if m := w.Config.Machine; m != nil {

@@ -27,7 +27,7 @@ func (w *Workspace) Yank(ctx context.Context, args []string, o YankOptions) ([]*
 	if strings.TrimSpace(o.Reason) == "" || len(o.Reason) > longestReason || strings.ContainsFunc(o.Reason, unicode.IsControl) {
 		return nil, fmt.Errorf("--reason must be one line of text, of at most %d bytes", longestReason)
 	}
-	specs, err := spec.ParseArgs(args)
+	specs, err := w.parseSpecs(args)
 	if err != nil {
 		return nil, err
 	}
@@ -96,30 +96,4 @@ func yankable(ctx context.Context, caches buildcache.Set, want *spec.Spec, sever
 		return nil, fmt.Errorf("%s matches %d entries; add a version, a variant or a hash, or withdraw them all with --all:%s", want, len(listed), &choices)
 	}
 	return listedRefs(listed), nil
-}
-
-// An Offer is a listed entry, with the reason if it is withdrawn.
-type Offer struct {
-	buildcache.Listed
-	Withdrawn string `json:"withdrawn,omitempty"`
-}
-
-// Offers is List with the withdrawals marked.
-func (w *Workspace) Offers(ctx context.Context, args []string) ([]Offer, error) {
-	listed, err := w.List(ctx, args)
-	if err != nil || len(listed) == 0 {
-		return nil, err
-	}
-	caches, err := w.Caches()
-	if err != nil {
-		return nil, err
-	}
-	withdrawals := caches.Withdrawals(ctx, listed)
-	offers := make([]Offer, len(listed))
-	for i, l := range listed {
-		if offers[i].Listed = l; withdrawals[l.Hash] != nil {
-			offers[i].Withdrawn = withdrawals[l.Hash].Withdrawn
-		}
-	}
-	return offers, nil
 }
