@@ -6,16 +6,16 @@
 //
 // A TREE is a folder, the Go toolchain if none is named, or one of the shapes tiny, files, huge,
 // random and paths. It needs tar, zstd, openssl, gzip, unshare and ip. It also times micromamba,
-// and MinIO with mc, if they are on PATH, and Spack if SPACK_ROOT is set. To resolve, Spack needs
-// a SPACK_PYTHON that has clingo.
+// S3 with mc, and docker-registry, if they are on PATH, and Spack if SPACK_ROOT is set. To resolve,
+// Spack needs a SPACK_PYTHON that has clingo.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
-	"net/url"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -25,14 +25,17 @@ import (
 	"syscall"
 
 	"rcache/internal/store"
-	"rcache/internal/testenv"
 )
 
 func main() {
-	b := bench{only: regexp.MustCompile("")}
+	b := bench{only: new(regexp.Regexp), skip: new(regexp.Regexp)}
 	flag.IntVar(&b.runs, "runs", 5, "timed runs of each command; the median counts")
+	flag.IntVar(&b.spackRuns, "spack-runs", 1, "timed runs of Spack's commands, up to those of the others")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply the size of each shape by this `FACTOR`")
 	flag.TextVar(b.only, "only", regexp.MustCompile(""), "time only what matches this `PATTERN`")
+	flag.TextVar(b.skip, "skip", regexp.MustCompile("^$"), "leave out what matches this `PATTERN`")
+	flag.StringVar(&b.s3, "s3", "minio", "the S3 `SERVER`: minio, weed or garage")
+	flag.StringVar(&b.keep, "keep", "", "work in this new `FOLDER`, and leave it there for profiling")
 	flag.StringVar(&b.rcache, "rcache", "", "the `PROGRAM` to time (default: build this module's)")
 	flag.IntVar(&b.stack, "stack", 0, "time every command on a stack of `N` small packages")
 	flag.StringVar(&b.packages, "packages", "", "time recipes, and resolve the arguments under this packages.yaml `FILE`")
@@ -44,16 +47,18 @@ func main() {
 }
 
 type bench struct {
-	runs, stack      int
-	scale            float64
-	only             *regexp.Regexp
-	rcache, packages string
+	runs, spackRuns, stack     int
+	scale                      float64
+	only, skip                 *regexp.Regexp
+	rcache, packages, s3, keep string
 
-	scratch string
-	env     []string       // of every command
-	minio   *testenv.MinIO // nil if it is absent
-	laps    int
+	scratch  string
+	env      []string // of every command
+	backends []backend
+	laps     int
 }
+
+func (b *bench) wants(name string) bool { return b.only.MatchString(name) && !b.skip.MatchString(name) }
 
 // work is the folder of one comparison.
 func (b *bench) work() string { return filepath.Join(b.scratch, "work") }
@@ -64,8 +69,8 @@ const scratchVariable = "RCACHE_BENCH_SCRATCH"
 func (b *bench) run(args []string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	if b.runs < 1 {
-		return fmt.Errorf("-runs %d: give 1 or more", b.runs)
+	if min(b.runs, b.spackRuns) < 1 {
+		return errors.New("-runs and -spack-runs take 1 or more")
 	}
 	if b.scratch = os.Getenv(scratchVariable); b.scratch == "" {
 		return b.runWithoutNetwork(ctx)
@@ -82,9 +87,9 @@ func (b *bench) run(args []string) error {
 	}
 	switch {
 	case b.packages != "":
-		return b.compare(func() error { return b.compareRecipes(ctx, b.packages, args) })
+		return b.compare(ctx, func() error { return b.compareRecipes(ctx, b.packages, args) })
 	case b.stack > 0:
-		return b.compare(func() error { return b.compareStack(ctx) })
+		return b.compare(ctx, func() error { return b.compareStack(ctx) })
 	case len(args) == 0:
 		goroot, err := b.shell(ctx, `go env GOROOT`)
 		if err != nil {
@@ -93,7 +98,7 @@ func (b *bench) run(args []string) error {
 		args = []string{strings.TrimSpace(string(goroot.output))}
 	}
 	for _, tree := range args {
-		if err := b.compare(func() error { return b.compareTree(ctx, tree) }); err != nil {
+		if err := b.compare(ctx, func() error { return b.compareTree(ctx, tree) }); err != nil {
 			return fmt.Errorf("%s: %w", tree, err)
 		}
 	}
@@ -102,10 +107,15 @@ func (b *bench) run(args []string) error {
 
 // runWithoutNetwork starts this program again with loopback alone, as the peers' defaults reach for the network.
 func (b *bench) runWithoutNetwork(ctx context.Context) (err error) {
-	if b.scratch, err = os.MkdirTemp("", "rcache-bench-"); err != nil {
+	if b.keep != "" {
+		b.scratch, err = filepath.Abs(b.keep)
+		err = cmp.Or(err, os.Mkdir(b.keep, 0o777))
+	} else if b.scratch, err = os.MkdirTemp("", "rcache-bench-"); err == nil {
+		defer func() { err = errors.Join(err, store.RemoveTree(b.scratch)) }()
+	}
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, store.RemoveTree(b.scratch)) }()
 	if b.rcache == "" {
 		b.rcache = filepath.Join(b.scratch, "rcache")
 		if _, err := b.shell(ctx, `CGO_ENABLED=0 go build -o "$RCACHE" rcache/cmd/rcache`, "RCACHE="+b.rcache); err != nil {
@@ -120,21 +130,4 @@ func (b *bench) runWithoutNetwork(ctx context.Context) (err error) {
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), scratchVariable+"="+b.scratch), os.Stdout, os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	return cmd.Run()
-}
-
-// compare gives a comparison an empty work folder and, where there is MinIO, an empty bucket.
-func (b *bench) compare(comparison func() error) (err error) {
-	if err := errors.Join(store.RemoveTree(b.work()), os.Mkdir(b.work(), 0o777)); err != nil {
-		return err
-	}
-	if has("minio") && has("mc") && b.only.MatchString("S3") {
-		if b.minio, err = testenv.NewMinIO(); err != nil {
-			return err
-		}
-		defer b.minio.Stop()
-		alias := testenv.Must(url.Parse(b.minio.Endpoint))
-		alias.User = url.UserPassword(b.minio.AccessKey, b.minio.SecretKey)
-		b.env = append(append(b.env, b.minio.Env()...), "BUCKET="+testenv.Bucket, "MC_HOST_bench="+alias.String(), "MC_CONFIG_DIR="+filepath.Join(b.work(), "mc"))
-	}
-	return comparison()
 }

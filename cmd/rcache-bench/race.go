@@ -19,20 +19,20 @@ type contender struct {
 	name, command string
 	prepare       string     // runs before each run, and is not timed
 	baseline      *contender // what its time is compared with
-	slow          bool       // it runs once, with no warm-up
+	slow          bool       // it runs as often as Spack, with no warm-up
 
-	times []time.Duration
-	peak  int64 // KiB, of the largest process
+	times, cpu []time.Duration
+	peak       int64 // KiB, of the largest process
 }
 
-func (c *contender) median() time.Duration {
-	return slices.Sorted(slices.Values(c.times))[len(c.times)/2]
+func median(times []time.Duration) float64 {
+	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
 }
 
 // race has the contenders take turns, so that a change in the machine's speed
 // hits all alike. The first round warms the caches and does not count.
 func (b *bench) race(ctx context.Context, all []*contender, env []string) error {
-	all = slices.DeleteFunc(all, func(c *contender) bool { return !b.only.MatchString(c.name) })
+	all = slices.DeleteFunc(all, func(c *contender) bool { return !b.wants(c.name) })
 	// A child's peak memory starts at its parent's.
 	debug.FreeOSMemory()
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
@@ -40,39 +40,37 @@ func (b *bench) race(ctx context.Context, all []*contender, env []string) error 
 	}
 	for round := range b.runs + 1 {
 		for _, c := range all {
-			if c.slow && round != 1 {
+			if c.slow && (round == 0 || round > b.spackRuns) {
 				continue
 			}
-			took, peak, err := b.lap(ctx, c, env)
+			result, err := b.lap(ctx, c, env)
 			if err != nil {
 				return err
 			}
 			if round > 0 {
-				c.times, c.peak = append(c.times, took), max(c.peak, peak)
+				c.times, c.cpu, c.peak = append(c.times, result.took), append(c.cpu, result.cpu), max(c.peak, result.peak)
 			}
 		}
 	}
 	return printTimes(all)
 }
 
-func (b *bench) lap(ctx context.Context, c *contender, env []string) (took time.Duration, peak int64, err error) {
+func (b *bench) lap(ctx context.Context, c *contender, env []string) (shellResult, error) {
 	b.laps++
 	lap := fmt.Sprintf("lap%d", b.laps)
 	out := filepath.Join(b.work(), lap)
 	env = append(slices.Clip(env), "OUT="+out, "LAP="+lap)
 	if c.prepare != "" {
 		if _, err := b.shell(ctx, c.prepare, env...); err != nil {
-			return 0, 0, err
+			return shellResult{}, err
 		}
 	}
 	syscall.Sync() // or one contender pays for the writes of the last
-	start := time.Now()
 	result, err := b.shell(ctx, c.command, env...)
-	took = time.Since(start)
 	if err != nil {
-		return 0, 0, err
+		return result, err
 	}
-	return took, result.peak, b.discard(ctx, out)
+	return result, b.discard(ctx, out)
 }
 
 // discard frees the room of a run's output. Files are only emptied: ext4 without a journal passes
@@ -84,21 +82,22 @@ func (b *bench) discard(ctx context.Context, out string) error {
 
 func printTimes(all []*contender) error {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tmedian\trange\tpeak memory\tratio")
+	fmt.Fprintln(table, "\tmedian\trange\tCPU\tpeak memory\tratio")
 	for _, c := range all {
 		ratio := ""
 		if c.baseline != nil && len(c.baseline.times) > 0 {
-			ratio = fmt.Sprintf("%.2f times %s", c.median().Seconds()/c.baseline.median().Seconds(), c.baseline.name)
+			ratio = fmt.Sprintf("%.2f times %s", median(c.times)/median(c.baseline.times), c.baseline.name)
 		}
-		fmt.Fprintf(table, "%s\t%.3f s\t%.3f-%.3f\t%d MiB\t%s\n",
-			c.name, c.median().Seconds(), slices.Min(c.times).Seconds(), slices.Max(c.times).Seconds(), c.peak>>10, ratio)
+		fmt.Fprintf(table, "%s\t%.3f s\t%.3f-%.3f\t%.3f s\t%d MiB\t%s\n",
+			c.name, median(c.times), slices.Min(c.times).Seconds(), slices.Max(c.times).Seconds(), median(c.cpu), c.peak>>10, ratio)
 	}
 	return table.Flush()
 }
 
 type shellResult struct {
-	output []byte
-	peak   int64
+	output    []byte
+	took, cpu time.Duration
+	peak      int64
 }
 
 // shell runs a command that takes all its paths from variables.
@@ -107,11 +106,13 @@ func (b *bench) shell(ctx context.Context, command string, env ...string) (shell
 	cmd.Env = slices.Concat(os.Environ(), b.env, env)
 	var messages bytes.Buffer
 	cmd.Stderr = &messages
+	start := time.Now()
 	output, err := cmd.Output()
 	if err != nil {
 		return shellResult{}, fmt.Errorf("%s: %w\n%s", command, err, &messages)
 	}
-	return shellResult{output, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss}, nil
+	state := cmd.ProcessState
+	return shellResult{output, time.Since(start), state.UserTime() + state.SystemTime(), state.SysUsage().(*syscall.Rusage).Maxrss}, nil
 }
 
 // setUp runs commands in order, untimed.

@@ -37,7 +37,7 @@ func benchScope(root string) []string {
 	return []string{
 		spackScope,
 		`cd "$SCOPE" && mkdir env && echo '{"repo": {"namespace": "bench", "api": "v2.2"}}' > spack_repo/bench/repo.yaml &&
-		echo '{"repos:": {"bench": "spack_repo/bench"}}' > repos.yaml && echo '{"config": {"install_tree": {"root": "$user_cache_path/opt"}}}' > config.yaml &&
+		echo '{"repos:": {"bench": "spack_repo/bench"}}' > repos.yaml && echo '{"config": {"source_cache": "'"$SCOPE"'/sources", "install_tree": {"root": "$user_cache_path/opt"}}}' > config.yaml &&
 		echo '{"spack": {"specs": ["` + root + `"], "view": false}}' > env/spack.yaml`,
 		`"$RCACHE" --offline -C "$SCOPE" -e "$SCOPE/env" resolve --fresh`, // Spack itself would want a compiler
 	}
@@ -83,6 +83,7 @@ func (b *bench) compareRecipes(ctx context.Context, packages string, specs []str
 	// The first pair leaves both indexes warm for the others.
 	pair("cold load", `rm -rf "$RCACHE_HOME/index" && `+rcache+`repo search --tag rocm`, spack+`providers mpi`)
 	pair("info papi", rcache+`info papi`, spack+`info papi`)
+	all = append(all, &contender{name: "rcache external find", command: rcache + `external find --dry-run cmake perl`})
 	for i, spec := range specs {
 		variable := "SPEC" + strconv.Itoa(i)
 		env = append(env, variable+"="+spec)

@@ -1,7 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -13,19 +16,19 @@ import (
 	"rcache/internal/testenv"
 )
 
-// smallRecipe installs a program, and twenty small files that name their prefix.
+// smallRecipe installs its source, a program, and twenty small files that name their prefix.
 const smallRecipe = `import shutil
 from spack.package import *
 
 class %s(PackageBase):
     build_system("generic")
     default_buildsystem = "generic"
-    has_code = False
-    version("1")
+    version("1", url=%q, sha256="%x", expand=False)
 %s
     def install(self, spec, prefix):
         mkdirp(prefix.bin, prefix.share.join(self.name))
         shutil.copy("/bin/true", prefix.bin.join(self.name))
+        shutil.copy(self.stage.archive_file, prefix.share.join(self.name))
         for i in range(20):
             with open(prefix.share.join(self.name).join(str(i)), "w") as file:
                 file.write(f"{prefix}\n" + "".join(f"{self.name} {i * j}\n" for j in range(300)))
@@ -47,7 +50,9 @@ func (b *bench) writeStack() error {
 				fmt.Fprintf(&directives, "    depends_on(\"p%d\", type=(\"link\", \"run\"))\n", j)
 			}
 		}
-		if err := b.writeRecipe(name, fmt.Sprintf(smallRecipe, strings.ToUpper(name[:1])+name[1:], &directives)); err != nil {
+		source, content := filepath.Join(b.work(), name+"-1.txt"), bytes.Repeat([]byte(name+"\n"), 1000)
+		recipe := fmt.Sprintf(smallRecipe, strings.ToUpper(name[:1])+name[1:], "file://"+source, sha256.Sum256(content), &directives)
+		if err := errors.Join(os.WriteFile(source, content, 0o666), b.writeRecipe(name, recipe)); err != nil {
 			return err
 		}
 	}
@@ -72,39 +77,65 @@ func (b *bench) stackTasks() []task {
 		install          = `install --root "$OUT" ` + env + `--cache `
 		copyOfCache      = `cp -a "$WORK/cache" "$OUT"`
 		installed        = `"$RCACHE" ` + install + `"$WORK/cache"`
+		distant          = `mkdir -p "$WORK/distant" && echo "mirrors:: {distant: '$DISTANT/$KIND'}" > "$WORK/distant/mirrors.yaml"`
 		theirInstall     = env + `-c "config:install_tree:root:$OUT" install --cache-only`
 	)
 	tasks := []task{
 		{name: "--help", ours: `--help`, theirs: `--help`},
+		{name: "info", ours: `info top`, theirs: `info top`},
+		{name: "repo list", ours: `repo list`, theirs: `repo list`},
+		{name: "repo search", ours: `repo search p1`, theirs: `list p1`},
 		{name: "resolve", ours: `resolve --fresh top`},
-		{name: "build", ours: `build --key "$WORK/key" --cache "$OUT" ` + env, prepare: `rm -rf "$RCACHE_HOME/build"`,
+		{name: "diff", ours: `diff "$SCOPE/env" "$SCOPE/env"`},
+		{name: "mirror create at 50 ms", ours: `mirror create -d "$OUT" --mirror "$DISTANT/mirror" ` + env, theirs: `-C "$WORK/distant" ` + env + `mirror create -a -d "$OUT"`,
+			prepare: `KIND=mirror && ` + distant + ` && rm -rf "$SCOPE/sources"`},
+		{name: "mirror create, nothing to do", ours: `mirror create -d "$WORK/mirror" ` + env, theirs: env + `mirror create -a -d "$WORK/mirror"`},
+		{name: "mirror verify", ours: `mirror verify "$WORK/mirror" ` + env},
+		{name: "build-env", ours: `build-env top ` + cache + env, theirs: env + `build-env top`},
+		{name: "build", ours: `build --mirror "$WORK/mirror" --key "$WORK/key" --cache "$OUT" ` + env, prepare: `rm -rf "$RCACHE_HOME/build"`,
 			theirs: env + `-c "config:install_tree:root:$OUT" install --no-cache`},
 		{name: "build, nothing to do", ours: `build ` + cache + env, theirs: env + `install`},
 		{name: "ci plan", ours: `ci plan ` + cache + env},
+		{name: "ci generate", ours: `ci generate --engine gitlab --key env://KEY --cache "$OUT" ` + env, prepare: `mkdir "$OUT"`},
 		{name: "install", ours: install + `"$WORK/cache"`, theirs: theirInstall},
 		{name: "install, HTTP at 50 ms", ours: install + `"$DISTANT/cache"`, theirs: `-C "$WORK/distant" ` + theirInstall,
-			prepare: `mkdir -p "$WORK/distant" && echo "mirrors:: {distant: '$DISTANT/spack-cache'}" > "$WORK/distant/mirrors.yaml"`},
+			prepare: `KIND=spack-cache && ` + distant},
+		{name: "install, HTTP", ours: install + `"$SERVED"`},
 		{name: "install, nothing to do", ours: `install ` + tree + cache + env, theirs: env + `install --cache-only`},
 		{name: "install from a bundle", ours: install + `"$WORK/bundle"`},
 		{name: "list", ours: `list ` + cache, theirs: `buildcache list --allarch`},
 		{name: "copy", ours: `copy "$WORK/cache" "$OUT"`, theirs: env + `buildcache sync "$WORK/spack-cache" "$OUT"`},
 		{name: "bundle create", ours: `bundle create -o "$OUT" ` + cache + env},
+		{name: "bundle extract", ours: `bundle extract "$WORK/bundle" "$OUT"`},
 		{name: "verify a cache", ours: `verify "$WORK/cache"`},
 		{name: "prune", ours: `prune "$OUT" --keep "$SCOPE/env/spack.lock"`, prepare: copyOfCache, theirs: `buildcache prune pushed`},
 		{name: "sign", ours: `sign --all --key "$WORK/key" --cache "$OUT"`, prepare: copyOfCache},
+		{name: "yank", ours: `yank p1 --cache "$OUT"`, prepare: copyOfCache},
+		{name: "signature list", ours: `signature list ` + cache},
+		{name: "provenance", ours: `provenance ` + cache + env},
+		{name: "key list", ours: `key list`, theirs: `gpg list`},
 		{name: "sbom", ours: `sbom ` + cache + env},
 		{name: "find", ours: `find ` + tree, theirs: `find`},
 		{name: "location", ours: `location top ` + tree, theirs: `location -i top`},
 		{name: "load", ours: `load --sh top ` + tree, theirs: `load --sh top`},
+		{name: "run and unload", ours: `run top ` + tree + `-- "$RCACHE" unload --sh top ` + tree},
+		{name: "run", ours: `run top ` + tree + `-- true`},
+		{name: "libraries", ours: `libraries top ` + tree},
+		{name: "mark", ours: `mark --explicit top ` + tree, theirs: `mark -e top`},
 		{name: "view", ours: `view "$OUT/view" top ` + tree, prepare: `mkdir "$OUT"`, theirs: `view symlink "$OUT/view" top`},
 		{name: "module refresh", ours: `module tcl refresh ` + tree, prepare: `rm -rf "$SCOPE/modules"`, theirs: `module tcl refresh -y`},
 		{name: "verify a tree", ours: `verify ` + tree, theirs: `verify manifest -a`},
 		{name: "uninstall", ours: `uninstall --dependents p1 --root "$OUT"`, prepare: installed},
+		{name: "gc", ours: `gc --root "$OUT"`, prepare: installed + ` && "$RCACHE" mark --implicit top --root "$OUT"`},
+		{name: "clean", ours: `clean ` + tree},
+		{name: "site export", ours: `site export`},
 	}
-	if b.minio != nil {
+	for _, to := range b.backends {
 		tasks = append(tasks,
-			task{name: "copy to S3", ours: `copy "$WORK/cache" "s3://$BUCKET/$LAP"`},
-			task{name: "install, S3", ours: install + `"s3://$BUCKET/kept"`})
+			task{name: "copy, " + to.name, ours: `copy "$WORK/cache" ` + to.url + `/laps/$LAP`},
+			task{name: "install, " + to.name, ours: install + to.url + "/kept"},
+			task{name: "list, " + to.name, ours: `list --cache ` + to.url + "/kept"},
+			task{name: "build, nothing to do, " + to.name, ours: `build --cache ` + to.url + "/kept " + env})
 	}
 	if hasSpack() {
 		tasks = append(tasks,
@@ -124,11 +155,12 @@ func (b *bench) compareStack(ctx context.Context) error {
 	setUp := append(benchScope("top"),
 		`echo '{"modules": {"default": {"roots": {"tcl": "'"$SCOPE"'/modules"}}}}' > "$SCOPE/modules.yaml"`,
 		rcache+`key create -o "$WORK/key"`,
-		rcache+`build -e "$SCOPE/env" --cache "$WORK/cache"`,
+		`"$RCACHE" -C "$SCOPE" mirror create -e "$SCOPE/env" -d "$WORK/mirror"`,
+		rcache+`build -e "$SCOPE/env" --mirror "$WORK/mirror" --cache "$WORK/cache"`,
 		rcache+`install -e "$SCOPE/env" --cache "$WORK/cache" --root "$WORK/root"`,
 		rcache+`bundle create -e "$SCOPE/env" --cache "$WORK/cache" -o "$WORK/bundle"`)
-	if b.minio != nil {
-		setUp = append(setUp, rcache+`copy "$WORK/cache" "s3://$BUCKET/kept"`)
+	for _, to := range b.backends {
+		setUp = append(setUp, rcache+`copy "$WORK/cache" `+to.url+"/kept")
 	}
 	if hasSpack() {
 		setUp = append(setUp, spackFillsItsCache...)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -20,30 +19,38 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 	unpack := &contender{name: "zstd -dc | tar x", command: `mkdir "$OUT" && zstd -dc "$WORK/tree.tar.zst" | tar -C "$OUT" -x`}
 	ourPush := &contender{name: "rcache push", command: push + `"$OUT"`, baseline: pack}
 	ourInstall := &contender{name: "rcache install", command: install + `"$WORK/cache"`, baseline: unpack}
-	all = []*contender{pack, ourPush, unpack, ourInstall}
+	// Writing the same files with no decoding shows what the kernel alone costs.
+	plainCopy := &contender{name: "cp -r", command: `exec cp -r --reflink=never "$TREE" "$OUT"`, baseline: ourInstall}
+	all = []*contender{pack, ourPush, unpack, ourInstall, plainCopy}
 	setUp = []string{`tar -C "$TREE" -c . | zstd -q -3 -T0 > "$WORK/tree.tar.zst"`}
 	if has("micromamba") {
 		all = append(all, &contender{name: "micromamba package extract", command: `exec micromamba package extract "$WORK/tree-1-0.conda" "$OUT"`, baseline: ourInstall})
 	}
-	if b.minio != nil {
-		const ourArchive = `"$(ls -S "$WORK"/cache/rcache/v1/blobs/sha256/*/* | head -n 1)"`
-		setUp = append(setUp, push+`"s3://$BUCKET/kept"`, `ln `+ourArchive+` "$WORK/archive" && mc cp -q "$WORK/archive" "bench/$BUCKET/archive"`)
-		const empty = `mc rm --recursive --force "bench/$BUCKET/laps" || true`
+	for _, to := range b.backends {
+		setUp = append(setUp, push+to.url+"/kept")
 		all = append(all,
-			&contender{name: "rcache push, S3", prepare: empty, command: push + `"s3://$BUCKET/laps/$LAP"`, baseline: ourPush},
-			&contender{name: "mc cp up, S3", prepare: empty, command: `exec mc cp -q "$WORK/archive" "bench/$BUCKET/laps/$LAP"`, baseline: ourPush},
-			&contender{name: "rcache install, S3", command: install + `"s3://$BUCKET/kept"`, baseline: ourInstall},
-			&contender{name: "mc cp down, S3", command: `exec mc cp -q "bench/$BUCKET/archive" "$OUT"`, baseline: ourInstall})
+			&contender{name: "rcache push, " + to.name, prepare: to.empty, command: push + to.url + `/laps/$LAP`, baseline: ourPush},
+			&contender{name: "rcache install, " + to.name, command: install + to.url + "/kept", baseline: ourInstall})
+		if to.name == "S3" {
+			const ourArchive = `"$(ls -S "$WORK"/cache/rcache/v1/blobs/sha256/*/* | head -n 1)"`
+			setUp = append(setUp, `ln `+ourArchive+` "$WORK/archive" && mc cp -q "$WORK/archive" "bench/$BUCKET/archive"`)
+			all = append(all,
+				&contender{name: "mc cp up, S3", prepare: to.empty, command: `exec mc cp -q "$WORK/archive" "bench/$BUCKET/laps/$LAP"`, baseline: ourPush},
+				&contender{name: "mc cp down, S3", command: `exec mc cp -q "bench/$BUCKET/archive" "$OUT"`, baseline: ourInstall})
+		}
 	}
+	const bundle = `exec "$RCACHE" bundle create tree --cache "$WORK/cache" -o `
+	all = append(all,
+		&contender{name: "rcache install, HTTP", command: install + `"$SERVED"`, baseline: ourInstall},
+		&contender{name: "rcache bundle create", command: bundle + `"$OUT"`},
+		&contender{name: "rcache install, bundle", prepare: `[ -e "$WORK/bundle" ] || ` + bundle + `"$WORK/bundle"`, command: install + `"$WORK/bundle"`, baseline: ourInstall},
+		&contender{name: "rcache copy", command: `exec "$RCACHE" copy "$WORK/cache" "$OUT"`},
+		&contender{name: "rcache verify a cache", command: `exec "$RCACHE" verify "$WORK/cache"`},
+		&contender{name: "rcache verify a tree", prepare: install + `"$WORK/cache"`, command: `exec "$RCACHE" verify --root "$OUT"`})
 	if hasSpack() {
 		all, setUp = append(all, spackTreeContenders(ourPush, ourInstall)...), slices.Concat(setUp, benchScope("tree"), spackFillsItsCache)
 	}
 	return all, setUp
-}
-
-func has(program string) bool {
-	_, err := exec.LookPath(program)
-	return err == nil
 }
 
 // compareTree works on a copy of a tree, so that all contenders read one file
@@ -87,7 +94,7 @@ func (b *bench) printSizes(ctx context.Context, name string, env []string) error
 	}
 	const mib = 1 << 20
 	fmt.Printf("\n%s: %.1f MiB in %d members; the archive has %.2f MiB\n", name, entry.Size/mib, entry.Files, entry.ArchiveSize/mib)
-	if !b.only.MatchString("gzip") {
+	if !b.wants("gzip") {
 		return nil
 	}
 	counted, err := b.shell(ctx, `tar -C "$TREE" --sort=name -c . | gzip | wc -c`, env...)

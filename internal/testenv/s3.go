@@ -28,24 +28,26 @@ type S3Server struct {
 type MinIO = S3Server
 
 // StartMinIO runs a server until the test ends, or calls [Missing].
-func StartMinIO(t testing.TB) *S3Server { return startS3(t, "minio", (*S3Server).runMinIO) }
+func StartMinIO(t testing.TB) *S3Server { return startS3(t, "minio") }
 
 // StartSeaweedFS is like [StartMinIO].
-func StartSeaweedFS(t testing.TB) *S3Server { return startS3(t, "weed", (*S3Server).runSeaweedFS) }
+func StartSeaweedFS(t testing.TB) *S3Server { return startS3(t, "weed") }
 
 // StartGarage is like [StartMinIO]. Its region is "garage".
-func StartGarage(t testing.TB) *S3Server { return startS3(t, "garage", (*S3Server).runGarage) }
+func StartGarage(t testing.TB) *S3Server { return startS3(t, "garage") }
 
 // NewMinIO runs a server until Stop.
-func NewMinIO() (*S3Server, error) { return newS3("minio", (*S3Server).runMinIO) }
+func NewMinIO() (*S3Server, error) { return NewS3("minio") }
 
-// An s3Runner serves on the first of some free ports, and makes the bucket.
-type s3Runner func(m *S3Server, ports []string) error
+// s3Runners serve on the first of some free ports, and make the bucket.
+var s3Runners = map[string]func(m *S3Server, ports []string) error{
+	"minio": (*S3Server).runMinIO, "weed": (*S3Server).runSeaweedFS, "garage": (*S3Server).runGarage,
+}
 
-func startS3(t testing.TB, program string, run s3Runner) *S3Server {
+func startS3(t testing.TB, program string) *S3Server {
 	t.Helper()
 	Program(t, program)
-	m, err := newS3(program, run)
+	m, err := NewS3(program)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +61,12 @@ func randomHex(bytes int) string {
 	return hex.EncodeToString(data)
 }
 
-func newS3(program string, run s3Runner) (*S3Server, error) {
+// NewS3 runs the program minio, weed or garage until Stop.
+func NewS3(program string) (*S3Server, error) {
+	run := s3Runners[program]
+	if run == nil {
+		return nil, fmt.Errorf("%s is not minio, weed or garage", program)
+	}
 	m := &S3Server{AccessKey: "GK" + randomHex(12), SecretKey: randomHex(32)} // the only form that Garage takes
 	return m, startServer(&m.server, program, func() (err error) {
 		ports := freePorts(8)
