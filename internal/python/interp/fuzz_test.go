@@ -2,8 +2,12 @@ package interp_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"rcache/internal/python/interp"
 )
 
 // The interpreter turns a panic into an error, so look for that error.
@@ -22,6 +26,24 @@ for value in (1, -2.5, "word", (3, 4, 5), {"a": 1.0}):
             pass
 `, text))
 		if err != nil && !strings.Contains(err.Error(), "MemoryError") && !strings.Contains(err.Error(), "BudgetError") {
+			t.Error(err)
+		}
+	})
+}
+
+func FuzzProgramsNeverPanic(f *testing.F) {
+	files, _ := filepath.Glob("testdata/programs/*.py")
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			f.Fatal(err)
+		}
+		for part := range strings.SplitSeq(string(source), "\n\n\n") {
+			f.Add(part)
+		}
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		if _, err := run("main.py", source, interp.Budget{Steps: 1 << 14, Memory: 1 << 22}); interp.IsError(err, interp.InternalError) {
 			t.Error(err)
 		}
 	})
