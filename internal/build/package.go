@@ -106,7 +106,7 @@ func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout stor
 // built at too short a prefix for the padded root moves to the unpadded one.
 func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layout store.Layout) error {
 	direct := slices.DeleteFunc(node.Direct(spec.AllTypes), func(n *spec.Node) bool { return !hasEntry(n) })
-	installer := store.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.Progress}
+	installer := store.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.Progress, Caches: b.Public.Search}
 	for {
 		items, err := store.Closure(ctx, b.Public.Search, direct, b.knownEntries())
 		if err != nil {
