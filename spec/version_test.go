@@ -114,3 +114,18 @@ func TestVersionListsBehaveAsSets(t *testing.T) {
 		}
 	})
 }
+
+func FuzzAnIntersectionHoldsWhatBothListsDo(f *testing.F) {
+	f.Add("1.2:1.99,=2.0rc1,develop", ":1.9z,git.main=2", "1.9")
+	f.Fuzz(func(t *testing.T, a, b, version string) {
+		l, errL := spec.ParseVersions(a)
+		m, errM := spec.ParseVersions(b)
+		v, errV := spec.ParseVersion(version)
+		if errL != nil || errM != nil || errV != nil || v.GitRef() != "" {
+			t.Skip()
+		}
+		if both, ok := l.Intersect(m); (ok && both.Contains(v)) != (l.Contains(v) && m.Contains(v)) {
+			t.Errorf("%s and %s give %s, which is wrong about %s", l, m, both, v)
+		}
+	})
+}

@@ -164,3 +164,15 @@ func TestCcacheLeadsOnlyCAndCXX(t *testing.T) {
 		}
 	}
 }
+
+func FuzzNoInputFileIsLostOrMoved(f *testing.F) {
+	f.Add(uint8(0), "-I . -Wl,-rpath -Xlinker /a -isystem/b -L/c -o out -Werror")
+	f.Add(uint8(linker-cCompiler), "-rpath=/a -L /b --rpath /c")
+	f.Fuzz(func(t *testing.T, kind uint8, line string) {
+		args := slices.Concat([]string{"first.o"}, strings.Fields(strings.ReplaceAll(line, ".o", "")), []string{"value", "last.o"})
+		got := rewrite(cCompiler+tool(kind)%linker, args, func(string) string { return "" })
+		if got = slices.DeleteFunc(got, func(word string) bool { return !strings.HasSuffix(word, "st.o") }); !slices.Equal(got, []string{"first.o", "last.o"}) {
+			t.Errorf("%q keeps %q", args, got)
+		}
+	})
+}

@@ -96,3 +96,26 @@ func TestFlagsSuitTheCompilerVersion(t *testing.T) {
 		t.Errorf("an old compiler gave %v", err)
 	}
 }
+
+func FuzzAnIntersectionHoldsWhatBothListsDo(f *testing.F) {
+	f.Add("x86_64_v4:,aarch64", "zen2:zen5,:haswell")
+	f.Fuzz(func(t *testing.T, a, b string) {
+		both, ok := Intersect(a, b)
+		for _, u := range All() {
+			if (ok && Satisfies(u.Name, both)) != (Satisfies(u.Name, a) && Satisfies(u.Name, b)) {
+				t.Fatalf("%q and %q give %q, which is wrong about %s", a, b, both, u)
+			}
+		}
+	})
+}
+
+func FuzzAnyCPUInfoGivesATargetOfTheFamily(f *testing.F) {
+	f.Add("vendor_id: AuthenticAMD\nflags: mmx sse ssse3\nCPU implementer: 0x41\nCPU part: 0xd08\ncpu: POWER9 (raw)\n")
+	f.Fuzz(func(t *testing.T, cpuinfo string) {
+		for _, name := range []string{"x86_64", "aarch64", "ppc64le"} {
+			if family, _ := Lookup(name); detect(family, strings.NewReader(cpuinfo)).Family() != family {
+				t.Errorf("it leaves %s", name)
+			}
+		}
+	})
+}
