@@ -187,6 +187,10 @@ func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
 	checker := gaps.NewChecker(b.Recipes.Session(false))
 	doomed := map[string]error{}
 	for _, node := range missing {
+		if _, developed := node.Variants.Get("dev_path"); developed {
+			doomed[node.Hash] = errors.New("it has a dev_path, but rcache builds only a recipe's own source; build it with Spack, or resolve without dev_path")
+			continue
+		}
 		warnings, err := checker.Check(node)
 		for _, gap := range warnings {
 			b.Progress.Printf("warning: %s: %s", node.Short(), gap)
