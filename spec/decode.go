@@ -2,12 +2,12 @@ package spec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 const oldestSpecFormat = 3
@@ -43,6 +43,9 @@ func decodeJSON(data []byte, value any) error {
 	if err := decoder.Decode(value); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return fmt.Errorf("invalid JSON on line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+		}
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // Its own text names Go types.
+			return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the whole"), wrong.Value)
 		}
 		return fmt.Errorf("invalid JSON: %w", err)
 	}
@@ -114,13 +117,18 @@ func (in *nodeJSON) toNode(hash string, format int) (*Node, error) {
 	return n, nil
 }
 
+// IsName reports whether text can be a node's name, platform, OS or target.
+func IsName(text string) bool {
+	return text != "" && text[0] != '.' && skip(text, 0, isNameByte) == len(text)
+}
+
 // checkNames refuses what would be unsafe in the paths that are made from a node.
 func (n *Node) checkNames() error {
 	if len(n.Hash) != 32 || skip(n.Hash, 0, isWordByte) != 32 {
 		return fmt.Errorf("%q is not a DAG hash", n.Hash)
 	}
 	for _, name := range []string{n.Name, n.Arch.Platform, n.Arch.OS, n.Arch.Target} {
-		if skip(name, 0, isNameByte) < len(name) || strings.HasPrefix(name, ".") {
+		if name != "" && !IsName(name) {
 			return fmt.Errorf("%q is not a valid name", name)
 		}
 	}

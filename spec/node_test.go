@@ -65,6 +65,7 @@ func TestDamagedLocksAreRefused(t *testing.T) {
 		{`"hash": "` + app.Find("sys").Hash, `"hash": "` + app.Hash, "app depends on itself"},
 		{`"` + app.Find("sys").Hash + `": {`, `"gone": {`, "no node has the hash"},
 		{`"name": "tool"`, `"name": "../tool"`, "not a valid name"},
+		{`"lockfile-version": 6`, `"lockfile-version": "6"`, "_meta.lockfile-version cannot be a JSON string"},
 		{`"roots"`, `roots`, "invalid JSON"},
 	} {
 		if _, err := spec.ParseLock([]byte(strings.ReplaceAll(text, c[0], c[1]))); err == nil || !strings.Contains(err.Error(), c[2]) {

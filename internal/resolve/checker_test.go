@@ -53,7 +53,7 @@ func (c *checker) fault(n *spec.Node, format string, args ...any) {
 
 func (c *checker) checkMention(root *spec.Node, e spec.Edge) {
 	for _, n := range slices.Concat(root.Direct(spec.AllTypes), spec.PostOrder(spec.Link|spec.Run, root)) {
-		if (n.Name == e.Spec.Name || c.provides(n, e.Spec)) && c.accepts(n, e.Spec) {
+		if (n.Name == e.Spec.Name || c.provides(n, e.Spec)) && c.accepts(n, e.Spec) || e.Spec.Hash != "" && n.Satisfies(e.Spec) {
 			c.mentioned[root] = append(c.mentioned[root], n)
 			return
 		}

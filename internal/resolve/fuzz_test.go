@@ -8,7 +8,7 @@ import (
 	"rcache/spec"
 )
 
-// FuzzRequests wants an answer or an error for whatever parses as a command line, and one root for each spec.
+// FuzzRequests wants an error, or an answer that a lock can hold, for whatever parses as a command line.
 func FuzzRequests(f *testing.F) {
 	for _, seed := range []string{
 		"app@2 +mpi libs=static %gcc@12 ^mpi=mpich@3:", "lib cflags==-O2 target=x86_64_v2 app++mpi %%llvm",
@@ -42,8 +42,12 @@ providers mpi mpich vendor`)
 		if err != nil {
 			return
 		}
-		if spec.HashNodes(nodes...); len(nodes) != len(roots) {
-			t.Errorf("%d nodes for %d specs", len(nodes), len(roots))
+		spec.HashNodes(nodes...)
+		for i := range roots {
+			var again spec.Node
+			if text, _ := nodes[i].MarshalJSON(); again.UnmarshalJSON(text) != nil {
+				t.Errorf("%s cannot be read back", nodes[i])
+			}
 		}
 	})
 }

@@ -143,7 +143,7 @@ func newProblem(w *world, roots []*spec.Spec, s scope) *problem {
 func (p *problem) noteAsked(s *spec.Spec) {
 	p.asked[s.Name] = append(p.asked[s.Name], s)
 	p.asksForHash = p.asksForHash || s.Hash != ""
-	if s.Arch.OS != "" && s.Arch.OS != "*" {
+	if spec.IsName(s.Arch.OS) {
 		p.arch.OS = s.Arch.OS
 	}
 	for _, e := range s.Edges {

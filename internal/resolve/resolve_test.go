@@ -569,6 +569,11 @@ func TestPinnedNodesStayWhereTheyFit(t *testing.T) {
 	s := newSite(stack + "\nconfig lib prefer @2")
 	s.options.Pinned = hashed(t, s, "lib@1")
 	expect(t, s, "app => app@2; lib/"+s.options.Pinned[0].Hash+"\napp ^lib@2 => lib@2\n/"+s.options.Pinned[0].Hash[:7]+" => lib@1")
+	expect(t, s, "app ^/"+s.options.Pinned[0].Hash[:7]+" => app ^lib@1\napp ^/zzz => error: put a package's name after ^")
+}
+
+func TestAnOSThatNoLockCouldHoldIsRefused(t *testing.T) {
+	expect(t, newSite("package a 1"), "a os=rocky9 => a os=rocky9\na os=rocky9+mpi => error: this machine is linux-debian12")
 }
 
 func TestUnifyModes(t *testing.T) {

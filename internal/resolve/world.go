@@ -134,23 +134,38 @@ func (w *world) isRuntime(name string) bool {
 
 func (w *world) isLibc(name string) bool { return w.Libc != nil && name == w.Libc.Spec.Name }
 
-// named gives a name to each root that has only a hash.
+// named gives a name to each root and ^ dependency that has only the hash of a pinned node.
 func (w *world) named(roots []*spec.Spec) ([]*spec.Spec, error) {
 	roots = slices.Clone(roots)
-	for i, root := range roots {
-		if root.Name != "" {
-			continue
+	for i, asked := range roots {
+		root := w.withName(asked)
+		if root.Name == "" {
+			return nil, fmt.Errorf("cannot resolve %q: start the spec with a package's name", asked)
 		}
-		for _, n := range spec.PostOrder(spec.AllTypes, w.Pinned...) {
-			if root.Hash != "" && strings.HasPrefix(n.Hash, root.Hash) {
-				roots[i] = root.WithName(n.Name)
+		for j, e := range asked.Edges {
+			if e.Direct || e.Spec.Name != "" {
+				continue
+			}
+			root = root.WithName(root.Name)
+			root.Edges = slices.Clone(root.Edges)
+			if root.Edges[j].Spec = w.withName(e.Spec); root.Edges[j].Spec.Name == "" {
+				return nil, fmt.Errorf("cannot resolve %q: put a package's name after ^", asked)
 			}
 		}
-		if roots[i].Name == "" {
-			return nil, fmt.Errorf("cannot resolve %q: start the spec with a package's name", root)
-		}
+		roots[i] = root
 	}
 	return roots, nil
+}
+
+func (w *world) withName(s *spec.Spec) *spec.Spec {
+	if s.Name == "" && s.Hash != "" {
+		for _, n := range spec.PostOrder(spec.AllTypes, w.Pinned...) {
+			if strings.HasPrefix(n.Hash, s.Hash) {
+				return s.WithName(n.Name)
+			}
+		}
+	}
+	return s
 }
 
 // providersOf names what could provide a virtual, and nothing for any other name.
