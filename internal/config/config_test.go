@@ -246,6 +246,7 @@ func TestErrorsNameFileAndLine(t *testing.T) {
 		"  packages: [a]":                                       `2: expected "key: value" lines, found a list`,
 		"  specs: [a]\n  specs: [b]":                            "3: specs is already set on line 2",
 		"  specs: [a]\n\tview: false":                           "3: found character that cannot start any token",
+		"  specs: [a]\n---\nspack:\n  specs: [b]":               "3: a second document starts here",
 		"  spces: [a]":                                          `2: unknown key "spces"`,
 		"  specs: [$nothing]":                                   "2: $nothing is not among the definitions",
 		"  definitions: [{a: [$a]}]\n  specs: [$a]":             "2: $a is defined by itself",

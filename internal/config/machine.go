@@ -97,8 +97,8 @@ func (r *reader) machine(path string) (*Machine, *value) {
 		return nil, nil
 	}
 	word := func(key string) string {
-		if r.text(r.need(file, key)) == "" {
-			r.fail(file, "%s is empty", key)
+		if name := r.text(r.need(file, key)); !spec.IsName(name) {
+			r.fail(file, "%q is not a valid %s", name, key)
 		}
 		return r.text(file.get(key))
 	}

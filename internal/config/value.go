@@ -1,7 +1,10 @@
 package config
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -111,20 +114,33 @@ func mergeEntries(low, high *value) []entry {
 // parseYAML reads the one document of a file.
 func parseYAML(file string, data []byte) (*value, error) {
 	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil {
-		message := strings.TrimPrefix(err.Error(), "yaml: ")
-		if strings.HasSuffix(message, "cannot start any token") {
-			message += `; indent with spaces, and quote a spec that starts with "@" or "%"`
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var next yaml.Node
+		switch err := decoder.Decode(&next); {
+		case errors.Is(err, io.EOF) && document.IsZero():
+			return nil, nil
+		case errors.Is(err, io.EOF):
+			return (&converter{file, max(maxValues, len(data)), map[*yaml.Node]*value{}}).convert(document.Content[0])
+		case err != nil:
+			return nil, syntaxError(file, err)
+		case next.Content[0].ShortTag() == "!!null":
+		case !document.IsZero():
+			return nil, fmt.Errorf("%s:%d: a second document starts here; remove the --- and merge the two", file, next.Line)
+		default:
+			document = next
 		}
-		if located, ok := strings.CutPrefix(message, "line "); ok {
-			return nil, fmt.Errorf("%s:%s", file, located)
-		}
-		return nil, fmt.Errorf("%s: %s", file, message)
 	}
-	if len(document.Content) == 0 {
-		return nil, nil
+}
+
+func syntaxError(file string, err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasSuffix(message, "cannot start any token") {
+		message += `; indent with spaces, and quote a spec that starts with "@" or "%"`
 	}
-	return (&converter{file, max(maxValues, len(data)), map[*yaml.Node]*value{}}).convert(document.Content[0])
+	if located, ok := strings.CutPrefix(message, "line "); ok {
+		return fmt.Errorf("%s:%s", file, located)
+	}
+	return fmt.Errorf("%s: %s", file, message)
 }
 
 type converter struct {
