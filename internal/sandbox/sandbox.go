@@ -16,7 +16,7 @@ import (
 	"syscall"
 )
 
-// Command is the hidden command of the rcache binary that calls Enter.
+// Command is the first argument with which the rcache binary calls Enter.
 const Command = "enter-sandbox"
 
 // A Policy says what a confined command may do. It may read all that is not hidden.
