@@ -110,7 +110,7 @@ func (c *Chooser) recordedEntry(ref buildcache.Ref) (*buildcache.Entry, error) {
 	}
 	for _, from := range c.Caches {
 		var manifest *buildcache.Manifest
-		if manifest, err = buildcache.OpenPointer(pointer, ref, from.Policy); err == nil {
+		if manifest, err = buildcache.OpenRecordedPointer(pointer, ref, from.Policy); err == nil {
 			return &buildcache.Entry{Manifest: *manifest, Cache: from, Pointer: pointer}, nil
 		}
 	}

@@ -237,7 +237,7 @@ func (x *Externals) candidates(usual, root string, p *place, users []*dependent)
 			}
 		}
 	}
-	if !disk.Exists(p.prefix) && root != "" {
+	if !disk.Resolves(p.prefix) && root != "" {
 		others = append(others, x.trees.Get(root, mappedInTree)[p.prefix]...)
 	}
 	var candidates []string
@@ -255,7 +255,7 @@ func (x *Externals) search(fallback string, candidates []string, p *place, users
 	for _, prefix := range candidates {
 		faults := x.faultsAt(prefix, p, users)
 		switch {
-		case !slices.ContainsFunc(faults, func(f fault) bool { return !f.minor }) && disk.Exists(prefix):
+		case !slices.ContainsFunc(faults, func(f fault) bool { return !f.minor }) && disk.Resolves(prefix):
 			return prefix, faults
 		case prefix == fallback:
 			ofFallback = faults

@@ -32,7 +32,7 @@ func (u *dependent) edgesTo(p *place) (types spec.DepTypes) {
 
 // faultsAt lists what packages would lack if a place were at prefix.
 func (x *Externals) faultsAt(prefix string, p *place, users []*dependent) (faults []fault) {
-	present, moved := disk.Exists(prefix), prefix != p.prefix
+	present, moved := disk.Resolves(prefix), prefix != p.prefix
 	for _, u := range users {
 		if u.foreign {
 			continue
@@ -107,7 +107,7 @@ func (x *Externals) libraryFault(prefix string, library buildcache.ExternalLibra
 // find returns "" for a library that is not found. One from the system stands
 // in for the builder's own, but not for a prefix that was chosen here.
 func (x *Externals) find(prefix string, library buildcache.ExternalLibrary) string {
-	if path := filepath.Join(prefix, library.Path); disk.Exists(path) {
+	if path := filepath.Join(prefix, library.Path); disk.Resolves(path) {
 		return path
 	}
 	for _, folder := range x.System() {

@@ -38,9 +38,11 @@ func recordNames(root string) ([]string, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	names := make([]string, len(folders))
-	for i, folder := range folders {
-		names[i] = folder.Name()
+	var names []string
+	for _, folder := range folders {
+		if !folder.Type().IsRegular() { // such as a file manager's
+			names = append(names, folder.Name())
+		}
 	}
 	return names, nil
 }
