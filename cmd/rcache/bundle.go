@@ -24,7 +24,7 @@ needed to build them. Any command that reads a cache reads a bundle in place.`,
   rcache install --cache stack.zip rocminfo      # at the site
   rcache copy stack.zip /srv/cache`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
 	cmd.AddCommand(newBundleCreateCommand(g), newBundleExtractCommand(g))
 	return cmd

@@ -25,7 +25,7 @@ each other through the cache. The ci section of spack.yaml sets them up.`,
   rcache ci submit --engine slurm --wait -e ./env --cache s3://bucket/cache
   rcache ci generate --engine gitlab -e ./env --cache s3://bucket/cache -o pipeline.yml`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
 	cmd.AddCommand(newCIPlanCommand(g), newCISubmitCommand(g), newCIGenerateCommand(g), newCIJobCommand(g), newCIFinishCommand(g))
 	return cmd

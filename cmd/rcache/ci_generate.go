@@ -13,6 +13,7 @@ import (
 
 	"rcache/internal/ci"
 	"rcache/internal/config"
+	"rcache/internal/disk"
 	"rcache/internal/workspace"
 )
 
@@ -169,7 +170,7 @@ func (f *generateFlags) writeMatrices(cmd *cobra.Command, g *globals, w *workspa
 		}
 		out = fmt.Appendf(out, "%s\n", line)
 	}
-	if err := run.Save(cmd.Context()); err != nil {
+	if err := run.Save(); err != nil {
 		return err
 	}
 	return f.write(cmd, out)
@@ -189,7 +190,7 @@ func (f *generateFlags) writeDocument(cmd *cobra.Command, g *globals, document c
 
 func (f *generateFlags) write(cmd *cobra.Command, out []byte) error {
 	if f.output != "" && f.output != "-" {
-		return workspace.WriteFile(f.output, out)
+		return disk.WriteFile(f.output, out)
 	}
 	_, err := cmd.OutOrStdout().Write(out)
 	return err

@@ -16,7 +16,7 @@ func newExternalCommand(g *globals) *cobra.Command {
 		Use:   "external",
 		Short: "Find software that the system already has",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE:  showHelp,
 	}
 	cmd.AddCommand(newExternalFindCommand(g))
 	return cmd
@@ -43,7 +43,7 @@ build-tools or core-packages look.`,
 			}
 			found, err := w.FindExternals(cmd.Context(), search)
 			if err == nil && !dryRun {
-				err = w.KeepExternals(cmd.Context(), found)
+				err = w.KeepExternals(found)
 			}
 			if err != nil {
 				return err

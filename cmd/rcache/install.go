@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"rcache/internal/build"
@@ -76,13 +75,13 @@ func printInstallPlan(cmd *cobra.Command, g *globals, results []workspace.Instal
 		if !r.Fresh {
 			return installedLine(r)
 		}
-		return fmt.Sprintf("%-9s  %s  %s  %s", "planned", r.Ref, r.Prefix, humanize.IBytes(uint64(r.Size)))
+		return fmt.Sprintf("%-9s  %s  %s  %s", "planned", r.Ref, r.Prefix, byteCount(r.Size))
 	}, results...)
 	out := cmd.OutOrStdout()
 	if g.json { // which has a line for each package, and no other
 		out = cmd.ErrOrStderr()
 	}
 	fmt.Fprintf(out, "total: %d to install, %d present; %s to download, %s unpacked in %d files\n",
-		missing, len(results)-missing, humanize.IBytes(uint64(total.Download)), humanize.IBytes(uint64(total.Size)), total.Files)
+		missing, len(results)-missing, byteCount(total.Download), byteCount(total.Size), total.Files)
 	return err
 }

@@ -19,7 +19,7 @@ trusted key. A home trusts its own key, and never one because a cache offers it.
 		Example: `  rcache key create && rcache key export > site.pub   # where you build
   rcache key trust site.pub                           # where you install`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
 	cmd.AddCommand(newKeyCreateCommand(g), newKeyExportCommand(g), newKeyTrustCommand(g), newKeyRevokeCommand(g), newKeyListCommand(g), newKeyFetchCommand(g))
 	return cmd

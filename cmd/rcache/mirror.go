@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"rcache/internal/mirror"
@@ -22,7 +21,7 @@ func newMirrorCommand(g *globals) *cobra.Command {
 		Example: `  rcache mirror create -d /srv/mirror -D hdf5
   rcache build --mirror /srv/mirror --offline hdf5`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
 	cmd.AddCommand(newMirrorCreateCommand(g), newMirrorVerifyCommand(g))
 	return cmd
@@ -181,7 +180,7 @@ func (f *mirrorFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspace
 	}
 	m.Done = func(file *mirror.File) {
 		if file.Status == mirror.Added {
-			w.Progress().Printf("added %s, %s", file, humanize.IBytes(uint64(max(file.Size, 0))))
+			w.Progress().Printf("added %s, %s", file, byteCount(file.Size))
 		}
 	}
 	files, err := work(m)

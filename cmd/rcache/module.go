@@ -17,7 +17,7 @@ func newModuleCommand(g *globals) *cobra.Command {
 		Short:   "Write Tcl and Lmod module files",
 		Example: "  rcache module refresh\n  rcache module lmod refresh -e ./env",
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE:    showHelp,
 	}
 	cmd.AddCommand(newRefreshCommand(g))
 	for _, kind := range []string{config.Tcl, config.Lmod} {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache"
@@ -80,7 +79,7 @@ func printPushed(cmd *cobra.Command, g *globals, entry *buildcache.Entry, fresh 
 		if !fresh {
 			return fmt.Sprintf("cached %s in %s", l.Ref, l.Cache)
 		}
-		return fmt.Sprintf("pushed %s to %s (%s, packed %s)", l.Ref, l.Cache, humanize.IBytes(uint64(l.Size)), humanize.IBytes(uint64(l.ArchiveSize)))
+		return fmt.Sprintf("pushed %s to %s (%s, packed %s)", l.Ref, l.Cache, byteCount(l.Size), byteCount(l.ArchiveSize))
 	}, line)
 }
 

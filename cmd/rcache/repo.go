@@ -25,7 +25,7 @@ spack-packages repository is cloned on first need.`,
 		Example: `  rcache repo add ./site
   rcache repo search --tag rocm`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
 	cmd.AddCommand(newRepoAddCommand(g), newRepoRemoveCommand(g), newRepoListCommand(g), newRepoUpdateCommand(g), newRepoSearchCommand(g))
 	return cmd

@@ -63,7 +63,7 @@ func newSignatureCommand(g *globals) *cobra.Command {
   cosign sign-blob --bundle zlib.sigstore.json out/zlib-1.3.1-q4xk2abc.json
   rcache signature add out/zlib-1.3.1-q4xk2abc.json zlib.sigstore.json`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: showHelp,
 	}
 	cmd.AddCommand(newSignatureListCommand(g), newSignatureExportCommand(g), newSignatureAddCommand(g))
 	return cmd

@@ -17,7 +17,7 @@ func newSiteCommand(g *globals) *cobra.Command {
 		Use:   "site",
 		Short: "Describe this machine, to prepare for it on another",
 		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE:  showHelp,
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "export",

@@ -15,6 +15,9 @@ import (
 	"rcache/cache"
 )
 
+// showHelp runs a command that only groups others. Without it, cobra would accept a misspelt subcommand.
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
 // explainMisuse makes cmd and all below it answer a wrong flag or argument with how they are used.
 func explainMisuse(cmd *cobra.Command) {
 	cmd.SetFlagErrorFunc(withUsage)

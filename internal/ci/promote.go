@@ -90,7 +90,7 @@ func (p Promotion) Promote(ctx context.Context, r *Run) error {
 	if err = errors.Join(err, p.Release.Finish(ctx, promoted, p.Jobs, p.Progress)); err == nil && !failed {
 		p.emptyStaging(ctx)
 	}
-	return errors.Join(err, r.WriteReport(ctx, &Job{Name: finishJob}, report))
+	return errors.Join(err, r.WriteReport(&Job{Name: finishJob}, report))
 }
 
 const notPromoted = "it was built but not promoted: "

@@ -2,7 +2,6 @@ package ci
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -61,13 +60,13 @@ func (report Report) find(hash string) (Result, bool) {
 }
 
 // WriteReport replaces a job's report.
-func (r *Run) WriteReport(ctx context.Context, job *Job, report Report) error {
+func (r *Run) WriteReport(job *Job, report Report) error {
 	report.Run = r.ID
 	data, err := json.MarshalIndent(report, "", " ")
 	if err != nil {
 		return err
 	}
-	return r.write(ctx, jobPath(job.Name, reportFile), append(data, '\n'))
+	return r.write(jobPath(job.Name, reportFile), append(data, '\n'))
 }
 
 // report returns a job's report. One that another run has left in the folder counts as none.

@@ -1,9 +1,7 @@
 package ci
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
@@ -16,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"rcache/cache"
 	"rcache/internal/build"
+	"rcache/internal/disk"
 	"rcache/spec"
 )
 
@@ -73,21 +71,21 @@ func (r *Run) encode() ([]byte, error) {
 }
 
 // Save writes the run to its folder.
-func (r *Run) Save(ctx context.Context) error {
+func (r *Run) Save() error {
 	data, err := r.encode()
 	if err != nil {
 		return err
 	}
-	return r.write(ctx, runFile, data)
+	return r.write(runFile, data)
 }
 
 // write replaces a file of the run in one step.
-func (r *Run) write(ctx context.Context, name string, data []byte) error {
-	dir, err := cache.OpenDir(r.Dir)
-	if err != nil {
+func (r *Run) write(name string, data []byte) error {
+	path := filepath.Join(r.Dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	return dir.Put(context.WithoutCancel(ctx), name, bytes.NewReader(data), int64(len(data)))
+	return disk.Replace(path, data, 0o666, nil)
 }
 
 // OpenRun reads the run in a folder.

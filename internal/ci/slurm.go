@@ -173,7 +173,7 @@ func (s *Slurm) submit(ctx context.Context, job *Job) (id string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if err := s.Run.write(ctx, jobPath(job.Name, scriptFile), script); err != nil {
+	if err := s.Run.write(jobPath(job.Name, scriptFile), script); err != nil {
 		return "", err
 	}
 	args := slices.Concat([]string{"--parsable", "--nodes=1", "--ntasks=1", "--export=ALL"}, settings.Slurm, []string{

@@ -46,6 +46,18 @@ func Replace(path string, data []byte, perm fs.FileMode, prepare func(draft stri
 	return os.Rename(draft, path)
 }
 
+// WriteFile is Replace for a path that a user names. It makes the folder, and
+// writes through a link or a device, which must stay one.
+func WriteFile(path string, data []byte) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, data, 0o666)
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	return Replace(path, data, 0o666, nil)
+}
+
 // Symlink makes or replaces a link in one step.
 func Symlink(target, path string) error {
 	draft := DraftOf(path)

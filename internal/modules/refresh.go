@@ -15,6 +15,7 @@ import (
 
 	"rcache/internal/config"
 	"rcache/internal/disk"
+	"rcache/internal/parallel"
 	"rcache/internal/store"
 	"rcache/spec"
 )
@@ -49,13 +50,13 @@ func (g *Generator) Refresh(ctx context.Context, packages, installed []store.Ins
 	}
 	defaults := g.defaults(planned)
 	g.removeStale(written, files, defaults, installed)
-	for path, text := range files {
-		if written[path].text == text {
-			continue
-		}
-		if err := cmp.Or(ctx.Err(), grant.MakeFolder(filepath.Dir(path)), grant.WriteFile(path, []byte(text))); err != nil {
-			return nil, err
-		}
+	const writesAtOnce = 16 // each waits for the disk
+	changed := slices.DeleteFunc(slices.Collect(maps.Keys(files)), func(path string) bool { return written[path].text == files[path] })
+	err = parallel.ForEach(ctx, writesAtOnce, changed, func(ctx context.Context, path string) error {
+		return cmp.Or(ctx.Err(), grant.MakeFolder(filepath.Dir(path)), grant.WriteFile(path, []byte(files[path])))
+	})
+	if err != nil {
+		return nil, err
 	}
 	for dir, m := range defaults {
 		link := filepath.Join(dir, defaultLink)

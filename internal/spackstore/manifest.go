@@ -6,6 +6,7 @@ import (
 	"crypto/sha1"
 	"encoding/base32"
 	"encoding/json"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -45,7 +46,7 @@ func describe(ctx context.Context, dir, prefix string, n *spec.Node, grant store
 	// Spack 0.x can read only the file that it wrote itself.
 	if own := readSpec(os.ReadFile(filepath.Join(dir, specFile))); own == nil || own.Hash != n.Hash || n.LegacyCompiler() == nil {
 		data, err := json.Marshal(n)
-		if err := cmp.Or(err, grant.WriteFile(filepath.Join(dir, specFile), data)); err != nil {
+		if err := cmp.Or(err, writeStaged(filepath.Join(dir, specFile), data, grant)); err != nil {
 			return err
 		}
 	}
@@ -54,7 +55,15 @@ func describe(ctx context.Context, dir, prefix string, n *spec.Node, grant store
 		return err
 	}
 	data, err := json.Marshal(manifest)
-	return cmp.Or(err, grant.WriteFile(filepath.Join(dir, manifestFile), data))
+	return cmp.Or(err, writeStaged(filepath.Join(dir, manifestFile), data, grant))
+}
+
+// writeStaged does not flush, as the package's own files are not flushed either.
+func writeStaged(path string, data []byte, grant store.Grant) error {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) { // it may be a link
+		return err
+	}
+	return cmp.Or(os.WriteFile(path, data, 0o666), grant.Apply(path))
 }
 
 func listFiles(ctx context.Context, dir, prefix string, jobs int) (map[string]*manifestEntry, error) {

@@ -81,7 +81,7 @@ func (w *Workspace) builder(ctx context.Context, plan *Plan, o BuildOptions) (*b
 	if err != nil {
 		return nil, err
 	}
-	fetcher, err := w.Fetcher(ctx)
+	fetcher, err := w.Fetcher()
 	if err != nil {
 		return nil, err
 	}

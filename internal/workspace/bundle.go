@@ -287,7 +287,7 @@ func (b *bundling) pack(ctx context.Context) (*bundle.Summary, error) {
 	defer task.Done()
 	b.packer.Progress = task.Add
 	if sources != nil {
-		fetcher, err := b.Fetcher(ctx)
+		fetcher, err := b.Fetcher()
 		if err == nil {
 			err = b.packer.AddSources(ctx, fetcher, sources)
 		}
@@ -310,9 +310,9 @@ func (w *Workspace) ExtractBundle(ctx context.Context, name, dir string) (*bundl
 	task := w.Progress().Start("extract "+filepath.Base(name), 0)
 	defer task.Done()
 	revoked := func(ref buildcache.Ref) bool {
-		folder, err := w.openCaches([]string{dir})
+		folder, err := w.openCache(dir)
 		if err == nil {
-			_, err = folder[0].Entry(ctx, ref)
+			_, err = folder.Entry(ctx, ref)
 		}
 		return errors.Is(err, verify.ErrRevokedKey)
 	}

@@ -51,6 +51,14 @@ func (w *Workspace) configuredCaches() []string {
 // Caches returns the caches to read, each with its trust policy.
 func (w *Workspace) Caches() (buildcache.Set, error) { return w.openCaches(w.cacheLocations()) }
 
+func (w *Workspace) openCache(location string) (*buildcache.Cache, error) {
+	caches, err := w.openCaches([]string{location})
+	if err != nil {
+		return nil, err
+	}
+	return caches[0], nil
+}
+
 func (w *Workspace) openCaches(locations []string) (buildcache.Set, error) {
 	policy, err := w.Policy()
 	if err != nil {

@@ -157,7 +157,7 @@ func (w *Workspace) CISubmit(ctx context.Context, args []string, o CIOptions, co
 	if _, err := plan.builder.Preflight(ctx, plan.missing); err != nil {
 		return nil, err
 	}
-	if err := run.Save(ctx); err != nil {
+	if err := run.Save(); err != nil {
 		return nil, err
 	}
 	return slurm, slurm.Submit(ctx)
@@ -234,11 +234,10 @@ func (w *Workspace) stagingCache(run *ci.Run, o CIOptions) (*buildcache.Cache, v
 	if i := strings.Index(place, "?"); i >= 0 && strings.Contains(place[:i], "://") {
 		place, query = place[:i], place[i:]
 	}
-	caches, err := w.openCaches([]string{strings.TrimSuffix(place, "/") + "/" + run.StagingFolder() + query})
+	staging, err := w.openCache(strings.TrimSuffix(place, "/") + "/" + run.StagingFolder() + query)
 	if err != nil {
 		return nil, nil, err
 	}
-	staging := caches[0]
 	staging.Policy = verify.Policy{Trusted: []*verify.PublicKey{signer.Public()}, Revoked: staging.Policy.Revoked}
 	return staging, signer, nil
 }

@@ -23,7 +23,7 @@ func (w *Workspace) CIJob(ctx context.Context, name string, o CIOptions) error {
 		return err
 	}
 	var report ci.Report
-	if err := run.WriteReport(ctx, job, report); err != nil {
+	if err := run.WriteReport(job, report); err != nil {
 		return err
 	}
 	builder, err := w.jobBuilder(ctx, run, job, o)
@@ -36,7 +36,7 @@ func (w *Workspace) CIJob(ctx context.Context, name string, o CIOptions) error {
 				result.Staged = ci.StagedAs(outcome)
 			}
 			report.Results = append(report.Results, result)
-			_ = run.WriteReport(ctx, job, report) // the last write reports a failure
+			_ = run.WriteReport(job, report) // the last write reports a failure
 			o.Report(outcome)
 		}
 		_, err = runBuilder(ctx, builder)
@@ -44,7 +44,7 @@ func (w *Workspace) CIJob(ctx context.Context, name string, o CIOptions) error {
 	if err != nil && ctx.Err() == nil {
 		report.Error = err.Error()
 	}
-	return errors.Join(err, run.WriteReport(ctx, job, report))
+	return errors.Join(err, run.WriteReport(job, report))
 }
 
 func (w *Workspace) jobBuilder(ctx context.Context, run *ci.Run, job *ci.Job, o CIOptions) (*build.Builder, error) {

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"rcache/internal/config"
+	"rcache/internal/disk"
 	"rcache/internal/host"
 	"rcache/internal/pkgapi"
 	"rcache/internal/repo"
@@ -98,7 +99,7 @@ func (w *Workspace) detect(detector *pkgapi.Detector, name string, folders []hos
 }
 
 // KeepExternals adds externals to the home's file of them, in place of any of the same package and prefix.
-func (w *Workspace) KeepExternals(ctx context.Context, found []resolve.External) error {
+func (w *Workspace) KeepExternals(found []resolve.External) error {
 	earlier := slices.DeleteFunc(slices.Clone(w.Config.Found), func(old resolve.External) bool {
 		return slices.ContainsFunc(found, func(e resolve.External) bool {
 			return e.Spec.Name == old.Spec.Name && e.Location.Prefix == old.Location.Prefix
@@ -106,7 +107,7 @@ func (w *Workspace) KeepExternals(ctx context.Context, found []resolve.External)
 	})
 	text, err := config.FormatExternals(append(earlier, found...))
 	if err == nil {
-		err = WriteFile(w.Home.FoundExternals(), text)
+		err = disk.WriteFile(w.Home.FoundExternals(), text)
 	}
 	if err == nil {
 		w.notef("kept in %s", w.Home.FoundExternals())

@@ -56,7 +56,7 @@ func (w *Workspace) placeGitVersion(ctx context.Context, recipes recipe.Finder, 
 	if err != nil {
 		return v, err
 	}
-	fetcher, err := w.Fetcher(ctx)
+	fetcher, err := w.Fetcher()
 	if err != nil {
 		return v, err
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -49,18 +48,7 @@ func WriteLock(path string, lock *spec.Lock) error {
 	if err != nil {
 		return err
 	}
-	return WriteFile(path, append(data, '\n'))
-}
-
-// WriteFile replaces a file in one step, and makes its folder.
-func WriteFile(path string, data []byte) error {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // a link or a device must stay one
-		return os.WriteFile(path, data, 0o666)
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	return disk.Replace(path, data, 0o666, nil)
+	return disk.WriteFile(path, append(data, '\n'))
 }
 
 // sameRoots reports whether two locks give the same nodes for the same requests, in any order.

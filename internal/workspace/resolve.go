@@ -146,7 +146,7 @@ func (w *Workspace) pinGitRef(ctx context.Context, recipes recipe.Finder, n *spe
 	if !ok {
 		return nil
 	}
-	fetcher, err := w.Fetcher(ctx)
+	fetcher, err := w.Fetcher()
 	if err != nil {
 		return err
 	}

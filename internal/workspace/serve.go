@@ -99,11 +99,10 @@ func (w *Workspace) cacheToServe(ctx context.Context, o ServeOptions, options *s
 	if len(w.Options.Caches) == 0 && len(w.Options.Mirrors) > 0 && o.UpstreamCache == "" {
 		return nil
 	}
-	caches, err := w.openCaches(w.cacheLocations()[:1])
+	c, err := w.openCache(w.cacheLocations()[0])
 	if err != nil {
 		return err
 	}
-	c := caches[0]
 	options.Cache = c
 	w.Progress().Printf("serving the cache %s", c)
 	if o.UpstreamCache != "" {

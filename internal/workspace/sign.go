@@ -58,11 +58,7 @@ func (w *Workspace) firstCache() (*buildcache.Cache, error) {
 	if len(w.Options.Caches) > 1 {
 		return nil, errors.New("signatures are kept in one cache; give --cache once")
 	}
-	caches, err := w.openCaches(w.cacheLocations()[:1])
-	if err != nil {
-		return nil, err
-	}
-	return caches[0], nil
+	return w.openCache(w.cacheLocations()[0])
 }
 
 // A SignResult is an entry that has a signer's signature.

@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"cmp"
-	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,7 +20,7 @@ func (w *Workspace) Progress() *progress.Reporter {
 
 // Fetcher returns what gets sources: from the download cache, the mirrors of
 // --mirror and then of mirrors.yaml, and last from upstream.
-func (w *Workspace) Fetcher(context.Context) (*fetch.Fetcher, error) {
+func (w *Workspace) Fetcher() (*fetch.Fetcher, error) {
 	return once(w, func() (*fetch.Fetcher, error) { return fetch.New(w.fetchOptions()) })
 }
 

@@ -67,8 +67,8 @@ func (w *Workspace) Yank(ctx context.Context, args []string, o YankOptions) ([]*
 
 // noteMissingSigners speaks up if the cache's readers will not believe what was just written to it.
 func (w *Workspace) noteMissingSigners(ctx context.Context, location string, ref buildcache.Ref) {
-	if asRead, err := w.openCaches([]string{location}); err == nil {
-		if _, err := asRead[0].Entry(ctx, ref); errors.Is(err, verify.ErrTooFewSigners) || errors.Is(err, verify.ErrUnsigned) {
+	if asRead, err := w.openCache(location); err == nil {
+		if _, err := asRead.Entry(ctx, ref); errors.Is(err, verify.ErrTooFewSigners) || errors.Is(err, verify.ErrUnsigned) {
 			w.notef("until `rcache sign` adds the signatures that this cache needs, a withdrawal does not overrule copies in other caches")
 		}
 	}
