@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"sort"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -120,17 +121,14 @@ func readFrames(ctx context.Context, open Opener, frames []unpackFrame, buffers 
 }
 
 func decodeFrames(ctx context.Context, out *tree, work <-chan unpackFrame, buffers chan<- []byte) error {
-	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestFrame), zstd.WithDecodeAllCapLimit(true))
-	if err != nil {
-		return err
-	}
-	defer decoder.Close()
-	var raw []byte
+	decoder := decoders.Get().(*frameDecoder)
+	defer decoders.Put(decoder)
 	for f := range work {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if raw, err = f.decode(decoder, raw); err != nil {
+		raw, err := decoder.decode(f)
+		if err != nil {
 			return &DataError{fmt.Errorf("the frame at byte %d: %w", f.storedAt, err)}
 		}
 		buffers <- f.stored
@@ -144,16 +142,29 @@ func decodeFrames(ctx context.Context, out *tree, work <-chan unpackFrame, buffe
 	return nil
 }
 
-func (f *unpackFrame) decode(decoder *zstd.Decoder, raw []byte) ([]byte, error) {
+// A frameDecoder keeps its tables and its buffer from one package to the next.
+type frameDecoder struct {
+	*zstd.Decoder
+	raw []byte
+}
+
+var decoders = sync.Pool{New: func() any {
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), // it cannot fail with these options
+		zstd.WithDecoderMaxWindow(largestFrame), zstd.WithDecodeAllCapLimit(true))
+	return &frameDecoder{Decoder: decoder}
+}}
+
+// decode's result is valid until its next call.
+func (d *frameDecoder) decode(f unpackFrame) ([]byte, error) {
 	if err := verify.FromSHA256(f.SHA256).Check(f.stored); err != nil {
 		return nil, err
 	}
 	// With some slack the decoder takes its faster path, which copies past the end.
 	const slack = 64
-	if int64(cap(raw)) < f.Size+slack {
-		raw = make([]byte, 0, f.Size+f.Size/4+slack)
+	if int64(cap(d.raw)) < f.Size+slack {
+		d.raw = make([]byte, 0, f.Size+f.Size/4+slack)
 	}
-	raw, err := decoder.DecodeAll(f.stored, raw[:0])
+	raw, err := d.DecodeAll(f.stored, d.raw)
 	if err == nil && int64(len(raw)) != f.Size {
 		err = fmt.Errorf("it decodes to %d bytes, not %d", len(raw), f.Size)
 	}
