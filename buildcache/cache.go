@@ -10,10 +10,11 @@ package buildcache
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"sync/atomic"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/cache"
 	"rcache/internal/parallel"

@@ -2,11 +2,12 @@ package buildcache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/cache"
 	"rcache/spec"

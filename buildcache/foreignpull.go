@@ -2,10 +2,11 @@ package buildcache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache/archive"
 	"rcache/relocate"

@@ -1,10 +1,11 @@
 package buildcache
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/verify"
 )

@@ -2,12 +2,13 @@ package buildcache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache/archive"
 	"rcache/buildcache/runenv"

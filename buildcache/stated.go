@@ -2,9 +2,10 @@ package buildcache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/cache"
 	"rcache/verify"
