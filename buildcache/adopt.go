@@ -29,12 +29,12 @@ func (c *Cache) Adopt(ctx context.Context, e *Entry, signer verify.Signer, super
 	defer func() { _ = spool.Close() }()
 	archive := e.Blobs[ArchiveBlob]
 	object := Object{Key: blobKey(archive.Digest), Size: archive.Size, Role: ArchiveBlob, Digest: archive.Digest}
-	if err := e.WriteObject(ctx, spool.File(), object); err != nil {
+	if err := e.WriteObject(ctx, c.spoolWriter(spool), object); err != nil {
 		return nil, err
 	}
 	needs, err := e.dependencies(ctx, spec.AllTypes)
 	if err != nil {
 		return nil, err
 	}
-	return c.publish(ctx, d, spool, signer, succession{supersede, others}, needs)
+	return c.publish(ctx, d, spool, signer, succession{supersede: supersede, others: others}, needs)
 }

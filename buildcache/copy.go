@@ -347,7 +347,7 @@ func (k *copier) renewIndex(ctx context.Context, outcomes []Copied) error {
 			}
 		}
 	}
-	err := k.to.indexAll(ctx, refs)
+	err := k.to.Index(ctx, refs)
 	if err == nil && len(withdrawn) > 0 {
 		err = k.to.indexWithdrawn(ctx, withdrawn)
 	}

@@ -48,6 +48,12 @@ type Package struct {
 	// Others are caches whose entries of this hash count as replaced too, so that
 	// whoever reads them together with this one takes the new entry.
 	Others Set
+
+	// DeferIndex leaves the index to one call of [Cache.Index] after many pushes.
+	DeferIndex bool
+
+	// Packed, if set, is told the archive's size once the work for the processor is done.
+	Packed func(size int64)
 }
 
 // Pushed is the outcome of a push.
@@ -71,7 +77,11 @@ func (c *Cache) Push(ctx context.Context, pkg Package, signer verify.Signer, how
 	if err != nil {
 		return nil, fmt.Errorf("pack %s@%s for %s: %w", pkg.Node.Name, pkg.Node.Version, c, err)
 	}
-	entry, err := c.publish(ctx, d, spool, signer, succession{pkg.Supersede, pkg.Others}, refsOf(spec.AllTypes, pkg.Node.Direct(spec.AllTypes)...))
+	if pkg.Packed != nil {
+		pkg.Packed(d.Blobs[ArchiveBlob].Size)
+	}
+	after := succession{supersede: pkg.Supersede, others: pkg.Others, deferIndex: pkg.DeferIndex}
+	entry, err := c.publish(ctx, d, spool, signer, after, refsOf(spec.AllTypes, pkg.Node.Direct(spec.AllTypes)...))
 	if err != nil {
 		return nil, err
 	}
@@ -101,16 +111,20 @@ func (w *eagerWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// A succession says how a new entry relates to earlier ones of its hash; see [Package].
+// A succession says how a new entry takes its place among the others; see [Package].
 type succession struct {
-	supersede bool
-	others    Set
+	supersede  bool
+	others     Set
+	deferIndex bool
 }
 
 func (c *Cache) publish(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, after succession, needs []Ref) (*Entry, error) {
 	entry, err := c.commit(ctx, d, spool, signer, after, needs)
 	if err != nil {
 		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
+	}
+	if after.deferIndex {
+		return entry, nil
 	}
 	if err := c.renewIndex(ctx, d.Ref); err != nil {
 		c.warn(fmt.Errorf("%s is pushed, but a web server will not list it until the next push of that name: %w", d.Ref, err))

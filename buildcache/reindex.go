@@ -10,8 +10,8 @@ import (
 	"rcache/cache"
 )
 
-// indexAll makes the index cover refs, with one update for each name. It writes nothing where it does already.
-func (c *Cache) indexAll(ctx context.Context, refs []Ref) error {
+// Index makes the index cover refs, with one update for each name. It writes nothing where it does already.
+func (c *Cache) Index(ctx context.Context, refs []Ref) error {
 	byName := map[string][]Ref{}
 	for _, ref := range refs {
 		byName[ref.Name] = append(byName[ref.Name], ref)

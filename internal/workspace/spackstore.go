@@ -7,11 +7,12 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"rcache/buildcache"
 	"rcache/internal/build"
 	"rcache/internal/config"
+	"rcache/internal/parallel"
 	"rcache/internal/recipe"
 	"rcache/internal/spackstore"
 	"rcache/internal/store"
@@ -100,27 +101,46 @@ func (w *Workspace) PushSpackStore(ctx context.Context, dir string, args []strin
 	}
 	defer release()
 	paceCollector(archiveGCPercent)
-	const parallelPushes = 4 // each packs on all cores; more hide the waits of small ones
+	return w.pushMany(ctx, to, packages, o)
+}
+
+// pushMany packs a few packages at a time, as each takes all cores. A small one
+// then gives up its turn, so that many wait for the disk or the server together.
+func (w *Workspace) pushMany(ctx context.Context, to *build.Destination, packages []buildcache.Package, o SpackPushOptions) error {
+	const packing, pushing, smallArchive = 4, 32, 4 << 20
+	turns := semaphore.NewWeighted(packing)
 	var reporting sync.Mutex
 	var cached []*buildcache.Entry
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelPushes)
-	for _, pkg := range packages {
-		pkg.Supersede = o.Force
-		group.Go(func() error {
-			entry, fresh, err := w.pushUnlessCached(groupCtx, to, pkg)
-			if entry == nil || err != nil {
-				return err
+	var ours []buildcache.Ref
+	err := parallel.ForEach(ctx, pushing, packages, func(ctx context.Context, pkg buildcache.Package) error {
+		if err := turns.Acquire(ctx, 1); err != nil {
+			return err
+		}
+		endTurn := sync.OnceFunc(func() { turns.Release(1) })
+		defer endTurn()
+		pkg.Supersede, pkg.DeferIndex = o.Force, true
+		pkg.Packed = func(size int64) {
+			if size <= smallArchive {
+				endTurn()
 			}
-			reporting.Lock()
-			defer reporting.Unlock()
-			if !fresh && entry.Foreign == nil {
+		}
+		entry, fresh, err := w.pushUnlessCached(ctx, to, pkg)
+		if entry == nil || err != nil {
+			return err
+		}
+		reporting.Lock()
+		defer reporting.Unlock()
+		if entry.Foreign == nil {
+			ours = append(ours, entry.Ref) // a push that was killed may have left a cached one out of the index
+			if !fresh {
 				cached = append(cached, entry)
 			}
-			return o.Report(entry, fresh)
-		})
+		}
+		return o.Report(entry, fresh)
+	})
+	if err := to.Push.Index(ctx, ours); err != nil && ctx.Err() == nil {
+		w.Progress().Printf("warning: a web server will not list what was pushed until this command is run again: %v", err)
 	}
-	err = group.Wait()
 	return errors.Join(err, to.Finish(ctx, cached, w.Options.Jobs, w.Progress()))
 }
 
