@@ -1,6 +1,9 @@
 package relocate
 
-import "sort"
+import (
+	"slices"
+	"sort"
+)
 
 // Edits are the changes to one file, in order.
 type Edits []Edit
@@ -38,6 +41,11 @@ func (edits Edits) shiftBefore(i int) int64 {
 // they can be edited and written in any order. Where no length changes, part
 // itself is edited and returned.
 func (edits Edits) Apply(part []byte, offset int64) ([]byte, int64) {
+	return edits.ApplyIn(new([]byte), part, offset)
+}
+
+// ApplyIn is [Edits.Apply] with a buffer to use again: a result that is not part itself lies in it.
+func (edits Edits) ApplyIn(buffer *[]byte, part []byte, offset int64) ([]byte, int64) {
 	end := offset + int64(len(part))
 	first := sort.Search(len(edits), func(i int) bool { return edits[i].end() > offset })
 	last := sort.Search(len(edits), func(i int) bool { return edits[i].Offset >= end })
@@ -57,7 +65,8 @@ func (edits Edits) Apply(part []byte, offset int64) ([]byte, int64) {
 
 	// An edit across a seam is cut there: each part gets the text that lies
 	// over its own bytes, and the last part whatever is left.
-	out := make([]byte, 0, len(part)+int(max(0, edits.shiftBefore(last)-edits.shiftBefore(first))))
+	*buffer = slices.Grow((*buffer)[:0], len(part)+int(max(0, edits.shiftBefore(last)-edits.shiftBefore(first))))
+	out := *buffer
 	done := offset
 	for _, e := range touching {
 		text := e.Text

@@ -35,7 +35,7 @@ func (m Move) Edits(f *File) (Edits, error) {
 	if err := m.check(f); err != nil {
 		return nil, err
 	}
-	var edits Edits
+	edits := make(Edits, 0, len(f.Sites))
 	padded := map[int]string{}
 	for span, sites := range f.groups {
 		if span != nil {

@@ -115,9 +115,9 @@ func (t *tree) seal(fd descriptor, f file) error {
 }
 
 // writePart writes the content that starts at offset of the packed file.
-func (t *tree) writePart(f file, content []byte, offset int64) error {
+func (t *tree) writePart(f file, content []byte, offset int64, edited *[]byte) error {
 	size := int64(len(content))
-	content, offset = t.Edits[f.number].Apply(content, offset)
+	content, offset = t.Edits[f.number].ApplyIn(edited, content, offset)
 	if size == f.Size {
 		fd, err := t.create(f.Member)
 		if err != nil {

@@ -132,7 +132,7 @@ func decodeFrames(ctx context.Context, out *tree, work <-chan unpackFrame, buffe
 			return &DataError{fmt.Errorf("the frame at byte %d: %w", f.storedAt, err)}
 		}
 		buffers <- f.stored
-		if err := out.writeFrame(raw, f.at); err != nil {
+		if err := out.writeFrame(raw, f.at, &decoder.edited); err != nil {
 			return err
 		}
 		if out.Progress != nil {
@@ -142,10 +142,10 @@ func decodeFrames(ctx context.Context, out *tree, work <-chan unpackFrame, buffe
 	return nil
 }
 
-// A frameDecoder keeps its tables and its buffer from one package to the next.
+// A frameDecoder keeps its tables and its buffers from one package to the next.
 type frameDecoder struct {
 	*zstd.Decoder
-	raw []byte
+	raw, edited []byte
 }
 
 var decoders = sync.Pool{New: func() any {
@@ -172,7 +172,7 @@ func (d *frameDecoder) decode(f unpackFrame) ([]byte, error) {
 }
 
 // writeFrame writes all file content in raw, which starts at offset at of the decoded stream.
-func (t *tree) writeFrame(raw []byte, at int64) error {
+func (t *tree) writeFrame(raw []byte, at int64, edited *[]byte) error {
 	end := at + int64(len(raw))
 	first := sort.Search(len(t.files), func(i int) bool { return t.files[i].Offset+t.files[i].Size > at })
 	for _, f := range t.files[first:] {
@@ -180,7 +180,7 @@ func (t *tree) writeFrame(raw []byte, at int64) error {
 			break
 		}
 		from, to := max(f.Offset, at), min(f.Offset+f.Size, end)
-		if err := t.writePart(f, raw[from-at:to-at], from-f.Offset); err != nil {
+		if err := t.writePart(f, raw[from-at:to-at], from-f.Offset, edited); err != nil {
 			return t.failure(f.number, err)
 		}
 	}

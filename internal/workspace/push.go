@@ -65,6 +65,9 @@ func (w *Workspace) pushDestination(o PushOptions) (*build.Destination, error) {
 
 // warnOfLimits tells the pusher, who can do something about it, what would stop an install.
 func (w *Workspace) warnOfLimits(ctx context.Context, entry *buildcache.Entry, o TreeOptions) {
+	if len(o.BuiltAt) == 0 && !slices.ContainsFunc(entry.Prefixes, func(p buildcache.Prefix) bool { return p.FixedLength }) {
+		return
+	}
 	all, fixed, err := entry.Holders(ctx)
 	if err != nil {
 		return // a key that may write to a cache need not be allowed to read it
