@@ -93,6 +93,8 @@ func Binary(t testing.TB) string {
 	return path
 }
 
+var buildFolder, buildEnv = "test", []string{"CGO_ENABLED=0"}
+
 // build installs into the module's ignored bin folder, where the go command
 // leaves an up-to-date program alone. Test processes take turns.
 var build = sync.OnceValues(func() (string, error) {
@@ -106,10 +108,10 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	defer lock.Close()
 	_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) // without locks, take the chance
-	dir := filepath.Join(root, "bin", "test")
+	dir := filepath.Join(root, "bin", buildFolder)
 	cmd := exec.Command("go", "install", "-buildvcs=false", "./cmd/rcache")
 	cmd.Dir = root
-	cmd.Env = slices.Concat(startEnv, []string{"GOBIN=" + dir, "CGO_ENABLED=0"})
+	cmd.Env = slices.Concat(startEnv, buildEnv, []string{"GOBIN=" + dir})
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build rcache: %w\n%s", err, out)
 	}
