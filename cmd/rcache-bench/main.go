@@ -34,7 +34,7 @@ func main() {
 	flag.Float64Var(&b.scale, "scale", 1, "multiply the size of each shape by this `FACTOR`")
 	flag.TextVar(b.only, "only", regexp.MustCompile(""), "time only what matches this `PATTERN`")
 	flag.TextVar(b.skip, "skip", regexp.MustCompile("^$"), "leave out what matches this `PATTERN`")
-	flag.StringVar(&b.s3, "s3", "minio", "the S3 `SERVER`: minio, weed or garage")
+	flag.StringVar(&b.s3, "server", "minio", "the S3 `PROGRAM`: minio, weed or garage")
 	flag.StringVar(&b.keep, "keep", "", "work in this new `FOLDER`, and leave it there for profiling")
 	flag.StringVar(&b.rcache, "rcache", "", "the `PROGRAM` to time (default: build this module's)")
 	flag.IntVar(&b.stack, "stack", 0, "time every command on a stack of `N` small packages")
