@@ -60,8 +60,10 @@ type compilerJSON struct {
 type externalJSON struct {
 	Path       *string        `json:"path"`
 	Modules    any            `json:"module"` // a list; null or false for none
-	Attributes map[string]any `json:"extra_attributes"`
+	Attributes attributesJSON `json:"extra_attributes"`
 }
+
+type attributesJSON map[string]any
 
 type referenceJSON struct {
 	Name string `json:"name"`
