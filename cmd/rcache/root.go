@@ -78,6 +78,6 @@ func newRootCommand() *cobra.Command {
 	group("Trust", cached, newKeyCommand(g), newSignCommand(g), newSignatureCommand(g), newProvenanceCommand(g), newSBOMCommand(g))
 	group("Setting up", recipes, newExternalCommand(g), newSiteCommand(g))
 	root.AddCommand(buildTimeCommands...)
-	root.AddCommand(newRunPhasesCommand(g), newEnterSandboxCommand(g))
+	root.AddCommand(newRunPhasesCommand(g))
 	return root
 }
