@@ -45,7 +45,7 @@ func (w *Workspace) BuildPlaces() build.Places {
 
 // sharedJob returns the settings that every build gets.
 func (w *Workspace) sharedJob(recipes *repo.Stack) phases.Job {
-	job := phases.Job{Repos: recipes.Dirs(), Attributes: w.Config.Attributes, Jobs: w.Options.Jobs}
+	job := phases.Job{Repos: recipes.Dirs(), Attributes: w.Config.Attributes, Licenses: w.Config.LicenseDir, Jobs: w.Options.Jobs}
 	if w.Config.Ccache {
 		job.Ccache = filepath.Join(w.Home.Index, "ccache")
 	}
