@@ -23,6 +23,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/disk"
 	"rcache/relocate"
 	"rcache/spec"
 	"rcache/verify"
@@ -65,11 +66,14 @@ func push(ctx context.Context, c *buildcache.Cache, pkg buildcache.Package, sign
 	}
 	defer func() { _ = spool.Close() }()
 	hasher := verify.NewHasher()
-	tarred, err := writeTarball(ctx, pkg, io.MultiWriter(spool.File(), hasher), how)
+	tarred, err := writeTarball(ctx, pkg, io.MultiWriter(disk.Writer(spool.File()), hasher), how)
 	if err != nil {
 		return nil, err
 	}
 	archive := buildcache.Blob{Digest: hasher.Digest(), Size: hasher.Size()}
+	if pkg.Packed != nil {
+		pkg.Packed(archive.Size)
+	}
 	if err := spool.Commit(ctx, blobKey(archive.Digest)); err != nil {
 		return nil, err
 	}

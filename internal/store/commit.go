@@ -167,11 +167,11 @@ func (l Layout) setExplicit(ref buildcache.Ref, explicit bool) error {
 // still verify once an old key is revoked.
 func (in *Installer) renewSignatures(items []*Item) {
 	for _, item := range items {
-		if item.Missing() || len(item.Signatures()) == 0 {
+		if item.Missing() {
 			continue
 		}
 		old, _ := os.ReadFile(in.pointerPath(item.Ref))
-		if bytes.Equal(old, item.Pointer) || !supersedes(item.Entry, old) {
+		if bytes.Equal(old, item.Pointer) || len(item.Signatures()) == 0 || !supersedes(item.Entry, old) {
 			continue
 		}
 		if g, err := in.SharedGrant(); err == nil {
