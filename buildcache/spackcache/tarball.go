@@ -14,6 +14,7 @@ import (
 	"rcache/buildcache"
 	"rcache/buildcache/archive"
 	"rcache/cache"
+	"rcache/internal/disk"
 	"rcache/internal/meter"
 	"rcache/spec"
 	"rcache/verify"
@@ -88,7 +89,7 @@ func (t *tarball) extract(ctx context.Context, dir string, how buildcache.Transf
 	if err := os.Remove(spool.Name()); err != nil {
 		return nil, err
 	}
-	size, err := t.download(ctx, spool)
+	size, err := t.download(ctx, disk.Writer(spool))
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +130,5 @@ func (t *tarball) download(ctx context.Context, to io.Writer) (int64, error) {
 	if size == 0 {
 		size = verify.AnySize
 	}
-	// Without its ReadFrom, the file is written through this buffer.
-	return io.CopyBuffer(struct{ io.Writer }{to}, verify.NewReader(body, t.Digest, size), make([]byte, 256<<10))
+	return io.CopyBuffer(to, verify.NewReader(body, t.Digest, size), make([]byte, 256<<10))
 }
