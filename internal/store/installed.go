@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -96,7 +95,7 @@ func (r *record) open(root, folder string) (Installed, error) {
 		content, err = buildcache.DecodeBlob(content)
 	}
 	if err == nil {
-		err = json.Unmarshal(content, &node)
+		err = node.UnmarshalJSON(content)
 	}
 	if err != nil {
 		return Installed{}, fmt.Errorf("%s is damaged: %w; run `rcache verify --repair %s`, or remove %s", path, err, root, prefix)
