@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -92,6 +93,30 @@ func TestRemovingUndoesAdding(t *testing.T) {
 		}
 		if err := ops.Apply(t.Context(), env); err != nil || env["V"] != before {
 			rt.Fatalf("got %q, %v", env["V"], err)
+		}
+	})
+}
+
+func FuzzStoredOperations(f *testing.F) {
+	f.Add([]byte(`[{"op": "prepend_path", "name": "PATH", "value": "${A}/bin", "expand": true}, {"op": "append_flags", "name": "F", "value": "-O2", "separator": ","}]`))
+	f.Fuzz(func(t *testing.T, stored []byte) {
+		var ops runenv.Ops
+		const mostOps = 12 // each may double a value
+		if json.Unmarshal(stored, &ops) != nil || len(ops) > mostOps || slices.ContainsFunc(ops, func(op runenv.Op) bool { return op.Kind == runenv.Source }) {
+			return
+		}
+		before := runenv.Env{"PATH": "/bin", "A": "a"}
+		env := maps.Clone(before)
+		if ops.Apply(t.Context(), env) != nil {
+			return
+		}
+		if err := ops.Undo(t.Context(), env); err != nil {
+			t.Error(err)
+		}
+		for _, name := range env.Changed(before) {
+			if !slices.ContainsFunc(ops, func(op runenv.Op) bool { return op.Name == name }) {
+				t.Errorf("%s has changed, and no operation names it", name)
+			}
 		}
 	})
 }

@@ -43,6 +43,10 @@ func readBuildInfo(tree *archive.Extracted) (*buildInfo, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parseBuildInfo(text)
+}
+
+func parseBuildInfo(text []byte) (*buildInfo, error) {
 	var info buildInfo
 	if json.Unmarshal(text, &info) == nil {
 		return &info, nil

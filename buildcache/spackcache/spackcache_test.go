@@ -114,3 +114,21 @@ func FuzzCacheFiles(f *testing.F) {
 		}
 	})
 }
+
+func FuzzBuildInfo(f *testing.F) {
+	root := &spec.Node{Name: "app", Hash: "aa", Deps: []spec.Dep{{Node: &spec.Node{Name: "lib", Hash: "bb"}, Types: spec.Link}}}
+	f.Add([]byte(`{"buildpath": "/opt", "hash_to_prefix": {"aa": "/opt/app", "bb": "/opt/lib"}, "sbang_install_path": "/opt/bin/sbang"}`))
+	f.Add([]byte("buildpath: /opt\nprefix_to_hash: {/opt/app: aa}\nrelocate_links: [a]"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		info, err := parseBuildInfo(text)
+		if err != nil {
+			return
+		}
+		prefixes, _ := info.prefixes(root)
+		for _, p := range prefixes {
+			if !filepath.IsAbs(p.Path) {
+				t.Errorf("%q would be relocated", p.Path)
+			}
+		}
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"rcache/buildcache/spackdb"
+	"rcache/internal/testenv"
 	"rcache/spec"
 )
 
@@ -64,4 +65,28 @@ func TestWhatIsNoDatabaseIsRefused(t *testing.T) {
 			t.Errorf("%q: got %v; want %s", data, err, want)
 		}
 	}
+}
+
+func FuzzWhatIsReadCanBeExtendedAndWritten(f *testing.F) {
+	db := spackdb.New()
+	testenv.Must(db.Add(node("app", node("zlib"))))
+	f.Add(testenv.Must(db.MarshalStore()))
+	f.Add([]byte(`{"database": {"version": "7", "installs": {"a": {"spec": {"name": "a", "dependencies": [{"name": "a", "hash": "a"}]}}}}}`))
+	added := node("added", node("zlib"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		db, err := spackdb.Parse(data)
+		if err != nil {
+			return
+		}
+		for hash := range db.Records {
+			if n, err := db.Node(hash); err == nil {
+				spec.Tree(n)
+			}
+		}
+		_, _ = db.Add(added) // an old version cannot hold it
+		again, err := spackdb.Parse(testenv.Must(db.MarshalStore()))
+		if err != nil || len(again.Records) != len(db.Records) {
+			t.Errorf("%d records were written, and read back as %v, %v", len(db.Records), again, err)
+		}
+	})
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestVariantsAfterASpecAreNotFlags(t *testing.T) {
@@ -23,4 +24,24 @@ func TestVariantsAfterASpecAreNotFlags(t *testing.T) {
 			t.Errorf("%q became %q, want %q", typed, got, want)
 		}
 	}
+}
+
+func FuzzCommandLine(f *testing.F) {
+	f.Add("mirror create -dout app -debug -j4 -- -x")
+	f.Add("1.5w 2025-06-30 500GB")
+	root := newRootCommand()
+	f.Fuzz(func(t *testing.T, line string) {
+		typed := strings.Split(line, " ")
+		for i, word := range protectVariants(root, typed) {
+			if word != typed[i] && "-"+strings.TrimPrefix(word, "~") != typed[i] {
+				t.Errorf("%q became %q", typed[i], word)
+			}
+			if size, _ := parseSize(word); size < 0 {
+				t.Errorf("%q is %d bytes", word, size)
+			}
+			if since, err := parseSince(word); err == nil && since.After(time.Now()) {
+				t.Errorf("%q is in the future", word)
+			}
+		}
+	})
 }
