@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rcache/internal/disk"
 	"rcache/internal/sbom"
 	"rcache/internal/workspace"
 )
@@ -52,8 +53,8 @@ same packages give the same bytes.`,
 			if err != nil {
 				return err
 			}
-			if output != "" {
-				return os.WriteFile(output, []byte(indented(document)+"\n"), 0o666)
+			if output != "" && output != "-" {
+				return disk.WriteFile(output, []byte(indented(document)+"\n"))
 			}
 			return printLines(cmd, g, indented, document)
 		}),
