@@ -24,6 +24,11 @@ import (
 const (
 	frameSize = 4 << 20
 	tarBlock  = 512
+
+	// More would outrun the one stream that is hashed and stored, and on a login
+	// node with hundreds of cores would take gigabytes of memory.
+	mostEncoders = 16
+	mostWorkers  = 32
 )
 
 var (
@@ -34,7 +39,7 @@ var (
 // PackOptions tunes Pack. Nothing in it changes the archive's bytes.
 type PackOptions struct {
 	Scanner  *relocate.Scanner // finds prefixes while the files are read
-	Jobs     int               // 0 means all cores
+	Jobs     int               // 0 means all cores, up to 16
 	Progress func(bytes int64) // is told of content as it is packed, from one goroutine
 }
 
@@ -101,7 +106,7 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 
 	// A frame takes its output buffer before it is queued, so the oldest
 	// frame never waits for one, and the buffers bound the memory.
-	workers := workerCount(opts.Jobs)
+	workers := min(workerCount(opts.Jobs), mostEncoders)
 	buffers := make(chan *bytes.Buffer, 2*workers+1)
 	for range cap(buffers) {
 		buffers <- &bytes.Buffer{}
@@ -134,7 +139,7 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 }
 
 func workerCount(jobs int) int {
-	if cores := runtime.GOMAXPROCS(0); jobs <= 0 || jobs > cores {
+	if cores := min(runtime.GOMAXPROCS(0), mostWorkers); jobs <= 0 || jobs > cores {
 		return cores
 	}
 	return jobs
