@@ -65,7 +65,7 @@ type Verdict struct {
 // Entries of the foreign format are checked if they are named, or if the cache has no
 // others. They are never repaired.
 func (c *Cache) Verify(ctx context.Context, o VerifyOptions) ([]Verdict, error) {
-	k := &checker{Cache: c, VerifyOptions: o}
+	k := &checker{Cache: c, VerifyOptions: o, orForeign: o.Only != nil}
 	k.Others = slices.DeleteFunc(slices.Clone(o.Others), func(other *Cache) bool { return other.String() == c.String() })
 	refs := o.Only
 	var listErr error
@@ -75,7 +75,7 @@ func (c *Cache) Verify(ctx context.Context, o VerifyOptions) ([]Verdict, error) 
 			return nil, listErr
 		}
 		if len(listed) == 0 && c.Foreign != nil {
-			if verdicts, err := k.verifyForeign(ctx); len(verdicts) > 0 || err != nil {
+			if verdicts, err := verifyForeign(ctx, *k); len(verdicts) > 0 || err != nil {
 				return verdicts, err
 			}
 		}
@@ -94,6 +94,9 @@ func (c *Cache) Verify(ctx context.Context, o VerifyOptions) ([]Verdict, error) 
 type checker struct {
 	*Cache
 	VerifyOptions
+
+	// orForeign lets the foreign format answer for an absent pointer. For one that was listed, that would hide a fault.
+	orForeign bool
 }
 
 func (k *checker) checkAll(ctx context.Context, refs []Ref) []Verdict {
@@ -164,7 +167,7 @@ func (k *checker) checkAndMend(ctx context.Context, ref Ref) *report {
 func (k *checker) check(ctx context.Context, ref Ref) *report {
 	r := &report{Verdict: Verdict{Ref: ref, Location: k.Store.Location(ref.pointerKey()), Condition: Sound}}
 	found, err := k.readStated(ctx, ref)
-	if isAbsent(err) && k.checkForeign(ctx, r) {
+	if isAbsent(err) && k.orForeign && k.checkForeign(ctx, r) {
 		return r
 	}
 	if errors.Is(err, cache.ErrNotFound) {

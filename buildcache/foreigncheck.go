@@ -12,7 +12,7 @@ import (
 )
 
 // verifyForeign checks a cache that has only the foreign format.
-func (k *checker) verifyForeign(ctx context.Context) ([]Verdict, error) {
+func verifyForeign(ctx context.Context, k checker) ([]Verdict, error) {
 	var mu sync.Mutex
 	var unlisted []Verdict
 	// A listing only warns of an entry that is too broken to have a name.
@@ -26,7 +26,7 @@ func (k *checker) verifyForeign(ctx context.Context) ([]Verdict, error) {
 	for i, l := range listed {
 		refs[i] = l.Ref
 	}
-	k.Repair = false
+	k.Repair, k.orForeign = false, true
 	return append(k.checkAll(ctx, refs), unlisted...), cmp.Or(ctx.Err(), err)
 }
 
