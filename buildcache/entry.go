@@ -22,6 +22,8 @@ type Entry struct {
 	// Foreign is set for an entry of another format. That has no pointer, and its
 	// manifest lacks what only the archive tells, such as Size and Prefixes.
 	Foreign *ForeignEntry
+
+	triedBefore Set // by [Set.UseSound], if this stands in for the entry of the first of them
 }
 
 // An EntryError says which object of which entry is at fault.
@@ -47,19 +49,23 @@ func (c *Cache) Entry(ctx context.Context, ref Ref) (*Entry, error) {
 	if !ref.valid() {
 		return nil, fmt.Errorf("%s is not a name, a version and a hash of %d characters", ref, hashLength)
 	}
-	key := ref.pointerKey()
-	data, err := cache.ReadAll(ctx, c.Store, key, largestPointer)
-	if errors.Is(err, cache.ErrTooLarge) {
-		err = damaged(err)
-	}
+	data, err := c.readPointer(ctx, ref)
 	var manifest *Manifest
 	if err == nil {
 		manifest, err = OpenPointer(data, ref, c.Policy)
 	}
 	if err != nil {
-		return nil, &EntryError{ref, c.Store.Location(key), err}
+		return nil, &EntryError{ref, c.Store.Location(ref.pointerKey()), err}
 	}
 	return &Entry{Manifest: *manifest, Cache: c, Pointer: data}, nil
+}
+
+func (c *Cache) readPointer(ctx context.Context, ref Ref) ([]byte, error) {
+	data, err := cache.ReadAll(ctx, c.Store, ref.pointerKey(), largestPointer)
+	if errors.Is(err, cache.ErrTooLarge) {
+		err = damaged(err)
+	}
+	return data, err
 }
 
 // blobError blames a blob, unless the store could not be asked.
@@ -108,14 +114,27 @@ func decodeJSON[T any](e *Entry, role BlobRole, stored []byte, value *T) error {
 	return nil
 }
 
+// readBlob fetches and verifies a blob, and reads it into value.
+func readBlob[T any](ctx context.Context, e *Entry, role BlobRole, value *T) error {
+	stored, err := e.storedBlob(ctx, role)
+	if err != nil {
+		return err
+	}
+	return decodeJSON(e, role, stored, value)
+}
+
+// Inputs returns the labelled inputs behind the entry's input digest, or none if it records none.
+func (e *Entry) Inputs(ctx context.Context) (inputs []Input, err error) {
+	if _, recorded := e.Blobs[InputsBlob]; recorded {
+		err = readBlob(ctx, e, InputsBlob, &inputs)
+	}
+	return inputs, err
+}
+
 // Node returns the package with its whole graph of dependencies.
 func (e *Entry) Node(ctx context.Context) (*spec.Node, error) {
-	stored, err := e.storedBlob(ctx, SpecBlob)
-	if err != nil {
-		return nil, err
-	}
 	var node spec.Node
-	if err := decodeJSON(e, SpecBlob, stored, &node); err != nil {
+	if err := readBlob(ctx, e, SpecBlob, &node); err != nil {
 		return nil, err
 	}
 	if node.Hash != e.Hash {

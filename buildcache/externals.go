@@ -25,14 +25,10 @@ type ExternalLibrary struct {
 // ExternalLibraries returns what the package took from its externals when it
 // was pushed. recorded is false if the entry does not say.
 func (e *Entry) ExternalLibraries(ctx context.Context) (libraries []ExternalLibrary, recorded bool, err error) {
-	if _, recorded = e.Blobs[ExternalsBlob]; !recorded {
-		return nil, false, nil
+	if _, recorded = e.Blobs[ExternalsBlob]; recorded {
+		err = readBlob(ctx, e, ExternalsBlob, &libraries)
 	}
-	stored, err := e.storedBlob(ctx, ExternalsBlob)
-	if err == nil {
-		err = decodeJSON(e, ExternalsBlob, stored, &libraries)
-	}
-	return libraries, true, err
+	return libraries, recorded, err
 }
 
 // linkablePrefixes lists the externals whose libraries a package may need:

@@ -106,11 +106,7 @@ func (s *inventory) read(ctx context.Context, h *holding) error {
 func (e *Entry) graphHashes(ctx context.Context) ([]unique.Handle[string], error) {
 	type node struct{ Hash string }
 	var file struct{ Spec struct{ Nodes []node } }
-	stored, err := e.storedBlob(ctx, SpecBlob)
-	if err == nil {
-		err = decodeJSON(e, SpecBlob, stored, &file)
-	}
-	if errors.Is(err, ErrDamaged) {
+	if err := readBlob(ctx, e, SpecBlob, &file); errors.Is(err, ErrDamaged) {
 		e.Cache.warn(err)
 		for _, p := range e.Prefixes {
 			file.Spec.Nodes = append(file.Spec.Nodes, node{p.Hash})

@@ -80,11 +80,14 @@ func (p *Pull) plan(ctx context.Context) error {
 	return p.planEdits(move)
 }
 
+// keptBlobs are those of [Pull.Stored], and so of a [Receipt].
+var keptBlobs = []BlobRole{MembersBlob, PlanBlob, SpecBlob, InputsBlob, RunEnvBlob, ProvenanceBlob}
+
 func (p *Pull) readBlobs(ctx context.Context) error {
 	p.Stored = map[BlobRole][]byte{}
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
-	for _, role := range []BlobRole{MembersBlob, PlanBlob, SpecBlob, InputsBlob, RunEnvBlob, ProvenanceBlob} {
+	for _, role := range keptBlobs {
 		if _, ok := p.Blobs[role]; !ok {
 			continue
 		}

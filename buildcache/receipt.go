@@ -111,7 +111,7 @@ func (r *Receipt) Check(ctx context.Context, dir string, jobs int) ([]archive.Di
 		return nil, err
 	}
 	p := &Pull{Entry: &Entry{Manifest: r.Manifest, Cache: &Cache{Store: kept}}, Targets: r.Targets, Stored: map[BlobRole][]byte{}}
-	for _, role := range []BlobRole{MembersBlob, PlanBlob, SpecBlob, InputsBlob, RunEnvBlob, ProvenanceBlob} {
+	for _, role := range keptBlobs {
 		if _, ok := r.Blobs[role]; ok {
 			if p.Stored[role], err = r.Stored(role); err != nil {
 				return nil, err

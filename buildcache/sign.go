@@ -126,7 +126,7 @@ func (e *Entry) rewritePointer(ctx context.Context, change func(*pointer)) ([]by
 	ctx, cancel := context.WithTimeout(ctx, claimTime) // in case the claim cannot be renewed
 	defer cancel()
 
-	data, err := cache.ReadAll(ctx, c.Store, e.pointerKey(), largestPointer)
+	data, err := c.readPointer(ctx, e.Ref)
 	if err != nil {
 		return nil, err
 	}

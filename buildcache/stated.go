@@ -5,9 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	json "github.com/go-json-experiment/json/v1"
-
-	"rcache/cache"
 	"rcache/verify"
 )
 
@@ -21,10 +18,7 @@ type stated struct {
 
 // readStated fails with ErrDamaged if the pointer is not as its signers left it.
 func (c *Cache) readStated(ctx context.Context, ref Ref) (*stated, error) {
-	data, err := cache.ReadAll(ctx, c.Store, ref.pointerKey(), largestPointer)
-	if errors.Is(err, cache.ErrTooLarge) {
-		err = damaged(err)
-	}
+	data, err := c.readPointer(ctx, ref)
 	var found *stated
 	if err == nil {
 		found, err = c.parseStated(data, ref)
@@ -45,11 +39,11 @@ func (c *Cache) parseStated(data []byte, ref Ref) (*stated, error) {
 	case errors.Is(err, ErrDamaged), errors.Is(err, errors.ErrUnsupported):
 		return nil, err
 	}
-	found := &stated{pointer: data, distrust: err}
-	if err := json.Unmarshal(found.entry(c).Payload(), &found.Manifest); err != nil {
-		return nil, damaged(err)
+	claimed, unreadable := ClaimedManifest(data)
+	if unreadable != nil {
+		return nil, damaged(unreadable)
 	}
-	return found, found.check(ref)
+	return &stated{*claimed, data, err}, claimed.check(ref)
 }
 
 // entry returns it as an entry of c, for its pointer to be amended.

@@ -86,8 +86,8 @@ func tagOf(key string) string {
 	return tag
 }
 
-func namedByDigest(key string, d digest.Digest) bool {
-	return d == digest.NewDigestFromEncoded(digest.SHA256, path.Base(key))
+func digestInKey(key string) digest.Digest {
+	return digest.NewDigestFromEncoded(digest.SHA256, path.Base(key))
 }
 
 func (s *ociStore) Location(key string) string {
@@ -122,8 +122,8 @@ func (s *ociStore) find(ctx context.Context, op, key string) (ociObject, error) 
 		return ociObject{}, err
 	}
 	o, err := s.object(ctx, tagOf(key))
-	if err == nil && namedByDigest(key, o.layer) {
-		s.blobs.Store(key, o.layer)
+	if err == nil && o.layer == digestInKey(key) {
+		s.blobs.Store(key, true)
 	} else {
 		s.blobs.Delete(key)
 	}
@@ -131,8 +131,8 @@ func (s *ociStore) find(ctx context.Context, op, key string) (ociObject, error) 
 }
 
 func (s *ociStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	if layer, ok := s.blobs.Load(key); ok {
-		return s.blob(ctx, s.Location(key), layer.(digest.Digest), offset, length)
+	if _, known := s.blobs.Load(key); known {
+		return s.blob(ctx, s.Location(key), digestInKey(key), offset, length)
 	}
 	o, err := s.find(ctx, "read", key)
 	if err != nil {

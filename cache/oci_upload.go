@@ -41,7 +41,7 @@ func (s *ociStore) put(ctx context.Context, key string, src io.ReaderAt, size in
 	if err != nil {
 		return err
 	}
-	if size == 0 || size <= largestInlineObject && !namedByDigest(key, sum) {
+	if size == 0 || size <= largestInlineObject && sum != digestInKey(key) {
 		data, err := io.ReadAll(newSource(ctx, src, 0, size))
 		if err != nil {
 			return err

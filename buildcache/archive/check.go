@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -153,32 +151,4 @@ func (c checker) checkFile(number int, buffer *bufio.Reader) Change {
 		return ModeChange
 	}
 	return ""
-}
-
-// A pieceHasher computes [Member.SHA256] of a stream.
-type pieceHasher struct {
-	piece   hash.Hash
-	digests []byte // of the pieces before it
-	size    int64
-}
-
-func (h *pieceHasher) Write(data []byte) (int, error) {
-	for rest := data; len(rest) > 0; {
-		if h.size == 0 {
-			h.piece = sha256.New()
-		} else if h.size%pieceSize == 0 {
-			h.digests = h.piece.Sum(h.digests)
-			h.piece.Reset()
-		}
-		n, _ := h.piece.Write(rest[:min(int64(len(rest)), pieceSize-h.size%pieceSize)])
-		rest, h.size = rest[n:], h.size+int64(n)
-	}
-	return len(data), nil
-}
-
-func (h *pieceHasher) sum() [sha256.Size]byte {
-	if h.size == 0 {
-		return sha256.Sum256(nil)
-	}
-	return joinDigests(h.piece.Sum(h.digests))
 }

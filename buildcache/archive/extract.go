@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -201,10 +200,7 @@ func (x *extractor) readContent(ctx context.Context, stream io.Reader, s *source
 	if s.Size > largestFile {
 		return badMember(s.path, "claims to be over 1 TiB")
 	}
-	pieces := max(1, (s.Size+pieceSize-1)/pieceSize)
-	s.pending.Store(pieces)
-	s.digests = make([]byte, pieces*sha256.Size)
-	for index := range pieces {
+	for index := range s.split() {
 		next := piece{s, index}
 		_, size := next.extent()
 		if len(x.filling.content)+int(size) > pieceSize || len(x.filling.pieces) == mostPieces {
@@ -244,7 +240,7 @@ func (x *extractor) writeBatches() error {
 	return nil
 }
 
-// write stores and hashes one piece. Whoever writes a file's last piece finishes the file.
+// write stores and hashes one piece.
 func (x *extractor) write(p piece, content []byte) error {
 	p.open.Do(func() {
 		p.file, p.openErr = openAt(x.top, p.path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, uint32(p.Mode))
@@ -256,21 +252,10 @@ func (x *extractor) write(p piece, content []byte) error {
 	if _, err := p.file.WriteAt(content, offset); err != nil {
 		return err
 	}
-	sum := sha256.Sum256(content)
-	copy(p.digests[p.index*sha256.Size:], sum[:])
-	if p.pending.Add(-1) > 0 {
+	if !p.hash(content) {
 		return nil
 	}
-	p.SHA256, p.digests = joinDigests(p.digests), nil
 	return errors.Join(p.file.setTimes(&x.times), p.file.close())
-}
-
-// joinDigests returns a member's SHA256, given the digests of its pieces.
-func joinDigests(digests []byte) [sha256.Size]byte {
-	if len(digests) == sha256.Size {
-		return [sha256.Size]byte(digests)
-	}
-	return sha256.Sum256(digests)
 }
 
 // below describes what is in the highest folder that holds marker, and returns that folder's path.

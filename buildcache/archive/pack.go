@@ -50,6 +50,10 @@ type Packed struct {
 	Linkages map[int]*relocate.Linkage
 }
 
+func newPacked(table *Table) Packed {
+	return Packed{Table: table, Plan: map[int]*relocate.File{}, Linkages: map[int]*relocate.Linkage{}}
+}
+
 // A source is a member on its way into the archive.
 type source struct {
 	*Member
@@ -60,19 +64,8 @@ type source struct {
 	openErr error
 	file    descriptor
 	scan    *relocate.Scan
-	digests []byte       // of the pieces
+	digests []byte       // of the pieces, if there are several
 	pending atomic.Int64 // pieces not yet read
-}
-
-// A piece is a member's header with up to pieceSize of content, or further content.
-type piece struct {
-	*source
-	index int64
-}
-
-func (p piece) extent() (offset, size int64) {
-	offset = p.index * pieceSize
-	return offset, min(pieceSize, p.Size-offset)
 }
 
 // A packFrame is the work for one frame, and then its result.
@@ -102,7 +95,7 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	}
 	p := &packer{PackOptions: opts, dir: dir, top: top, opened: map[*source]struct{}{}}
 	defer p.closeFiles()
-	p.packed = Packed{Table: &Table{}, Plan: map[int]*relocate.File{}, Linkages: map[int]*relocate.Linkage{}}
+	p.packed = newPacked(&Table{})
 
 	// A frame takes its output buffer before it is queued, so the oldest
 	// frame never waits for one, and the buffers bound the memory.
@@ -153,9 +146,7 @@ func (p *packer) cut(ctx context.Context, emit func(*packFrame) error) ([]*Membe
 	w.visit = func(m *Member, number int, path, twinPath string) error {
 		members = append(members, m)
 		src := &source{Member: m, number: number, path: path, twinPath: twinPath}
-		pieces := max(1, (m.Size+pieceSize-1)/pieceSize)
-		src.pending.Store(pieces)
-		for index := range pieces {
+		for index := range src.split() {
 			if filled >= frameSize {
 				if err := emit(frame); err != nil {
 					return err
@@ -279,8 +270,7 @@ func (s *source) header() *tar.Header {
 	return h
 }
 
-// read fills content with one piece, and hashes and scans it. Whoever reads a
-// file's last piece finishes the file.
+// read fills content with one piece, and hashes and scans it.
 func (p *packer) read(piece piece, content []byte, offset int64) error {
 	s := piece.source
 	s.open.Do(func() { s.openErr = p.openSource(s) })
@@ -292,20 +282,11 @@ func (p *packer) read(piece piece, content []byte, offset int64) error {
 	} else if err != nil {
 		return err
 	}
-	sum := sha256.Sum256(content)
 	if err := s.scan.Add(content, offset); err != nil {
 		return err
 	}
-	if s.Size <= pieceSize {
-		s.SHA256 = sum
-	} else {
-		copy(s.digests[piece.index*sha256.Size:], sum[:])
-	}
-	if s.pending.Add(-1) > 0 {
+	if !piece.hash(content) {
 		return nil
-	}
-	if s.Size > pieceSize {
-		s.SHA256 = sha256.Sum256(s.digests)
 	}
 	file, linkage := s.scan.Finish()
 	p.record(s, file, linkage)
@@ -317,9 +298,6 @@ func (p *packer) openSource(s *source) (err error) {
 		return err
 	}
 	s.scan = p.Scanner.Start(s.file, s.Size, s.Mode&0o111 != 0)
-	if s.Size > pieceSize {
-		s.digests = make([]byte, s.pending.Load()*sha256.Size)
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.opened[s] = struct{}{}

@@ -4,7 +4,6 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 
@@ -34,7 +33,7 @@ type tarWriter struct {
 // WriteTar adds the tree in dir to a plain tar stream. The table that it returns has no frames.
 func WriteTar(ctx context.Context, dir string, stream *tar.Writer, opts TarOptions) (*Packed, error) {
 	t := &tarWriter{TarOptions: opts, stream: stream}
-	t.found.packed = Packed{Table: &Table{}, Plan: map[int]*relocate.File{}, Linkages: map[int]*relocate.Linkage{}}
+	t.found.packed = newPacked(&Table{})
 	w := walker{top: dir, inodes: map[inode]twin{}}
 	w.visit = func(m *Member, number int, path, twinPath string) error {
 		t.found.packed.Table.Members = append(t.found.packed.Table.Members, m)
@@ -66,10 +65,10 @@ func (t *tarWriter) add(ctx context.Context, s *source, path string) error {
 		t.found.record(s, t.Scanner.Text(s.Target, relocate.Link), nil)
 		return nil
 	}
+	var digest pieceHasher
 	file, linkage, err := scanFile(path, s.Member, t.Scanner, func(piece []byte) error {
 		if t.Digests {
-			sum := sha256.Sum256(piece)
-			s.digests = append(s.digests, sum[:]...)
+			_, _ = digest.Write(piece)
 		}
 		if t.Progress != nil {
 			t.Progress(int64(len(piece)))
@@ -79,7 +78,7 @@ func (t *tarWriter) add(ctx context.Context, s *source, path string) error {
 		}
 		return ctx.Err()
 	})
-	s.SHA256 = joinDigests(s.digests)
+	s.SHA256 = digest.sum()
 	t.found.record(s, file, linkage)
 	return err
 }

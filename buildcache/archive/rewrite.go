@@ -58,7 +58,7 @@ func (x *Extracted) Scan(ctx context.Context, scanner *relocate.Scanner, texts, 
 		isText[x.number(name)] = i >= len(others)
 	}
 	delete(isText, 0)
-	p := &packer{packed: Packed{Table: x.table, Plan: map[int]*relocate.File{}, Linkages: map[int]*relocate.Linkage{}}}
+	p := &packer{packed: newPacked(x.table)}
 	err := x.each(ctx, slices.Collect(maps.Keys(isText)), func(number int) error {
 		s := &source{Member: x.table.Members[number-1], number: number}
 		if s.Type != File {
