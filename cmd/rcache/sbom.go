@@ -60,7 +60,7 @@ same packages give the same bytes.`,
 		}),
 	}
 	cmd.Flags().StringVar(&format, "format", string(sbom.SPDX), "`FORMAT` of the document: spdx or cyclonedx")
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`")
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`; - is standard output")
 	cmd.Flags().BoolVar(&options.Installed, "installed", false, installedUsage)
 	cmd.Flags().BoolVar(&options.BuildDeps, "build-deps", false, "also list compilers and other build tools")
 	return cmd

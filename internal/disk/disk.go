@@ -4,6 +4,7 @@ package disk
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -33,7 +34,7 @@ func Replace(path string, data []byte, perm fs.FileMode, prepare func(draft stri
 	draft := DraftOf(path)
 	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
-		return err
+		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // the draft's name means nothing to a user
 	}
 	defer os.Remove(draft)
 	_, err = file.Write(data)
@@ -46,11 +47,17 @@ func Replace(path string, data []byte, perm fs.FileMode, prepare func(draft stri
 	return os.Rename(draft, path)
 }
 
-// WriteFile is Replace for a path that a user names. It makes the folder, and
-// writes through a link or a device, which must stay one.
+// WriteFile is Replace for a path that a user names. It makes the folder, keeps the
+// permissions of a file that is there, and writes through a link or a device, which must stay one.
 func WriteFile(path string, data []byte) error {
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
-		return os.WriteFile(path, data, 0o666)
+	if old, err := os.Lstat(path); err == nil {
+		if !old.Mode().IsRegular() {
+			return os.WriteFile(path, data, 0o666)
+		}
+		return Replace(path, data, old.Mode().Perm(), func(draft string) error {
+			_ = os.Chmod(draft, old.Mode().Perm()) // only undoes the umask, and some file systems have no modes
+			return nil
+		})
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
