@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -348,11 +349,21 @@ func FuzzGrow(f *testing.F) {
 }
 
 func ExampleRewriteELF() {
-	file, err := os.OpenFile("/sw/rocm/lib/libamdhip64.so", os.O_RDWR, 0)
-	if err == nil {
-		err = errors.Join(relocate.RewriteELF(file, func(_ relocate.SpanKind, text string) string {
-			return strings.ReplaceAll(text, "/opt/rocm", "/sw/vendors/amd/rocm")
-		}), file.Close())
+	file, err := os.CreateTemp("", "program")
+	if err != nil {
+		log.Fatal(err)
 	}
-	fmt.Println(err)
+	defer os.Remove(file.Name())
+	defer file.Close()
+	shell, _ := os.ReadFile("/bin/sh")
+	_, _ = file.Write(shell)
+
+	err = relocate.RewriteELF(file, func(kind relocate.SpanKind, text string) string {
+		if kind == relocate.Interpreter {
+			return "/sw/vendors/a/longer/path/than/the/old/one/ld.so"
+		}
+		return text
+	})
+	fmt.Println(relocate.ReadLinkage(file).Interpreter, err)
+	// Output: /sw/vendors/a/longer/path/than/the/old/one/ld.so <nil>
 }

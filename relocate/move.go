@@ -78,7 +78,9 @@ func (m Move) check(f *File) error {
 			if site.Offset() < free || site.Prefix() < 0 || site.Prefix() >= min(len(m.From), len(m.To)) {
 				return errPlan
 			}
-			free = site.Offset() + int64(len(m.From[site.Prefix()]))
+			if free = site.Offset() + int64(len(m.From[site.Prefix()])); free < 0 {
+				return errPlan
+			}
 		}
 		if span != nil {
 			if free > span.end() {
