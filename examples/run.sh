@@ -1,14 +1,18 @@
 #!/bin/sh
 # Takes the recipe "hello" from its source to a relocated program at a site that
-# has only the cache and a public key. It needs Go and a C compiler, and leaves
-# nothing behind but bin/rcache. Set RCACHE to use a program that is already built.
+# has only the cache and a public key. It needs a C compiler. In a checkout it also
+# needs Go, and leaves bin/rcache behind. RCACHE names another program to use.
 set -eu
 
 top=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-if [ -z "${RCACHE:-}" ]; then
+if [ -n "${RCACHE:-}" ]; then
+	RCACHE=$(realpath -e "$(command -v "$RCACHE" || echo "$RCACHE")")
+elif [ ! -e "$top/go.mod" ]; then # a release, which has this folder in share/doc/rcache
+	RCACHE=$top/../../../bin/rcache
+else
 	RCACHE=$top/bin/rcache
 	echo "Compiling $RCACHE"
 	(cd "$top" && CGO_ENABLED=0 go build -o "$RCACHE" ./cmd/rcache)
