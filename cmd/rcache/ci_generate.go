@@ -44,6 +44,7 @@ unasked, builds against the caches with no secrets and writes to none.`,
 	addCIFlags(cmd, g, &f.CIOptions)
 	flags := cmd.Flags()
 	flags.StringVar(&f.engine, "engine", "", "`gitlab` or github (default: the ci section's target)")
+	completeWords(cmd, "engine", "gitlab", "github")
 	flags.StringVarP(&f.output, "output", "o", "", "write to `FILE` in place of standard output")
 	flags.StringVar(&f.RunDir, "run-dir", runDirName, "the `DIR` in the checkout for the jobs' reports and logs")
 	flags.IntVar(&f.MaxJobs, "max-jobs", 0, fmt.Sprintf("at most `N` jobs in all (default: %d for GitLab, %d for GitHub)", ci.GitLabJobs, ci.GitHubJobs))

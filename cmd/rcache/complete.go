@@ -23,7 +23,10 @@ func completeNames(g *globals, source nameSource, cmd *cobra.Command) {
 	if cmd.ValidArgsFunction != nil || !strings.Contains(cmd.Use, "SPEC") && !strings.Contains(cmd.Use, "NAME...") {
 		return
 	}
-	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if strings.Contains(cmd.Use, "SPEC") && len(args) < placesBeforeSpecs(cmd) {
+			return nil, cobra.ShellCompDirectiveDefault
+		}
 		const patience = 2 * time.Second
 		ctx, cancel := context.WithTimeout(cmd.Context(), patience)
 		defer cancel()
@@ -43,9 +46,14 @@ func completeNames(g *globals, source nameSource, cmd *cobra.Command) {
 			}
 		}
 		slices.Sort(offers)
-		if len(offers) == 0 { // some commands take a path first
+		if len(offers) == 0 { // it may be a lock, or a program to run
 			return nil, cobra.ShellCompDirectiveDefault
 		}
 		return slices.Compact(offers), cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// completeWords has the shell offer the only values that a flag of cmd takes.
+func completeWords(cmd *cobra.Command, flag string, words ...string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }

@@ -53,6 +53,7 @@ round. Such an entry is packed anew under the same hash, and signed with your ke
 	flags := cmd.Flags()
 	flags.StringArrayVar(&options.Locks, "lock", nil, "copy the packages of this lock, a `FILE` or an environment's folder (repeatable)")
 	flags.StringVar(&options.Deps, "deps", "all", "`WHICH` dependencies to copy: all, run or none")
+	completeWords(cmd, "deps", "all", "run", "none")
 	flags.BoolVar(&options.Private, "private", false, "also copy what its recipe forbids to redistribute")
 	flags.BoolVar(&options.Force, "force", false, "replace a later entry that is not trusted, or a trusted one by one that TO's policy refuses")
 	addFormatFlag(cmd, &options.Format)

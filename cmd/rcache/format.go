@@ -8,6 +8,5 @@ import (
 
 func addFormatFlag(cmd *cobra.Command, format *build.Format) {
 	cmd.Flags().Var(format, "format", "write entries in this `FORMAT`: rcache (the default), spack or both")
-	formats := []string{string(build.OwnFormat), string(build.SpackFormat), string(build.BothFormats)}
-	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	completeWords(cmd, "format", string(build.OwnFormat), string(build.SpackFormat), string(build.BothFormats))
 }

@@ -36,8 +36,14 @@ func version() string {
 func newRootCommand() *cobra.Command {
 	g := &globals{}
 	root := &cobra.Command{
-		Use:           "rcache",
-		Short:         "A source mirror and binary build cache for Spack recipes",
+		Use:   "rcache",
+		Short: "A source mirror and binary build cache for Spack recipes",
+		Long: `rcache is a source mirror and binary build cache for Spack recipes. It fetches and
+verifies sources, builds them, and pushes signed binaries to a folder, S3 or a
+registry, from which any site can install them under a root of its own.`,
+		Example: `  rcache mirror create -d /media/mirror -D hdf5
+  rcache key create && rcache build --cache /srv/cache hdf5
+  rcache install --cache /srv/cache --root /opt/sw hdf5`,
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -79,5 +85,9 @@ func newRootCommand() *cobra.Command {
 	group("Setting up", recipes, newExternalCommand(g), newSiteCommand(g))
 	root.AddCommand(buildTimeCommands...)
 	root.AddCommand(newRunPhasesCommand(g))
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = showHelp // or a shell that it lacks would get the help to evaluate
+	}
 	return root
 }

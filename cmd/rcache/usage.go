@@ -105,8 +105,8 @@ func namesCache(err error, location string) bool {
 // placesBeforeSpecs counts the arguments that come ahead of the specs in the command's usage line.
 func placesBeforeSpecs(cmd *cobra.Command) int {
 	before, _, _ := strings.Cut(cmd.Use, "SPEC")
-	before, _, _ = strings.Cut(before, " -") // what follows a flag is its value
-	return len(strings.Fields(strings.TrimRight(before, "[{ "))) - 1
+	before, _, _ = strings.Cut(strings.TrimPrefix(before, cmd.Name()), "-") // what follows a flag is its value
+	return len(strings.Fields(strings.TrimRight(before, "[{| ")))
 }
 
 // placeHint names the flag for an argument that is an environment or a cache, and is otherwise "".

@@ -49,6 +49,8 @@ switches in one step. Without DIR, make the views that spack.yaml asks for.`,
 	}
 	cmd.Flags().StringVar(&v.Link, "link", "all", "`WHICH` packages: all, run (with run dependencies only) or roots")
 	cmd.Flags().StringVar(&v.LinkType, "link-type", "symlink", "`HOW` files get there: symlink, hardlink or copy")
+	completeWords(cmd, "link", "all", "run", "roots")
+	completeWords(cmd, "link-type", "symlink", "hardlink", "copy")
 	cmd.Flags().StringVar(&projection, "projection", "", "put each package in the folder that this `TEMPLATE` names")
 	return cmd
 }
