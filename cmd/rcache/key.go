@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -47,6 +48,9 @@ Nothing is asked, and an existing key is never overwritten.`,
   rcache key create -o ci.key   # a separate key, for --key`,
 		Args: cobra.NoArgs,
 		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
+			if output == "-" {
+				return nil, errors.New("a private key is never printed; give -o a file")
+			}
 			create := ring.Create
 			if output != "" {
 				create = func() (*verify.PrivateKey, string, error) {

@@ -37,7 +37,7 @@ until --update; specs that are added to spack.yaml are fitted around it.`,
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVarP(&f.output, "output", "o", "", "also write a spack.lock to `FILE`")
+	flags.StringVarP(&f.output, "output", "o", "", "also write a spack.lock to `FILE`; - is the same as --json")
 	flags.BoolVar(&f.Update, "update", false, "resolve the environment again, or only the packages named as arguments")
 	flags.StringVar(&f.Target, "target", "", "default CPU `TARGET`, in place of this machine's level")
 	flags.BoolVar(&f.Test, "test", false, "give the named packages their test dependencies, as build --test does")
@@ -56,11 +56,14 @@ func addReuseFlags(cmd *cobra.Command, options *workspace.ResolveOptions) {
 }
 
 func (f *resolveFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspace, args []string) error {
+	if f.output == "-" {
+		g.json, f.output = true, ""
+	}
 	switch {
 	case f.Update && g.Environment == "":
 		return errors.New("--update needs an environment: name one with -e")
 	case g.json && (f.dot || f.why != ""):
-		return errors.New("--json prints the lock, and cannot be combined with --why or --dot")
+		return errors.New("--json and -o - print the lock, and cannot be combined with --why or --dot")
 	case f.Update:
 		f.UpdateOnly, args = args, nil
 	}

@@ -14,7 +14,7 @@ import (
 	"rcache/internal/build"
 )
 
-// Summaries are the files that describe a run's results. Either may be empty.
+// Summaries are the files that describe a run's results. Either may be empty, or - for standard output.
 type Summaries struct{ JUnit, Markdown string }
 
 // Summaries returns the files in a run's folder.
@@ -30,8 +30,12 @@ const (
 // Write writes the files, and makes their folders.
 func (s Summaries) Write(results []Result) error {
 	write := func(path string, render func([]Result) []byte) error {
-		if path == "" {
+		switch path {
+		case "":
 			return nil
+		case "-":
+			_, err := os.Stdout.Write(render(results))
+			return err
 		}
 		return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, render(results), 0o666))
 	}

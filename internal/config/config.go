@@ -60,6 +60,8 @@ type Config struct {
 	Environment *Environment
 	// Ignored names the sections and keys that were found but have no effect in rcache.
 	Ignored []string
+	// Misspelt has a line for each key that looks like a slip for one that rcache uses.
+	Misspelt []string
 	// Fetched are the remote includes.
 	Fetched []fetch.Source
 	// Found are the externals that "external find" has kept. Solver has them too.
@@ -93,7 +95,7 @@ func Load(o Options) (*Config, error) {
 	c.Mirrors = r.mirrors(top.get("mirrors"))
 	c.Environment = r.environment(top)
 	r.site(c)
-	c.Ignored, c.Fetched = r.ignored, r.fetched
+	c.Ignored, c.Misspelt, c.Fetched = r.ignored, r.misspelt, r.fetched
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -109,7 +111,8 @@ func (c *Config) laterReader() *reader {
 const longestPadding = 4096 - 300
 
 func (r *reader) settings(c *Config, section *value) {
-	r.entries(section)
+	r.noteMisspelt(section, "allow_sgid", "build_jobs", "build_stage", "ccache", "connect_timeout", "deprecated",
+		"install_hash_length", "install_path_scheme", "install_tree", "license_dir", "source_cache", "ssl_certs", "verify_ssl")
 	for _, stage := range r.oneOrMore(section.get("build_stage")) {
 		if path := r.optionalPath(stage); path != "" {
 			c.BuildStage = append(c.BuildStage, path)
@@ -130,6 +133,9 @@ func (r *reader) settings(c *Config, section *value) {
 		c.Root = r.optionalPath(tree)
 		return
 	}
+	if tree.is(mapping) {
+		r.noteMisspelt(tree, "root", "padded_length", "projections")
+	}
 	c.Root = r.optionalPath(tree.get("root"))
 	if padding := tree.get("padded_length"); !padding.isBool() {
 		c.PaddedLength = r.number(padding)
@@ -139,7 +145,7 @@ func (r *reader) settings(c *Config, section *value) {
 }
 
 func (r *reader) concretizer(c *Config, section *value) {
-	r.entries(section)
+	r.noteMisspelt(section, "unify", "reuse", "duplicates")
 	switch unify := section.get("unify"); {
 	case unify == nil && r.options.Environment == "": // "a@1 a@2" on a command line asks for both
 		c.Solver.Unify = resolve.WhenPossible

@@ -8,18 +8,20 @@ import (
 	"strings"
 
 	"rcache/fetch"
+	"rcache/internal/suggest"
 	"rcache/spec"
 )
 
 // A reader turns values into Go types. It keeps the first error and from then
 // on returns harmless results, so that the code for a section reads as its schema.
 type reader struct {
-	options Options
-	remote  *Machine
-	chains  map[string][]spec.Edge // toolchains, once they are read
-	err     error
-	ignored []string
-	fetched []fetch.Source
+	options  Options
+	remote   *Machine
+	chains   map[string][]spec.Edge // toolchains, once they are read
+	err      error
+	ignored  []string
+	misspelt []string
+	fetched  []fetch.Source
 }
 
 func (r *reader) check(err error) {
@@ -91,6 +93,16 @@ func (r *reader) only(v *value, keys ...string) {
 	for _, e := range r.entries(v) {
 		if !slices.Contains(keys, e.key) {
 			r.check(fmt.Errorf("%s: unknown key %q: expected one of %s", e.pos, e.key, strings.Join(keys, ", ")))
+		}
+	}
+}
+
+// noteMisspelt is for a mapping in which Spack has many keys that rcache passes over, so only one
+// that is close to a key in use is taken for a mistake.
+func (r *reader) noteMisspelt(v *value, keys ...string) {
+	for _, e := range r.entries(v) {
+		if hint := suggest.Hint(e.key, keys); hint != "" && !slices.Contains(keys, e.key) {
+			r.misspelt = append(r.misspelt, fmt.Sprintf("%s: %q has no effect%s", e.pos, e.key, hint))
 		}
 	}
 }

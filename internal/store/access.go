@@ -166,5 +166,8 @@ func (l Layout) explainDenial(err error) error {
 	if !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
+	if !disk.Exists(l.Root) {
+		return fmt.Errorf("%w\n  Have %s made for you, or name another tree with --root", err, l.Root)
+	}
 	return fmt.Errorf("%w\n  To share %s, its owner can give it a common group and run `chmod -R g+rwX` on it and `chmod g+s` on its folders; --root names another tree", err, l.Root)
 }

@@ -142,6 +142,8 @@ func (w *Workspace) wanted(args []string) ([]*spec.Spec, *spec.Lock, error) {
 	if env := w.Config.Environment; env != nil && len(specs) == 0 {
 		if specs = env.Specs; lock != nil {
 			return nil, lock, w.checkLockCovers(lock)
+		} else if len(specs) == 0 {
+			return nil, nil, fmt.Errorf("the environment %s has no specs", w.Options.Environment)
 		}
 	}
 	if len(specs) == 0 {

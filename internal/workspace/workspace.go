@@ -44,6 +44,9 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, line := range w.Config.Misspelt {
+		w.notef("%s", line)
+	}
 	return w, nil
 }
 
