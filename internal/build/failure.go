@@ -27,6 +27,9 @@ func (f *Failure) Error() string {
 	if f.Offline {
 		text.WriteString("\n  Builds have no network, so that a mirror has all they need. Declare the download as a resource, or give --allow-network NAME.")
 	}
+	if strings.ContainsAny(f.Log+f.Stage, ` '"`) { // the logs lie beside the build root
+		text.WriteString("\n  Many builds fail on a space or a quote in a path. RCACHE_HOME moves the build root, and TMPDIR or config:build_stage the stage.")
+	}
 	text.WriteString("\n  The whole log is " + f.Log + ", and the stage is kept in " + f.Stage)
 	return text.String()
 }

@@ -46,6 +46,9 @@ func Read(dir string) ([]*Repository, error) {
 	if err != nil {
 		return nil, err
 	}
+	if info, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a recipe repository: there is no such folder", dir)
+	}
 	var index struct {
 		Index struct{ Paths []string } `yaml:"repo_index"`
 	}
