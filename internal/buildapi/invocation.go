@@ -144,8 +144,9 @@ func (c *invocation) command(ctx context.Context) (*exec.Cmd, error) {
 	if cmd.Stdout, err = c.sink(c.output, c.in.Stdout); err != nil {
 		return nil, err
 	}
-	if name, ok := interp.AsStr(c.output); ok && interp.Unwrap(c.errorOutput) == interp.Str(name) {
-		cmd.Stderr = cmd.Stdout // two opens of one file would overwrite each other
+	// Two opens of one file would overwrite each other.
+	if name, ok := interp.AsStr(c.output); ok && interp.Unwrap(c.errorOutput) == interp.Str(name) || c.errorOutput == stdlib.ToStdout {
+		cmd.Stderr = cmd.Stdout
 		return cmd, nil
 	}
 	cmd.Stderr, err = c.sink(c.errorOutput, c.in.Stderr)
@@ -170,8 +171,11 @@ func (c *invocation) sink(v interp.Value, log io.Writer) (io.Writer, error) {
 	}
 }
 
-// file takes a Python file object, or opens a path.
+// file takes a Python file object, or opens a path or subprocess.DEVNULL.
 func (c *invocation) file(v interp.Value, flags int) (io.ReadWriter, error) {
+	if v == stdlib.ToNull {
+		v = interp.Str(os.DevNull)
+	}
 	if stream, ok := stdlib.Stream(v); ok {
 		return stream, nil
 	}

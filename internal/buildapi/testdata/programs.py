@@ -1,5 +1,6 @@
 import copy as copying
 import os
+import subprocess
 
 sh = which("no-such-program", "sh")
 same(sh.name, "sh")
@@ -21,6 +22,8 @@ both = "echo out; echo err >&2"
 same(script(both), None)
 same(script(both, output=str, error=os.devnull), "out\n")
 same(script(both, output=str.split, error=str), "out\nerr\n")
+same(script(both, output=str, error=subprocess.STDOUT), "out\nerr\n")
+same(script("cat; " + both, input=subprocess.DEVNULL, output=subprocess.DEVNULL, error=str), "err\n")
 script(both, output="log", error="log")
 same(read("log"), "out\nerr\n")
 with open("log", "w") as f:

@@ -16,11 +16,11 @@ import (
 	py "rcache/internal/python/interp"
 )
 
-// The special values for a stream of a child.
+// The special values for a stream of a child. An Executable takes the exported ones too.
 const (
 	toPipe   py.Int = -1
-	toStdout py.Int = -2
-	toNull   py.Int = -3
+	ToStdout py.Int = -2
+	ToNull   py.Int = -3
 )
 
 var (
@@ -35,7 +35,7 @@ func init() { popenType.Define(popenMembers) }
 
 func defineSubprocess(m module) {
 	m.classes(popenType, subprocessError, calledProcessError, timeoutExpired, completedType)
-	m.values(py.Members{"PIPE": toPipe, "STDOUT": toStdout, "DEVNULL": toNull})
+	m.values(py.Members{"PIPE": toPipe, "STDOUT": ToStdout, "DEVNULL": ToNull})
 	m.functions(functions{
 		"run":          run,
 		"call":         runFor("returncode"),
@@ -152,9 +152,9 @@ func (p *process) connect(in *py.Interp, choices [3]py.Value) (err error) {
 			if ends[i], err = p.pipe(i); err != nil {
 				return err
 			}
-		case choice == py.Value(toStdout):
+		case choice == py.Value(ToStdout):
 			ends[i] = ends[1]
-		case choice == py.Value(toNull):
+		case choice == py.Value(ToNull):
 			ends[i] = nil
 		default:
 			ends[i], ok = Stream(choice)
