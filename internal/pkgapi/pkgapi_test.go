@@ -208,6 +208,7 @@ def check(self):
     assert [d.name for d in spec.traverse(root=False, deptype="link")] == ["blis"]
     assert spec.dependencies(virtuals="c") == [spec["cc"]] and spec["blis"].dependents() == [spec]
     assert spec.format("{name}{@version}{/hash:3} {^blas.prefix} {variants.io}") == f"tool@2.0/{spec.dag_hash(3)} /store/blis io:=a"
+    assert spec.build_spec is spec
     assert spec.compiler_flags["cflags"] == ["-g"] and spec.compiler_flags["fflags"] == []`,
 	})
 	arch := spec.Arch{Platform: "linux", OS: "debian12", Target: "haswell"}

@@ -330,6 +330,8 @@ func specMembers() interp.Members {
 		"package":   interp.Getter(func(_ *interp.Interp, v s) (interp.Value, error) { return v.instance() }),
 		"compiler":  interp.Getter(func(_ *interp.Interp, v s) (interp.Value, error) { return v.compiler() }),
 
+		"build_spec": interp.Field(func(v s) interp.Value { return v.self }), // nothing is spliced
+
 		"architecture": interp.Field(s.arch),
 		"platform":     interp.Field(func(v s) interp.Value { return strOrNone(v.constraints().Arch.Platform) }),
 		"os":           interp.Field(func(v s) interp.Value { return strOrNone(v.constraints().Arch.OS) }),
