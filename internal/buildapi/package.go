@@ -57,6 +57,8 @@ func packageMembers() interp.Members {
 		"setup_run_environment":           nothing,
 		"setup_dependent_run_environment": nothing,
 		"setup_dependent_package":         nothing,
+		"do_fetch":                        nothing,
+		"do_stage":                        interp.Method(doStage),
 		"flags_to_build_system_args":      interp.Method(refuseBuildSystemFlags),
 
 		"_if_make_target_execute":  ifTarget("make", "GNUmakefile", "makefile", "Makefile"),
@@ -224,6 +226,19 @@ func (p concretePackage) stage() (interp.Value, error) {
 		stages = append(stages, stage)
 	}
 	return &interp.Instance{Class: stageType, Base: stages, Attrs: own.Attrs}, nil
+}
+
+// doStage is what a recipe's own do_stage reaches through super(). The source is there already,
+// but a recipe may refuse to be built in do_fetch.
+func doStage(in *interp.Interp, pkg interp.Value, _ interp.Args) (interp.Value, error) {
+	node, err := nodeOf(in, pkg)
+	if err != nil {
+		return nil, err
+	}
+	if node != session(in).Staged {
+		return nil, interp.Unsupported.Errorf("rcache cannot stage the source of %s in another package's build", node.Name)
+	}
+	return in.CallMethod(pkg, "do_fetch", interp.False)
 }
 
 var stageType = interp.NewType("Stage", interp.TupleType)

@@ -13,9 +13,10 @@ import (
 
 // Settings describe the build that an interpreter serves.
 type Settings struct {
-	Stage     string // the build's scratch folder
-	Source    string // the unpacked source
-	Archive   string // the download that the source came from, or ""
+	Staged    *spec.Node // the package whose source this is
+	Stage     string     // the build's scratch folder
+	Source    string     // the unpacked source
+	Archive   string     // the download that the source came from, or ""
 	Resources []Resource
 	Licenses  string // the site's folder of licence files, or ""
 	Jobs      int

@@ -108,7 +108,9 @@ func (w *walk) followBuild() {
 	for _, name := range slices.Concat(phases, []string{"setup_build_environment"}) {
 		called = append(called, b.Definition(b.Object, name))
 	}
-	called = append(called, b.Definition(b.Package, "patch"), b.Definition(b.Package, "setup_run_environment"))
+	for _, name := range []string{"do_stage", "patch", "setup_run_environment"} {
+		called = append(called, b.Definition(b.Package, name))
+	}
 	for _, d := range called {
 		w.follow(d, surely)
 	}

@@ -81,7 +81,7 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	b.Session = buildapi.SessionOf(recipes.Session(true))
-	b.Settings = buildapi.Settings{Stage: b.job.Stage, Source: b.job.Source, Licenses: b.job.Licenses, Jobs: b.job.Jobs}
+	b.Settings = buildapi.Settings{Staged: b.root, Stage: b.job.Stage, Source: b.job.Source, Licenses: b.job.Licenses, Jobs: b.job.Jobs}
 	b.PrefixOf = b.prefixOf
 	if err := errors.Join(b.locateDownloads(recipes), b.joinJobserver()); err != nil {
 		return err
@@ -165,17 +165,14 @@ func (b *build) install(result *Result) error {
 	if err != nil {
 		return err
 	}
-	if patch := b.builder.Package.Type().Lookup("patch"); patch != nil {
-		err := b.step("patch", func(name string) error {
-			_, err := b.CallPackage(b.root, name)
-			return err
-		})
-		if err != nil {
+	b.phase = "stage"
+	if err := b.alterSource("do_stage"); err != nil {
+		return err
+	}
+	if b.builder.Package.Type().Lookup("patch") != nil {
+		if err := b.step("patch", b.alterSource); err != nil {
 			return err
 		}
-	}
-	if err := os.Chdir(b.Source); err != nil {
-		return err
 	}
 	for _, name := range names {
 		if err := b.step(name, b.builder.Run); err != nil {
@@ -183,6 +180,14 @@ func (b *build) install(result *Result) error {
 		}
 	}
 	return b.finish(result)
+}
+
+// alterSource calls a method of the package that may leave the source folder, or replace it.
+func (b *build) alterSource(method string) error {
+	if _, err := b.CallPackage(b.root, method); err != nil {
+		return err
+	}
+	return os.Chdir(b.Source)
 }
 
 func (b *build) finish(result *Result) (err error) {
