@@ -37,7 +37,8 @@ func TestMainJobRunsFromAnArchive(t *testing.T) {
 		sha256sum -c SHA256SUMS
 		tar -xf rcache-v9.9.9-linux-$ARCH.tar.gz --strip-components 1
 		bin/rcache --version
-		RCACHE=$PWD/bin/rcache share/doc/rcache/examples/run.sh`)
+		grep -F -e '--jobs\fP=N' share/man/man1/rcache.1
+		share/doc/rcache/examples/run.sh`)
 	if !strings.Contains(output, "version v9.9.9") {
 		t.Errorf("the program does not know its version:\n%s", output)
 	}
@@ -61,5 +62,5 @@ func TestMainJobRunsAfterGoInstall(t *testing.T) {
 		git clone -q --depth 1 "file://$TOP" clone
 		GOBIN=$PWD/bin go install -C clone -trimpath ./cmd/rcache
 		mv clone/examples . && rm -rf clone
-		RCACHE=$PWD/bin/rcache examples/run.sh`)
+		PATH=$PWD/bin:$PATH RCACHE=rcache examples/run.sh`)
 }
