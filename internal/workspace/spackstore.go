@@ -138,7 +138,7 @@ func (w *Workspace) pushMany(ctx context.Context, to *build.Destination, package
 		}
 		return o.Report(entry, fresh)
 	})
-	if err := to.Push.Index(ctx, ours); err != nil && ctx.Err() == nil {
+	if err := to.Push.Index(context.WithoutCancel(ctx), ours); err != nil { // an interrupt keeps what was finished
 		w.Progress().Printf("warning: a web server will not list what was pushed until this command is run again: %v", err)
 	}
 	return errors.Join(err, to.Finish(ctx, cached, w.Options.Jobs, w.Progress()))
@@ -194,7 +194,7 @@ func (w *Workspace) spackPackages(tree *spackstore.Store, args []string) (packag
 
 // specsOrLocked returns the specs in args, or else the environment's roots, by hash if it is locked.
 func (w *Workspace) specsOrLocked(args []string) ([]*spec.Spec, error) {
-	specs, err := spec.ParseArgs(args)
+	specs, err := w.parseSpecs(args)
 	if err != nil || len(specs) > 0 || w.Config.Environment == nil {
 		return specs, err
 	}
