@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -55,8 +56,8 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 	})
 	flags.Func("max-size", "keep only the latest pushes that fit in `SIZE`, such as 500GB or 2TiB", func(text string) error {
 		size, ok := parseSize(text)
-		if !ok {
-			return errors.New("give a size such as 500GB or 2TiB")
+		if _, err := strconv.ParseFloat(text, 64); !ok || size > 0 && err == nil { // a forgotten unit would empty the cache
+			return errors.New("give a size with its unit, such as 500GB or 2TiB")
 		}
 		options.MaxSize = &size
 		return nil

@@ -85,6 +85,13 @@ registry, from which any site can install them under a root of its own.`,
 	group("Setting up", recipes, newExternalCommand(g), newSiteCommand(g))
 	root.AddCommand(buildTimeCommands...)
 	root.AddCommand(newRunPhasesCommand(g))
+	root.InitDefaultHelpCmd()
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, topic []string) error { // or a misspelt one would end with success
+			_, _, err := root.Find(topic)
+			return err
+		}
+	}
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.RunE = showHelp // or a shell that it lacks would get the help to evaluate

@@ -224,5 +224,5 @@ func benchmarkCaches(b *testing.B, s *site, base string, counter *testenv.Proxy)
 	for info, err := range testenv.Must(cache.Open(large.location, cache.Options{})).List(b.Context(), "rcache/v1/entries/") {
 		size += testenv.Must(info, err).Size
 	}
-	prune("--max-size", fmt.Sprint(size/10*9))
+	prune("--max-size", fmt.Sprint(size/10*9, "B"))
 }
