@@ -11,6 +11,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/build"
+	"rcache/internal/pace"
 	"rcache/internal/phases"
 	"rcache/internal/repo"
 	"rcache/internal/sandbox"
@@ -72,7 +73,7 @@ func runBuilder(ctx context.Context, builder *build.Builder) (map[string]*buildc
 	if err != nil {
 		return nil, err
 	}
-	paceCollector(archiveGCPercent)
+	pace.Set(pace.Archives)
 	return builder.Run(ctx, survey)
 }
 

@@ -13,6 +13,7 @@ import (
 	"rcache/cache"
 	"rcache/internal/bundle"
 	"rcache/internal/config"
+	"rcache/internal/pace"
 	"rcache/internal/store"
 	"rcache/spec"
 	"rcache/verify"
@@ -282,7 +283,7 @@ func (b *bundling) pack(ctx context.Context) (*bundle.Summary, error) {
 		}
 		b.entries = append(b.entries, updates...)
 	}
-	paceCollector(archiveGCPercent)
+	pace.Set(pace.Archives)
 	task := b.Progress().Start("pack "+filepath.Base(b.with.Output), 0)
 	defer task.Done()
 	b.packer.Progress = task.Add

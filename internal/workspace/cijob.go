@@ -10,6 +10,7 @@ import (
 
 	"rcache/internal/build"
 	"rcache/internal/ci"
+	"rcache/internal/pace"
 )
 
 // CIJob builds the packages of one job of a run. The job's report is renewed after each, so that a kill loses little.
@@ -86,6 +87,6 @@ func (w *Workspace) CIFinish(ctx context.Context, run *ci.Run, o CIOptions) erro
 	if err != nil {
 		return err
 	}
-	paceCollector(archiveGCPercent)
+	pace.Set(pace.Archives)
 	return ci.Promotion{Staging: staging, Release: release, Jobs: w.Options.Jobs, Progress: w.Progress()}.Promote(ctx, run)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"rcache/buildcache"
+	"rcache/internal/pace"
 	"rcache/internal/spackstore"
 	"rcache/internal/store"
 	"rcache/spec"
@@ -57,7 +58,7 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 		}
 		return nil
 	}
-	paceCollector(archiveGCPercent)
+	pace.Set(pace.Archives)
 	if o.SpackStore != "" {
 		return w.installIntoSpack(ctx, o.SpackStore, spackstore.Installation{Installer: installer, DryRun: o.DryRun}, choice)
 	}

@@ -13,6 +13,7 @@ import (
 	"rcache/buildcache"
 	"rcache/internal/audit"
 	"rcache/internal/build"
+	"rcache/internal/pace"
 	"rcache/spec"
 	"rcache/spec/target"
 )
@@ -45,7 +46,7 @@ func (w *Workspace) PushTree(ctx context.Context, dir string, args []string, o T
 	if slices.ContainsFunc(places, func(place string) bool { return isInside(to.Push.String(), place) }) {
 		return nil, fmt.Errorf("the cache %s is inside %s, so it would be packed into itself; choose another --cache", to.Push, dir)
 	}
-	paceCollector(archiveGCPercent)
+	pace.Set(pace.Archives)
 	entry, err := to.Publish(ctx, buildcache.Package{Dir: dir, Node: node, Prefixes: prefixes, KeepStrings: o.KeepStrings}, w.Options.Jobs, w.Progress())
 	if err != nil {
 		return nil, err

@@ -16,6 +16,7 @@ import (
 
 	"rcache/internal/config"
 	"rcache/internal/disk"
+	"rcache/internal/pace"
 	"rcache/internal/repo"
 )
 
@@ -32,7 +33,7 @@ func (w *Workspace) Recipes(ctx context.Context) (*repo.Stack, error) {
 
 // RecipesFor is Recipes as they read on a machine with another CPU target.
 func (w *Workspace) RecipesFor(ctx context.Context, target string) (*repo.Stack, error) {
-	paceCollector(recipeGCPercent)
+	pace.Set(pace.Recipes)
 	sources, err := w.RepoSources()
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"rcache/buildcache"
 	"rcache/internal/build"
 	"rcache/internal/config"
+	"rcache/internal/pace"
 	"rcache/internal/parallel"
 	"rcache/internal/recipe"
 	"rcache/internal/spackstore"
@@ -100,7 +101,7 @@ func (w *Workspace) PushSpackStore(ctx context.Context, dir string, args []strin
 		return err
 	}
 	defer release()
-	paceCollector(archiveGCPercent)
+	pace.Set(pace.Archives)
 	return w.pushMany(ctx, to, packages, o)
 }
 

@@ -31,7 +31,6 @@ type Workspace struct {
 
 // Open reads the configuration. It touches no recipe or cache, and fetches only remote includes.
 func Open(ctx context.Context, o Options) (*Workspace, error) {
-	paceCollector(usualGCPercent)
 	home, err := config.FindHome()
 	if err != nil {
 		return nil, err
