@@ -10,6 +10,7 @@ import (
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/buildapi"
+	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
 	"rcache/spec"
 )
@@ -125,6 +126,9 @@ func (b *build) existing(node *spec.Node, names ...string) (folders []string) {
 // addRunEnvironment adds what a package needs in order to run during the build.
 func (b *build) addRunEnvironment(node *spec.Node) error {
 	changes := &buildapi.EnvChanges{}
+	if err := b.addExternalExtensions(changes, node, b.nodes()); err != nil {
+		return err
+	}
 	for _, dependent := range b.dependents(node, spec.Link|spec.Run) {
 		if _, err := b.CallPackage(node, "setup_dependent_run_environment", changes, b.Spec(dependent)); err != nil {
 			return err
@@ -139,6 +143,23 @@ func (b *build) addRunEnvironment(node *spec.Node) error {
 		changes.Drop(driver.Variable)
 	}
 	b.changes.Ops = append(b.changes.Ops, changes.Ops...)
+	return nil
+}
+
+// addExternalExtensions lets a package, such as Python, find the externals that extend it. No edge leads from them to it.
+func (b *build) addExternalExtensions(changes *buildapi.EnvChanges, node *spec.Node, candidates []*spec.Node) error {
+	for _, candidate := range candidates {
+		if candidate.External == nil {
+			continue
+		}
+		extends, err := b.CallPackage(candidate, "extends", b.Spec(node))
+		if err == nil && extends == interp.True {
+			_, err = b.CallPackage(node, "setup_dependent_run_environment", changes, b.Spec(candidate))
+		}
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -167,7 +188,11 @@ func configuredEnvironment(node *spec.Node) (ops runenv.Ops) {
 // it is Python's recipe that puts an extension on PYTHONPATH.
 func (b *build) runEnvironment() (runenv.Ops, error) {
 	changes := &buildapi.EnvChanges{}
-	for _, dep := range b.root.Direct(spec.Link | spec.Run) {
+	needed := b.root.Direct(spec.Link | spec.Run)
+	for _, dep := range needed {
+		if err := b.addExternalExtensions(changes, dep, needed); err != nil {
+			return nil, err
+		}
 		if _, err := b.CallPackage(dep, "setup_dependent_run_environment", changes, b.Spec(b.root)); err != nil {
 			return nil, err
 		}

@@ -264,8 +264,13 @@ func (p bound) extendee() interp.Value {
 }
 
 func (p bound) extends(other interp.Value) (interp.Value, error) {
-	extendee, ok := p.extendee().(*specValue)
 	candidate, isSpec := other.(*specValue)
+	if n := p.spec.node; isSpec && n != nil && n.External != nil { // it has no edges to go by
+		return interp.Bool(slices.ContainsFunc(p.Dependencies, func(d recipe.Dependency) bool {
+			return d.Extends && p.spec.satisfies(d.When) && candidate.name() == d.Spec.Name
+		})), nil
+	}
+	extendee, ok := p.extendee().(*specValue)
 	return interp.Bool(ok && isSpec && candidate.satisfies(extendee.constraints())), nil
 }
 
