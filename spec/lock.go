@@ -1,13 +1,21 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 )
 
-const oldestLockFormat = 4
+const (
+	oldestLockFormat = 4
+	// groupedLockFormat differs from lockFormat only in naming the group of each root.
+	groupedLockFormat = 7
+)
+
+// DefaultGroup is what files call the group of the roots whose Group is "".
+const DefaultGroup = "default"
 
 // A Lock is the content of a spack.lock.
 type Lock struct {
@@ -19,9 +27,10 @@ type Lock struct {
 
 // A Root is a request and the node that answers it.
 type Root struct {
-	Spec *Spec
-	Node *Node
-	From string // the environment that include_concrete took it from, or "" for the lock's own
+	Spec  *Spec
+	Node  *Node
+	From  string // the environment that include_concrete took it from, or "" for the lock's own
+	Group string // the group of specs that it was resolved with, or ""
 }
 
 type lockMetaJSON struct {
@@ -40,12 +49,13 @@ type lockJSON struct {
 }
 
 type rootJSON struct {
-	Hash string `json:"hash"`
-	Spec string `json:"spec"`
-	from string
+	Hash  string `json:"hash"`
+	Spec  string `json:"spec"`
+	Group string `json:"group,omitempty"`
+	from  string
 }
 
-// ParseLock reads a spack.lock of version 4 to 6. Nodes keep the hashes that it
+// ParseLock reads a spack.lock of version 4 to 7. Nodes keep the hashes that it
 // states, and the roots of environments that it includes follow its own.
 func ParseLock(data []byte) (*Lock, error) {
 	var header struct {
@@ -55,8 +65,8 @@ func ParseLock(data []byte) (*Lock, error) {
 		return nil, err
 	}
 	format := header.Meta.LockFormat
-	if format < oldestLockFormat || format > lockFormat {
-		return nil, fmt.Errorf("lock version %d is not supported, only %d to %d", format, oldestLockFormat, lockFormat)
+	if format < oldestLockFormat || format > groupedLockFormat {
+		return nil, fmt.Errorf("lock version %d is not supported, only %d to %d", format, oldestLockFormat, groupedLockFormat)
 	}
 	var file lockJSON
 	if err := decodeJSON(data, &file); err != nil {
@@ -68,7 +78,7 @@ func ParseLock(data []byte) (*Lock, error) {
 	if format < lockFormat {
 		dialect = Legacy
 	}
-	lock, graph := &Lock{PackageInputs: file.Inputs}, newGraphReader(format-1, nodes)
+	lock, graph := &Lock{PackageInputs: file.Inputs}, newGraphReader(min(format, lockFormat)-1, nodes)
 	for _, root := range roots {
 		s, err := dialect.Parse(root.Spec)
 		if err != nil {
@@ -78,7 +88,10 @@ func ParseLock(data []byte) (*Lock, error) {
 		if err != nil {
 			return nil, fmt.Errorf("root %s: %w", s, err)
 		}
-		lock.Roots = append(lock.Roots, Root{s, n, root.from})
+		if root.Group == DefaultGroup {
+			root.Group = ""
+		}
+		lock.Roots = append(lock.Roots, Root{s, n, root.from, root.Group})
 	}
 	return lock, nil
 }
@@ -96,8 +109,12 @@ func (file lockJSON) collect(nodes map[string]nodeJSON) []rootJSON {
 	return roots
 }
 
-// MarshalJSON writes a spack.lock of version 6.
+// MarshalJSON writes a spack.lock of version 6, or of version 7 if a root is in a group.
 func (l *Lock) MarshalJSON() ([]byte, error) {
+	format, ungrouped := lockFormat, ""
+	if slices.ContainsFunc(l.Roots, func(root Root) bool { return root.Group != "" }) {
+		format, ungrouped = groupedLockFormat, DefaultGroup
+	}
 	parts := map[string]lockJSON{"": {Roots: []rootJSON{}, Nodes: map[string]nodeJSON{}}}
 	seen := map[string]map[string]bool{}
 	for _, root := range l.Roots {
@@ -109,12 +126,12 @@ func (l *Lock) MarshalJSON() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		part.Roots = append(part.Roots, rootJSON{Hash: root.Node.Hash, Spec: root.Spec.String()})
+		part.Roots = append(part.Roots, rootJSON{Hash: root.Node.Hash, Spec: root.Spec.String(), Group: cmp.Or(root.Group, ungrouped)})
 		parts[root.From] = part
 	}
 	file := parts[""]
 	delete(parts, "")
-	file.Meta, file.Included, file.Inputs = lockMetaJSON{"spack-lockfile", lockFormat, specFormat}, parts, l.PackageInputs
+	file.Meta, file.Included, file.Inputs = lockMetaJSON{"spack-lockfile", format, specFormat}, parts, l.PackageInputs
 	return json.Marshal(file)
 }
 

@@ -61,7 +61,7 @@ func TestDamagedLocksAreRefused(t *testing.T) {
 	lock, text := spackLock(t)
 	app := lock.Roots[0].Node
 	for _, c := range [][3]string{
-		{`"lockfile-version": 6`, `"lockfile-version": 7`, "lock version 7 is not supported"},
+		{`"lockfile-version": 6`, `"lockfile-version": 8`, "lock version 8 is not supported"},
 		{`"hash": "` + app.Find("sys").Hash, `"hash": "` + app.Hash, "app depends on itself"},
 		{`"` + app.Find("sys").Hash + `": {`, `"gone": {`, "no node has the hash"},
 		{`"name": "tool"`, `"name": "../tool"`, "not a valid name"},

@@ -15,6 +15,8 @@ import (
 type Environment struct {
 	// Specs are the roots, with definitions and matrices expanded, each once.
 	Specs []*spec.Spec
+	// Groups divide the roots, and a spec may be in several. Each group follows those that it needs.
+	Groups []Group
 	// Lock is the path of spack.lock, which need not exist.
 	Lock string
 	// LockOnly says that there is no spack.yaml, so that the lock's roots are the environment's.
@@ -46,17 +48,22 @@ func (r *reader) environment(top *value) *Environment {
 	for _, definition := range r.list(top.get("definitions")) {
 		lists.define(definition)
 	}
-	seen := map[string]bool{}
-	for _, root := range lists.expand(r.list(top.get("specs")), "") {
-		if root.spec.Name == "" && root.spec.Hash == "" {
-			r.fail(root.origin, "the spec %q names no package", root.spec)
-		}
-		if text := root.spec.String(); !seen[text] {
-			seen[text] = true
-			env.Specs = append(env.Specs, root.spec)
-		}
+	env.Groups = lists.groups(top)
+	for _, group := range env.Groups {
+		env.Specs = append(env.Specs, group.Specs...)
 	}
+	env.Specs = distinct(env.Specs)
 	return env
+}
+
+func distinct(specs []*spec.Spec) []*spec.Spec {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(specs, func(s *spec.Spec) bool {
+		text := s.String()
+		repeated := seen[text]
+		seen[text] = true
+		return repeated
+	})
 }
 
 // specLists expands the references and matrices in lists of specs.
@@ -83,6 +90,16 @@ func (l specLists) define(definition *value) {
 		}
 		l.defined[e.key] = items
 	}
+}
+
+func (l specLists) roots(items []*value) (specs []*spec.Spec) {
+	for _, root := range l.expand(items, "") {
+		if root.spec.Name == "" && root.spec.Hash == "" {
+			l.fail(root.origin, "the spec %q names no package", root.spec)
+		}
+		specs = append(specs, root.spec)
+	}
+	return distinct(specs)
 }
 
 // expand turns items into specs. sigil is the "^" or "%" of the reference that led here.

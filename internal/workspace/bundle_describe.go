@@ -24,6 +24,10 @@ import (
 // packDescription packs all that was asked for but binaries and sources, and returns the plan for the sources, if any.
 func (b *bundling) packDescription(ctx context.Context) (*mirror.Plan, error) {
 	for i, root := range b.lock.Roots {
+		// The bundle's spack.yaml has no groups, so only a lock can tell apart what they made of one spec.
+		if root.Group != "" {
+			b.lock.Roots[i].Group, b.with.Lock = "", true
+		}
 		// A request from Spack 0.x is spelt so that it means the same in both dialects.
 		if legacy, err := spec.Legacy.Parse(root.Spec.String()); err == nil && root.Node.LegacyCompiler() != nil {
 			root.Spec, b.lock.Roots[i].Spec = legacy, legacy

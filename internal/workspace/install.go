@@ -167,9 +167,9 @@ func (w *Workspace) wanted(args []string) ([]*spec.Spec, *spec.Lock, error) {
 // checkLockCovers keeps an install from passing over what was added to spack.yaml after it was locked.
 func (w *Workspace) checkLockCovers(lock *spec.Lock) error {
 	env := w.Config.Environment
-	for _, want := range env.Specs {
-		if findRoot(lock, want, "") == nil {
-			return fmt.Errorf("%s has no root for %s; run `rcache resolve -e %s` first", env.Lock, want, filepath.Dir(env.Lock))
+	for _, want := range w.manifestRoots() {
+		if findRoot(lock, want) == nil {
+			return fmt.Errorf("%s has no root for %s; run `rcache resolve -e %s` first", env.Lock, want.Spec, filepath.Dir(env.Lock))
 		}
 	}
 	return nil

@@ -54,20 +54,20 @@ func WriteLock(path string, lock *spec.Lock) error {
 // sameRoots reports whether two locks give the same nodes for the same requests, in any order.
 func sameRoots(old, current *spec.Lock) bool {
 	return old != nil && len(old.Roots) == len(current.Roots) && !slices.ContainsFunc(current.Roots, func(root spec.Root) bool {
-		known := findRoot(old, root.Spec, root.From)
+		known := findRoot(old, root)
 		return known == nil || known.Hash != root.Node.Hash
 	})
 }
 
 // findRoot returns the node that a lock gives for exactly this request, or nil.
-func findRoot(lock *spec.Lock, s *spec.Spec, from string) *spec.Node {
+func findRoot(lock *spec.Lock, want spec.Root) *spec.Node {
 	for _, root := range lock.Roots {
-		if root.From != from || root.Spec.Name != s.Name {
+		if root.From != want.From || root.Group != want.Group || root.Spec.Name != want.Spec.Name {
 			continue
 		}
-		asked := s
+		asked := want.Spec
 		if root.Node.LegacyCompiler() != nil { // it was locked when options after a compiler were the package's
-			asked, _ = spec.Legacy.Parse(s.String())
+			asked, _ = spec.Legacy.Parse(asked.String())
 		}
 		if root.Spec.String() == asked.String() {
 			return root.Node

@@ -23,7 +23,7 @@ import (
 
 // solverOptions adds to the configuration what is found on this machine, or what --site says of another.
 func (w *Workspace) solverOptions(ctx context.Context, o ResolveOptions) (resolve.Options, error) {
-	options := w.Config.Solver
+	options := *cmp.Or(o.solver, &w.Config.Solver)
 	options.Packages = maps.Clone(options.Packages)
 	options.Arch = w.Arch()
 	if m := w.Config.Machine; m != nil {

@@ -33,7 +33,7 @@ func (w *Workspace) newRequest(args []string, locked *spec.Lock, o ResolveOption
 		return nil, err
 	}
 	for i, root := range r.roots {
-		n := findRoot(locked, root.Spec, root.From)
+		n := findRoot(locked, root)
 		if len(args) > 0 && n == nil {
 			n = findLocked(locked, root.Spec)
 		}
@@ -48,20 +48,22 @@ func (w *Workspace) newRequest(args []string, locked *spec.Lock, o ResolveOption
 func (w *Workspace) requestedRoots(args []string, locked *spec.Lock) ([]spec.Root, error) {
 	specs, err := w.parseSpecs(args)
 	env := w.Config.Environment
+	var roots []spec.Root
 	switch {
 	case err != nil:
 		return nil, err
 	case len(specs) == 0 && (env == nil || len(args) > 0):
 		return nil, errors.New("name a package, or an environment with -e")
 	case len(specs) == 0:
-		specs = env.Specs
+		roots = w.manifestRoots()
 	}
-	var roots []spec.Root
 	for _, s := range specs {
-		if s.Name == "" && findLocked(locked, s) == nil {
-			return nil, fmt.Errorf("%q does not name a package", s)
-		}
 		roots = append(roots, spec.Root{Spec: s})
+	}
+	for _, root := range roots {
+		if root.Spec.Name == "" && findLocked(locked, root.Spec) == nil {
+			return nil, fmt.Errorf("%q does not name a package", root.Spec)
+		}
 	}
 	for _, root := range locked.Roots {
 		switch {
@@ -69,7 +71,7 @@ func (w *Workspace) requestedRoots(args []string, locked *spec.Lock) ([]spec.Roo
 		case root.From != "":
 			roots = append(roots, root)
 		case env.LockOnly:
-			roots = append(roots, spec.Root{Spec: root.Spec})
+			roots = append(roots, spec.Root{Spec: root.Spec, Group: root.Group})
 		}
 	}
 	if len(roots) == 0 {

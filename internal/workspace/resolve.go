@@ -36,6 +36,8 @@ type ResolveOptions struct {
 	Fresh, ReuseStale bool
 	// Test gives the roots their dependencies of type test, and has a build run their checks.
 	Test bool
+
+	solver *resolve.Options // a group's, in place of the configuration's
 }
 
 // A Plan is hashed graphs, and what today's recipes would build them from.
@@ -62,7 +64,12 @@ func (w *Workspace) Resolve(ctx context.Context, args []string, o ResolveOptions
 	if ignored := w.Config.Ignored; len(ignored) > 0 {
 		w.notedIgnored.Do(func() { w.notef("rcache has no use for this configuration: %s", strings.Join(ignored, ", ")) })
 	}
-	plan, err := w.plan(ctx, request, o)
+	var plan *Plan
+	if len(args) == 0 {
+		plan, err = w.planEnvironment(ctx, request, locked, o)
+	} else {
+		plan, err = w.plan(ctx, request, o)
+	}
 	if err != nil {
 		return nil, err
 	}
