@@ -131,5 +131,6 @@ func Home(t testing.TB, dir string) []string {
 		"RCACHE_HOME=" + filepath.Join(dir, "home"),
 		"RCACHE_SYSTEM_CONFIG_PATH=" + filepath.Join(dir, "etc"),
 		"SPACK_DISABLE_LOCAL_CONFIG=1",
+		"GORACE=atexit_sleep_ms=0", // under -race, each command would end with a second's pause
 	}
 }
