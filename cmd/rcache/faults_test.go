@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -152,16 +153,18 @@ func TestFullDiskIsNamedAndLeavesNothing(t *testing.T) {
 }
 
 func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
+	if testenv.Race {
+		t.Skip("the race detector multiplies the memory")
+	}
 	t.Parallel()
 	u := newBulkUser(t)
+	timer := testenv.Program(t, "time")
 	const limit = 256 << 10 // KiB
 	u.must("truncate -s 600M tree/large")
 	for _, command := range []string{"rcache push --prefix tree pkg@1", "rcache install --root root pkg"} {
-		cmd := u.shell("GOMAXPROCS=2 exec " + command)
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-		if peak := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss; peak > limit {
+		// A child of this process would start at this process's own peak.
+		u.must("GOMAXPROCS=2 " + timer + " -f %M -o peak " + command)
+		if peak := testenv.Must(strconv.Atoi(strings.TrimSpace(u.must("cat peak")))); peak > limit {
 			t.Errorf("%s took %d MiB", command, peak>>10)
 		}
 	}

@@ -93,7 +93,8 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-var buildFolder, buildEnv = "test", []string{"CGO_ENABLED=0"}
+// Race says that the tests have the race detector, and so the program too.
+var Race bool
 
 // build installs into the module's ignored bin folder, where the go command
 // leaves an up-to-date program alone. Test processes take turns.
@@ -108,7 +109,10 @@ var build = sync.OnceValues(func() (string, error) {
 	}
 	defer lock.Close()
 	_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) // without locks, take the chance
-	dir := filepath.Join(root, "bin", buildFolder)
+	dir, buildEnv := filepath.Join(root, "bin", "test"), []string{"CGO_ENABLED=0"}
+	if Race {
+		dir, buildEnv = filepath.Join(root, "bin", "race"), []string{"CGO_ENABLED=1", "GOFLAGS=-race"}
+	}
 	cmd := exec.Command("go", "install", "-buildvcs=false", "./cmd/rcache")
 	cmd.Dir = root
 	cmd.Env = slices.Concat(startEnv, buildEnv, []string{"GOBIN=" + dir})
