@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"runtime/debug"
 	"slices"
 	"syscall"
@@ -31,7 +33,9 @@ func median(times []time.Duration) float64 {
 
 // race has the contenders take turns, so that a change in the machine's speed
 // hits all alike. The first round warms the caches and does not count.
-func (b *bench) race(ctx context.Context, all []*contender, env []string) error {
+// dice, unless nil, gives each round another order: on a virtual machine a write
+// costs more or less by the memory that the contender before it has left.
+func (b *bench) race(ctx context.Context, all []*contender, env []string, dice *rand.Rand) error {
 	all = slices.DeleteFunc(all, func(c *contender) bool { return !b.wants(c.name) })
 	// A child's peak memory starts at its parent's.
 	debug.FreeOSMemory()
@@ -39,7 +43,11 @@ func (b *bench) race(ctx context.Context, all []*contender, env []string) error 
 		return err
 	}
 	for round := range b.runs + 1 {
-		for _, c := range all {
+		order := slices.Clone(all)
+		if dice != nil {
+			dice.Shuffle(len(order), reflect.Swapper(order))
+		}
+		for _, c := range order {
 			if c.slow && (round == 0 || round > b.spackRuns) {
 				continue
 			}

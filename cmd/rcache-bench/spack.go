@@ -89,5 +89,5 @@ func (b *bench) compareRecipes(ctx context.Context, packages string, specs []str
 		env = append(env, variable+"="+spec)
 		pair(spec, fmt.Sprintf(`%s resolve --fresh "$%s"`, rcache, variable), fmt.Sprintf(`%s spec --fresh "$%s"`, spack, variable))
 	}
-	return b.race(ctx, all, env)
+	return b.race(ctx, all, env, nil)
 }

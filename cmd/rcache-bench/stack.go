@@ -182,5 +182,5 @@ func (b *bench) compareStack(ctx context.Context) error {
 		}
 	}
 	fmt.Printf("\n%d small packages\n", b.stack)
-	return b.race(ctx, all, []string{"DISTANT=" + distant.URL})
+	return b.race(ctx, all, []string{"DISTANT=" + distant.URL}, nil)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -76,7 +77,7 @@ func (b *bench) compareTree(ctx context.Context, source string) (err error) {
 	if err := writeConda(b.work()); err != nil {
 		return err
 	}
-	return b.race(ctx, all, env)
+	return b.race(ctx, all, env, rand.New(rand.NewPCG(1, 1)))
 }
 
 func (b *bench) printSizes(ctx context.Context, name string, env []string) error {
