@@ -2,6 +2,7 @@ package buildcache
 
 import (
 	"context"
+	"fmt"
 
 	"rcache/cache"
 	"rcache/spec"
@@ -36,5 +37,10 @@ func (c *Cache) Adopt(ctx context.Context, e *Entry, signer verify.Signer, super
 	if err != nil {
 		return nil, err
 	}
-	return c.publish(ctx, d, spool, signer, succession{supersede: supersede, others: others}, needs)
+	entry, err := c.commit(ctx, d, spool, signer, succession{supersede, others}, needs)
+	if err != nil {
+		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
+	}
+	c.indexPushed(ctx, d.Ref)
+	return entry, nil
 }

@@ -80,10 +80,12 @@ func (c *Cache) Push(ctx context.Context, pkg Package, signer verify.Signer, how
 	if pkg.Packed != nil {
 		pkg.Packed(d.Blobs[ArchiveBlob].Size)
 	}
-	after := succession{supersede: pkg.Supersede, others: pkg.Others, deferIndex: pkg.DeferIndex}
-	entry, err := c.publish(ctx, d, spool, signer, after, refsOf(spec.AllTypes, pkg.Node.Direct(spec.AllTypes)...))
+	entry, err := c.commit(ctx, d, spool, signer, succession{pkg.Supersede, pkg.Others}, refsOf(spec.AllTypes, pkg.Node.Direct(spec.AllTypes)...))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
+	}
+	if !pkg.DeferIndex {
+		c.indexPushed(ctx, d.Ref)
 	}
 	return &Pushed{Entry: entry, Leftovers: d.leftovers}, nil
 }
@@ -111,25 +113,16 @@ func (w *eagerWriter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// A succession says how a new entry takes its place among the others; see [Package].
+// A succession says how a new entry relates to earlier ones of its hash; see [Package].
 type succession struct {
-	supersede  bool
-	others     Set
-	deferIndex bool
+	supersede bool
+	others    Set
 }
 
-func (c *Cache) publish(ctx context.Context, d *draft, spool cache.Spool, signer verify.Signer, after succession, needs []Ref) (*Entry, error) {
-	entry, err := c.commit(ctx, d, spool, signer, after, needs)
-	if err != nil {
-		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
+func (c *Cache) indexPushed(ctx context.Context, ref Ref) {
+	if err := c.renewIndex(ctx, ref); err != nil {
+		c.warn(fmt.Errorf("%s is pushed, but a web server will not list it until the next push of that name: %w", ref, err))
 	}
-	if after.deferIndex {
-		return entry, nil
-	}
-	if err := c.renewIndex(ctx, d.Ref); err != nil {
-		c.warn(fmt.Errorf("%s is pushed, but a web server will not list it until the next push of that name: %w", d.Ref, err))
-	}
-	return entry, nil
 }
 
 // commit writes in the order that docs/format.md gives.
