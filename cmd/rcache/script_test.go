@@ -87,7 +87,7 @@ func shared(ts *testscript.TestScript, _ []string) {
 
 func startMinIO(ts *testscript.TestScript, _ []string) {
 	need(ts, []string{"minio"})
-	server, err := testenv.NewMinIO()
+	server, err := testenv.NewS3("minio")
 	ts.Check(err)
 	ts.Defer(server.Stop)
 	for _, variable := range server.Env() {

@@ -36,9 +36,6 @@ func StartSeaweedFS(t testing.TB) *S3Server { return startS3(t, "weed") }
 // StartGarage is like [StartMinIO]. Its region is "garage".
 func StartGarage(t testing.TB) *S3Server { return startS3(t, "garage") }
 
-// NewMinIO runs a server until Stop.
-func NewMinIO() (*S3Server, error) { return NewS3("minio") }
-
 // s3Runners serve on the first of some free ports, and make the bucket.
 var s3Runners = map[string]func(m *S3Server, ports []string) error{
 	"minio": (*S3Server).runMinIO, "weed": (*S3Server).runSeaweedFS, "garage": (*S3Server).runGarage,
