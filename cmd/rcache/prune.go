@@ -3,8 +3,9 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -56,7 +57,7 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 	})
 	flags.Func("max-size", "keep only the latest pushes that fit in `SIZE`, such as 500GB or 2TiB", func(text string) error {
 		size, ok := parseSize(text)
-		if _, err := strconv.ParseFloat(text, 64); !ok || size > 0 && err == nil { // a forgotten unit would empty the cache
+		if !ok || size > 0 && !strings.ContainsFunc(text, unicode.IsLetter) { // a forgotten unit would empty the cache
 			return errors.New("give a size with its unit, such as 500GB or 2TiB")
 		}
 		options.MaxSize = &size
