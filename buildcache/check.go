@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"rcache/cache"
-	"rcache/internal/meter"
+	"rcache/internal/disk/meter"
 	"rcache/internal/parallel"
 	"rcache/spec"
 	"rcache/verify"

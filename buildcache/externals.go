@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"rcache/internal/linkcheck"
+	"rcache/internal/host/linkcheck"
 	"rcache/spec"
 )
 

@@ -2,10 +2,11 @@ package buildcache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache/archive"
 	"rcache/buildcache/runenv"

@@ -3,13 +3,14 @@ package buildcache
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"io"
 	"maps"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"rcache/cache"
-	"rcache/internal/meter"
+	"rcache/internal/disk/meter"
 	"rcache/verify"
 )
 

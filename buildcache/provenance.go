@@ -3,11 +3,12 @@ package buildcache
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/spec"
 	"rcache/verify"

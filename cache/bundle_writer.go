@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"rcache/internal/disk"
-	"rcache/internal/meter"
+	"rcache/internal/disk/meter"
 )
 
 // A BundleWriter makes a [Bundle]. Nothing appears under its name before

@@ -40,7 +40,7 @@ type Options struct {
 	ConnectionsPerHost int
 
 	// Warn, if set, hears of trouble that did not stop a fetch. It is called from many goroutines.
-	Warn func(message string)
+	Warn func(error)
 	// Meter, if set, is called as a transfer starts.
 	Meter func(name string) Meter
 }
@@ -255,7 +255,7 @@ func (f *Fetcher) report(failure *Error) {
 
 func (f *Fetcher) warnf(format string, args ...any) {
 	if f.opts.Warn != nil {
-		f.opts.Warn(fmt.Sprintf(format, args...))
+		f.opts.Warn(fmt.Errorf(format, args...))
 	}
 }
 

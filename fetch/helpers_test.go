@@ -42,10 +42,10 @@ func newSite(t *testing.T, opts fetch.Options) *site {
 	if s.cache == "" {
 		s.cache = t.TempDir()
 	}
-	opts.CacheDir, opts.Warn = s.cache, func(message string) {
+	opts.CacheDir, opts.Warn = s.cache, func(fault error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.warnings += message + "\n"
+		s.warnings += fault.Error() + "\n"
 	}
 	s.Fetcher = testenv.Must(fetch.New(opts))
 	return s

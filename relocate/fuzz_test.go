@@ -3,11 +3,12 @@ package relocate_test
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/relocate"
 )

@@ -3,13 +3,12 @@ package spec
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
-	jsonv1 "github.com/go-json-experiment/json/v1"
+	json "github.com/go-json-experiment/json/v1"
 )
 
 const oldestSpecFormat = 3
@@ -40,13 +39,13 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 
 // decodeJSON keeps numbers as they are spelled, since they enter hashes.
 func decodeJSON(data []byte, value any) error {
-	decoder := jsonv1.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	decoder.UseNumber()
 	if err := decoder.Decode(value); err != nil {
-		if syntax, ok := errors.AsType[*jsonv1.SyntaxError](err); ok {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			return fmt.Errorf("invalid JSON on line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 		}
-		if wrong, ok := errors.AsType[*jsonv1.UnmarshalTypeError](err); ok { // Its own text names Go types.
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // Its own text names Go types.
 			return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the whole"), wrong.Value)
 		}
 		return fmt.Errorf("invalid JSON: %w", err)

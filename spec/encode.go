@@ -5,10 +5,11 @@ import (
 	"cmp"
 	"crypto/sha1"
 	"encoding/base32"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode/utf16"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/spec/target"
 )

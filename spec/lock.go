@@ -2,10 +2,11 @@ package spec
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 const (

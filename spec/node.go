@@ -1,9 +1,10 @@
 package spec
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // A Node is a package with everything decided. Nodes that share a dependency

@@ -1,11 +1,12 @@
 package spec_test
 
 import (
-	"encoding/json"
 	"os"
 	"reflect"
 	"strings"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/spec"
 )

@@ -2,11 +2,12 @@ package spec_test
 
 import (
 	"compress/gzip"
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/spec"
 )

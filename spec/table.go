@@ -1,9 +1,10 @@
 package spec
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // A Table links nodes that are stored one by one and name each other by hash,

@@ -5,11 +5,11 @@ import (
 	"crypto/x509"
 	"encoding/asn1"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 )
 

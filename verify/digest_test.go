@@ -3,13 +3,13 @@ package verify_test
 import (
 	"bytes"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"io"
 	"strings"
 	"testing"
 	"testing/iotest"
 
+	json "github.com/go-json-experiment/json/v1"
 	"pgregory.net/rapid"
 
 	"rcache/verify"

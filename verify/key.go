@@ -15,7 +15,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
 
-	"rcache/internal/limited"
+	"rcache/internal/disk/limited"
 )
 
 // A KeyID is the SHA-256 of a public key's PKIX form, in lower-case hex digits.

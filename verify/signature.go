@@ -1,6 +1,6 @@
 package verify
 
-import "encoding/json"
+import json "github.com/go-json-experiment/json/v1"
 
 // A Signature is one signer's signature of a payload's exact bytes. Sig, in
 // base64 as JSON has it, is what `cosign verify-blob --signature` takes.

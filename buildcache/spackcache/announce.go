@@ -2,12 +2,13 @@ package spackcache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
 	"rcache/buildcache/spackdb"

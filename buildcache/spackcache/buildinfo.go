@@ -2,12 +2,12 @@ package spackcache
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"io"
 	"path"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
 	"go.yaml.in/yaml/v3"
 
 	"rcache/buildcache"

@@ -1,9 +1,10 @@
 package spackcache
 
 import (
-	"encoding/json"
 	"errors"
 	"path"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
 	"rcache/buildcache/spackdb"

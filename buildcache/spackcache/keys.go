@@ -2,10 +2,11 @@ package spackcache
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
 	"rcache/cache"

@@ -2,13 +2,13 @@ package spackcache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"rcache/buildcache"

@@ -2,13 +2,14 @@ package spackcache
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
 	"rcache/cache"

@@ -15,7 +15,7 @@ import (
 	"rcache/buildcache/archive"
 	"rcache/cache"
 	"rcache/internal/disk"
-	"rcache/internal/meter"
+	"rcache/internal/disk/meter"
 	"rcache/spec"
 	"rcache/verify"
 )

@@ -2,13 +2,14 @@ package spackcache
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"path"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
 	"rcache/cache"

@@ -1,10 +1,11 @@
 package spackdb_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache/spackdb"
 	"rcache/internal/testenv"

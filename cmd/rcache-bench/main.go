@@ -24,7 +24,7 @@ import (
 	"strings"
 	"syscall"
 
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 )
 
 func main() {
@@ -111,7 +111,7 @@ func (b *bench) runWithoutNetwork(ctx context.Context) (err error) {
 		b.scratch, err = filepath.Abs(b.keep)
 		err = cmp.Or(err, os.Mkdir(b.keep, 0o777))
 	} else if b.scratch, err = os.MkdirTemp("", "rcache-bench-"); err == nil {
-		defer func() { err = errors.Join(err, store.RemoveTree(b.scratch)) }()
+		defer func() { err = errors.Join(err, tree.RemoveTree(b.scratch)) }()
 	}
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/internal/testenv"
 )
 
@@ -22,7 +22,7 @@ type backend struct {
 
 // compare gives a comparison an empty work folder, and an empty server of each kind that the machine has.
 func (b *bench) compare(ctx context.Context, comparison func() error) error {
-	if err := store.RemoveTree(b.work()); err != nil {
+	if err := tree.RemoveTree(b.work()); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Join(b.work(), "cache"), 0o777); err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/csv"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,7 +16,9 @@ import (
 	"strconv"
 	"strings"
 
-	"rcache/internal/repo"
+	json "github.com/go-json-experiment/json/v1"
+
+	"rcache/internal/recipe/repo"
 	"rcache/spec"
 )
 

@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 )
 
 type trial struct {
@@ -84,7 +84,7 @@ func (t *trial) run(quotas []string) error {
 			return nil
 		})
 	})
-	if err := errors.Join(err, group.Wait(), store.RemoveTree(t.path("home", "build")), store.RemoveTree(t.path("stages"))); err != nil {
+	if err := errors.Join(err, group.Wait(), tree.RemoveTree(t.path("home", "build")), tree.RemoveTree(t.path("stages"))); err != nil {
 		return err
 	}
 	for _, r := range results {

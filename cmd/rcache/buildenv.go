@@ -1,16 +1,16 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache/runenv"
-	"rcache/internal/phases"
+	"rcache/internal/build/phases"
 	"rcache/internal/python/stdlib"
 	"rcache/internal/workspace"
 )

@@ -156,7 +156,7 @@ digest of its contents with the one that "bundle create" printed.`,
 				return err
 			}
 			if n := len(result.LackingSources); n > 0 {
-				w.Progress().Printf("warning: the bundle leaves out %d sources that an earlier one had, and %s lacks them", n, dir)
+				w.Progress().Warnf("the bundle leaves out %d sources that an earlier one had, and %s lacks them", n, dir)
 			}
 			return printLines(cmd, g, extractedLine, result)
 		}),

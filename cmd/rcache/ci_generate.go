@@ -2,13 +2,13 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 
 	"rcache/internal/ci"
@@ -97,7 +97,7 @@ func (f *generateFlags) commands(cmd *cobra.Command, w *workspace.Workspace) (ci
 	commands, err := jobCommands(cmd, "rcache", f.CIOptions)
 	if plans := f.engine == "gitlab" || f.matrices; plans && f.Key != "" && f.Staging == "" && !f.NoPush {
 		if _, keyErr := w.Signer(f.Key, false); keyErr != nil {
-			w.Progress().Printf("note: planning without the key that the jobs will sign with: %v", keyErr)
+			w.Progress().Notef("planning without the key that the jobs will sign with: %v", keyErr)
 			f.Key = ""
 		}
 	}
@@ -106,7 +106,7 @@ func (f *generateFlags) commands(cmd *cobra.Command, w *workspace.Workspace) (ci
 
 func (f *generateFlags) gitLab(cmd *cobra.Command, g *globals, w *workspace.Workspace, settings *config.CI, args []string) error {
 	if source := os.Getenv("CI_MERGE_REQUEST_SOURCE_PROJECT_ID"); source != "" && source != os.Getenv("CI_MERGE_REQUEST_PROJECT_ID") {
-		w.Progress().Printf("note: this merge request comes from a fork, so its jobs use no key and push nothing")
+		w.Progress().Notef("this merge request comes from a fork, so its jobs use no key and push nothing")
 		f.NoPush = true
 	}
 	commands, err := f.commands(cmd, w)

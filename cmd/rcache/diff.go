@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rcache/internal/explain"
+	"rcache/internal/plan/explain"
 	"rcache/internal/workspace"
 )
 

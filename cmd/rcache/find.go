@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache"
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 )
 
@@ -21,7 +21,7 @@ type packageLine struct {
 	Installed time.Time `json:"installed"`
 }
 
-func printPackages(cmd *cobra.Command, g *globals, text func(packageLine) string, packages []store.Installed) error {
+func printPackages(cmd *cobra.Command, g *globals, text func(packageLine) string, packages []tree.Installed) error {
 	lines := make([]packageLine, len(packages))
 	for i, p := range packages {
 		lines[i] = packageLine{p.Ref(), p.Node.String(), p.Prefix, p.Explicit, p.Time}
@@ -53,7 +53,7 @@ the packages of the environment's lock count.`,
 					l.Spec = fmt.Sprintf("%s@%s  %s", l.Name, l.Version, l.Prefix)
 				}
 				return fmt.Sprintf("%.7s  %s  %s", l.Hash, map[bool]string{true: "explicit", false: "implicit"}[l.Explicit], l.Spec)
-			}, slices.DeleteFunc(found, func(p store.Installed) bool { return explicit && !p.Explicit }))
+			}, slices.DeleteFunc(found, func(p tree.Installed) bool { return explicit && !p.Explicit }))
 		}),
 	}
 	cmd.Flags().BoolVarP(&explicit, "explicit", "x", false, "leave out what came only as a dependency")

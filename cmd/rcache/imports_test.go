@@ -37,7 +37,7 @@ func TestLibraryKnowsNothingOfPythonOrRecipes(t *testing.T) {
 		for dependency := range strings.FieldsSeq(dependencies) {
 			name, internal := strings.CutPrefix(dependency, "rcache/internal/")
 			switch first, _, _ := strings.Cut(name, "/"); first {
-			case "python", "recipe", "repo", "pkgapi", "buildapi", "builtin", "phases", "resolve", "workspace", "progress", "testenv":
+			case "python", "recipe", "build", "plan", "install", "resolve", "workspace", "progress", "testenv":
 				if internal {
 					t.Errorf("%s depends on %s", path, dependency)
 				}

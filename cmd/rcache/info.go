@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rcache/internal/info"
+	"rcache/internal/recipe/info"
 	"rcache/internal/workspace"
 )
 

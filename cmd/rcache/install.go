@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/internal/build"
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 )
 
@@ -64,7 +64,7 @@ func installedLine(r workspace.InstallResult) string {
 }
 
 func printInstallPlan(cmd *cobra.Command, g *globals, results []workspace.InstallResult) error {
-	var total store.Cost
+	var total tree.Cost
 	missing := 0
 	for _, r := range results {
 		if total = total.Plus(r.Cost); r.Fresh {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rcache/internal/keyring"
+	"rcache/internal/trust"
 	"rcache/internal/workspace"
 	"rcache/verify"
 )
@@ -27,13 +27,13 @@ trusted key. A home trusts its own key, and never one because a cache offers it.
 }
 
 // keyAction runs a key command on the workspace's keyring, and prints the keys that it returns.
-func keyAction(g *globals, run func(cmd *cobra.Command, ring keyring.Keyring, args []string) ([]keyring.Entry, error)) func(*cobra.Command, []string) error {
+func keyAction(g *globals, run func(cmd *cobra.Command, ring trust.Keyring, args []string) ([]trust.Entry, error)) func(*cobra.Command, []string) error {
 	return withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 		entries, err := run(cmd, w.Keyring(), args)
 		if err != nil {
 			return err
 		}
-		return printLines(cmd, g, func(e keyring.Entry) string { return fmt.Sprintf("%s  %-7s  %s", e.ID, e.Status, e.File) }, entries...)
+		return printLines(cmd, g, func(e trust.Entry) string { return fmt.Sprintf("%s  %-7s  %s", e.ID, e.Status, e.File) }, entries...)
 	})
 }
 
@@ -47,7 +47,7 @@ Nothing is asked, and an existing key is never overwritten.`,
 		Example: `  rcache key create
   rcache key create -o ci.key   # a separate key, for --key`,
 		Args: cobra.NoArgs,
-		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
+		RunE: keyAction(g, func(_ *cobra.Command, ring trust.Keyring, _ []string) ([]trust.Entry, error) {
 			if output == "-" {
 				return nil, errors.New("a private key is never printed; give -o a file")
 			}
@@ -62,7 +62,7 @@ Nothing is asked, and an existing key is never overwritten.`,
 			if err != nil {
 				return nil, err
 			}
-			return []keyring.Entry{{ID: key.Public().ID(), Status: keyring.Own, File: file}}, nil
+			return []trust.Entry{{ID: key.Public().ID(), Status: trust.Own, File: file}}, nil
 		}),
 	}
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write the key to `FILE`, and leave the home's key alone")
@@ -78,7 +78,7 @@ func newKeyExportCommand(g *globals) *cobra.Command {
 		Long:    "Print the public half of the signing key, for `rcache key trust` or `cosign verify-blob`.\nWith --pgp, print the same key for `spack gpg trust`.",
 		Example: "  rcache key export > site.pub\n  rcache key export --pgp > site.asc\n  rcache key export --key hashivault://release > release.pub",
 		Args:    cobra.NoArgs,
-		RunE: keyAction(g, func(cmd *cobra.Command, ring keyring.Keyring, _ []string) (_ []keyring.Entry, err error) {
+		RunE: keyAction(g, func(cmd *cobra.Command, ring trust.Keyring, _ []string) (_ []trust.Entry, err error) {
 			var key verify.Signer
 			if ref != "" {
 				key, err = verify.LoadSigner(cmd.Context(), ref)
@@ -111,9 +111,9 @@ func newKeyTrustCommand(g *globals) *cobra.Command {
 Compare the ids that are printed with those that the keys' owners give you.`,
 		Example: "  rcache key trust site.pub",
 		Args:    cobra.MinimumNArgs(1),
-		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, refs []string) ([]keyring.Entry, error) {
+		RunE: keyAction(g, func(_ *cobra.Command, ring trust.Keyring, refs []string) ([]trust.Entry, error) {
 			var keys []*verify.PublicKey
-			var entries []keyring.Entry
+			var entries []trust.Entry
 			for _, ref := range refs {
 				found, err := verify.LoadPublicKeys(ref)
 				if err != nil {
@@ -121,7 +121,7 @@ Compare the ids that are printed with those that the keys' owners give you.`,
 				}
 				for _, key := range found {
 					keys = append(keys, key)
-					entries = append(entries, keyring.Entry{ID: key.ID(), Status: keyring.Trusted, File: ref})
+					entries = append(entries, trust.Entry{ID: key.ID(), Status: trust.Trusted, File: ref})
 				}
 			}
 			return entries, ring.Trust(keys...)
@@ -139,7 +139,7 @@ A keyless signer is revoked by the id that rcache signature list shows.
 Packages that are installed already stay; rcache verify names them.`,
 		Example: "  rcache key revoke 5f3c9a1be07d4c22",
 		Args:    cobra.ExactArgs(1),
-		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, args []string) ([]keyring.Entry, error) {
+		RunE: keyAction(g, func(_ *cobra.Command, ring trust.Keyring, args []string) ([]trust.Entry, error) {
 			return ring.Revoke(args[0])
 		}),
 	}
@@ -152,7 +152,7 @@ func newKeyListCommand(g *globals) *cobra.Command {
 		Long:    "List each key that this home or its site knows, with the file that gives it its status.\nA listed signer counts only in the caches whose policy in rcache.yaml names it.",
 		Example: "  rcache key list --json",
 		Args:    cobra.NoArgs,
-		RunE: keyAction(g, func(_ *cobra.Command, ring keyring.Keyring, _ []string) ([]keyring.Entry, error) {
+		RunE: keyAction(g, func(_ *cobra.Command, ring trust.Keyring, _ []string) ([]trust.Entry, error) {
 			return ring.ListWithPolicies()
 		}),
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rcache/internal/linkcheck"
+	"rcache/internal/host/linkcheck"
 	"rcache/internal/workspace"
 )
 

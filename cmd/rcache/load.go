@@ -75,7 +75,7 @@ func withShellOutput(g *globals, change func(*workspace.Workspace, context.Conte
 				line.Value = &value
 			}
 			if line.command, err = shell.Command(name, after); err != nil && !g.json {
-				w.Progress().Printf("warning: %v, so it is left out", err)
+				w.Progress().Warnf("%v, so it is left out", err)
 				continue
 			}
 			lines = append(lines, line)

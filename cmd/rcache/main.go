@@ -10,8 +10,8 @@ import (
 	"syscall"
 
 	"rcache/buildcache"
+	_ "rcache/internal/build/early" // as the compiler wrapper or the way into the sandbox, main never runs
 	"rcache/internal/config"
-	_ "rcache/internal/early" // as the compiler wrapper or the way into the sandbox, main never runs
 )
 
 func main() {

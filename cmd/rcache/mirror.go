@@ -144,7 +144,7 @@ func (f *mirrorFlags) plan(cmd *cobra.Command, w *workspace.Workspace, args []st
 		return nil, err
 	}
 	for _, warning := range plan.Warnings {
-		w.Progress().Printf("warning: %s", warning)
+		w.Progress().Warnf("%s", warning)
 	}
 	return plan, nil
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/internal/config"
-	"rcache/internal/modules"
+	"rcache/internal/install/modules"
 	"rcache/internal/workspace"
 )
 

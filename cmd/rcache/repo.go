@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/internal/config"
-	"rcache/internal/info"
+	"rcache/internal/recipe/info"
 	"rcache/internal/workspace"
 )
 

@@ -1,13 +1,13 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"io"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 
-	"rcache/internal/explain"
+	"rcache/internal/plan/explain"
 	"rcache/internal/workspace"
 	"rcache/spec"
 )

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io/fs"
 	"maps"
@@ -17,7 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"rcache/internal/store"
+	json "github.com/go-json-experiment/json/v1"
+
+	"rcache/internal/install/tree"
 	"rcache/internal/testenv"
 )
 
@@ -96,7 +97,7 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(prefix)) {
 		if strings.HasPrefix(prefix[name], root+"/") {
-			second.wantNoTrace(prefix[name], regexp.MustCompile(regexp.QuoteMeta(first.dir+"/home")+"|"+regexp.QuoteMeta(store.Filler)))
+			second.wantNoTrace(prefix[name], regexp.MustCompile(regexp.QuoteMeta(first.dir+"/home")+"|"+regexp.QuoteMeta(tree.Filler)))
 		}
 	}
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"rcache/internal/phases"
+	"rcache/internal/build/phases"
 )
 
 func newRunPhasesCommand(*globals) *cobra.Command {

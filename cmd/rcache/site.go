@@ -1,8 +1,7 @@
 package main
 
 import (
-	"encoding/json"
-
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 
 	"rcache/internal/workspace"

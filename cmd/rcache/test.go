@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rcache/internal/buildapi"
+	"rcache/internal/recipe/buildapi"
 	"rcache/internal/workspace"
 )
 

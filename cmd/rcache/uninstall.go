@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 )
 
@@ -19,7 +19,7 @@ func removalWord(dryRun bool) string {
 	return didOrWould(dryRun, "removed", "remove")
 }
 
-func printRemoved(cmd *cobra.Command, g *globals, removed []store.Installed, dryRun bool) error {
+func printRemoved(cmd *cobra.Command, g *globals, removed []tree.Installed, dryRun bool) error {
 	return printPackages(cmd, g, func(l packageLine) string { return fmt.Sprintf("%s  %s  %s", removalWord(dryRun), l.Ref, l.Prefix) }, removed)
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 )
 
@@ -95,9 +95,9 @@ func checkedCaches(verdicts []buildcache.Verdict, caches buildcache.Set) check[b
 	return c
 }
 
-func checkedTree(findings []store.Finding, root string) check[store.Finding] {
-	c := check[store.Finding]{place: root, results: findings, packages: len(findings), text: func(f store.Finding) string {
-		if f.Status == store.Sound {
+func checkedTree(findings []tree.Finding, root string) check[tree.Finding] {
+	c := check[tree.Finding]{place: root, results: findings, packages: len(findings), text: func(f tree.Finding) string {
+		if f.Status == tree.Sound {
 			return ""
 		}
 		line := strings.TrimSuffix(fmt.Sprintf("%-10s  %s: %s", f.Status, f.Ref, f.Problem), ": ")

@@ -11,16 +11,16 @@ import (
 	"sync"
 
 	"rcache/buildcache"
-	"rcache/internal/buildapi"
-	"rcache/internal/gaps"
-	"rcache/internal/inputs"
+	"rcache/internal/build/gaps"
+	"rcache/internal/build/phases"
+	"rcache/internal/build/sandbox"
+	"rcache/internal/build/stage"
 	"rcache/internal/parallel"
-	"rcache/internal/phases"
+	"rcache/internal/plan/inputs"
 	"rcache/internal/progress"
 	"rcache/internal/recipe"
-	"rcache/internal/repo"
-	"rcache/internal/sandbox"
-	"rcache/internal/stage"
+	"rcache/internal/recipe/buildapi"
+	"rcache/internal/recipe/repo"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -193,7 +193,7 @@ func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
 		}
 		warnings, err := checker.Check(node)
 		for _, gap := range warnings {
-			b.Progress.Printf("warning: %s: %s", node.Short(), gap)
+			b.Progress.Warnf("%s: %s", node.Short(), gap)
 		}
 		if err != nil {
 			doomed[node.Hash] = err

@@ -6,15 +6,15 @@ import (
 	"fmt"
 
 	"rcache/buildcache"
-	"rcache/internal/audit"
+	"rcache/internal/build/audit"
 	"rcache/internal/host"
-	"rcache/internal/linkcheck"
-	"rcache/internal/store"
+	"rcache/internal/host/linkcheck"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 )
 
 // check warns of what may break a built package elsewhere, and fails one that the site could not run.
-func (b *Builder) check(ctx context.Context, node *spec.Node, layout store.Layout) error {
+func (b *Builder) check(ctx context.Context, node *spec.Node, layout tree.Layout) error {
 	prefix := layout.Prefix(buildcache.RefOf(node))
 	declared := declaredPrefixes(node, layout)
 	search := linkcheck.Search{System: host.LoaderFolders()}
@@ -25,12 +25,12 @@ func (b *Builder) check(ctx context.Context, node *spec.Node, layout store.Layou
 	if err != nil {
 		return err
 	}
-	compressed, err := audit.Compressed(ctx, prefix, store.Filler)
+	compressed, err := audit.Compressed(ctx, prefix, tree.Filler)
 	if err != nil {
 		return err
 	}
 	for _, finding := range append(audit.Libraries(needs, declared), compressed...) {
-		b.Progress.Printf("warning: %s %s", node.Short(), finding)
+		b.Progress.Warnf("%s %s", node.Short(), finding)
 	}
 	var errs []error
 	for _, finding := range audit.Symbols(needs, b.SiteSymbols) {
@@ -40,7 +40,7 @@ func (b *Builder) check(ctx context.Context, node *spec.Node, layout store.Layou
 }
 
 // declaredPrefixes leaves out the C library's, which would cover the whole system.
-func declaredPrefixes(node *spec.Node, layout store.Layout) []string {
+func declaredPrefixes(node *spec.Node, layout tree.Layout) []string {
 	libc := node.Find("libc")
 	var prefixes []string
 	for _, n := range spec.PostOrder(spec.Link|spec.Run, node) {

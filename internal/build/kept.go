@@ -7,7 +7,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -50,12 +50,12 @@ func (b *Builder) pushKept(ctx context.Context, node *spec.Node) (*buildcache.En
 		if ctx.Err() != nil { // an interruption says nothing against it
 			return nil, ctx.Err()
 		}
-		return nil, store.RemoveTree(kept.String())
+		return nil, tree.RemoveTree(kept.String())
 	}
 	signer, _ := to.Signer()
 	b.Progress.Printf("%s: pushing the build that was kept", entry.Ref)
 	if entry, err = to.Push.Adopt(ctx, entry, signer, b.mustRebuild(node), to.Search...); err != nil {
 		return nil, err
 	}
-	return entry, store.RemoveTree(kept.String())
+	return entry, tree.RemoveTree(kept.String())
 }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"rcache/buildcache"
-	"rcache/internal/repo"
+	"rcache/internal/recipe/repo"
 	"rcache/internal/testenv"
 	"rcache/spec"
 	"rcache/verify"

@@ -40,7 +40,7 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 				// A fault of the store itself is the same for every package.
 				_, ofStore := errors.AsType[*cache.Error](fault)
 				if !ofStore || !warned[c] {
-					b.Progress.Printf("warning: not counted as cached: %v", fault)
+					b.Progress.Warnf("not counted as cached: %v", fault)
 				}
 				warned[c] = warned[c] || ofStore
 			})

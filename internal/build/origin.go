@@ -9,8 +9,8 @@ import (
 
 	"rcache/buildcache"
 	"rcache/fetch"
+	"rcache/internal/build/stage"
 	"rcache/internal/recipe"
-	"rcache/internal/stage"
 	"rcache/spec"
 	"rcache/verify"
 )

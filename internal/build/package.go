@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"rcache/buildcache"
-	"rcache/internal/phases"
-	"rcache/internal/sandbox"
-	"rcache/internal/stage"
-	"rcache/internal/store"
+	"rcache/internal/build/phases"
+	"rcache/internal/build/sandbox"
+	"rcache/internal/build/stage"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 )
 
@@ -71,7 +71,7 @@ func (b *Builder) builtMeanwhile(ctx context.Context, node *spec.Node) (*buildca
 }
 
 // buildAndPush calls built when the cores are free for the next package.
-func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout store.Layout, built func()) (*buildcache.Entry, error) {
+func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout tree.Layout, built func()) (*buildcache.Entry, error) {
 	// A prefix that was built in is never used: dependents get the package
 	// from the cache, by the same path as any site.
 	ref := buildcache.RefOf(node)
@@ -90,7 +90,7 @@ func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout stor
 	if failure, failed := errors.AsType[*Failure](err); failed {
 		failure.Took = took
 	} else {
-		defer func() { _ = store.RemoveTree(stageDir) }() // the next build of this hash tries again
+		defer func() { _ = tree.RemoveTree(stageDir) }() // the next build of this hash tries again
 	}
 	if err != nil {
 		return nil, err
@@ -104,11 +104,11 @@ func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout stor
 
 // installDependencies installs what a build uses. A dependency whose entry was
 // built at too short a prefix for the padded root moves to the unpadded one.
-func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layout store.Layout) error {
+func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layout tree.Layout) error {
 	direct := slices.DeleteFunc(node.Direct(spec.AllTypes), func(n *spec.Node) bool { return !hasEntry(n) })
-	installer := store.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.Progress, Caches: b.Public.Search}
+	installer := tree.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.Progress, Caches: b.Public.Search}
 	for {
-		items, err := store.Closure(ctx, b.Public.Search, direct, b.knownEntries())
+		items, err := tree.Closure(ctx, b.Public.Search, direct, b.knownEntries())
 		if err != nil {
 			return err
 		}
@@ -121,10 +121,10 @@ func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layo
 	}
 }
 
-func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout store.Layout, stageDir string) (*phases.Result, error) {
+func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout tree.Layout, stageDir string) (*phases.Result, error) {
 	task := b.Progress.Start("build "+node.Short(), 0)
 	defer task.Done()
-	if err := store.RemoveTree(stageDir); err != nil {
+	if err := tree.RemoveTree(stageDir); err != nil {
 		return nil, err
 	}
 	if err := errors.Join(os.MkdirAll(stageDir, 0o777), os.MkdirAll(b.Places.Logs, 0o777)); err != nil {
@@ -177,7 +177,7 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout store.L
 }
 
 // JobFor completes the settings that all builds share into the job for one node.
-func JobFor(shared phases.Job, node *spec.Node, layout store.Layout, stageDir string) (*phases.Job, error) {
+func JobFor(shared phases.Job, node *spec.Node, layout tree.Layout, stageDir string) (*phases.Job, error) {
 	graph, err := (&spec.Lock{Roots: []spec.Root{{Spec: node.Spec(), Node: node}}}).MarshalJSON()
 	job := shared
 	job.Lock, job.Hash, job.Prefixes = graph, node.Hash, Prefixes(layout, node)

@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"rcache/buildcache"
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 )
 
@@ -29,8 +29,8 @@ type Places struct {
 }
 
 // Layout returns where the nodes under roots are built and installed for each other.
-func (p Places) Layout(roots ...*spec.Node) store.Layout {
-	layout := store.Layout{Root: store.Pad(p.Root, p.PaddedLength), Elsewhere: map[string]string{}}
+func (p Places) Layout(roots ...*spec.Node) tree.Layout {
+	layout := tree.Layout{Root: tree.Pad(p.Root, p.PaddedLength), Elsewhere: map[string]string{}}
 	for _, node := range spec.PostOrder(spec.AllTypes, roots...) {
 		if slices.Contains(p.Unpadded, node.Name) {
 			layout.Elsewhere[node.Hash] = p.Root
@@ -40,7 +40,7 @@ func (p Places) Layout(roots ...*spec.Node) store.Layout {
 }
 
 // Prefixes returns, by hash, the prefix of each node under root that is not external.
-func Prefixes(layout store.Layout, root *spec.Node) map[string]string {
+func Prefixes(layout tree.Layout, root *spec.Node) map[string]string {
 	prefixes := map[string]string{}
 	for _, node := range spec.PostOrder(spec.AllTypes, root) {
 		if node.External == nil {

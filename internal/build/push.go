@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"rcache/buildcache"
-	"rcache/internal/audit"
-	"rcache/internal/buildapi"
-	"rcache/internal/phases"
+	"rcache/internal/build/audit"
+	"rcache/internal/build/phases"
+	"rcache/internal/install/tree"
 	"rcache/internal/progress"
 	"rcache/internal/recipe"
-	"rcache/internal/store"
+	"rcache/internal/recipe/buildapi"
 	"rcache/spec"
 )
 
-func (b *Builder) push(ctx context.Context, node *spec.Node, layout store.Layout, result *phases.Result, took time.Duration) (*buildcache.Entry, error) {
+func (b *Builder) push(ctx context.Context, node *spec.Node, layout tree.Layout, result *phases.Result, took time.Duration) (*buildcache.Entry, error) {
 	r, err := recipe.Of(b.Recipes, node)
 	if err != nil {
 		return nil, err
@@ -62,17 +62,17 @@ func (d *Destination) Publish(ctx context.Context, pkg buildcache.Package, jobs 
 	}
 	for _, path := range slices.Sorted(maps.Keys(pushed.Leftovers)) {
 		what := "names " + path + ", which is no dependency's prefix and is not relocated"
-		if path == store.Filler {
+		if path == tree.Filler {
 			what = "holds a piece of the build root, cut short or split up, which cannot be relocated"
 		}
-		reporter.Printf("warning: %s %s", pushed.Ref, audit.Finding{Fault: what, Files: pushed.Leftovers[path]})
+		reporter.Warnf("%s %s", pushed.Ref, audit.Finding{Fault: what, Files: pushed.Leftovers[path]})
 	}
 	return pushed.Entry, nil
 }
 
 // namedPrefixes lists every path that a build could have written into its
 // files. wrappers has the language of each link to the compiler wrapper.
-func namedPrefixes(layout store.Layout, root *spec.Node, wrappers map[string]string) []buildcache.Prefix {
+func namedPrefixes(layout tree.Layout, root *spec.Node, wrappers map[string]string) []buildcache.Prefix {
 	prefixes := buildcache.PrefixesOf(root, func(node *spec.Node) string {
 		if !hasEntry(node) {
 			return ""
@@ -90,5 +90,5 @@ func namedPrefixes(layout store.Layout, root *spec.Node, wrappers map[string]str
 	}
 	return buildcache.Mappable(append(prefixes,
 		buildcache.Prefix{Role: buildcache.RootPrefix, Path: layout.Root},
-		buildcache.Prefix{Role: buildcache.PaddingPrefix, Path: store.Filler}))
+		buildcache.Prefix{Role: buildcache.PaddingPrefix, Path: tree.Filler}))
 }

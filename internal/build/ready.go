@@ -10,18 +10,18 @@ import (
 	"slices"
 
 	"rcache/buildcache"
-	"rcache/internal/stage"
-	"rcache/internal/store"
+	"rcache/internal/build/stage"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 )
 
 // Ready sets a stage up for a build by hand, as far as it can without building:
 // it installs the dependencies, and unpacks the source unless it is there.
-func (b *Builder) Ready(ctx context.Context, node *spec.Node, layout store.Layout, stageDir string) error {
+func (b *Builder) Ready(ctx context.Context, node *spec.Node, layout tree.Layout, stageDir string) error {
 	return errors.Join(b.readyDependencies(ctx, node, layout), b.readySource(ctx, node, stageDir))
 }
 
-func (b *Builder) readyDependencies(ctx context.Context, node *spec.Node, layout store.Layout) error {
+func (b *Builder) readyDependencies(ctx context.Context, node *spec.Node, layout tree.Layout) error {
 	needed := UsedToBuild(node)
 	b.entries, b.faults = map[string]*buildcache.Entry{}, map[string]error{}
 	if err := b.lookUp(ctx, needed); err != nil {

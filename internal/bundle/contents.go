@@ -4,17 +4,18 @@ package bundle
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/config"
-	"rcache/internal/yamltext"
+	"rcache/internal/text/yamltext"
 	"rcache/verify"
 )
 

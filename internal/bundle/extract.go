@@ -17,7 +17,7 @@ import (
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/disk"
-	"rcache/internal/meter"
+	"rcache/internal/disk/meter"
 	"rcache/internal/parallel"
 	"rcache/verify"
 )

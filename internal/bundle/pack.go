@@ -15,7 +15,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
-	"rcache/internal/meter"
+	"rcache/internal/disk/meter"
 	"rcache/verify"
 )
 

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
-	"rcache/internal/explain"
-	"rcache/internal/inputs"
+	"rcache/internal/plan/explain"
+	"rcache/internal/plan/inputs"
 	"rcache/spec"
 )
 

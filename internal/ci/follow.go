@@ -42,7 +42,7 @@ func (s *Slurm) Wait(ctx context.Context) (map[string]string, error) {
 		case time.Since(answered) > controllerPatience || ctx.Err() != nil:
 			return nil, err
 		default:
-			s.Progress.Printf("warning: %v; trying again", err)
+			s.Progress.Warnf("%v; trying again", err)
 		}
 		if err := parallel.Sleep(ctx, min(quickestPoll+time.Since(start)/20, slowestPoll)); err != nil {
 			return nil, err
@@ -67,7 +67,7 @@ func (f follower) update(ctx context.Context, jobs map[string]queued) {
 		}
 	}
 	if err := cancel(ctx, doomed); err != nil {
-		f.Progress.Printf("warning: %v", err)
+		f.Progress.Warn(err)
 	}
 }
 

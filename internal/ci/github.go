@@ -2,7 +2,6 @@ package ci
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
 	"go.yaml.in/yaml/v3"
 
 	"rcache/internal/build"

@@ -11,7 +11,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/build"
-	"rcache/internal/inputs"
+	"rcache/internal/plan/inputs"
 	"rcache/spec"
 )
 

@@ -163,6 +163,6 @@ func (p Promotion) emptyStaging(ctx context.Context) {
 		})
 	}
 	if err := deleting.Wait(); err != nil {
-		p.Progress.Printf("warning: %s is no longer needed, but stays: %v", p.Staging, err)
+		p.Progress.Warnf("%s is no longer needed, but stays: %v", p.Staging, err)
 	}
 }

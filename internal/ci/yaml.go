@@ -1,13 +1,13 @@
 package ci
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 
-	"rcache/internal/yamltext"
-
+	json "github.com/go-json-experiment/json/v1"
 	"go.yaml.in/yaml/v3"
+
+	"rcache/internal/text/yamltext"
 )
 
 // A Document is a pipeline or a workflow: a mapping that keeps the order of its keys.

@@ -11,7 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"rcache/internal/config"
-	"rcache/internal/limited"
+	"rcache/internal/disk/limited"
 	"rcache/internal/resolve"
 	"rcache/spec"
 )

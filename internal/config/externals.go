@@ -4,7 +4,7 @@ import (
 	"path/filepath"
 
 	"rcache/internal/resolve"
-	"rcache/internal/yamltext"
+	"rcache/internal/text/yamltext"
 )
 
 // An externalFile is an external as packages.yaml spells it.

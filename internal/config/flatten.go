@@ -3,7 +3,7 @@ package config
 import (
 	"go.yaml.in/yaml/v3"
 
-	"rcache/internal/yamltext"
+	"rcache/internal/text/yamltext"
 )
 
 // PortableSections are those that say what to build. The others hold this machine's folders, servers and credentials.

@@ -1,11 +1,12 @@
 package config
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 
-	"rcache/internal/limited"
+	json "github.com/go-json-experiment/json/v1"
+
+	"rcache/internal/disk/limited"
 	"rcache/internal/resolve"
 	"rcache/spec"
 	"rcache/verify"

@@ -1,14 +1,15 @@
 package config
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"rcache/fetch"
-	"rcache/internal/suggest"
+	"rcache/internal/text/suggest"
 	"rcache/spec"
 )
 

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"rcache/internal/limited"
+	"rcache/internal/disk/limited"
 )
 
 // sections are the parts of Spack's configuration that concern rcache.

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"rcache/internal/linkcheck"
+	"rcache/internal/host/linkcheck"
 	"rcache/internal/parallel"
 	"rcache/internal/recipe"
 	"rcache/internal/resolve"

@@ -3,8 +3,9 @@ package mirror
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"sync"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/cache"
 	"rcache/verify"

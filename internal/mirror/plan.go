@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"rcache/fetch"
+	"rcache/internal/build/stage"
 	"rcache/internal/recipe"
-	"rcache/internal/stage"
-	"rcache/internal/suggest"
+	"rcache/internal/text/suggest"
 	"rcache/spec"
 )
 

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"rcache/internal/limited"
+	"rcache/internal/disk/limited"
 	"rcache/spec"
 )
 

@@ -185,3 +185,12 @@ func (r *Reporter) end(t *Task) {
 		r.bars = nil
 	}
 }
+
+// Warn shows a fault that did not stop the work. It suits the Warn fields of the library.
+func (r *Reporter) Warn(fault error) { r.Warnf("%v", fault) }
+
+// Warnf is [Reporter.Warn] for a message that is put together on the spot.
+func (r *Reporter) Warnf(format string, args ...any) { r.Printf("warning: "+format, args...) }
+
+// Notef shows something that is no fault, but that the user may not expect.
+func (r *Reporter) Notef(format string, args ...any) { r.Printf("note: "+format, args...) }

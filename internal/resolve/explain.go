@@ -11,7 +11,7 @@ import (
 
 	"rcache/internal/recipe"
 	"rcache/internal/resolve/sat"
-	"rcache/internal/suggest"
+	"rcache/internal/text/suggest"
 	"rcache/spec"
 	"rcache/spec/target"
 )

@@ -3,7 +3,6 @@ package resolve_test
 import (
 	"compress/gzip"
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -16,8 +15,10 @@ import (
 	"testing"
 	"time"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"rcache/internal/config"
-	"rcache/internal/repo"
+	"rcache/internal/recipe/repo"
 	"rcache/internal/resolve"
 	"rcache/internal/testenv"
 	"rcache/spec"

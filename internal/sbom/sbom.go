@@ -2,12 +2,12 @@
 package sbom
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/github/go-spdx/v2/spdxexp"
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/google/uuid"
 	"github.com/package-url/packageurl-go"
 

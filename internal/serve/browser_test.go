@@ -2,12 +2,13 @@ package serve
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/exec"
 	"testing"
 	"time"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/internal/testenv"
 )

@@ -11,11 +11,11 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/build"
-	"rcache/internal/pace"
-	"rcache/internal/phases"
-	"rcache/internal/repo"
-	"rcache/internal/sandbox"
-	"rcache/internal/stage"
+	"rcache/internal/build/phases"
+	"rcache/internal/build/sandbox"
+	"rcache/internal/build/stage"
+	"rcache/internal/host/pace"
+	"rcache/internal/recipe/repo"
 	"rcache/spec"
 )
 
@@ -106,7 +106,7 @@ func (w *Workspace) sandbox(ctx context.Context, o BuildOptions) *sandbox.Sandbo
 	}
 	s := sandbox.Probe(ctx)
 	for _, gap := range s.Gaps {
-		w.Progress().Printf("warning: %s", gap)
+		w.Progress().Warnf("%s", gap)
 	}
 	return s
 }

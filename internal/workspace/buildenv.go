@@ -7,9 +7,9 @@ import (
 	"os"
 
 	"rcache/internal/build"
-	"rcache/internal/buildapi"
-	"rcache/internal/phases"
-	"rcache/internal/store"
+	"rcache/internal/build/phases"
+	"rcache/internal/install/tree"
+	"rcache/internal/recipe/buildapi"
 	"rcache/spec"
 )
 
@@ -38,7 +38,7 @@ func (w *Workspace) BuildEnv(ctx context.Context, args []string, task phases.Tas
 			return nil, nil, err
 		}
 		if err := builder.Ready(ctx, node, layout, stage); err != nil {
-			w.Progress().Printf("warning: the stage is not complete: %v", err)
+			w.Progress().Warnf("the stage is not complete: %v", err)
 		}
 	}
 	return w.runTask(ctx, task, node, layout, stage)
@@ -54,15 +54,15 @@ func (w *Workspace) Test(ctx context.Context, args []string) ([]buildapi.TestOut
 	if err != nil {
 		return nil, err
 	}
-	_, result, err := w.runTask(ctx, phases.Test, installed.Node, store.Layout{Root: w.Config.Root}, stage)
-	if err = errors.Join(err, store.RemoveTree(stage)); err != nil {
+	_, result, err := w.runTask(ctx, phases.Test, installed.Node, tree.Layout{Root: w.Config.Root}, stage)
+	if err = errors.Join(err, tree.RemoveTree(stage)); err != nil {
 		return nil, err
 	}
 	return result.Tests, nil
 }
 
 // runTask runs a child process whose output goes to the user, not to a log.
-func (w *Workspace) runTask(ctx context.Context, task phases.Task, node *spec.Node, layout store.Layout, stage string) (*phases.Job, *phases.Result, error) {
+func (w *Workspace) runTask(ctx context.Context, task phases.Task, node *spec.Node, layout tree.Layout, stage string) (*phases.Job, *phases.Result, error) {
 	recipes, err := w.Recipes(ctx)
 	if err != nil {
 		return nil, nil, err

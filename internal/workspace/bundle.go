@@ -13,8 +13,8 @@ import (
 	"rcache/cache"
 	"rcache/internal/bundle"
 	"rcache/internal/config"
-	"rcache/internal/pace"
-	"rcache/internal/store"
+	"rcache/internal/host/pace"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -42,7 +42,7 @@ func (w *Workspace) CreateBundle(ctx context.Context, args []string, o BundleOpt
 		return nil, errors.New("name the packages to pack, or a lock, or give an environment with -e")
 	}
 	for _, input := range slices.Concat(o.Since, w.cacheLocations()) {
-		if filepath.Clean(input) == filepath.Clean(o.Output) || store.SamePlace(input, o.Output) {
+		if filepath.Clean(input) == filepath.Clean(o.Output) || tree.SamePlace(input, o.Output) {
 			return nil, fmt.Errorf("%s is an input, and what it holds would be lost; give -o another name", o.Output)
 		}
 	}
@@ -112,7 +112,7 @@ type bundling struct {
 	with   BundleOptions
 	packer *bundle.Packer
 	known  *bundle.Known
-	picker *store.Chooser
+	picker *tree.Chooser
 
 	lock    *spec.Lock
 	entries []*buildcache.Entry
@@ -171,7 +171,7 @@ func (b *bundling) chooseBinaries(ctx context.Context, specs []*spec.Spec) error
 	return b.take(choice, nil)
 }
 
-func (b *bundling) take(choice *store.Choice, err error) error {
+func (b *bundling) take(choice *tree.Choice, err error) error {
 	if err != nil {
 		return err
 	}
@@ -208,7 +208,7 @@ func (b *bundling) chooseCompilers(ctx context.Context) error {
 			want := &spec.Spec{Name: compiler.Name, Versions: spec.Exactly(compiler.Version)}
 			err := b.take(b.picker.Newest(ctx, []*spec.Spec{want}))
 			if errors.Is(err, cache.ErrNotFound) {
-				b.Progress().Printf("warning: the compiler %s is an external and in no cache, so the site needs its own; `rcache push --prefix` caches one", want)
+				b.Progress().Warnf("the compiler %s is an external and in no cache, so the site needs its own; `rcache push --prefix` caches one", want)
 			} else {
 				errs = append(errs, err)
 			}
@@ -264,7 +264,7 @@ func (b *bundling) pack(ctx context.Context) (*bundle.Summary, error) {
 	if list := strings.Join(slices.Compact(b.private), ", "); list != "" && !b.with.SkipPrivate {
 		return nil, fmt.Errorf("recipes forbid to redistribute %s\n--private packs them all the same, and --skip-private leaves them out", list)
 	} else if list != "" {
-		b.Progress().Printf("warning: left out, as recipes forbid to redistribute them: %s", list)
+		b.Progress().Warnf("left out, as recipes forbid to redistribute them: %s", list)
 	}
 	if slices.ContainsFunc(b.entries, isForeign) {
 		scratch, err := os.MkdirTemp("", "rcache-bundle-")

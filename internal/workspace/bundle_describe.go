@@ -2,7 +2,6 @@ package workspace
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -11,12 +10,14 @@ import (
 	"slices"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"rcache/fetch"
 	"rcache/internal/bundle"
 	"rcache/internal/config"
 	"rcache/internal/mirror"
 	"rcache/internal/recipe"
-	"rcache/internal/repo"
+	"rcache/internal/recipe/repo"
 	"rcache/spec"
 	"rcache/spec/target"
 )
@@ -53,7 +54,7 @@ func (b *bundling) packViews() error {
 	views, err := b.Config.Views()
 	for _, v := range views {
 		if err := b.packer.AddView(v, filepath.Dir(b.Config.Environment.Lock)); err != nil {
-			b.Progress().Printf("warning: %v, so it is left out; at the site, `rcache view -e DIR %s` makes one", err, v.Root)
+			b.Progress().Warnf("%v, so it is left out; at the site, `rcache view -e DIR %s` makes one", err, v.Root)
 		}
 	}
 	return err
@@ -90,7 +91,7 @@ func (b *bundling) packProgram() error {
 		return nil
 	}
 	if there, here := b.picker.Machine.CPU.Family(), target.Host().Family(); there.Name != here.Name {
-		b.Progress().Printf("warning: rcache itself is left out, as this one is for %s and the site has %s", here, there)
+		b.Progress().Warnf("rcache itself is left out, as this one is for %s and the site has %s", here, there)
 		return nil
 	}
 	self, err := os.Executable()
@@ -110,7 +111,7 @@ func (b *bundling) planOfLock(ctx context.Context) (*Plan, error) {
 		_, err := recipe.Of(recipes, root.Node)
 		binaryOnly := errors.Is(err, recipe.ErrNotFound) && !b.with.NoBinaries
 		if binaryOnly {
-			b.Progress().Printf("warning: %s has no recipe, so only its binary is packed", root.Node.Short())
+			b.Progress().Warnf("%s has no recipe, so only its binary is packed", root.Node.Short())
 		}
 		return binaryOnly
 	})
@@ -124,7 +125,7 @@ func (b *bundling) planOfLock(ctx context.Context) (*Plan, error) {
 	}
 	for _, e := range b.entries {
 		if digest := today[e.Hash]; digest != "" && !e.MadeBySpack() && digest != e.InputDigest {
-			b.Progress().Printf("warning: the recipes have changed since %s was built, so a build at the site will not count it as cached", e.Ref)
+			b.Progress().Warnf("the recipes have changed since %s was built, so a build at the site will not count it as cached", e.Ref)
 		}
 	}
 	return plan, nil
@@ -174,7 +175,7 @@ func (b *bundling) planSources(plan *Plan) *mirror.Plan {
 	})
 	sources := mirror.ForNodes(plan.Recipes, nodes, mirror.Selection{Private: b.with.Private})
 	for _, warning := range sources.Warnings {
-		b.Progress().Printf("warning: %s", warning)
+		b.Progress().Warnf("%s", warning)
 	}
 	for _, item := range sources.Items {
 		if item.Skip != "" {

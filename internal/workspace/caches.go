@@ -11,7 +11,7 @@ import (
 	"rcache/cache"
 	"rcache/internal/build"
 	"rcache/internal/config"
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/verify"
 )
 
@@ -70,7 +70,7 @@ func (w *Workspace) openCaches(locations []string) (buildcache.Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		c := &buildcache.Cache{Store: store, Foreign: &spackcache.Reader{}, Warn: func(err error) { w.Progress().Printf("warning: %v", err) }}
+		c := &buildcache.Cache{Store: store, Foreign: &spackcache.Reader{}, Warn: func(err error) { w.Progress().Warn(err) }}
 		if c.Policy, err = w.policyFor(c, policy); err != nil {
 			return nil, err
 		}
@@ -84,7 +84,7 @@ func (w *Workspace) openCaches(locations []string) (buildcache.Set, error) {
 // isAt compares locations as their stores spell them, so that a path and its file: URL are one.
 func (w *Workspace) isAt(c *buildcache.Cache, location string) bool {
 	there, err := w.OpenStore(location)
-	return err == nil && (there.Location("") == c.String() || store.SamePlace(there.Location(""), c.String()))
+	return err == nil && (there.Location("") == c.String() || tree.SamePlace(there.Location(""), c.String()))
 }
 
 // PushOptions say where entries go, and who signs them.

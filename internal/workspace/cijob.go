@@ -10,7 +10,7 @@ import (
 
 	"rcache/internal/build"
 	"rcache/internal/ci"
-	"rcache/internal/pace"
+	"rcache/internal/host/pace"
 )
 
 // CIJob builds the packages of one job of a run. The job's report is renewed after each, so that a kill loses little.

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 )
 
 // CleanOptions say what to remove beside the leftovers of commands.
@@ -18,14 +18,14 @@ type CleanOptions struct {
 
 // Clean removes what killed commands and failed builds left, and returns the paths.
 func (w *Workspace) Clean(ctx context.Context, o CleanOptions) ([]string, error) {
-	tree := w.Remover(o.DryRun)
-	removed, err := tree.Clean(ctx)
+	remover := w.Remover(o.DryRun)
+	removed, err := remover.Clean(ctx)
 	places := w.BuildPlaces()
 	stages := places.Staged() // listed first: whoever made one of them holds its lock by now
-	var builds []*store.Remover
+	var builds []*tree.Remover
 	for _, root := range []string{places.Root, places.Layout().Root} {
-		if store.IsTree(root) {
-			builds = append(builds, &store.Remover{Layout: store.Layout{Root: root}, Progress: w.Progress(), DryRun: o.DryRun})
+		if tree.IsTree(root) {
+			builds = append(builds, &tree.Remover{Layout: tree.Layout{Root: root}, Progress: w.Progress(), DryRun: o.DryRun})
 		}
 	}
 	busy := map[string]bool{}
@@ -48,7 +48,7 @@ func (w *Workspace) Clean(ctx context.Context, o CleanOptions) ([]string, error)
 		doomed = append(doomed, w.Home.Logs)
 	}
 	for _, path := range doomed {
-		err = errors.Join(err, tree.Discard(path, &removed))
+		err = errors.Join(err, remover.Discard(path, &removed))
 	}
 	for _, b := range builds {
 		if o.BuildRoot {

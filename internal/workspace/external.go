@@ -11,8 +11,8 @@ import (
 	"rcache/internal/config"
 	"rcache/internal/disk"
 	"rcache/internal/host"
-	"rcache/internal/pkgapi"
-	"rcache/internal/repo"
+	"rcache/internal/recipe/pkgapi"
+	"rcache/internal/recipe/repo"
 	"rcache/internal/resolve"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"rcache/internal/config"
-	"rcache/internal/inputs"
+	"rcache/internal/plan/inputs"
 	"rcache/spec"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"rcache/buildcache"
-	"rcache/internal/pace"
-	"rcache/internal/spackstore"
-	"rcache/internal/store"
+	"rcache/internal/host/pace"
+	"rcache/internal/install/spackstore"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 )
 
@@ -28,9 +28,9 @@ type InstallOptions struct {
 // An InstallResult is one package in the install tree.
 type InstallResult struct {
 	buildcache.Ref
-	Prefix     string `json:"prefix"`
-	Fresh      bool   `json:"fresh"` // false if it was there already
-	store.Cost        // zero unless it is fresh
+	Prefix    string `json:"prefix"`
+	Fresh     bool   `json:"fresh"` // false if it was there already
+	tree.Cost        // zero unless it is fresh
 }
 
 // Install installs the specs in args, or the environment, with all that they need to run.
@@ -52,8 +52,8 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 	}
 	installer.Caches = chooser.Caches
 	installer.Externals = func(p buildcache.Prefix) string { return choice.Mapped[p.Path] }
-	installer.Admit = func(missing []*store.Item) error {
-		if err := store.CheckRoom(installer.Root, missing); err != nil && !o.Force {
+	installer.Admit = func(missing []*tree.Item) error {
+		if err := tree.CheckRoom(installer.Root, missing); err != nil && !o.Force {
 			return fmt.Errorf("%w\nMake room, or name another tree with --root; --force tries anyway", err)
 		}
 		return nil
@@ -70,9 +70,9 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 	if err != nil {
 		return nil, err
 	}
-	var asked []store.Installed
+	var asked []tree.Installed
 	for _, root := range choice.Roots {
-		if p, ok, _ := store.At(installer.Prefix(buildcache.RefOf(root))); ok {
+		if p, ok, _ := tree.At(installer.Prefix(buildcache.RefOf(root))); ok {
 			asked = append(asked, p)
 		}
 	}
@@ -81,14 +81,14 @@ func (w *Workspace) Install(ctx context.Context, args []string, o InstallOptions
 	for i, item := range choice.Items {
 		results[i] = InstallResult{Ref: item.Ref, Prefix: installer.Prefix(item.Ref), Fresh: item.Fresh || o.DryRun && item.Missing()}
 		if results[i].Fresh {
-			results[i].Cost = store.CostOf(item.Entry)
+			results[i].Cost = tree.CostOf(item.Entry)
 		}
 	}
 	return results, nil
 }
 
 // chooseToInstall finds the entries for this machine, or says all that stands in the way.
-func (w *Workspace) chooseToInstall(ctx context.Context, chooser *store.Chooser, args []string, o InstallOptions) (*store.Choice, error) {
+func (w *Workspace) chooseToInstall(ctx context.Context, chooser *tree.Chooser, args []string, o InstallOptions) (*tree.Choice, error) {
 	externals, err := w.localExternals(o.Externals)
 	if err != nil {
 		return nil, err
@@ -99,7 +99,7 @@ func (w *Workspace) chooseToInstall(ctx context.Context, chooser *store.Chooser,
 			return nil, err
 		}
 	}
-	var choice *store.Choice
+	var choice *tree.Choice
 	if o.Build != nil {
 		roots, known, buildErr := w.Build(ctx, args, *o.Build)
 		if buildErr != nil {
@@ -109,7 +109,7 @@ func (w *Workspace) chooseToInstall(ctx context.Context, chooser *store.Chooser,
 	} else {
 		choice, err = w.choose(ctx, chooser, args)
 	}
-	if errors.Is(err, store.ErrLacking) && !o.Force {
+	if errors.Is(err, tree.ErrLacking) && !o.Force {
 		err = fmt.Errorf("%w\n--external NAME=PREFIX says where an external is on this machine, and --force installs anyway", err)
 	}
 	if _, missing := errors.AsType[*buildcache.MissingError](err); missing {
@@ -119,7 +119,7 @@ func (w *Workspace) chooseToInstall(ctx context.Context, chooser *store.Chooser,
 }
 
 // choose takes from the environment's lock if there is one, and otherwise from the caches.
-func (w *Workspace) choose(ctx context.Context, chooser *store.Chooser, args []string) (*store.Choice, error) {
+func (w *Workspace) choose(ctx context.Context, chooser *tree.Chooser, args []string) (*tree.Choice, error) {
 	specs, locked, err := w.wanted(args)
 	switch {
 	case err != nil:
@@ -193,13 +193,13 @@ func (w *Workspace) inLock(lock *spec.Lock, specs []*spec.Spec) (found []*spec.N
 
 // Location returns the one installed package that args describe. With an
 // environment, only the packages of its lock count.
-func (w *Workspace) Location(args []string) (store.Installed, error) {
+func (w *Workspace) Location(args []string) (tree.Installed, error) {
 	if _, err := oneSpec(args); err != nil {
-		return store.Installed{}, err
+		return tree.Installed{}, err
 	}
 	found, err := w.Select(args, false)
 	if err != nil {
-		return store.Installed{}, err
+		return tree.Installed{}, err
 	}
 	return found[0], nil
 }

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 
-	"rcache/internal/keyring"
+	"rcache/internal/trust"
 	"rcache/verify"
 )
 
 // Keyring returns the keys of the home and of its site.
-func (w *Workspace) Keyring() keyring.Keyring {
-	return keyring.Keyring{Home: w.Home, Site: w.Config.Site}
+func (w *Workspace) Keyring() trust.Keyring {
+	return trust.Keyring{Home: w.Home, Site: w.Config.Site}
 }
 
 // Policy returns the keys that this user trusts or has revoked. A cache's own
@@ -37,7 +37,7 @@ func (w *Workspace) signingKey(keyRef string, ownCache bool) (verify.Signer, err
 		return verify.LoadSigner(context.Background(), keyRef)
 	}
 	key, _, err := w.Keyring().Own(ownCache)
-	if !ownCache || !errors.Is(err, keyring.ErrNoKey) {
+	if !ownCache || !errors.Is(err, trust.ErrNoKey) {
 		return key, err
 	}
 	key, file, err := w.Keyring().CreateLocal()

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"rcache/internal/config"
-	"rcache/internal/keyring"
+	"rcache/internal/trust"
 	"rcache/verify"
 )
 
@@ -44,7 +44,7 @@ func TestKeyIsMadeUnaskedOnlyForTheOwnCache(t *testing.T) {
 			t.Errorf("racing pushes got different keys: %v", ids)
 		}
 	}
-	if _, err := w.Signer("", false); !errors.Is(err, keyring.ErrNoKey) {
+	if _, err := w.Signer("", false); !errors.Is(err, trust.ErrNoKey) {
 		t.Errorf("for another cache: %v", err)
 	}
 	if _, _, err := w.Keyring().Create(); err != nil || signerID(t, w, false) != ids[0] {

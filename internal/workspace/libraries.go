@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 
 	"rcache/internal/host"
-	"rcache/internal/linkcheck"
+	"rcache/internal/host/linkcheck"
 )
 
 // Libraries says where each library that an installed package needs would be found in this environment.

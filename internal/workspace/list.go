@@ -67,7 +67,7 @@ func (w *Workspace) AddVariants(ctx context.Context, caches buildcache.Set, offe
 		offers[i].Spec = specs[i]
 	}
 	if errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil }); len(errs) > 0 && ctx.Err() == nil {
-		w.Progress().Printf("warning: no variants are shown for %d of the entries, such as %v", len(errs), errs[0])
+		w.Progress().Warnf("no variants are shown for %d of the entries, such as %v", len(errs), errs[0])
 	}
 	return ctx.Err()
 }

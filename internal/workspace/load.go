@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"rcache/buildcache/runenv"
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 	"rcache/verify"
 )
@@ -20,17 +20,17 @@ const loadedVariable = "RCACHE_LOADED"
 
 // A usable is a package with its changes to the environment.
 type usable struct {
-	store.Installed
+	tree.Installed
 	changes runenv.Ops
 }
 
 // usables returns packages and all that they need, dependencies first.
-func (w *Workspace) usables(packages []store.Installed) ([]usable, error) {
+func (w *Workspace) usables(packages []tree.Installed) ([]usable, error) {
 	inspections, err := w.Config.Inspections()
 	if err != nil {
 		return nil, err
 	}
-	if packages, err = store.WithDependencies(packages, spec.Link|spec.Run); err != nil {
+	if packages, err = tree.WithDependencies(packages, spec.Link|spec.Run); err != nil {
 		return nil, err
 	}
 	all := make([]usable, len(packages))
@@ -44,16 +44,16 @@ func (w *Workspace) usables(packages []store.Installed) ([]usable, error) {
 }
 
 // loaded returns what env has loaded and is still installed.
-func loaded(env runenv.Env) (packages []store.Installed) {
+func loaded(env runenv.Env) (packages []tree.Installed) {
 	for _, prefix := range filepath.SplitList(env[loadedVariable]) {
-		if p, ok, _ := store.At(prefix); ok { // a damaged one must not keep others from loading
+		if p, ok, _ := tree.At(prefix); ok { // a damaged one must not keep others from loading
 			packages = append(packages, p)
 		}
 	}
 	return packages
 }
 
-func setLoaded(env runenv.Env, packages []store.Installed) {
+func setLoaded(env runenv.Env, packages []tree.Installed) {
 	var prefixes []string
 	for _, p := range packages {
 		prefixes = append(prefixes, p.Prefix)
@@ -100,10 +100,10 @@ func (w *Workspace) Load(ctx context.Context, args []string, env runenv.Env) (ru
 	return env, err
 }
 
-func (w *Workspace) warnIfMoved(packages []store.Installed) {
+func (w *Workspace) warnIfMoved(packages []tree.Installed) {
 	for _, p := range packages {
 		if former := p.FormerRoot(); former != "" {
-			w.Progress().Printf("warning: %s was installed under %s, and its files still name that place; `rcache verify --repair %s` installs it again",
+			w.Progress().Warnf("%s was installed under %s, and its files still name that place; `rcache verify --repair %s` installs it again",
 				p.Ref(), former, w.Config.Root)
 			return
 		}
@@ -142,12 +142,12 @@ func (w *Workspace) Unload(ctx context.Context, args []string, env runenv.Env) (
 		return nil, err
 	}
 	earlier := loaded(env)
-	var staying []store.Installed
+	var staying []tree.Installed
 	if len(specs) > 0 {
-		staying = slices.DeleteFunc(slices.Clone(earlier), func(p store.Installed) bool { return slices.ContainsFunc(specs, p.Node.Satisfies) })
+		staying = slices.DeleteFunc(slices.Clone(earlier), func(p tree.Installed) bool { return slices.ContainsFunc(specs, p.Node.Satisfies) })
 	}
 	for _, want := range specs {
-		if !slices.ContainsFunc(earlier, func(p store.Installed) bool { return p.Node.Satisfies(want) }) {
+		if !slices.ContainsFunc(earlier, func(p tree.Installed) bool { return p.Node.Satisfies(want) }) {
 			return nil, fmt.Errorf("%s is not loaded; $%s lists what is", want, loadedVariable)
 		}
 	}

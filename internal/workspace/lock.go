@@ -1,15 +1,16 @@
 package workspace
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"rcache/internal/disk"
-	"rcache/internal/limited"
+	"rcache/internal/disk/limited"
 	"rcache/spec"
 )
 

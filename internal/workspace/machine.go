@@ -14,8 +14,8 @@ import (
 	"rcache/buildcache"
 	"rcache/internal/config"
 	"rcache/internal/host"
+	"rcache/internal/install/tree"
 	"rcache/internal/resolve"
-	"rcache/internal/store"
 	"rcache/spec"
 	"rcache/spec/target"
 	"rcache/verify"
@@ -62,7 +62,7 @@ func (w *Workspace) DescribeSite(ctx context.Context) (config.MachineFile, error
 	m := config.Machine{
 		Arch: options.Arch, CPU: w.model().Target, Libc: options.Libc, Tools: host.CommonTools(ctx), Symbols: host.LibcSymbols(),
 	}
-	installed, err := store.Find(w.Config.Root, &spec.Spec{})
+	installed, err := tree.Find(w.Config.Root, &spec.Spec{})
 	m.Manifests = map[string]verify.Digest{}
 	for _, p := range installed {
 		m.Installed = append(m.Installed, p.Node)
@@ -97,19 +97,19 @@ func readableEntries(ctx context.Context, caches buildcache.Set, named buildcach
 }
 
 // chooser returns what chooses among the caches' entries for this machine, or for that of --site.
-func (w *Workspace) chooser() (*store.Chooser, error) {
-	machine := store.Machine{Platform: w.Arch().Platform, CPU: target.Host(), Libc: host.LibcVersions}
+func (w *Workspace) chooser() (*tree.Chooser, error) {
+	machine := tree.Machine{Platform: w.Arch().Platform, CPU: target.Host(), Libc: host.LibcVersions}
 	if site := w.Config.Machine; site != nil {
 		machine.CPU, _ = target.Lookup(site.CPU)
 		machine.Libc = func(soname string) []string { return site.Symbols[soname] }
 	}
 	caches, err := w.Caches()
-	return &store.Chooser{Caches: caches, Machine: machine, Notef: w.Progress().Printf}, err
+	return &tree.Chooser{Caches: caches, Machine: machine, Progress: w.Progress()}, err
 }
 
 // localExternals joins the values of --external with the externals of the configuration.
-func (w *Workspace) localExternals(flags []string) (*store.Externals, error) {
-	x := &store.Externals{Given: map[string]string{}, Configured: w.configuredExternals}
+func (w *Workspace) localExternals(flags []string) (*tree.Externals, error) {
+	x := &tree.Externals{Given: map[string]string{}, Configured: w.configuredExternals}
 	x.System = sync.OnceValue(func() []string {
 		return append(filepath.SplitList(os.Getenv("LD_LIBRARY_PATH")), host.LoaderFolders()...)
 	})
@@ -122,7 +122,7 @@ func (w *Workspace) localExternals(flags []string) (*store.Externals, error) {
 		if info, statErr := os.Stat(prefix); err != nil || statErr != nil || !info.IsDir() {
 			return nil, fmt.Errorf("--external %s: there is no such folder", flag)
 		}
-		if (store.Layout{Root: prefix}).Check() != nil {
+		if (tree.Layout{Root: prefix}).Check() != nil {
 			return nil, fmt.Errorf("--external %q: a colon or a control character would split the path in an RPATH", flag)
 		}
 		if other := x.Given[name]; other != "" && other != prefix {
@@ -134,10 +134,10 @@ func (w *Workspace) localExternals(flags []string) (*store.Externals, error) {
 }
 
 // configuredExternals lists the externals of a package, or of the providers of a virtual.
-func (w *Workspace) configuredExternals(name string) (local []store.LocalExternal) {
+func (w *Workspace) configuredExternals(name string) (local []tree.LocalExternal) {
 	for _, pkg := range append([]string{name}, w.Config.Solver.Providers[name]...) {
 		for _, e := range w.Config.Solver.Packages[pkg].Externals {
-			local = append(local, store.LocalExternal{Name: pkg, Versions: e.Spec.Versions, Prefix: e.Location.Prefix})
+			local = append(local, tree.LocalExternal{Name: pkg, Versions: e.Spec.Versions, Prefix: e.Location.Prefix})
 		}
 	}
 	return local

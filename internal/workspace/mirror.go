@@ -14,7 +14,7 @@ import (
 	"rcache/fetch"
 	"rcache/internal/mirror"
 	"rcache/internal/recipe"
-	"rcache/internal/repo"
+	"rcache/internal/recipe/repo"
 	"rcache/spec"
 	"rcache/spec/target"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 )
 
@@ -29,7 +29,7 @@ func (w *Workspace) CachedNames(ctx context.Context) (all []string, err error) {
 
 // InstalledNames lists the packages of the install tree, with repeats.
 func (w *Workspace) InstalledNames(context.Context) (names []string, err error) {
-	found, err := store.Find(w.Config.Root, &spec.Spec{})
+	found, err := tree.Find(w.Config.Root, &spec.Spec{})
 	for _, p := range found {
 		names = append(names, p.Node.Name)
 	}

@@ -7,7 +7,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/config"
-	"rcache/internal/keyring"
+	"rcache/internal/trust"
 	"rcache/verify"
 )
 
@@ -34,14 +34,14 @@ func (w *Workspace) combine(policy verify.Policy, bearing ...config.Policy) (ver
 		type warned struct{ sync.Map }
 		places, _ := once(w, func() (*warned, error) { return &warned{}, nil })
 		if _, again := places.LoadOrStore(bearing[lenient].At, true); !again {
-			w.Progress().Printf("warning: %s: signed: false has no effect, as %s asks for signatures in that cache", bearing[lenient].At, bearing[strict].At)
+			w.Progress().Warnf("%s: signed: false has no effect, as %s asks for signatures in that cache", bearing[lenient].At, bearing[strict].At)
 		}
 	}
 	for _, p := range bearing {
 		if p.Signers == nil {
 			continue
 		}
-		quorum, err := keyring.Quorum(p)
+		quorum, err := trust.Quorum(p)
 		if err != nil {
 			return policy, err
 		}

@@ -38,7 +38,7 @@ func (w *Workspace) Prune(ctx context.Context, c *buildcache.Cache, locks []stri
 	}
 	o.Locked = slices.Concat(o.Locked, ofEnvironment, ofLocks)
 	if err := w.checkIsCache(ctx, c); errors.Is(err, errNoEntries) {
-		w.Progress().Printf("warning: %v", err) // its first push may be about to start
+		w.Progress().Warn(err) // its first push may be about to start
 		return buildcache.Pruned{}, nil
 	}
 	task := w.Progress().Start("prune", 0)

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"rcache/buildcache"
-	"rcache/internal/audit"
 	"rcache/internal/build"
-	"rcache/internal/pace"
+	"rcache/internal/build/audit"
+	"rcache/internal/host/pace"
 	"rcache/spec"
 	"rcache/spec/target"
 )
@@ -74,7 +74,7 @@ func (w *Workspace) warnOfLimits(ctx context.Context, entry *buildcache.Entry, o
 		return // a key that may write to a cache need not be allowed to read it
 	}
 	if len(o.BuiltAt) > 0 && len(all) == 0 && !o.KeepStrings {
-		w.Progress().Printf("warning: no file of %s names %s, so nothing will be relocated; is --built-at right?", entry.Ref, strings.Join(o.BuiltAt, " or "))
+		w.Progress().Warnf("no file of %s names %s, so nothing will be relocated; is --built-at right?", entry.Ref, strings.Join(o.BuiltAt, " or "))
 	}
 	for _, path := range slices.Sorted(maps.Keys(fixed)) {
 		limit := "no root is short enough for it"
@@ -82,7 +82,7 @@ func (w *Workspace) warnOfLimits(ctx context.Context, entry *buildcache.Entry, o
 			limit = fmt.Sprintf("the longest root that fits has %d characters", longest)
 		}
 		finding := audit.Finding{Fault: "holds " + path + " in binary data", Files: fixed[path]}
-		w.Progress().Printf("note: %s %s\n  So %s. If the programs can do without those paths, push it with --keep-strings.", entry.Ref, finding, limit)
+		w.Progress().Notef("%s %s\n  So %s. If the programs can do without those paths, push it with --keep-strings.", entry.Ref, finding, limit)
 	}
 }
 

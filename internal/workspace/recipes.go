@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,10 +13,12 @@ import (
 	"slices"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
+
 	"rcache/internal/config"
 	"rcache/internal/disk"
-	"rcache/internal/pace"
-	"rcache/internal/repo"
+	"rcache/internal/host/pace"
+	"rcache/internal/recipe/repo"
 )
 
 const (

@@ -2,19 +2,19 @@ package workspace
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
+	json "github.com/go-json-experiment/json/v1"
 	"golang.org/x/sync/errgroup"
 
 	"rcache/fetch"
-	"rcache/internal/inputs"
+	"rcache/internal/plan/inputs"
+	"rcache/internal/plan/reuse"
 	"rcache/internal/recipe"
-	"rcache/internal/repo"
+	"rcache/internal/recipe/repo"
 	"rcache/internal/resolve"
-	"rcache/internal/reuse"
 	"rcache/spec"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"rcache/buildcache"
+	"rcache/internal/plan/reuse"
 	"rcache/internal/recipe"
-	"rcache/internal/reuse"
 	"rcache/spec"
 )
 

@@ -10,10 +10,10 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
-	"rcache/internal/buildapi"
+	"rcache/internal/install/tree"
 	"rcache/internal/parallel"
+	"rcache/internal/recipe/buildapi"
 	"rcache/internal/sbom"
-	"rcache/internal/store"
 	"rcache/spec"
 )
 
@@ -68,11 +68,11 @@ func (w *Workspace) treeCatalogue(roots []*spec.Node, specs []*spec.Spec) (catal
 	if err != nil {
 		return catalogue{}, err
 	}
-	all, err := store.Find(w.Config.Root, &spec.Spec{})
+	all, err := tree.Find(w.Config.Root, &spec.Spec{})
 	if err != nil {
 		return catalogue{}, err
 	}
-	byHash := map[string]store.Installed{}
+	byHash := map[string]tree.Installed{}
 	for _, i := range all {
 		byHash[i.Node.Hash] = i
 	}
@@ -161,12 +161,12 @@ func (w *Workspace) Bill(ctx context.Context, args []string, o BillOptions) (*sb
 			faults = append(faults, errs[i])
 		}
 		if p.Manifest != nil && p.Manifest.Withdrawn != "" {
-			w.Progress().Printf("warning: %s was withdrawn: %s", p.Short(), p.Manifest.Withdrawn)
+			w.Progress().Warnf("%s was withdrawn: %s", p.Short(), p.Manifest.Withdrawn)
 		}
 		bill.Packages = append(bill.Packages, p)
 	}
 	if len(absent) > 0 {
-		w.Progress().Printf("warning: listed without licence, sources and checksum, as no binary was found: %s", strings.Join(absent, ", "))
+		w.Progress().Warnf("listed without licence, sources and checksum, as no binary was found: %s", strings.Join(absent, ", "))
 	}
 	return bill, errors.Join(faults...)
 }

@@ -35,7 +35,7 @@ func (w *Workspace) Serve(ctx context.Context, o ServeOptions, ready func(url st
 	if w.Options.Offline && o.UpstreamSources {
 		return errors.New("--offline and --upstream-sources contradict each other; give one of them")
 	}
-	options := serve.Options{Warn: func(err error) { w.Progress().Printf("warning: %v", err) }}
+	options := serve.Options{Warn: func(err error) { w.Progress().Warn(err) }}
 	if err := cmp.Or(w.cacheToServe(ctx, o, &options), w.mirrorToServe(ctx, o, &options)); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/spackcache"
-	"rcache/internal/limited"
+	"rcache/internal/disk/limited"
 	"rcache/internal/parallel"
 	"rcache/verify"
 )

@@ -31,7 +31,7 @@ func (w *Workspace) baseFetchOptions() fetch.Options {
 		Offline:    w.Options.Offline,
 		NoChecksum: w.Options.NoChecksum,
 		Netrc:      os.Getenv("NETRC"),
-		Warn:       func(message string) { w.Progress().Printf("warning: %s", message) },
+		Warn:       w.Progress().Warn,
 		Meter:      func(name string) fetch.Meter { return w.Progress().Start(name, 0) },
 	}
 	if home, err := os.UserHomeDir(); err == nil && o.Netrc == "" {

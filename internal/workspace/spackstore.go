@@ -12,11 +12,11 @@ import (
 	"rcache/buildcache"
 	"rcache/internal/build"
 	"rcache/internal/config"
-	"rcache/internal/pace"
+	"rcache/internal/host/pace"
+	"rcache/internal/install/spackstore"
+	"rcache/internal/install/tree"
 	"rcache/internal/parallel"
 	"rcache/internal/recipe"
-	"rcache/internal/spackstore"
-	"rcache/internal/store"
 	"rcache/spec"
 )
 
@@ -31,11 +31,11 @@ type SpackPushOptions struct {
 }
 
 func (w *Workspace) openSpackStore(dir string) (*spackstore.Store, error) {
-	return once(w, func() (*spackstore.Store, error) { return spackstore.Open(dir, w.Config, w.Progress().Printf) })
+	return once(w, func() (*spackstore.Store, error) { return spackstore.Open(dir, w.Config, w.Progress()) })
 }
 
 // chooseForSpack makes a chooser count what Spack's tree in dir has, and not rcache's own.
-func (w *Workspace) chooseForSpack(chooser *store.Chooser, dir string) error {
+func (w *Workspace) chooseForSpack(chooser *tree.Chooser, dir string) error {
 	if w.Options.Root != "" {
 		return errors.New("--root and --spack-store each name a tree to install into; give one of them")
 	}
@@ -48,7 +48,7 @@ func (w *Workspace) chooseForSpack(chooser *store.Chooser, dir string) error {
 	return err
 }
 
-func (w *Workspace) installIntoSpack(ctx context.Context, dir string, in spackstore.Installation, choice *store.Choice) (results []InstallResult, err error) {
+func (w *Workspace) installIntoSpack(ctx context.Context, dir string, in spackstore.Installation, choice *tree.Choice) (results []InstallResult, err error) {
 	if in.Store, err = w.openSpackStore(dir); err != nil {
 		return nil, err
 	}
@@ -56,9 +56,9 @@ func (w *Workspace) installIntoSpack(ctx context.Context, dir string, in spackst
 	if err != nil {
 		return nil, err
 	}
-	costs := map[string]store.Cost{}
+	costs := map[string]tree.Cost{}
 	for _, item := range choice.Items {
-		costs[item.Hash] = store.CostOf(item.Entry)
+		costs[item.Hash] = tree.CostOf(item.Entry)
 	}
 	for _, n := range plan.Needed {
 		result := InstallResult{Ref: buildcache.RefOf(n), Prefix: plan.Prefixes[n.Hash], Fresh: plan.Lacks(n)}
@@ -140,7 +140,7 @@ func (w *Workspace) pushMany(ctx context.Context, to *build.Destination, package
 		return o.Report(entry, fresh)
 	})
 	if err := to.Push.Index(context.WithoutCancel(ctx), ours); err != nil { // an interrupt keeps what was finished
-		w.Progress().Printf("warning: a web server will not list what was pushed until this command is run again: %v", err)
+		w.Progress().Warnf("a web server will not list what was pushed until this command is run again: %v", err)
 	}
 	return errors.Join(err, to.Finish(ctx, cached, w.Options.Jobs, w.Progress()))
 }
@@ -152,7 +152,7 @@ func (w *Workspace) pushUnlessCached(ctx context.Context, to *build.Destination,
 	}
 	if entry, err := find(ctx, buildcache.RefOf(pkg.Node)); err == nil && !pkg.Supersede {
 		if entry.Withdrawn != "" {
-			w.Progress().Printf("warning: %s was withdrawn from %s (%s), and is left out; --force pushes it again", entry.Ref, entry.Cache, entry.Withdrawn)
+			w.Progress().Warnf("%s was withdrawn from %s (%s), and is left out; --force pushes it again", entry.Ref, entry.Cache, entry.Withdrawn)
 			return nil, false, nil
 		}
 		if entry.CheckPresent(ctx) == nil {
@@ -164,8 +164,8 @@ func (w *Workspace) pushUnlessCached(ctx context.Context, to *build.Destination,
 }
 
 // spackPackages lists dependencies first.
-func (w *Workspace) spackPackages(tree *spackstore.Store, args []string) (packages []buildcache.Package, err error) {
-	contents, err := tree.Read()
+func (w *Workspace) spackPackages(spack *spackstore.Store, args []string) (packages []buildcache.Package, err error) {
+	contents, err := spack.Read()
 	if err != nil {
 		return nil, err
 	}
@@ -178,17 +178,17 @@ func (w *Workspace) spackPackages(tree *spackstore.Store, args []string) (packag
 		return nil, err
 	}
 	var absent []error
-	for _, n := range store.RunNodes(roots) {
+	for _, n := range tree.RunNodes(roots) {
 		if pkg, ok := contents.Package(n); ok {
 			packages = append(packages, pkg)
 		} else if slices.Contains(roots, n) {
 			absent = append(absent, fmt.Errorf("%s is in Spack's database, but its prefix is gone; `spack reindex` corrects that", n.Short()))
 		} else {
-			w.Progress().Printf("warning: %s is needed, but is not installed in this tree; an install must find it in a cache", n.Short())
+			w.Progress().Warnf("%s is needed, but is not installed in this tree; an install must find it in a cache", n.Short())
 		}
 	}
 	if len(packages)+len(absent) == 0 {
-		return nil, fmt.Errorf("%s holds no package that Spack has installed", tree.Root)
+		return nil, fmt.Errorf("%s holds no package that Spack has installed", spack.Root)
 	}
 	return packages, errors.Join(absent...)
 }
@@ -235,7 +235,7 @@ func (w *Workspace) keepRedistributable(ctx context.Context, packages []buildcac
 			_, redistributable := r.Redistributable(pkg.Node)
 			pkg.License, pkg.Private = r.LicenseFor(pkg.Node), !redistributable
 		} else if !mayPush {
-			w.Progress().Printf("warning: %s is pushed unchecked for the right to redistribute it: %v", pkg.Node.Short(), err)
+			w.Progress().Warnf("%s is pushed unchecked for the right to redistribute it: %v", pkg.Node.Short(), err)
 		}
 		if pkg.Private && !mayPush {
 			w.Progress().Printf("%s: its recipe forbids redistribution, so it is left out; --private pushes it anyway", pkg.Node.Short())

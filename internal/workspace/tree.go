@@ -8,33 +8,33 @@ import (
 	"slices"
 	"strings"
 
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 )
 
-func (w *Workspace) layout() store.Layout {
-	layout := store.Layout{Root: w.Config.Root, Access: store.Access{}}
+func (w *Workspace) layout() tree.Layout {
+	layout := tree.Layout{Root: w.Config.Root, Access: tree.Access{}}
 	for name, p := range w.Config.Permissions {
-		layout.Access[name] = store.Permissions(p)
+		layout.Access[name] = tree.Permissions(p)
 	}
 	return layout
 }
 
-func (w *Workspace) installer(ctx context.Context) *store.Installer {
-	return &store.Installer{
+func (w *Workspace) installer(ctx context.Context) *tree.Installer {
+	return &tree.Installer{
 		Layout: w.layout(), Jobs: w.Options.Jobs, Progress: w.Progress(),
 		Compiler: func(pkg, language string) string { return w.localCompiler(ctx, pkg, language) },
 	}
 }
 
 // Remover returns what takes packages out of the tree.
-func (w *Workspace) Remover(dryRun bool) *store.Remover {
-	return &store.Remover{Layout: w.layout(), Progress: w.Progress(), DryRun: dryRun}
+func (w *Workspace) Remover(dryRun bool) *tree.Remover {
+	return &tree.Remover{Layout: w.layout(), Progress: w.Progress(), DryRun: dryRun}
 }
 
 // matching returns the installed packages that satisfy want. With a locked environment, only its own count.
-func (w *Workspace) matching(want *spec.Spec) ([]store.Installed, error) {
-	found, err := store.Find(w.Config.Root, want)
+func (w *Workspace) matching(want *spec.Spec) ([]tree.Installed, error) {
+	found, err := tree.Find(w.Config.Root, want)
 	if err != nil {
 		return nil, err
 	}
@@ -46,11 +46,11 @@ func (w *Workspace) matching(want *spec.Spec) ([]store.Installed, error) {
 	for _, node := range spec.PostOrder(spec.AllTypes, lock.Nodes()...) {
 		locked[node.Hash] = true
 	}
-	return slices.DeleteFunc(found, func(i store.Installed) bool { return !locked[i.Node.Hash] }), nil
+	return slices.DeleteFunc(found, func(i tree.Installed) bool { return !locked[i.Node.Hash] }), nil
 }
 
 // Installed returns the packages that match any spec in args, or all.
-func (w *Workspace) Installed(args []string) ([]store.Installed, error) {
+func (w *Workspace) Installed(args []string) ([]tree.Installed, error) {
 	if len(args) == 0 {
 		return w.matching(&spec.Spec{})
 	}
@@ -59,7 +59,7 @@ func (w *Workspace) Installed(args []string) ([]store.Installed, error) {
 
 // Select returns the installed package that each spec in args describes, or with several
 // all that match. Without specs it returns the roots of the environment.
-func (w *Workspace) Select(args []string, several bool) ([]store.Installed, error) {
+func (w *Workspace) Select(args []string, several bool) ([]tree.Installed, error) {
 	specs, err := w.parseSpecs(args)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func (w *Workspace) Select(args []string, several bool) ([]store.Installed, erro
 	if len(specs) == 0 {
 		return w.environmentRoots(nil, true)
 	}
-	var selected []store.Installed
+	var selected []tree.Installed
 	seen := map[string]bool{}
 	for _, want := range specs {
 		found, err := w.matching(want)
@@ -98,7 +98,7 @@ func (w *Workspace) notInstalled(what fmt.Stringer) error {
 
 // environmentRoots returns the installed roots of the environment, and if complete fails unless all are.
 // Without a lock, each spec takes one of preferred, or else its highest installed version.
-func (w *Workspace) environmentRoots(preferred []*spec.Node, complete bool) ([]store.Installed, error) {
+func (w *Workspace) environmentRoots(preferred []*spec.Node, complete bool) ([]tree.Installed, error) {
 	if w.Config.Environment == nil {
 		return nil, errors.New("name the packages, or give an environment with -e")
 	}
@@ -112,9 +112,9 @@ func (w *Workspace) environmentRoots(preferred []*spec.Node, complete bool) ([]s
 	} else if nodes, err = w.unlockedRoots(preferred, complete); err != nil {
 		return nil, err
 	}
-	var roots []store.Installed
+	var roots []tree.Installed
 	for _, node := range nodes {
-		p, ok, err := store.Lookup(w.Config.Root, node)
+		p, ok, err := tree.Lookup(w.Config.Root, node)
 		switch {
 		case err != nil:
 			return nil, err
@@ -133,7 +133,7 @@ func (w *Workspace) unlockedRoots(preferred []*spec.Node, complete bool) (nodes 
 			nodes = append(nodes, preferred[i])
 			continue
 		}
-		found, err := store.Find(w.Config.Root, want)
+		found, err := tree.Find(w.Config.Root, want)
 		switch {
 		case err != nil:
 			return nil, err
@@ -147,8 +147,8 @@ func (w *Workspace) unlockedRoots(preferred []*spec.Node, complete bool) (nodes 
 }
 
 // Uninstall removes packages, and returns those that are gone even if it fails.
-func (w *Workspace) Uninstall(ctx context.Context, args []string, all, dependents, dryRun bool) ([]store.Installed, error) {
-	var packages []store.Installed
+func (w *Workspace) Uninstall(ctx context.Context, args []string, all, dependents, dryRun bool) ([]tree.Installed, error) {
+	var packages []tree.Installed
 	var err error
 	if all && len(args) == 0 && w.Config.Environment == nil {
 		packages, err = w.Installed(nil)
@@ -163,7 +163,7 @@ func (w *Workspace) Uninstall(ctx context.Context, args []string, all, dependent
 }
 
 // Collect removes the packages that neither an explicit one nor the environment's lock needs.
-func (w *Workspace) Collect(ctx context.Context, dryRun bool) ([]store.Installed, error) {
+func (w *Workspace) Collect(ctx context.Context, dryRun bool) ([]tree.Installed, error) {
 	lock, err := w.Lock()
 	if err != nil {
 		return nil, err
@@ -176,7 +176,7 @@ func (w *Workspace) Collect(ctx context.Context, dryRun bool) ([]store.Installed
 	return removed, errors.Join(err, w.afterRemoval(ctx, removed, dryRun))
 }
 
-func (w *Workspace) afterRemoval(ctx context.Context, removed []store.Installed, dryRun bool) error {
+func (w *Workspace) afterRemoval(ctx context.Context, removed []tree.Installed, dryRun bool) error {
 	if dryRun || len(removed) == 0 {
 		return nil
 	}
@@ -204,7 +204,7 @@ func (w *Workspace) afterInstall(ctx context.Context, roots []*spec.Node) error 
 
 // VerifyTree checks the packages under root that match the specs in args, or all, and all
 // that they need. With repair it installs again, from the caches, those that fail.
-func (w *Workspace) VerifyTree(ctx context.Context, root string, args []string, repair bool) ([]store.Finding, error) {
+func (w *Workspace) VerifyTree(ctx context.Context, root string, args []string, repair bool) ([]tree.Finding, error) {
 	specs, err := w.parseSpecs(args)
 	if err != nil {
 		return nil, err
@@ -220,10 +220,10 @@ func (w *Workspace) VerifyTree(ctx context.Context, root string, args []string, 
 		}
 		defer w.Progress().Close()
 	}
-	if !store.IsTree(root) {
+	if !tree.IsTree(root) {
 		return nil, fmt.Errorf("%s is not an install tree: nothing was ever installed there", root)
 	}
-	v := store.Verifier{Installer: w.installer(ctx)}
+	v := tree.Verifier{Installer: w.installer(ctx)}
 	if v.Trust, err = w.InstalledCheck(); err != nil {
 		return nil, err
 	}

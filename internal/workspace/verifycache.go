@@ -7,7 +7,7 @@ import (
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/bundle"
-	"rcache/internal/store"
+	"rcache/internal/install/tree"
 )
 
 // VerifyTargets returns the install tree, or "", and the caches that a check of place is about.
@@ -15,7 +15,7 @@ import (
 func (w *Workspace) VerifyTargets(place string, hasSpecs, repair bool) (root string, caches buildcache.Set, err error) {
 	var locations []string
 	switch {
-	case place != "" && store.IsTree(place):
+	case place != "" && tree.IsTree(place):
 		root = place
 	case place != "":
 		locations = []string{place}
@@ -25,7 +25,7 @@ func (w *Workspace) VerifyTargets(place string, hasSpecs, repair bool) (root str
 		}
 	case len(w.Options.Caches) > 0:
 		locations = w.Options.Caches
-	case !store.IsTree(w.Config.Root):
+	case !tree.IsTree(w.Config.Root):
 		locations = []string{w.Home.Cache}
 	default:
 		root = w.Config.Root

@@ -11,9 +11,9 @@ import (
 	"syscall"
 
 	"rcache/internal/config"
-	"rcache/internal/modules"
-	"rcache/internal/store"
-	"rcache/internal/view"
+	"rcache/internal/install/modules"
+	"rcache/internal/install/tree"
+	"rcache/internal/install/view"
 	"rcache/spec"
 )
 
@@ -36,11 +36,11 @@ func (w *Workspace) View(ctx context.Context, v config.View, args []string) (Vie
 	return w.makeView(ctx, v, roots)
 }
 
-func (w *Workspace) makeView(ctx context.Context, v config.View, roots []store.Installed) (ViewResult, error) {
+func (w *Workspace) makeView(ctx context.Context, v config.View, roots []tree.Installed) (ViewResult, error) {
 	members, err := view.Members(v, roots)
 	result := ViewResult{Root: v.Root, Packages: len(members)}
 	if err == nil {
-		result.Changed, err = view.Maker{Access: w.layout().Access, Warn: w.Progress().Printf}.Make(ctx, v, members)
+		result.Changed, err = view.Maker{Access: w.layout().Access, Progress: w.Progress()}.Make(ctx, v, members)
 	}
 	if err != nil {
 		return result, fmt.Errorf("view %s: %w", v.Root, err)
@@ -84,7 +84,7 @@ func (w *Workspace) RefreshModules(ctx context.Context, setName string, kinds []
 
 func (w *Workspace) refreshModules(ctx context.Context, setName string, kinds []string, preferred []*spec.Node) (all []*modules.Module, err error) {
 	set, err := w.Config.ModuleSet(setName)
-	if err != nil || !store.IsTree(w.Config.Root) {
+	if err != nil || !tree.IsTree(w.Config.Root) {
 		return nil, err
 	}
 	for _, fallback := range [][]string{set.Enable, {config.Tcl, config.Lmod}} {
@@ -99,7 +99,7 @@ func (w *Workspace) refreshModules(ctx context.Context, setName string, kinds []
 	} else if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) { // a user may keep modules for the site's tree
 		return nil, err
 	}
-	installed, err := store.Find(w.Config.Root, &spec.Spec{})
+	installed, err := tree.Find(w.Config.Root, &spec.Spec{})
 	packages := installed
 	if err == nil && w.Config.Environment != nil {
 		packages, err = w.environmentRoots(preferred, false)
@@ -112,7 +112,7 @@ func (w *Workspace) refreshModules(ctx context.Context, setName string, kinds []
 		return nil, err
 	}
 	for _, kind := range kinds {
-		g := modules.Generator{Kind: kind, Set: set, Layout: w.layout(), Providers: w.Config.Solver.Providers, InView: inView, Warn: w.Progress().Printf}
+		g := modules.Generator{Kind: kind, Set: set, Layout: w.layout(), Providers: w.Config.Solver.Providers, InView: inView, Progress: w.Progress()}
 		written, err := g.Refresh(ctx, packages, installed)
 		if err != nil {
 			return all, err
@@ -123,7 +123,7 @@ func (w *Workspace) refreshModules(ctx context.Context, setName string, kinds []
 }
 
 // viewPlaces returns nil if name is "".
-func (w *Workspace) viewPlaces(name string, roots []store.Installed) (*strings.Replacer, error) {
+func (w *Workspace) viewPlaces(name string, roots []tree.Installed) (*strings.Replacer, error) {
 	if name == "" {
 		return nil, nil
 	}

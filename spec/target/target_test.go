@@ -1,12 +1,13 @@
 package target
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 func known(t *testing.T, name string) *Target {

@@ -11,7 +11,7 @@ import (
 	"github.com/sigstore/sigstore-go/pkg/root"
 	sigstore "github.com/sigstore/sigstore-go/pkg/verify"
 
-	"rcache/internal/limited"
+	"rcache/internal/disk/limited"
 	"rcache/verify"
 )
 

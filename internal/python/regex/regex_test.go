@@ -1,13 +1,14 @@
 package regex_test
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os/exec"
 	"strings"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/internal/python/regex"
 	"rcache/internal/testenv"

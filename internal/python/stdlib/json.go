@@ -2,13 +2,14 @@ package stdlib
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"unicode/utf16"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	py "rcache/internal/python/interp"
 )

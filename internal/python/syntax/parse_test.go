@@ -1,7 +1,6 @@
 package syntax_test
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/internal/python/syntax"
 	"rcache/internal/testenv"

@@ -1,0 +1,150 @@
+package phases
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+
+	json "github.com/go-json-experiment/json/v1"
+	"golang.org/x/sys/unix"
+
+	"rcache/buildcache/runenv"
+)
+
+// ChildCommand is the hidden command of the rcache binary that runs a job. Its argument is the job's file.
+const ChildCommand = "run-phases"
+
+// file names one of the two files through which parent and child talk. Each task has its own,
+// as the others may run beside a build.
+func (j *Job) file(kind string) string {
+	return filepath.Join(j.Stage, ".rcache-"+kind+string(j.Task)+".json")
+}
+
+// inherited lists the only variables that reach a build from its caller. Whatever else the caller
+// has could change the result without changing the hash, or could be a credential.
+func inherited() []string {
+	return []string{"PATH", "USER", "LOGNAME", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+}
+
+// baseEnv is the environment in which the child starts.
+func (j *Job) baseEnv() runenv.Env {
+	env := runenv.Env{"HOME": filepath.Join(j.Stage, "home"), "TMPDIR": filepath.Join(j.Stage, "tmp")}
+	for _, name := range inherited() {
+		if value, ok := os.LookupEnv(name); ok {
+			env[name] = value
+		}
+	}
+	if env["PATH"] == "" { // the externals in /usr are found through it
+		env["PATH"] = "/usr/bin:/bin"
+	}
+	return env
+}
+
+// Command returns the child process for a job, not yet started. The caller sets its Stdout and Stderr,
+// runs it, and passes the outcome to [Job.Result]. Cancelling ctx kills all that the build started.
+func (j *Job) Command(ctx context.Context) (*exec.Cmd, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(j)
+	if err != nil {
+		return nil, err
+	}
+	env, file := j.baseEnv(), j.file("job")
+	err = errors.Join(
+		os.MkdirAll(env["HOME"], 0o700),
+		os.MkdirAll(env["TMPDIR"], 0o700),
+		os.RemoveAll(j.file("result")),
+		os.WriteFile(file, data, 0o600),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("prepare the stage: %w", err)
+	}
+	cmd := exec.CommandContext(ctx, self, ChildCommand, file)
+	cmd.Dir = j.Stage
+	cmd.Env = env.List()
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	// The child takes the end of its input for the death of its parent.
+	_, err = cmd.StdinPipe()
+	return cmd, err
+}
+
+// Result reads the child's report, given the error from running it. A failed build is a [*Failure].
+func (j *Job) Result(runErr error) (*Result, error) {
+	var result Result
+	err := readJSON(j.file("result"), &result)
+	switch {
+	case err == nil && result.Failure != nil:
+		return nil, result.Failure
+	case err == nil:
+		return &result, nil
+	case runErr != nil:
+		return nil, fmt.Errorf("the build process stopped: %w", runErr)
+	default:
+		return nil, fmt.Errorf("the build process left no report: %w", err)
+	}
+}
+
+// Serve is the whole life of a child process: it does the job in a file and writes the report. Then it
+// kills its process group, itself included, so that nothing goes on writing to the prefix.
+func Serve(ctx context.Context, file string) error {
+	var job Job
+	if err := readJSON(file, &job); err != nil {
+		return err
+	}
+	if unix.Getpgrp() != os.Getpid() {
+		return errors.New("a build must lead its own process group")
+	}
+	if err := dieWithParent(); err != nil {
+		return err
+	}
+	unix.Umask(0o022)
+	report, err := json.Marshal(job.run(ctx, os.Stdout, os.Stderr))
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(job.file("result"), report, 0o600); err != nil {
+		fmt.Fprintln(os.Stderr, "rcache: cannot report the build's result:", err)
+	}
+	return killGroup()
+}
+
+func killGroup() error { return unix.Kill(0, unix.SIGKILL) }
+
+// dieWithParent watches standard input, and leaves the build an empty one in its place.
+func dieWithParent() error {
+	lifeline, err := unix.FcntlInt(0, unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	go func() {
+		_, _ = io.Copy(io.Discard, os.NewFile(uintptr(lifeline), "parent")) //nolint:gosec // a descriptor is not negative
+		_ = killGroup()
+	}()
+	empty, err := unix.Open(os.DevNull, unix.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(unix.Dup2(empty, 0), unix.Close(empty))
+}
+
+func readJSON[T any](file string, into *T) error {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber() // or a recipe would get 4.0 for an attribute of 4
+	if err := decoder.Decode(into); err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return nil
+}

@@ -1,0 +1,202 @@
+package phases
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"rcache/buildcache/runenv"
+	"rcache/internal/python/interp"
+	"rcache/internal/python/stdlib"
+	"rcache/internal/recipe/buildapi"
+	"rcache/spec"
+)
+
+// sourceDateEpoch is 1 January 1980, the earliest time that a zip archive can hold.
+const sourceDateEpoch = "315532800"
+
+func (b *build) set(name, value string) {
+	b.changes.Ops = append(b.changes.Ops, runenv.Op{Kind: runenv.Set, Name: name, Value: value})
+}
+
+func (b *build) prepend(name, path string) {
+	b.changes.Ops = append(b.changes.Ops, runenv.Op{Kind: runenv.PrependPath, Name: name, Value: path})
+}
+
+// setUp gives the recipes their globals and this process the environment of the build.
+func (b *build) setUp() error {
+	b.set("LC_ALL", "C")
+	b.set("CONFIG_SITE", os.DevNull)
+	b.set("SOURCE_DATE_EPOCH", sourceDateEpoch)
+	for _, step := range []func() error{b.setGlobals, b.setCompilers, b.setFlags, b.setSearchPaths, b.askDependencies, b.askRecipe} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	for _, folder := range b.wrapperFolders {
+		b.prepend("SPACK_COMPILER_WRAPPER_PATH", folder)
+		b.prepend("PATH", folder)
+	}
+	return buildapi.ApplyToProcess(b.Interp(), b.changes.Ops)
+}
+
+func (b *build) setGlobals() error {
+	for _, node := range b.nodes() {
+		if b.Location(node) == "" {
+			return fmt.Errorf("%s has no prefix; give the external one in packages.yaml, as rcache does not load modules", node.Name)
+		}
+		if err := cmp.Or(b.SetGlobals(node), b.setCompilerGlobals(node)); err != nil {
+			return err
+		}
+	}
+	for _, dep := range b.dependencies {
+		for _, dependent := range b.dependents(dep.Node, spec.AllTypes) {
+			globals, err := b.Globals(dependent)
+			if err != nil {
+				return err
+			}
+			if _, err := b.CallPackage(dep.Node, "setup_dependent_package", globals, b.Spec(dependent)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// askDependencies lets each dependency make itself known to the build.
+func (b *build) askDependencies() error {
+	for _, dep := range b.dependencies {
+		if dep.use.has(tool | linked) {
+			b.addFolders(dep.Node, "PKG_CONFIG_PATH", "lib/pkgconfig", "lib64/pkgconfig", "share/pkgconfig")
+			if prefix := b.Location(dep.Node); !runenv.IsSystemPath(prefix) {
+				b.prepend("CMAKE_PREFIX_PATH", prefix)
+			}
+			builder, err := b.Builder(dep.Node)
+			if err != nil {
+				return err
+			}
+			if _, err := b.Interp().CallMethod(builder.Object, "setup_dependent_build_environment", b.changes, b.Spec(b.root)); err != nil {
+				return err
+			}
+		}
+		if dep.use.has(tool | invoked) {
+			b.addFolders(dep.Node, "PATH", "bin", "bin64")
+		}
+		if dep.use.has(tool | invoked | loaded) {
+			if err := b.addRunEnvironment(dep.Node); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// askRecipe gives the package the last word. Its tests run it, and what they compile.
+func (b *build) askRecipe() error {
+	if b.job.Task != Test {
+		_, err := b.Interp().CallMethod(b.builder.Object, "setup_build_environment", b.changes)
+		return err
+	}
+	b.addFolders(b.root, "PATH", "bin", "bin64")
+	b.prepend("PATH", ".")
+	return b.addRunEnvironment(b.root)
+}
+
+func (b *build) addFolders(node *spec.Node, variable string, names ...string) {
+	for _, folder := range b.existing(node, names...) {
+		b.prepend(variable, folder)
+	}
+}
+
+// existing returns those of some folders that a prefix has. The system's are left to the tools'
+// own defaults: naming them would put all that they hold before the dependencies.
+func (b *build) existing(node *spec.Node, names ...string) (folders []string) {
+	prefix := b.Location(node)
+	for _, name := range names {
+		if folder := filepath.Join(prefix, name); !runenv.IsSystemPath(prefix) && stdlib.IsDir(folder) {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+// addRunEnvironment adds what a package needs in order to run during the build.
+func (b *build) addRunEnvironment(node *spec.Node) error {
+	changes := &buildapi.EnvChanges{}
+	if err := b.addExternalExtensions(changes, node, b.nodes()); err != nil {
+		return err
+	}
+	for _, dependent := range b.dependents(node, spec.Link|spec.Run) {
+		if _, err := b.CallPackage(node, "setup_dependent_run_environment", changes, b.Spec(dependent)); err != nil {
+			return err
+		}
+	}
+	if _, err := b.CallPackage(node, "setup_run_environment", changes); err != nil {
+		return err
+	}
+	changes.Ops = append(changes.Ops, configuredEnvironment(node)...)
+	// A compiler's run environment names the compiler itself, which would bypass the wrapper.
+	for _, driver := range buildapi.Drivers() {
+		changes.Drop(driver.Variable)
+	}
+	b.changes.Ops = append(b.changes.Ops, changes.Ops...)
+	return nil
+}
+
+// addExternalExtensions lets a package, such as Python, find the externals that extend it. No edge leads from them to it.
+func (b *build) addExternalExtensions(changes *buildapi.EnvChanges, node *spec.Node, candidates []*spec.Node) error {
+	for _, candidate := range candidates {
+		if candidate.External == nil {
+			continue
+		}
+		extends, err := b.CallPackage(candidate, "extends", b.Spec(node))
+		if err == nil && extends == interp.True {
+			_, err = b.CallPackage(node, "setup_dependent_run_environment", changes, b.Spec(candidate))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// configuredEnvironment reads extra_attributes:environment of an external.
+func configuredEnvironment(node *spec.Node) (ops runenv.Ops) {
+	if node.External == nil {
+		return nil
+	}
+	section, _ := node.External.Attributes["environment"].(map[string]any)
+	for _, kind := range []runenv.Kind{runenv.Set, runenv.Unset, runenv.RemovePath, runenv.PrependPath, runenv.AppendPath} {
+		switch entries := section[string(kind)].(type) {
+		case []any:
+			for _, name := range entries {
+				ops = append(ops, runenv.Op{Kind: kind, Name: fmt.Sprint(name)})
+			}
+		case map[string]any:
+			for _, name := range slices.Sorted(maps.Keys(entries)) {
+				ops = append(ops, runenv.Op{Kind: kind, Name: name, Value: fmt.Sprint(entries[name])})
+			}
+		}
+	}
+	return ops
+}
+
+// runEnvironment returns what the built package needs in order to run. Dependencies have a say:
+// it is Python's recipe that puts an extension on PYTHONPATH.
+func (b *build) runEnvironment() (runenv.Ops, error) {
+	changes := &buildapi.EnvChanges{}
+	needed := b.root.Direct(spec.Link | spec.Run)
+	for _, dep := range needed {
+		if err := b.addExternalExtensions(changes, dep, needed); err != nil {
+			return nil, err
+		}
+		if _, err := b.CallPackage(dep, "setup_dependent_run_environment", changes, b.Spec(b.root)); err != nil {
+			return nil, err
+		}
+	}
+	_, err := b.CallPackage(b.root, "setup_run_environment", changes)
+	return changes.Ops, err
+}

@@ -1,0 +1,173 @@
+package tree
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"rcache/internal/disk"
+)
+
+// Permissions say who may read and change what is installed.
+type Permissions struct {
+	Mode  fs.FileMode // of folders and programs; 0 leaves modes to the umask
+	Group string      // a name or a number, or ""
+}
+
+// Access holds the configured permissions by package name, and under "all".
+type Access map[string]Permissions
+
+// A Grant is permissions that are ready to be applied. The zero value changes nothing.
+type Grant struct {
+	mode fs.FileMode
+	gid  *int
+}
+
+func (p Permissions) grant() (Grant, error) {
+	if p.Group == "" {
+		return Grant{mode: p.Mode}, nil
+	}
+	gid, err := strconv.Atoi(groupID(p.Group))
+	if err != nil {
+		return Grant{}, fmt.Errorf("the permissions in packages.yaml name the group %q, which this machine does not know", p.Group)
+	}
+	return Grant{p.Mode, &gid}, nil
+}
+
+// groupID returns name itself if it is no group's.
+func groupID(name string) string {
+	if group, err := user.LookupGroup(name); err == nil {
+		return group.Gid
+	}
+	// A static program reads only /etc/group, and clusters keep their groups in LDAP.
+	line, _ := exec.Command("getent", "group", "--", name).Output()
+	if fields := strings.Split(string(line), ":"); len(fields) > 2 {
+		return fields[2]
+	}
+	return name
+}
+
+// sharedMode returns the mode of a root that its group may write to, and otherwise 0.
+func sharedMode(root string) fs.FileMode {
+	info, err := os.Stat(root)
+	if err != nil || info.Mode()&0o020 == 0 || info.Mode()&(fs.ModeSticky|fs.ModeSetgid) == fs.ModeSticky {
+		return 0
+	}
+	return info.Mode() & (fs.ModePerm | fs.ModeSetgid | fs.ModeSticky)
+}
+
+// Grant returns who may use a package. Without settings, a setgid root passes its mode on.
+func (l Layout) Grant(name string) (Grant, error) {
+	p := cmp.Or(l.Access[name], l.Access["all"])
+	if mode := sharedMode(l.Root); p.Mode == 0 && mode&(fs.ModeSetgid|fs.ModeSticky) == fs.ModeSetgid {
+		p.Mode = mode &^ 0o002
+	}
+	return p.grant()
+}
+
+// SharedGrant is for what all packages have in common, so it admits whoever may install any.
+func (l Layout) SharedGrant() (Grant, error) {
+	g, err := l.Access["all"].grant()
+	g.mode |= sharedMode(l.Root) &^ fs.ModeSticky
+	return g, err
+}
+
+// Apply sets the group and the mode of one file or folder.
+func (g Grant) Apply(path string) error {
+	if g == (Grant{}) {
+		return nil
+	}
+	info, err := os.Lstat(path)
+	if err != nil {
+		return err
+	}
+	if g.gid != nil {
+		if err := os.Lchown(path, -1, *g.gid); err != nil {
+			return fmt.Errorf("%w; you must belong to the group that packages.yaml names", err)
+		}
+	}
+	switch {
+	case g.mode == 0 || info.Mode()&fs.ModeSymlink != 0:
+		return nil
+	case info.IsDir():
+		return os.Chmod(path, g.mode)
+	case info.Mode()&0o100 != 0:
+		return os.Chmod(path, g.mode.Perm())
+	}
+	return os.Chmod(path, g.mode&0o666)
+}
+
+func (g Grant) applyToTree(dir string) error {
+	if g == (Grant{}) {
+		return nil
+	}
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		return cmp.Or(err, g.Apply(path))
+	})
+}
+
+// MakeFolder is os.MkdirAll that applies the grant to each folder that it makes.
+func (g Grant) MakeFolder(dir string) error {
+	err := os.Mkdir(dir, 0o777)
+	if errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir) {
+		if err = g.MakeFolder(filepath.Dir(dir)); err == nil {
+			err = os.Mkdir(dir, 0o777)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return cmp.Or(err, g.Apply(dir))
+}
+
+// WriteFile replaces a file in one step.
+func (g Grant) WriteFile(path string, data []byte) error {
+	return disk.Replace(path, data, 0o666, g.Apply)
+}
+
+func uniqueName() string { return rand.Text()[:12] }
+
+// setUp makes the tree's own folders. They appear together and with their modes,
+// so that neither a race nor a kill leaves one that locks a colleague out.
+func (l Layout) setUp(root string) error {
+	g, err := l.SharedGrant()
+	if err != nil {
+		return err
+	}
+	own := filepath.Join(root, ownFolder)
+	fill := func(dir string) error {
+		return cmp.Or(g.MakeFolder(filepath.Join(dir, filepath.Base(recordsFolder))),
+			g.MakeFolder(filepath.Join(dir, filepath.Base(locksFolder))), g.MakeFolder(filepath.Join(dir, filepath.Base(stagingFolder))))
+	}
+	if disk.Exists(own) {
+		return fill(own)
+	}
+	draft := disk.DraftOf(own)
+	defer os.RemoveAll(draft)
+	if err := fill(draft); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, own); err != nil && !disk.Exists(own) {
+		return err
+	}
+	return nil
+}
+
+// explainDenial adds the way out to an error of a tree that this user cannot change.
+func (l Layout) explainDenial(err error) error {
+	if !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if !disk.Exists(l.Root) {
+		return fmt.Errorf("%w\n  Have %s made for you, or name another tree with --root", err, l.Root)
+	}
+	return fmt.Errorf("%w\n  To share %s, its owner can give it a common group and run `chmod -R g+rwX` on it and `chmod g+s` on its folders; --root names another tree", err, l.Root)
+}

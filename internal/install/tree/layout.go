@@ -1,0 +1,86 @@
+// Package tree keeps install trees: where each package goes, how it gets there
+// whole or not at all, and what is recorded about it. docs/format.md specifies
+// the tree.
+package tree
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"unicode"
+
+	"rcache/buildcache"
+)
+
+// A Layout says in which tree each package is installed.
+type Layout struct {
+	Root string
+
+	// Elsewhere has, by hash, the root of each package that is not under Root.
+	Elsewhere map[string]string
+
+	// Placed has, by hash, the prefixes that another program has chosen.
+	Placed map[string]string
+
+	Access Access
+}
+
+func (l Layout) rootOf(ref buildcache.Ref) string {
+	if root, ok := l.Elsewhere[ref.Hash]; ok {
+		return root
+	}
+	return l.Root
+}
+
+// Prefix returns where a package is, or would be, installed.
+func (l Layout) Prefix(ref buildcache.Ref) string {
+	if prefix, ok := l.Placed[ref.Hash]; ok {
+		return prefix
+	}
+	return filepath.Join(l.rootOf(ref), ref.Folder())
+}
+
+// The folders of a tree's own files.
+const (
+	ownFolder     = ".rcache"
+	recordsFolder = ownFolder + "/installed"
+	locksFolder   = ownFolder + "/locks"
+	stagingFolder = ownFolder + "/staging"
+)
+
+func (l Layout) path(folder string, ref buildcache.Ref) string {
+	return filepath.Join(l.rootOf(ref), folder, ref.Folder())
+}
+
+func (l Layout) pointerPath(ref buildcache.Ref) string {
+	return filepath.Join(l.path(recordsFolder, ref), pointerFile)
+}
+
+// Check refuses a root that cannot stand in an RPATH or a #! line.
+func (l Layout) Check() error {
+	if strings.ContainsFunc(l.Root, func(c rune) bool { return c == ':' || unicode.IsControl(c) }) {
+		return fmt.Errorf("cannot install under %q: a colon or a control character would split the path in an RPATH; choose another folder", l.Root)
+	}
+	return nil
+}
+
+// Filler is what Pad repeats. It is so short that any 16 bytes of padding hold
+// it whole, which shows up a prefix that a compiler has cut into pieces.
+const Filler = "/_rcpad_"
+
+// Pad returns a folder below root whose path has the given length, or root if
+// that is too long for one.
+func Pad(root string, length int) string { return PadWith(root, Filler, length) }
+
+// PadWith is Pad with another filler, which starts with a slash.
+func PadWith(root, filler string, length int) string {
+	missing := length - len(root)
+	if missing < len("/p") {
+		return root
+	}
+	padding := strings.Repeat(filler, missing/len(filler)+1)[:missing]
+	if strings.HasSuffix(padding, "/") {
+		padding = padding[:missing-1] + "_"
+	}
+	return root + padding
+}

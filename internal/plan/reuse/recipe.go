@@ -1,0 +1,94 @@
+package reuse
+
+import (
+	"slices"
+
+	"rcache/fetch"
+	"rcache/internal/recipe"
+	"rcache/internal/recipe/repo"
+	"rcache/spec"
+)
+
+// followsRecipe reports whether a node is one that its recipe's directives give
+// today. The package hash leaves those out, since a new node shows their effect.
+func followsRecipe(recipes recipe.Finder, n *spec.Node) bool {
+	if n.External != nil {
+		return true
+	}
+	r, err := recipe.Of(recipes, n)
+	if err != nil {
+		return false
+	}
+	c := check{recipes, r, n, recipe.Provides(recipes)}
+	return c.hasFixedSource() && c.hasVariants() &&
+		!slices.ContainsFunc(r.Dependencies, c.lacks) && !slices.ContainsFunc(n.Deps, c.isSurplus) &&
+		!slices.ContainsFunc(r.Conflicts, c.conflicts) && !slices.ContainsFunc(r.Requirements, c.breaks)
+}
+
+// hasPatches reports whether a node has every patch that its recipe gives it today.
+func hasPatches(recipes recipe.Finder, n *spec.Node) bool {
+	patches, err := recipe.PatchesFrom(recipes, n, nil)
+	return err == nil && !slices.ContainsFunc(patches, func(p recipe.Patch) bool { return !slices.Contains(n.Patches, p.SHA256) })
+}
+
+type check struct {
+	recipes  recipe.Finder
+	recipe   *recipe.Recipe
+	node     *spec.Node
+	provides spec.Provides
+}
+
+func (c check) holds(s *spec.Spec) bool { return c.node.SatisfiesWith(s, c.provides) }
+
+// hasFixedSource is false for a git branch or tag, which may have moved. If it
+// has not, resolving afresh gives the same hash again.
+func (c check) hasFixedSource() bool {
+	if !c.recipe.HasCode {
+		return true
+	}
+	source, err := c.recipe.Source(c.node.Version)
+	commit := spec.SingleVariant("commit", source.Commit)
+	return err == nil && (source.Kind != fetch.Git || c.holds(&spec.Spec{Variants: spec.Variants{commit}}))
+}
+
+func (c check) hasVariants() bool {
+	declared := map[string]bool{}
+	for _, v := range c.recipe.Variants {
+		if c.holds(v.When) {
+			declared[v.Name] = true
+		}
+	}
+	for _, v := range c.node.Variants {
+		if !declared[v.Name] && v.Name != "commit" {
+			return false
+		}
+		delete(declared, v.Name)
+	}
+	return len(declared) == 0
+}
+
+func (c check) lacks(d recipe.Dependency) bool {
+	edge := spec.Edge{Spec: d.Spec, Direct: true, Types: d.Types &^ spec.Test}
+	return edge.Types != 0 && c.holds(d.When) && !c.holds(&spec.Spec{Edges: []spec.Edge{edge}})
+}
+
+// isSurplus reports an edge that no directive asks for and that no compiler brings.
+func (c check) isSurplus(edge spec.Dep) bool {
+	asks := func(d recipe.Dependency) bool {
+		return (d.Spec.Name == edge.Node.Name || slices.Contains(edge.Virtuals, d.Spec.Name)) && c.holds(d.When)
+	}
+	implicit := func(virtual string) bool { return slices.Contains([]string{"c", "cxx", "fortran", "libc"}, virtual) }
+	if slices.ContainsFunc(c.recipe.Dependencies, asks) || slices.ContainsFunc(edge.Virtuals, implicit) || repo.Provided(edge.Node.Name) {
+		return false
+	}
+	r, err := recipe.Of(c.recipes, edge.Node)
+	return err != nil || !slices.Contains(r.Tags, "runtime")
+}
+
+func (c check) conflicts(conflict recipe.Conflict) bool {
+	return c.holds(conflict.When) && c.holds(conflict.Spec)
+}
+
+func (c check) breaks(r recipe.Requirement) bool {
+	return c.holds(r.When) && !slices.ContainsFunc(r.Specs, c.holds)
+}
