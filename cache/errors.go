@@ -1,16 +1,29 @@
 package cache
 
-import "errors"
+import (
+	"errors"
+
+	"rcache/internal/httpx"
+)
 
 // The kinds of failure that callers tell apart with [errors.Is].
 var (
-	ErrNotFound    = errors.New("not found")
-	ErrDenied      = errors.New("access denied")
-	ErrReadOnly    = errors.New("the store is read-only")
-	ErrUnreachable = errors.New("unreachable") // a later try may work
-	ErrNoListing   = errors.New("the store cannot be listed")
-	ErrInvalidKey  = errors.New("the key is not a plain relative path")
-	ErrTooLarge    = errors.New("the object is too large")
+	ErrNotFound   = httpx.ErrNotFound
+	ErrDenied     = httpx.ErrDenied
+	ErrReadOnly   = errors.New("the store is read-only")
+	ErrNoListing  = errors.New("the store cannot be listed")
+	ErrInvalidKey = errors.New("the key is not a plain relative path")
+	ErrTooLarge   = errors.New("the object is too large")
+
+	// ErrUnreachable means that a later try may work. Once a server has failed
+	// for some seconds and answers nothing else either, all stores of the process
+	// give this error for it at once, for up to two minutes.
+	ErrUnreachable = httpx.ErrUnreachable
+
+	// ErrMisconfigured means that a store cannot be opened or logged in to as it
+	// is configured. That is neither a miss nor an outage, so do not carry on
+	// without the store. Credentials that a server rejects give ErrDenied as well.
+	ErrMisconfigured = httpx.ErrMisconfigured
 )
 
 // An Error is a failed operation on a [Store].

@@ -8,39 +8,34 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"rcache/internal/httpx"
 )
 
-const (
-	maxRedirects = 10
-	userAgent    = "rcache"
-)
-
-// httpStore reads objects from a plain web server.
+// httpStore reads objects from a plain web server, in one try.
 type httpStore struct {
 	base     *url.URL // its user and query go with every request
 	client   *http.Client
 	landmark landmark
 }
 
-func openHTTP(base *url.URL, known string) *httpStore {
-	return &httpStore{base: base, client: newClient(), landmark: landmark{key: known}}
+// webStore adds retries to the reads of an httpStore. What it refuses, it
+// refuses whether or not the server is up.
+type webStore struct {
+	*httpStore
+	reads retrying
 }
 
-func newClient() *http.Client {
-	return &http.Client{Transport: patientTransport{newTransport()}, CheckRedirect: keepSecretsAtOrigin}
+func openHTTP(base *url.URL, opts Options) Store {
+	s := &httpStore{base: base, client: opts.network().Client(), landmark: landmark{key: opts.Landmark}}
+	return webStore{s, retrying{s, newServer(s, base.Host)}}
 }
 
-// keepSecretsAtOrigin is stricter than net/http, which ignores scheme and port.
-func keepSecretsAtOrigin(req *http.Request, via []*http.Request) error {
-	if len(via) >= maxRedirects {
-		return finalError{errors.New("too many redirects")}
-	}
-	req.Header.Del("Referer")
-	if first := via[0].URL; req.URL.Scheme != first.Scheme || req.URL.Host != first.Host {
-		req.Header.Del("Authorization")
-	}
-	return nil
+func (s webStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	return s.reads.Get(ctx, key, offset, length)
 }
+
+func (s webStore) Stat(ctx context.Context, key string) (Info, error) { return s.reads.Stat(ctx, key) }
 
 func (s *httpStore) Location(key string) string {
 	location := s.base.Scheme + "://" + s.base.Host + strings.TrimSuffix(s.base.EscapedPath(), "/")
@@ -67,7 +62,7 @@ func (s *httpStore) request(ctx context.Context, op, method, key string, offset,
 		req.SetBasicAuth(user.Username(), password)
 	}
 	setRange(req.Header, offset, length)
-	req.Header.Set("User-Agent", userAgent)
+	req.Header.Set("User-Agent", httpx.UserAgent)
 	resp, err := s.client.Do(req)
 	if err != nil {
 		return nil, transportError(ctx, op, location, err)
@@ -99,9 +94,8 @@ func refusal(op, location string, resp *http.Response) error {
 	case http.StatusOK, http.StatusPartialContent, http.StatusRequestedRangeNotSatisfiable:
 		return nil
 	}
-	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10) // lets the connection be used again
-	resp.Body.Close()
-	return &Error{op, location, statusKind(resp.StatusCode), errors.New("HTTP " + resp.Status)}
+	httpx.Discard(resp)
+	return &Error{op, location, httpx.StatusKind(resp.StatusCode), errors.New("HTTP " + resp.Status)}
 }
 
 func (s *httpStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -44,6 +45,16 @@ type ociStore struct {
 	// blobs has the keys that were found to be named by their digest. Those
 	// cannot change, so each further range takes one request and not two.
 	blobs sync.Map
+}
+
+func openOCI(u *url.URL, opts Options) (Store, error) {
+	registry, err := openRegistry(u, opts)
+	if err != nil {
+		return nil, err
+	}
+	s := &ociStore{Registry: registry}
+	s.server = newServer(s, registry.repo.Reference.Host())
+	return retrying{s, s.server}, nil
 }
 
 func ociStoreOf(s Store) *ociStore {
@@ -203,7 +214,7 @@ func (s *ociStore) describe(ctx context.Context, tags []string, presumed map[str
 			continue
 		}
 		group.Go(func() error {
-			return retry(ctx, func() error {
+			return s.server.retry(ctx, "list", s.String()+":"+tag, func() error {
 				o, err := s.object(ctx, tag)
 				if errors.Is(err, errdef.ErrNotFound) {
 					return nil

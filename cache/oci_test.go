@@ -255,9 +255,13 @@ func TestRegistryWithPasswords(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dockerConfig(t, c.config)
 			err := put(t, open(t, server.URL("private")), blobKeyOf(name), name)
+			kind := cache.ErrMisconfigured
+			if strings.Contains(c.refusal, "docker login") {
+				kind = cache.ErrDenied
+			}
 			if c.refusal == "" {
 				must(t, err)
-			} else if wantError(t, err, cache.ErrDenied, c.refusal); strings.Contains(fmt.Sprint(err), "secret") {
+			} else if wantError(t, err, kind, c.refusal); strings.Contains(fmt.Sprint(err), "secret") {
 				t.Errorf("the password is shown: %v", err)
 			}
 		})

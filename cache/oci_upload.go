@@ -15,6 +15,8 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"rcache/internal/httpx"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 	largestBlindUpload = 4 << 20
 )
 
-var errTokenExpired = staleError{errors.New("the registry's token expired during an upload")}
+var errTokenExpired = httpx.Stale(errors.New("the registry's token expired during an upload"))
 
 // emptyBlob is the configuration of every artifact, and the layer of one that needs none.
 var emptyBlob = oci.Descriptor{MediaType: oci.MediaTypeEmptyJSON, Digest: oci.DescriptorEmptyJSON.Digest, Size: oci.DescriptorEmptyJSON.Size}
@@ -61,6 +63,9 @@ func (s *ociStore) putBlob(ctx context.Context, blob oci.Descriptor, data io.Rea
 		if found, err := s.repo.Blobs().Resolve(ctx, blob.Digest.String()); err == nil && found.Size == blob.Size {
 			return nil
 		}
+	}
+	if blob.Size > largeUpload {
+		ctx = httpx.Patiently(ctx)
 	}
 	err := s.repo.Blobs().Push(ctx, blob, data)
 	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok && answer.Method == http.MethodPut && answer.StatusCode == http.StatusUnauthorized {

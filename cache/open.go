@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
+
+	"rcache/internal/httpx"
 )
 
 // Options holds what a URL does not say. The zero value is ready to use.
@@ -16,12 +19,35 @@ type Options struct {
 	// those who may not list, S3 denies a read of an absent object; if the
 	// landmark can be read just then, that denial is reported as [ErrNotFound].
 	Landmark string
+
+	// Certificates is a PEM file, or a folder of them, trusted beside the system's authorities.
+	Certificates string
+	// InsecureTLS accepts any certificate.
+	InsecureTLS bool
+	// IdleTimeout ends a transfer that makes no progress. The default is a minute,
+	// and 15 seconds to connect. A large upload always gets at least a minute.
+	IdleTimeout time.Duration
+}
+
+func (o *Options) network() httpx.Options {
+	return httpx.Options{Certificates: o.Certificates, InsecureTLS: o.InsecureTLS, IdleTimeout: o.IdleTimeout}
 }
 
 // Open returns the store at location: a path, or a file:, s3:, oci:, oci+http:,
-// http: or https: URL. It makes no connection and creates nothing. Remote stores
-// come wrapped by [WithRetries]. A path that leads to a file is a [Bundle].
+// http: or https: URL. It makes no connection and creates nothing. A path that
+// leads to a file is a [Bundle]. A remote store tries again, for a few seconds,
+// what fails with [ErrUnreachable], and a read that breaks goes on from where it was.
+//
+// Every error is [ErrMisconfigured]. That for another kind of URL is [errors.ErrUnsupported] too.
 func Open(location string, opts Options) (Store, error) {
+	store, err := openLocation(location, opts)
+	if err != nil {
+		return nil, httpx.Misconfigured(err)
+	}
+	return store, nil
+}
+
+func openLocation(location string, opts Options) (Store, error) {
 	scheme, rest, hasColon := strings.Cut(location, ":")
 	scheme = strings.ToLower(scheme)
 	switch {
@@ -34,10 +60,18 @@ func Open(location string, opts Options) (Store, error) {
 	case scheme == "s3" || scheme == "oci" || scheme == "oci+http" || scheme == "http" || scheme == "https":
 		return openRemote(scheme, location, opts)
 	case strings.HasPrefix(rest, "//"):
-		return nil, fmt.Errorf("%s: is not a known kind of store; use a path or a file:, s3:, oci:, oci+http:, http: or https: URL", scheme)
+		return nil, unknownSchemeError(scheme)
 	}
 	return openPath(location)
 }
+
+type unknownSchemeError string
+
+func (e unknownSchemeError) Error() string {
+	return string(e) + ": is not a known kind of store; use a path or a file:, s3:, oci:, oci+http:, http: or https: URL"
+}
+
+func (unknownSchemeError) Unwrap() error { return errors.ErrUnsupported }
 
 // openFileURL also takes file://relative/path, as Spack's configuration does.
 func openFileURL(rest string) (Store, error) {
@@ -59,21 +93,20 @@ func openRemote(scheme, location string, opts Options) (Store, error) {
 	u, err := url.Parse(location)
 	if err != nil || u.Host == "" {
 		// Neither the URL nor the parser's error is shown: both may hold a password.
-		return nil, fmt.Errorf("a store's %s: URL is malformed; write %[1]s://NAME/PATH, with special characters percent-encoded", scheme)
+		const advice = "write %[1]s://NAME/PATH, with special characters percent-encoded"
+		return nil, fmt.Errorf("a store's %s: URL is malformed; "+advice, scheme)
 	}
 	var store Store
 	switch scheme {
 	case "s3":
-		store, err = openS3(u, opts.S3, opts.Landmark)
+		store, err = openS3(u, opts)
 	case "oci", "oci+http":
-		var registry *Registry
-		registry, err = openRegistry(u, opts.OCI)
-		store = &ociStore{Registry: registry}
+		store, err = openOCI(u, opts)
 	default:
-		store = openHTTP(u, opts.Landmark)
+		store = openHTTP(u, opts)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s://%s%s: %w", scheme, u.Host, u.Path, err)
 	}
-	return WithRetries(store), nil
+	return store, nil
 }

@@ -23,6 +23,8 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
 	"oras.land/oras-go/v2/registry/remote/errcode"
+
+	"rcache/internal/httpx"
 )
 
 const (
@@ -39,10 +41,11 @@ type OCIOptions struct {
 }
 
 // A Registry reads one repository of an OCI registry by tags and digests, for
-// layouts other than a [Store]'s. It retries as [WithRetries] does, and its
+// layouts other than a [Store]'s. It retries as a remote store does, and its
 // errors are of type [*Error].
 type Registry struct {
-	repo *remote.Repository
+	repo   *remote.Repository
+	server server
 }
 
 // RegistryOf returns the repository behind a store that [Open] returned for an
@@ -54,7 +57,7 @@ func RegistryOf(s Store) *Registry {
 	return nil
 }
 
-func openRegistry(u *url.URL, opts OCIOptions) (*Registry, error) {
+func openRegistry(u *url.URL, opts Options) (*Registry, error) {
 	if u.User != nil || u.RawQuery != "" {
 		return nil, errors.New("the URL takes no credentials or parameters; use `docker login`, or access_pair in mirrors.yaml")
 	}
@@ -63,12 +66,12 @@ func openRegistry(u *url.URL, opts OCIOptions) (*Registry, error) {
 		return nil, fmt.Errorf("write %s://HOST/REPOSITORY, with no tag; a repository's name has lower-case letters, digits and . _ - /", u.Scheme)
 	}
 	client := &auth.Client{
-		Client:     newClient(),
+		Client:     opts.network().Client(),
 		Cache:      auth.NewCache(),
-		Credential: opts.credential,
-		ClientID:   userAgent,
+		Credential: opts.OCI.credential,
+		ClientID:   httpx.UserAgent,
 	}
-	client.SetUserAgent(userAgent)
+	client.SetUserAgent(httpx.UserAgent)
 	repo := &remote.Repository{
 		Client: client, Reference: ref, PlainHTTP: u.Scheme == "oci+http",
 		ManifestMediaTypes: []string{oci.MediaTypeImageManifest, dockerManifestType},
@@ -76,7 +79,7 @@ func openRegistry(u *url.URL, opts OCIOptions) (*Registry, error) {
 		TagListMaxPages:    mostTagPages,
 	}
 	// No manifest of ours has a subject, so the client need not read one before it deletes it.
-	return &Registry{repo}, repo.SetReferrersCapability(true)
+	return &Registry{repo: repo}, repo.SetReferrersCapability(true)
 }
 
 // credential runs each time that the registry asks, so a renewed login is seen.
@@ -118,7 +121,7 @@ func (r *Registry) String() string {
 func (r *Registry) Tags(ctx context.Context) ([]string, error) {
 	tags := map[string]bool{}
 	var last string
-	err := retrySteps(ctx, func(progress func()) error {
+	err := r.server.retrySteps(ctx, "list", r.String(), func(progress func()) error {
 		err := r.repo.Tags(ctx, last, func(page []string) error {
 			for _, last = range page {
 				if !tags[last] {
@@ -138,7 +141,7 @@ func (r *Registry) Tags(ctx context.Context) ([]string, error) {
 
 // Manifest returns the image manifest that a tag names.
 func (r *Registry) Manifest(ctx context.Context, tag string) (m oci.Manifest, err error) {
-	err = retry(ctx, func() error {
+	err = r.server.retry(ctx, "read", r.String()+":"+tag, func() error {
 		m, _, err = r.manifest(ctx, tag)
 		return r.fail(ctx, "read", r.String()+":"+tag, err)
 	})
@@ -165,7 +168,7 @@ func (r *Registry) manifest(ctx context.Context, tag string) (m oci.Manifest, se
 // bytes against the digest, which is written as "sha256:HEX".
 func (r *Registry) Blob(ctx context.Context, blobDigest string, offset, length int64) (io.ReadCloser, error) {
 	location := r.String() + "@" + blobDigest
-	return resume(ctx, location, offset, length, func(offset, length int64) (io.ReadCloser, error) {
+	return r.server.resume(ctx, location, offset, length, func(offset, length int64) (io.ReadCloser, error) {
 		return r.blob(ctx, location, digest.Digest(blobDigest), offset, length)
 	})
 }
@@ -220,7 +223,7 @@ func (r *Registry) fail(ctx context.Context, op, location string, err error) err
 		return &Error{op, location, kind, cause}
 	}
 	if login, ok := errors.AsType[credentialsError](err); ok {
-		return &Error{op, location, ErrDenied, login}
+		return &Error{op, location, ErrMisconfigured, login}
 	}
 	_, broken := errors.AsType[net.Error](err)
 	_, badSource := errors.AsType[sourceError](err)
@@ -232,7 +235,7 @@ func (r *Registry) fail(ctx context.Context, op, location string, err error) err
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
 		return &Error{op, location, ErrDenied, errors.New("no credentials were found; " + r.loginAdvice())}
 	case errors.Is(err, http.ErrSchemeMismatch):
-		return &Error{op, location, ErrUnreachable, finalError{errors.New("the registry has no TLS; if that is meant, write oci+http://")}}
+		return &Error{op, location, ErrUnreachable, httpx.Final(errors.New("the registry has no TLS; if that is meant, write oci+http://"))}
 	case broken, badSource, ctx.Err() != nil, errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return transportError(ctx, op, location, err)
 	}
@@ -241,7 +244,7 @@ func (r *Registry) fail(ctx context.Context, op, location string, err error) err
 
 // explain leaves out the answer's URL, which may be a signed one.
 func (r *Registry) explain(answer *errcode.ErrorResponse) (kind, cause error) {
-	kind, cause = statusKind(answer.StatusCode), fmt.Errorf("HTTP %d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
+	kind, cause = httpx.StatusKind(answer.StatusCode), fmt.Errorf("HTTP %d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
 	if len(answer.Errors) > 0 {
 		cause = fmt.Errorf("%.200s (%.50s)", answer.Errors[0].Message, answer.Errors[0].Code)
 	}

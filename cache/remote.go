@@ -2,90 +2,14 @@ package cache
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
-	"time"
 
-	"rcache/internal/parallel"
+	"rcache/internal/httpx"
 )
-
-const (
-	dialTimeout = 15 * time.Second
-	// A transfer may take any time, but not this long without moving a byte.
-	idleTimeout = time.Minute
-
-	longestRetryAfter = 30 // seconds
-)
-
-func newTransport() *http.Transport {
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return idleConn{conn}, nil
-		},
-		MaxIdleConnsPerHost: 64,
-		IdleConnTimeout:     idleTimeout / 2,
-		TLSHandshakeTimeout: dialTimeout,
-		DisableCompression:  true, // an object's bytes must arrive as they are stored
-		WriteBufferSize:     64 << 10,
-	}
-}
-
-// patientTransport holds back a refusal for as long as its Retry-After header
-// asks, so that the next try is not too soon.
-type patientTransport struct{ http.RoundTripper }
-
-func (t patientTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := t.RoundTripper.RoundTrip(req)
-	if err != nil || resp.StatusCode != http.StatusTooManyRequests && resp.StatusCode != http.StatusServiceUnavailable {
-		return resp, err
-	}
-	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil && seconds <= longestRetryAfter {
-		_ = parallel.Sleep(req.Context(), time.Duration(seconds)*time.Second) // the answer stands either way
-	}
-	return resp, nil
-}
-
-// idleConn fails once no byte has moved either way for idleTimeout.
-type idleConn struct{ net.Conn }
-
-func (c idleConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(idleTimeout)) // Read reports a closed connection
-	return c.Conn.Read(p)
-}
-
-func (c idleConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(idleTimeout)) // as in Read
-	return c.Conn.Write(p)
-}
-
-// statusKind sorts an HTTP status into a kind of error, or nil.
-func statusKind(status int) error {
-	switch status {
-	case http.StatusNotFound, http.StatusGone:
-		return ErrNotFound
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired:
-		return ErrDenied
-	case http.StatusRequestTimeout, http.StatusTooManyRequests:
-		return ErrUnreachable
-	}
-	if status >= 499 && status != http.StatusNotImplemented && status != http.StatusInsufficientStorage {
-		return ErrUnreachable
-	}
-	return nil
-}
 
 // transportError describes a request or a transfer that got no whole answer.
 func transportError(ctx context.Context, op, location string, err error) error {
@@ -95,15 +19,11 @@ func transportError(ctx context.Context, op, location string, err error) error {
 	if source, ok := errors.AsType[sourceError](err); ok {
 		return &Error{op, location, nil, source.error}
 	}
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		err = urlErr.Err // its URL may be a signed one
+	cause := httpx.NoAnswer(err)
+	if errors.Is(cause, ErrMisconfigured) {
+		return &Error{op, location, ErrMisconfigured, cause}
 	}
-	dns, _ := errors.AsType[*net.DNSError](err)
-	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-	if badCertificate || errors.Is(err, http.ErrSchemeMismatch) || (dns != nil && dns.IsNotFound) {
-		err = finalError{err}
-	}
-	return &Error{op, location, ErrUnreachable, err}
+	return &Error{op, location, ErrUnreachable, cause}
 }
 
 // rangeHeader returns the Range header for a part of an object, or "" for all.

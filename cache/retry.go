@@ -5,83 +5,53 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"math/rand/v2"
-	"time"
 
-	"rcache/internal/parallel"
+	"rcache/internal/httpx"
 )
 
-const (
-	maxRetries = 5
-	firstPause = 80 * time.Millisecond
-	// Tries that fail slowly, as to a host that drops packets, stop sooner.
-	retryWindow = 15 * time.Second
-)
+// A server runs the operations of a remote store under the policy of [httpx.Server].
+type server struct{ policy httpx.Server }
 
-// A finalError is a cause of [ErrUnreachable] that trying again will not cure.
-type finalError struct{ error }
-
-func (e finalError) Unwrap() error { return e.error }
-
-// A staleError is a refusal that the next try may not meet, as with renewed credentials.
-type staleError struct{ error }
-
-func curable(err error) bool {
-	_, final := errors.AsType[finalError](err)
-	_, stale := errors.AsType[staleError](err)
-	return !final && (stale || errors.Is(err, ErrUnreachable))
+// newServer returns the server at host behind s, whose Stat must make one try only.
+func newServer(s Store, host string) server {
+	probe := func(ctx context.Context) error {
+		_, err := s.Stat(ctx, httpx.ProbeName)
+		return err
+	}
+	return server{httpx.Server{Host: host, Root: host + " " + s.Location(""), Probe: probe}}
 }
 
-// backoff paces the tries of one operation. The zero value is ready to use.
-type backoff struct {
-	retries int
-	since   time.Time
+func (s server) retry(ctx context.Context, op, location string, try func() error) error {
+	return asError(op, location, s.policy.Retry(ctx, try))
 }
 
-// again reports whether err deserves another try, after pausing for it.
-func (b *backoff) again(ctx context.Context, err error) bool {
-	if !curable(err) {
-		return false
-	}
-	if b.retries == 0 {
-		b.since = time.Now()
-	}
-	if b.retries == maxRetries || time.Since(b.since) > retryWindow {
-		return false
-	}
-	pause := firstPause << b.retries
-	b.retries++
-	return parallel.Sleep(ctx, pause/2+rand.N(pause)) == nil
+func (s server) retrySteps(ctx context.Context, op, location string, try func(progress func()) error) error {
+	return asError(op, location, s.policy.RetrySteps(ctx, try))
 }
 
-// retry marks the error that it gives up on, so that nested retries do not multiply.
-func retry(ctx context.Context, try func() error) error {
-	return retrySteps(ctx, func(func()) error { return try() })
+// asError turns the outcome of retries into an *Error that is not tried again, or nil.
+func asError(op, location string, err error) error {
+	if err == nil {
+		return nil
+	}
+	failure, ok := errors.AsType[*Error](err)
+	switch {
+	case !ok: // The server is resting, so nothing was tried.
+		return &Error{op, location, ErrUnreachable, err}
+	case httpx.Curable(failure) && failure.Err != nil:
+		return &Error{failure.Op, failure.Location, failure.Kind, httpx.Final(failure.Err)}
+	}
+	return failure
 }
 
-// retrySteps is retry for work that goes on from where it broke. Its tries are
-// counted anew whenever it reports progress.
-func retrySteps(ctx context.Context, try func(progress func()) error) error {
-	var b backoff
-	progress := func() { b = backoff{} }
-	err := try(progress)
-	for b.again(ctx, err) {
-		err = try(progress)
-	}
-	if e, ok := errors.AsType[*Error](err); ok && curable(e) && e.Err != nil {
-		return &Error{e.Op, e.Location, e.Kind, finalError{e.Err}}
-	}
-	return err
+// retrying tries again what fails in a remote store. A read that breaks goes on from where it was.
+type retrying struct {
+	Store
+	server server
 }
-
-// WithRetries returns a store that tries again, for a few seconds, what fails
-// in s with [ErrUnreachable]. A read that breaks goes on from where it was.
-func WithRetries(s Store) Store { return retrying{s} }
-
-type retrying struct{ Store }
 
 func (s retrying) Stat(ctx context.Context, key string) (info Info, err error) {
-	err = retry(ctx, func() error {
+	err = s.server.retry(ctx, "stat", s.Location(key), func() error {
 		info, err = s.Store.Stat(ctx, key)
 		return err
 	})
@@ -89,48 +59,44 @@ func (s retrying) Stat(ctx context.Context, key string) (info Info, err error) {
 }
 
 func (s retrying) Put(ctx context.Context, key string, src io.ReaderAt, size int64) error {
-	return retry(ctx, func() error { return s.Store.Put(ctx, key, src, size) })
+	return s.server.retry(ctx, "write", s.Location(key), func() error { return s.Store.Put(ctx, key, src, size) })
 }
 
 func (s retrying) Delete(ctx context.Context, key string) error {
-	return retry(ctx, func() error { return s.Store.Delete(ctx, key) })
+	return s.server.retry(ctx, "delete", s.Location(key), func() error { return s.Store.Delete(ctx, key) })
 }
 
-// List starts again after a failure, and passes over what it has yielded.
+// List passes over what it has yielded, as some servers start again when they
+// are asked to go on. Each store retries its own listing, page by page.
 func (s retrying) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
 	return func(yield func(Info, error) bool) {
 		seen := map[string]bool{}
-		err := retry(ctx, func() error {
-			for info, err := range s.Store.List(ctx, prefix) {
-				if err != nil {
-					return err
-				}
-				if !seen[info.Key] && !yield(info, nil) {
-					break
-				}
-				seen[info.Key] = true
+		for info, err := range s.Store.List(ctx, prefix) {
+			if err == nil && seen[info.Key] {
+				continue
 			}
-			return nil
-		})
-		if err != nil {
-			yield(Info{}, err)
+			seen[info.Key] = true
+			if !yield(info, err) {
+				return
+			}
 		}
 	}
 }
 
 func (s retrying) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	return resume(ctx, s.Location(key), offset, length, func(offset, length int64) (io.ReadCloser, error) {
-		return s.Store.Get(ctx, key, offset, length)
-	})
+	get := func(offset, length int64) (io.ReadCloser, error) { return s.Store.Get(ctx, key, offset, length) }
+	return s.server.resume(ctx, s.Location(key), offset, length, get)
 }
 
 // A rangeOpener reads a part of one object.
 type rangeOpener func(offset, length int64) (io.ReadCloser, error)
 
-func resume(ctx context.Context, location string, offset, length int64, get rangeOpener) (io.ReadCloser, error) {
-	r := &resumingReader{ctx: ctx, get: get, location: location, offset: offset, length: length}
-	var err error
-	if r.current, err = r.open(); err != nil {
+// resume opens a part of an object, and opens the rest of it whenever the transfer breaks.
+func (s server) resume(
+	ctx context.Context, location string, offset, length int64, get rangeOpener,
+) (io.ReadCloser, error) {
+	r := &resumingReader{ctx: ctx, server: s, get: get, location: location, offset: offset, length: length}
+	if err := s.retry(ctx, "read", location, r.open); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -138,55 +104,69 @@ func resume(ctx context.Context, location string, offset, length int64, get rang
 
 type resumingReader struct {
 	ctx            context.Context
+	server         server
 	get            rangeOpener
 	location       string
 	offset, length int64 // of what is left
 	current        io.ReadCloser
-	started        bool // some bytes were passed on
-	backoff        backoff
-	err            error
+	started        bool  // some bytes were passed on
+	broken         bool  // current has failed, but another transfer may not
+	end            error // io.EOF, or the failure that ended the reading
 }
 
-func (r *resumingReader) open() (opened io.ReadCloser, err error) {
-	err = retry(r.ctx, func() error {
-		opened, err = r.get(r.offset, r.length)
-		return err
-	})
-	return opened, err
-}
-
-func (r *resumingReader) Read(p []byte) (int, error) {
-	for r.err == nil {
-		n, err := r.current.Read(p)
-		if n > 0 {
-			r.offset += int64(n)
-			if r.length > 0 {
-				r.length -= int64(n)
-			}
-			r.started, r.backoff = true, backoff{}
-		}
-		if r.err = err; r.backoff.again(r.ctx, err) {
-			r.err = r.resume()
-		}
-		if n > 0 || err == nil {
-			return n, r.err
-		}
-	}
-	return 0, r.err
-}
-
-func (r *resumingReader) resume() error {
-	next, err := r.open()
+func (r *resumingReader) open() error {
+	next, err := r.get(r.offset, r.length)
 	if err != nil {
 		return err
 	}
 	previous := r.current
 	r.current = next
-	previous.Close()
+	if previous != nil {
+		previous.Close()
+	}
 	if r.started && version(previous) != version(next) {
-		return &Error{"read", r.location, ErrUnreachable, errors.New("the object was replaced during a broken transfer; try again")}
+		replaced := errors.New("the object was replaced during a broken transfer; try again")
+		return &Error{"read", r.location, ErrUnreachable, httpx.Final(replaced)}
 	}
 	return nil
+}
+
+func (r *resumingReader) Read(p []byte) (n int, err error) {
+	if r.end == nil && !r.broken {
+		n, _ = r.readCurrent(p)
+	}
+	if n > 0 || r.end != nil || !r.broken {
+		return n, r.end
+	}
+	err = r.server.retry(r.ctx, "read", r.location, func() error {
+		if err := r.open(); err != nil {
+			return err
+		}
+		n, err = r.readCurrent(p)
+		if n == 0 && r.broken {
+			return err
+		}
+		return nil
+	})
+	if err != nil {
+		r.end = err
+	}
+	return n, r.end
+}
+
+// readCurrent reads from the open transfer, and notes how far it got and how it ended.
+func (r *resumingReader) readCurrent(p []byte) (int, error) {
+	n, err := r.current.Read(p)
+	r.offset += int64(n)
+	if r.length > 0 {
+		r.length -= int64(n)
+	}
+	r.started = r.started || n > 0
+	r.broken = httpx.Curable(err)
+	if !r.broken {
+		r.end = err
+	}
+	return n, err
 }
 
 func version(r io.Reader) string {

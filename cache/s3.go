@@ -17,10 +17,11 @@ type s3Store struct {
 	core        *minio.Core
 	bucket      string
 	prefix      string         // empty, or ends in a slash
-	server      string         // "?endpoint=...", if the URL chose the server
+	endpoint    string         // "?endpoint=...", if the URL chose the server
 	region      string         // empty if the server is asked
 	credentials *s3Credentials // nil for anonymous access
 	landmark    landmark
+	server      server
 	located     sync.Once
 	transfers   chan struct{} // bounds the parts in flight over all uploads
 }
@@ -40,7 +41,7 @@ func (s *s3Store) check(ctx context.Context, op, key string) error {
 }
 
 func (s *s3Store) Location(key string) string {
-	return strings.TrimSuffix("s3://"+s.bucket+"/"+s.prefix+key, "/") + s.server
+	return strings.TrimSuffix("s3://"+s.bucket+"/"+s.prefix+key, "/") + s.endpoint
 }
 
 func (s *s3Store) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
@@ -99,7 +100,7 @@ func (s *s3Store) List(ctx context.Context, prefix string) iter.Seq2[Info, error
 		}
 		opts := minio.ListObjectsOptions{Prefix: s.prefix + prefix, Recursive: true, FetchOwner: new(false)}
 		var furthest string
-		err := retrySteps(ctx, func(progress func()) error {
+		err := s.server.retrySteps(ctx, "list", s.Location(prefix), func(progress func()) error {
 			if err := s.begin(ctx, "list", prefix); err != nil {
 				return err
 			}

@@ -2,13 +2,10 @@ package cache
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -35,14 +32,15 @@ func (o *S3Options) profileName() string {
 	return cmp.Or(o.Profile, os.Getenv("AWS_PROFILE"), "default")
 }
 
-func openS3(u *url.URL, opts S3Options, known string) (*s3Store, error) {
+func openS3(u *url.URL, options Options) (Store, error) {
+	opts := options.S3
 	if u.User != nil {
 		return nil, errors.New("credentials do not go in the URL; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	}
 	if err := s3utils.CheckValidBucketName(u.Host); err != nil {
 		return nil, fmt.Errorf("%w; write s3://BUCKET/PREFIX, and name the server in AWS_ENDPOINT_URL", err)
 	}
-	s := &s3Store{bucket: u.Host, landmark: landmark{key: known}, transfers: make(chan struct{}, maxTransfers)}
+	s := &s3Store{bucket: u.Host, landmark: landmark{key: options.Landmark}, transfers: make(chan struct{}, maxTransfers)}
 	if prefix := strings.Trim(u.Path, "/"); prefix != "" {
 		s.prefix = prefix + "/"
 	}
@@ -66,12 +64,10 @@ func openS3(u *url.URL, opts S3Options, known string) (*s3Store, error) {
 	}
 	if query := u.Query(); query.Has("endpoint") || query.Has("profile") {
 		// Buckets of one name on two servers must not pass for one store.
-		s.server = "?endpoint=" + endpoint.Scheme + "://" + endpoint.Host
+		s.endpoint = "?endpoint=" + endpoint.Scheme + "://" + endpoint.Host
 	}
-	transport, err := trustingTransport(profile)
-	if err != nil {
-		return nil, err
-	}
+	network := options.network()
+	network.Authorities = cmp.Or(os.Getenv("AWS_CA_BUNDLE"), profile["ca_bundle"])
 	var provider credentials.Provider = &credentials.Static{}
 	if s.credentials != nil {
 		provider = s.credentials
@@ -80,12 +76,13 @@ func openS3(u *url.URL, opts S3Options, known string) (*s3Store, error) {
 	s.core, err = minio.NewCore(endpoint.Host, &minio.Options{
 		Creds:        credentials.New(provider),
 		Secure:       endpoint.Scheme == "https",
-		Transport:    s3Transport{patientTransport{transport}},
+		Transport:    s3Transport{network.Transport()},
 		Region:       s.region,
 		BucketLookup: lookup,
-		MaxRetries:   1, // that is, one try: WithRetries sets the policy
+		MaxRetries:   1, // that is, one try: the server sets the policy
 	})
-	return s, err
+	s.server = newServer(s, endpoint.Host)
+	return retrying{s, s.server}, err
 }
 
 func (o *S3Options) applyQuery(query url.Values) (lookup minio.BucketLookupType, err error) {
@@ -119,23 +116,6 @@ func findEndpoint(opts S3Options, profile awsProfile) (*url.URL, error) {
 		return nil, errors.New("the S3 endpoint must be http(s)://HOST[:PORT], with no user and no path")
 	}
 	return u, nil
-}
-
-func trustingTransport(profile awsProfile) (*http.Transport, error) {
-	transport := newTransport()
-	bundle := cmp.Or(os.Getenv("AWS_CA_BUNDLE"), profile["ca_bundle"])
-	if bundle == "" {
-		return transport, nil
-	}
-	text, err := os.ReadFile(bundle)
-	if err != nil {
-		return nil, fmt.Errorf("AWS_CA_BUNDLE: %w", err)
-	}
-	transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-	if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(text) {
-		return nil, fmt.Errorf("AWS_CA_BUNDLE: %s holds no PEM certificate", bundle)
-	}
-	return transport, nil
 }
 
 // An awsProfile holds a profile's settings. It is nil if there is no such profile.

@@ -192,7 +192,7 @@ type credentialsError struct{ error }
 
 // kind is ErrUnreachable if it was the token service that could not be asked.
 func (e credentialsError) kind() error {
-	if _, ok := errors.AsType[*url.Error](e.error); ok {
+	if _, ok := errors.AsType[*url.Error](e.error); ok && !errors.Is(e.error, ErrMisconfigured) {
 		return ErrUnreachable
 	}
 	if answer, ok := errors.AsType[credentials.ErrorResponse](e.error); ok {
@@ -201,5 +201,5 @@ func (e credentialsError) kind() error {
 			return ErrUnreachable
 		}
 	}
-	return ErrDenied
+	return ErrMisconfigured
 }

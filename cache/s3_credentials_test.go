@@ -166,7 +166,7 @@ func TestTroubleAtTheSourceOfCredentials(t *testing.T) {
 		i, store := newIssuer(t, "process", time.Hour)
 		i.write("get credentials", "#!/bin/sh\necho secret; echo log in first >&2; exit 3")
 		err := put(t, store, "x", "")
-		if wantError(t, err, cache.ErrDenied, "log in first"); strings.Contains(fmt.Sprint(err), "secret") {
+		if wantError(t, err, cache.ErrMisconfigured, "log in first"); strings.Contains(fmt.Sprint(err), "secret") {
 			t.Errorf("its output is shown: %v", err)
 		}
 	})

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/minio/minio-go/v7"
+
+	"rcache/internal/httpx"
 )
 
 // fail sorts the client's error into a kind. It returns nil for nil.
@@ -29,16 +31,16 @@ func (s *s3Store) fail(ctx context.Context, op, key string, err error) error {
 
 func (s *s3Store) explain(answer minio.ErrorResponse) (kind, cause error) {
 	message, _, _ := strings.Cut(answer.Message, "\n")
-	kind, cause = statusKind(answer.StatusCode), fmt.Errorf("%.200s (%s)", strings.TrimRight(message, ".\r"), answer.Code)
+	kind, cause = httpx.StatusKind(answer.StatusCode), fmt.Errorf("%.200s (%s)", strings.TrimRight(message, ".\r"), answer.Code)
 	switch answer.Code {
 	case minio.NoSuchKey:
 		return ErrNotFound, nil
 	case minio.NoSuchBucket: // a mistake to report, not an empty store
-		return nil, fmt.Errorf("%s has no bucket %q; create it, or check the name and AWS_ENDPOINT_URL", s.core.EndpointURL(), s.bucket)
+		return ErrMisconfigured, fmt.Errorf("%s has no bucket %q; create it, or check the name and AWS_ENDPOINT_URL", s.core.EndpointURL(), s.bucket)
 	case "PermanentRedirect", minio.AuthorizationHeaderMalformed, minio.InvalidRegion:
 		cause = fmt.Errorf("%w; set AWS_REGION, or add ?region=%s to the URL", cause, answer.Region)
 		if s.region == "" && answer.Region != "" && answer.Code != "PermanentRedirect" {
-			cause = staleError{cause} // the client has noted the right one
+			cause = httpx.Stale(cause) // the client has noted the right one
 		}
 		return nil, cause
 	case "RequestTimeTooSkewed":
@@ -46,9 +48,13 @@ func (s *s3Store) explain(answer minio.ErrorResponse) (kind, cause error) {
 	case "InvalidObjectState":
 		return nil, fmt.Errorf("%w; restore it from the archive storage class", cause)
 	case "ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired", "InvalidAccessKeyId":
-		if kind = ErrDenied; s.credentials != nil && s.credentials.rejected() {
-			cause = staleError{cause}
+		kind = ErrDenied
+		cause = httpx.Misconfigured(cause)
+		if s.credentials != nil && s.credentials.rejected() {
+			cause = httpx.Stale(cause)
 		}
+	case "SignatureDoesNotMatch":
+		cause = httpx.Misconfigured(cause)
 	case "RequestTimeout", "InternalError", "SlowDown", "IncompleteBody", minio.NoSuchUpload:
 		kind = ErrUnreachable
 	}
@@ -88,7 +94,7 @@ func (t s3Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err == nil && resp.StatusCode == http.StatusOK && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") &&
 		(req.URL.Query().Has("list-type") || req.URL.Query().Has("location")) {
 		resp.Body.Close()
-		return nil, finalError{fmt.Errorf("%s answers with a web page; the endpoint must be the server's S3 port", req.URL.Host)}
+		return nil, httpx.Final(fmt.Errorf("%s answers with a web page; the endpoint must be the server's S3 port", req.URL.Host))
 	}
 	return resp, err
 }

@@ -130,7 +130,7 @@ func explainsRefusals(t *testing.T, server *testenv.MinIO) {
 	t.Setenv("AWS_WEB_IDENTITY_TOKEN_FILE", filepath.Join(t.TempDir(), "absent"))
 	t.Setenv("AWS_ENDPOINT_URL_STS", server.Endpoint)
 	_, err = read(t, open(t, bucketURL), "public/x")
-	wantError(t, err, cache.ErrDenied, "get AWS credentials")
+	wantError(t, err, cache.ErrMisconfigured, "get AWS credentials")
 }
 
 // behindProxy returns a store whose requests pass through intercept.

@@ -10,6 +10,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"golang.org/x/sync/errgroup"
+
+	"rcache/internal/httpx"
 )
 
 const (
@@ -28,6 +30,9 @@ const (
 func (s *s3Store) Put(ctx context.Context, key string, src io.ReaderAt, size int64) error {
 	if err := s.check(ctx, "write", key); err != nil {
 		return err
+	}
+	if size > largeUpload {
+		ctx = httpx.Patiently(ctx)
 	}
 	if size > minPartSize {
 		return s.putParts(ctx, key, src, size)
@@ -69,7 +74,7 @@ func (s *s3Store) putParts(ctx context.Context, key string, src io.ReaderAt, siz
 // when an answer was lost, it is for the caller to start a new one.
 func (s *s3Store) complete(ctx context.Context, key, id string, parts []minio.CompletePart) error {
 	var gone error
-	err := retry(ctx, func() error {
+	err := s.server.retry(ctx, "write", s.Location(key), func() error {
 		_, err := s.core.CompleteMultipartUpload(ctx, s.bucket, s.prefix+key, id, parts, minio.PutObjectOptions{})
 		if minio.ToErrorResponse(err).Code == minio.NoSuchUpload {
 			gone, err = err, nil
@@ -91,7 +96,7 @@ func (s *s3Store) sendParts(ctx context.Context, key, id string, src io.ReaderAt
 			s.transfers <- struct{}{}
 			defer func() { <-s.transfers }()
 			// Trying again here spares the parts that have arrived.
-			return retry(ctx, func() error {
+			return s.server.retry(ctx, "write", s.Location(key), func() error {
 				part, err := s.core.PutObjectPart(ctx, s.bucket, s.prefix+key, id, i+1,
 					newSource(ctx, src, offset, length), length, minio.PutObjectPartOptions{DisableContentSha256: true})
 				parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: part.ETag}

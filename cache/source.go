@@ -6,6 +6,9 @@ import (
 	"io"
 )
 
+// A server may take long to store an upload above this size.
+const largeUpload = 1 << 20
+
 var errShortSource = errors.New("the data ended before its stated size")
 
 // source reads a part of what Put was given. It stops with the context, and

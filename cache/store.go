@@ -122,4 +122,6 @@ func keyAsGiven(s Store, key string) string {
 }
 
 // CannotList reports whether a listing failed because the store has none, or none for this user.
-func CannotList(err error) bool { return errors.Is(err, ErrNoListing) || errors.Is(err, ErrDenied) }
+func CannotList(err error) bool {
+	return errors.Is(err, ErrNoListing) || errors.Is(err, ErrDenied) && !errors.Is(err, ErrMisconfigured)
+}

@@ -298,3 +298,31 @@ func TestFTPResumes(t *testing.T) {
 	s.wantError(t, download(body, url+"/other.tar.gz"), "not found")
 	s.wantBody(t, download(body, url+"/pub/f.tar.gz"), body)
 }
+
+func TestSiteCertificatesServeAnS3Mirror(t *testing.T) {
+	testenv.ClearAWS(t)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", time.Now(), strings.NewReader("code"))
+	}))
+	defer server.Close()
+	certificate := filepath.Join(t.TempDir(), "ca.pem")
+	writeFile(certificate, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	mirrors := []fetch.Mirror{{URL: "s3://sources?region=here&endpoint=" + server.URL}}
+	newSite(t, fetch.Options{Mirrors: mirrors, Certificates: certificate}).wantBody(t, download("code"), "code")
+}
+
+func TestDeadMirrorIsAskedForOneSourceOnly(t *testing.T) {
+	t.Parallel()
+	var requests atomic.Int64
+	mirror := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		w.WriteHeader(http.StatusBadGateway)
+	})
+	s := newSite(t, fetch.Options{Mirrors: []fetch.Mirror{{URL: mirror}}})
+	s.wantBody(t, download("first", serve(t, text("first"))), "first")
+	requests.Store(0)
+	s.wantBody(t, download("second", serve(t, text("second"))), "second")
+	if requests.Load() > 0 {
+		t.Errorf("the mirror got %d more requests", requests.Load())
+	}
+}

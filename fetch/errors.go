@@ -62,8 +62,3 @@ func (e *Error) Unwrap() []error {
 func wrongDigest(m *verify.MismatchError) error {
 	return fmt.Errorf("%w: the recipe's digest is %s, but these %d bytes have %s", ErrWrongContent, m.Want, m.Size, m.Got)
 }
-
-// passing marks a failure that another try may not meet.
-type passing struct{ error }
-
-func (p passing) Unwrap() error { return p.error }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"rcache/cache"
+	"rcache/internal/httpx"
 	"rcache/verify"
 )
 
@@ -63,7 +64,8 @@ type Fetcher struct {
 	opts      Options
 	downloads *cache.Dir
 	mirrors   []mirror
-	client    func() (*http.Client, error)
+	network   httpx.Options
+	client    *http.Client
 	netrc     func() (netrc, error)
 	hosts     hosts
 	warned    sync.Map // the URLs of mirrors whose failure was reported
@@ -81,8 +83,15 @@ func New(opts Options) (*Fetcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fetcher{opts: opts, downloads: downloads, hosts: hosts{limit: upstreamLimit, state: map[string]*host{}}}
-	f.client = sync.OnceValues(f.newClient)
+	f := &Fetcher{opts: opts, downloads: downloads, hosts: hosts{usualLimit: upstreamLimit}}
+	f.hosts.slots = map[string]chan struct{}{}
+	f.network = httpx.Options{
+		Certificates:       opts.Certificates,
+		InsecureTLS:        opts.InsecureTLS,
+		IdleTimeout:        opts.IdleTimeout,
+		ConnectionsPerHost: opts.ConnectionsPerHost,
+	}
+	f.client = newClient(f.network)
 	f.netrc = sync.OnceValues(func() (netrc, error) { return readNetrc(opts.Netrc) })
 	for _, m := range opts.Mirrors {
 		opened, err := f.openMirror(m)
@@ -91,7 +100,7 @@ func New(opts Options) (*Fetcher, error) {
 		}
 		f.mirrors = append(f.mirrors, opened)
 		if !strings.HasPrefix(m.URL, "ftp:") {
-			f.hosts.state[opened.locate("").host] = newHost(opts.ConnectionsPerHost)
+			f.hosts.slotsOf(opened.locate("").server.Host, opts.ConnectionsPerHost)
 		}
 	}
 	return f, nil
@@ -233,7 +242,7 @@ func (f *Fetcher) fill(ctx context.Context, part *partial, src Source, suppliers
 		}
 	}
 	part.abandon()
-	if err := cmp.Or(ctx.Err(), part.broken); err != nil {
+	if err := part.usable(ctx); err != nil {
 		return nil, fmt.Errorf("fetching %s: %w", src.Name, err)
 	}
 	return nil, failure

@@ -55,9 +55,9 @@ func (f *Fetcher) ftpDialer(ctx context.Context, host string) func(network, addr
 		if err != nil {
 			return nil, err
 		}
-		conn, err := f.dial(ctx, network, net.JoinHostPort(host, port))
+		conn, err := f.network.Dial(ctx, network, net.JoinHostPort(host, port))
 		if err != nil {
-			return nil, err
+			return nil, noAnswer(err)
 		}
 		// The name may stand for several machines; the data must come from this one.
 		host, _, _ = net.SplitHostPort(conn.RemoteAddr().String())

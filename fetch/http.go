@@ -2,23 +2,16 @@ package fetch
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"strings"
-	"syscall"
 
 	"rcache/cache"
+	"rcache/internal/httpx"
 )
-
-const maxRedirects = 20
 
 // credentials say what the first server asked may be told. The URL's own
 // password and .netrc add to them.
@@ -28,57 +21,11 @@ type credentials struct {
 	trusted bool
 }
 
-func (f *Fetcher) newClient() (*http.Client, error) {
-	config := &tls.Config{InsecureSkipVerify: f.opts.InsecureTLS} //nolint:gosec // Only if the user asks.
-	if f.opts.Certificates != "" {
-		pool, err := loadAuthorities(f.opts.Certificates)
-		if err != nil {
-			return nil, fmt.Errorf("reading certificates: %w", err)
-		}
-		config.RootCAs = pool
-	}
-	return &http.Client{
-		Transport: &http.Transport{
-			Proxy:           http.ProxyFromEnvironment,
-			DialContext:     f.dial,
-			TLSClientConfig: config,
-			// Servers label a tar.gz as gzip-encoded; decoding it would change its digest.
-			DisableCompression:  true,
-			MaxConnsPerHost:     f.opts.ConnectionsPerHost,
-			MaxIdleConnsPerHost: f.opts.ConnectionsPerHost,
-		},
-		// Each hop gets its own credentials, so follow takes the redirects.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}, nil
-}
-
-// loadAuthorities adds a PEM file, or a folder of them, to the system's authorities.
-func loadAuthorities(name string) (*x509.CertPool, error) {
-	pool, err := x509.SystemCertPool()
-	if err != nil {
-		return nil, err
-	}
-	files := []string{name}
-	if entries, err := os.ReadDir(name); err == nil {
-		files = nil
-		for _, entry := range entries {
-			if !entry.IsDir() {
-				files = append(files, filepath.Join(name, entry.Name()))
-			}
-		}
-	}
-	found := false
-	for _, file := range files {
-		text, err := os.ReadFile(file)
-		if err != nil {
-			return nil, err
-		}
-		found = pool.AppendCertsFromPEM(text) || found
-	}
-	if !found {
-		return nil, fmt.Errorf("%s holds no PEM certificate", name)
-	}
-	return pool, nil
+// newClient leaves redirects to follow, which gives each hop its own credentials.
+func newClient(network httpx.Options) *http.Client {
+	client := network.Client()
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return client
 }
 
 func (f *Fetcher) openHTTP(ctx context.Context, u *url.URL, creds credentials, offset int64) (*reply, error) {
@@ -102,35 +49,31 @@ func (f *Fetcher) openHTTP(ctx context.Context, u *url.URL, creds credentials, o
 		if err == nil && r.offset == offset {
 			return r, nil
 		}
-		discard(response)
+		httpx.Discard(response)
 		return f.openHTTP(ctx, u, creds, 0)
 	default:
-		discard(response)
+		httpx.Discard(response)
 		return nil, r.explain(statusError(status))
 	}
 }
 
 // follow requests first and follows its redirects. It also returns the last URL that it asked.
 func (f *Fetcher) follow(ctx context.Context, first *url.URL, creds credentials, offset int64) (*http.Response, *url.URL, error) {
-	client, err := f.client()
-	if err != nil {
-		return nil, first, err
-	}
 	u := first
-	for range maxRedirects {
+	for range httpx.MaxRedirects {
 		request, err := f.newRequest(ctx, first, u, creds, offset)
 		if err != nil {
 			return nil, u, err
 		}
-		response, err := client.Do(request)
+		response, err := f.client.Do(request)
 		if err != nil {
-			return nil, u, transportError(err)
+			return nil, u, noAnswer(err)
 		}
 		next, err := response.Location()
 		if response.StatusCode/100 != 3 || err != nil {
 			return response, u, nil //nolint:nilerr // Without a Location, the status is the answer.
 		}
-		discard(response)
+		httpx.Discard(response)
 		u = next
 	}
 	return nil, u, errors.New("too many redirects")
@@ -139,9 +82,9 @@ func (f *Fetcher) follow(ctx context.Context, first *url.URL, creds credentials,
 func (f *Fetcher) newRequest(ctx context.Context, first, u *url.URL, creds credentials, offset int64) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return nil, transportError(err)
+		return nil, errMalformedURL
 	}
-	request.Header.Set("User-Agent", "rcache")
+	request.Header.Set("User-Agent", httpx.UserAgent)
 	request.Header.Set("Accept", "*/*")
 	request.Header.Set("Accept-Encoding", "identity")
 	if offset > 0 {
@@ -186,37 +129,27 @@ func isLoopback(host string) bool {
 	return host == "localhost" || net.ParseIP(host).IsLoopback()
 }
 
-// discard closes a response, reading a short body so that its connection can serve again.
-func discard(response *http.Response) {
-	_, _ = io.CopyN(io.Discard, response.Body, 64<<10)
-	response.Body.Close()
-}
-
-func transportError(err error) error {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err // The wrapper repeats the URL with its query.
+// noAnswer describes a request that failed. A connection that cannot be made
+// is not tried again, since a source has other places to turn to.
+func noAnswer(err error) error {
+	failure := httpx.NoAnswer(err)
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+		return httpx.Final(failure)
 	}
-	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return err
+	if httpx.Curable(failure) {
+		return fmt.Errorf("no answer: %w", failure)
 	}
-	for _, kind := range []error{os.ErrDeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET} {
-		if errors.Is(err, kind) {
-			return passing{fmt.Errorf("no answer: %w", err)}
-		}
-	}
-	return err
+	return failure
 }
 
 func statusError(status int) error {
-	switch status {
-	case http.StatusNotFound, http.StatusGone:
-		return fmt.Errorf("%w (HTTP %d)", cache.ErrNotFound, status)
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusProxyAuthRequired:
-		return fmt.Errorf("%w (HTTP %d)", cache.ErrDenied, status)
+	kind := httpx.StatusKind(status)
+	if errors.Is(kind, cache.ErrNotFound) || errors.Is(kind, cache.ErrDenied) {
+		return fmt.Errorf("%w (HTTP %d)", kind, status)
 	}
 	err := fmt.Errorf("HTTP %d %s", status, http.StatusText(status))
-	if status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooManyRequests {
-		return passing{err}
+	if errors.Is(kind, cache.ErrUnreachable) {
+		return httpx.Passing(err)
 	}
 	return err
 }

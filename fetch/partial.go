@@ -77,6 +77,14 @@ func stillNamed(file *os.File) bool {
 	return err == nil && namedErr == nil && os.SameFile(open, named)
 }
 
+// usable returns the reason why filling p should not even be tried, or nil.
+func (p *partial) usable(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return p.broken
+}
+
 func (p *partial) size() int64 { return p.hasher.Size() }
 
 func (p *partial) Write(data []byte) (int, error) {

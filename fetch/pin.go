@@ -112,18 +112,17 @@ func (f *Fetcher) askRemote(ctx context.Context, src Source) (string, error) {
 	return "", errors.New("the repository has no such tag or branch")
 }
 
-// glance calls read with the file at a location, if one try opens it.
+// glance calls read with the file at a location, if it can be opened.
 func (f *Fetcher) glance(ctx context.Context, at location, read func(io.Reader)) {
-	release, err := f.hosts.acquire(ctx, at.host)
-	if err != nil {
-		return
-	}
-	defer release()
-	body, err := at.open(ctx, 0)
-	if f.hosts.note(at.host, err); err == nil {
+	_ = f.retry(ctx, at, func(func()) error {
+		body, err := at.open(ctx, 0)
+		if err != nil {
+			return err
+		}
 		defer body.Close()
 		read(body)
-	}
+		return nil
+	})
 }
 
 // readRef returns the commit that a note at a RefPath holds, or "".
