@@ -2,6 +2,9 @@
 // writing outside its own folders, as far as the kernel allows. It also lifts
 // the limit on #! lines, which padded paths exceed.
 //
+// Files are guarded by mounts in a namespace of the build's own, and by
+// Landlock. Either does the job alone, as many kernels offer only one.
+//
 // A confined command is started through rcache itself, which gives up its
 // rights and then becomes the command.
 package sandbox
@@ -12,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	json "github.com/go-json-experiment/json/v1"
@@ -26,14 +30,26 @@ type Policy struct {
 	Hidden   []string // files and folders whose content it cannot read
 	Network  bool     // without it, the command has a loopback interface of its own and no other
 
+	// Needed are paths that the command is known to read. The sandbox finds all
+	// else by listing folders, which a folder of mode 0711 does not allow.
+	Needed []string
+
 	// Scripts whose interpreter is under LongRoot run however long their #!
 	// line is. That takes a link in Scratch, one of the writable folders.
 	LongRoot, Scratch string
 }
 
+// means are the features of the kernel that a sandbox uses.
+type means struct {
+	Landlock bool
+	Mounts   bool // a mount namespace
+	Networks bool // a network namespace
+	Scripts  bool // a binfmt_misc of its own
+}
+
 // A Sandbox confines commands by the means that this kernel offers.
 type Sandbox struct {
-	files, namespaces, scripts bool
+	means means
 
 	// Gaps says, a sentence each, what the kernel does not let it enforce.
 	Gaps []string
@@ -42,30 +58,63 @@ type Sandbox struct {
 // request is what Enter is to enforce.
 type request struct {
 	Policy
-	Files, OwnTemp bool
+	Means means
 
 	// User is who the command runs as, if Enter itself is root in its namespace only.
 	User *user
+	// Prepared says that an outer Enter has set the namespaces up.
+	Prepared bool
 }
 
 type user struct{ UID, GID int }
 
 // Probe finds out what the kernel allows.
 func Probe(ctx context.Context) *Sandbox {
-	s := &Sandbox{files: canRestrictFiles(), namespaces: true, scripts: true}
-	if !s.files {
-		s.Gaps = append(s.Gaps, "builds can read and write all that you can, as Landlock 2 (Linux 5.19) is not enabled")
+	landlock := hasLandlock()
+	// Sites often turn off one kind of namespace alone, most often the network's.
+	bestFirst := []means{
+		{Mounts: true, Networks: true, Scripts: true},
+		{Mounts: true, Networks: true},
+		{Mounts: true, Scripts: true},
+		{Mounts: true},
+		{Networks: true},
 	}
-	if s.try(ctx) == nil {
-		return s
+	var refusal error
+	for _, candidate := range bestFirst {
+		candidate.Landlock = landlock
+		s := &Sandbox{means: candidate}
+		err := s.try(ctx)
+		if err == nil {
+			s.Gaps = candidate.gaps(refusal)
+			return s
+		}
+		refusal = err
 	}
-	s.scripts = false
-	s.Gaps = append(s.Gaps, "a build cannot run a script that it writes with a padded path in its #! line, as that needs user namespaces and Linux 6.7")
-	if err := s.try(ctx); err != nil {
-		s.namespaces = false
-		s.Gaps = append(s.Gaps, fmt.Sprintf("builds can reach the network and all in /tmp, as they cannot get namespaces (%v)", err))
+	least := means{Landlock: landlock}
+	return &Sandbox{means: least, Gaps: least.gaps(refusal)}
+}
+
+// gaps says what cannot be enforced. refusal is the kernel's answer to a request for more.
+func (m means) gaps(refusal error) []string {
+	var gaps []string
+	if !m.Mounts && !m.Landlock {
+		gaps = append(gaps, "builds can read and write all that you can, "+
+			"as they get neither a mount namespace nor Landlock 2 (Linux 5.19)")
 	}
-	return s
+	if !m.Scripts {
+		gaps = append(gaps, "a build cannot run a script that it writes with a padded path in its #! line, "+
+			"as that needs user namespaces and Linux 6.7")
+	}
+	const lacksNamespace = "builds can reach %s, as they cannot get namespaces (%v)"
+	switch {
+	case !m.Networks && !m.Mounts:
+		gaps = append(gaps, fmt.Sprintf(lacksNamespace, "the network and all in /tmp", refusal))
+	case !m.Networks:
+		gaps = append(gaps, fmt.Sprintf(lacksNamespace, "the network", refusal))
+	case !m.Mounts:
+		gaps = append(gaps, fmt.Sprintf(lacksNamespace, "all in /tmp", refusal))
+	}
+	return gaps
 }
 
 // try confines a command that does nothing.
@@ -80,7 +129,9 @@ func (s *Sandbox) try(ctx context.Context) error {
 	}
 	defer os.RemoveAll(scratch)
 	trial := exec.CommandContext(ctx, self, "--version")
-	if err := s.Confine(trial, Policy{LongRoot: scratch, Scratch: scratch}); err != nil {
+	trial.Dir = scratch
+	policy := Policy{Writable: []string{scratch}, LongRoot: scratch, Scratch: scratch}
+	if err := s.Confine(trial, policy); err != nil {
 		return err
 	}
 	return trial.Run()
@@ -91,15 +142,25 @@ func (s *Sandbox) Confine(cmd *exec.Cmd, policy Policy) error {
 	if s == nil {
 		return nil
 	}
-	policy.Network = policy.Network || !s.namespaces
-	if !s.scripts {
-		policy.LongRoot = ""
+	self, err := os.Executable()
+	if err != nil {
+		return err
 	}
+	r := request{Policy: policy, Means: s.means}
+	r.Means.Networks = s.means.Networks && !policy.Network
+	r.Means.Scripts = s.means.Scripts && policy.LongRoot != ""
+	if r.Means.Scripts {
+		if err := os.Symlink(self, filepath.Join(r.Scratch, scriptRunner)); err != nil {
+			return err
+		}
+	}
+	r.Hidden = policy.hiddenPaths()
+	programs := filepath.SplitList(os.Getenv("PATH"))
+	r.Needed = slices.Concat(policy.Needed, policy.Writable, programs, []string{self, cmd.Path, policy.LongRoot})
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	r := request{Policy: policy, Files: s.files, OwnTemp: s.files && s.namespaces}
-	r.User = unshare(cmd.SysProcAttr, r)
+	r.User = unshare(cmd.SysProcAttr, r.Means)
 	return r.wrap(cmd)
 }
 
@@ -109,15 +170,13 @@ func (r request) wrap(cmd *exec.Cmd) error {
 	if err != nil {
 		return err
 	}
-	if r.LongRoot != "" {
-		if err := os.Symlink(self, filepath.Join(r.Scratch, scriptRunner)); err != nil {
-			return err
-		}
-	}
 	encoded, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
 	cmd.Args = append([]string{self, Command, string(encoded), cmd.Path}, cmd.Args[1:]...)
 	cmd.Path = self
-	return err
+	return nil
 }
 
 // Enter takes the arguments that Confine gave to Command, and runs that command.
@@ -126,16 +185,17 @@ func Enter(args []string) error {
 	if err := json.Unmarshal([]byte(args[0]), &r); err != nil {
 		return err
 	}
+	command := args[1:]
 	if err := setUpNamespaces(r); err != nil {
 		return fmt.Errorf("set up the sandbox: %w", err)
 	}
 	if r.User != nil {
-		return runAsUser(r, args[1:])
+		return runAsUser(r, command)
 	}
-	if r.Files {
-		if err := restrictFiles(r.Policy); err != nil {
+	if r.Means.Landlock {
+		if err := restrictFiles(r); err != nil {
 			return fmt.Errorf("restrict the build's files: %w", err)
 		}
 	}
-	return syscall.Exec(args[1], args[1:], os.Environ())
+	return syscall.Exec(command[0], command, os.Environ())
 }

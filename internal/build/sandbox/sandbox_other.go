@@ -7,15 +7,18 @@ import (
 	"syscall"
 )
 
-func unshare(*syscall.SysProcAttr, request) *user { return nil }
-func runAsUser(request, []string) error           { return errors.ErrUnsupported }
+func unshare(*syscall.SysProcAttr, means) *user { return nil }
+func runAsUser(request, []string) error         { return errors.ErrUnsupported }
 
-func setUpNamespaces(p request) error {
-	if p.Network && p.LongRoot == "" {
+func setUpNamespaces(r request) error {
+	if r.Means == (means{}) {
 		return nil
 	}
 	return errors.ErrUnsupported
 }
 
-func canRestrictFiles() bool     { return false }
-func restrictFiles(Policy) error { return errors.ErrUnsupported }
+func hasLandlock() bool           { return false }
+func restrictFiles(request) error { return errors.ErrUnsupported }
+
+// DropDefaultACL does nothing, as only Linux has user namespaces.
+func DropDefaultACL(string) error { return nil }

@@ -32,5 +32,6 @@ func RunScript(argv []string) error {
 	if blank := strings.IndexAny(line, " \t"); blank >= 0 {
 		command = []string{line[:blank], strings.TrimLeft(line[blank:], " \t")}
 	}
-	return fmt.Errorf("%s: bad interpreter %s: %w", argv[1], command[0], syscall.Exec(command[0], append(command, argv[1:]...), os.Environ()))
+	err = syscall.Exec(command[0], append(command, argv[1:]...), os.Environ())
+	return fmt.Errorf("%s: bad interpreter %s: %w", argv[1], command[0], err)
 }

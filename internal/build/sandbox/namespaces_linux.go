@@ -3,43 +3,40 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 
-	"github.com/landlock-lsm/go-landlock/landlock"
-	landlocksys "github.com/landlock-lsm/go-landlock/landlock/syscall"
 	"golang.org/x/sys/unix"
 )
 
-// unshare asks for the namespaces that a policy needs. It returns the user if
+// unshare asks for the namespaces that the means need. It returns the user if
 // the process will be root in them though it is not outside.
-func unshare(attr *syscall.SysProcAttr, p request) *user {
-	if !p.Network {
+func unshare(attr *syscall.SysProcAttr, m means) *user {
+	if m.Networks {
 		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
-	if p.LongRoot != "" || p.OwnTemp {
+	if m.Mounts {
 		attr.Cloneflags |= unix.CLONE_NEWNS
 	}
 	// binfmt_misc belongs to a user namespace: without one of its own, a rule would reach the whole machine.
 	mayDoWithout := hasCapability(unix.CAP_SYS_ADMIN) && hasCapability(unix.CAP_NET_ADMIN)
-	if p.LongRoot == "" && (attr.Cloneflags == 0 || mayDoWithout) {
+	if !m.Scripts && (attr.Cloneflags == 0 || mayDoWithout) {
 		return nil
 	}
 	attr.Cloneflags |= unix.CLONE_NEWUSER
 	attr.UidMappings = sameIDs("/proc/self/uid_map", os.Getuid(), unix.CAP_SETUID)
 	attr.GidMappings = sameIDs("/proc/self/gid_map", os.Getgid(), unix.CAP_SETGID)
 	attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_SYS_ADMIN}
-	if p.LongRoot == "" || attr.UidMappings[0].ContainerID == 0 {
+	if !m.Scripts || attr.UidMappings[0].ContainerID == 0 {
 		return nil
 	}
 	// The files of binfmt_misc belong to id 0, and cannot be written unless that is mapped.
-	attr.UidMappings[0].ContainerID, attr.GidMappings[0].ContainerID = 0, 0
+	attr.UidMappings[0].ContainerID = 0
+	attr.GidMappings[0].ContainerID = 0
 	return &user{os.Getuid(), os.Getgid()}
 }
 
@@ -53,8 +50,8 @@ func runAsUser(r request, command []string) error {
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: r.User.UID, Size: 1}},
 		GidMappings: []syscall.SysProcIDMap{{ContainerID: r.User.GID, Size: 1}},
 	}
-	rest := request{Policy: Policy{Writable: r.Writable, Hidden: r.Hidden, Network: true}, Files: r.Files}
-	if err := rest.wrap(cmd); err != nil {
+	inner := request{Policy: r.Policy, Means: r.Means, Prepared: true}
+	if err := inner.wrap(cmd); err != nil {
 		return err
 	}
 	err := cmd.Run()
@@ -81,35 +78,66 @@ func sameIDs(mapFile string, own int, capability uint) []syscall.SysProcIDMap {
 	return ids
 }
 
+// capabilitiesOfThread names, to the kernel, the sets of the calling thread.
+func capabilitiesOfThread() *unix.CapUserHeader {
+	return &unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+}
+
 func hasCapability(capability uint) bool {
 	var sets [2]unix.CapUserData
-	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	err := unix.Capget(capabilitiesOfThread(), &sets[0])
 	return err == nil && sets[0].Effective&(1<<capability) != 0
 }
 
 // setUpNamespaces uses the capabilities that unshare gave, and then gives them up.
-func setUpNamespaces(p request) error {
+func setUpNamespaces(r request) error {
+	if r.Prepared {
+		return nil
+	}
 	// Capabilities belong to a thread, and this one goes on to exec.
 	runtime.LockOSThread()
-	if !p.Network {
+	if r.Means.Networks {
 		if err := startLoopback(); err != nil {
 			return fmt.Errorf("loopback: %w", err)
 		}
 	}
-	if p.OwnTemp {
-		if err := replaceTempFolders(p.Policy); err != nil {
-			return fmt.Errorf("temporary folders: %w", err)
+	if r.Means.Mounts {
+		if err := guardByMounts(r); err != nil {
+			return fmt.Errorf("mounts: %w", err)
 		}
 	}
-	if p.LongRoot != "" {
-		if err := catchScripts(p.LongRoot, filepath.Join(p.Scratch, scriptRunner)); err != nil {
+	if r.Means.Scripts {
+		if err := catchScripts(r.LongRoot, filepath.Join(r.Scratch, scriptRunner)); err != nil {
 			return fmt.Errorf("binfmt_misc: %w", err)
 		}
 	}
-	if err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0); !errors.Is(err, unix.EINVAL) {
+	if r.Means.Mounts && !r.Means.Landlock && r.User == nil && os.Geteuid() == 0 {
+		if err := bindRootToMounts(); err != nil {
+			return fmt.Errorf("give up root's capabilities: %w", err)
+		}
+	}
+	err := unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0)
+	if errors.Is(err, unix.EINVAL) {
+		return nil // a kernel without ambient capabilities gave none
+	}
+	return err
+}
+
+// bindRootToMounts keeps the programs that root starts from undoing the mounts, and from
+// looking past them through /proc/PID/root. Landlock, where there is one, forbids both.
+func bindRootToMounts() error {
+	for _, capability := range []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_PTRACE} {
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err != nil {
+			return err
+		}
+	}
+	// Root's programs would get back whatever is inheritable.
+	var sets [2]unix.CapUserData
+	if err := unix.Capget(capabilitiesOfThread(), &sets[0]); err != nil {
 		return err
 	}
-	return nil // a kernel without ambient capabilities gave none
+	sets[0].Inheritable = 0
+	return unix.Capset(capabilitiesOfThread(), &sets[0])
 }
 
 // catchScripts has the kernel start runner for each script whose interpreter is under root.
@@ -144,44 +172,4 @@ func startLoopback() error {
 	}
 	loopback.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
 	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, loopback)
-}
-
-// canRestrictFiles wants version 2, as version 1 forbids every rename across folders.
-func canRestrictFiles() bool {
-	version, err := landlocksys.LandlockGetABIVersion()
-	return err == nil && version >= 2
-}
-
-func restrictFiles(p Policy) error {
-	rules := append(readableRules("/", existing(p.Hidden)), landlock.PathAccess(landlocksys.AccessFSReadDir, "/"))
-	for _, path := range append(tempFolders(), p.Writable...) {
-		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			rules = append(rules, landlock.RWDirs(path).WithRefer())
-		} else {
-			rules = append(rules, landlock.RWFiles(path))
-		}
-	}
-	// The devices that compilers and tests use, GPUs among them.
-	devices, _ := filepath.Glob("/dev/nvidia*")
-	devices = append(devices, "/dev/null", "/dev/zero", "/dev/full", "/dev/tty", "/dev/ptmx", "/dev/pts", "/dev/kfd", "/dev/dri")
-	rules = append(rules, landlock.RWFiles(devices...).WithIoctlDev().IgnoreIfMissing(), landlock.RWDirs("/dev/shm").IgnoreIfMissing())
-	return landlock.V5.BestEffort().RestrictPaths(rules...)
-}
-
-// readableRules allows all in dir that is not hidden. Landlock has only rules
-// that allow, so it names every neighbour along the way to each hidden path.
-func readableRules(dir string, hidden []string) []landlock.Rule {
-	inside := strings.TrimSuffix(dir, "/") + "/"
-	if !slices.ContainsFunc(hidden, func(path string) bool { return strings.HasPrefix(path, inside) }) {
-		return []landlock.Rule{landlock.ROFiles(dir).IgnoreIfMissing()}
-	}
-	var rules []landlock.Rule
-	entries, _ := os.ReadDir(dir) // what cannot be listed stays closed
-	for _, entry := range entries {
-		// A rule on a link would open its target, which has a rule of its own or is hidden.
-		if path := inside + entry.Name(); entry.Type()&fs.ModeSymlink == 0 && !slices.Contains(hidden, path) {
-			rules = append(rules, readableRules(path, hidden)...)
-		}
-	}
-	return rules
 }
