@@ -12,6 +12,8 @@ import (
 	"rcache/buildcache"
 	_ "rcache/internal/build/early" // as the compiler wrapper or the way into the sandbox, main never runs
 	"rcache/internal/config"
+	"rcache/internal/host/limits"
+	"rcache/internal/text/redact"
 )
 
 func main() {
@@ -47,12 +49,16 @@ func report(err error) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "rcache:", err)
+	fmt.Fprintln(os.Stderr, "rcache:", redact.Text(err.Error()))
+	if limit := limits.OfProcess().Explain(err); limit != "" {
+		fmt.Fprintln(os.Stderr, limit)
+	}
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		fmt.Fprintln(os.Stderr, "Free some space there, or choose another place, and run the command again.")
 	}
 	if errors.Is(err, buildcache.ErrDamaged) {
-		fmt.Fprintln(os.Stderr, "`rcache verify CACHE --repair --cache OTHER` mends a cache from another that has a good copy.")
+		const repair = "`rcache verify CACHE --repair --cache OTHER`"
+		fmt.Fprintln(os.Stderr, repair, "mends a cache from another that has a good copy.")
 	}
 	if errors.Is(err, errInterrupted) {
 		return 130
