@@ -80,6 +80,22 @@ func (w *BundleWriter) Add(info Info, mode fs.FileMode, write func(io.Writer) er
 	return nil
 }
 
+// Restrict closes the bundle's files to all who are not among the readers. Call it
+// before adding an object that only those may read.
+func (w *BundleWriter) Restrict(readers Readers) error {
+	narrower := w.out.readers.And(readers)
+	if narrower == w.out.readers {
+		return nil
+	}
+	w.out.readers = narrower
+	for _, part := range w.out.files {
+		if err := narrower.Apply(part.file); err != nil {
+			return fmt.Errorf("write %s: %w", w.name, err)
+		}
+	}
+	return nil
+}
+
 // Commit makes the bundle appear, in place of any of that name and its parts, and returns its files.
 func (w *BundleWriter) Commit() ([]Info, error) {
 	if err := w.archive.Close(); err != nil {
@@ -140,8 +156,9 @@ var errTooManyParts = fmt.Errorf("the bundle would have over %d parts; make them
 // A partsWriter cuts a stream into temporary files.
 type partsWriter struct {
 	layout
-	dir   string
-	files []*tempFile
+	dir     string
+	readers Readers
+	files   []*tempFile
 }
 
 func (w *partsWriter) Write(data []byte) (n int, err error) {
@@ -151,7 +168,7 @@ func (w *partsWriter) Write(data []byte) (n int, err error) {
 			if len(w.files) == MostBundleParts {
 				return n, errTooManyParts
 			}
-			next, err := createTemp(w.dir)
+			next, err := createTemp(w.dir, w.readers)
 			if err != nil {
 				return n, err
 			}

@@ -15,10 +15,11 @@ import (
 	"rcache/internal/disk"
 )
 
-// Dir is a [Store] in a directory, and also a [Spooler] and a [Linker]. What it
-// creates follows the umask, so that a group can share it.
+// Dir is a [Store] in a directory, and also a [Spooler], a [Linker] and a [Restricter].
+// What it creates follows the umask, so that a group can share it.
 type Dir struct {
-	root string
+	root    string
+	readers Readers
 }
 
 // OpenDir returns the store in root, which the first write creates.
@@ -27,7 +28,7 @@ func OpenDir(root string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Dir{abs}, nil
+	return &Dir{root: abs}, nil
 }
 
 // Location returns the absolute path of key.
@@ -85,7 +86,7 @@ func (d *Dir) Put(ctx context.Context, key string, src io.ReaderAt, size int64) 
 	if err := d.check(ctx, "write", key); err != nil {
 		return err
 	}
-	tmp, err := createTemp(filepath.Dir(d.Location(key)))
+	tmp, err := createTemp(filepath.Dir(d.Location(key)), d.readers)
 	if err != nil {
 		return d.fail("write", key, err)
 	}
@@ -99,7 +100,7 @@ func (d *Dir) Put(ctx context.Context, key string, src io.ReaderAt, size int64) 
 
 // Spool implements [Spooler].
 func (d *Dir) Spool() (Spool, error) {
-	tmp, err := createTemp(d.root)
+	tmp, err := createTemp(d.root, d.readers)
 	if err != nil {
 		return nil, d.fail("write", "", err)
 	}

@@ -18,20 +18,33 @@ type tempFile struct {
 	name string // empty while the file has no temporary name
 }
 
-// createTemp prefers a file with no name, of which a kill leaves nothing.
-func createTemp(dir string) (*tempFile, error) {
+// createTemp returns a file that is closed to all but the readers from the start.
+func createTemp(dir string, readers Readers) (*tempFile, error) {
 	if err := makeDirs(dir); err != nil {
 		return nil, err
 	}
-	if f, err := openUnnamed(dir); err == nil {
-		return &tempFile{file: f}, nil
+	tmp, err := createAnyTemp(dir, readers.FirstMode())
+	if err != nil {
+		return nil, err
 	}
-	return createNamedTemp(dir)
+	if err := readers.Apply(tmp.file); err != nil {
+		tmp.Close()
+		return nil, err
+	}
+	return tmp, nil
 }
 
-func createNamedTemp(dir string) (*tempFile, error) {
+// createAnyTemp prefers a file with no name, of which a kill leaves nothing.
+func createAnyTemp(dir string, mode fs.FileMode) (*tempFile, error) {
+	if f, err := openUnnamed(dir, mode); err == nil {
+		return &tempFile{file: f}, nil
+	}
+	return createNamedTemp(dir, mode)
+}
+
+func createNamedTemp(dir string, mode fs.FileMode) (*tempFile, error) {
 	name := tempName(dir)
-	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return nil, err
 	}

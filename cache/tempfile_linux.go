@@ -9,11 +9,11 @@ import (
 
 const descriptors = "/proc/self/fd/"
 
-func openUnnamed(dir string) (*os.File, error) {
+func openUnnamed(dir string, mode os.FileMode) (*os.File, error) {
 	if _, err := os.Stat(descriptors); err != nil {
 		return nil, err // linkUnnamed would fail
 	}
-	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o666)
+	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, mode)
 }
 
 func linkUnnamed(f *os.File, name string) error {

@@ -8,9 +8,9 @@ import (
 
 // Network file systems have no unnamed files, and take this path.
 func TestNamedTemporaryFilesAreHiddenAndRemoved(t *testing.T) {
-	dir := &Dir{t.TempDir()}
+	dir := &Dir{root: t.TempDir()}
 	for _, publish := range []bool{false, true} {
-		tmp, err := createNamedTemp(dir.root)
+		tmp, err := createNamedTemp(dir.root, 0o666)
 		if err != nil {
 			t.Fatal(err)
 		}

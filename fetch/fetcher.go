@@ -157,7 +157,7 @@ func (f *Fetcher) open(ctx context.Context, src Source, keep bool) (*File, error
 	if file := f.cached(src, key, want); file != nil {
 		return file, nil
 	}
-	part, waited, err := f.openPartial(ctx, key, want)
+	part, waited, err := f.openPartial(ctx, key, want, src.Readers)
 	if err != nil {
 		return nil, err
 	}
@@ -220,6 +220,9 @@ func (f *Fetcher) cached(src Source, key string, want verify.Digest) *File {
 		file.Close()
 		f.warnf("ignoring the damaged download %s: %v", file.Name(), err)
 		return nil
+	}
+	if err := cache.Restrict(f.downloads, key, src.Readers); err != nil { // It may be older than the restriction.
+		f.warnf("others can read a download: %v", err)
 	}
 	return &File{File: file, Size: info.Size(), Origin: file.Name(), kept: file.Name()}
 }
@@ -359,7 +362,7 @@ func (f *Fetcher) Audit(ctx context.Context, src Source) error {
 	if err != nil {
 		return err
 	}
-	part, _, err := f.openPartial(ctx, "audit "+src.Digest, want)
+	part, _, err := f.openPartial(ctx, "audit "+src.Digest, want, src.Readers)
 	if err != nil {
 		return err
 	}

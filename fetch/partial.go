@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
+	"rcache/cache"
 	"rcache/internal/parallel"
 	"rcache/verify"
 )
@@ -29,22 +31,33 @@ type partial struct {
 }
 
 // openPartial returns the partial file for key, and whether another user of it had to finish first.
-func (f *Fetcher) openPartial(ctx context.Context, key string, want verify.Digest) (p *partial, waited bool, err error) {
+func (f *Fetcher) openPartial(
+	ctx context.Context, key string, want verify.Digest, readers cache.Readers,
+) (p *partial, waited bool, err error) {
+	if readers.Restricted() { // Only its owner can close a file, and no open one may be resumed.
+		key = fmt.Sprint(key, " of user ", os.Getuid())
+	}
 	dir := f.downloads.Location(partialDir)
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, false, err
 	}
 	p = &partial{want: want, hasher: want.Hasher()}
 	for {
-		if p.file, err = tryLock(filepath.Join(dir, verify.Sum([]byte(key)).Hex())); err != nil {
+		p.file, err = tryLock(filepath.Join(dir, verify.Sum([]byte(key)).Hex()), readers.FirstMode())
+		if err != nil {
 			return nil, false, err
-		} else if p.file != nil {
+		}
+		if p.file != nil {
 			break
 		}
 		waited = true
 		if err := parallel.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return nil, false, err
 		}
+	}
+	if err := readers.Apply(p.file); err != nil {
+		p.abandon()
+		return nil, false, fmt.Errorf("%s: %w", dir, err)
 	}
 	if _, err := io.Copy(p.hasher, p.file); err != nil {
 		p.file.Close()
@@ -55,8 +68,8 @@ func (f *Fetcher) openPartial(ctx context.Context, key string, want verify.Diges
 
 // tryLock opens and locks a file, or returns nil if it is in use. Where the file
 // system has no locks, or the file is another user's, it gives a private file beside it.
-func tryLock(name string) (*os.File, error) {
-	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o666)
+func tryLock(name string, mode os.FileMode) (*os.File, error) {
+	file, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, mode)
 	if err == nil {
 		err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if err == nil && stillNamed(file) {
@@ -67,7 +80,7 @@ func tryLock(name string) (*os.File, error) {
 			return nil, nil
 		}
 	}
-	return os.OpenFile(name+"."+rand.Text(), os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o666)
+	return os.OpenFile(name+"."+rand.Text(), os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 }
 
 // stillNamed reports whether the last holder of a file's lock left it in place.

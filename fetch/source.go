@@ -9,6 +9,7 @@ import (
 	"path"
 	"strings"
 
+	"rcache/cache"
 	"rcache/spec"
 )
 
@@ -44,6 +45,8 @@ type Source struct {
 	Search *Search
 	// Instructions tell the user how to get a file that needs a manual download.
 	Instructions string
+	// Readers are those who may read its copies in the download cache.
+	Readers cache.Readers
 
 	Commit   string // git
 	Tag      string // git

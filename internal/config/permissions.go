@@ -3,12 +3,46 @@ package config
 import (
 	"cmp"
 	"io/fs"
+
+	"rcache/cache"
 )
 
 // Permissions is packages:NAME:permissions, with what "all" says filled in.
 type Permissions struct {
 	Mode  fs.FileMode // of folders and programs
 	Group string
+}
+
+// Readers returns who may read the copies of a package and of its source.
+func (c *Config) Readers(name string) cache.Readers {
+	all := c.Permissions["all"].readers()
+	readers := all
+	if own, has := c.Permissions[name]; has {
+		readers = own.readers()
+	}
+	// A site's servers are taken to admit its users, and so those who may read its other packages.
+	readers.Anywhere = all.Restricted() && all.And(readers) == all
+	return readers
+}
+
+// RestrictsReaders reports whether any package is closed to some users.
+func (c *Config) RestrictsReaders() bool {
+	for _, p := range c.Permissions {
+		if p.readers().Restricted() {
+			return true
+		}
+	}
+	return false
+}
+
+func (p Permissions) readers() cache.Readers {
+	switch {
+	case p.Mode == 0 || p.Mode&0o004 != 0:
+		return cache.Readers{}
+	case p.Mode&0o040 != 0:
+		return cache.Readers{Circle: cache.Group, Group: p.Group}
+	}
+	return cache.Readers{Circle: cache.Owner}
 }
 
 // permissions has an item for "all", and for each package, that has any.

@@ -19,6 +19,3 @@ func setUpNamespaces(r request) error {
 
 func hasLandlock() bool           { return false }
 func restrictFiles(request) error { return errors.ErrUnsupported }
-
-// DropDefaultACL does nothing, as only Linux has user namespaces.
-func DropDefaultACL(string) error { return nil }
