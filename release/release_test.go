@@ -42,7 +42,11 @@ func TestMainJobRunsFromAnArchive(t *testing.T) {
 	if !strings.Contains(output, "version v9.9.9") {
 		t.Errorf("the program does not know its version:\n%s", output)
 	}
-	for _, file := range []string{"man/man1/rcache-mirror-create.1", "bash-completion/completions/rcache", "doc/rcache/licenses/github.com/spf13/cobra/LICENSE.txt"} {
+	for _, file := range []string{
+		"man/man1/rcache-mirror-create.1",
+		"bash-completion/completions/rcache",
+		"doc/rcache/licenses/github.com/spf13/cobra/LICENSE.txt",
+	} {
 		if _, err := os.Stat(filepath.Join(dir, "share", file)); err != nil {
 			t.Error(err)
 		}

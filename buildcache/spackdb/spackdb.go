@@ -71,7 +71,8 @@ func Parse(data []byte) (*DB, error) {
 	}
 	version, _ := strconv.Atoi(in.Database.Version)
 	if version < oldestVersion || version > Version {
-		return nil, fmt.Errorf("%w: Spack database version %q; rcache reads %d to %d", errors.ErrUnsupported, in.Database.Version, oldestVersion, Version)
+		return nil, fmt.Errorf("%w: Spack database version %q; rcache reads %d to %d",
+			errors.ErrUnsupported, in.Database.Version, oldestVersion, Version)
 	}
 	for hash, r := range in.Database.Installs {
 		if r == nil || r.Spec == nil {

@@ -13,7 +13,8 @@ import (
 )
 
 func node(name string, deps ...*spec.Node) *spec.Node {
-	n := &spec.Node{Name: name, Version: spec.MustVersion("1.0"), Arch: spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64"}}
+	arch := spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64"}
+	n := &spec.Node{Name: name, Version: spec.MustVersion("1.0"), Arch: arch}
 	for _, dep := range deps {
 		n.Deps = append(n.Deps, spec.Dep{Node: dep, Types: spec.Link})
 	}
@@ -31,7 +32,8 @@ func Example() {
 
 	db, _ = spackdb.Parse(data)
 	read, _ := db.Node(app.Hash)
-	fmt.Println(len(spec.PostOrder(spec.AllTypes, read)), db.Records[app.Hash].InBuildcache, db.Records[zlib.Hash].RefCount)
+	graph := spec.PostOrder(spec.AllTypes, read)
+	fmt.Println(len(graph), db.Records[app.Hash].InBuildcache, db.Records[zlib.Hash].RefCount)
 	// Output: 3 true 2
 }
 
@@ -72,7 +74,8 @@ func FuzzWhatIsReadCanBeExtendedAndWritten(f *testing.F) {
 	db := spackdb.New()
 	testenv.Must(db.Add(node("app", node("zlib"))))
 	f.Add(testenv.Must(db.MarshalStore()))
-	f.Add([]byte(`{"database": {"version": "7", "installs": {"a": {"spec": {"name": "a", "dependencies": [{"name": "a", "hash": "a"}]}}}}}`))
+	const circular = `{"spec": {"name": "a", "dependencies": [{"name": "a", "hash": "a"}]}}`
+	f.Add([]byte(`{"database": {"version": "7", "installs": {"a": ` + circular + `}}}`))
 	added := node("added", node("zlib"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		db, err := spackdb.Parse(data)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"archive/zip"
-	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -15,18 +14,22 @@ func writeConda(work string) error {
 	if err != nil {
 		return err
 	}
-	archive := zip.NewWriter(file)
-	add := func(name, source string) error {
-		content, err := os.Open(filepath.Join(work, source))
-		if err != nil {
-			return err
-		}
-		defer content.Close()
-		member, err := archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Store})
-		if err == nil {
-			_, err = io.Copy(member, content)
-		}
+	defer file.Close()
+	content, err := os.Open(filepath.Join(work, "tree.tar.zst"))
+	if err != nil {
 		return err
 	}
-	return errors.Join(add("pkg-tree-1-0.tar.zst", "tree.tar.zst"), archive.Close(), file.Close())
+	defer content.Close()
+	archive := zip.NewWriter(file)
+	member, err := archive.CreateHeader(&zip.FileHeader{Name: "pkg-tree-1-0.tar.zst", Method: zip.Store})
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(member, content); err != nil {
+		return err
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	return file.Close()
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -59,11 +58,17 @@ func (g *generator) write(name string, count int, piece func() io.Reader) error 
 	if err != nil {
 		return err
 	}
+	defer file.Close()
 	out := bufio.NewWriter(file)
-	for ; count > 0 && err == nil; count-- {
-		_, err = io.Copy(out, piece())
+	for range count {
+		if _, err := io.Copy(out, piece()); err != nil {
+			return err
+		}
 	}
-	return errors.Join(err, out.Flush(), file.Close())
+	if err := out.Flush(); err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 func (g *generator) smallFiles(count int) (err error) {
@@ -92,7 +97,8 @@ const pathsFolder = "paths"
 func (g *generator) filesWithPaths() (err error) {
 	for i := 0; i < g.scaled(2000) && err == nil; i++ {
 		err = g.write(fmt.Sprintf("%s/%d.cmake", pathsFolder, i), 100, func() io.Reader {
-			return bytes.NewReader(fmt.Appendf(nil, "%s %s/lib\n", bytes.ToValidUTF8(g.cut(g.text, 50+g.dice.IntN(300)), nil), g.dir))
+			words := bytes.ToValidUTF8(g.cut(g.text, 50+g.dice.IntN(300)), nil)
+			return bytes.NewReader(fmt.Appendf(nil, "%s %s/lib\n", words, g.dir))
 		})
 	}
 	return err

@@ -11,7 +11,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -38,7 +37,8 @@ func main() {
 	flag.StringVar(&b.keep, "keep", "", "work in this new `FOLDER`, and leave it there for profiling")
 	flag.StringVar(&b.rcache, "rcache", "", "the `PROGRAM` to time (default: build this module's)")
 	flag.IntVar(&b.stack, "stack", 0, "time every command on a stack of `N` small packages")
-	flag.StringVar(&b.packages, "packages", "", "time recipes, and resolve the arguments under this packages.yaml `FILE`")
+	flag.StringVar(&b.packages, "packages", "",
+		"time recipes, and resolve the arguments under this packages.yaml `FILE`")
 	flag.Parse()
 	if err := b.run(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "rcache-bench:", err)
@@ -76,7 +76,8 @@ func (b *bench) run(args []string) error {
 		return b.runWithoutNetwork(ctx)
 	}
 	b.env = []string{
-		"RCACHE=" + b.rcache, "RCACHE_HOME=" + filepath.Join(b.scratch, "home"), "WORK=" + b.work(), "SCOPE=" + filepath.Join(b.work(), "scope"),
+		"RCACHE=" + b.rcache, "RCACHE_HOME=" + filepath.Join(b.scratch, "home"),
+		"WORK=" + b.work(), "SCOPE=" + filepath.Join(b.work(), "scope"),
 		"SPACK_DISABLE_LOCAL_CONFIG=1", "AWS_EC2_METADATA_DISABLED=true",
 	}
 	if !hasSpack() {
@@ -108,8 +109,9 @@ func (b *bench) run(args []string) error {
 // runWithoutNetwork starts this program again with loopback alone, as the peers' defaults reach for the network.
 func (b *bench) runWithoutNetwork(ctx context.Context) (err error) {
 	if b.keep != "" {
-		b.scratch, err = filepath.Abs(b.keep)
-		err = cmp.Or(err, os.Mkdir(b.keep, 0o777))
+		if b.scratch, err = filepath.Abs(b.keep); err == nil {
+			err = os.Mkdir(b.keep, 0o777)
+		}
 	} else if b.scratch, err = os.MkdirTemp("", "rcache-bench-"); err == nil {
 		defer func() { err = errors.Join(err, tree.RemoveTree(b.scratch)) }()
 	}
@@ -118,7 +120,8 @@ func (b *bench) runWithoutNetwork(ctx context.Context) (err error) {
 	}
 	if b.rcache == "" {
 		b.rcache = filepath.Join(b.scratch, "rcache")
-		if _, err := b.shell(ctx, `CGO_ENABLED=0 go build -o "$RCACHE" rcache/cmd/rcache`, "RCACHE="+b.rcache); err != nil {
+		const build = `CGO_ENABLED=0 go build -o "$RCACHE" rcache/cmd/rcache`
+		if _, err := b.shell(ctx, build, "RCACHE="+b.rcache); err != nil {
 			return err
 		}
 	}

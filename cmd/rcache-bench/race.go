@@ -56,7 +56,9 @@ func (b *bench) race(ctx context.Context, all []*contender, env []string, dice *
 				return err
 			}
 			if round > 0 {
-				c.times, c.cpu, c.peak = append(c.times, result.took), append(c.cpu, result.cpu), max(c.peak, result.peak)
+				c.times = append(c.times, result.took)
+				c.cpu = append(c.cpu, result.cpu)
+				c.peak = max(c.peak, result.peak)
 			}
 		}
 	}
@@ -96,8 +98,9 @@ func printTimes(all []*contender) error {
 		if c.baseline != nil && len(c.baseline.times) > 0 {
 			ratio = fmt.Sprintf("%.2f times %s", median(c.times)/median(c.baseline.times), c.baseline.name)
 		}
+		fastest, slowest := slices.Min(c.times).Seconds(), slices.Max(c.times).Seconds()
 		fmt.Fprintf(table, "%s\t%.3f s\t%.3f-%.3f\t%.3f s\t%d MiB\t%s\n",
-			c.name, median(c.times), slices.Min(c.times).Seconds(), slices.Max(c.times).Seconds(), median(c.cpu), c.peak>>10, ratio)
+			c.name, median(c.times), fastest, slowest, median(c.cpu), c.peak>>10, ratio)
 	}
 	return table.Flush()
 }
@@ -120,7 +123,12 @@ func (b *bench) shell(ctx context.Context, command string, env ...string) (shell
 		return shellResult{}, fmt.Errorf("%s: %w\n%s", command, err, &messages)
 	}
 	state := cmd.ProcessState
-	return shellResult{output, time.Since(start), state.UserTime() + state.SystemTime(), state.SysUsage().(*syscall.Rusage).Maxrss}, nil
+	return shellResult{
+		output: output,
+		took:   time.Since(start),
+		cpu:    state.UserTime() + state.SystemTime(),
+		peak:   state.SysUsage().(*syscall.Rusage).Maxrss,
+	}, nil
 }
 
 // setUp runs commands in order, untimed.

@@ -37,8 +37,11 @@ func (b *bench) compare(ctx context.Context, comparison func() error) error {
 		defer server.Stop()
 		alias := testenv.Must(url.Parse(server.Endpoint))
 		alias.User = url.UserPassword(server.AccessKey, server.SecretKey)
-		b.env = append(append(b.env, server.Env()...), "BUCKET="+testenv.Bucket, "MC_HOST_bench="+alias.String(), "MC_CONFIG_DIR="+filepath.Join(b.work(), "mc"))
-		b.backends = append(b.backends, backend{"S3", "s3://" + testenv.Bucket, `mc rm --recursive --force "bench/$BUCKET/laps" || true`})
+		b.env = append(b.env, server.Env()...)
+		b.env = append(b.env,
+			"BUCKET="+testenv.Bucket, "MC_HOST_bench="+alias.String(), "MC_CONFIG_DIR="+filepath.Join(b.work(), "mc"))
+		const empty = `mc rm --recursive --force "bench/$BUCKET/laps" || true`
+		b.backends = append(b.backends, backend{"S3", "s3://" + testenv.Bucket, empty})
 	}
 	if has("docker-registry") && b.wants("OCI") {
 		registry, err := testenv.NewRegistry(testenv.Deletions)

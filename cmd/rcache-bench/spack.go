@@ -14,7 +14,8 @@ func hasSpack() bool { return os.Getenv("SPACK_ROOT") != "" }
 const spack = `SPACK_USER_CACHE_PATH="$SCOPE/cache" SPACK_GNUPGHOME="$SCOPE/gpg" "$SPACK_ROOT/bin/spack" -C "$SCOPE" `
 
 // spackScope writes what every scope needs. Settings are JSON, which is YAML too.
-const spackScope = `mkdir -p "$SCOPE" && echo '{"bootstrap": {"sources:": []}}' > "$SCOPE/bootstrap.yaml" && echo '{"mirrors:": {}}' > "$SCOPE/mirrors.yaml"`
+const spackScope = `mkdir -p "$SCOPE" && echo '{"bootstrap": {"sources:": []}}' > "$SCOPE/bootstrap.yaml" &&
+	echo '{"mirrors:": {}}' > "$SCOPE/mirrors.yaml"`
 
 // treeRecipe installs a tree as it is, so that Spack has it to push.
 const treeRecipe = `import os, pathlib, shutil
@@ -32,12 +33,16 @@ class Tree(PackageBase):
             path.write_bytes(path.read_bytes().replace(os.environ["TREE"].encode(), prefix.encode()))
 `
 
-// benchScope returns the commands that make a scope for the recipes of writeRecipe, and a locked environment with one root.
+// benchScope returns the commands that make a scope for the recipes of writeRecipe,
+// and a locked environment with one root.
 func benchScope(root string) []string {
 	return []string{
 		spackScope,
-		`cd "$SCOPE" && mkdir env && echo '{"repo": {"namespace": "bench", "api": "v2.2"}}' > spack_repo/bench/repo.yaml &&
-		echo '{"repos:": {"bench": "spack_repo/bench"}}' > repos.yaml && echo '{"config": {"source_cache": "'"$SCOPE"'/sources", "install_tree": {"root": "$user_cache_path/opt"}}}' > config.yaml &&
+		`cd "$SCOPE" && mkdir env &&
+			echo '{"repo": {"namespace": "bench", "api": "v2.2"}}' > spack_repo/bench/repo.yaml &&
+			echo '{"repos:": {"bench": "spack_repo/bench"}}' > repos.yaml &&
+			echo '{"config": {"source_cache": "'"$SCOPE"'/sources",' \
+				'"install_tree": {"root": "$user_cache_path/opt"}}}' > config.yaml &&
 		echo '{"spack": {"specs": ["` + root + `"], "view": false}}' > env/spack.yaml`,
 		`"$RCACHE" --offline -C "$SCOPE" -e "$SCOPE/env" resolve --fresh`, // Spack itself would want a compiler
 	}
@@ -50,16 +55,37 @@ var spackFillsItsCache = []string{
 	spack + `gpg create bench bench@example.org`,
 	spack + `gpg export "$WORK/spack.pub" && "$RCACHE" key trust "$WORK/spack.pub"`,
 	spackInEnvironment + `install`,
-	spackInEnvironment + `buildcache push --update-index "$WORK/spack-cache" && echo '{"mirrors:": {"pushed": "../spack-cache"}}' > "$SCOPE/mirrors.yaml"`,
+	spackInEnvironment + `buildcache push --update-index "$WORK/spack-cache" &&
+		echo '{"mirrors:": {"pushed": "../spack-cache"}}' > "$SCOPE/mirrors.yaml"`,
 }
 
 // spackTreeContenders returns Spack's signed push and install, and rcache's in Spack's format.
 func spackTreeContenders(push, install *contender) []*contender {
-	theirPush := &contender{name: "spack buildcache push", command: spackInEnvironment + `buildcache push "$OUT"`, baseline: push, slow: true}
-	theirInstall := &contender{name: "spack install --cache-only", command: spackInEnvironment + `-c "config:install_tree:root:$OUT" install --cache-only`, baseline: install, slow: true}
+	theirPush := &contender{
+		name:     "spack buildcache push",
+		command:  spackInEnvironment + `buildcache push "$OUT"`,
+		baseline: push,
+		slow:     true,
+	}
+	theirInstall := &contender{
+		name:     "spack install --cache-only",
+		command:  spackInEnvironment + `-c "config:install_tree:root:$OUT" install --cache-only`,
+		baseline: install,
+		slow:     true,
+	}
 	return []*contender{
-		theirPush, {name: "rcache push, Spack's format", command: `exec "$RCACHE" push --format spack --spack-store "$SCOPE/cache/opt" --cache "$OUT"`, baseline: theirPush},
-		theirInstall, {name: "rcache install, Spack's format", command: `exec "$RCACHE" install tree --root "$OUT" --cache "$WORK/spack-cache"`, baseline: theirInstall},
+		theirPush,
+		{
+			name:     "rcache push, Spack's format",
+			command:  `exec "$RCACHE" push --format spack --spack-store "$SCOPE/cache/opt" --cache "$OUT"`,
+			baseline: theirPush,
+		},
+		theirInstall,
+		{
+			name:     "rcache install, Spack's format",
+			command:  `exec "$RCACHE" install tree --root "$OUT" --cache "$WORK/spack-cache"`,
+			baseline: theirInstall,
+		},
 	}
 }
 
@@ -70,7 +96,8 @@ func (b *bench) compareRecipes(ctx context.Context, packages string, specs []str
 	}
 	env := []string{"PACKAGES=" + packages}
 	const rcache = `"$RCACHE" --offline -C "$SCOPE" `
-	setUp := spackScope + ` && cp "$PACKAGES" "$SCOPE/packages.yaml" && ln -s "$SPACK_PACKAGES/repos/spack_repo" "$SCOPE" &&
+	setUp := spackScope + ` && cp "$PACKAGES" "$SCOPE/packages.yaml" &&
+		ln -s "$SPACK_PACKAGES/repos/spack_repo" "$SCOPE" &&
 		echo '{"repos:": {"builtin": "spack_repo/builtin"}}' > "$SCOPE/repos.yaml"`
 	if _, err := b.shell(ctx, setUp, env...); err != nil {
 		return err
@@ -87,7 +114,9 @@ func (b *bench) compareRecipes(ctx context.Context, packages string, specs []str
 	for i, spec := range specs {
 		variable := "SPEC" + strconv.Itoa(i)
 		env = append(env, variable+"="+spec)
-		pair(spec, fmt.Sprintf(`%s resolve --fresh "$%s"`, rcache, variable), fmt.Sprintf(`%s spec --fresh "$%s"`, spack, variable))
+		ours := fmt.Sprintf(`%s resolve --fresh "$%s"`, rcache, variable)
+		theirs := fmt.Sprintf(`%s spec --fresh "$%s"`, spack, variable)
+		pair(spec, ours, theirs)
 	}
 	return b.race(ctx, all, env, nil)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -50,9 +49,14 @@ func (b *bench) writeStack() error {
 				fmt.Fprintf(&directives, "    depends_on(\"p%d\", type=(\"link\", \"run\"))\n", j)
 			}
 		}
-		source, content := filepath.Join(b.work(), name+"-1.txt"), bytes.Repeat([]byte(name+"\n"), 1000)
-		recipe := fmt.Sprintf(smallRecipe, strings.ToUpper(name[:1])+name[1:], "file://"+source, sha256.Sum256(content), &directives)
-		if err := errors.Join(os.WriteFile(source, content, 0o666), b.writeRecipe(name, recipe)); err != nil {
+		source := filepath.Join(b.work(), name+"-1.txt")
+		content := bytes.Repeat([]byte(name+"\n"), 1000)
+		if err := os.WriteFile(source, content, 0o666); err != nil {
+			return err
+		}
+		class := strings.ToUpper(name[:1]) + name[1:]
+		recipe := fmt.Sprintf(smallRecipe, class, "file://"+source, sha256.Sum256(content), &directives)
+		if err := b.writeRecipe(name, recipe); err != nil {
 			return err
 		}
 	}
@@ -77,8 +81,9 @@ func (b *bench) stackTasks() []task {
 		install          = `install --root "$OUT" ` + env + `--cache `
 		copyOfCache      = `cp -a "$WORK/cache" "$OUT"`
 		installed        = `"$RCACHE" ` + install + `"$WORK/cache"`
-		distant          = `mkdir -p "$WORK/distant" && echo "mirrors:: {distant: '$DISTANT/$KIND'}" > "$WORK/distant/mirrors.yaml"`
-		theirInstall     = env + `-c "config:install_tree:root:$OUT" install --cache-only`
+		distant          = `mkdir -p "$WORK/distant" &&
+			echo "mirrors:: {distant: '$DISTANT/$KIND'}" > "$WORK/distant/mirrors.yaml"`
+		theirInstall = env + `-c "config:install_tree:root:$OUT" install --cache-only`
 	)
 	tasks := []task{
 		{name: "--help", ours: `--help`, theirs: `--help`},
@@ -87,19 +92,39 @@ func (b *bench) stackTasks() []task {
 		{name: "repo search", ours: `repo search p1`, theirs: `list p1`},
 		{name: "resolve", ours: `resolve --fresh top`},
 		{name: "diff", ours: `diff "$SCOPE/env" "$SCOPE/env"`},
-		{name: "mirror create at 50 ms", ours: `mirror create -d "$OUT" --mirror "$DISTANT/mirror" ` + env, theirs: `-C "$WORK/distant" ` + env + `mirror create -a -d "$OUT"`,
-			prepare: `KIND=mirror && ` + distant + ` && rm -rf "$SCOPE/sources"`},
-		{name: "mirror create, nothing to do", ours: `mirror create -d "$WORK/mirror" ` + env, theirs: env + `mirror create -a -d "$WORK/mirror"`},
+		{
+			name:    "mirror create at 50 ms",
+			ours:    `mirror create -d "$OUT" --mirror "$DISTANT/mirror" ` + env,
+			theirs:  `-C "$WORK/distant" ` + env + `mirror create -a -d "$OUT"`,
+			prepare: `KIND=mirror && ` + distant + ` && rm -rf "$SCOPE/sources"`,
+		},
+		{
+			name:   "mirror create, nothing to do",
+			ours:   `mirror create -d "$WORK/mirror" ` + env,
+			theirs: env + `mirror create -a -d "$WORK/mirror"`,
+		},
 		{name: "mirror verify", ours: `mirror verify "$WORK/mirror" ` + env},
 		{name: "build-env", ours: `build-env top ` + cache + env, theirs: env + `build-env top`},
-		{name: "build", ours: `build --mirror "$WORK/mirror" --key "$WORK/key" --cache "$OUT" ` + env, prepare: `rm -rf "$RCACHE_HOME/build"`,
-			theirs: env + `-c "config:install_tree:root:$OUT" install --no-cache`},
+		{
+			name:    "build",
+			ours:    `build --mirror "$WORK/mirror" --key "$WORK/key" --cache "$OUT" ` + env,
+			prepare: `rm -rf "$RCACHE_HOME/build"`,
+			theirs:  env + `-c "config:install_tree:root:$OUT" install --no-cache`,
+		},
 		{name: "build, nothing to do", ours: `build ` + cache + env, theirs: env + `install`},
 		{name: "ci plan", ours: `ci plan ` + cache + env},
-		{name: "ci generate", ours: `ci generate --engine gitlab --key env://KEY --cache "$OUT" ` + env, prepare: `mkdir "$OUT"`},
+		{
+			name:    "ci generate",
+			ours:    `ci generate --engine gitlab --key env://KEY --cache "$OUT" ` + env,
+			prepare: `mkdir "$OUT"`,
+		},
 		{name: "install", ours: install + `"$WORK/cache"`, theirs: theirInstall},
-		{name: "install, HTTP at 50 ms", ours: install + `"$DISTANT/cache"`, theirs: `-C "$WORK/distant" ` + theirInstall,
-			prepare: `KIND=spack-cache && ` + distant},
+		{
+			name:    "install, HTTP at 50 ms",
+			ours:    install + `"$DISTANT/cache"`,
+			theirs:  `-C "$WORK/distant" ` + theirInstall,
+			prepare: `KIND=spack-cache && ` + distant,
+		},
 		{name: "install, HTTP", ours: install + `"$SERVED"`},
 		{name: "install, nothing to do", ours: `install ` + tree + cache + env, theirs: env + `install --cache-only`},
 		{name: "install from a bundle", ours: install + `"$WORK/bundle"`},
@@ -108,7 +133,12 @@ func (b *bench) stackTasks() []task {
 		{name: "bundle create", ours: `bundle create -o "$OUT" ` + cache + env},
 		{name: "bundle extract", ours: `bundle extract "$WORK/bundle" "$OUT"`},
 		{name: "verify a cache", ours: `verify "$WORK/cache"`},
-		{name: "prune", ours: `prune "$OUT" --keep "$SCOPE/env/spack.lock"`, prepare: copyOfCache, theirs: `buildcache prune pushed`},
+		{
+			name:    "prune",
+			ours:    `prune "$OUT" --keep "$SCOPE/env/spack.lock"`,
+			prepare: copyOfCache,
+			theirs:  `buildcache prune pushed`,
+		},
 		{name: "sign", ours: `sign --all --key "$WORK/key" --cache "$OUT"`, prepare: copyOfCache},
 		{name: "yank", ours: `yank p1 --cache "$OUT"`, prepare: copyOfCache},
 		{name: "signature list", ours: `signature list ` + cache},
@@ -122,8 +152,18 @@ func (b *bench) stackTasks() []task {
 		{name: "run", ours: `run top ` + tree + `-- true`},
 		{name: "libraries", ours: `libraries top ` + tree},
 		{name: "mark", ours: `mark --explicit top ` + tree, theirs: `mark -e top`},
-		{name: "view", ours: `view "$OUT/view" top ` + tree, prepare: `mkdir "$OUT"`, theirs: `view symlink "$OUT/view" top`},
-		{name: "module refresh", ours: `module tcl refresh ` + tree, prepare: `rm -rf "$SCOPE/modules"`, theirs: `module tcl refresh -y`},
+		{
+			name:    "view",
+			ours:    `view "$OUT/view" top ` + tree,
+			prepare: `mkdir "$OUT"`,
+			theirs:  `view symlink "$OUT/view" top`,
+		},
+		{
+			name:    "module refresh",
+			ours:    `module tcl refresh ` + tree,
+			prepare: `rm -rf "$SCOPE/modules"`,
+			theirs:  `module tcl refresh -y`,
+		},
 		{name: "verify a tree", ours: `verify ` + tree, theirs: `verify manifest -a`},
 		{name: "uninstall", ours: `uninstall --dependents p1 --root "$OUT"`, prepare: installed},
 		{name: "gc", ours: `gc --root "$OUT"`, prepare: installed + ` && "$RCACHE" mark --implicit top --root "$OUT"`},
@@ -139,8 +179,16 @@ func (b *bench) stackTasks() []task {
 	}
 	if hasSpack() {
 		tasks = append(tasks,
-			task{name: "push Spack's tree", ours: `push --spack-store "$SCOPE/cache/opt" --cache "$OUT"`, theirs: env + `buildcache push "$OUT"`},
-			task{name: "push Spack's tree in its format", ours: `push --format spack --spack-store "$SCOPE/cache/opt" --cache "$OUT"`, theirs: env + `buildcache push --update-index "$OUT"`},
+			task{
+				name:   "push Spack's tree",
+				ours:   `push --spack-store "$SCOPE/cache/opt" --cache "$OUT"`,
+				theirs: env + `buildcache push "$OUT"`,
+			},
+			task{
+				name:   "push Spack's tree in its format",
+				ours:   `push --format spack --spack-store "$SCOPE/cache/opt" --cache "$OUT"`,
+				theirs: env + `buildcache push --update-index "$OUT"`,
+			},
 			task{name: "install from Spack's cache", ours: install + `"$WORK/spack-cache"`, theirs: theirInstall})
 	}
 	return tasks
@@ -177,8 +225,15 @@ func (b *bench) compareStack(ctx context.Context) error {
 	var all []*contender
 	for _, t := range b.stackTasks() {
 		ours := &contender{name: "rcache " + t.name, command: "exec " + rcache + t.ours, prepare: t.prepare}
-		if all = append(all, ours); t.theirs != "" && hasSpack() {
-			all = append(all, &contender{name: "spack " + t.name, command: spack + t.theirs, prepare: t.prepare, baseline: ours, slow: true})
+		all = append(all, ours)
+		if t.theirs != "" && hasSpack() {
+			all = append(all, &contender{
+				name:     "spack " + t.name,
+				command:  spack + t.theirs,
+				prepare:  t.prepare,
+				baseline: ours,
+				slow:     true,
+			})
 		}
 	}
 	fmt.Printf("\n%d small packages\n", b.stack)

@@ -16,9 +16,16 @@ import (
 
 // treeContenders also returns the commands that make what the unpackers read.
 func (b *bench) treeContenders() (all []*contender, setUp []string) {
-	const push, install = `exec "$RCACHE" push --prefix "$TREE" tree@1 --cache `, `exec "$RCACHE" install tree --root "$OUT" --cache `
-	pack := &contender{name: "tar | zstd -3 -T0 | sha256", command: `tar -C "$TREE" -c . | zstd -q -3 -T0 | tee "$OUT" | openssl dgst -sha256`}
-	unpack := &contender{name: "zstd -dc | tar x", command: `mkdir "$OUT" && zstd -dc "$WORK/tree.tar.zst" | tar -C "$OUT" -x`}
+	const push = `exec "$RCACHE" push --prefix "$TREE" tree@1 --cache `
+	const install = `exec "$RCACHE" install tree --root "$OUT" --cache `
+	pack := &contender{
+		name:    "tar | zstd -3 -T0 | sha256",
+		command: `tar -C "$TREE" -c . | zstd -q -3 -T0 | tee "$OUT" | openssl dgst -sha256`,
+	}
+	unpack := &contender{
+		name:    "zstd -dc | tar x",
+		command: `mkdir "$OUT" && zstd -dc "$WORK/tree.tar.zst" | tar -C "$OUT" -x`,
+	}
 	ourPush := &contender{name: "rcache push", command: push + `"$OUT"`, baseline: pack}
 	ourInstall := &contender{name: "rcache install", command: install + `"$WORK/cache"`, baseline: unpack}
 	// Writing the same files with no decoding shows what the kernel alone costs.
@@ -26,31 +33,60 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 	all = []*contender{pack, ourPush, unpack, ourInstall, plainCopy}
 	setUp = []string{`tar -C "$TREE" -c . | zstd -q -3 -T0 > "$WORK/tree.tar.zst"`}
 	if has("micromamba") {
-		all = append(all, &contender{name: "micromamba package extract", command: `exec micromamba package extract "$WORK/tree-1-0.conda" "$OUT"`, baseline: ourInstall})
+		all = append(all, &contender{
+			name:     "micromamba package extract",
+			command:  `exec micromamba package extract "$WORK/tree-1-0.conda" "$OUT"`,
+			baseline: ourInstall,
+		})
 	}
 	for _, to := range b.backends {
 		setUp = append(setUp, push+to.url+"/kept")
 		all = append(all,
-			&contender{name: "rcache push, " + to.name, prepare: to.empty, command: push + to.url + `/laps/$LAP`, baseline: ourPush},
+			&contender{
+				name:     "rcache push, " + to.name,
+				prepare:  to.empty,
+				command:  push + to.url + `/laps/$LAP`,
+				baseline: ourPush,
+			},
 			&contender{name: "rcache install, " + to.name, command: install + to.url + "/kept", baseline: ourInstall})
 		if to.name == "S3" {
 			const ourArchive = `"$(ls -S "$WORK"/cache/rcache/v1/blobs/sha256/*/* | head -n 1)"`
-			setUp = append(setUp, `ln `+ourArchive+` "$WORK/archive" && mc cp -q "$WORK/archive" "bench/$BUCKET/archive"`)
+			setUp = append(setUp, `ln `+ourArchive+` "$WORK/archive" &&
+				mc cp -q "$WORK/archive" "bench/$BUCKET/archive"`)
 			all = append(all,
-				&contender{name: "mc cp up, S3", prepare: to.empty, command: `exec mc cp -q "$WORK/archive" "bench/$BUCKET/laps/$LAP"`, baseline: ourPush},
-				&contender{name: "mc cp down, S3", command: `exec mc cp -q "bench/$BUCKET/archive" "$OUT"`, baseline: ourInstall})
+				&contender{
+					name:     "mc cp up, S3",
+					prepare:  to.empty,
+					command:  `exec mc cp -q "$WORK/archive" "bench/$BUCKET/laps/$LAP"`,
+					baseline: ourPush,
+				},
+				&contender{
+					name:     "mc cp down, S3",
+					command:  `exec mc cp -q "bench/$BUCKET/archive" "$OUT"`,
+					baseline: ourInstall,
+				})
 		}
 	}
 	const bundle = `exec "$RCACHE" bundle create tree --cache "$WORK/cache" -o `
 	all = append(all,
 		&contender{name: "rcache install, HTTP", command: install + `"$SERVED"`, baseline: ourInstall},
 		&contender{name: "rcache bundle create", command: bundle + `"$OUT"`},
-		&contender{name: "rcache install, bundle", prepare: `[ -e "$WORK/bundle" ] || ` + bundle + `"$WORK/bundle"`, command: install + `"$WORK/bundle"`, baseline: ourInstall},
+		&contender{
+			name:     "rcache install, bundle",
+			prepare:  `[ -e "$WORK/bundle" ] || ` + bundle + `"$WORK/bundle"`,
+			command:  install + `"$WORK/bundle"`,
+			baseline: ourInstall,
+		},
 		&contender{name: "rcache copy", command: `exec "$RCACHE" copy "$WORK/cache" "$OUT"`},
 		&contender{name: "rcache verify a cache", command: `exec "$RCACHE" verify "$WORK/cache"`},
-		&contender{name: "rcache verify a tree", prepare: install + `"$WORK/cache"`, command: `exec "$RCACHE" verify --root "$OUT"`})
+		&contender{
+			name:    "rcache verify a tree",
+			prepare: install + `"$WORK/cache"`,
+			command: `exec "$RCACHE" verify --root "$OUT"`,
+		})
 	if hasSpack() {
-		all, setUp = append(all, spackTreeContenders(ourPush, ourInstall)...), slices.Concat(setUp, benchScope("tree"), spackFillsItsCache)
+		all = append(all, spackTreeContenders(ourPush, ourInstall)...)
+		setUp = slices.Concat(setUp, benchScope("tree"), spackFillsItsCache)
 	}
 	return all, setUp
 }
@@ -95,7 +131,8 @@ func (b *bench) printSizes(ctx context.Context, name string, env []string) error
 		return err
 	}
 	const mib = 1 << 20
-	fmt.Printf("\n%s: %.1f MiB in %d members; the archive has %.2f MiB\n", name, entry.Size/mib, entry.Files, entry.ArchiveSize/mib)
+	fmt.Printf("\n%s: %.1f MiB in %d members; the archive has %.2f MiB\n",
+		name, entry.Size/mib, entry.Files, entry.ArchiveSize/mib)
 	if !b.wants("gzip") {
 		return nil
 	}

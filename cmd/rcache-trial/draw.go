@@ -56,14 +56,20 @@ func (t *trial) prepare() error {
 		if err != nil || len(row[2]) != 64 {
 			return fmt.Errorf("%s: the line of %s needs a sha256 and a size", t.list, row[0])
 		}
-		t.sources[release{row[0], row[1]}] = source{sha256: row[2], file: row[6], debian: row[4] + "=" + row[5], bytes: size}
+		debian := row[4] + "=" + row[5]
+		t.sources[release{row[0], row[1]}] = source{sha256: row[2], file: row[6], debian: debian, bytes: size}
 		packages[row[0]] = map[string][]string{"version": append(packages[row[0]]["version"], "="+row[1])}
 	}
 	config, err := json.Marshal(map[string]map[string]map[string][]string{"packages": packages})
-	for _, folder := range []string{"versions", "stages", "mirror", "drawn"} {
-		err = errors.Join(err, os.MkdirAll(t.path(folder), 0o750))
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, os.WriteFile(t.path("versions", "packages.yaml"), config, 0o600))
+	for _, folder := range []string{"versions", "stages", "mirror", "drawn"} {
+		if err := os.MkdirAll(t.path(folder), 0o750); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(t.path("versions", "packages.yaml"), config, 0o600)
 }
 
 func (t *trial) recipeText(name string) string {
@@ -90,7 +96,8 @@ func (t *trial) draw(ctx context.Context, quotas []string, try func(candidate)) 
 			pattern = `depends_on\("fortran"`
 		}
 		isKind := regexp.MustCompile(pattern)
-		releases := slices.SortedFunc(maps.Keys(t.sources), func(a, b release) int { return cmp.Compare(a.spec(), b.spec()) })
+		bySpec := func(a, b release) int { return cmp.Compare(a.spec(), b.spec()) }
+		releases := slices.SortedFunc(maps.Keys(t.sources), bySpec)
 		random := rand.New(rand.NewPCG(t.seed, 0)) //nolint:gosec // the draw must be repeatable
 		random.Shuffle(len(releases), func(i, j int) { releases[i], releases[j] = releases[j], releases[i] })
 		for _, r := range releases {
@@ -174,7 +181,8 @@ func (t *trial) addToMirror(ctx context.Context, s source) error {
 	err = os.MkdirAll(folder, 0o750)
 	// A mirror's file keeps the suffix of the upstream URL, which Debian may have respelt.
 	for _, suffix := range []string{"tar.gz", "tgz", "tar.bz2", "tbz2", "tbz", "tar.xz", "txz"} {
-		if linkErr := os.Symlink(tarball, filepath.Join(folder, s.sha256+"."+suffix)); !errors.Is(linkErr, os.ErrExist) {
+		linkErr := os.Symlink(tarball, filepath.Join(folder, s.sha256+"."+suffix))
+		if !errors.Is(linkErr, os.ErrExist) {
 			err = errors.Join(err, linkErr)
 		}
 	}

@@ -130,10 +130,14 @@ func (in *installation) checkLinks(ctx context.Context) error {
 
 func (in *installation) importPython(ctx context.Context) (bool, error) {
 	const site = "lib*/python*/site-packages/"
-	for _, path := range glob(in.prefix, site+"*/__init__.py", site+"*.py", site+"*.so", site+"*/*/__init__.py", site+"*/*.so") {
+	patterns := []string{
+		site + "*/__init__.py", site + "*.py", site + "*.so", site + "*/*/__init__.py", site + "*/*.so",
+	}
+	for _, path := range glob(in.prefix, patterns...) {
 		_, file, _ := strings.Cut(strings.TrimSuffix(path, "/__init__.py"), "/site-packages/")
 		file, _, _ = strings.Cut(file, ".")
-		_, err := in.run(ctx, "python3", "-S", "-c", "import importlib, sys; importlib.import_module(sys.argv[1])", strings.ReplaceAll(file, "/", "."))
+		const program = "import importlib, sys; importlib.import_module(sys.argv[1])"
+		_, err := in.run(ctx, "python3", "-S", "-c", program, strings.ReplaceAll(file, "/", "."))
 		return true, err
 	}
 	return false, nil
@@ -149,11 +153,13 @@ func (in *installation) importR(ctx context.Context) (bool, error) {
 
 // importPerl takes the module with the shortest name, which is the main one as a rule.
 func (in *installation) importPerl(ctx context.Context) (bool, error) {
-	modules := glob(in.prefix, "lib/perl5/*.pm", "lib/perl5/*/*.pm", "lib/perl5/*/*/*.pm", "lib/perl5/*/*/*/*.pm", "lib/perl5/*/*/*/*/*.pm")
+	modules := glob(in.prefix, "lib/perl5/*.pm", "lib/perl5/*/*.pm", "lib/perl5/*/*/*.pm",
+		"lib/perl5/*/*/*/*.pm", "lib/perl5/*/*/*/*/*.pm")
 	if len(modules) == 0 {
 		return false, nil
 	}
-	_, module, _ := strings.Cut(slices.MinFunc(modules, func(a, b string) int { return len(a) - len(b) }), "/lib/perl5/")
+	shortest := slices.MinFunc(modules, func(a, b string) int { return len(a) - len(b) })
+	_, module, _ := strings.Cut(shortest, "/lib/perl5/")
 	if arch, rest, _ := strings.Cut(module, "/"); strings.Contains(arch, "-") {
 		module = rest
 	}
@@ -168,7 +174,8 @@ func (in *installation) runProgram(ctx context.Context) (bool, error) {
 			continue
 		}
 		_, err := in.run(ctx, path, "--help")
-		if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Exited() && exit.ExitCode() != 126 && exit.ExitCode() != 127 {
+		exit, ok := errors.AsType[*exec.ExitError](err)
+		if ok && exit.Exited() && exit.ExitCode() != 126 && exit.ExitCode() != 127 {
 			err = nil
 		}
 		return true, err

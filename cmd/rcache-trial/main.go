@@ -43,7 +43,8 @@ func main() {
 	flag.StringVar(&t.fetch, "fetch", "", "`COMMAND` that gets an absent tarball, given SOURCE=VERSION")
 	flag.StringVar(&t.work, "work", "", "`DIR` for the home, the logs and the record of what earlier runs drew")
 	flag.Uint64Var(&t.seed, "seed", 1, "seed of the draw")
-	flag.Int64Var(&t.maxBytes, "max-bytes", 300_000, "draw only packages whose sources, with their dependencies', fit in `N` bytes")
+	flag.Int64Var(&t.maxBytes, "max-bytes", 300_000,
+		"draw only packages whose sources, with their dependencies', fit in `N` bytes")
 	flag.IntVar(&t.parallel, "parallel", 2, "packages to try at once")
 	flag.Parse()
 	if err := t.run(flag.Args()); err != nil {
@@ -84,7 +85,10 @@ func (t *trial) run(quotas []string) error {
 			return nil
 		})
 	})
-	if err := errors.Join(err, group.Wait(), tree.RemoveTree(t.path("home", "build")), tree.RemoveTree(t.path("stages"))); err != nil {
+	_ = group.Wait() // Each build keeps its error in its result.
+	buildsErr := tree.RemoveTree(t.path("home", "build"))
+	stagesErr := tree.RemoveTree(t.path("stages"))
+	if err := errors.Join(err, buildsErr, stagesErr); err != nil {
 		return err
 	}
 	for _, r := range results {
@@ -95,7 +99,11 @@ func (t *trial) run(quotas []string) error {
 			})
 		}
 	}
-	return errors.Join(group.Wait(), ctx.Err(), report(results))
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	reportErr := report(results) // An interrupted trial still shows what it has found.
+	return errors.Join(ctx.Err(), reportErr)
 }
 
 func (t *trial) path(elements ...string) string {
@@ -104,9 +112,11 @@ func (t *trial) path(elements ...string) string {
 
 // command runs rcache with no way to a source but the trial's mirror.
 func (t *trial) command(ctx context.Context, args ...string) ([]byte, error) {
-	cmd := exec.CommandContext(ctx, t.rcache, append(args, "--json", "--offline", "--repo", t.repo, "--mirror", t.path("mirror"),
-		"-C", t.path("versions"), "-C", t.config, "--root", t.path("installed"))...)
-	cmd.Env = append(os.Environ(), "RCACHE_HOME="+t.path("home"), "TMPDIR="+t.path("stages"), "SPACK_DISABLE_LOCAL_CONFIG=1")
+	args = append(args, "--json", "--offline", "--repo", t.repo, "--mirror", t.path("mirror"),
+		"-C", t.path("versions"), "-C", t.config, "--root", t.path("installed"))
+	cmd := exec.CommandContext(ctx, t.rcache, args...)
+	cmd.Env = append(os.Environ(),
+		"RCACHE_HOME="+t.path("home"), "TMPDIR="+t.path("stages"), "SPACK_DISABLE_LOCAL_CONFIG=1")
 	var messages bytes.Buffer
 	cmd.Stderr = &messages
 	out, err := cmd.Output()

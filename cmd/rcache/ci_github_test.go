@@ -43,7 +43,8 @@ type runner struct {
 func runWorkflow(ts *testscript.TestScript, args []string) {
 	var workflow struct{ Jobs yaml.Node }
 	ts.Check(yaml.Unmarshal([]byte(ts.ReadFile(filepath.Join(args[0], ".github/workflows/rcache.yml"))), &workflow))
-	r := runner{ts, ts.MkAbs(args[0]), ts.MkAbs(args[2]), ts.MkAbs("runner"), map[string]string{"github.event_name": args[1], "!cancelled()": "true", "always()": "true"}}
+	contexts := map[string]string{"github.event_name": args[1], "!cancelled()": "true", "always()": "true"}
+	r := runner{ts, ts.MkAbs(args[0]), ts.MkAbs(args[2]), ts.MkAbs("runner"), contexts}
 	ts.Check(os.RemoveAll(r.dir))
 	var ends []string
 	for pair := range slices.Chunk(workflow.Jobs.Content, 2) {
@@ -62,7 +63,8 @@ func runWorkflow(ts *testscript.TestScript, args []string) {
 			}
 		}
 		for _, item := range matrix {
-			r.contexts["matrix.job"], r.contexts["matrix.variables"] = strings.Trim(string(item["job"]), `"`), string(item["variables"])
+			r.contexts["matrix.job"] = strings.Trim(string(item["job"]), `"`)
+			r.contexts["matrix.variables"] = string(item["variables"])
 			r.contexts["needs."+id+".result"] = r.run(job)
 			ends = append(ends, r.contexts["matrix.job"]+" "+r.contexts["needs."+id+".result"])
 		}

@@ -28,9 +28,11 @@ func TestSlurm(t *testing.T) {
 	t.Parallel()
 	testenv.Binary(t)
 	// Slurm resolves no name, not even localhost, unless there is an address beside the loopback's.
-	const network = `ip link set lo up; ip link add inner type veth peer name outer; ip address add 192.0.2.1/24 dev inner
+	const network = `ip link set lo up; ip link add inner type veth peer name outer
+		ip address add 192.0.2.1/24 dev inner
 ip link set inner up; ip link set outer up; hostname localhost; "$@"`
-	cmd := exec.CommandContext(t.Context(), "unshare", "--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc",
+	cmd := exec.CommandContext(t.Context(), "unshare",
+		"--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc",
 		"sh", "-ec", network, "sh", os.Args[0], "-test.v", "-test.timeout=6m", "-test.run=^TestScript$/^ci_slurm$")
 	cmd.Env = append(os.Environ(), insideCluster+"=1")
 	out, err := cmd.CombinedOutput()
@@ -74,7 +76,8 @@ func startSlurm(ts *testscript.TestScript, _ []string) {
 	writeFile(ts, "slurm/slurm.conf", fmt.Sprintf(slurmConfiguration, dir))
 	ts.Setenv("SLURM_CONF", dir+"/slurm.conf")
 	ts.Check(ts.Exec("mkdir", dir+"/state", dir+"/one", dir+"/two"))
-	for _, daemon := range [][]string{{"slurmctld", "-D"}, {"slurmd", "-D", "-N", "one"}, {"slurmd", "-D", "-N", "two"}} {
+	daemons := [][]string{{"slurmctld", "-D"}, {"slurmd", "-D", "-N", "one"}, {"slurmd", "-D", "-N", "two"}}
+	for _, daemon := range daemons {
 		cmd := exec.Command(daemon[0], daemon[1:]...)
 		cmd.Env = []string{"SLURM_CONF=" + ts.Getenv("SLURM_CONF"), "PATH=" + os.Getenv("PATH")}
 		ts.Check(cmd.Start())

@@ -34,7 +34,8 @@ class %[1]s(Package):
 
     def install(self, spec, prefix):
         mkdirp(prefix.lib, prefix.bin)
-        which("sh")("-c", 'echo at work; while ls "$0" | grep -qx hold-$1; do sleep 0.1; done; ! ls "$0" | grep -x fail-$1', "%[2]s", self.name)
+        work = 'echo at work; while ls "$0" | grep -qx hold-$1; do sleep 0.1; done; ! ls "$0" | grep -x fail-$1'
+        which("sh")("-c", work, "%[2]s", self.name)
         cc = Executable(os.environ["CC"])
         libs = ["-l" + dep for dep in self.deps]
         cc("-shared", "-fPIC", "%[3]s-1.0.c", *libs, "-o", join_path(prefix.lib, "lib%[3]s.so"))
@@ -51,16 +52,19 @@ func writeStack(ts *testscript.TestScript, packages []string) {
 		for _, dep := range deps {
 			source, sum = source+"int "+dep+"(void);\n", sum+" + "+dep+"()"
 		}
-		source += fmt.Sprintf("int %s(void) { return %s; }\n#ifdef MAIN\nint main(void) { printf(\"%%d\\n\", %[1]s()); }\n#endif\n", name, sum)
+		source += fmt.Sprintf("int %s(void) { return %s; }\n", name, sum)
+		source += fmt.Sprintf("#ifdef MAIN\nint main(void) { printf(\"%%d\\n\", %s()); }\n#endif\n", name)
 		writeFile(ts, filepath.Join("upstream", name+"-1.0.c"), source)
+		class := strings.ToUpper(name[:1]) + name[1:]
 		writeFile(ts, filepath.Join("repo/packages", name, "package.py"), fmt.Sprintf(stackRecipe,
-			strings.ToUpper(name[:1])+name[1:], ts.Getenv("WORK"), name, verify.Sum([]byte(source)).Hex(), strings.Join(deps, " ")))
+			class, ts.Getenv("WORK"), name, verify.Sum([]byte(source)).Hex(), strings.Join(deps, " ")))
 	}
 }
 
 // await repeats a shell command until it succeeds.
 func await(ts *testscript.TestScript, args []string) {
-	for start := time.Now(); ts.Exec("sh", "-c", "exec 2>/dev/null; "+args[0]) != nil; time.Sleep(100 * time.Millisecond) {
+	start := time.Now()
+	for ; ts.Exec("sh", "-c", "exec 2>/dev/null; "+args[0]) != nil; time.Sleep(100 * time.Millisecond) {
 		if time.Since(start) > 3*time.Minute {
 			ts.Fatalf("%s has not come true", args[0])
 		}

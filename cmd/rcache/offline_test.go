@@ -35,11 +35,17 @@ func TestInstallNeedsNoNetworkAndNoProgram(t *testing.T) {
 		home := t.TempDir()
 		rcache := func(args ...string) (string, error) {
 			cmd := exec.Command(testenv.Binary(t), append(args, "--cache", cache, "--mirror", url)...)
-			cmd.Env = []string{"PATH=", "HOME=" + home, "RCACHE_PUBLIC_REPO=" + url, "HTTP_PROXY=" + url, "HTTPS_PROXY=" + url, "RCACHE_SYSTEM_CONFIG_PATH=" + home}
+			cmd.Env = []string{
+				"PATH=", "HOME=" + home, "RCACHE_SYSTEM_CONFIG_PATH=" + home,
+				"RCACHE_PUBLIC_REPO=" + url, "HTTP_PROXY=" + url, "HTTPS_PROXY=" + url,
+			}
 			out, err := cmd.CombinedOutput()
 			return string(out), err
 		}
-		for _, args := range [][]string{{"key", "trust", filepath.Join(old, "builder.pub")}, {"install", "top", "target=x86_64"}} {
+		for _, args := range [][]string{
+			{"key", "trust", filepath.Join(old, "builder.pub")},
+			{"install", "top", "target=x86_64"},
+		} {
 			if out, err := rcache(args...); err != nil {
 				t.Fatalf("%s: %v\n%s", args, err, out)
 			}
@@ -109,7 +115,10 @@ func (u *offlineUser) run(program string, args ...string) (string, error) {
 		isolate = []string{"--net", fmt.Sprint("--setuid=", nobody), fmt.Sprint("--setgid=", nobody)}
 	}
 	trace := filepath.Join(u.home, ".trace")
-	strace := []string{testenv.Program(u, "strace"), "-f", "-qq", "--seccomp-bpf", "-e", "signal=none", "-e", "trace=socket,connect,execve", "-o", trace, program}
+	strace := []string{
+		testenv.Program(u, "strace"), "-f", "-qq", "--seccomp-bpf", "-e", "signal=none",
+		"-e", "trace=socket,connect,execve", "-o", trace, program,
+	}
 	cmd := exec.Command(testenv.Program(u, "unshare"), append(append(isolate, strace...), args...)...)
 	var stderr strings.Builder
 	cmd.Dir, cmd.Env, cmd.Stderr = u.dir, []string{"PATH=", "HOME=" + u.home}, &stderr
@@ -118,7 +127,8 @@ func (u *offlineUser) run(program string, args ...string) (string, error) {
 	calls, err := os.ReadFile(trace)
 	u.check(err)
 	u.check(os.Remove(trace))
-	if text := string(calls); strings.Count(text, "execve(") != 1 || strings.Contains(text, "socket(") || strings.Contains(text, "connect(") {
+	text := string(calls)
+	if strings.Count(text, "execve(") != 1 || strings.Contains(text, "socket(") || strings.Contains(text, "connect(") {
 		u.Errorf("%s made a socket or started a program:\n%s", filepath.Base(program), text)
 	}
 	return string(out), runErr

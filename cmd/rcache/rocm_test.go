@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -41,7 +40,8 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	// The offline user needs the external too, and may have no way into the folder of inputs.
 	carried := newOfflineUser(t)
 	first.run("cp", "-a", filepath.Join(inputs, "hsakmt-roct"), carried.dir)
-	first.copyExpanded(fixtures, strings.NewReplacer("$SOURCES", upstream.URL, "$HSAKMT", filepath.Join(carried.dir, "hsakmt-roct")))
+	hsakmt := filepath.Join(carried.dir, "hsakmt-roct")
+	first.copyExpanded(fixtures, strings.NewReplacer("$SOURCES", upstream.URL, "$HSAKMT", hsakmt))
 	recipes := []string{"--repo", "repo", "-C", "config"}
 
 	first.rcache(slices.Concat(recipes, []string{"mirror", "create", "-D", "-d", mirror, "rocminfo"})...)
@@ -49,7 +49,8 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	first.rcache("key", "create")
 	publicKey := first.rcache("key", "export")
 	for _, want := range []string{"built", "cached"} {
-		status := field(t, "status", first.rcache(slices.Concat(recipes, []string{"build", "--json", "--offline", "--mirror", mirror, "--cache", cache, "rocminfo"})...))
+		build := []string{"build", "--json", "--offline", "--mirror", mirror, "--cache", cache, "rocminfo"}
+		status := field(t, "status", first.rcache(slices.Concat(recipes, build)...))
 		for _, name := range stack {
 			if status[name] != want {
 				t.Fatalf("%s is %q, want %s", name, status[name], want)
@@ -83,11 +84,14 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	}
 
 	runtime := prefix["hsa-rocr-dev"]
-	second.run("cc", filepath.Join(fixtures, "status.c"), "-o", "status", "-I"+runtime+"/include", "-L"+runtime+"/lib", "-Wl,-rpath,"+runtime+"/lib", "-lhsa-runtime64")
+	second.run("cc", filepath.Join(fixtures, "status.c"), "-o", "status",
+		"-I"+runtime+"/include", "-L"+runtime+"/lib", "-Wl,-rpath,"+runtime+"/lib", "-lhsa-runtime64")
 	wantAll(t, second.run("./status"), "HSA_STATUS_ERROR_INVALID_AGENT: ",
-		runtime+"/lib/libhsa-runtime64.so.1", prefix["elfutils"]+"/lib/libelf-0.188.so", prefix["numactl"]+"/lib/libnuma.so.1")
+		runtime+"/lib/libhsa-runtime64.so.1",
+		prefix["elfutils"]+"/lib/libelf-0.188.so", prefix["numactl"]+"/lib/libnuma.so.1")
 	wantAll(t, second.run("ldd", prefix["elfutils"]+"/lib/libdw.so"), prefix["bzip2"]+"/lib/libbz2.so.1.0")
-	wantAll(t, second.run(prefix["elfutils"]+"/bin/eu-readelf", "-d", runtime+"/lib/libhsa-runtime64.so"), "RPATH", prefix["elfutils"]+"/lib")
+	wantAll(t, second.run(prefix["elfutils"]+"/bin/eu-readelf", "-d", runtime+"/lib/libhsa-runtime64.so"),
+		"RPATH", prefix["elfutils"]+"/lib")
 	wantAll(t, second.run("ldd", prefix["rocminfo"]+"/bin/rocminfo"), runtime+"/lib/libhsa-runtime64.so.1")
 	second.run("test", "-f", prefix["rocminfo"]+"/share/doc/rocminfo/README.md") // from the local patch
 
@@ -97,7 +101,8 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(prefix)) {
 		if strings.HasPrefix(prefix[name], root+"/") {
-			second.wantNoTrace(prefix[name], regexp.MustCompile(regexp.QuoteMeta(first.dir+"/home")+"|"+regexp.QuoteMeta(tree.Filler)))
+			traces := regexp.MustCompile(regexp.QuoteMeta(first.dir+"/home") + "|" + regexp.QuoteMeta(tree.Filler))
+			second.wantNoTrace(prefix[name], traces)
 		}
 	}
 }
@@ -160,7 +165,10 @@ func (u rocmUser) copyExpanded(from string, variables *strings.Replacer) {
 			return err
 		}
 		text, err := os.ReadFile(path)
-		return errors.Join(err, os.WriteFile(path, []byte(variables.Replace(string(text))), 0o666))
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(path, []byte(variables.Replace(string(text))), 0o666)
 	}))
 }
 

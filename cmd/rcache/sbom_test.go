@@ -26,13 +26,19 @@ func officialSchemas(t *testing.T) map[string]*jsonschema.Schema {
 		}
 		return filepath.Join(found.Dir, "schema")
 	}
-	spdx, cycloneDX := download("github.com/anchore/syft@v1.57.2"), download("github.com/CycloneDX/cyclonedx-go@v0.12.0")
+	spdx := download("github.com/anchore/syft@v1.57.2")
+	cycloneDX := download("github.com/CycloneDX/cyclonedx-go@v0.12.0")
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
 	const published = "http://cyclonedx.org/schema/"
-	for name, file := range map[string]string{"bom-1.6.schema.json": "bom-1.6.schema.json", "spdx.schema.json": "spdx.schema.json", "jsf-0.82.schema.json": "jsf-0.82.schemax.json"} {
+	for name, file := range map[string]string{
+		"bom-1.6.schema.json":  "bom-1.6.schema.json",
+		"spdx.schema.json":     "spdx.schema.json",
+		"jsf-0.82.schema.json": "jsf-0.82.schemax.json",
+	} {
 		text := surely(os.ReadFile(filepath.Join(cycloneDX, file)))
-		surely(0, compiler.AddResource(published+name, surely(jsonschema.UnmarshalJSON(strings.NewReader(string(text))))))
+		schema := surely(jsonschema.UnmarshalJSON(strings.NewReader(string(text))))
+		surely(0, compiler.AddResource(published+name, schema))
 	}
 	return map[string]*jsonschema.Schema{
 		"spdx":      compiler.MustCompile(filepath.Join(spdx, "spdx-json", "spdx-schema-2.3.json")),
@@ -43,19 +49,25 @@ func officialSchemas(t *testing.T) map[string]*jsonschema.Schema {
 const sbomRecipes = `
 mkdir -p repo/packages/app repo/packages/lib repo/packages/tool env src
 echo 'repo: {namespace: test}' > repo/repo.yaml
-echo 'spack: {specs: [app], packages: {tool: {externals: [{spec: tool@9, prefix: /usr}], buildable: false}}}' > env/spack.yaml
+echo 'spack: {specs: [app],
+  packages: {tool: {externals: [{spec: tool@9, prefix: /usr}], buildable: false}}}' > env/spack.yaml
 echo one > src/file && tar czf lib-1.tar.gz src
 printf -- '--- a/file\n+++ b/file\n@@ -1 +1 @@\n-one\n+two\n' > repo/packages/lib/two.patch
 sum=$(sha256sum lib-1.tar.gz | cut -c1-64) && printf %s $sum > source-digest
 folder=mirror/_source-cache/archive/$(echo $sum | cut -c1-2) && mkdir -p $folder && cp lib-1.tar.gz $folder/$sum.tar.gz
 recipe() {
-	printf 'from spack.package import *\nclass %s(Package):\n%b\n    def install(self, spec, prefix): touch(prefix.file)\n' "$2" "$3" > repo/packages/$1/package.py
+	install='    def install(self, spec, prefix): touch(prefix.file)'
+	printf 'from spack.package import *\nclass %s(Package):\n%b\n%s\n' "$2" "$3" "$install" \
+		> repo/packages/$1/package.py
 }
 recipe tool Tool '    has_code = False\n    version("9")'
-recipe app App '    has_code = False\n    version("2.0-rc_1")\n    license("Free for <academic> use")\n    depends_on("lib")\n    depends_on("tool", type="build")'
-recipe lib Lib '    homepage = "https://example.org/a lib"\n    url = "https://me:hunter2@example.org/lib-1.tar.gz?token=hunter2"
+recipe app App '    has_code = False\n    version("2.0-rc_1")\n    license("Free for <academic> use")
+    depends_on("lib")\n    depends_on("tool", type="build")'
+recipe lib Lib '    homepage = "https://example.org/a lib"
+    url = "https://me:hunter2@example.org/lib-1.tar.gz?token=hunter2"
     version("1", sha256="'$sum'")\n    license("MIT OR Apache-2.0")\n    patch("two.patch")'
-CI_PROJECT_URL=https://forge.example.org/stack CI_JOB_URL=https://forge.example.org/stack/-/jobs/7 rcache build --offline --mirror mirror --repo repo -e env
+CI_PROJECT_URL=https://forge.example.org/stack CI_JOB_URL=https://forge.example.org/stack/-/jobs/7 \
+	rcache build --offline --mirror mirror --repo repo -e env
 rm -r repo
 rcache install app
 `
@@ -83,7 +95,8 @@ func TestBillsOfMaterialsPassTheirSchemasWithoutRecipes(t *testing.T) {
 			if err := schema.Validate(surely(jsonschema.UnmarshalJSON(strings.NewReader(text)))); err != nil {
 				t.Errorf("%s: %v", command, err)
 			}
-			holds(command, text, "pkg:generic/app@2.0-rc_1", "MIT OR Apache-2.0", "academic", source, "https://example.org/lib-1.tar.gz", "two.patch")
+			holds(command, text, "pkg:generic/app@2.0-rc_1", "MIT OR Apache-2.0", "academic", source,
+				"https://example.org/lib-1.tar.gz", "two.patch")
 			if strings.Contains(text, "generic/tool@9") != strings.Contains(subject, "--build-deps") {
 				t.Errorf("%s is wrong about the build tool: %s", command, text)
 			}
@@ -98,7 +111,8 @@ func TestBillsOfMaterialsPassTheirSchemasWithoutRecipes(t *testing.T) {
 	}
 	statement := u.must("rcache provenance --json lib")
 	surely(0, json.Unmarshal([]byte(statement), &lib))
-	holds("lib's provenance", statement, "urn:rcache:build:v1", source, `"role":"patch"`, `"role":"recipe"`, "stack/-/jobs/7", "startedOn")
+	holds("lib's provenance", statement, "urn:rcache:build:v1", source,
+		`"role":"patch"`, `"role":"recipe"`, "stack/-/jobs/7", "startedOn")
 	u.must("ls home/cache/rcache/v1/blobs/sha256/*/" + lib.Subject[0].Digest.SHA256)
 	holds("app's provenance", u.must("rcache provenance --installed app"), lib.Subject[0].Digest.SHA256, "tool@9")
 

@@ -24,7 +24,10 @@ func startFront(ts *testscript.TestScript, args []string) {
 	defer log.Close()
 	cmd := exec.Command("sh", append([]string{"-c", `exec rcache serve --listen 0 "$@"`, "sh"}, args[1:]...)...)
 	cmd.Dir, cmd.Stderr = ts.MkAbs("."), log
-	for _, name := range strings.Fields("PATH HOME RCACHE_HOME RCACHE_SYSTEM_CONFIG_PATH SPACK_DISABLE_LOCAL_CONFIG AWS_ENDPOINT_URL AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY") {
+	for _, name := range []string{
+		"PATH", "HOME", "RCACHE_HOME", "RCACHE_SYSTEM_CONFIG_PATH", "SPACK_DISABLE_LOCAL_CONFIG",
+		"AWS_ENDPOINT_URL", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY",
+	} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	out, err := cmd.StdoutPipe()

@@ -32,7 +32,8 @@ func loadImages(ts *testscript.TestScript, args []string) {
 			if folder == "blobs" {
 				err = repo.Push(context.Background(), content.NewDescriptorFromBytes("", data), bytes.NewReader(data))
 			} else {
-				_, err = oras.TagBytes(context.Background(), repo, oci.MediaTypeImageManifest, data, filepath.Base(file))
+				tag := filepath.Base(file)
+				_, err = oras.TagBytes(context.Background(), repo, oci.MediaTypeImageManifest, data, tag)
 			}
 			ts.Check(err)
 		}

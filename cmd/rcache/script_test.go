@@ -61,7 +61,9 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 type testKey struct{}
 
 // scriptCommand checks a command's arguments against its usage.
-func scriptCommand(usage string, run func(*testscript.TestScript, []string)) func(*testscript.TestScript, bool, []string) {
+func scriptCommand(
+	usage string, run func(*testscript.TestScript, []string),
+) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, negated bool, args []string) {
 		want := len(strings.Fields(usage))
 		if negated || len(args) < want || (len(args) > want && !strings.HasSuffix(usage, "...")) {

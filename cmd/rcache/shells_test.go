@@ -32,29 +32,37 @@ func TestEveryShellGetsValuesAsText(t *testing.T) {
 	want := runenv.Env{
 		"ODD":      "it's  \"$HOME\" `id` $(id) [exit] ]] {a,b} } \\n \\' * ~ !! ; # é \\",
 		"ODD_HOME": prefix("odd"), "ODD_FLAGS": "-O2", "SOURCED": "an argument", "SOURCED_PATH": "/sourced",
-		"BASE_HOME": prefix("base"), "BASE_PLUGINS": prefix("mid") + "/lib64", "MANPATH": prefix("base") + "/share/man:",
+		"BASE_HOME": prefix("base"), "BASE_PLUGINS": prefix("mid") + "/lib64",
+		"MANPATH": prefix("base") + "/share/man:",
 	}
 	const load, unload = `rcache load --root "$ROOT" app odd `, "rcache unload "
 	for name, c := range map[string]struct{ shell, needs, modulePath, load, unload string }{
-		"sh":             {"sh", "", "", `eval "$(` + load + `--sh)"`, `eval "$(` + unload + `--sh)"`},
-		"bash":           {"bash", "", "", `eval "$(` + load + `--sh)"`, `eval "$(` + unload + `--sh)"`},
-		"tcsh":           {"tcsh", "", "", load + "--csh > $OUT\neval \"`cat $OUT`\"", "eval \"`" + unload + "--csh`\""},
+		"sh":   {"sh", "", "", `eval "$(` + load + `--sh)"`, `eval "$(` + unload + `--sh)"`},
+		"bash": {"bash", "", "", `eval "$(` + load + `--sh)"`, `eval "$(` + unload + `--sh)"`},
+		"tcsh": {
+			"tcsh", "", "", load + "--csh > $OUT\neval \"`cat $OUT`\"", "eval \"`" + unload + "--csh`\"",
+		},
 		"tcsh by source": {"tcsh", "", "", load + "--csh > $OUT\nsource $OUT", unload + "--csh > $OUT\nsource $OUT"},
 		"fish":           {"fish", "", "", load + "--fish | source", unload + "--fish | source"},
-		"Modules":        {"bash", "modulecmd", "tcl", `eval "$(modulecmd bash load app odd)"`, `eval "$(modulecmd bash unload app odd)"`},
-		"Lmod":           {"bash", "lmod", "lmod/Core", `eval "$(lmod bash load app odd)"`, `eval "$(lmod bash unload app odd)"`},
+		"Modules": {
+			"bash", "modulecmd", "tcl",
+			`eval "$(modulecmd bash load app odd)"`, `eval "$(modulecmd bash unload app odd)"`,
+		},
+		"Lmod": {"bash", "lmod", "lmod/Core", `eval "$(lmod bash load app odd)"`, `eval "$(lmod bash unload app odd)"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.needs != "" {
 				testenv.Program(t, c.needs)
 			}
 			dir := t.TempDir()
-			script := strings.Join([]string{"env -0 > before", c.load, "env -0 > loaded", "app", c.unload, "env -0 > after", ""}, "\n")
+			steps := []string{"env -0 > before", c.load, "env -0 > loaded", "app", c.unload, "env -0 > after"}
+			script := strings.Join(steps, "\n") + "\n"
 			if err := os.WriteFile(filepath.Join(dir, "script"), []byte(script), 0o666); err != nil {
 				t.Fatal(err)
 			}
 			cmd := exec.CommandContext(t.Context(), testenv.Program(t, c.shell), "script")
-			cmd.Dir, cmd.Env = dir, slices.Concat(u.env, []string{"OUT=out", "MODULEPATH=" + filepath.Join(u.dir, c.modulePath)})
+			cmd.Dir = dir
+			cmd.Env = slices.Concat(u.env, []string{"OUT=out", "MODULEPATH=" + filepath.Join(u.dir, c.modulePath)})
 			if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "app\nbase 2.0\n") {
 				t.Fatalf("%v\n%s", err, out)
 			}
@@ -66,17 +74,20 @@ func TestEveryShellGetsValuesAsText(t *testing.T) {
 			loaded["MANPATH"] = strings.Replace(loaded["MANPATH"], "::", ":", 1) // as Lmod spells an empty element
 			for name := range want {
 				if loaded[name] != want[name] || after[name] != before[name] {
-					t.Errorf("%s is %q, and then %q; want %q, and then %q", name, loaded[name], after[name], want[name], before[name])
+					t.Errorf("%s is %q, and then %q; want %q, and then %q",
+						name, loaded[name], after[name], want[name], before[name])
 				}
 			}
-			if !slices.Equal(runenv.Unique(filepath.SplitList(after["PATH"])), runenv.Unique(filepath.SplitList(before["PATH"]))) {
+			folders := func(path string) []string { return runenv.Unique(filepath.SplitList(path)) }
+			if !slices.Equal(folders(after["PATH"]), folders(before["PATH"])) {
 				t.Errorf("PATH ends as %q", after["PATH"])
 			}
 		})
 	}
 	t.Run("Lmod refuses Tcl that it would misread", func(t *testing.T) {
 		testenv.Program(t, "lmod")
-		if out, _ := u.shell("MODULEPATH=$PWD/tcl lmod bash load odd").CombinedOutput(); !strings.Contains(string(out), "Lmod misreads") {
+		out, _ := u.shell("MODULEPATH=$PWD/tcl lmod bash load odd").CombinedOutput()
+		if !strings.Contains(string(out), "Lmod misreads") {
 			t.Errorf("got:\n%s", out)
 		}
 	})

@@ -51,10 +51,12 @@ func newPrivateSigstore(t *testing.T) *privateSigstore {
 	newKey := func() *ecdsa.PrivateKey { return surely(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
 	s := &privateSigstore{ca: newKey(), ct: newKey(), log: newKey()}
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "test"}, NotBefore: sigstoreNow.Add(-time.Hour), NotAfter: sigstoreNow.AddDate(1, 0, 0),
+		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "test"},
+		NotBefore: sigstoreNow.Add(-time.Hour), NotAfter: sigstoreNow.AddDate(1, 0, 0),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	}
-	s.root = surely(x509.ParseCertificate(surely(x509.CreateCertificate(rand.Reader, template, template, &s.ca.PublicKey, s.ca))))
+	root := surely(x509.CreateCertificate(rand.Reader, template, template, &s.ca.PublicKey, s.ca))
+	s.root = surely(x509.ParseCertificate(root))
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.RequestURI {
 		case "/api/v2/signingCert":
@@ -89,14 +91,18 @@ func (s *privateSigstore) trustedRoot() string {
 	const valid = `"validFor": {"start": "2020-01-01T00:00:00Z"}`
 	log := func(key *ecdsa.PrivateKey) string {
 		return fmt.Sprintf(`[{"baseUrl": %q, "hashAlgorithm": "SHA2_256", "logId": {"keyId": %q},
-			"publicKey": {"rawBytes": %q, "keyDetails": "PKIX_ECDSA_P256_SHA_256", %s}}]`, s.URL, inBase64(sha256Of(pkixOf(key))), inBase64(pkixOf(key)), valid)
+			"publicKey": {"rawBytes": %q, "keyDetails": "PKIX_ECDSA_P256_SHA_256", %s}}]`,
+			s.URL, inBase64(sha256Of(pkixOf(key))), inBase64(pkixOf(key)), valid)
 	}
-	return fmt.Sprintf(`{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1", "tlogs": %s, "ctlogs": %s,
-		"certificateAuthorities": [{"uri": %q, "certChain": {"certificates": [{"rawBytes": %q}]}, %s}]}`, log(s.log), log(s.ct), s.URL, inBase64(s.root.Raw), valid)
+	return fmt.Sprintf(`{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1",
+		"tlogs": %s, "ctlogs": %s,
+		"certificateAuthorities": [{"uri": %q, "certChain": {"certificates": [{"rawBytes": %q}]}, %s}]}`,
+		log(s.log), log(s.ct), s.URL, inBase64(s.root.Raw), valid)
 }
 
 func (s *privateSigstore) signingConfig() string {
-	service := fmt.Sprintf(`[{"url": %q, "majorApiVersion": 1, "operator": "test", "validFor": {"start": "2020-01-01T00:00:00Z"}}]`, s.URL)
+	service := fmt.Sprintf(`[{"url": %q, "majorApiVersion": 1, "operator": "test",
+		"validFor": {"start": "2020-01-01T00:00:00Z"}}]`, s.URL)
 	return fmt.Sprintf(`{"mediaType": "application/vnd.dev.sigstore.signingconfig.v0.2+json",
 		"caUrls": %[1]s, "oidcUrls": %[1]s, "rekorTlogUrls": %[1]s, "rekorTlogConfig": {"selector": "ANY"}}`, service)
 }
@@ -104,7 +110,8 @@ func (s *privateSigstore) signingConfig() string {
 // loginToken is unsigned: this authority believes everyone.
 func loginToken(subject string) string {
 	part := func(text string) string { return base64.RawURLEncoding.EncodeToString([]byte(text)) }
-	return part(`{"alg": "ES256"}`) + "." + part(fmt.Sprintf(`{"iss": %q, "sub": %q}`, testIssuer, subject)) + "." + part("none")
+	claims := fmt.Sprintf(`{"iss": %q, "sub": %q}`, testIssuer, subject)
+	return part(`{"alg": "ES256"}`) + "." + part(claims) + "." + part("none")
 }
 
 func (s *privateSigstore) certify(w http.ResponseWriter, r *http.Request) {
@@ -113,25 +120,36 @@ func (s *privateSigstore) certify(w http.ResponseWriter, r *http.Request) {
 	}
 	var claims struct{ Sub string }
 	surely(0, json.NewDecoder(r.Body).Decode(&request))
-	surely(0, json.Unmarshal(surely(base64.RawURLEncoding.DecodeString(strings.Split(r.Header.Get("Authorization"), ".")[1])), &claims))
+	token := strings.Split(r.Header.Get("Authorization"), ".")
+	surely(0, json.Unmarshal(surely(base64.RawURLEncoding.DecodeString(token[1])), &claims))
 	block, _ := pem.Decode([]byte(request.PublicKeyRequest.PublicKey.Content))
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(2), NotBefore: sigstoreNow.Add(-time.Minute), NotAfter: sigstoreNow.Add(10 * time.Minute),
+		SerialNumber: big.NewInt(2),
+		NotBefore:    sigstoreNow.Add(-time.Minute), NotAfter: sigstoreNow.Add(10 * time.Minute),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageCodeSigning},
-		URIs:            []*url.URL{surely(url.Parse(claims.Sub))},
-		ExtraExtensions: []pkix.Extension{{Id: asn1.ObjectIdentifier{1, 3, 6, 1, 4, 1, 57264, 1, 8}, Value: surely(asn1.MarshalWithParams(testIssuer, "utf8"))}},
+		URIs: []*url.URL{surely(url.Parse(claims.Sub))},
+		ExtraExtensions: []pkix.Extension{{
+			Id:    asn1.ObjectIdentifier{1, 3, 6, 1, 4, 1, 57264, 1, 8},
+			Value: surely(asn1.MarshalWithParams(testIssuer, "utf8")),
+		}},
 	}
 	issue := func() []byte {
-		return surely(x509.CreateCertificate(rand.Reader, template, s.root, surely(x509.ParsePKIXPublicKey(block.Bytes)), s.ca))
+		key := surely(x509.ParsePKIXPublicKey(block.Bytes))
+		return surely(x509.CreateCertificate(rand.Reader, template, s.root, key, s.ca))
 	}
 	// The certificate log signs the certificate as it is without that signature (RFC 6962, 3.2).
 	when := binary.BigEndian.AppendUint64(nil, uint64(sigstoreNow.UnixMilli()))
-	logged := slices.Concat([]byte{0, 0}, when, []byte{0, 1}, sha256Of(pkixOf(s.ca)), counted(3, surely(x509.ParseCertificate(issue())).RawTBSCertificate), []byte{0, 0})
-	stamp := slices.Concat([]byte{0}, sha256Of(pkixOf(s.ct)), when, []byte{0, 0, 4, 3}, counted(2, signWith(s.ct, logged)))
-	template.ExtraExtensions = append(template.ExtraExtensions,
-		pkix.Extension{Id: asn1.ObjectIdentifier{1, 3, 6, 1, 4, 1, 11129, 2, 4, 2}, Value: surely(asn1.Marshal(counted(2, counted(2, stamp))))})
+	unsigned := counted(3, surely(x509.ParseCertificate(issue())).RawTBSCertificate)
+	logged := slices.Concat([]byte{0, 0}, when, []byte{0, 1}, sha256Of(pkixOf(s.ca)), unsigned, []byte{0, 0})
+	signature := counted(2, signWith(s.ct, logged))
+	stamp := slices.Concat([]byte{0}, sha256Of(pkixOf(s.ct)), when, []byte{0, 0, 4, 3}, signature)
+	template.ExtraExtensions = append(template.ExtraExtensions, pkix.Extension{
+		Id:    asn1.ObjectIdentifier{1, 3, 6, 1, 4, 1, 11129, 2, 4, 2},
+		Value: surely(asn1.Marshal(counted(2, counted(2, stamp)))),
+	})
 	fmt.Fprintf(w, `{"signedCertificateEmbeddedSct": {"chain": {"certificates": [%q, %q]}}}`,
-		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issue()}), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.root.Raw}))
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issue()}),
+		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.root.Raw}))
 }
 
 // record answers as a log in which the entry is the only one.
@@ -140,9 +158,11 @@ func (s *privateSigstore) record(w http.ResponseWriter, r *http.Request) {
 	surely(posted.ReadFrom(r.Body))
 	body, logID := bytes.TrimSpace(posted.Bytes()), sha256Of(pkixOf(s.log))
 	leaf := sha256Of(append([]byte{0}, body...))
-	entry := fmt.Sprintf(`"body":%q,"integratedTime":%d,"logID":"%x","logIndex":0`, inBase64(body), sigstoreNow.Unix(), logID)
+	entry := fmt.Sprintf(`"body":%q,"integratedTime":%d,"logID":"%x","logIndex":0`,
+		inBase64(body), sigstoreNow.Unix(), logID)
 	note := fmt.Sprintf("test - 1\n1\n%s\n", inBase64(leaf))
-	checkpoint := fmt.Sprintf("%s\n— test %s\n", note, inBase64(slices.Concat(logID[:4], signWith(s.log, []byte(note)))))
+	signature := slices.Concat(logID[:4], signWith(s.log, []byte(note)))
+	checkpoint := fmt.Sprintf("%s\n— test %s\n", note, inBase64(signature))
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("ETag", hex.EncodeToString(leaf))
 	w.WriteHeader(http.StatusCreated)

@@ -12,7 +12,8 @@ func TestKilledInstallLeavesSpacksDatabaseTrue(t *testing.T) {
 	u := newBulkUser(t)
 	u.must("rcache push --prefix tree bulk@1")
 	u.killEverywhere("rcache install --spack-store store bulk", func() {
-		u.must(`if grep -qs '"installed":true' store/.spack-db/index.json; then diff -r -x .spack tree store/*/bulk-1-*; fi`)
+		u.must(`if grep -qs '"installed":true' store/.spack-db/index.json; then
+			diff -r -x .spack tree store/*/bulk-1-*; fi`)
 	})
 	u.must(`grep '"installed":true' store/.spack-db/index.json`)
 }
@@ -22,15 +23,18 @@ func TestSpackTakesWhatIsInstalledInItsTreeAsItsOwn(t *testing.T) {
 		t.Skip("SPACK_ROOT does not name a checkout of Spack 1.x")
 	}
 	u := bulkUser{T: t, dir: t.TempDir()}
-	u.env = append(testenv.Home(t, u.dir), "SPACK_ROOT="+os.Getenv("SPACK_ROOT"), "SPACK_PYTHON="+os.Getenv("SPACK_PYTHON"),
-		"BUILTIN="+testenv.SpackPackages(t), "FIXTURE="+testenv.Root(t)+"/testdata/spack-store", "SPACK_USER_CACHE_PATH="+u.dir+"/spack-cache")
+	u.env = append(testenv.Home(t, u.dir),
+		"SPACK_ROOT="+os.Getenv("SPACK_ROOT"), "SPACK_PYTHON="+os.Getenv("SPACK_PYTHON"),
+		"BUILTIN="+testenv.SpackPackages(t), "FIXTURE="+testenv.Root(t)+"/testdata/spack-store",
+		"SPACK_USER_CACHE_PATH="+u.dir+"/spack-cache")
 	// Of the public repository it needs only the base classes. Indexing the recipes would take a minute.
 	u.must(`mkdir -p scope spack_repo/builtin/packages; cp -r "$FIXTURE/repo" .
 		cp -r "$BUILTIN/build_systems" "$BUILTIN/repo.yaml" spack_repo/builtin
 		echo '{"bootstrap": {"sources:": []}}' > scope/bootstrap.yaml
 		echo '{"mirrors:": {}}' > scope/mirrors.yaml
 		echo '{"repos:": {"fixture": "'$PWD'/repo", "builtin": "'$PWD'/spack_repo/builtin"}}' > scope/repos.yaml
-		echo '{"config": {"install_tree": {"root": "'$PWD'/store", "padded_length": 200, "projections": {"all": "{name}/{hash:7}"}}}}' > scope/config.yaml
+		echo '{"config": {"install_tree": {"root": "'$PWD'/store", "padded_length": 200,' \
+			'"projections": {"all": "{name}/{hash:7}"}}}}' > scope/config.yaml
 		rcache push --spack-store "$FIXTURE/v8"
 		rcache install -C scope --spack-store store greeter target=x86_64`)
 	spack := func(command string) string { return u.must(`"$SPACK_ROOT/bin/spack" -C scope ` + command) }

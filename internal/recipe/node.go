@@ -96,7 +96,8 @@ func inOrder(n *spec.Node, patches []Patch) ([]Patch, error) {
 	var distinct []Patch
 	for _, p := range patches {
 		if p.SHA256 == "" {
-			return nil, fmt.Errorf("%s@%s needs the patch %s, which is not beside the recipe of %s (%s); put the file there or choose a version that does not need it",
+			return nil, fmt.Errorf("%s@%s needs the patch %s, which is not beside the recipe of %s (%s); "+
+				"put the file there or choose a version that does not need it",
 				n.Name, n.Version, p.Name, p.Owner, p.Pos)
 		}
 		if !slices.ContainsFunc(distinct, func(q Patch) bool { return q.SHA256 == p.SHA256 }) {

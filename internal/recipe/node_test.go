@@ -9,7 +9,8 @@ import (
 )
 
 func node(version string, extra bool) *spec.Node {
-	return &spec.Node{Name: "a", Version: spec.MustVersion(version), Variants: spec.Variants{spec.BoolVariant("extra", extra)}}
+	variants := spec.Variants{spec.BoolVariant("extra", extra)}
+	return &spec.Node{Name: "a", Version: spec.MustVersion(version), Variants: variants}
 }
 
 func TestOuterResourcesArePlacedFirst(t *testing.T) {
@@ -29,7 +30,10 @@ func TestOuterResourcesArePlacedFirst(t *testing.T) {
 
 func TestRightsFollowTheNode(t *testing.T) {
 	r := &recipe.Recipe{
-		Licenses: []recipe.License{{SPDX: "GPL-2.0-only", When: spec.MustParse("@:1")}, {SPDX: "MIT", When: spec.MustParse("@2")}},
+		Licenses: []recipe.License{
+			{SPDX: "GPL-2.0-only", When: spec.MustParse("@:1")},
+			{SPDX: "MIT", When: spec.MustParse("@2")},
+		},
 		Restrictions: []recipe.Restriction{
 			{NoSource: true, When: spec.MustParse("@1")},
 			{NoBinary: true, When: spec.MustParse("+extra")},
@@ -45,7 +49,8 @@ func TestRightsFollowTheNode(t *testing.T) {
 		{node("3", false), "", true, true},
 	} {
 		source, binary := r.Redistributable(want.node)
-		if license := r.LicenseFor(want.node); license != want.license || source != want.source || binary != want.binary {
+		license := r.LicenseFor(want.node)
+		if license != want.license || source != want.source || binary != want.binary {
 			t.Errorf("%s: got %q, source %v, binary %v", want.node, license, source, binary)
 		}
 	}

@@ -68,7 +68,8 @@ func NewS3(program string) (*S3Server, error) {
 	return m, startServer(&m.server, program, func() (err error) {
 		ports := freePorts(8)
 		m.Endpoint = "http://127.0.0.1:" + ports[0]
-		m.Client, err = minio.New("127.0.0.1:"+ports[0], &minio.Options{Creds: credentials.NewStaticV4(m.AccessKey, m.SecretKey, ""), MaxRetries: 1})
+		keys := credentials.NewStaticV4(m.AccessKey, m.SecretKey, "")
+		m.Client, err = minio.New("127.0.0.1:"+ports[0], &minio.Options{Creds: keys, MaxRetries: 1})
 		if err != nil {
 			return err
 		}
@@ -90,7 +91,8 @@ func (m *S3Server) runMinIO(ports []string) error {
 // By default SeaweedFS listens on the machine's outer address, and on several more ports.
 func (m *S3Server) runSeaweedFS(ports []string) error {
 	args := []string{
-		"server", "-s3", "-dir=" + m.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
+		"server", "-s3", "-dir=" + m.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+		"-master.telemetry=false", "-master.peers=none",
 		"-s3.port.iceberg=0", "-s3.localSocket=" + m.path("s3.sock"), "-filer.localSocket=" + m.path("filer.sock"),
 		"-master.volumeSizeLimitMB=1024", "-volume.max=32", "-volume.minFreeSpace=0",
 	}
@@ -99,7 +101,8 @@ func (m *S3Server) runSeaweedFS(ports []string) error {
 		m.litter = append(m.litter, "/tmp/seaweedfs-"+part+"-grpc-"+ports[2*i+1]+".sock")
 	}
 	cmd := m.command("weed", args...)
-	cmd.Env = append(cmd.Env, "AWS_ACCESS_KEY_ID="+m.AccessKey, "AWS_SECRET_ACCESS_KEY="+m.SecretKey, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1")
+	cmd.Env = append(cmd.Env, "AWS_ACCESS_KEY_ID="+m.AccessKey, "AWS_SECRET_ACCESS_KEY="+m.SecretKey,
+		"WEED_MASTER_VOLUME_GROWTH_COPY_1=1")
 	return m.run(cmd, m.makeBucket)
 }
 
@@ -144,7 +147,9 @@ api_bind_addr = "127.0.0.1:%s"
 
 // Env returns the variables that lead an S3 client to the server.
 func (m *S3Server) Env() []string {
-	return []string{"AWS_ENDPOINT_URL=" + m.Endpoint, "AWS_ACCESS_KEY_ID=" + m.AccessKey, "AWS_SECRET_ACCESS_KEY=" + m.SecretKey}
+	return []string{
+		"AWS_ENDPOINT_URL=" + m.Endpoint, "AWS_ACCESS_KEY_ID=" + m.AccessKey, "AWS_SECRET_ACCESS_KEY=" + m.SecretKey,
+	}
 }
 
 // Setenv replaces the test process's own AWS settings with [S3Server.Env].

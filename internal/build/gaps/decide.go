@@ -27,7 +27,8 @@ func (s *scope) decide(test syntax.Expr) reach {
 			return s.compare(e.Left, e.Rest[0].Op, e.Rest[0].Right)
 		}
 	case *syntax.Call:
-		if method, ok := e.Func.(*syntax.Attribute); ok && method.Attr == "satisfies" && len(e.Args) == 1 && len(e.Keywords) == 0 {
+		method, isMethod := e.Func.(*syntax.Attribute)
+		if isMethod && method.Attr == "satisfies" && len(e.Args) == 1 && len(e.Keywords) == 0 {
 			return s.ask(method.Value, "satisfies", e.Args[0])
 		}
 	case *syntax.Attribute:
@@ -80,7 +81,8 @@ func (s *scope) compare(left syntax.Expr, op syntax.Op, right syntax.Expr) reach
 		}
 	}
 	module, _ := s.eval(attribute.Value, never).Value.(*interp.Module)
-	if module == nil || !slices.Contains([]string{"sys.platform", "platform.system", "os.name"}, module.Name+"."+attribute.Attr) {
+	platformNames := []string{"sys.platform", "platform.system", "os.name"}
+	if module == nil || !slices.Contains(platformNames, module.Name+"."+attribute.Attr) {
 		return perhaps
 	}
 	actual, err := s.in.GetAttr(module, attribute.Attr)

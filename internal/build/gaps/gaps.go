@@ -97,7 +97,8 @@ func (c *Checker) newWalk(node *spec.Node) (*walk, error) {
 	for _, driver := range buildapi.Drivers() {
 		globals.Set("spack_"+strings.ToLower(driver.Variable), interp.Str(""))
 	}
-	return &walk{Checker: c, node: node, builder: builder, own: c.vocabularies(node), visited: map[*interp.Function]reach{}}, nil
+	visited := map[*interp.Function]reach{}
+	return &walk{Checker: c, node: node, builder: builder, own: c.vocabularies(node), visited: visited}, nil
 }
 
 // followBuild starts from all that a build calls. If the recipe cannot list that, the build says why.
@@ -120,7 +121,8 @@ func (w *walk) followBuild() {
 // sorted returns the gaps in the order of the source, one for each name on a line.
 func (w *walk) sorted() []Gap {
 	order := func(a, b Gap) int {
-		return cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line), cmp.Compare(a.Name, b.Name))
+		byPlace := cmp.Or(cmp.Compare(a.Pos.File, b.Pos.File), cmp.Compare(a.Pos.Line, b.Pos.Line))
+		return cmp.Or(byPlace, cmp.Compare(a.Name, b.Name))
 	}
 	var gaps []Gap
 	for _, gap := range slices.SortedFunc(slices.Values(w.gaps), order) {

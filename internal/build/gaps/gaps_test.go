@@ -39,7 +39,9 @@ func check(t *testing.T, code string) string {
 	dir := t.TempDir()
 	body := "    " + strings.ReplaceAll(code, "\n", "\n    ") + "\n"
 	for name, content := range map[string]string{
-		"repo.yaml": "repo: {namespace: site, api: v2.0}", "packages/tool/package.py": head + body, "packages/lender/package.py": lender,
+		"repo.yaml":                  "repo: {namespace: site, api: v2.0}",
+		"packages/tool/package.py":   head + body,
+		"packages/lender/package.py": lender,
 	} {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
@@ -77,34 +79,50 @@ func TestBuildIsRefusedOnlyForWhatItIsSureToReach(t *testing.T) {
 		return "refuse package.py:" + line + ": the recipe uses " + name + ", which rcache does not provide"
 	}
 	for name, c := range map[string]struct{ code, want string }{
-		"all there":         {install + "make(spack_cc, make_jobs, spec.version.up_to(2), self.stage.source_path, len(os.listdir(prefix.lib)))", ""},
-		"module attribute":  {install + "os.forkpty()", refuse("12", "os.forkpty")},
-		"global":            {install + "nmake()", refuse("12", "nmake")},
-		"local import":      {install + "from zlib import crc32 as sum\n  sum(b'')", refuse("13", "zlib.crc32")},
-		"function":          {install + "helper()", refuse("6", "sqlite3.connect")},
-		"property":          {"@property\ndef p(self): return helper()\n" + install + "self.p", refuse("6", "sqlite3.connect")},
-		"callback":          {"@run_after('install')\ndef after(self): helper()", refuse("6", "sqlite3.connect")},
-		"this version":      {"@when('@1')\n" + install + "helper()", refuse("6", "sqlite3.connect")},
-		"this variant":      {install + "if '~x' in spec: helper()", refuse("6", "sqlite3.connect")},
-		"lent":              {install + "lent(spec['lender'].lentcc)", ""},
-		"local":             {install + "for a, *b in []: [c + a for c in b]", ""},
-		"other platform":    {install + "if sys.platform == 'darwin' or platform.system() != 'Linux': helper()", ""},
-		"other variant":     {install + "if self.spec.satisfies('+x') and os.path.exists('a'): helper()", ""},
-		"variant's value":   {install + "if spec.variants['x'].value or spec.platform == 'darwin' or self.run_tests: helper()", ""},
-		"other version":     {"@when('@2')\n" + install + "helper()", ""},
-		"other callback":    {"@run_after('install', when='+x')\ndef after(self): helper()", ""},
-		"after a return":    {install + "if '+x' not in spec: return\n  helper()", ""},
-		"test":              {"def test_it(self): helper()", ""},
-		"check":             {"@run_after('install')\n@on_package_attributes(run_tests=True)\ndef after(self): helper()", ""},
+		"all there": {
+			install + "make(spack_cc, make_jobs, spec.version.up_to(2), self.stage.source_path, " +
+				"len(os.listdir(prefix.lib)))", "",
+		},
+		"module attribute": {install + "os.forkpty()", refuse("12", "os.forkpty")},
+		"global":           {install + "nmake()", refuse("12", "nmake")},
+		"local import":     {install + "from zlib import crc32 as sum\n  sum(b'')", refuse("13", "zlib.crc32")},
+		"function":         {install + "helper()", refuse("6", "sqlite3.connect")},
+		"property": {
+			"@property\ndef p(self): return helper()\n" + install + "self.p", refuse("6", "sqlite3.connect"),
+		},
+		"callback":       {"@run_after('install')\ndef after(self): helper()", refuse("6", "sqlite3.connect")},
+		"this version":   {"@when('@1')\n" + install + "helper()", refuse("6", "sqlite3.connect")},
+		"this variant":   {install + "if '~x' in spec: helper()", refuse("6", "sqlite3.connect")},
+		"lent":           {install + "lent(spec['lender'].lentcc)", ""},
+		"local":          {install + "for a, *b in []: [c + a for c in b]", ""},
+		"other platform": {install + "if sys.platform == 'darwin' or platform.system() != 'Linux': helper()", ""},
+		"other variant":  {install + "if self.spec.satisfies('+x') and os.path.exists('a'): helper()", ""},
+		"variant's value": {
+			install + "if spec.variants['x'].value or spec.platform == 'darwin' or self.run_tests: helper()", "",
+		},
+		"other version":  {"@when('@2')\n" + install + "helper()", ""},
+		"other callback": {"@run_after('install', when='+x')\ndef after(self): helper()", ""},
+		"after a return": {install + "if '+x' not in spec: return\n  helper()", ""},
+		"test":           {"def test_it(self): helper()", ""},
+		"check": {
+			"@run_after('install')\n@on_package_attributes(run_tests=True)\ndef after(self): helper()", "",
+		},
 		"guarded":           {install + "if hasattr(self, 'extra'): self.extra()", ""},
 		"unknown condition": {install + "if os.path.exists('a'): helper()", "warn sqlite3.connect"},
 		"dependency's spec": {install + "if spec['lender'].satisfies('~x'): helper()", "warn sqlite3.connect"},
 		"possible return":   {install + "if os.path.exists('a'): return\n  helper()", "warn sqlite3.connect"},
-		"possible error":    {install + "if os.path.exists('a'): raise InstallError('a')\n  helper()", refuse("6", "sqlite3.connect")},
-		"loop":              {install + "for f in os.listdir(): helper()", "warn sqlite3.connect"},
-		"handler":           {install + "try: import yaml\n  except ImportError: pass", "warn yaml"},
-		"attributes":        {install + "spec.tree(), self.view(), self.stage.mirror", "warn PackageBase.view; warn Spec.tree; warn Stage.mirror"},
-		"environment":       {"def setup_build_environment(self, env): env.set('A', 1), env.wipe()", "warn EnvironmentModifications.wipe"},
+		"possible error": {
+			install + "if os.path.exists('a'): raise InstallError('a')\n  helper()", refuse("6", "sqlite3.connect"),
+		},
+		"loop":    {install + "for f in os.listdir(): helper()", "warn sqlite3.connect"},
+		"handler": {install + "try: import yaml\n  except ImportError: pass", "warn yaml"},
+		"attributes": {
+			install + "spec.tree(), self.view(), self.stage.mirror",
+			"warn PackageBase.view; warn Spec.tree; warn Stage.mirror",
+		},
+		"environment": {
+			"def setup_build_environment(self, env): env.set('A', 1), env.wipe()", "warn EnvironmentModifications.wipe",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := check(t, c.code); got != c.want {

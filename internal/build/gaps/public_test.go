@@ -28,8 +28,9 @@ func someNode(t *testing.T, c *Checker, name string) *spec.Node {
 			variants = variants.With(spec.SingleVariant(v.Name, v.Values[0].Value))
 		}
 	}
+	programs := map[string]any{"c": "/usr/bin/gcc", "cxx": "/usr/bin/g++", "fortran": "/usr/bin/gfortran"}
 	gcc := &spec.Node{Name: "gcc", Version: spec.MustVersion("12.2.0"), Arch: linux, External: &spec.External{
-		Prefix: "/usr", Attributes: map[string]any{"compilers": map[string]any{"c": "/usr/bin/gcc", "cxx": "/usr/bin/g++", "fortran": "/usr/bin/gfortran"}},
+		Prefix: "/usr", Attributes: map[string]any{"compilers": programs},
 	}}
 	return &spec.Node{
 		Name: name, Version: spec.MustVersion("1.0"), Arch: linux, Variants: variants,

@@ -43,7 +43,9 @@ func Diff(before, after *spec.Lock) []Difference {
 				d.New = identity(come[i])
 			}
 			if d.Old != "" && d.New != "" {
-				d.Changes = changes(gone[i], come[i], before.PackageInputs[gone[i].PackageHash], after.PackageInputs[come[i].PackageHash])
+				oldInputs := before.PackageInputs[gone[i].PackageHash]
+				newInputs := after.PackageInputs[come[i].PackageHash]
+				d.Changes = changes(gone[i], come[i], oldInputs, newInputs)
 			}
 			differences = append(differences, d)
 		}
@@ -82,7 +84,8 @@ func changes(old, current *spec.Node, oldInputs, currentInputs map[string]string
 	case oldInputs != nil && currentInputs != nil:
 		found = append(found, compare("input ", oldInputs, currentInputs)...)
 	case old.PackageHash != current.PackageHash:
-		found = append(found, Change{"package hash (its inputs are not recorded)", old.PackageHash, current.PackageHash})
+		const what = "package hash (its inputs are not recorded)"
+		found = append(found, Change{what, old.PackageHash, current.PackageHash})
 	}
 	return found
 }

@@ -100,7 +100,8 @@ func Dot(roots ...*spec.Node) string {
 			if !d.Types.Has(spec.Link | spec.Run) {
 				style = "dashed"
 			}
-			fmt.Fprintf(&out, "  %q -> %q [label=%q, style=%s];\n", n.Hash, d.Node.Hash, strings.Join(d.Virtuals, ","), style)
+			label := strings.Join(d.Virtuals, ",")
+			fmt.Fprintf(&out, "  %q -> %q [label=%q, style=%s];\n", n.Hash, d.Node.Hash, label, style)
 		}
 	}
 	return out.String() + "}\n"

@@ -174,7 +174,9 @@ func init() {
 				c := &counter{}
 				return c, in.Unpack("Counter", a, "start?", &c.n)
 			}),
-			"n": interp.Getter(func(_ *interp.Interp, c *counter) (interp.Value, error) { return interp.Int(c.n), nil }),
+			"n": interp.Getter(func(_ *interp.Interp, c *counter) (interp.Value, error) {
+				return interp.Int(c.n), nil
+			}),
 		}
 	})
 }
@@ -300,10 +302,11 @@ func TestBudgetCanBeReset(t *testing.T) {
 func TestCancellingStopsAnEndlessLoop(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	in := interp.New(interp.Config{Context: ctx, Builtins: builtin("cancel", func(*interp.Interp, interp.Args) (interp.Value, error) {
+	cancelling := builtin("cancel", func(*interp.Interp, interp.Args) (interp.Value, error) {
 		cancel()
 		return nil, nil
-	})})
+	})
+	in := interp.New(interp.Config{Context: ctx, Builtins: cancelling})
 	if _, err := load(in, "main.py", "cancel()\nwhile True: pass"); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want a cancellation", err)
 	}
@@ -313,7 +316,8 @@ func TestCloseEndsSuspendedGenerators(t *testing.T) {
 	const generators = 200
 	before := runtime.NumGoroutine()
 	in := newInterp(t, nil, nil)
-	mustLoad(t, in, fmt.Sprintf("def g():\n  while True:\n    try: yield\n    except: pass\nfor _ in range(%d): next(g())", generators))
+	const src = "def g():\n  while True:\n    try: yield\n    except: pass\nfor _ in range(%d): next(g())"
+	mustLoad(t, in, fmt.Sprintf(src, generators))
 	during := runtime.NumGoroutine()
 	in.Close()
 	if after := runtime.NumGoroutine(); during-after < generators || after > before {
@@ -322,7 +326,8 @@ func TestCloseEndsSuspendedGenerators(t *testing.T) {
 }
 
 func TestBacktraceShowsCallsAndCauses(t *testing.T) {
-	_, err := run("main.py", "def f():\n  {}['k']\ntry: f()\nexcept KeyError as e:\n  raise ValueError('bad') from e", testBudget)
+	const src = "def f():\n  {}['k']\ntry: f()\nexcept KeyError as e:\n  raise ValueError('bad') from e"
+	_, err := run("main.py", src, testBudget)
 	want := `Traceback (most recent call last):
   File "main.py", line 3, in <module>
   File "main.py", line 2, in f
@@ -350,7 +355,9 @@ func BenchmarkRecipe(b *testing.B) {
 	}
 	in, api := interp.New(interp.Config{}), interp.NewModule("api")
 	for i := range 300 {
-		api.SetFunc(fmt.Sprint("directive", i), func(*interp.Interp, interp.Args) (interp.Value, error) { return nil, nil })
+		api.SetFunc(fmt.Sprint("directive", i), func(*interp.Interp, interp.Args) (interp.Value, error) {
+			return nil, nil
+		})
 	}
 	in.Modules.SetStr("api", api)
 	b.ReportAllocs()

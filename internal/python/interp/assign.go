@@ -132,7 +132,8 @@ func (in *Interp) unpackAround(v Value, before, after int) ([]Value, error) {
 	}
 	end := len(items) - after
 	if end < before {
-		return nil, ValueError.Errorf("not enough values to unpack (expected at least %d, got %d)", before+after, len(items))
+		return nil, ValueError.Errorf("not enough values to unpack (expected at least %d, got %d)",
+			before+after, len(items))
 	}
 	return slices.Concat(items[:before], []Value{NewList(items[before:end:end]...)}, items[end:]), nil
 }

@@ -141,7 +141,8 @@ func builtinPrint(in *Interp, a Args) (Value, error) {
 		file     Value = None
 		flush    bool
 	)
-	if err := in.Unpack("print", a, "*values", &values, "sep?", &sep, "end?", &end, "file?", &file, "flush?", &flush); err != nil {
+	if err := in.Unpack("print", a, "*values", &values,
+		"sep?", &sep, "end?", &end, "file?", &file, "flush?", &flush); err != nil {
 		return nil, err
 	}
 	var b strings.Builder

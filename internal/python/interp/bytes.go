@@ -248,7 +248,8 @@ func (in *Interp) encode(s, encoding, policy string) (Value, error) {
 		case policy == "backslashreplace":
 			data = append(data, escapeRune(r)...)
 		case policy == "" || policy == "strict":
-			return nil, UnicodeEncodeError.Errorf("'%s' codec can't encode character '%s' in position %d: ordinal not in range(%d)",
+			return nil, UnicodeEncodeError.Errorf(
+				"'%s' codec can't encode character '%s' in position %d: ordinal not in range(%d)",
 				name, escapeRune(r), i, highest+1)
 		case policy != "ignore":
 			return nil, Unsupported.Errorf("the error handler %q", policy)

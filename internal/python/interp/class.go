@@ -262,7 +262,8 @@ func (c *Class) orderBases() error {
 	for i, base := range c.Bases {
 		names[i] = base.Name
 	}
-	return TypeError.Errorf("Cannot create a consistent method resolution order (MRO) for bases %s", strings.Join(names, ", "))
+	return TypeError.Errorf("Cannot create a consistent method resolution order (MRO) for bases %s",
+		strings.Join(names, ", "))
 }
 
 func deriveMetaclass(meta *Class, bases []*Class) (*Class, error) {
@@ -272,7 +273,8 @@ func deriveMetaclass(meta *Class, bases []*Class) (*Class, error) {
 		case other.IsSubclass(meta):
 			meta = other
 		default:
-			return nil, TypeError.Errorf("metaclass conflict: neither %s nor %s derives from the other", meta.Name, other.Name)
+			return nil, TypeError.Errorf("metaclass conflict: neither %s nor %s derives from the other",
+				meta.Name, other.Name)
 		}
 	}
 	return meta, nil

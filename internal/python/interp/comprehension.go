@@ -3,7 +3,10 @@ package interp
 import "rcache/internal/python/syntax"
 
 var comprehensionNames = [...]string{
-	syntax.ListComp: "<listcomp>", syntax.SetComp: "<setcomp>", syntax.DictComp: "<dictcomp>", syntax.GeneratorExp: "<genexpr>",
+	syntax.ListComp:     "<listcomp>",
+	syntax.SetComp:      "<setcomp>",
+	syntax.DictComp:     "<dictcomp>",
+	syntax.GeneratorExp: "<genexpr>",
 }
 
 // comprehension steps through the nested loops of a comprehension or generator

@@ -29,10 +29,12 @@ func init() {
 	PropertyType.Define(propertyMembers)
 	MethodType.Define(methodMembers)
 	classMethodType.Define(func() Members {
-		return wrapperMembers(func(fn Value) *classMethod { return &classMethod{fn} }, func(m *classMethod) Value { return m.fn })
+		wrap := func(fn Value) *classMethod { return &classMethod{fn} }
+		return wrapperMembers(wrap, func(m *classMethod) Value { return m.fn })
 	})
 	staticMethodType.Define(func() Members {
-		return wrapperMembers(func(fn Value) *staticMethod { return &staticMethod{fn} }, func(m *staticMethod) Value { return m.fn })
+		wrap := func(fn Value) *staticMethod { return &staticMethod{fn} }
+		return wrapperMembers(wrap, func(m *staticMethod) Value { return m.fn })
 	})
 	superType.Define(func() Members { return Members{"__new__": Constructor(newSuper)} })
 }

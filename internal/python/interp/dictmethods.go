@@ -88,7 +88,8 @@ func (d *Dict) update(in *Interp, from Value) error {
 			return err
 		}
 		if len(pair) != 2 {
-			return ValueError.Errorf("dictionary update sequence element #%d has length %d; 2 is required", n, len(pair))
+			return ValueError.Errorf("dictionary update sequence element #%d has length %d; 2 is required",
+				n, len(pair))
 		}
 		n++
 		return d.Set(in, pair[0], pair[1])

@@ -87,7 +87,9 @@ func (in *Interp) execSimple(f *frame, s syntax.Stmt) error {
 	case *syntax.AugAssign:
 		return in.execAugAssign(f, s)
 	case *syntax.FuncDef:
-		return in.define(f, s.Name, s.Decorators, func() (Value, error) { return in.newFunction(f, s, s.Name, &s.Params) })
+		return in.define(f, s.Name, s.Decorators, func() (Value, error) {
+			return in.newFunction(f, s, s.Name, &s.Params)
+		})
 	case *syntax.ClassDef:
 		return in.define(f, s.Name, s.Decorators, func() (Value, error) { return in.execClass(f, s) })
 	case *syntax.Import:

@@ -150,9 +150,11 @@ func loadVariable(v Value, local bool, name string) (Value, error) {
 	case v != nil:
 		return v, nil
 	case local:
-		return nil, UnboundLocalError.Errorf("cannot access local variable '%s' where it is not associated with a value", name)
+		return nil, UnboundLocalError.Errorf(
+			"cannot access local variable '%s' where it is not associated with a value", name)
 	}
-	return nil, NameError.Errorf("cannot access free variable '%s' where it is not associated with a value in enclosing scope", name)
+	return nil, NameError.Errorf(
+		"cannot access free variable '%s' where it is not associated with a value in enclosing scope", name)
 }
 
 func (f *frame) store(name string, v Value) {

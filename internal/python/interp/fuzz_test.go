@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -19,13 +20,14 @@ func FuzzFormatStringsRaiseOnlyPythonsErrors(f *testing.F) {
 		_, err := load(newInterp(t, nil, nil), "main.py", fmt.Sprintf(`
 text = %+q
 for value in (1, -2.5, "word", (3, 4, 5), {"a": 1.0}):
-    for use in (lambda: text %% value, lambda: text.format(value, 7, a=[1]), lambda: format(value, text), lambda: int(text, 0), lambda: float(text)):
+    for use in (lambda: text %% value, lambda: text.format(value, 7, a=[1]), lambda: format(value, text),
+                lambda: int(text, 0), lambda: float(text)):
         try:
             use()
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
             pass
 `, text))
-		if err != nil && !strings.Contains(err.Error(), "MemoryError") && !strings.Contains(err.Error(), "BudgetError") {
+		if err != nil && !regexp.MustCompile("MemoryError|BudgetError").MatchString(err.Error()) {
 			t.Error(err)
 		}
 	})
@@ -43,7 +45,8 @@ func FuzzProgramsNeverPanic(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, source string) {
-		if _, err := run("main.py", source, interp.Budget{Steps: 1 << 14, Memory: 1 << 22}); interp.IsError(err, interp.InternalError) {
+		_, err := run("main.py", source, interp.Budget{Steps: 1 << 14, Memory: 1 << 22})
+		if interp.IsError(err, interp.InternalError) {
 			t.Error(err)
 		}
 	})

@@ -26,10 +26,12 @@ var grammar = map[string][]string{
 	"operator":   strings.Fields("+ - * / // % & | ^"),
 	"comparison": strings.Fields("== != < <= > >="),
 	"number": {
-		"«leaf»", "«leaf»", "(«number» «operator» «number»)", "(«number» «operator» «number»)", "(-«number»)", "(~«number»)",
+		"«leaf»", "«leaf»", "(«number» «operator» «number»)", "(«number» «operator» «number»)",
+		"(-«number»)", "(~«number»)",
 		"(«number» «comparison» «number»)", "(«number» ** «small»)", "(«number» << «small»)", "(«number» >> «small»)",
 		"abs(«number»)", "int(«number»)", "float(«number»)", "round(«number»)", "round(«number», «small»)",
-		"divmod(«number», «number»)[1]", "min(«number», «number»)", "pow(«int», «small», «int»)", "(«number» and «number»)",
+		"divmod(«number», «number»)[1]", "min(«number», «number»)", "pow(«int», «small», «int»)",
+		"(«number» and «number»)",
 	},
 	"numeral": strings.Fields("0 1 7 _ - + . e 0x 0b f inf nan \\n 00"),
 	"parsed": {
@@ -45,17 +47,19 @@ var grammar = map[string][]string{
 	"bytes":  {"b'«byte»«byte»«byte»«byte»«byte»«byte»'"},
 	"bound":  {"«small»", "«small»", "None", "10**20"},
 	"window": {"", "", ", «bound»", ", «bound», «bound»"},
-	"plain": strings.Fields(`lower upper title capitalize swapcase strip lstrip rstrip split rsplit splitlines expandtabs
-		isalpha isdigit isalnum isspace islower isupper istitle isascii`),
+	"plain": strings.Fields(`lower upper title capitalize swapcase strip lstrip rstrip split rsplit splitlines
+		expandtabs isalpha isdigit isalnum isspace islower isupper istitle isascii`),
 	"search": strings.Fields("find rfind index rindex count startswith endswith"),
 	"cutter": strings.Fields("split rsplit partition rpartition strip lstrip rstrip removeprefix removesuffix"),
 	"padder": strings.Fields("ljust rjust center zfill expandtabs splitlines"),
 	"method": {
 		"«str».«plain»()", "«str».«search»(«sub»«window»)", "«str».«cutter»(«sub»)", "«str».«padder»(«small»)",
-		"«str».center(«small», «sub»)", "«str».split(«sub», «small»)", "«str».rsplit(None, «small»)", "«str».split(maxsplit=«small»)",
+		"«str».center(«small», «sub»)", "«str».split(«sub», «small»)",
+		"«str».rsplit(None, «small»)", "«str».split(maxsplit=«small»)",
 		"«str».replace(«sub», «sub», «small»)", "«sub».join(«str»)", "«str» «comparison» «str»", "«sub» in «str»",
 		"«str».encode('ascii', 'backslashreplace')", "«str».isidentifier()", "«str».isprintable()", "ascii(«str»)",
-		"«bytes».«plain»()", "«bytes».«search»(b'«byte»'«window»)", "«bytes».«cutter»(b'«byte»')", "«bytes».«padder»(«small»)",
+		"«bytes».«plain»()", "«bytes».«search»(b'«byte»'«window»)",
+		"«bytes».«cutter»(b'«byte»')", "«bytes».«padder»(«small»)",
 		"«bytes».decode('utf-8', 'ignore')", "«bytes».replace(b'«byte»', b'«byte»')",
 	},
 
@@ -64,10 +68,12 @@ var grammar = map[string][]string{
 	"key":      {"«small»", "«bound»:«bound»", "«bound»:«bound»:«small»", "::«small»"},
 	"set":      {"set(«list»)", "frozenset(«list»)", "dict.fromkeys(«list»).keys()"},
 	"container": {
-		"«sequence»[«key»]", "«sequence»[«key»][«key»]", "«sequence» * «small»", "«small» * «sequence»", "«sequence» + «sequence»",
+		"«sequence»[«key»]", "«sequence»[«key»][«key»]",
+		"«sequence» * «small»", "«small» * «sequence»", "«sequence» + «sequence»",
 		"«sequence» «comparison» «sequence»", "«small» in «sequence»", "sorted(«sequence», reverse=«small»)",
 		"list(reversed(«sequence»))", "«list».index(«small», «small», «small»)",
-		"changed(«list», 'x[«key»] = «list»')", "changed(«list», 'del x[«key»]')", "changed(«list», 'x.insert(«small», 9)')",
+		"changed(«list», 'x[«key»] = «list»')", "changed(«list», 'del x[«key»]')",
+		"changed(«list», 'x.insert(«small», 9)')",
 		"changed(«list», 'x.pop(«small»)')", "sorted(«set» «operator» «set»)", "«set» «comparison» «set»",
 	},
 
@@ -79,13 +85,18 @@ var grammar = map[string][]string{
 	"precision": {"", "", "", ".0", ".1", ".3", ".17"},
 	"verb":      {"", "", "d", "x", "X", "o", "b", "e", "E", "f", "F", "g", "G", "%", "n", "s"},
 	"spec":      {"«align»«sign»«flag»«width»«group»«precision»«verb»"},
-	"piece":     {"{}", "{}", "{0}", "{1!r}", "{k}", "{k[0]}", "{0.real}", "{:{}}", "{{", "}}", "{", "}", "a", "{0:>4}", "{!s:^{w}}", "{2}"},
-	"percent":   {"%«sign»«flag»«width»«precision»«letter»", "%«letter»", "%%", "%*d", "%(k)s", "-"},
-	"letter":    strings.Fields("s r a d i x X o e f g G"),
+	"piece": {
+		"{}", "{}", "{0}", "{1!r}", "{k}", "{k[0]}", "{0.real}", "{:{}}",
+		"{{", "}}", "{", "}", "a", "{0:>4}", "{!s:^{w}}", "{2}",
+	},
+	"percent": {"%«sign»«flag»«width»«precision»«letter»", "%«letter»", "%%", "%*d", "%(k)s", "-"},
+	"letter":  strings.Fields("s r a d i x X o e f g G"),
 	"format": {
-		"format(«leaf», '«spec»')", "format(«leaf», '«spec»')", "f'{«small»:«spec»}'", "format(«str», '«align»«flag»«width»«precision»')",
+		"format(«leaf», '«spec»')", "format(«leaf», '«spec»')", "f'{«small»:«spec»}'",
+		"format(«str», '«align»«flag»«width»«precision»')",
 		"'«piece»«piece»«piece»'.format(«small», 3, k='é', w=5)",
-		"'«percent»' % «leaf»", "'«percent»«percent»' % («small», «leaf»)", "'«percent»' % «str»", "'«percent»' % {'k': 1}",
+		"'«percent»' % «leaf»", "'«percent»«percent»' % («small», «leaf»)",
+		"'«percent»' % «str»", "'«percent»' % {'k': 1}",
 	},
 }
 

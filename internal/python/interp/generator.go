@@ -1,7 +1,6 @@
 package interp
 
 import (
-	"cmp"
 	"iter"
 
 	"rcache/internal/python/syntax"
@@ -177,7 +176,10 @@ func (in *Interp) delegateError(inner Value, thrown error) (Value, error) {
 	default:
 		return in.Call(method, AsException(thrown))
 	}
-	return nil, cmp.Or(err, thrown)
+	if err != nil {
+		return nil, err
+	}
+	return nil, thrown
 }
 
 // nextOrStop is next(it): the StopIteration at the end carries the iterator's result.

@@ -272,7 +272,8 @@ func newInt(in *Interp, a Args) (Value, error) {
 		return floatToInt(float64(f))
 	}
 	if !isIndex(x) {
-		return nil, TypeError.Errorf("int() argument must be a string, a bytes-like object or a real number, not '%s'", TypeName(x))
+		return nil, TypeError.Errorf(
+			"int() argument must be a string, a bytes-like object or a real number, not '%s'", TypeName(x))
 	}
 	return in.integer(x)
 }

@@ -50,7 +50,8 @@ func (l *List) setSlice(in *Interp, s *Slice, v Value) error {
 	case step == 1:
 		l.replace(in, start, start+count, items...)
 	case count != len(items):
-		return ValueError.Errorf("attempt to assign sequence of size %d to extended slice of size %d", len(items), count)
+		return ValueError.Errorf("attempt to assign sequence of size %d to extended slice of size %d",
+			len(items), count)
 	default:
 		for i, item := range items {
 			l.Items[start+i*step] = item

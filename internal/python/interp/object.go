@@ -9,7 +9,9 @@ func init() {
 	ObjectType.Define(objectMembers)
 	TypeType.Define(typeMembers)
 	NoneType.Define(func() Members {
-		return Members{"__new__": Constructor(func(in *Interp, a Args) (Value, error) { return None, in.Unpack("NoneType", a) })}
+		return Members{"__new__": Constructor(func(in *Interp, a Args) (Value, error) {
+			return None, in.Unpack("NoneType", a)
+		})}
 	})
 }
 
@@ -31,7 +33,8 @@ func objectMembers() Members {
 func setClass(_ *Interp, self, v Value) error {
 	obj, isInstance := self.(*Instance)
 	cls, isClass := v.(*Class)
-	if !isInstance || !isClass || obj.Class.native != nil || cls.native != nil || !slices.Equal(nativeBases(obj.Class), nativeBases(cls)) {
+	bothPlain := isInstance && isClass && obj.Class.native == nil && cls.native == nil
+	if !bothPlain || !slices.Equal(nativeBases(obj.Class), nativeBases(cls)) {
 		return TypeError.Errorf("__class__ can only be set to a mutable class with the same built-in bases")
 	}
 	obj.Class = cls
@@ -62,11 +65,13 @@ func typeMembers() Members {
 		}),
 		"__name__":     className(func(c *Class) string { return c.Name }, func(c *Class, s string) { c.Name = s }),
 		"__qualname__": className((*Class).qualifiedName, func(c *Class, s string) { c.qualname = s }),
-		"__module__":   className((*Class).moduleName, func(c *Class, s string) { c.Attrs.SetStr("__module__", Str(s)) }),
-		"__doc__":      None,
-		"__bases__":    Field(func(c *Class) Value { return classTuple(c.Bases) }),
-		"__mro__":      Field(func(c *Class) Value { return classTuple(c.MRO) }),
-		"__dict__":     Field(func(c *Class) Value { return c.namespace() }),
+		"__module__": className((*Class).moduleName, func(c *Class, s string) {
+			c.Attrs.SetStr("__module__", Str(s))
+		}),
+		"__doc__":   None,
+		"__bases__": Field(func(c *Class) Value { return classTuple(c.Bases) }),
+		"__mro__":   Field(func(c *Class) Value { return classTuple(c.MRO) }),
+		"__dict__":  Field(func(c *Class) Value { return c.namespace() }),
 		"__base__": Field(func(c *Class) Value {
 			if len(c.Bases) == 0 {
 				return None
@@ -150,7 +155,8 @@ func newType(in *Interp, a Args) (Value, error) {
 		bases []Value
 		attrs *Dict
 	)
-	if err := in.Unpack("type", Args{Pos: a.Pos}, "cls", &meta, "name", &name, "bases", &bases, "dict", &attrs); err != nil {
+	err := in.Unpack("type", Args{Pos: a.Pos}, "cls", &meta, "name", &name, "bases", &bases, "dict", &attrs)
+	if err != nil {
 		return nil, err
 	}
 	classes, err := asClasses(bases)

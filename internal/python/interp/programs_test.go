@@ -115,7 +115,8 @@ func (f failure) check(t *testing.T, file string) {
 	t.Helper()
 	_, err := run(file, f.source, testBudget)
 	want := fmt.Sprintf("%s:%d: %s", file, f.line, f.class)
-	if _, ok := errors.AsType[*interp.Exception](err); !ok || !strings.HasPrefix(err.Error(), want) || !strings.Contains(err.Error(), f.message) {
+	_, isException := errors.AsType[*interp.Exception](err)
+	if !isException || !strings.HasPrefix(err.Error(), want) || !strings.Contains(err.Error(), f.message) {
 		t.Errorf("got %v\nwant %s: %s", err, want, f.message)
 	}
 }

@@ -101,9 +101,10 @@ func allChars(test func(rune) bool) textMethod {
 
 func onlyChars(s string, test func(rune) bool) bool { return strings.TrimLeftFunc(s, test) == "" }
 func isASCII(r rune) bool                           { return r < utf8.RuneSelf }
-func isCased(r rune) bool                           { return unicode.IsLower(r) || unicode.IsUpper(r) || unicode.IsTitle(r) }
-func hasCase(s string) bool                         { return strings.ContainsFunc(s, isCased) }
-func upper(s string) string                         { return strings.ReplaceAll(strings.ToUpper(s), "ß", "SS") }
+
+func isCased(r rune) bool   { return unicode.IsLower(r) || unicode.IsUpper(r) || unicode.IsTitle(r) }
+func hasCase(s string) bool { return strings.ContainsFunc(s, isCased) }
+func upper(s string) string { return strings.ReplaceAll(strings.ToUpper(s), "ß", "SS") }
 
 func isIdentifier(s string) bool {
 	first, _ := utf8.DecodeRuneInString(s)
@@ -343,7 +344,8 @@ func affixTest(name string, has func(s, affix string) bool) textMethod {
 		for _, option := range options {
 			affix, ok := AsStr(option)
 			if !ok {
-				return nil, TypeError.Errorf("%s first arg must be str or a tuple of str, not %s", name, TypeName(option))
+				return nil, TypeError.Errorf("%s first arg must be str or a tuple of str, not %s",
+					name, TypeName(option))
 			}
 			if w.exists && has(w.text, affix) {
 				return True, nil

@@ -65,7 +65,8 @@ func (in *Interp) Unpack(fn string, a Args, params ...any) error {
 	}
 	switch {
 	case len(pos) > 0:
-		return TypeError.Errorf("%s() takes at most %s (%d given)", fn, plural(maxPos, "positional argument"), len(a.Pos))
+		most := plural(maxPos, "positional argument")
+		return TypeError.Errorf("%s() takes at most %s (%d given)", fn, most, len(a.Pos))
 	case usedKw < len(a.Kw):
 		if spare := spareKeywords(a.Kw, params); spare != nil {
 			return TypeError.Errorf("%s() got an unexpected keyword argument '%s'", fn, spare[0].Name)

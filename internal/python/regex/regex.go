@@ -66,7 +66,8 @@ func Compile(pattern string, flags Flags) (*Regexp, error) {
 	}
 	re := &Regexp{Pattern: pattern, Flags: t.flags, Names: t.names, closed: t.closed}
 	body := "(?" + engineFlags(t.flags, 0) + ":" + string(t.out) + ")"
-	for anchor, expr := range []string{Anywhere: body, AtStart: `\G` + body, Whole: `\G` + body + `\z`, advancing: body + `(?!\G)`} {
+	expressions := []string{Anywhere: body, AtStart: `\G` + body, Whole: `\G` + body + `\z`, advancing: body + `(?!\G)`}
+	for anchor, expr := range expressions {
 		re.engines[anchor] = sync.OnceValues(func() (*regexp2.Regexp, error) {
 			engine, err := regexp2.Compile(expr)
 			if err != nil {

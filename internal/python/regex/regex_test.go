@@ -79,7 +79,9 @@ for case in json.load(sys.stdin):
 }
 
 func TestPossessiveQuantifiersGiveNothingBack(t *testing.T) {
-	for pattern, want := range map[string]string{`a*+a`: "", `(?:a|b)++c`: "(0, 4)", `(?>a+)ab`: "", `[ab]{1,2}+b`: "(0, 3)"} {
+	for pattern, want := range map[string]string{
+		`a*+a`: "", `(?:a|b)++c`: "(0, 4)", `(?>a+)ab`: "", `[ab]{1,2}+b`: "(0, 3)",
+	} {
 		if got := spans(t, pattern, "aabc", 0); got != want {
 			t.Errorf("%s: got %q, want %q", pattern, got, want)
 		}
@@ -91,7 +93,9 @@ func TestReplacingKeepsBytesThatAreNotUTF8(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := re.Replace("\xe9 é CC=\xffgcc\n\xc3", 0, func(m *regex.Match) (string, error) { return m.Expand(`<\1>`) })
+	got, err := re.Replace("\xe9 é CC=\xffgcc\n\xc3", 0, func(m *regex.Match) (string, error) {
+		return m.Expand(`<\1>`)
+	})
 	if want := "\xe9 é <\xffgcc>\n\xc3"; got != want {
 		t.Errorf("got %q, want %q: %v", got, want, err)
 	}

@@ -276,7 +276,9 @@ func (t *translator) category(c rune) string {
 	}
 	return [...]string{
 		`0-9`, `\t-\r\x20`, `0-9A-Z_a-z`,
-		`\x00-\x2F\x3A-\x7F` + above, `\x00-\x08\x0E-\x1F\x21-\x7F` + above, `\x00-\x2F\x3A-\x40\x5B-\x5E\x60\x7B-\x7F` + above,
+		`\x00-\x2F\x3A-\x7F` + above,
+		`\x00-\x08\x0E-\x1F\x21-\x7F` + above,
+		`\x00-\x2F\x3A-\x40\x5B-\x5E\x60\x7B-\x7F` + above,
 	}[i]
 }
 
@@ -347,8 +349,11 @@ func (t *translator) class() error {
 		}
 		if t.ahead(2) != "-]" && t.skip("-") {
 			high, highText, err := t.classMember()
-			if err != nil || low < 0 || high < low {
-				return cmp.Or(err, errors.New("bad character range"))
+			if err != nil {
+				return err
+			}
+			if low < 0 || high < low {
+				return errors.New("bad character range")
 			}
 			text += "-" + highText
 		}

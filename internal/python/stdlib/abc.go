@@ -28,9 +28,13 @@ func (m module) abstract(name string, test func(*py.Class) bool) {
 			return py.Bool(cls.IsSubclass(self) || self == abstract && test(cls))
 		}
 		abstract, err := classWithMeta(in, name, methods[*py.Class]{
-			"__getitem__":       func(self *py.Class, _ call) (py.Value, error) { return self, nil },
-			"__instancecheck__": unaryMethod("instance", func(self *py.Class, _ call, v py.Value) (py.Value, error) { return matches(self, v.Type()), nil }),
-			"__subclasscheck__": unaryMethod("subclass", func(self *py.Class, _ call, cls *py.Class) (py.Value, error) { return matches(self, cls), nil }),
+			"__getitem__": func(self *py.Class, _ call) (py.Value, error) { return self, nil },
+			"__instancecheck__": unaryMethod("instance", func(self *py.Class, _ call, v py.Value) (py.Value, error) {
+				return matches(self, v.Type()), nil
+			}),
+			"__subclasscheck__": unaryMethod("subclass", func(self *py.Class, _ call, cls *py.Class) (py.Value, error) {
+				return matches(self, cls), nil
+			}),
 		}.members())
 		return abstract, err
 	})
@@ -88,8 +92,9 @@ func init() {
 func (hint) Type() *py.Class { return hintType }
 
 func defineTyping(m module) {
-	for _, name := range strings.Fields(`Any AnyStr Callable ClassVar Collection DefaultDict Dict Final FrozenSet Generator IO
-		Iterable Iterator List Literal Mapping MutableMapping NoReturn Optional Pattern Sequence Set TextIO Tuple Type Union`) {
+	for _, name := range strings.Fields(`Any AnyStr Callable ClassVar Collection DefaultDict Dict Final FrozenSet
+		Generator IO Iterable Iterator List Literal Mapping MutableMapping NoReturn Optional Pattern Sequence Set
+		TextIO Tuple Type Union`) {
 		m.Set(name, hint(name))
 	}
 	m.Set("TYPE_CHECKING", py.False)

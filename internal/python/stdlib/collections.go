@@ -11,8 +11,10 @@ import (
 
 var (
 	defaultDictType = py.NewType("collections.defaultdict", py.DictType).Define(defaultDictMembers)
-	orderedDictType = py.NewType("collections.OrderedDict", py.DictType).Define(func() py.Members { return lacking("OrderedDict", "move_to_end") })
-	counterType     = py.NewType("collections.Counter", py.DictType).Define(counterMembers)
+	orderedDictType = py.NewType("collections.OrderedDict", py.DictType).Define(func() py.Members {
+		return lacking("OrderedDict", "move_to_end")
+	})
+	counterType = py.NewType("collections.Counter", py.DictType).Define(counterMembers)
 )
 
 func defineCollections(m module) {
@@ -66,7 +68,8 @@ func counterMembers() py.Members {
 			return c.in.SetItem(counts, key, total)
 		})
 	})
-	return merge(methods[*py.Instance]{"__init__": update, "update": update}.members(), lacking("Counter", "elements subtract total"), methods[*py.Dict]{
+	updating := methods[*py.Instance]{"__init__": update, "update": update}
+	return merge(updating.members(), lacking("Counter", "elements subtract total"), methods[*py.Dict]{
 		"__missing__": func(*py.Dict, call) (py.Value, error) { return py.Int(0), nil },
 		"most_common": func(counts *py.Dict, c call) (py.Value, error) {
 			var pairs []py.Value
@@ -95,7 +98,8 @@ type tupleShape struct {
 func namedTuple(c call) (_ py.Value, err error) {
 	var shape tupleShape
 	var fields py.Value
-	if err := c.unpack("typename", &shape.name, "field_names", &fields, "*", nil, "defaults?", &shape.defaults); err != nil {
+	err = c.unpack("typename", &shape.name, "field_names", &fields, "*", nil, "defaults?", &shape.defaults)
+	if err != nil {
 		return nil, err
 	}
 	if text, ok := py.AsStr(fields); ok {

@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"slices"
 
 	py "rcache/internal/python/interp"
@@ -50,7 +49,7 @@ func (c *copying) part(v py.Value) (py.Value, error) {
 }
 
 func (c *copying) parts(items []py.Value) (_ []py.Value, err error) {
-	err = cmp.Or(c.in.Step(len(items)), c.in.Alloc(len(items), valueSize))
+	err = spend(c.in, len(items), len(items), valueSize)
 	items = slices.Clone(items)
 	for i := 0; i < len(items) && err == nil; i++ {
 		items[i], err = c.part(items[i])

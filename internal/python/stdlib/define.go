@@ -78,7 +78,9 @@ type methods[T py.Value] map[string]method[T]
 func (ms methods[T]) members() py.Members {
 	members := make(py.Members, len(ms))
 	for name, f := range ms {
-		members[name] = py.Method(func(in *py.Interp, self T, a py.Args) (py.Value, error) { return f(self, call{in, name, a}) })
+		members[name] = py.Method(func(in *py.Interp, self T, a py.Args) (py.Value, error) {
+			return f(self, call{in, name, a})
+		})
 	}
 	return members
 }
@@ -172,4 +174,12 @@ func unaryMethod[S py.Value, T any](param string, f func(self S, c call, x T) (p
 	return func(self S, c call) (py.Value, error) {
 		return unary(param, func(c call, x T) (py.Value, error) { return f(self, c, x) })(c)
 	}
+}
+
+// spend charges the budget for some steps, and for count items of a size.
+func spend(in *py.Interp, steps, count, size int) error {
+	if err := in.Step(steps); err != nil {
+		return err
+	}
+	return in.Alloc(count, size)
 }

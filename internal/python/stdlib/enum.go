@@ -54,8 +54,12 @@ func enumerationOf(cls *py.Class) *enumeration {
 
 func enumClassMembers() py.Members {
 	return merge(methods[*py.Class]{
-		"__iter__": func(cls *py.Class, _ call) (py.Value, error) { return py.IterSlice(enumerationOf(cls).members), nil },
-		"__len__":  func(cls *py.Class, _ call) (py.Value, error) { return py.Int(len(enumerationOf(cls).members)), nil },
+		"__iter__": func(cls *py.Class, _ call) (py.Value, error) {
+			return py.IterSlice(enumerationOf(cls).members), nil
+		},
+		"__len__": func(cls *py.Class, _ call) (py.Value, error) {
+			return py.Int(len(enumerationOf(cls).members)), nil
+		},
 		"__bool__": func(*py.Class, call) (py.Value, error) { return py.True, nil },
 		"__getitem__": unaryMethod("name", func(cls *py.Class, c call, name py.Value) (py.Value, error) {
 			return c.in.GetItem(&enumerationOf(cls).byName, name)
@@ -82,7 +86,8 @@ func makeMembers(in *py.Interp, cls *py.Class) error {
 	cls.Data = e
 	for key, value := range cls.Attrs.Copy().All() {
 		name, _ := py.AsStr(key)
-		if _, isDescriptor := value.(py.Descriptor); isDescriptor || strings.HasPrefix(name, "_") && strings.HasSuffix(name, "_") {
+		_, isDescriptor := value.(py.Descriptor)
+		if isDescriptor || strings.HasPrefix(name, "_") && strings.HasSuffix(name, "_") {
 			continue
 		}
 		if value.Type() == autoType {

@@ -88,14 +88,18 @@ var (
 		}
 		return otherwise, nil
 	})
-	environSet = binary("key", "value", func(c call, name, value string) (py.Value, error) { return nil, setenv(c.in, name, value) })
+	environSet = binary("key", "value", func(c call, name, value string) (py.Value, error) {
+		return nil, setenv(c.in, name, value)
+	})
 )
 
 func environMembers() py.Members {
 	all := functions{
 		"get":         environGet,
 		"__setitem__": environSet,
-		"__getitem__": unary("key", func(c call, name string) (py.Value, error) { return lookupVariable(c.in, name, nil) }),
+		"__getitem__": unary("key", func(c call, name string) (py.Value, error) {
+			return lookupVariable(c.in, name, nil)
+		}),
 		"__delitem__": unary("key", func(c call, name string) (py.Value, error) { return popVariable(c, name, nil) }),
 		"pop":         binary("key", "default?", popVariable),
 		"__contains__": unary("key", func(c call, name string) (py.Value, error) {

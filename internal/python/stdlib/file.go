@@ -3,7 +3,6 @@ package stdlib
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -122,7 +121,7 @@ func (f *file) read(in *py.Interp, limit int, line bool) (py.Value, error) {
 		before := len(data)
 		data, limit = f.take(data, limit, line)
 		done = line && f.endsLine(data[len(data)-1])
-		if err := cmp.Or(in.Step(1), in.Alloc(len(data)-before, 1)); err != nil {
+		if err := spend(in, 1, len(data)-before, 1); err != nil {
 			return nil, err
 		}
 	}
@@ -175,8 +174,11 @@ func (f *file) decode(in *py.Interp, data []byte) (py.Value, error) {
 }
 
 func (f *file) write(in *py.Interp, v py.Value) (py.Value, error) {
+	if err := f.check(f.writable(), "writable"); err != nil {
+		return nil, err
+	}
 	s, err := textOf(f.binary, v)
-	if err := cmp.Or(f.check(f.writable(), "writable"), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if f.newline != nil && *f.newline != "" {
@@ -189,7 +191,10 @@ func (f *file) write(in *py.Interp, v py.Value) (py.Value, error) {
 		}
 		s = string(encoded.(py.Bytes))
 	}
-	if err := cmp.Or(in.Alloc(len(s), 1), f.giveBack()); err != nil {
+	if err := in.Alloc(len(s), 1); err != nil {
+		return nil, err
+	}
+	if err := f.giveBack(); err != nil {
 		return nil, err
 	}
 	if _, err := io.WriteString(f.raw, s); err != nil {
@@ -217,10 +222,14 @@ func (f *file) close() (err error) {
 	if closer, ok := f.raw.(io.Closer); ok {
 		err = closer.Close()
 	}
-	if f.afterClose != nil {
-		return cmp.Or(err, f.afterClose())
+	if f.afterClose == nil {
+		return err
 	}
-	return err
+	afterErr := f.afterClose() // This runs even if the file did not close well.
+	if err != nil {
+		return err
+	}
+	return afterErr
 }
 
 // randomAccess is a file on disk or in memory.
@@ -231,7 +240,10 @@ type randomAccess interface {
 
 func (f *file) seek(offset, whence int) (py.Int, error) {
 	seeker, ok := f.raw.(randomAccess)
-	if err := cmp.Or(f.check(ok, "seekable"), f.giveBack()); err != nil {
+	if err := f.check(ok, "seekable"); err != nil {
+		return 0, err
+	}
+	if err := f.giveBack(); err != nil {
 		return 0, err
 	}
 	pos, err := seeker.Seek(int64(offset), whence)
@@ -240,8 +252,11 @@ func (f *file) seek(offset, whence int) (py.Int, error) {
 
 func (f *file) truncate(c call) (py.Value, error) {
 	pos, err := f.seek(0, io.SeekCurrent)
+	if err != nil {
+		return nil, err
+	}
 	size := int(pos)
-	if err := cmp.Or(err, c.unpack("size?", &size)); err != nil {
+	if err := c.unpack("size?", &size); err != nil {
 		return nil, err
 	}
 	return py.Int(size), f.raw.(randomAccess).Truncate(int64(size))
@@ -283,7 +298,8 @@ func fileMembers() py.Members {
 			})
 		}),
 		"seek": func(f *file, c call) (py.Value, error) {
-			return binary("offset", "whence?", func(_ call, offset, whence int) (py.Value, error) { return f.seek(offset, whence) })(c)
+			seek := func(_ call, offset, whence int) (py.Value, error) { return f.seek(offset, whence) }
+			return binary("offset", "whence?", seek)(c)
 		},
 		"tell":      func(f *file, _ call) (py.Value, error) { return f.seek(0, io.SeekCurrent) },
 		"truncate":  (*file).truncate,

@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -63,7 +62,8 @@ func defineFunctools(m module) {
 		"reduce":         reduce,
 		"update_wrapper": binary("wrapper", "wrapped", updateWrapper),
 		"wraps": unary("wrapped", func(_ call, wrapped py.Value) (py.Value, error) {
-			return builtin("wraps", unary("wrapper", func(c call, w py.Value) (py.Value, error) { return updateWrapper(c, w, wrapped) })), nil
+			wrap := func(c call, w py.Value) (py.Value, error) { return updateWrapper(c, w, wrapped) }
+			return builtin("wraps", unary("wrapper", wrap)), nil
 		}),
 		"cache": unary("function", memoize),
 		"lru_cache": func(c call) (py.Value, error) {
@@ -82,7 +82,8 @@ func partial(c call) (py.Value, error) {
 	}
 	return builtin("partial", func(later call) (py.Value, error) {
 		kept := slices.DeleteFunc(slices.Clone(c.Kw), func(kw py.KwArg) bool { return later.Keyword(kw.Name) != nil })
-		return later.in.CallArgs(c.Pos[0], py.Args{Pos: slices.Concat(c.Pos[1:], later.Pos), Kw: append(kept, later.Kw...)})
+		all := py.Args{Pos: slices.Concat(c.Pos[1:], later.Pos), Kw: append(kept, later.Kw...)}
+		return later.in.CallArgs(c.Pos[0], all)
 	}), nil
 }
 
@@ -98,8 +99,8 @@ func reduce(c call) (py.Value, error) {
 		total = v
 		return err
 	})
-	if total == nil {
-		return nil, cmp.Or(err, py.TypeError.Errorf("reduce() of empty iterable with no initial value"))
+	if total == nil && err == nil {
+		return nil, py.TypeError.Errorf("reduce() of empty iterable with no initial value")
 	}
 	return total, err
 }
@@ -148,12 +149,17 @@ func (d *cachingDescriptor) Get(in *py.Interp, obj py.Value, _ *py.Class) (py.Va
 
 func defineOperator(m module) {
 	for name, op := range map[string]syntax.Op{
-		"add": syntax.Add, "concat": syntax.Add, "sub": syntax.Sub, "mul": syntax.Mul, "truediv": syntax.Div, "floordiv": syntax.FloorDiv,
+		"add": syntax.Add, "concat": syntax.Add, "sub": syntax.Sub, "mul": syntax.Mul,
+		"truediv": syntax.Div, "floordiv": syntax.FloorDiv,
 		"mod": syntax.Mod, "and_": syntax.BitAnd, "or_": syntax.BitOr, "xor": syntax.BitXor,
 	} {
-		m.functions(functions{name: binary("a", "b", func(c call, a, b py.Value) (py.Value, error) { return c.in.Binary(op, a, b) })})
+		m.functions(functions{name: binary("a", "b", func(c call, a, b py.Value) (py.Value, error) {
+			return c.in.Binary(op, a, b)
+		})})
 	}
-	for name, op := range map[string]syntax.Op{"eq": syntax.Eq, "ne": syntax.NotEq, "lt": syntax.Lt, "le": syntax.LtE, "gt": syntax.Gt, "ge": syntax.GtE} {
+	for name, op := range map[string]syntax.Op{
+		"eq": syntax.Eq, "ne": syntax.NotEq, "lt": syntax.Lt, "le": syntax.LtE, "gt": syntax.Gt, "ge": syntax.GtE,
+	} {
 		m.functions(functions{name: binary("a", "b", func(c call, a, b py.Value) (py.Value, error) {
 			holds, err := c.in.Compare(op, a, b)
 			return py.Bool(holds), err

@@ -25,8 +25,9 @@ def check(a, b):
     path = pathlib.PurePath(a, b)
     assert pathlib.PurePath(*path.parts) == path and path.stem + path.suffix == path.name
     for use in (
-        lambda: shlex.split(a), lambda: fnmatch.fnmatch(a, b), lambda: json.loads(a), lambda: url.urlparse(a), lambda: url.urljoin(a, b),
-        lambda: string.Template(a).substitute(x=b), lambda: (path.parents, path.suffixes), lambda: os.path.expandvars(a),
+        lambda: shlex.split(a), lambda: fnmatch.fnmatch(a, b), lambda: json.loads(a),
+        lambda: url.urlparse(a), lambda: url.urljoin(a, b), lambda: string.Template(a).substitute(x=b),
+        lambda: (path.parents, path.suffixes), lambda: os.path.expandvars(a),
         lambda: os.path.commonpath([a, b]), lambda: re.sub("(a)|(?P<n>b)|", b, a),
         lambda: datetime.date(2020, 1, 2).strftime(b), lambda: datetime.datetime.strptime(a, b),
     ):

@@ -90,7 +90,8 @@ func hasWildcard(pattern string) bool { return strings.ContainsAny(pattern, "*?[
 func globList(c call) (py.Value, error) {
 	var pattern py.Path
 	g := globber{in: c.in}
-	if err := c.unpack("pathname", &pattern, "*", nil, "root_dir?", &g.root, "recursive?", &g.recursive, "include_hidden?", &g.hidden); err != nil {
+	if err := c.unpack("pathname", &pattern, "*", nil,
+		"root_dir?", &g.root, "recursive?", &g.recursive, "include_hidden?", &g.hidden); err != nil {
 		return nil, err
 	}
 	paths, err := g.glob(string(pattern))

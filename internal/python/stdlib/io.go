@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"io"
 	"io/fs"
 	"os"
@@ -30,7 +29,8 @@ func defineIO(m module) {
 func open(c call) (py.Value, error) {
 	var name, newline py.Value
 	mode, encoding, errors := "r", "utf-8", "strict"
-	if err := c.unpack("file", &name, "mode?", &mode, "buffering?", new(int), "encoding?", &encoding, "errors?", &errors, "newline?", &newline); err != nil {
+	if err := c.unpack("file", &name, "mode?", &mode, "buffering?", new(int),
+		"encoding?", &encoding, "errors?", &errors, "newline?", &newline); err != nil {
 		return nil, err
 	}
 	raw, err := openRaw(c.in, name, mode)
@@ -202,8 +202,11 @@ func memoryMembers(class *py.Class, mode string) py.Members {
 				return f, nil
 			}
 			s, err := textOf(f.binary, initial)
+			if err != nil {
+				return nil, err
+			}
 			content.data = []byte(s)
-			return f, cmp.Or(err, c.in.Alloc(len(s), 1))
+			return f, c.in.Alloc(len(s), 1)
 		})),
 	}, methods[*file]{
 		"getvalue": func(f *file, c call) (py.Value, error) {

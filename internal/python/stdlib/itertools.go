@@ -54,7 +54,10 @@ func chain(c call, iterables py.Value) (py.Value, error) {
 				return nil, err
 			}
 			it, err := in.Iter(next)
-			if err := cmp.Or(err, in.Step(1)); err != nil {
+			if err != nil {
+				return nil, err
+			}
+			if err := in.Step(1); err != nil {
 				return nil, err
 			}
 			inner = it
@@ -132,7 +135,8 @@ func permutations(c call, pool []py.Value, length py.Value) (v py.Value, err err
 			return nil, err
 		}
 	}
-	return repeatedChoices(c.in, [][]py.Value{pool}, n, func(earlier []int, i int) bool { return !slices.Contains(earlier, i) })
+	isUnused := func(earlier []int, i int) bool { return !slices.Contains(earlier, i) }
+	return repeatedChoices(c.in, [][]py.Value{pool}, n, isUnused)
 }
 
 func combinations(c call, pool []py.Value, n int) (py.Value, error) {
@@ -184,8 +188,11 @@ func islice(c call) (py.Value, error) {
 	if len(c.Pos) == 2 {
 		params = slices.Delete(params, 2, 4)
 	}
-	if err := c.unpack(params...); err != nil || next < 0 || stop < 0 || step < 1 {
-		return nil, cmp.Or(err, py.ValueError.Errorf("the indices of islice() must not be negative, nor its step zero"))
+	if err := c.unpack(params...); err != nil {
+		return nil, err
+	}
+	if next < 0 || stop < 0 || step < 1 {
+		return nil, py.ValueError.Errorf("the indices of islice() must not be negative, nor its step zero")
 	}
 	it, err := c.in.Iter(source)
 	taken := 0

@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -31,8 +30,11 @@ func defineJSON(m module) {
 		"dump": func(c call) (py.Value, error) {
 			var f py.Value
 			own, c := c.divide([]int{1}, "fp")
+			if err := own.unpack("fp", &f); err != nil {
+				return nil, err
+			}
 			text, err := dumpJSON(c)
-			if err := cmp.Or(own.unpack("fp", &f), err); err != nil {
+			if err != nil {
 				return nil, err
 			}
 			_, err = c.in.CallMethod(f, "write", text)
@@ -43,7 +45,10 @@ func defineJSON(m module) {
 
 func loadJSON(c call, source py.Value) (py.Value, error) {
 	text, _, err := textOrBytes(source)
-	if err := cmp.Or(err, c.in.Alloc(len(text), valueSize)); err != nil {
+	if err != nil {
+		return nil, err
+	}
+	if err := c.in.Alloc(len(text), valueSize); err != nil {
 		return nil, err
 	}
 	// This checks the syntax and bounds the nesting.
@@ -179,9 +184,15 @@ func (w *jsonWriter) object(d *py.Dict, depth int) error {
 		return err
 	}
 	return w.container("{}", len(keys.Items), depth, func(i int) error {
-		name, nameErr := w.scalar(keys.Items[i])
+		name, err := w.scalar(keys.Items[i])
+		if err != nil {
+			return err
+		}
 		v, err := w.in.GetItem(d, keys.Items[i])
-		if err := cmp.Or(nameErr, err, w.text(name)); err != nil {
+		if err != nil {
+			return err
+		}
+		if err := w.text(name); err != nil {
 			return err
 		}
 		w.WriteString(w.colon)
@@ -214,7 +225,7 @@ func (w *jsonWriter) newLine(depth int) error {
 	if w.indent == nil {
 		return w.in.Step(1)
 	}
-	if err := cmp.Or(w.in.Step(1), w.in.Alloc(depth, len(*w.indent))); err != nil {
+	if err := spend(w.in, 1, depth, len(*w.indent)); err != nil {
 		return err
 	}
 	w.WriteString("\n" + strings.Repeat(*w.indent, depth))

@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"crypto/md5"
 	"crypto/sha1"
 	"crypto/sha256"
@@ -64,8 +63,12 @@ func defineInspect(m module) {
 			return nil, nil
 		}),
 	})
-	for name, class := range map[string]*py.Class{"isclass": py.TypeType, "isfunction": py.FunctionType, "ismethod": py.MethodType, "ismodule": py.ModuleType} {
-		m.functions(functions{name: unary("object", func(_ call, v py.Value) (py.Value, error) { return py.Bool(py.IsInstance(v, class)), nil })})
+	for name, class := range map[string]*py.Class{
+		"isclass": py.TypeType, "isfunction": py.FunctionType, "ismethod": py.MethodType, "ismodule": py.ModuleType,
+	} {
+		m.functions(functions{name: unary("object", func(_ call, v py.Value) (py.Value, error) {
+			return py.Bool(py.IsInstance(v, class)), nil
+		})})
 	}
 }
 
@@ -85,7 +88,8 @@ func moduleOf(v py.Value) *py.Module {
 
 func defineMath(m module) {
 	m.values(py.Members{"pi": py.Float(math.Pi), "e": py.Float(math.E), "inf": py.Float(math.Inf(1))})
-	for name, round := range map[string]func(float64) float64{"floor": math.Floor, "ceil": math.Ceil, "trunc": math.Trunc} {
+	roundings := map[string]func(float64) float64{"floor": math.Floor, "ceil": math.Ceil, "trunc": math.Trunc}
+	for name, round := range roundings {
 		m.functions(functions{name: unary("x", func(c call, x float64) (py.Value, error) {
 			if len(c.Pos) == 1 && py.IsInstance(c.Pos[0], py.IntType) {
 				return c.in.Call(py.IntType, c.Pos[0])
@@ -93,16 +97,19 @@ func defineMath(m module) {
 			return c.in.Call(py.IntType, py.Float(round(x)))
 		})})
 	}
-	for name, f := range map[string]func(float64) float64{"sqrt": math.Sqrt, "exp": math.Exp, "log2": math.Log2, "log10": math.Log10, "fabs": math.Abs} {
+	for name, f := range map[string]func(float64) float64{
+		"sqrt": math.Sqrt, "exp": math.Exp, "log2": math.Log2, "log10": math.Log10, "fabs": math.Abs,
+	} {
 		m.functions(functions{name: unary("x", func(_ call, x float64) (py.Value, error) { return finite(f(x)) })})
 	}
 	m.functions(functions{
 		"pow": binary("x", "y", func(_ call, x, y float64) (py.Value, error) { return finite(math.Pow(x, y)) }),
 		"log": func(c call) (py.Value, error) {
 			x, base := 0.0, math.E
-			err := c.unpack("x", &x, "base?", &base)
-			v, domainErr := finite(math.Log(x) / math.Log(base))
-			return v, cmp.Or(err, domainErr)
+			if err := c.unpack("x", &x, "base?", &base); err != nil {
+				return nil, err
+			}
+			return finite(math.Log(x) / math.Log(base))
 		},
 	})
 }
@@ -122,9 +129,11 @@ func init() { digesterType.Define(digesterMembers) }
 
 func digesterMembers() py.Members {
 	return methods[*digester]{
-		"update":    unaryMethod("data", (*digester).update),
-		"digest":    func(d *digester, _ call) (py.Value, error) { return py.Bytes(d.state.Sum(nil)), nil },
-		"hexdigest": func(d *digester, _ call) (py.Value, error) { return py.Str(hex.EncodeToString(d.state.Sum(nil))), nil },
+		"update": unaryMethod("data", (*digester).update),
+		"digest": func(d *digester, _ call) (py.Value, error) { return py.Bytes(d.state.Sum(nil)), nil },
+		"hexdigest": func(d *digester, _ call) (py.Value, error) {
+			return py.Str(hex.EncodeToString(d.state.Sum(nil))), nil
+		},
 	}.members()
 }
 
@@ -132,12 +141,17 @@ func (*digester) Type() *py.Class { return digesterType }
 
 func (d *digester) update(c call, v py.Value) (py.Value, error) {
 	data, err := textOf(true, v)
+	if err != nil {
+		return nil, err
+	}
 	d.state.Write([]byte(data))
-	return nil, cmp.Or(err, c.in.Step(len(data)/sha256.BlockSize))
+	return nil, c.in.Step(len(data) / sha256.BlockSize)
 }
 
 func defineHashlib(m module) {
-	for name, start := range map[string]func() hash.Hash{"md5": md5.New, "sha1": sha1.New, "sha256": sha256.New, "sha512": sha512.New} {
+	for name, start := range map[string]func() hash.Hash{
+		"md5": md5.New, "sha1": sha1.New, "sha256": sha256.New, "sha512": sha512.New,
+	} {
 		m.functions(functions{name: unary("data?", func(c call, data py.Value) (_ py.Value, err error) {
 			d := &digester{start()}
 			if data != nil {

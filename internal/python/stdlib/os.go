@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"math"
@@ -24,12 +23,13 @@ func defineOS(m module) {
 	m.abstract("PathLike", hasMembers("__fspath__"))
 	m.ints(map[string]int{
 		"F_OK": unix.F_OK, "R_OK": unix.R_OK, "W_OK": unix.W_OK, "X_OK": unix.X_OK,
-		"O_RDONLY": os.O_RDONLY, "O_WRONLY": os.O_WRONLY, "O_RDWR": os.O_RDWR, "O_CREAT": os.O_CREATE, "O_EXCL": os.O_EXCL,
-		"O_TRUNC": os.O_TRUNC, "O_APPEND": os.O_APPEND, "O_NONBLOCK": unix.O_NONBLOCK,
+		"O_RDONLY": os.O_RDONLY, "O_WRONLY": os.O_WRONLY, "O_RDWR": os.O_RDWR, "O_CREAT": os.O_CREATE,
+		"O_EXCL": os.O_EXCL, "O_TRUNC": os.O_TRUNC, "O_APPEND": os.O_APPEND, "O_NONBLOCK": unix.O_NONBLOCK,
 		"SEEK_SET": 0, "SEEK_CUR": 1, "SEEK_END": 2,
 	})
 	for name, get := range map[string]func() int{
-		"getpid": os.Getpid, "getuid": os.Getuid, "geteuid": os.Geteuid, "getgid": os.Getgid, "getegid": os.Getegid, "cpu_count": runtime.NumCPU,
+		"getpid": os.Getpid, "getuid": os.Getuid, "geteuid": os.Geteuid, "getgid": os.Getgid, "getegid": os.Getegid,
+		"cpu_count": runtime.NumCPU,
 	} {
 		m.functions(functions{name: returning(func() (py.Value, error) { return py.Int(get()), nil })})
 	}
@@ -75,7 +75,9 @@ func pathEffect(f func(string) error) function {
 }
 
 func pairEffect(f func(src, dst string) error) function {
-	return effectful(binary("src", "dst", func(_ call, src, dst py.Path) (py.Value, error) { return nil, f(string(src), string(dst)) }))
+	return effectful(binary("src", "dst", func(_ call, src, dst py.Path) (py.Value, error) {
+		return nil, f(string(src), string(dst))
+	}))
 }
 
 func defineOSWrites(m module) {
@@ -93,7 +95,9 @@ func defineOSWrites(m module) {
 		"makedirs":   osMakedirs,
 		"chmod":      osChmod,
 		"utime":      effectful(binary("path", "times?", utime)),
-		"umask":      effectful(unary("mask", func(_ call, mask int) (py.Value, error) { return py.Int(unix.Umask(mask)), nil })),
+		"umask": effectful(unary("mask", func(_ call, mask int) (py.Value, error) {
+			return py.Int(unix.Umask(mask)), nil
+		})),
 	})
 }
 
@@ -208,7 +212,8 @@ func statFunc(follow bool) func(string) (fs.FileInfo, error) {
 	return os.Lstat
 }
 
-var statResultType = namedItems("os.stat_result", "st_mode", "st_ino", "st_dev", "st_nlink", "st_uid", "st_gid", "st_size")
+var statResultType = namedItems("os.stat_result",
+	"st_mode", "st_ino", "st_dev", "st_nlink", "st_uid", "st_gid", "st_size")
 
 func statValue(info fs.FileInfo, err error) (py.Value, error) {
 	if err != nil {
@@ -217,7 +222,8 @@ func statValue(info fs.FileInfo, err error) (py.Value, error) {
 	st := info.Sys().(*syscall.Stat_t)
 	accessed, changed := otherTimes(st)
 	items := py.Tuple{
-		py.Int(st.Mode), py.Int(st.Ino), py.Int(st.Dev), py.Int(st.Nlink), py.Int(st.Uid), py.Int(st.Gid), py.Int(st.Size),
+		py.Int(st.Mode), py.Int(st.Ino), py.Int(st.Dev), py.Int(st.Nlink),
+		py.Int(st.Uid), py.Int(st.Gid), py.Int(st.Size),
 		py.Int(accessed.Unix()), py.Int(info.ModTime().Unix()), py.Int(changed.Unix()),
 	}
 	result := py.NewRecord(statResultType, py.Members{
@@ -234,13 +240,17 @@ func defineStat(m module) {
 		"S_IRWXU": 0o700, "S_IRUSR": 0o400, "S_IWUSR": 0o200, "S_IXUSR": 0o100,
 		"S_IRWXG": 0o070, "S_IRGRP": 0o040, "S_IWGRP": 0o020, "S_IXGRP": 0o010,
 		"S_IRWXO": 0o007, "S_IROTH": 0o004, "S_IWOTH": 0o002, "S_IXOTH": 0o001,
-		"ST_MODE": 0, "ST_INO": 1, "ST_DEV": 2, "ST_NLINK": 3, "ST_UID": 4, "ST_GID": 5, "ST_SIZE": 6, "ST_ATIME": 7, "ST_MTIME": 8, "ST_CTIME": 9,
+		"ST_MODE": 0, "ST_INO": 1, "ST_DEV": 2, "ST_NLINK": 3, "ST_UID": 4, "ST_GID": 5, "ST_SIZE": 6,
+		"ST_ATIME": 7, "ST_MTIME": 8, "ST_CTIME": 9,
 	})
 	for name, kind := range map[string]int{
-		"DIR": unix.S_IFDIR, "REG": unix.S_IFREG, "LNK": unix.S_IFLNK, "CHR": unix.S_IFCHR, "BLK": unix.S_IFBLK, "SOCK": unix.S_IFSOCK,
+		"DIR": unix.S_IFDIR, "REG": unix.S_IFREG, "LNK": unix.S_IFLNK,
+		"CHR": unix.S_IFCHR, "BLK": unix.S_IFBLK, "SOCK": unix.S_IFSOCK,
 	} {
 		m.Set("S_IF"+name, py.Int(kind))
-		m.functions(functions{"S_IS" + name: unary("mode", func(_ call, mode int) (py.Value, error) { return py.Bool(mode&unix.S_IFMT == kind), nil })})
+		m.functions(functions{"S_IS" + name: unary("mode", func(_ call, mode int) (py.Value, error) {
+			return py.Bool(mode&unix.S_IFMT == kind), nil
+		})})
 	}
 	m.functions(functions{
 		"S_IMODE": unary("mode", func(_ call, mode int) (py.Value, error) { return py.Int(mode & 0o7777), nil }),
@@ -252,7 +262,10 @@ func defineStat(m module) {
 func readDir(in *py.Interp, dir string) ([]fs.DirEntry, error) {
 	const stepsPerCall = 100
 	entries, err := os.ReadDir(dir)
-	return entries, cmp.Or(in.Step(stepsPerCall+len(entries)), err)
+	if err := in.Step(stepsPerCall + len(entries)); err != nil {
+		return entries, err
+	}
+	return entries, err
 }
 
 // readDirOrSkip is readDir for a search, which passes over what it cannot read.

@@ -79,8 +79,10 @@ func definePath(m module) {
 		"samefile":     binary("f1", "f2", sameFile),
 		"commonprefix": unary("list", commonPrefix),
 		"commonpath":   unary("paths", commonPath),
-		"expanduser":   unary("path", func(c call, p py.Path) (py.Value, error) { return py.Str(expandUser(c.in, string(p))), nil }),
-		"expandvars":   unary("path", expandVars),
+		"expanduser": unary("path", func(c call, p py.Path) (py.Value, error) {
+			return py.Str(expandUser(c.in, string(p))), nil
+		}),
+		"expandvars": unary("path", expandVars),
 	})
 }
 
@@ -105,8 +107,11 @@ func pathJoin(c call) (py.Value, error) {
 		return nil, err
 	}
 	parts, err := c.in.FSPaths(c.Pos)
+	if err != nil {
+		return nil, err
+	}
 	joined := JoinPath(parts...)
-	return py.Str(joined), cmp.Or(err, c.in.Alloc(len(joined), 1))
+	return py.Str(joined), c.in.Alloc(len(joined), 1)
 }
 
 func splitPath(p string) (dir, name string) {
@@ -211,9 +216,15 @@ func relPath(_ call, target, start py.Path) (py.Value, error) {
 }
 
 func sameFile(_ call, a, b py.Path) (py.Value, error) {
-	first, err1 := os.Stat(string(a))
-	second, err2 := os.Stat(string(b))
-	return py.Bool(os.SameFile(first, second)), cmp.Or(err1, err2)
+	first, err := os.Stat(string(a))
+	if err != nil {
+		return nil, err
+	}
+	second, err := os.Stat(string(b))
+	if err != nil {
+		return nil, err
+	}
+	return py.Bool(os.SameFile(first, second)), nil
 }
 
 func sharedPrefix[T comparable](lists [][]T) []T {
@@ -247,8 +258,11 @@ func components(p string) []string {
 
 func commonPath(c call, values []py.Value) (py.Value, error) {
 	paths, err := c.in.FSPaths(values)
-	if err != nil || len(paths) == 0 {
-		return nil, cmp.Or(err, py.ValueError.Errorf("commonpath() arg is an empty sequence"))
+	if err != nil {
+		return nil, err
+	}
+	if len(paths) == 0 {
+		return nil, py.ValueError.Errorf("commonpath() arg is an empty sequence")
 	}
 	var lists [][]string
 	for _, p := range paths {

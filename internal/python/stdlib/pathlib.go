@@ -64,10 +64,13 @@ func (p pathObject) Binary(in *py.Interp, op syntax.Op, other py.Value, reflecte
 		return py.NotImplemented, nil
 	}
 	text, err := in.FSPath(other)
-	if reflected {
-		return newPath(p.class, text, p.text), err
+	if err != nil {
+		return nil, err
 	}
-	return newPath(p.class, p.text, text), cmp.Or(err, in.Alloc(len(p.text)+len(text), 1))
+	if reflected {
+		return newPath(p.class, text, p.text), nil
+	}
+	return newPath(p.class, p.text, text), in.Alloc(len(p.text)+len(text), 1)
 }
 
 func (p pathObject) parts() []string {
@@ -133,15 +136,24 @@ func (p pathObject) relativeTo(base py.Path) (pathObject, bool) {
 
 func purePathMembers() py.Members {
 	text := func(p pathObject, _ call) (py.Value, error) { return py.Str(p.text), nil }
-	return merge(lacking("PurePath", "match is_reserved with_segments"), py.Members{"__new__": constructor("PurePath", newPath(purePathType).join)}, methods[pathObject]{
+	making := py.Members{"__new__": constructor("PurePath", newPath(purePathType).join)}
+	return merge(lacking("PurePath", "match is_reserved with_segments"), making, methods[pathObject]{
 		"__fspath__":  text,
 		"as_posix":    text,
 		"joinpath":    pathObject.join,
 		"is_absolute": func(p pathObject, _ call) (py.Value, error) { return py.Bool(path.IsAbs(p.text)), nil },
-		"as_uri":      func(p pathObject, _ call) (py.Value, error) { return py.Str("file://" + quoteURL(p.text, "/")), nil },
-		"with_name":   unaryMethod("name", func(p pathObject, _ call, name string) (py.Value, error) { return p.withName(name) }),
-		"with_stem":   unaryMethod("stem", func(p pathObject, _ call, stem string) (py.Value, error) { return p.withName(stem + p.suffix()) }),
-		"with_suffix": unaryMethod("suffix", func(p pathObject, _ call, suffix string) (py.Value, error) { return p.withName(p.stem() + suffix) }),
+		"as_uri": func(p pathObject, _ call) (py.Value, error) {
+			return py.Str("file://" + quoteURL(p.text, "/")), nil
+		},
+		"with_name": unaryMethod("name", func(p pathObject, _ call, name string) (py.Value, error) {
+			return p.withName(name)
+		}),
+		"with_stem": unaryMethod("stem", func(p pathObject, _ call, stem string) (py.Value, error) {
+			return p.withName(stem + p.suffix())
+		}),
+		"with_suffix": unaryMethod("suffix", func(p pathObject, _ call, suffix string) (py.Value, error) {
+			return p.withName(p.stem() + suffix)
+		}),
 		"is_relative_to": unaryMethod("other", func(p pathObject, _ call, base py.Path) (py.Value, error) {
 			_, ok := p.relativeTo(base)
 			return py.Bool(ok), nil
@@ -170,18 +182,22 @@ func concretePath(text string, err error) (py.Value, error) { return newPath(pat
 
 func pathMembers() py.Members {
 	all := methods[pathObject]{
-		"absolute":   func(p pathObject, _ call) (py.Value, error) { return concretePath(anchored(p.text)) },
-		"readlink":   func(p pathObject, _ call) (py.Value, error) { return concretePath(os.Readlink(p.text)) },
-		"expanduser": func(p pathObject, c call) (py.Value, error) { return concretePath(expandUser(c.in, p.text), nil) },
+		"absolute": func(p pathObject, _ call) (py.Value, error) { return concretePath(anchored(p.text)) },
+		"readlink": func(p pathObject, _ call) (py.Value, error) { return concretePath(os.Readlink(p.text)) },
+		"expanduser": func(p pathObject, c call) (py.Value, error) {
+			return concretePath(expandUser(c.in, p.text), nil)
+		},
 		"resolve": unaryMethod("strict?", func(p pathObject, _ call, strict bool) (py.Value, error) {
 			if _, err := os.Stat(p.text); strict && err != nil {
 				return nil, err
 			}
 			return concretePath(realPath(p.text))
 		}),
-		"iterdir":     func(p pathObject, c call) (py.Value, error) { return p.iterdir(c.in) },
-		"glob":        unaryMethod("pattern", pathObject.glob),
-		"rglob":       unaryMethod("pattern", func(p pathObject, c call, pattern string) (py.Value, error) { return p.glob(c, "**/"+pattern) }),
+		"iterdir": func(p pathObject, c call) (py.Value, error) { return p.iterdir(c.in) },
+		"glob":    unaryMethod("pattern", pathObject.glob),
+		"rglob": unaryMethod("pattern", func(p pathObject, c call, pattern string) (py.Value, error) {
+			return p.glob(c, "**/"+pattern)
+		}),
 		"read_text":   transfer("r"),
 		"read_bytes":  transfer("rb"),
 		"write_text":  transfer("w"),
@@ -190,7 +206,8 @@ func pathMembers() py.Members {
 	for name, f := range pathOperations() {
 		all[name] = func(p pathObject, c call) (py.Value, error) { return f(c.on(p)) }
 	}
-	return merge(all.members(), lacking("Path", "walk owner group lstat lchmod hardlink_to is_mount is_fifo is_socket"), py.Members{
+	others := lacking("Path", "walk owner group lstat lchmod hardlink_to is_mount is_fifo is_socket")
+	return merge(all.members(), others, py.Members{
 		"__new__": constructor("Path", newPath(pathType).join),
 		"cwd":     builtin("cwd", returning(func() (py.Value, error) { return concretePath(anchored(".")) })),
 		"home":    builtin("home", func(c call) (py.Value, error) { return concretePath(expandUser(c.in, "~"), nil) }),
@@ -259,7 +276,11 @@ func transfer(mode string) method[pathObject] {
 		} else {
 			data, err = f.write(c.in, data)
 		}
-		return data, cmp.Or(err, f.close())
+		closeErr := f.close()
+		if err != nil {
+			return nil, err
+		}
+		return data, closeErr
 	}
 }
 

@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -48,7 +47,9 @@ func defineRe(m module) {
 	})
 	// Each method is also a function, with the pattern first and flags at this position.
 	all := patternMethods()
-	for name, flagsAt := range map[string]int{"search": 2, "match": 2, "fullmatch": 2, "findall": 2, "finditer": 2, "split": 3, "sub": 4, "subn": 4} {
+	for name, flagsAt := range map[string]int{
+		"search": 2, "match": 2, "fullmatch": 2, "findall": 2, "finditer": 2, "split": 3, "sub": 4, "subn": 4,
+	} {
 		m.functions(functions{name: func(c call) (py.Value, error) {
 			var source py.Value
 			var flags int
@@ -168,7 +169,10 @@ func (p pattern) isBytes() bool { return p.Flags&regex.Bytes != 0 }
 func (p pattern) subject(in *py.Interp, v py.Value) (string, error) {
 	const bytesPerStep = 16
 	s, err := textOf(p.isBytes(), v)
-	return s, cmp.Or(err, in.Step(len(s)/bytesPerStep))
+	if err != nil {
+		return "", err
+	}
+	return s, in.Step(len(s) / bytesPerStep)
 }
 
 func patternMethods() methods[pattern] {
@@ -236,7 +240,7 @@ func (p pattern) scan(in *py.Interp, v py.Value, limit int, visit func(before st
 	}
 	return p.Scan(s, limit, func(before string, m *regex.Match) error {
 		visit(before, match{m})
-		return cmp.Or(in.Step(1), in.Alloc(len(p.Names), matchSize))
+		return spend(in, 1, len(p.Names), matchSize)
 	})
 }
 
@@ -282,11 +286,16 @@ func Sub(in *py.Interp, re *regex.Regexp, replacement py.Value, s string, limit 
 	return s, err
 }
 
-func (p pattern) replace(in *py.Interp, replacement py.Value, s string, limit int) (result string, count int, err error) {
-	result, err = p.Replace(s, limit, func(m *regex.Match) (string, error) {
+// replace also returns how many matches it has replaced.
+func (p pattern) replace(in *py.Interp, replacement py.Value, s string, limit int) (string, int, error) {
+	count := 0
+	result, err := p.Replace(s, limit, func(m *regex.Match) (string, error) {
 		count++
 		text, err := match{m}.replacement(in, replacement)
-		return text, cmp.Or(err, in.Step(1), in.Alloc(len(text), 1))
+		if err != nil {
+			return "", err
+		}
+		return text, spend(in, 1, len(text), 1)
 	})
 	return result, count, err
 }

@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -99,8 +98,11 @@ func CopyFile(src, dst string) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(to, from)
-	return cmp.Or(err, to.Close())
+	defer to.Close()
+	if _, err := io.Copy(to, from); err != nil {
+		return err
+	}
+	return to.Close()
 }
 
 func copyMode(src, dst string) error {
@@ -117,7 +119,12 @@ func copyStat(src, dst string) error {
 		return err
 	}
 	accessed, _ := otherTimes(info.Sys().(*syscall.Stat_t))
-	return cmp.Or(os.Chtimes(dst, accessed, info.ModTime()), os.Chmod(dst, info.Mode()))
+	timesErr := os.Chtimes(dst, accessed, info.ModTime())
+	modeErr := os.Chmod(dst, info.Mode()) // The mode is copied even where the times cannot be.
+	if timesErr != nil {
+		return timesErr
+	}
+	return modeErr
 }
 
 func copyLink(src, dst string) error {
@@ -146,7 +153,8 @@ type treeCopy struct {
 func shutilCopytree(c call) (py.Value, error) {
 	var src, dst py.Path
 	t := treeCopy{in: c.in}
-	if err := c.effect("src", &src, "dst", &dst, "symlinks?", &t.symlinks, "ignore?", &t.ignore, "copy_function?", &t.copyFunction,
+	if err := c.effect("src", &src, "dst", &dst, "symlinks?", &t.symlinks, "ignore?", &t.ignore,
+		"copy_function?", &t.copyFunction,
 		"ignore_dangling_symlinks?", &t.skipDangling, "dirs_exist_ok?", &t.existsOK); err != nil {
 		return nil, err
 	}
@@ -235,7 +243,8 @@ func removeTree(c call) (py.Value, error) {
 	var dir py.Path
 	var ignoreErrors bool
 	var onError, onException py.Value
-	if err := c.effect("path", &dir, "ignore_errors?", &ignoreErrors, "onerror?", &onError, "onexc?", &onException); err != nil {
+	if err := c.effect("path", &dir, "ignore_errors?", &ignoreErrors,
+		"onerror?", &onError, "onexc?", &onException); err != nil {
 		return nil, err
 	}
 	// try runs one step. A handler is given the step, so that it can repair the cause and repeat it.
@@ -253,7 +262,8 @@ func removeTree(c call) (py.Value, error) {
 		return err
 	}
 	if IsLink(string(dir)) {
-		return nil, try(func(p string) error { return py.OSError.Errorf("cannot call rmtree on the symbolic link %s", p) }, string(dir))
+		refuse := func(p string) error { return py.OSError.Errorf("cannot call rmtree on the symbolic link %s", p) }
+		return nil, try(refuse, string(dir))
 	}
 	return nil, removeDir(string(dir), try)
 }

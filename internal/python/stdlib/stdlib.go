@@ -86,7 +86,10 @@ func definition(name string) func(module) {
 }
 
 // absent are attributes that programs test for and that Python 3 on Unix does not have.
-var absent = []string{"sys.getwindowsversion", "sys.frozen", "sys.real_prefix", "sys.maxint", "os.startfile", "os.O_BINARY", "os.add_dll_directory"}
+var absent = []string{
+	"sys.getwindowsversion", "sys.frozen", "sys.real_prefix", "sys.maxint",
+	"os.startfile", "os.O_BINARY", "os.add_dll_directory",
+}
 
 func fallback(in *py.Interp, module, attr string) (py.Value, error) {
 	name := module + "." + attr
@@ -115,7 +118,9 @@ var missingType = py.NewType("missing")
 
 func init() {
 	missingType.Define(func() py.Members {
-		fail := py.Method(func(_ *py.Interp, m missing, _ py.Args) (py.Value, error) { return nil, notProvided(string(m)) })
+		fail := py.Method(func(_ *py.Interp, m missing, _ py.Args) (py.Value, error) {
+			return nil, notProvided(string(m))
+		})
 		members := py.Members{}
 		for _, op := range strings.Fields(`bool call contains enter eq exit format fspath ge getitem gt hash index int
 			iter le len lt mro_entries ne repr setattr setitem str add radd and rand or ror`) {
@@ -136,7 +141,9 @@ func (m missing) GetAttr(_ *py.Interp, name string) (py.Value, error) {
 func lacking(class, names string) py.Members {
 	members := py.Members{}
 	for name := range strings.FieldsSeq(names) {
-		members[name] = py.Getter(func(*py.Interp, py.Value) (py.Value, error) { return nil, notProvided(class + "." + name) })
+		members[name] = py.Getter(func(*py.Interp, py.Value) (py.Value, error) {
+			return nil, notProvided(class + "." + name)
+		})
 	}
 	return members
 }

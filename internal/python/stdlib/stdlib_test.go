@@ -76,7 +76,8 @@ func TestModulesAnswerAsCPythonDoes(t *testing.T) {
 			got, err := evaluate(t, program, interp.Config{AllowEffects: true}, stdlib.Platform{})
 			gotLines, wantLines := strings.Split(got, "\n"), strings.Split(string(want), "\n")
 			if err != nil || len(gotLines) != len(asked)+1 || len(wantLines) != len(asked)+1 {
-				t.Fatalf("%d questions, %d answers, and %d from CPython: %v", len(asked), len(gotLines)-1, len(wantLines)-1, err)
+				t.Fatalf("%d questions, %d answers, and %d from CPython: %v",
+					len(asked), len(gotLines)-1, len(wantLines)-1, err)
 			}
 			for i, expr := range asked {
 				if gotLines[i] != wantLines[i] {
@@ -103,15 +104,23 @@ func TestLoadingNeverWritesOrStartsAProgram(t *testing.T) {
 	if err := os.WriteFile("f", []byte("kept"), 0o644); err != nil {
 		t.Fatal(err)
 	}
-	for statement := range strings.SplitSeq(`open("f", "w");open("f", "r+");open("g", "ab");os.open("g", os.O_CREAT)`+
-		`;os.remove("f");os.unlink("f");os.rename("f", "g");os.replace("f", "g");os.link("f", "g");os.symlink("f", "g")`+
-		`;os.mkdir("g");os.makedirs("g");os.rmdir("g");os.removedirs("g");os.chmod("f", 0);os.utime("f");os.chdir(".");os.umask(0o22)`+
-		`;os.system("true");os.popen("true");subprocess.run("true");subprocess.Popen("true");subprocess.check_output("true")`+
-		`;shutil.copy("f", "g");shutil.copy2("f", "g");shutil.copyfile("f", "g");shutil.copymode("f", "f");shutil.copytree(".", "g")`+
-		`;shutil.move("f", "g");shutil.rmtree("g");tempfile.mkdtemp();tempfile.mkstemp();tempfile.TemporaryFile();tempfile.TemporaryDirectory()`+
-		`;Path("g").touch();Path("f").write_text("");Path("f").unlink();Path("g").mkdir();Path("f").rename("g");Path("g").symlink_to("f")`+
-		`;tarfile.open("f").extractall();time.sleep(1);socket.socket()`, ";") {
-		wantFailure(t, "import os, shutil, socket, subprocess, tarfile, tempfile, time; from pathlib import Path", statement, "not allowed while a recipe is being loaded")
+	const imports = "import os, shutil, socket, subprocess, tarfile, tempfile, time; from pathlib import Path"
+	for _, statement := range []string{
+		`open("f", "w")`, `open("f", "r+")`, `open("g", "ab")`, `os.open("g", os.O_CREAT)`,
+		`os.remove("f")`, `os.unlink("f")`, `os.rename("f", "g")`, `os.replace("f", "g")`,
+		`os.link("f", "g")`, `os.symlink("f", "g")`,
+		`os.mkdir("g")`, `os.makedirs("g")`, `os.rmdir("g")`, `os.removedirs("g")`,
+		`os.chmod("f", 0)`, `os.utime("f")`, `os.chdir(".")`, `os.umask(0o22)`,
+		`os.system("true")`, `os.popen("true")`,
+		`subprocess.run("true")`, `subprocess.Popen("true")`, `subprocess.check_output("true")`,
+		`shutil.copy("f", "g")`, `shutil.copy2("f", "g")`, `shutil.copyfile("f", "g")`, `shutil.copymode("f", "f")`,
+		`shutil.copytree(".", "g")`, `shutil.move("f", "g")`, `shutil.rmtree("g")`,
+		`tempfile.mkdtemp()`, `tempfile.mkstemp()`, `tempfile.TemporaryFile()`, `tempfile.TemporaryDirectory()`,
+		`Path("g").touch()`, `Path("f").write_text("")`, `Path("f").unlink()`, `Path("g").mkdir()`,
+		`Path("f").rename("g")`, `Path("g").symlink_to("f")`,
+		`tarfile.open("f").extractall()`, `time.sleep(1)`, `socket.socket()`,
+	} {
+		wantFailure(t, imports, statement, "not allowed while a recipe is being loaded")
 	}
 	if out, err := load(t, `import os; print(os.listdir(), open("f").read())`); out != "['f'] kept\n" {
 		t.Errorf("afterwards: %q, %v", out, err)
@@ -120,7 +129,8 @@ func TestLoadingNeverWritesOrStartsAProgram(t *testing.T) {
 
 func TestLoadingKeepsChangesOfTheEnvironmentToItself(t *testing.T) {
 	t.Setenv("RCACHE_TEST_VARIABLE", "outside")
-	out, err := load(t, `import os; os.environ["RCACHE_TEST_VARIABLE"] += " changed"; print(os.getenv("RCACHE_TEST_VARIABLE"))`)
+	const src = `import os; os.environ["RCACHE_TEST_VARIABLE"] += " changed"; print(os.getenv("RCACHE_TEST_VARIABLE"))`
+	out, err := load(t, src)
 	if after := os.Getenv("RCACHE_TEST_VARIABLE"); out != "outside changed\n" || after != "outside" {
 		t.Errorf("the program saw %q, the process %q: %v", out, after, err)
 	}
@@ -148,23 +158,28 @@ func TestWhatIsMissingImportsAndFailsOnUse(t *testing.T) {
 
 func TestEndlessWorkStopsAtTheBudget(t *testing.T) {
 	for _, statement := range []string{
-		"list(itertools.count())", "any(itertools.repeat(0))", "any(itertools.cycle([0]))", "list(itertools.chain.from_iterable(itertools.repeat(())))",
-		"list(itertools.permutations(range(30), 31))", "itertools.product('ab', repeat=10**9)", "re.sub('', 'x' * 10**5, 'y' * 10**5)",
+		"list(itertools.count())", "any(itertools.repeat(0))", "any(itertools.cycle([0]))",
+		"list(itertools.chain.from_iterable(itertools.repeat(())))",
+		"list(itertools.permutations(range(30), 31))", "itertools.product('ab', repeat=10**9)",
+		"re.sub('', 'x' * 10**5, 'y' * 10**5)",
 	} {
 		wantFailure(t, "import itertools, re", statement, "BudgetError")
 	}
 }
 
 func TestRecipesCanBeShownAnotherMachine(t *testing.T) {
-	const src = "import os, platform, sys; print(platform.system(), platform.machine(), sys.platform, os.uname().machine)"
-	if out, err := evaluate(t, src, interp.Config{}, stdlib.Platform{System: "Darwin", Machine: "arm64"}); out != "Darwin arm64 darwin arm64\n" {
+	const src = "import os, platform, sys\n" +
+		"print(platform.system(), platform.machine(), sys.platform, os.uname().machine)"
+	out, err := evaluate(t, src, interp.Config{}, stdlib.Platform{System: "Darwin", Machine: "arm64"})
+	if out != "Darwin arm64 darwin arm64\n" {
 		t.Errorf("got %q, %v", out, err)
 	}
 }
 
 func TestOptionsOfAProcessThatClashAreRefused(t *testing.T) {
 	const src = "import subprocess; subprocess.run('true', capture_output=True, stdout=subprocess.PIPE)"
-	if _, err := evaluate(t, src, interp.Config{AllowEffects: true}, stdlib.Platform{}); !interp.IsError(err, interp.TypeError) {
+	_, err := evaluate(t, src, interp.Config{AllowEffects: true}, stdlib.Platform{})
+	if !interp.IsError(err, interp.TypeError) {
 		t.Errorf("got %v, want a TypeError", err)
 	}
 }

@@ -68,7 +68,8 @@ func startProcess(c call) (*process, error) {
 	var program, dir py.Path
 	var encoding string
 	p := &process{exited: make(chan struct{})}
-	if err := c.effect("args", &p.args, "bufsize?", new(int), "executable?", &program, "stdin?", &streams[0], "stdout?", &streams[1],
+	if err := c.effect("args", &p.args, "bufsize?", new(int), "executable?", &program,
+		"stdin?", &streams[0], "stdout?", &streams[1],
 		"stderr?", &streams[2], "*", nil, "close_fds?", new(bool), "shell?", &shell, "cwd?", &dir, "env?", &env,
 		"universal_newlines?", &universal, "text?", &p.text, "encoding?", &encoding); err != nil {
 		return nil, err
@@ -324,12 +325,20 @@ func popenMembers() py.Members {
 		},
 		"__enter__": func(p *process, _ call) (py.Value, error) { return p, nil },
 		"__exit__": func(p *process, c call) (_ py.Value, err error) {
+			// Whatever fails, every pipe is closed and the process is waited for.
 			for _, f := range p.pipes {
-				if f != nil {
-					err = cmp.Or(err, f.close())
+				if f == nil {
+					continue
+				}
+				if closeErr := f.close(); err == nil {
+					err = closeErr
 				}
 			}
-			return nil, cmp.Or(err, p.await(c.in, p.exited, forever))
+			waitErr := p.await(c.in, p.exited, forever)
+			if err != nil {
+				return nil, err
+			}
+			return nil, waitErr
 		},
 	}.members())
 }
@@ -345,7 +354,8 @@ func run(c call) (py.Value, error) {
 	var check, capture bool
 	timeout := forever
 	own, c := c.divide(nil, "input", "check", "capture_output", "timeout")
-	if err := own.unpack("input?", &input, "check?", &check, "capture_output?", &capture, "timeout?", &timeout); err != nil {
+	err := own.unpack("input?", &input, "check?", &check, "capture_output?", &capture, "timeout?", &timeout)
+	if err != nil {
 		return nil, err
 	}
 	if capture {
@@ -360,11 +370,15 @@ func run(c call) (py.Value, error) {
 	}
 	outputs, err := p.communicate(c.in, input, timeout)
 	if err != nil {
-		return nil, cmp.Or(p.signal(syscall.SIGKILL), err)
+		if err := p.signal(syscall.SIGKILL); err != nil {
+			return nil, err
+		}
+		return nil, err
 	}
 	attrs := py.Members{"returncode": p.status(), "stdout": outputs[0], "stderr": outputs[1]}
 	if check && p.status() != py.Value(py.Int(0)) {
-		exc := calledProcessError.New(py.Str(fmt.Sprintf("Command '%s' returned non-zero exit status %d.", p.cmd, p.status())))
+		message := fmt.Sprintf("Command '%s' returned non-zero exit status %d.", p.cmd, p.status())
+		exc := calledProcessError.New(py.Str(message))
 		for name, v := range merge(attrs, py.Members{"cmd": p.args, "output": outputs[0]}) {
 			exc.Attrs.SetStr(name, v)
 		}
@@ -402,7 +416,9 @@ func system(c call, command string) (py.Value, error) {
 
 // popen is os.popen, for reading.
 func popen(c call, command string) (py.Value, error) {
-	p, err := startProcess(c.with(py.Str(command)).withKeywords(throughShell, py.KwArg{Name: "stdout", Value: toPipe}, py.KwArg{Name: "text", Value: py.True}))
+	piped := py.KwArg{Name: "stdout", Value: toPipe}
+	asText := py.KwArg{Name: "text", Value: py.True}
+	p, err := startProcess(c.with(py.Str(command)).withKeywords(throughShell, piped, asText))
 	if err != nil {
 		return nil, err
 	}

@@ -27,7 +27,9 @@ func (p Platform) uname() py.Tuple {
 		copy(u.Sysname[:], runtime.GOOS)
 	}
 	text := unix.ByteSliceToString
-	return py.StrTuple(cmp.Or(p.System, text(u.Sysname[:])), text(u.Nodename[:]), text(u.Release[:]), text(u.Version[:]), cmp.Or(p.Machine, text(u.Machine[:])))
+	system := cmp.Or(p.System, text(u.Sysname[:]))
+	machine := cmp.Or(p.Machine, text(u.Machine[:]))
+	return py.StrTuple(system, text(u.Nodename[:]), text(u.Release[:]), text(u.Version[:]), machine)
 }
 
 // languageVersion is the version of Python that the evaluator follows.
@@ -36,7 +38,8 @@ const languageVersion = "3.12.0"
 var (
 	versionInfoType   = namedItems("sys.version_info", "major", "minor", "micro", "releaselevel", "serial")
 	osUnameType       = namedItems("os.uname_result", "sysname", "nodename", "release", "version", "machine")
-	platformUnameType = namedItems("platform.uname_result", "system", "node", "release", "version", "machine", "processor")
+	platformUnameType = namedItems("platform.uname_result",
+		"system", "node", "release", "version", "machine", "processor")
 )
 
 func defineSys(m module) {
@@ -46,13 +49,14 @@ func defineSys(m module) {
 		order = "big"
 	}
 	m.values(py.Members{
-		"platform":     py.Str(strings.ToLower(system)),
-		"byteorder":    py.Str(order),
-		"maxsize":      py.Int(math.MaxInt64),
-		"version":      py.Str(languageVersion + " (rcache)"),
-		"version_info": py.NewInstance(versionInfoType, py.Tuple{py.Int(3), py.Int(12), py.Int(0), py.Str("final"), py.Int(0)}),
-		"argv":         py.StrList([]string{"rcache"}),
-		"path":         py.NewList(),
+		"platform":  py.Str(strings.ToLower(system)),
+		"byteorder": py.Str(order),
+		"maxsize":   py.Int(math.MaxInt64),
+		"version":   py.Str(languageVersion + " (rcache)"),
+		"version_info": py.NewInstance(versionInfoType,
+			py.Tuple{py.Int(3), py.Int(12), py.Int(0), py.Str("final"), py.Int(0)}),
+		"argv": py.StrList([]string{"rcache"}),
+		"path": py.NewList(),
 	})
 	m.SetLazy("modules", func(in *py.Interp) (py.Value, error) { return in.Modules, nil })
 	m.SetLazy("stdout", func(in *py.Interp) (py.Value, error) { return standardStream("<stdout>", &in.Stdout), nil })
@@ -97,5 +101,7 @@ func defineErrno(m module) {
 			m.Set(name, py.Int(n))
 		}
 	}
-	m.ints(map[string]int{"EWOULDBLOCK": int(unix.EWOULDBLOCK), "ENOTSUP": int(unix.ENOTSUP), "EOPNOTSUPP": int(unix.EOPNOTSUPP)})
+	m.ints(map[string]int{
+		"EWOULDBLOCK": int(unix.EWOULDBLOCK), "ENOTSUP": int(unix.ENOTSUP), "EOPNOTSUPP": int(unix.EOPNOTSUPP),
+	})
 }

@@ -35,9 +35,11 @@ func openArchive(c call, name py.Path, mode string) (py.Value, error) {
 	if cmp.Or(mode, "r")[0] != 'r' {
 		return nil, notProvided(c.name + " for writing")
 	}
-	_, statErr := os.Stat(string(name))
+	if _, err := os.Stat(string(name)); err != nil {
+		return nil, err
+	}
 	p, err := absPath(string(name))
-	return archive(p), cmp.Or(statErr, err)
+	return archive(p), err
 }
 
 func (a archive) extractAll(c call) (py.Value, error) {

@@ -74,7 +74,8 @@ func makeTempFile(c call) (*os.File, error) {
 func temporaryFile(c call) (py.Value, error) {
 	mode, encoding, remove := "w+b", "utf-8", true
 	place, c := c.divide(nil, "suffix", "prefix", "dir")
-	if err := c.unpack("mode?", &mode, "buffering?", new(int), "encoding?", &encoding, "*", nil, "delete?", &remove); err != nil {
+	if err := c.unpack("mode?", &mode, "buffering?", new(int), "encoding?", &encoding,
+		"*", nil, "delete?", &remove); err != nil {
 		return nil, err
 	}
 	raw, err := makeTempFile(place)

@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,16 +30,22 @@ var templateType = py.NewType("string.Template").Define(func() py.Members {
 func defineString(m module) {
 	m.classes(templateType)
 	m.values(py.Members{
-		"ascii_lowercase": py.Str(lowercase), "ascii_uppercase": py.Str(uppercase), "ascii_letters": py.Str(lowercase + uppercase),
-		"digits": py.Str(digits), "hexdigits": py.Str(digits + "abcdefABCDEF"), "whitespace": py.Str(" \t\n\r\v\f"),
-		"punctuation": py.Str("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"),
+		"ascii_lowercase": py.Str(lowercase), "ascii_uppercase": py.Str(uppercase),
+		"ascii_letters": py.Str(lowercase + uppercase),
+		"digits":        py.Str(digits),
+		"hexdigits":     py.Str(digits + "abcdefABCDEF"),
+		"whitespace":    py.Str(" \t\n\r\v\f"),
+		"punctuation":   py.Str("!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"),
 	})
 }
 
 func substitute(t *py.Instance, c call) (py.Value, error) {
-	values, dictErr := toDict(c.in, c.Args)
+	values, err := toDict(c.in, c.Args)
+	if err != nil {
+		return nil, err
+	}
 	re, err := compiled(c.in, `\$(?:\$|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\}|)`, regex.ASCII)
-	if err := cmp.Or(dictErr, err); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	template, _ := py.AsStr(t.Attrs.GetStr("template"))
@@ -104,7 +109,9 @@ func defineShlex(m module) {
 			words, err := shellSplit(s)
 			return py.StrList(words), err
 		}),
-		"join": unary("split_command", func(_ call, words []string) (py.Value, error) { return py.Str(ShellJoin(words)), nil }),
+		"join": unary("split_command", func(_ call, words []string) (py.Value, error) {
+			return py.Str(ShellJoin(words)), nil
+		}),
 	})
 }
 
@@ -160,8 +167,8 @@ func shellSplit(s string) (words []string, err error) {
 
 // configParserType is enough of ConfigParser to write a file.
 var configParserType = py.NewType("configparser.ConfigParser", py.DictType).Define(func() py.Members {
-	return merge(methods[*py.Dict]{"write": unaryMethod("fp", writeConfig)}.members(),
-		lacking("ConfigParser", "get set items read read_file read_string sections add_section has_section has_option options"))
+	const others = "get set items read read_file read_string sections add_section has_section has_option options"
+	return merge(methods[*py.Dict]{"write": unaryMethod("fp", writeConfig)}.members(), lacking("ConfigParser", others))
 })
 
 func defineConfigParser(m module) { m.classes(configParserType) }
@@ -169,9 +176,12 @@ func defineConfigParser(m module) { m.classes(configParserType) }
 func writeConfig(sections *py.Dict, c call, f py.Value) (py.Value, error) {
 	var b strings.Builder
 	for section, v := range sections.All() {
-		name, nameErr := textOf(false, section)
+		name, err := textOf(false, section)
+		if err != nil {
+			return nil, err
+		}
 		options, err := toDict(c.in, c.with(v).Args)
-		if err := cmp.Or(nameErr, err); err != nil {
+		if err != nil {
 			return nil, err
 		}
 		fmt.Fprintf(&b, "[%s]\n", name)

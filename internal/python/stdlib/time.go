@@ -1,7 +1,6 @@
 package stdlib
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -95,30 +94,39 @@ func momentMembers(class *py.Class) py.Members {
 	} {
 		fields[name] = func(m moment) py.Value { return py.Int(get(m)) }
 	}
-	return merge(fields.members(), lacking(class.Name, "timestamp replace weekday timetuple time microsecond tzinfo astimezone"), py.Members{
-		"now":   now,
-		"today": now,
-		"strptime": builtin("strptime", binary("date_string", "format", func(_ call, text, format string) (py.Value, error) {
-			t, err := strptime(text, format)
-			return newMoment(class, t), err
-		})),
+	others := lacking(class.Name, "timestamp replace weekday timetuple time microsecond tzinfo astimezone")
+	strptimeMethod := func(_ call, text, format string) (py.Value, error) {
+		t, err := strptime(text, format)
+		return newMoment(class, t), err
+	}
+	return merge(fields.members(), others, py.Members{
+		"now":      now,
+		"today":    now,
+		"strptime": builtin("strptime", binary("date_string", "format", strptimeMethod)),
 		"__new__": constructor(class.Name, func(c call) (py.Value, error) {
 			var year, month, day, hour, minute, second int
-			err := c.unpack("year", &year, "month", &month, "day", &day, "hour?", &hour, "minute?", &minute, "second?", &second)
-			t, rangeErr := strptime(fmt.Sprintf("%04d %d %d %d %d %d", year, month, day, hour, minute, second), "%Y %m %d %H %M %S")
-			return newMoment(class, t), cmp.Or(err, rangeErr)
+			if err := c.unpack("year", &year, "month", &month, "day", &day,
+				"hour?", &hour, "minute?", &minute, "second?", &second); err != nil {
+				return nil, err
+			}
+			text := fmt.Sprintf("%04d %d %d %d %d %d", year, month, day, hour, minute, second)
+			t, err := strptime(text, "%Y %m %d %H %M %S")
+			return newMoment(class, t), err
 		}),
 	}, methods[moment]{
 		"date":      func(m moment, _ call) (py.Value, error) { return newMoment(dateType, m.Time), nil },
 		"isoformat": func(m moment, _ call) (py.Value, error) { return py.Str(m.iso("T")), nil },
-		"strftime":  unaryMethod("format", func(m moment, _ call, format string) (py.Value, error) { return str(strftime(m.Time, format, false)) }),
+		"strftime": unaryMethod("format", func(m moment, _ call, format string) (py.Value, error) {
+			return str(strftime(m.Time, format, false))
+		}),
 	}.members())
 }
 
 // layoutFor returns Go's layout for a directive of strftime, or "".
 func layoutFor(directive string) string {
 	return map[string]string{
-		"Y": "2006", "y": "06", "m": "01", "d": "02", "e": "_2", "j": "002", "b": "Jan", "B": "January", "a": "Mon", "A": "Monday",
+		"Y": "2006", "y": "06", "m": "01", "d": "02", "e": "_2", "j": "002",
+		"b": "Jan", "B": "January", "a": "Mon", "A": "Monday",
 		"H": "15", "I": "03", "M": "04", "S": "05", "p": "PM", "F": time.DateOnly, "T": time.TimeOnly, "c": time.ANSIC,
 		"-m": "1", "-d": "2", "Z": "MST", "z": "-0700",
 	}[directive]

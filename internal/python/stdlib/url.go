@@ -31,9 +31,12 @@ func defineURLParse(m module) {
 			u := splitURL(s)
 			name, params, _ := strings.Cut(basename(u.path), ";")
 			path := strings.TrimSuffix(u.path, basename(u.path)) + name
-			return py.NewInstance(parseResultType, py.StrTuple(u.scheme, u.host, path, params, u.query, u.fragment)), nil
+			parts := py.StrTuple(u.scheme, u.host, path, params, u.query, u.fragment)
+			return py.NewInstance(parseResultType, parts), nil
 		}),
-		"urljoin": binary("base", "url", func(_ call, base, link string) (py.Value, error) { return py.Str(joinURL(base, link)), nil }),
+		"urljoin": binary("base", "url", func(_ call, base, link string) (py.Value, error) {
+			return py.Str(joinURL(base, link)), nil
+		}),
 		"quote": func(c call) (py.Value, error) {
 			s, safe := "", "/"
 			err := c.unpack("string", &s, "safe?", &safe)
@@ -49,8 +52,12 @@ func defineURLParse(m module) {
 type urlParts struct{ scheme, host, path, query, fragment string }
 
 // splitURL, unlike url.Parse, accepts any text and decodes none of it.
+func isScheme(s string) bool {
+	return s != "" && !strings.Contains(digits, s[:1]) && strings.Trim(s, alphanumeric+"+-.") == ""
+}
+
 func splitURL(s string) (u urlParts) {
-	if scheme, rest, ok := strings.Cut(s, ":"); ok && scheme != "" && !strings.Contains(digits, scheme[:1]) && strings.Trim(scheme, alphanumeric+"+-.") == "" {
+	if scheme, rest, ok := strings.Cut(s, ":"); ok && isScheme(scheme) {
 		u.scheme, s = strings.ToLower(scheme), rest
 	}
 	s, u.fragment, _ = strings.Cut(s, "#")

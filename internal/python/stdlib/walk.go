@@ -25,7 +25,8 @@ type walkStep struct {
 func walk(c call) (py.Value, error) {
 	var top py.Path
 	w := &walker{topDown: true}
-	if err := c.unpack("top", &top, "topdown?", &w.topDown, "onerror?", &w.onError, "followlinks?", &w.followLinks); err != nil {
+	if err := c.unpack("top", &top, "topdown?", &w.topDown,
+		"onerror?", &w.onError, "followlinks?", &w.followLinks); err != nil {
 		return nil, err
 	}
 	w.stack = []walkStep{{dir: string(top)}}

@@ -131,7 +131,9 @@ func TestSpellingsOfOneProgramGiveOneTree(t *testing.T) {
 		{"ﬁ = 1", "fi = 1"},
 		{"", "\n  # nothing\n  "},
 	} {
-		if got, want := shape(reflect.ValueOf(parse(t, pair[0]))), shape(reflect.ValueOf(parse(t, pair[1]))); got != want {
+		got := shape(reflect.ValueOf(parse(t, pair[0])))
+		want := shape(reflect.ValueOf(parse(t, pair[1])))
+		if got != want {
 			t.Errorf("%q and %q differ:\n%s\n%s", pair[0], pair[1], got, want)
 		}
 	}

@@ -391,7 +391,9 @@ func (s *scanner) accept(c byte) bool {
 }
 
 var (
-	singleOps = [256]Op{'+': Add, '-': Sub, '*': Mul, '@': MatMul, '/': Div, '%': Mod, '|': BitOr, '^': BitXor, '&': BitAnd}
+	singleOps = [256]Op{
+		'+': Add, '-': Sub, '*': Mul, '@': MatMul, '/': Div, '%': Mod, '|': BitOr, '^': BitXor, '&': BitAnd,
+	}
 	doubleOps = [256]Op{'*': Pow, '/': FloorDiv, '<': LShift, '>': RShift}
 	equalsOps = [256]Op{'=': Eq, '!': NotEq, '<': LtE, '>': GtE}
 	aloneOps  = [256]Op{'<': Lt, '>': Gt, '~': Invert}

@@ -19,7 +19,8 @@ func Search(stack *repo.Stack, patterns, tags []string) ([]string, error) {
 	for _, tag := range tags {
 		tagged, ok := stack.Tags()[tag]
 		if !ok {
-			return nil, fmt.Errorf("no recipe has the tag %s%s", tag, suggest.Hint(tag, slices.Sorted(maps.Keys(stack.Tags()))))
+			known := slices.Sorted(maps.Keys(stack.Tags()))
+			return nil, fmt.Errorf("no recipe has the tag %s%s", tag, suggest.Hint(tag, known))
 		}
 		names = slices.DeleteFunc(names, func(name string) bool { return !slices.Contains(tagged, name) })
 	}

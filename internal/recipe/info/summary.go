@@ -180,7 +180,8 @@ func variants(r *recipe.Recipe) []Variant {
 	list := make([]Variant, 0, len(r.Variants))
 	for i := range r.Variants {
 		v := &r.Variants[i]
-		if !slices.ContainsFunc(r.Variants[i+1:], func(later recipe.Variant) bool { return later.Name == v.Name && implies(v.When, later.When) }) {
+		replacesIt := func(later recipe.Variant) bool { return later.Name == v.Name && implies(v.When, later.When) }
+		if !slices.ContainsFunc(r.Variants[i+1:], replacesIt) {
 			list = append(list, Variant{v.Name, spelling(v.When), defaultOf(v), v.Kind == spec.Multi, v})
 		}
 	}

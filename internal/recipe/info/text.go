@@ -27,11 +27,19 @@ func Text(r *recipe.Recipe) []byte {
 	section(&out, "", facts(r))
 	section(&out, "Versions", versionRows(r, s))
 	section(&out, "Variants", variantRows(s))
-	section(&out, "Dependencies", rows(s.Dependencies, func(d Dependency) row { return row{d.Spec, strings.Join(d.Types, ","), when(d.When)} }))
-	section(&out, "Provides", rows(s.Provides, func(p Rule) row { return row{p.Spec, when(strings.TrimPrefix(p.When, r.Name))} }))
-	section(&out, "Conflicts", rows(r.Conflicts, func(c recipe.Conflict) row { return row{spelling(c.Spec), when(spelling(c.When))} }))
+	section(&out, "Dependencies", rows(s.Dependencies, func(d Dependency) row {
+		return row{d.Spec, strings.Join(d.Types, ","), when(d.When)}
+	}))
+	section(&out, "Provides", rows(s.Provides, func(p Rule) row {
+		return row{p.Spec, when(strings.TrimPrefix(p.When, r.Name))}
+	}))
+	section(&out, "Conflicts", rows(r.Conflicts, func(c recipe.Conflict) row {
+		return row{spelling(c.Spec), when(spelling(c.When))}
+	}))
 	section(&out, "Patches", rows(r.Patches, patchRow))
-	section(&out, "Resources", rows(s.Resources, func(res Resource) row { return row{res.Name, res.place(), when(res.When)} }))
+	section(&out, "Resources", rows(s.Resources, func(res Resource) row {
+		return row{res.Name, res.place(), when(res.When)}
+	}))
 	return out.Bytes()
 }
 
@@ -111,7 +119,8 @@ func (o Origin) place() string {
 // versionRows start with the version that is chosen by default.
 func versionRows(r *recipe.Recipe, s *Summary) []row {
 	list := rows(r.VersionsByPreference(), func(declared recipe.Version) row {
-		v := s.Versions[slices.IndexFunc(s.Versions, func(v Version) bool { return v.Version == declared.Version.String() })]
+		name := declared.Version.String()
+		v := s.Versions[slices.IndexFunc(s.Versions, func(v Version) bool { return v.Version == name })]
 		if v.Deprecated {
 			v.Version += " (deprecated)"
 		}

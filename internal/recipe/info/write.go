@@ -2,7 +2,6 @@ package info
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +39,9 @@ func published(stack *repo.Stack) []string {
 
 // Write shows recipes in order, with a separator between them; no names means
 // all. It shows those that load, and returns the errors of the others joined.
-func Write(ctx context.Context, out io.Writer, stack *repo.Stack, names []string, format Format, separator string) error {
+func Write(
+	ctx context.Context, out io.Writer, stack *repo.Stack, names []string, format Format, separator string,
+) error {
 	all := len(names) == 0
 	if all {
 		names = published(stack)
@@ -86,12 +87,19 @@ func Write(ctx context.Context, out io.Writer, stack *repo.Stack, names []string
 			stop()
 		}
 	})
-	return cmp.Or(writeErr, err, errors.Join(failures...))
+	if writeErr != nil {
+		return writeErr
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(failures...)
 }
 
 func notFound(stack *repo.Stack, name string, err error) error {
 	if providers, _ := stack.Providers(name); len(providers) > 0 {
 		return fmt.Errorf("%s is a virtual package, provided by %s", name, strings.Join(providers, ", "))
 	}
-	return fmt.Errorf("%w%s", err, suggest.Hint(name, slices.DeleteFunc(slices.Clone(stack.Names()), func(n string) bool { return n == name })))
+	others := slices.DeleteFunc(slices.Clone(stack.Names()), func(n string) bool { return n == name })
+	return fmt.Errorf("%w%s", err, suggest.Hint(name, others))
 }

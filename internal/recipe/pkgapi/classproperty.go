@@ -19,10 +19,12 @@ func (p *classProperty) Get(in *interp.Interp, _ interp.Value, owner *interp.Cla
 
 func init() {
 	classPropertyType.Define(func() interp.Members {
-		return interp.Members{"__new__": interp.Constructor(func(in *interp.Interp, args interp.Args) (interp.Value, error) {
+		construct := func(in *interp.Interp, args interp.Args) (interp.Value, error) {
 			var fn interp.Value
 			err := in.Unpack("classproperty", args, "callback", &fn)
-			return onClass(func(in *interp.Interp, cls *interp.Class) (interp.Value, error) { return in.Call(fn, cls) }), err
-		})}
+			get := func(in *interp.Interp, cls *interp.Class) (interp.Value, error) { return in.Call(fn, cls) }
+			return onClass(get), err
+		}
+		return interp.Members{"__new__": interp.Constructor(construct)}
 	})
 }

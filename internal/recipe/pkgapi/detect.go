@@ -1,7 +1,6 @@
 package pkgapi
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -40,14 +39,21 @@ func (a *API) Detector(name string) (*Detector, error) {
 		attribute = "libraries"
 	}
 	patterns, err := a.words(class, attribute)
-	if err == nil && len(patterns) == 0 {
-		err = fmt.Errorf("the recipe of %s names no executables or libraries to look for; list it in packages.yaml instead", name)
+	if err != nil {
+		return d, err
+	}
+	if len(patterns) == 0 {
+		return d, fmt.Errorf("the recipe of %s names no executables or libraries to look for; "+
+			"list it in packages.yaml instead", name)
 	}
 	for _, pattern := range patterns {
-		compiled, compileErr := regex.Compile(pattern, 0)
-		d.patterns, err = append(d.patterns, compiled), cmp.Or(err, compileErr)
+		compiled, err := regex.Compile(pattern, 0)
+		if err != nil {
+			return d, err
+		}
+		d.patterns = append(d.patterns, compiled)
 	}
-	return d, err
+	return d, nil
 }
 
 // Wants reports whether a file name matches one of the recipe's patterns.
@@ -181,7 +187,8 @@ func specFromDetection(in *interp.Interp, args interp.Args) (interp.Value, error
 	var text string
 	var path, modules interp.Value
 	attributes := interp.Value(interp.NewDict())
-	err := in.Unpack("from_detection", args, "spec_str", &text, "external_path?", &path, "external_modules?", &modules, "extra_attributes?", &attributes)
+	err := in.Unpack("from_detection", args, "spec_str", &text,
+		"external_path?", &path, "external_modules?", &modules, "extra_attributes?", &attributes)
 	if err != nil {
 		return nil, err
 	}
@@ -194,7 +201,9 @@ func (a *API) detectedSpec(text string, path, modules, attributes interp.Value) 
 		return nil, err
 	}
 	s := a.abstract(parsed)
-	for name, v := range map[string]interp.Value{"external_path": path, "external_modules": modules, "extra_attributes": attributes} {
+	for name, v := range map[string]interp.Value{
+		"external_path": path, "external_modules": modules, "extra_attributes": attributes,
+	} {
 		if v != nil {
 			s.attrs.SetStr(name, v)
 		}

@@ -105,7 +105,8 @@ func (a *API) restrict(d *directive, when interp.Value, specs ...interp.Value) (
 
 func (a *API) dependsOn(d *directive, args interp.Args) error {
 	var dep, when, types, patches interp.Value
-	if err := a.in.Unpack("depends_on", args, "spec", &dep, "when?", &when, "type?", &types, "patches?", &patches); err != nil {
+	err := a.in.Unpack("depends_on", args, "spec", &dep, "when?", &when, "type?", &types, "patches?", &patches)
+	if err != nil {
 		return err
 	}
 	return a.declareDependency(d, recipe.Dependency{Types: spec.Build | spec.Link}, dep, when, types, patches)
@@ -114,14 +115,18 @@ func (a *API) dependsOn(d *directive, args interp.Args) error {
 func (a *API) extends(d *directive, args interp.Args) error {
 	var dep, when, types, patches interp.Value
 	// Spack 0.x also took keywords about activating extensions in views.
-	err := a.in.Unpack("extends", args, "spec", &dep, "when?", &when, "type?", &types, "patches?", &patches, "**kwargs", nil)
+	err := a.in.Unpack("extends", args,
+		"spec", &dep, "when?", &when, "type?", &types, "patches?", &patches, "**kwargs", nil)
 	if err != nil {
 		return err
 	}
-	return a.declareDependency(d, recipe.Dependency{Types: spec.Build | spec.Run, Extends: true}, dep, when, types, patches)
+	extension := recipe.Dependency{Types: spec.Build | spec.Run, Extends: true}
+	return a.declareDependency(d, extension, dep, when, types, patches)
 }
 
-func (a *API) declareDependency(d *directive, dep recipe.Dependency, target, when, types, patches interp.Value) (err error) {
+func (a *API) declareDependency(
+	d *directive, dep recipe.Dependency, target, when, types, patches interp.Value,
+) (err error) {
 	if dep.Patches, err = a.dependencyPatches(d, patches); err != nil {
 		return err
 	}
@@ -134,7 +139,8 @@ func (a *API) declareDependency(d *directive, dep recipe.Dependency, target, whe
 		return directiveError.Errorf("the dependency %q names no package", dep.Spec)
 	}
 	if a.dialect() == spec.Current && slices.ContainsFunc(dep.Spec.Edges, func(e spec.Edge) bool { return !e.Direct }) {
-		return directiveError.Errorf("the dependency %q has a ^; declare each package with a depends_on of its own", dep.Spec)
+		return directiveError.Errorf("the dependency %q has a ^; declare each package with a depends_on of its own",
+			dep.Spec)
 	}
 	if dep.Types, err = depTypes(a.in, types, dep.Types); err != nil {
 		return err
@@ -160,7 +166,8 @@ func (a *API) predates(tool string) bool {
 		return false
 	}
 	cls, err := a.Class(tool)
-	return err == nil && slices.ContainsFunc(cls.Data.(*classInfo).directives, func(d *directive) bool { return d.dependency == tool })
+	needsTool := func(d *directive) bool { return d.dependency == tool }
+	return err == nil && slices.ContainsFunc(cls.Data.(*classInfo).directives, needsTool)
 }
 
 // depTypes reads a type name or several.
@@ -235,7 +242,8 @@ func (a *API) conflicts(d *directive, args interp.Args) error {
 	}
 	message, err := text(a.in, msg)
 	d.apply = func(c *declarations) error {
-		c.Conflicts = append(c.Conflicts, recipe.Conflict{Spec: specs[0], When: d.when.spec, Message: message, Pos: d.pos})
+		conflict := recipe.Conflict{Spec: specs[0], When: d.when.spec, Message: message, Pos: d.pos}
+		c.Conflicts = append(c.Conflicts, conflict)
 		return nil
 	}
 	return err
@@ -245,7 +253,8 @@ func (a *API) requires(d *directive, args interp.Args) error {
 	var choices []interp.Value
 	var when, msg interp.Value
 	policy := "one_of"
-	if err := a.in.Unpack("requires", args, "*specs", &choices, "policy?", &policy, "when?", &when, "msg?", &msg); err != nil {
+	err := a.in.Unpack("requires", args, "*specs", &choices, "policy?", &policy, "when?", &when, "msg?", &msg)
+	if err != nil {
 		return err
 	}
 	if policy != "one_of" && policy != "any_of" {
@@ -257,8 +266,9 @@ func (a *API) requires(d *directive, args interp.Args) error {
 	}
 	message, err := text(a.in, msg)
 	d.apply = func(c *declarations) error {
-		c.Requirements = append(c.Requirements,
-			recipe.Requirement{Specs: specs, AnyOf: policy == "any_of", When: d.when.spec, Message: message, Pos: d.pos})
+		c.Requirements = append(c.Requirements, recipe.Requirement{
+			Specs: specs, AnyOf: policy == "any_of", When: d.when.spec, Message: message, Pos: d.pos,
+		})
 		return nil
 	}
 	return err
@@ -267,16 +277,18 @@ func (a *API) requires(d *directive, args interp.Args) error {
 // canSplice checks its arguments and declares nothing, since rcache never splices.
 func (a *API) canSplice(d *directive, args interp.Args) error {
 	var target, when, variants interp.Value
-	if err := a.in.Unpack("can_splice", args, "target", &target, "*", nil, "when", &when, "match_variants?", &variants); err != nil {
+	err := a.in.Unpack("can_splice", args, "target", &target, "*", nil, "when", &when, "match_variants?", &variants)
+	if err != nil {
 		return err
 	}
-	_, err := a.restrict(d, when, target)
+	_, err = a.restrict(d, when, target)
 	return err
 }
 
 func (a *API) license(d *directive, args interp.Args) error {
 	var id, checkedBy, when interp.Value
-	if err := a.in.Unpack("license", args, "license_identifier", &id, "checked_by?", &checkedBy, "when?", &when); err != nil {
+	err := a.in.Unpack("license", args, "license_identifier", &id, "checked_by?", &checkedBy, "when?", &when)
+	if err != nil {
 		return err
 	}
 	spdx, err := text(a.in, id)

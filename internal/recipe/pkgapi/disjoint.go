@@ -79,11 +79,14 @@ func disjointSetsMembers() interp.Members {
 		"prohibit_empty_set": query(func(d *disjointSets) interp.Value { return d.withEmptySet(false) }),
 		// The resolver words its own message about mixed sets.
 		"with_error": query(func(d *disjointSets) interp.Value { return d }),
-		"with_default": unary("with_default", "default", func(_ *interp.Interp, d *disjointSets, v interp.Value) (interp.Value, error) {
-			d.defaultValue = v
-			return d, nil
-		}),
-		"with_non_feature_values": interp.Method(func(in *interp.Interp, d *disjointSets, args interp.Args) (interp.Value, error) {
+		"with_default": unary("with_default", "default",
+			func(_ *interp.Interp, d *disjointSets, v interp.Value) (interp.Value, error) {
+				d.defaultValue = v
+				return d, nil
+			}),
+		"with_non_feature_values": interp.Method(func(
+			in *interp.Interp, d *disjointSets, args interp.Args,
+		) (interp.Value, error) {
 			names, err := in.Strings(interp.Tuple(args.Pos))
 			d.plumbing = append(d.plumbing, names...)
 			return d, err

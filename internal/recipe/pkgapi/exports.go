@@ -28,7 +28,8 @@ const currentNames = `
 	force_remove force_symlink install install_tree is_exe join_path keep_modification_time library_extensions
 	makedirs mkdir mkdirp move path_contains_subdirectory pwd readlink remove remove_directory_contents
 	remove_linked_tree removedirs rename rmtree safe_remove set_executable set_install_permissions symlink touch
-	working_dir shared_library_suffix static_library_suffix bash_completion_path fish_completion_path zsh_completion_path
+	working_dir shared_library_suffix static_library_suffix
+	bash_completion_path fish_completion_path zsh_completion_path
 	filter_shebang has_shebang sbang_install_path sbang_shebang_line
 
 	cache_extra_test_sources check_outputs compare_output compare_output_file compile_c_and_execute find_required_file
@@ -43,7 +44,8 @@ const legacyNames = `
 	chdir environ getcwd chgrp chmod_x copy_mode is_nonsymlink_exe_with_shebang remove_dead_links remove_if_dead_link
 	temporary_dir touchp traverse_tree unset_executable_mode visit_directory_tree file_command mime_type
 	flatten_dependencies install_dependency_symlinks
-	CommandNotFoundError DependencyConflictError ExternalPackageError InstallLockError InvalidSpecDetected UpstreamPackageError`
+	CommandNotFoundError DependencyConflictError ExternalPackageError InstallLockError InvalidSpecDetected
+	UpstreamPackageError`
 
 // legacyBases lists, a line for each module of BuildSystems, the names that Spack 0.x exported from it.
 const legacyBases = `
@@ -65,7 +67,8 @@ const legacyBases = `
 	msbuild MSBuildPackage
 	nmake NMakePackage
 	octave OctavePackage
-	oneapi INTEL_MATH_LIBRARIES IntelOneApiLibraryPackage IntelOneApiLibraryPackageWithSdk IntelOneApiPackage IntelOneApiStaticLibraryList
+	oneapi INTEL_MATH_LIBRARIES IntelOneApiLibraryPackage IntelOneApiLibraryPackageWithSdk
+	oneapi IntelOneApiPackage IntelOneApiStaticLibraryList
 	perl PerlPackage
 	python PythonExtension PythonPackage
 	qmake QMakePackage

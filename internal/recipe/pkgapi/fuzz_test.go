@@ -14,7 +14,8 @@ from spack.package import *
 def check(a, b):
     for use in (
         lambda: Spec("tool@1.2+x y=z ^dep@3").format(a), lambda: Spec(b).format(a), lambda: Spec(b).variants,
-        lambda: (Version(a).up_to(2), Version(a)[::-1], Version(a).dotted_numeric_string, Version(a).joined, hash(Version(a))),
+        lambda: (Version(a).up_to(2), Version(a)[::-1], Version(a).dotted_numeric_string, Version(a).joined,
+                 hash(Version(a))),
         lambda: (Version(a) < ver(b), Version(a) in ver(b), list(ver([a, b]))),
         lambda: join_url(a, b, resolve_href=True), lambda: substitute_version_in_url(a, b),
         lambda: (LibraryList([a, b]).ld_flags, HeaderList([a, b]).cpp_flags),
@@ -45,7 +46,8 @@ func FuzzTextFromRecipesNeverPanics(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, a, b string) {
 		in.ResetBudget()
-		if _, err := in.CallMethod(module, "check", interp.Str(a), interp.Str(b)); interp.IsError(err, interp.InternalError) {
+		_, err := in.CallMethod(module, "check", interp.Str(a), interp.Str(b))
+		if interp.IsError(err, interp.InternalError) {
 			t.Error(err)
 		}
 	})

@@ -27,7 +27,9 @@ func (s *specValue) parents() (edges []spec.Dep) {
 			}
 		}
 	}
-	slices.SortFunc(edges, func(a, b spec.Dep) int { return cmp.Or(byName(a, b), cmp.Compare(a.Node.Hash, b.Node.Hash)) })
+	slices.SortFunc(edges, func(a, b spec.Dep) int {
+		return cmp.Or(byName(a, b), cmp.Compare(a.Node.Hash, b.Node.Hash))
+	})
 	return edges
 }
 
@@ -35,7 +37,8 @@ func (s *specValue) parents() (edges []spec.Dep) {
 func selectEdges(in *interp.Interp, fn string, edges []spec.Dep, args interp.Args) ([]spec.Dep, error) {
 	var name string
 	var typeArg, virtualsArg interp.Value
-	if err := in.Unpack(fn, args, "name?", &name, "deptype?", &typeArg, "*", nil, "virtuals?", &virtualsArg); err != nil {
+	err := in.Unpack(fn, args, "name?", &name, "deptype?", &typeArg, "*", nil, "virtuals?", &virtualsArg)
+	if err != nil {
 		return nil, err
 	}
 	types, err := depTypes(in, typeArg, spec.AllTypes)
@@ -82,7 +85,8 @@ func edgesToDependencies(in *interp.Interp, s *specValue, args interp.Args) (int
 
 func hasVirtualDependency(in *interp.Interp, s *specValue, virtual interp.Value) (interp.Value, error) {
 	name, err := in.ToStr(virtual)
-	return interp.Bool(slices.ContainsFunc(s.deps(), func(d spec.Dep) bool { return slices.Contains(d.Virtuals, name) })), err
+	providesIt := func(d spec.Dep) bool { return slices.Contains(d.Virtuals, name) }
+	return interp.Bool(slices.ContainsFunc(s.deps(), providesIt)), err
 }
 
 // A walk visits each node that a spec reaches once.

@@ -131,7 +131,8 @@ func (a *API) importClass(module string) (*interp.Class, error) {
 		return nil, fmt.Errorf("%s:1: the file defines no class %s", o.Path, className(o.Package))
 	}
 	if _, ok := cls.Data.(*classInfo); !ok || recipeOrigin(cls) != o {
-		return nil, fmt.Errorf("%s:1: %s must be defined here and derive from a package class, such as Package", o.Path, cls.Name)
+		return nil, fmt.Errorf("%s:1: %s must be defined here and derive from a package class, such as Package",
+			o.Path, cls.Name)
 	}
 	for name, value := range a.config.Attributes[o.Package] {
 		if err := a.in.SetAttr(cls, name, fromData(value)); err != nil {

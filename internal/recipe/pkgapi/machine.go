@@ -26,7 +26,10 @@ func macOSVersion(*interp.Interp, interp.Args) (interp.Value, error) {
 
 // slingshotNetwork reports whether this is a Cray EX, whose libfabric has a fixed place.
 func slingshotNetwork(*interp.Interp, interp.Args) (interp.Value, error) {
-	return interp.Bool(disk.Resolves("/opt/cray/pe") && (disk.Resolves("/lib64/libcxi.so") || disk.Resolves("/usr/lib64/libcxi.so"))), nil
+	if !disk.Resolves("/opt/cray/pe") {
+		return interp.False, nil
+	}
+	return interp.Bool(disk.Resolves("/lib64/libcxi.so") || disk.Resolves("/usr/lib64/libcxi.so")), nil
 }
 
 // A platform is what host_platform returns.

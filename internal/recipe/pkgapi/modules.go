@@ -79,7 +79,8 @@ func (a *API) find(name string) (*interp.Source, error) {
 		return o.source(), nil
 	case within(name, "six.moves.urllib"):
 		return &interp.Source{Init: standardModule(strings.TrimPrefix(name, "six.moves."))}, nil
-	case within(name, "spack") || within(name, "llnl") || within(name, "archspec") || within(name, "macholib") || within(name, "six"):
+	case within(name, "spack"), within(name, "llnl"), within(name, "archspec"), within(name, "macholib"),
+		within(name, "six"):
 		return &interp.Source{Init: a.fillModule}, nil
 	case a.config.Python.Importer != nil:
 		return a.config.Python.Importer(a.in, name)

@@ -84,7 +84,8 @@ func silent(*interp.Interp, interp.Args) (interp.Value, error) { return nil, nil
 
 // supportedCompilers lists the names that could follow "%" in Spack 0.x.
 func supportedCompilers(*interp.Interp, interp.Args) (interp.Value, error) {
-	return interp.StrList(strings.Fields("aocc apple-clang arm cce clang fj gcc intel msvc nag nvhpc oneapi pgi rocmcc xl xl_r")), nil
+	const names = "aocc apple-clang arm cce clang fj gcc intel msvc nag nvhpc oneapi pgi rocmcc xl xl_r"
+	return interp.StrList(strings.Fields(names)), nil
 }
 
 func iterItems(in *interp.Interp, args interp.Args) (interp.Value, error) {

@@ -30,7 +30,9 @@ func (a *API) newPackageBase() (interp.Value, error) {
 		"license_comment":    interp.Str("#"),
 		"license_url":        interp.Str(""),
 	}
-	for _, name := range []string{"maintainers", "license_files", "license_vars", "non_bindable_shared_objects", "unresolved_libraries"} {
+	for _, name := range []string{
+		"maintainers", "license_files", "license_vars", "non_bindable_shared_objects", "unresolved_libraries",
+	} {
 		members[name] = interp.NewList()
 	}
 	maps.Copy(members, a.classMembers())
@@ -198,21 +200,27 @@ func (a *API) instanceMembers() interp.Members {
 		})
 	}
 	return interp.Members{
-		"__init__": unary("__init__", "spec", func(_ *interp.Interp, self packageValue, s interp.Value) (interp.Value, error) {
-			self.Attrs.SetStr("spec", s)
-			return nil, nil
+		"__init__": unary("__init__", "spec",
+			func(_ *interp.Interp, self packageValue, s interp.Value) (interp.Value, error) {
+				self.Attrs.SetStr("spec", s)
+				return nil, nil
+			}),
+		"url_version": unary("url_version", "version",
+			func(in *interp.Interp, _ packageValue, v interp.Value) (interp.Value, error) {
+				s, err := in.ToStr(v)
+				return interp.Str(s), err
+			}),
+		"version":       property(func(p bound) (interp.Value, error) { return p.spec.version() }),
+		"prefix":        property(func(p bound) (interp.Value, error) { return a.in.GetAttr(p.spec, "prefix") }),
+		"extendee_spec": property(func(p bound) (interp.Value, error) { return p.extendee(), nil }),
+		"is_extension": property(func(p bound) (interp.Value, error) {
+			return interp.Bool(!interp.IsNone(p.extendee())), nil
 		}),
-		"url_version": unary("url_version", "version", func(in *interp.Interp, _ packageValue, v interp.Value) (interp.Value, error) {
-			s, err := in.ToStr(v)
-			return interp.Str(s), err
-		}),
-		"version":           property(func(p bound) (interp.Value, error) { return p.spec.version() }),
-		"prefix":            property(func(p bound) (interp.Value, error) { return a.in.GetAttr(p.spec, "prefix") }),
-		"extendee_spec":     property(func(p bound) (interp.Value, error) { return p.extendee(), nil }),
-		"is_extension":      property(func(p bound) (interp.Value, error) { return interp.Bool(!interp.IsNone(p.extendee())), nil }),
 		"virtuals_provided": property(func(p bound) (interp.Value, error) { return p.virtuals(), nil }),
 		"download_instr":    property(bound.downloadInstructions),
-		"_get_needed_resources": interp.Method(func(_ *interp.Interp, self packageValue, _ interp.Args) (interp.Value, error) {
+		"_get_needed_resources": interp.Method(func(
+			_ *interp.Interp, self packageValue, _ interp.Args,
+		) (interp.Value, error) {
 			p, err := a.bind(self)
 			if err != nil {
 				return nil, err
@@ -288,7 +296,8 @@ func (p bound) virtuals() *interp.List {
 
 func (p bound) provides(virtual interp.Value) (interp.Value, error) {
 	name, err := p.api.in.ToStr(virtual)
-	return interp.Bool(slices.ContainsFunc(p.virtuals().Items, func(v interp.Value) bool { return v.(*specValue).name() == name })), err
+	hasName := func(v interp.Value) bool { return v.(*specValue).name() == name }
+	return interp.Bool(slices.ContainsFunc(p.virtuals().Items, hasName)), err
 }
 
 func (p bound) getVariant(arg interp.Value) (interp.Value, error) {

@@ -71,7 +71,8 @@ func (a *API) dependencyPatches(dep *directive, v interp.Value) ([]recipe.Patch,
 			patches = append(patches, recipe.Patch{Name: name, Level: 1, WorkingDir: ".", Pos: dep.pos})
 			continue
 		} else if !ok || d.patch == nil {
-			return nil, interp.TypeError.Errorf("patches must be file names or patch() calls, not %s", interp.TypeName(item))
+			return nil, interp.TypeError.Errorf("patches must be file names or patch() calls, not %s",
+				interp.TypeName(item))
 		}
 		a.body.pending = slices.DeleteFunc(a.body.pending, func(other *directive) bool { return other == d })
 		if !d.when.never {

@@ -1,7 +1,6 @@
 package pkgapi_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,9 +20,15 @@ func site(t *testing.T, bodies map[string]string) *repo.Stack {
 	err := os.WriteFile(filepath.Join(dir, "repo.yaml"), []byte("repo: {namespace: site, api: v2.2}"), 0o644)
 	for name, body := range bodies {
 		body = strings.ReplaceAll("\n"+strings.TrimSpace(body), "\n", "\n    ")
-		source := "from spack.package import *\nclass " + strings.ToUpper(name[:1]) + name[1:] + "(Package):" + body + "\n"
+		class := strings.ToUpper(name[:1]) + name[1:]
+		source := "from spack.package import *\nclass " + class + "(Package):" + body + "\n"
 		folder := filepath.Join(dir, "packages", name)
-		err = errors.Join(err, os.MkdirAll(folder, 0o755), os.WriteFile(filepath.Join(folder, "package.py"), []byte(source), 0o644))
+		if err == nil {
+			err = os.MkdirAll(folder, 0o755)
+		}
+		if err == nil {
+			err = os.WriteFile(filepath.Join(folder, "package.py"), []byte(source), 0o644)
+		}
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -67,9 +72,11 @@ extends("python", when="@5")`)
 	for _, d := range r.Dependencies {
 		got = append(got, fmt.Sprintf("%s|%s|%s", d.Spec, d.Types, d.When))
 	}
-	expect(t, "a|run|@2:+x b|build|@2:3+y c|link|@2: d|build,link|@1 python|build,run|@5 python-venv|build,run|@5", got...)
+	const want = "a|run|@2:+x b|build|@2:3+y c|link|@2: d|build,link|@1 python|build,run|@5 python-venv|build,run|@5"
+	expect(t, want, got...)
 	patches := r.Dependencies[3].Patches
-	expect(t, "0 d.patch @4 0 e.patch 1", len(r.Patches), patches[0].Name, patches[0].When, patches[0].Level, patches[1].Name, patches[1].Order)
+	expect(t, "0 d.patch @4 0 e.patch 1",
+		len(r.Patches), patches[0].Name, patches[0].When, patches[0].Level, patches[1].Name, patches[1].Order)
 }
 
 func TestVariantsGetTheirKindAndValues(t *testing.T) {
@@ -86,7 +93,8 @@ variant("many", default="x", values=lambda v: v.islower(), multi=True, validator
 	expect(t, "true 3 20 @2:", v[1].Kind == spec.Single, len(v[1].Values), v[1].Values[2].Value, v[1].Values[2].When)
 	expect(t, "true [a b] [[auto] [a b]]", v[2].Kind == spec.Multi, v[2].Default, v[2].DisjointSets)
 	expect(t, "true false true false", v[3].Accepts("0"), v[3].Accepts("big"), v[4].Accepts("y"), v[4].Accepts("Y"))
-	if err := v[4].Validate([]string{"a", "b", "c"}); err == nil || !strings.Contains(err.Error(), "too many for tool") {
+	err := v[4].Validate([]string{"a", "b", "c"})
+	if err == nil || !strings.Contains(err.Error(), "too many for tool") {
 		t.Errorf("the validator gave %v", err)
 	}
 }
@@ -149,8 +157,11 @@ version("tip")
 }
 
 func TestResourcesKeepTheirSourceAndPlacement(t *testing.T) {
-	r := tool(t, `resource(name="data", git="g", tag="v1", submodules=True, destination="ext", placement={"a": "b"})`).Resources[0]
-	expect(t, "data ext [{a b}] true v1 true", r.Name, r.Destination, r.Placement, r.Source.Kind == fetch.Git, r.Source.Tag, r.Source.Submodules)
+	const directive = `resource(name="data", git="g", tag="v1", submodules=True, destination="ext", ` +
+		`placement={"a": "b"})`
+	r := tool(t, directive).Resources[0]
+	expect(t, "data ext [{a b}] true v1 true",
+		r.Name, r.Destination, r.Placement, r.Source.Kind == fetch.Git, r.Source.Tag, r.Source.Submodules)
 }
 
 func TestValuesBehaveAsInSpack(t *testing.T) {
@@ -194,7 +205,8 @@ def check(self):
     assert "+x" in spec and "io=a" in spec and "blis@1" in spec and "^blas@4" not in spec and "mpi" not in spec
     assert spec.variants["io"].value == ("a",) and spec.variants["x"].value is True
     spec.variants["io"].value = "b"
-    assert self.spec.variants.get("io").value == "b" and sorted(spec.variants.dict) == list(spec.variants) == ["io", "x"]
+    assert self.spec.variants.get("io").value == "b"
+    assert sorted(spec.variants.dict) == list(spec.variants) == ["io", "x"]
     spec.variants["io"].value = ("a",)
     assert self.get_variant("io").values.feature_values == ("a",)
     assert spec["blas:c, f"].libs == ["c", "f"] and spec["blis"].libs == "plain"
@@ -207,7 +219,8 @@ def check(self):
     assert [d.name for d in spec.traverse(order="post")] == ["blis", "cc", "tool"]
     assert [d.name for d in spec.traverse(root=False, deptype="link")] == ["blis"]
     assert spec.dependencies(virtuals="c") == [spec["cc"]] and spec["blis"].dependents() == [spec]
-    assert spec.format("{name}{@version}{/hash:3} {^blas.prefix} {variants.io}") == f"tool@2.0/{spec.dag_hash(3)} /store/blis io:=a"
+    shown = spec.format("{name}{@version}{/hash:3} {^blas.prefix} {variants.io}")
+    assert shown == f"tool@2.0/{spec.dag_hash(3)} /store/blis io:=a"
     assert spec.build_spec is spec
     assert spec.compiler_flags["cflags"] == ["-g"] and spec.compiler_flags["fflags"] == []`,
 	})
@@ -219,7 +232,10 @@ def check(self):
 	root := &spec.Node{
 		Name: "tool", Version: spec.MustVersion("2.0"), Arch: arch, Flags: spec.Flags{{Name: "cflags", Value: "-g"}},
 		Variants: spec.Variants{spec.MultiVariant("io", "a"), spec.BoolVariant("x", true)},
-		Deps:     []spec.Dep{{Node: cc, Types: spec.Build, Virtuals: []string{"c"}}, {Node: blis, Types: spec.Link, Virtuals: []string{"blas"}}},
+		Deps: []spec.Dep{
+			{Node: cc, Types: spec.Build, Virtuals: []string{"c"}},
+			{Node: blis, Types: spec.Link, Virtuals: []string{"blas"}},
+		},
 	}
 	spec.HashNodes(root)
 	api := stack.Session(false)
@@ -243,7 +259,8 @@ def runtime_constraints(cls, *, spec, pkg):
 	if err != nil || len(rules) != 2 {
 		t.Fatal(rules, err)
 	}
-	expect(t, "rt@5: link %tool@=5 rt @=5", rules[0].Package, rules[0].Spec, rules[0].Types, rules[0].When, rules[1].Package, rules[1].Spec)
+	expect(t, "rt@5: link %tool@=5 rt @=5",
+		rules[0].Package, rules[0].Spec, rules[0].Types, rules[0].When, rules[1].Package, rules[1].Spec)
 }
 
 func TestFunctionsChooseSubmodulesAndSparsePaths(t *testing.T) {
@@ -258,7 +275,8 @@ version("3", tag="v3", submodules=lambda pkg: pkg.nothing)`)
 		return fmt.Sprint(src.Submodules, src.SubmodulePaths, src.SparsePaths, err != nil)
 	}
 	node := func(version string, data bool) *spec.Node {
-		return &spec.Node{Name: "tool", Version: spec.MustVersion(version), Variants: spec.Variants{spec.BoolVariant("data", data)}}
+		variants := spec.Variants{spec.BoolVariant("data", data)}
+		return &spec.Node{Name: "tool", Version: spec.MustVersion(version), Variants: variants}
 	}
 	expect(t, "true [data] [src data] false", show(r.SourceFor(node("1", true))))
 	expect(t, "false [] [src] false", show(r.SourceFor(node("1", false))))
@@ -277,7 +295,9 @@ def url_for_version(self, version):
     io, zlib = self.variants[Spec("@1:")]["io"], type(self).dependencies[Spec("io=b")]["zlib"]
     (when, [docs]), = self.resources.items()
     needed = [r.name for r in self._get_needed_resources()]
-    return f"https://example.com/{io.values} {zlib.spec} {zlib.type} {when} {docs.destination} {docs.fetcher.url} {needed}"`)
+    resource = f"{docs.destination} {docs.fetcher.url}"
+    return f"https://example.com/{io.values} {zlib.spec} {zlib.type} {when} {resource} {needed}"`)
 	src, err := r.Source(spec.MustVersion("1"))
-	expect(t, "https://example.com/('a', 'b') zlib@1.2: ('link',) @1 share https://example.com/docs.tgz ['docs'] <nil>", src.URL(), err)
+	const want = "https://example.com/('a', 'b') zlib@1.2: ('link',) @1 share https://example.com/docs.tgz ['docs']"
+	expect(t, want+" <nil>", src.URL(), err)
 }

@@ -16,12 +16,13 @@ func init() {
 	prefixType.Define(func() interp.Members {
 		return interp.Members{
 			"join": unary("join", "string", joinPrefix),
-			"__getattr__": unary("__getattr__", "name", func(in *interp.Interp, self interp.Str, name interp.Value) (interp.Value, error) {
-				if s, _ := interp.AsStr(name); strings.HasPrefix(s, "__") && strings.HasSuffix(s, "__") {
-					return nil, interp.AttributeError.Errorf("'Prefix' object has no attribute '%s'", s)
-				}
-				return joinPrefix(in, self, name)
-			}),
+			"__getattr__": unary("__getattr__", "name",
+				func(in *interp.Interp, self interp.Str, name interp.Value) (interp.Value, error) {
+					if s, _ := interp.AsStr(name); strings.HasPrefix(s, "__") && strings.HasSuffix(s, "__") {
+						return nil, interp.AttributeError.Errorf("'Prefix' object has no attribute '%s'", s)
+					}
+					return joinPrefix(in, self, name)
+				}),
 		}
 	})
 }

@@ -18,7 +18,9 @@ func (c *declarations) runtimeRules(compiler *spec.Node) ([]recipe.RuntimeRule, 
 	recordRule := func(pkg string) interp.Func {
 		return func(in *interp.Interp, args interp.Args) (_ interp.Value, err error) {
 			var target, when, types interp.Value
-			if err := in.Unpack("runtime_constraints", args, "spec", &target, "when", &when, "type?", &types, "**kwargs", nil); err != nil {
+			err = in.Unpack("runtime_constraints", args,
+				"spec", &target, "when", &when, "type?", &types, "**kwargs", nil)
+			if err != nil {
 				return nil, err
 			}
 			rule := recipe.RuntimeRule{Package: pkg, Pos: recipe.Pos{File: in.Caller().File, Line: in.Caller().Line}}
@@ -44,7 +46,8 @@ func (c *declarations) runtimeRules(compiler *spec.Node) ([]recipe.RuntimeRule, 
 	})
 	method, err := a.in.GetAttr(c.class, "runtime_constraints")
 	if err == nil {
-		_, err = a.in.CallArgs(method, interp.Args{Kw: []interp.KwArg{{Name: "spec", Value: a.Spec(compiler)}, {Name: "pkg", Value: recorder}}})
+		keywords := []interp.KwArg{{Name: "spec", Value: a.Spec(compiler)}, {Name: "pkg", Value: recorder}}
+		_, err = a.in.CallArgs(method, interp.Args{Kw: keywords})
 	}
 	if err != nil {
 		return nil, fmt.Errorf("runtime constraints of %s: %w", c.Name, err)

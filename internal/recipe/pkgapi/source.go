@@ -1,7 +1,6 @@
 package pkgapi
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -34,7 +33,9 @@ var sourceKinds = [...]struct {
 }{
 	{fetch.Download, digestKeywords[:]},
 	{"go", nil}, // "go get", which no fetcher supports any more
-	{fetch.Git, []string{"commit", "tag", "branch", "submodules", "submodules_delete", "get_full_repo", "git_sparse_paths"}},
+	{fetch.Git, []string{
+		"commit", "tag", "branch", "submodules", "submodules_delete", "get_full_repo", "git_sparse_paths",
+	}},
 	{fetch.CVS, []string{"branch", "date"}},
 	{fetch.Subversion, []string{"revision"}},
 	{fetch.Mercurial, []string{"revision"}},
@@ -117,7 +118,8 @@ func (c *declarations) versionIndex(v spec.Version) int {
 	return -1
 }
 
-// withdrawn reports whether the recipe's code has deleted a version from its table, as a fork does with those that it inherits.
+// withdrawn reports whether the recipe's code has deleted a version from its table,
+// as a fork does with those that it inherits.
 func (c *declarations) withdrawn(v spec.Version) bool {
 	if c.versionDict == nil {
 		return false
@@ -276,9 +278,14 @@ func (f fetchArgs) namedKind() fetch.Kind {
 func (f fetchArgs) source(in *interp.Interp, kind fetch.Kind) (fetch.Source, error) {
 	src := fetch.Source{Kind: kind}
 	var failure error
+	noteFirst := func(err error) {
+		if failure == nil {
+			failure = err
+		}
+	}
 	str := func(name string) string {
 		s, err := text(in, f.get(name))
-		failure = cmp.Or(failure, err)
+		noteFirst(err)
 		return s
 	}
 	flag := func(name string, otherwise bool) bool {
@@ -286,7 +293,7 @@ func (f fetchArgs) source(in *interp.Interp, kind fetch.Kind) (fetch.Source, err
 			return otherwise
 		}
 		on, err := in.Truth(f.get(name))
-		failure = cmp.Or(failure, err)
+		noteFirst(err)
 		return on
 	}
 	// A function is left to narrowCheckout.
@@ -296,7 +303,7 @@ func (f fetchArgs) source(in *interp.Interp, kind fetch.Kind) (fetch.Source, err
 			return nil
 		}
 		list, err := oneOrMany(in, v)
-		failure = cmp.Or(failure, err)
+		noteFirst(err)
 		return list
 	}
 	if url := str(string(kind)); url != "" {

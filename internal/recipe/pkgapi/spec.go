@@ -226,7 +226,9 @@ func (s *specValue) lastQuery() interp.Value {
 		}
 	}
 	return interp.NewRecord(queryType, interp.Members{
-		"name": interp.Str(q.name), "extra_parameters": interp.StrList(q.parameters), "isvirtual": interp.Bool(q.isVirtual),
+		"name":             interp.Str(q.name),
+		"extra_parameters": interp.StrList(q.parameters),
+		"isvirtual":        interp.Bool(q.isVirtual),
 	})
 }
 
@@ -240,7 +242,8 @@ func (s *specValue) askPackage(in *interp.Interp, attribute string) (interp.Valu
 		}
 		// An extension runs the interpreter of its virtual environment.
 		if attribute == "command" && s.name() == "python" && q.parent != nil {
-			if venv := slices.IndexFunc(q.parent.Deps, func(d spec.Dep) bool { return d.Node.Name == "python-venv" }); venv >= 0 {
+			venv := slices.IndexFunc(q.parent.Deps, func(d spec.Dep) bool { return d.Node.Name == "python-venv" })
+			if venv >= 0 {
 				owner = s.api.concrete(q.parent.Deps[venv].Node)
 			}
 		}
@@ -337,7 +340,9 @@ func specMembers() interp.Members {
 		"os":           interp.Field(func(v s) interp.Value { return strOrNone(v.constraints().Arch.OS) }),
 		"target":       interp.Field(func(v s) interp.Value { return targetNamed(v.constraints().Arch.Target) }),
 
-		"external":         interp.Field(func(v s) interp.Value { return interp.Bool(v.node != nil && v.node.External != nil) }),
+		"external": interp.Field(func(v s) interp.Value {
+			return interp.Bool(v.node != nil && v.node.External != nil)
+		}),
 		"external_path":    interp.Field(func(v s) interp.Value { return strOrNone(v.external().Prefix) }),
 		"external_modules": interp.Field(func(v s) interp.Value { return interp.StrList(v.external().Modules) }),
 		"is_develop": interp.Field(func(v s) interp.Value {

@@ -75,7 +75,9 @@ func (c *declarations) dependencyTable(interp.Value) (interp.Value, error) {
 			outer, inner = inner, outer
 		}
 		row(in, row(in, dict, outer, interp.NewDict()), inner, interp.NewRecord(dependencyType, interp.Members{
-			"name": interp.Str(d.Spec.Name), "spec": c.api.abstract(d.Spec), "type": interp.StrTuple(d.Types.Names()...),
+			"name": interp.Str(d.Spec.Name),
+			"spec": c.api.abstract(d.Spec),
+			"type": interp.StrTuple(d.Types.Names()...),
 		}))
 	}
 	return dict, nil
@@ -131,6 +133,8 @@ func (c *declarations) resourceStages(pkg interp.Value) (map[string]interp.Value
 func describeResource(r recipe.Resource, stage interp.Value) interp.Value {
 	return interp.NewRecord(resourceType, interp.Members{
 		"name": interp.Str(r.Name), "destination": interp.Str(r.Destination),
-		"fetcher": interp.NewRecord(fetcherType, interp.Members{"url": interp.Str(r.Source.URL()), "stage": interp.OrNone(stage)}),
+		"fetcher": interp.NewRecord(fetcherType, interp.Members{
+			"url": interp.Str(r.Source.URL()), "stage": interp.OrNone(stage),
+		}),
 	})
 }

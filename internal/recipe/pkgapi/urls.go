@@ -147,7 +147,8 @@ func joinURL(in *interp.Interp, args interp.Args) (interp.Value, error) {
 	var base string
 	var rest []interp.Value
 	var href bool
-	if err := in.Unpack("join_url", args, "base", &base, "*components", &rest, "resolve_href?", &href, "**kwargs", nil); err != nil {
+	err := in.Unpack("join_url", args, "base", &base, "*components", &rest, "resolve_href?", &href, "**kwargs", nil)
+	if err != nil {
 		return nil, err
 	}
 	parts, err := in.Strings(interp.Tuple(rest))

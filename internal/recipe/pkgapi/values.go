@@ -1,7 +1,6 @@
 package pkgapi
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,7 +46,9 @@ func query[T interp.Value](get func(T) interp.Value) interp.Value {
 }
 
 // unary declares a method with one argument.
-func unary[T interp.Value](name, param string, fn func(*interp.Interp, T, interp.Value) (interp.Value, error)) interp.Value {
+func unary[T interp.Value](
+	name, param string, fn func(*interp.Interp, T, interp.Value) (interp.Value, error),
+) interp.Value {
 	return interp.Method(func(in *interp.Interp, self T, a interp.Args) (interp.Value, error) {
 		var arg interp.Value
 		if err := in.Unpack(name, a, param, &arg); err != nil {
@@ -124,9 +125,12 @@ func toData(in *interp.Interp, v interp.Value) (data any, err error) {
 	case *interp.Dict:
 		entries := map[string]any{}
 		for key, value := range v.All() {
-			name, nameErr := in.ToStr(key)
-			if entries[name], err = toData(in, value); cmp.Or(nameErr, err) != nil {
-				return nil, cmp.Or(nameErr, err)
+			name, err := in.ToStr(key)
+			if err != nil {
+				return nil, err
+			}
+			if entries[name], err = toData(in, value); err != nil {
+				return nil, err
 			}
 		}
 		return entries, nil

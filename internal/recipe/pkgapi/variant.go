@@ -12,7 +12,8 @@ import (
 )
 
 // reservedVariants are the keys that mean something else in a spec.
-const reservedVariants = "arch architecture branch commit dev_path namespace operating_system os patches platform ref tag target"
+const reservedVariants = "arch architecture branch commit dev_path namespace " +
+	"operating_system os patches platform ref tag target"
 
 // A variantDef is a variant() with what get_variant shows of it.
 type variantDef struct {
@@ -44,7 +45,9 @@ func (a *API) variant(d *directive, args interp.Args) error {
 	if sets, ok := values.(*disjointSets); ok {
 		v.defaultValue, multi = sets.defaultValue, true
 	}
-	if err := errors.Join(a.setValues(v, values, multi), a.setDefault(v)); err != nil {
+	valuesErr := a.setValues(v, values, multi)
+	defaultErr := a.setDefault(v) // An author hears of both faults at once.
+	if err := errors.Join(valuesErr, defaultErr); err != nil {
 		return directiveError.Errorf("variant %s: %w", v.Name, err)
 	}
 	d.apply = func(c *declarations) error {
@@ -68,7 +71,8 @@ func (a *API) buildSystem(d *directive, args interp.Args) error {
 		choice = flatten(args.Pos)[0].value
 	}
 	variant := interp.Args{Pos: []interp.Value{
-		interp.Str("build_system"), choice, interp.Str("Build systems supported by the package"), interp.Tuple(args.Pos),
+		interp.Str("build_system"), choice, interp.Str("Build systems supported by the package"),
+		interp.Tuple(args.Pos),
 	}}
 	return a.variant(d, variant)
 }

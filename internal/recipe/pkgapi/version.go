@@ -169,18 +169,20 @@ func (v version) Contains(in *interp.Interp, item interp.Value) (bool, error) {
 // setMembers are the methods that versions and their lists share.
 func setMembers() interp.Members {
 	return interp.Members{
-		"satisfies": unary("satisfies", "other", func(in *interp.Interp, self, other interp.Value) (interp.Value, error) {
-			ok, err := of(in).covers(other, self)
-			return interp.Bool(ok), err
-		}),
-		"intersects": unary("intersects", "other", func(in *interp.Interp, self, other interp.Value) (interp.Value, error) {
-			x, err := of(in).versionsOf(self)
-			if err != nil {
-				return nil, err
-			}
-			y, err := of(in).versionsOf(other)
-			return interp.Bool(x.Intersects(y)), err
-		}),
+		"satisfies": unary("satisfies", "other",
+			func(in *interp.Interp, self, other interp.Value) (interp.Value, error) {
+				ok, err := of(in).covers(other, self)
+				return interp.Bool(ok), err
+			}),
+		"intersects": unary("intersects", "other",
+			func(in *interp.Interp, self, other interp.Value) (interp.Value, error) {
+				x, err := of(in).versionsOf(self)
+				if err != nil {
+					return nil, err
+				}
+				y, err := of(in).versionsOf(other)
+				return interp.Bool(x.Intersects(y)), err
+			}),
 	}
 }
 

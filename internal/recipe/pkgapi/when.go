@@ -59,14 +59,15 @@ var whenType = interp.NewType("when")
 
 func init() {
 	whenType.Define(func() interp.Members {
-		return interp.Members{"__new__": interp.Constructor(func(in *interp.Interp, args interp.Args) (interp.Value, error) {
+		construct := func(in *interp.Interp, args interp.Args) (interp.Value, error) {
 			var arg interp.Value
 			if err := in.Unpack("when", args, "condition", &arg); err != nil {
 				return nil, err
 			}
 			c, err := of(in).toCondition(arg)
 			return &whenValue{c}, err
-		})}
+		}
+		return interp.Members{"__new__": interp.Constructor(construct)}
 	})
 }
 

@@ -65,7 +65,8 @@ func (c Clone) Create(ctx context.Context) error {
 // Update moves the checkout to where its ref now points. It fails rather than overwrite local edits.
 func (c Clone) Update(ctx context.Context) error {
 	ref := cmp.Or(c.Ref, "HEAD")
-	if err := c.git(ctx, c.Dir, "fetch", "--quiet", "--depth=1", "--", c.URL, "+"+ref+":refs/rcache/wanted"); err != nil {
+	refspec := "+" + ref + ":refs/rcache/wanted"
+	if err := c.git(ctx, c.Dir, "fetch", "--quiet", "--depth=1", "--", c.URL, refspec); err != nil {
 		return err
 	}
 	return c.git(ctx, c.Dir, "checkout", "--quiet", "--detach", "refs/rcache/wanted")

@@ -33,7 +33,8 @@ func (s *Stack) Excerpts(recipes []*recipe.Recipe) ([]Excerpt, error) {
 		for _, file := range files {
 			e := holderOf(excerpts, file)
 			if e == nil {
-				return nil, fmt.Errorf("the recipe of %s uses %s, which is in no repository; move it beside the recipe", r.Name, file)
+				return nil, fmt.Errorf("the recipe of %s uses %s, which is in no repository; move it beside the recipe",
+					r.Name, file)
 			}
 			e.add(strings.TrimPrefix(file, e.Dir+"/"))
 		}

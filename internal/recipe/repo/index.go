@@ -61,7 +61,9 @@ func (s *Stack) buildIndex() *index {
 	var unknown []string
 	if kept < len(names) {
 		unknown = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			_, found := slices.BinarySearchFunc(x.Entries, name, func(e indexEntry, name string) int { return strings.Compare(e.Name, name) })
+			_, found := slices.BinarySearchFunc(x.Entries, name, func(e indexEntry, name string) int {
+				return strings.Compare(e.Name, name)
+			})
 			return found
 		})
 	}
@@ -108,7 +110,11 @@ func readIndex(file string) *index {
 		return fresh
 	}
 	sum, body := [sha256.Size]byte(content), content[sha256.Size:]
-	if sum != sha256.Sum256(body) || gob.NewDecoder(bytes.NewReader(body)).Decode(stored) != nil || stored.Program != fresh.Program {
+	if sum != sha256.Sum256(body) {
+		return fresh
+	}
+	err = gob.NewDecoder(bytes.NewReader(body)).Decode(stored)
+	if err != nil || stored.Program != fresh.Program {
 		return fresh
 	}
 	return stored

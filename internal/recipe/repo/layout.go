@@ -71,7 +71,9 @@ func Read(dir string) ([]*Repository, error) {
 }
 
 func embeddedRepository() *Repository {
-	return &Repository{Dir: "<rcache>", Namespace: builtinNamespace, files: builtin.FS(), embedded: true, packages: "packages"}
+	return &Repository{
+		Dir: "<rcache>", Namespace: builtinNamespace, files: builtin.FS(), embedded: true, packages: "packages",
+	}
 }
 
 func readYAML(files fs.FS, dir, name string, into any) error {
@@ -116,7 +118,8 @@ func (r *Repository) check() error {
 		if at := strings.LastIndex(r.Dir, marker); at >= 0 {
 			implied := strings.ReplaceAll(r.Dir[at+len(marker):], "/", ".")
 			if r.Namespace != "" && r.Namespace != implied {
-				return fmt.Errorf("the namespace is %s, but the path below spack_repo makes it %s", r.Namespace, implied)
+				return fmt.Errorf("the namespace is %s, but the path below spack_repo makes it %s",
+					r.Namespace, implied)
 			}
 			r.Namespace = implied
 		}

@@ -170,7 +170,8 @@ func (r *Repository) module(rest string) (*pkgapi.Module, error) {
 // read returns a source file as a module, or nil if it is absent. pkg is set for a recipe.
 func (r *Repository) read(file, pkg string) (*pkgapi.Module, error) {
 	module := &pkgapi.Module{
-		Path: filepath.Join(r.Dir, file), Embedded: r.embedded, Namespace: r.Namespace, Package: pkg, Dialect: r.dialect(),
+		Path: filepath.Join(r.Dir, file), Embedded: r.embedded,
+		Namespace: r.Namespace, Package: pkg, Dialect: r.dialect(),
 	}
 	known := r.stamp(pkg)
 	if pkg == "" {

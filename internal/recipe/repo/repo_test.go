@@ -26,7 +26,10 @@ func (f files) writeTo(t *testing.T, dir string) string {
 	t.Helper()
 	for name, content := range f {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -101,8 +104,10 @@ func TestBadSettingsNameTheFileAndTheCause(t *testing.T) {
 		v1 + "  subdirectory: recipes":  `no folder "recipes"`,
 		"repo: {namespace: x, api: v2}": "makes it site",
 	} {
-		dir := files{"repo.yaml": settings, "packages/x": ""}.writeTo(t, filepath.Join(t.TempDir(), "spack_repo", "site"))
-		if _, err := Read(dir); err == nil || !strings.Contains(err.Error(), "repo.yaml") || !strings.Contains(err.Error(), cause) {
+		dir := filepath.Join(t.TempDir(), "spack_repo", "site")
+		files{"repo.yaml": settings, "packages/x": ""}.writeTo(t, dir)
+		_, err := Read(dir)
+		if err == nil || !strings.Contains(err.Error(), "repo.yaml") || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%q: got %v, want %q", settings, err, cause)
 		}
 	}
@@ -111,13 +116,15 @@ func TestBadSettingsNameTheFileAndTheCause(t *testing.T) {
 func TestFilesAsEditorsSaveThemLoad(t *testing.T) {
 	const source = "class Tool(Package):\n\t\"\"\"Größe, 大小\"\"\"\n\tfor größe in (1, 2):\n\t\tversion(größe)"
 	saved := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
-	r := load(t, open(t, Options{}, files{"repo.yaml": saved(v1), "packages/tool/package.py": saved(source)}.write(t)), "tool")
+	dir := files{"repo.yaml": saved(v1), "packages/tool/package.py": saved(source)}.write(t)
+	r := load(t, open(t, Options{}, dir), "tool")
 	equal(t, r.Description, "Größe, 大小")
 	equal(t, len(r.Versions), "2")
 }
 
 func TestOldDialectsKeepTheirMeaning(t *testing.T) {
-	for _, head := range []string{"", "from spack import *", "from spack.package import *", "from spack.pkgkit import *"} {
+	heads := []string{"", "from spack import *", "from spack.package import *", "from spack.pkgkit import *"}
+	for _, head := range heads {
 		r := load(t, open(t, Options{}, files{"repo.yaml": v1, "packages/tool/package.py": head + `
 import spack.version
 import llnl.util.tty as tty
@@ -138,8 +145,9 @@ class Tool(CMakePackage, GNUMirrorPackage):
 func TestBaseClassesComeFromTheBuiltinRepository(t *testing.T) {
 	site := files{"repo.yaml": v1, "packages/tool/package.py": "class Tool(CMakePackage): pass"}.write(t)
 	public := files{
-		"repo.yaml":                   "repo: {namespace: builtin, api: v2.2}",
-		"build_systems/cmake.py":      "from spack.package import *\nclass CMakePackage(PackageBase): depends_on('their-cmake')",
+		"repo.yaml": "repo: {namespace: builtin, api: v2.2}",
+		"build_systems/cmake.py": "from spack.package import *\n" +
+			"class CMakePackage(PackageBase): depends_on('their-cmake')",
 		"packages/glibc/package.py":   "from spack.package import *\nclass Glibc(Package): version('9')",
 		"packages/example/package.py": "",
 	}.write(t)
@@ -165,7 +173,8 @@ func TestOldRecipesTakeForGrantedTheToolsOfTheirDay(t *testing.T) {
 }
 
 func TestTheClassOfAVirtualIsNoRecipe(t *testing.T) {
-	stack := open(t, Options{}, files{"repo.yaml": v1, "packages/mpi/package.py": "class Mpi(Package): virtual = True"}.write(t))
+	dir := files{"repo.yaml": v1, "packages/mpi/package.py": "class Mpi(Package): virtual = True"}.write(t)
+	stack := open(t, Options{}, dir)
 	if _, err := stack.Recipe("mpi"); !errors.Is(err, recipe.ErrNotFound) || stack.Has("mpi") {
 		t.Errorf("got %v, want no recipe", err)
 	}
@@ -193,7 +202,8 @@ func TestARecipeInheritsDirectivesAndPatchFiles(t *testing.T) {
 	dir := family.write(t)
 	child := load(t, open(t, Options{}, dir), "child")
 	present, absent := child.Patches[0], child.Patches[1]
-	equal(t, []string{present.Owner, present.Path, present.SHA256[:8]}, "[child "+filepath.Join(dir, "packages/parent/fix.patch")+" e3b0c442]")
+	equal(t, []string{present.Owner, present.Path, present.SHA256[:8]},
+		"[child "+filepath.Join(dir, "packages/parent/fix.patch")+" e3b0c442]")
 	equal(t, []string{absent.Name, absent.SHA256}, "[absent.patch ]")
 }
 
@@ -203,7 +213,8 @@ func TestFilesDoNotDependOnTheOrderOfLoading(t *testing.T) {
 		stack := open(t, Options{}, dir)
 		load(t, stack, first)
 		equal(t, moduleNames(load(t, stack, "child")),
-			"[spack_repo.site.packages.child.package spack_repo.site.packages.parent.package spack_repo.site.mixins spack_repo.site.late]")
+			"[spack_repo.site.packages.child.package spack_repo.site.packages.parent.package "+
+				"spack_repo.site.mixins spack_repo.site.late]")
 	}
 }
 
@@ -224,7 +235,8 @@ func TestIndexIsRenewedOnlyForWhatChanged(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	files{"packages/other/package.py": strings.Replace(family["packages/other/package.py"], "'a'", "'b'", 1)}.writeTo(t, dir)
+	edited := strings.Replace(family["packages/other/package.py"], "'a'", "'b'", 1)
+	files{"packages/other/package.py": edited}.writeTo(t, dir)
 	if err := os.Chtimes(other, info.ModTime(), info.ModTime()); err != nil {
 		t.Fatal(err)
 	}
@@ -236,7 +248,8 @@ func TestIndexIsRenewedOnlyForWhatChanged(t *testing.T) {
 	if err := os.RemoveAll(filepath.Join(dir, "packages/child")); err != nil {
 		t.Fatal(err)
 	}
-	files{"packages/new/package.py": "from spack.package import *\nclass New(Package): provides('lapack')"}.writeTo(t, dir)
+	const newcomer = "from spack.package import *\nclass New(Package): provides('lapack')"
+	files{"packages/new/package.py": newcomer}.writeTo(t, dir)
 	equal(t, providers("lapack"), "[new parent]")
 
 	if err := os.Truncate(open(t, options, dir).indexFile(), 100); err != nil {
@@ -252,7 +265,8 @@ class Tool(Package):
     version("1", "0" * 32, url=f"https://x.test/{platform.machine()}.zip")
 `}.write(t)
 	for target, want := range map[string]string{"neoverse_v1": "aarch64", "zen4": "x86_64"} {
-		src, err := load(t, open(t, Options{Arch: spec.Arch{Target: target}}, dir), "tool").Source(spec.MustVersion("1"))
+		stack := open(t, Options{Arch: spec.Arch{Target: target}}, dir)
+		src, err := load(t, stack, "tool").Source(spec.MustVersion("1"))
 		equal(t, []any{src.URL(), err}, "[https://x.test/"+want+".zip <nil>]")
 	}
 }
@@ -311,7 +325,8 @@ func BenchmarkProvidersFromAWarmIndex(b *testing.B) {
 }
 
 func TestCompilerWithAnOldRecipeIsCalledAsACurrentOneSays(t *testing.T) {
-	api := open(t, Options{}, files{"repo.yaml": v1, "packages/gcc/package.py": "class Gcc(Package): pass"}.write(t)).Session(false)
+	dir := files{"repo.yaml": v1, "packages/gcc/package.py": "class Gcc(Package): pass"}.write(t)
+	api := open(t, Options{}, dir).Session(false)
 	pkg, err := api.Package(&spec.Node{Name: "gcc", Version: spec.MustVersion("12"), External: &spec.External{
 		Prefix: "/usr", Attributes: map[string]any{"compilers": map[string]any{"c": "/usr/bin/gcc"}},
 	}})

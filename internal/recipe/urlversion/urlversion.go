@@ -144,12 +144,13 @@ type patternSet struct {
 
 var patterns = sync.OnceValue(func() patternSet {
 	const version = `(\d[\w.-]*)`
+	const tag = `[[:alpha:]+._-]*` + version
 	return patternSet{
 		bazaar:        regexp.MustCompile(`bzr` + version + `$`),
 		refQuery:      regexp.MustCompile(`[?&](?:ref|sha|version)=[[:alnum:]+-]*[_-]?v?` + version + `$`),
 		fileQuery:     regexp.MustCompile(`[?&](?:f|filename|get)=[[:alnum:]+-]+[_-]v?(\d[[:alnum:].]*)`),
-		githubRelease: regexp.MustCompile(`github\.com(?:/[^/]+){2}/releases/download/[[:alpha:]+._-]*` + version + `/`),
-		gitlabRelease: regexp.MustCompile(`gitlab\.com/[^/]+/.+/-/releases/[[:alpha:]+._-]*` + version + `/downloads/`),
+		githubRelease: regexp.MustCompile(`github\.com(?:/[^/]+){2}/releases/download/` + tag + `/`),
+		gitlabRelease: regexp.MustCompile(`gitlab\.com/[^/]+/.+/-/releases/` + tag + `/downloads/`),
 		folder:        regexp.MustCompile(version + `/[^/]+$`),
 		namedQuery:    regexp.MustCompile(`\?(?:f|filename)=[[:alnum:]+-]+$|\?package=[[:alnum:]+-]`),
 		packageQuery:  regexp.MustCompile(`\?package=[[:alnum:]]`),

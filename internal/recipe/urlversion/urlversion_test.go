@@ -14,7 +14,10 @@ func TestVersionIsFoundAndReplaced(t *testing.T) {
 		{"https://x.test/tool-3.1-py3-none-any.whl", "3.1", "https://x.test/tool-9.9-py3-none-any.whl"},
 		{"https://x.test/get/archive.tar.gz?ref=v4.1", "4.1", "https://x.test/get/archive.tar.gz?ref=v9.9"},
 		{"https://x.test/pub/5.5/tool.tar.gz", "5.5", "https://x.test/pub/9.9/tool.tar.gz"},
-		{"https://sourceforge.net/p/t/tool-0.4.tar.gz/download", "0.4", "https://sourceforge.net/p/t/tool-9.9.tar.gz/download"},
+		{
+			"https://sourceforge.net/p/t/tool-0.4.tar.gz/download", "0.4",
+			"https://sourceforge.net/p/t/tool-9.9.tar.gz/download",
+		},
 		// The server stays, whatever digits it has.
 		{"http://127.0.0.1:8081/1/tool-1.tar.gz", "1", "http://127.0.0.1:8081/9.9/tool-9.9.tar.gz"},
 		{"s3://ada3:pw3@ftp3.x.test/tool-3.tar.gz", "3", "s3://ada3:pw3@ftp3.x.test/tool-9.9.tar.gz"},

@@ -3,7 +3,6 @@ package yamltext
 
 import (
 	"bytes"
-	"cmp"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -13,7 +12,10 @@ func Marshal(value any) ([]byte, error) {
 	var text bytes.Buffer
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
-	if err := cmp.Or(encoder.Encode(value), encoder.Close()); err != nil {
+	if err := encoder.Encode(value); err != nil {
+		return nil, err
+	}
+	if err := encoder.Close(); err != nil {
 		return nil, err
 	}
 	return text.Bytes(), nil
