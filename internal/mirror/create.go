@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"syscall"
 
 	"rcache/cache"
@@ -37,12 +39,15 @@ func (m *Mirror) DryRun(ctx context.Context, plan *Plan) ([]*File, error) {
 func (m *Mirror) find(ctx context.Context, f *File) (bool, error) {
 	info, err := m.Store.Stat(ctx, f.Path)
 	switch {
-	case errors.Is(err, cache.ErrNotFound), errors.Is(err, cache.ErrDenied): // S3 denies a miss to those who may not list.
-		return false, nil
+	case errors.Is(err, cache.ErrNotFound), errors.Is(err, cache.ErrDenied):
+		return false, nil // S3 denies a miss to those who may not list.
 	case err != nil:
 		return false, err
 	}
-	switch err := m.recheck(ctx, f, info); {
+	err = m.recheck(ctx, f, info)
+	switch {
+	case errors.Is(err, cache.ErrDenied) && cache.ReadersOf(m.Store, f.Path).Restricted():
+		// It is for others to read and to check.
 	case errors.Is(err, fetch.ErrWrongContent):
 		f.Reason = "the mirror's copy was damaged: " + err.Error()
 		return false, nil
@@ -82,13 +87,16 @@ func (m *Mirror) add(ctx context.Context, f *File, needAliases bool) error {
 	var keys []string
 	if !present {
 		keys = append(keys, f.Path)
+	} else if err := cache.Restrict(m.Store, f.Path, f.source.Readers); err != nil {
+		f.end(Failed, fmt.Errorf("others can read the mirror's copy: %w", err))
+		return nil
 	}
 	linker, canLink := m.Store.(cache.Linker)
 	if needAliases && !canLink {
 		keys = append(keys, f.Aliases...)
 	}
 	if len(keys) > 0 {
-		if err := m.publish(ctx, f, keys); err != nil || f.Status == Failed {
+		if err := m.publish(ctx, f, keys); err != nil || f.Status == Failed || f.Status == Skipped {
 			return err
 		}
 	}
@@ -105,6 +113,12 @@ func (m *Mirror) add(ctx context.Context, f *File, needAliases bool) error {
 }
 
 func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
+	store, err := cache.For(m.Store, f.source.Readers)
+	if err != nil {
+		f.Status = Skipped
+		f.Reason = "its permissions close it to some users, which this mirror cannot do; --private includes it"
+		return nil
+	}
 	content, err := m.Fetcher.Open(ctx, f.source)
 	if ctx.Err() == nil && err != nil && !errors.Is(err, syscall.ENOSPC) {
 		if f.Reason != "" {
@@ -116,8 +130,12 @@ func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
 		return err
 	}
 	defer content.Close()
+	if err := m.screen(ctx, f, content); err != nil {
+		f.end(Failed, err)
+		return ctx.Err()
+	}
 	for _, key := range keys {
-		if err := m.Store.Put(ctx, key, content, content.Size); err != nil {
+		if err := store.Put(ctx, key, content, content.Size); err != nil {
 			return err
 		}
 	}
@@ -128,4 +146,14 @@ func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
 		}
 	}
 	return nil
+}
+
+// screen refuses a source from this machine that is or holds one of the user's secrets.
+// What a server hands out is not opened, as that would take as long as unpacking it.
+func (m *Mirror) screen(ctx context.Context, f *File, content *fetch.File) error {
+	isLocal := func(url string) bool { return strings.HasPrefix(url, "file:") || strings.HasPrefix(url, "/") }
+	if !slices.ContainsFunc(f.source.URLs, isLocal) {
+		return nil
+	}
+	return m.Secrets.CheckSource(ctx, f.URL, content.Size, content)
 }

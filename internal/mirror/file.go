@@ -11,6 +11,8 @@ import (
 
 	"rcache/cache"
 	"rcache/fetch"
+	"rcache/internal/parallel"
+	"rcache/internal/trust/secrets"
 )
 
 // A Status says what came of a file.
@@ -50,6 +52,7 @@ type File struct {
 	Reason   string `json:"reason,omitempty"`
 
 	source fetch.Source
+	users  []string // the packages that need it
 	notes  []string // where the mirror notes that a tag or branch leads here
 }
 
@@ -76,7 +79,8 @@ func (f *File) end(status Status, err error) {
 // files merges the items that share a file. Those still to be handled have no Status.
 func (p *Plan) files() []*File {
 	var files []*File
-	byPath, aliases := map[string]*File{}, map[string]bool{}
+	byPath := map[string]*File{}
+	aliases := map[string]bool{}
 	for _, item := range p.Items {
 		src := item.Source
 		f := &File{
@@ -95,21 +99,32 @@ func (p *Plan) files() []*File {
 			f = byPath[paths.Object]
 			f.source = merge(f.source, src)
 		default:
-			f.Path, f.Unpinned, byPath[paths.Object] = paths.Object, item.FollowsRef || !src.Pinned(), f
+			f.Path = paths.Object
+			f.Unpinned = item.FollowsRef || !src.Pinned()
+			byPath[f.Path] = f
 			files = append(files, f)
 		}
 		if f.Status != "" {
 			files = append(files, f)
 			continue
 		}
+		f.users = append(f.users, item.Package)
 		if item.FollowsRef && !slices.Contains(f.notes, src.RefPath()) {
 			f.notes = append(f.notes, src.RefPath())
 		}
-		if !aliases[paths.Alias] { // Two resources may share a name; the first keeps it.
-			f.Aliases, aliases[paths.Alias] = append(f.Aliases, paths.Alias), true
+		// Two resources may share a name; the first keeps it.
+		if !aliases[paths.Alias] && !holdsToken(paths.Alias) {
+			f.Aliases = append(f.Aliases, paths.Alias)
+			aliases[paths.Alias] = true
 		}
 	}
 	return files
+}
+
+// holdsToken reports a readable name that was made from the end of a URL with a secret in its query.
+func holdsToken(alias string) bool {
+	asURL := "file:///" + alias
+	return strings.Contains(alias, "?") && fetch.Redact(asURL) != asURL
 }
 
 // merge returns a source that serves the users of both a and b, which have one path in a mirror.
@@ -120,12 +135,16 @@ func merge(a, b fetch.Source) fetch.Source {
 		}
 	}
 	a.Tag = cmp.Or(a.Tag, b.Tag)
-	if takesAll := func(s fetch.Source) bool { return s.Submodules && len(s.SubmodulePaths) == 0 }; takesAll(a) || takesAll(b) {
+	takesAll := func(s fetch.Source) bool { return s.Submodules && len(s.SubmodulePaths) == 0 }
+	if takesAll(a) || takesAll(b) {
 		a.SubmodulePaths = nil
 	} else {
-		a.SubmodulePaths = slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.SubmodulePaths, b.SubmodulePaths))))
+		both := slices.Concat(a.SubmodulePaths, b.SubmodulePaths)
+		slices.Sort(both)
+		a.SubmodulePaths = slices.Compact(both)
 	}
-	a.Submodules, a.FullHistory = a.Submodules || b.Submodules, a.FullHistory || b.FullHistory
+	a.Submodules = a.Submodules || b.Submodules
+	a.FullHistory = a.FullHistory || b.FullHistory
 	return a
 }
 
@@ -139,6 +158,10 @@ type Mirror struct {
 	Done func(*File)
 	// Ledgers, if set, makes Create read the files that it finds, and keeps note of which it has read.
 	Ledgers cache.Store
+	// Readers, if set, returns who may read the sources of a package.
+	Readers func(pkg string) cache.Readers
+	// Secrets, if set, are kept out of the mirror.
+	Secrets *secrets.Set
 
 	ledger *ledger
 }
@@ -147,10 +170,11 @@ type Mirror struct {
 // concerns the whole mirror, and stops the rest.
 func (m *Mirror) each(ctx context.Context, files []*File, handle func(context.Context, *File) error) ([]*File, error) {
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(max(m.Jobs, 1))
+	group.SetLimit(parallel.Width(m.Jobs))
 	for _, f := range files {
 		group.Go(func() error {
 			if f.Status == "" {
+				f.source.Readers = m.readersOf(f)
 				err := groupCtx.Err()
 				if err == nil {
 					err = handle(groupCtx, f)
@@ -169,6 +193,18 @@ func (m *Mirror) each(ctx context.Context, files []*File, handle func(context.Co
 	return files, group.Wait()
 }
 
+// readersOf returns those who may read the sources of every package that needs a file.
+func (m *Mirror) readersOf(f *File) cache.Readers {
+	var readers cache.Readers
+	if m.Readers == nil {
+		return readers
+	}
+	for _, pkg := range f.users {
+		readers = readers.And(m.Readers(pkg))
+	}
+	return readers
+}
+
 // Summary counts files by status, as in "2 added, 1 present".
 func Summary(files []*File) string {
 	counts := map[Status]int{}
@@ -176,7 +212,8 @@ func Summary(files []*File) string {
 		counts[f.Status]++
 	}
 	var parts []string
-	for _, status := range []Status{Added, Planned, Present, Verified, Unchecked, Drifted, Skipped, Missing, Damaged, Failed} {
+	order := []Status{Added, Planned, Present, Verified, Unchecked, Drifted, Skipped, Missing, Damaged, Failed}
+	for _, status := range order {
 		if counts[status] > 0 {
 			parts = append(parts, fmt.Sprint(counts[status], " ", status))
 		}
@@ -198,5 +235,6 @@ func Faults(files []*File) error {
 	if len(faults) == 0 {
 		return nil
 	}
-	return fmt.Errorf("the mirror lacks a good copy of %d of %d files:\n%s", len(faults), len(files), strings.Join(faults, "\n"))
+	list := strings.Join(faults, "\n")
+	return fmt.Errorf("the mirror lacks a good copy of %d of %d files:\n%s", len(faults), len(files), list)
 }

@@ -48,7 +48,8 @@ func TestAsksForEveryFileOfTheSeedRecipes(t *testing.T) {
 			want = append(want, m[1]+" "+object(m[2]))
 		}
 	}
-	output := testenv.Must(create(t, t.TempDir(), "--repo", seeds, "--all", "--skip-unstable-versions", "--dry-run", "--json").Output())
+	dryRun := create(t, t.TempDir(), "--repo", seeds, "--all", "--skip-unstable-versions", "--dry-run", "--json")
+	output := testenv.Must(dryRun.Output())
 	for line := range strings.Lines(string(output)) {
 		var f mirror.File
 		if testenv.Must(0, json.Unmarshal([]byte(line), &f)); f.Status == mirror.Planned {
@@ -77,15 +78,16 @@ func TestKillPublishesNothingAndARerunResumes(t *testing.T) {
 	defer server.Close()
 	dir := t.TempDir()
 	write(dir+"/repo/repo.yaml", "repo:\n  namespace: site\n")
-	write(dir+"/repo/packages/app/package.py", fmt.Sprintf("class App(Package):\n    url = '%s/app-1.tar'\n    version('1', sha256='%s')\n",
-		server.URL, verify.Sum([]byte(body)).Hex()))
+	const recipe = "class App(Package):\n    url = '%s/app-1.tar'\n    version('1', sha256='%s')\n"
+	write(dir+"/repo/packages/app/package.py", fmt.Sprintf(recipe, server.URL, verify.Sum([]byte(body)).Hex()))
 	write(dir+"/scope/config.yaml", "config:\n  source_cache: "+dir+"/downloads\n")
 	args := []string{"--repo", dir + "/repo", "-C", dir + "/scope", "-d", dir + "/mirror", "app"}
 
 	first := create(t, dir, args...)
 	testenv.Must(0, first.Start())
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if parts := testenv.Must(filepath.Glob(dir + "/downloads/.partial/*")); parts != nil && testenv.Must(os.Stat(parts[0])).Size() == int64(half) {
+		parts := testenv.Must(filepath.Glob(dir + "/downloads/.partial/*"))
+		if parts != nil && testenv.Must(os.Stat(parts[0])).Size() == int64(half) {
 			break
 		}
 	}

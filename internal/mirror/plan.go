@@ -101,9 +101,11 @@ func ForSpecs(ctx context.Context, recipes Recipes, specs []*spec.Spec, sel Sele
 // AddIncludes adds the remote includes of a configuration, without which it cannot be read offline.
 func (p *Plan) AddIncludes(sources []fetch.Source) {
 	for _, src := range sources {
-		p.Items = append(p.Items, Item{Role: Include, Source: src, FollowsRef: src.Kind == fetch.Git && src.Commit == ""})
+		p.Items = append(p.Items, Item{Role: Include, Source: src, FollowsRef: followsRef(src)})
 	}
 }
+
+func followsRef(src fetch.Source) bool { return src.Kind == fetch.Git && src.Commit == "" }
 
 // Add appends another plan.
 func (p *Plan) Add(other *Plan) {
@@ -166,7 +168,8 @@ func (sel Selection) VersionsOf(r *recipe.Recipe, s *spec.Spec) ([]spec.Version,
 	if sel.Preferred != nil {
 		for _, list := range slices.Backward(sel.Preferred(s.Name)) {
 			others := slices.DeleteFunc(slices.Clone(versions), list.Contains)
-			versions = append(slices.DeleteFunc(versions, func(v spec.Version) bool { return !list.Contains(v) }), others...)
+			preferred := slices.DeleteFunc(versions, func(v spec.Version) bool { return !list.Contains(v) })
+			versions = slices.Concat(preferred, others)
 		}
 	}
 	exact, isExact := s.Versions.Concrete()
@@ -206,7 +209,8 @@ func ForNodes(recipes recipe.Finder, nodes []*spec.Node, sel Selection) *Plan {
 		source := func() (fetch.Source, error) { return r.SourceFor(n) }
 		plan.add(r, sel, build{n, source, applies, func(d recipe.Dependency, patch recipe.Patch) bool {
 			return slices.ContainsFunc(n.Deps, func(dep spec.Dep) bool {
-				return dep.Node.Name == d.Spec.Name && dep.Node.External == nil && dep.Node.SatisfiesWith(patch.When, provides)
+				isBuilt := dep.Node.Name == d.Spec.Name && dep.Node.External == nil
+				return isBuilt && dep.Node.SatisfiesWith(patch.When, provides)
 			})
 		}})
 	}
@@ -225,7 +229,8 @@ func (p *Plan) add(r *recipe.Recipe, sel Selection, b build) {
 	shareable, _ := r.Redistributable(b.node)
 	take := func(role Role, src fetch.Source, err error) {
 		item := Item{Package: b.node.Name, Version: b.node.Version.String(), Role: role, Source: src}
-		if item.FollowsRef = src.Kind == fetch.Git && src.Commit == ""; role == Code {
+		item.FollowsRef = followsRef(src)
+		if role == Code {
 			item.Source = stage.AtCommitOf(b.node, src)
 		}
 		switch {
@@ -259,7 +264,9 @@ func (p *Plan) add(r *recipe.Recipe, sel Selection, b build) {
 			continue
 		}
 		if tool != "" {
-			p.warn(fmt.Sprintf("%s may build with %s, which downloads files that no recipe declares; the mirror will lack them", r.Name, tool))
+			const undeclared = "%s may build with %s, which downloads files that no recipe declares; " +
+				"the mirror will lack them"
+			p.warn(fmt.Sprintf(undeclared, r.Name, tool))
 		}
 		for _, patch := range d.Patches {
 			if patch.URL != "" && b.patchesDependency(d, patch) {
@@ -299,7 +306,8 @@ func (p *Plan) NoteOther(other *Plan, family string) {
 	}
 	for _, item := range other.Items {
 		if paths, err := item.Source.Paths(); err == nil && item.Err == nil && item.Skip == "" && !have[paths.Object] {
-			p.warn(fmt.Sprintf("%s has other files for %s; they are not covered without --target %s", item.Package, family, family))
+			const uncovered = "%s has other files for %s; they are not covered without --target %[2]s"
+			p.warn(fmt.Sprintf(uncovered, item.Package, family))
 		}
 	}
 }

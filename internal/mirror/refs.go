@@ -10,11 +10,15 @@ import (
 
 	"rcache/cache"
 	"rcache/fetch"
+	"rcache/internal/parallel"
 )
+
+// A pinFunc returns the commit of a tag or a branch.
+type pinFunc func(context.Context, fetch.Source) (string, error)
 
 // pinRefs returns the plan with a commit for each tag and branch. This comes
 // before files are merged, as several refs may turn out to share one.
-func (m *Mirror) pinRefs(ctx context.Context, plan *Plan, pin func(context.Context, fetch.Source) (string, error)) *Plan {
+func (m *Mirror) pinRefs(ctx context.Context, plan *Plan, pin pinFunc) *Plan {
 	pinned := &Plan{Items: slices.Clone(plan.Items)}
 	byRef := map[[2]string][]*Item{}
 	for i, item := range plan.Items {
@@ -24,7 +28,7 @@ func (m *Mirror) pinRefs(ctx context.Context, plan *Plan, pin func(context.Conte
 		}
 	}
 	var group errgroup.Group
-	group.SetLimit(max(m.Jobs, 1))
+	group.SetLimit(parallel.Width(m.Jobs))
 	for _, items := range byRef {
 		group.Go(func() error {
 			commit, err := pin(ctx, items[0].Source)
@@ -63,7 +67,7 @@ func (m *Mirror) addRefs(ctx context.Context, f *File) error {
 		_, err := m.Store.Stat(ctx, alias)
 		return err != nil
 	})
-	if err := m.add(ctx, f, needAliases); err != nil || f.Status == Failed {
+	if err := m.add(ctx, f, needAliases); err != nil || f.Status == Failed || f.Status == Skipped {
 		return err
 	}
 	for _, note := range stale {

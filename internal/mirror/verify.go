@@ -42,7 +42,8 @@ func (m *Mirror) VerifyAll(ctx context.Context) ([]*File, error) {
 			return nil, err
 		}
 		if src, ok := sourceAt(info.Key); ok {
-			files = append(files, &File{Path: info.Key, Digest: src.Digest, Commit: src.Commit, Size: info.Size, source: src})
+			file := &File{Path: info.Key, Digest: src.Digest, Commit: src.Commit, Size: info.Size, source: src}
+			files = append(files, file)
 		}
 	}
 	if len(files) == 0 {
@@ -56,7 +57,8 @@ func (m *Mirror) VerifyAll(ctx context.Context) ([]*File, error) {
 func sourceAt(key string) (src fetch.Source, ok bool) {
 	kind, _, _ := strings.Cut(strings.TrimPrefix(key, "_source-cache/"), "/")
 	id, _, _ := strings.Cut(path.Base(key), ".")
-	switch src.Kind = fetch.Kind(kind); {
+	src.Kind = fetch.Kind(kind)
+	switch {
 	case kind == "archive":
 		return fetch.Source{Kind: fetch.Download, Digest: id}, true
 	case src.Kind == fetch.Git && !strings.Contains(id, "_"): // The paths of a sparse checkout are not known.
@@ -67,14 +69,19 @@ func sourceAt(key string) (src fetch.Source, ok bool) {
 
 func (m *Mirror) check(ctx context.Context, f *File) error {
 	content, err := m.Store.Get(ctx, f.Path, 0, cache.ToEnd)
-	if errors.Is(err, cache.ErrNotFound) {
+	switch {
+	case errors.Is(err, cache.ErrNotFound):
 		f.end(Missing, err)
 		return nil
-	} else if err != nil {
+	case errors.Is(err, cache.ErrDenied) && cache.ReadersOf(m.Store, f.Path).Restricted():
+		f.end(Unchecked, errors.New("its permissions close it to you"))
+		return nil
+	case err != nil:
 		return err
 	}
 	defer content.Close()
-	switch err := m.Fetcher.Check(ctx, f.source, content); {
+	err = m.Fetcher.Check(ctx, f.source, content)
+	switch {
 	case errors.Is(err, fetch.ErrWrongContent):
 		f.end(Damaged, fmt.Errorf("%w; remove %s and mirror it again", err, m.Store.Location(f.Path)))
 	case errors.Is(err, fetch.ErrNoDigest):

@@ -1,0 +1,165 @@
+package secrets
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"rcache/buildcache/archive"
+	"rcache/fetch/unpack"
+)
+
+// A LeakError says that something which was to be published holds a secret.
+type LeakError struct {
+	File   string // in what was to be published
+	Secret string // what it is
+}
+
+func (e *LeakError) Error() string {
+	return fmt.Sprintf("%s %s, and a key or credential is never published; take it out", e.File, e.Secret)
+}
+
+// match returns an error if a file is one of the secrets, under whatever name.
+func (s *Set) match(file string, size int64, sum digest) error {
+	for _, secret := range s.bySize()[size] {
+		if own, isSecret := secret.digest(); !isSecret || own != sum {
+			continue
+		}
+		if secret.name == file {
+			return &LeakError{file, "is a secret of yours"}
+		}
+		return &LeakError{file, "has the same content as " + secret.name}
+	}
+	return nil
+}
+
+// isGitConfig reports the settings of a checkout or of its submodule, where CI systems leave their tokens.
+func isGitConfig(file string) bool {
+	return path.Base(file) == "config" && strings.Contains("/"+file, "/.git/")
+}
+
+// CheckFile returns a [*LeakError] if a file is a secret. It reads only one that may be. A nil Set finds none.
+func (s *Set) CheckFile(name string, size int64, content io.Reader) error {
+	if s == nil || len(s.bySize()[size]) == 0 && !isGitConfig(name) {
+		return nil
+	}
+	text, err := io.ReadAll(io.LimitReader(content, largest))
+	if err != nil {
+		return err
+	}
+	if isGitConfig(name) && httpPattern().Match(text) {
+		return &LeakError{name, "holds a password or a token"}
+	}
+	return s.match(name, size, sha256.Sum256(text))
+}
+
+// CheckTree returns a [*LeakError] if the tree in dir, which the table describes, holds a secret.
+func (s *Set) CheckTree(dir string, table *archive.Table) error {
+	bySize := s.bySize()
+	for i, member := range table.Members {
+		if member.Type != archive.File || len(bySize[member.Size]) == 0 && member.Name != "config" {
+			continue
+		}
+		name := table.Path(i + 1)
+		file := filepath.Join(dir, name)
+		if err := s.match(file, member.Size, member.SHA256); err != nil {
+			return err
+		}
+		if !isGitConfig(name) {
+			continue
+		}
+		text, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		if httpPattern().Match(text) {
+			return &LeakError{file, "holds a password or a token"}
+		}
+	}
+	return s.checkFolders(dir)
+}
+
+// checkFolders finds a folder for secrets in a tree, as it may hold files of kinds that are not known here.
+func (s *Set) checkFolders(dir string) error {
+	top, err := filepath.Abs(dir)
+	if err == nil {
+		top, err = filepath.EvalSymlinks(top)
+	}
+	if err != nil {
+		return err
+	}
+	for _, folder := range s.folders() {
+		if !strings.HasPrefix(folder+"/", top+"/") {
+			continue
+		}
+		if entries, _ := os.ReadDir(folder); len(entries) > 0 {
+			return &LeakError{folder, "is where you keep secrets"}
+		}
+	}
+	return nil
+}
+
+// findFolders returns the places that are folders, with their links resolved.
+func (s *Set) findFolders() []string {
+	var folders []string
+	for _, p := range s.places {
+		if info, err := os.Stat(p.path); err != nil || !info.IsDir() {
+			continue
+		}
+		if folder, err := filepath.EvalSymlinks(p.path); err == nil {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
+// CheckSource is [Set.CheckFile] for a file and, if it is a zip or tar archive, for each of its members.
+func (s *Set) CheckSource(ctx context.Context, name string, size int64, content io.ReaderAt) error {
+	if s == nil {
+		return nil
+	}
+	if err := s.CheckFile(name, size, io.NewSectionReader(content, 0, size)); err != nil {
+		return err
+	}
+	if zipped, err := zip.NewReader(content, size); err == nil {
+		return s.checkZip(name, zipped)
+	}
+	plain, err := unpack.Decompress(io.NewSectionReader(content, 0, size))
+	if err != nil {
+		return nil //nolint:nilerr // it is no archive
+	}
+	defer plain.Close()
+	members := tar.NewReader(plain)
+	for ctx.Err() == nil {
+		header, err := members.Next()
+		if err != nil {
+			return nil //nolint:nilerr // the end, or it is no archive
+		}
+		if err := s.CheckFile(name+"/"+header.Name, header.Size, members); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *Set) checkZip(name string, zipped *zip.Reader) error {
+	for _, member := range zipped.File {
+		content, err := member.Open()
+		if err != nil {
+			continue // a method that only the unpacker knows
+		}
+		err = s.CheckFile(name+"/"+member.Name, int64(member.UncompressedSize64), content)
+		content.Close()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
