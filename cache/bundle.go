@@ -75,8 +75,9 @@ func readMembers(content io.ReaderAt, size int64) ([]*zip.File, error) {
 	members := slices.DeleteFunc(archive.File, func(f *zip.File) bool { return f.Name == bundleMark })
 	slices.SortFunc(members, func(a, b *zip.File) int { return strings.Compare(a.Name, b.Name) })
 	for i, f := range members {
-		plain := f.Method == zip.Store && f.CompressedSize64 == f.UncompressedSize64 && f.CompressedSize64 <= uint64(size)
-		if !plain || !validKey(f.Name) || i > 0 && members[i-1].Name == f.Name {
+		plain := f.Method == zip.Store && f.CompressedSize64 == f.UncompressedSize64
+		fits := f.CompressedSize64 <= uint64(size)
+		if !plain || !fits || !validKey(f.Name) || i > 0 && members[i-1].Name == f.Name {
 			return nil, fmt.Errorf("its member %q is compressed, repeated or not a plain relative path", f.Name)
 		}
 	}
@@ -95,7 +96,8 @@ func (b *Bundle) from(ctx context.Context, op, key string) ([]*zip.File, error) 
 	if err != nil {
 		return nil, &Error{op, b.name, ErrBadBundle, err}
 	}
-	i, _ := slices.BinarySearchFunc(members, key, func(f *zip.File, key string) int { return strings.Compare(f.Name, key) })
+	byName := func(f *zip.File, key string) int { return strings.Compare(f.Name, key) }
+	i, _ := slices.BinarySearchFunc(members, key, byName)
 	return members[i:], nil
 }
 

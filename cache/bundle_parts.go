@@ -40,13 +40,17 @@ func (l layout) encode() []byte {
 func readLayout(first *os.File) (layout, error) {
 	head := make([]byte, layoutOffset+layoutSize)
 	_, err := first.ReadAt(head, 0)
+	marked := bytes.HasPrefix(head, []byte(zipStart)) && string(head[markOffset:layoutOffset]) == bundleMark+layoutField
 	switch {
 	case err != nil && err != io.EOF:
 		return layout{}, err
-	case err != nil || !bytes.HasPrefix(head, []byte(zipStart)) || string(head[markOffset:layoutOffset]) != bundleMark+layoutField:
+	case err != nil || !marked:
 		return layout{}, fmt.Errorf("%s: %w", first.Name(), ErrNotBundle)
 	}
-	l := layout{int64(binary.LittleEndian.Uint64(head[layoutOffset:])), int64(binary.LittleEndian.Uint64(head[layoutOffset+8:]))}
+	l := layout{
+		total: int64(binary.LittleEndian.Uint64(head[layoutOffset:])),
+		part:  int64(binary.LittleEndian.Uint64(head[layoutOffset+8:])),
+	}
 	if l.total < 1 || l.part < 1 || l.count() > MostBundleParts {
 		return layout{}, fmt.Errorf("%s: %w: its header is not valid", first.Name(), ErrBadBundle)
 	}

@@ -40,7 +40,8 @@ func CreateBundle(name string, partSize int64) (*BundleWriter, error) {
 		w.out.part = math.MaxInt64
 	}
 	w.archive = zip.NewWriter(bufio.NewWriterSize(w.out, 64<<10))
-	_, err := w.archive.CreateHeader(&zip.FileHeader{Name: bundleMark, Modified: time.Now().UTC(), Extra: append([]byte(layoutField), layout{}.encode()...)})
+	blankLayout := append([]byte(layoutField), layout{}.encode()...)
+	_, err := w.archive.CreateHeader(&zip.FileHeader{Name: bundleMark, Modified: time.Now().UTC(), Extra: blankLayout})
 	if err == nil {
 		err = w.archive.Flush() // finds out now whether the folder can be written
 	}
@@ -89,6 +90,7 @@ func (w *BundleWriter) Restrict(readers Readers) error {
 	}
 	w.out.readers = narrower
 	for _, part := range w.out.files {
+		part.readers = narrower
 		if err := narrower.Apply(part.file); err != nil {
 			return fmt.Errorf("write %s: %w", w.name, err)
 		}

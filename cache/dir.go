@@ -5,11 +5,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"iter"
 	"os"
-	"path"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"rcache/internal/disk"
@@ -40,7 +37,7 @@ func (d *Dir) Get(ctx context.Context, key string, offset, length int64) (io.Rea
 	if _, err := d.stat(ctx, "read", key); err != nil {
 		return nil, err
 	}
-	f, err := os.Open(d.Location(key))
+	f, err := despiteStale(os.Open, d.Location(key))
 	if err != nil {
 		return nil, d.fail("read", key, err)
 	}
@@ -56,10 +53,12 @@ func limit(r io.ReadCloser, length int64) io.ReadCloser {
 	if length < 0 {
 		return r
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.LimitReader(r, length), r}
+	return readCloser{io.LimitReader(r, length), r}
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
 }
 
 // Stat implements [Store].
@@ -71,7 +70,7 @@ func (d *Dir) stat(ctx context.Context, op, key string) (Info, error) {
 	if err := d.check(ctx, op, key); err != nil {
 		return Info{}, err
 	}
-	info, err := os.Stat(d.Location(key))
+	info, err := despiteStale(os.Stat, d.Location(key))
 	if err == nil && !info.Mode().IsRegular() {
 		err = fs.ErrNotExist
 	}
@@ -118,11 +117,7 @@ func (s dirSpool) Commit(ctx context.Context, key string) error {
 	if err := s.dir.check(ctx, "write", key); err != nil {
 		return err
 	}
-	err := s.publish(s.dir.Location(key))
-	if errors.Is(err, syscall.EXDEV) { // the key's folder is another file system
-		return putFile(ctx, s.dir, key, s.file)
-	}
-	return s.dir.fail("write", key, err)
+	return s.dir.fail("write", key, s.publish(s.dir.Location(key)))
 }
 
 // Link implements [Linker].
@@ -143,54 +138,14 @@ func (d *Dir) Link(ctx context.Context, key, target string) error {
 	return d.fail("link", key, replace(name, func(tmp string) error { return os.Symlink(relative, tmp) }))
 }
 
-// List implements [Store]. A link to an object is listed as that object.
-func (d *Dir) List(ctx context.Context, prefix string) iter.Seq2[Info, error] {
-	return func(yield func(Info, error) bool) {
-		if !validPrefix(prefix) {
-			yield(Info{}, &Error{"list", keyAsGiven(d, prefix), ErrInvalidKey, nil})
-			return
-		}
-		folder, start := path.Split(prefix)
-		d.walk(ctx, folder, start, yield)
-	}
-}
-
-// walk yields the objects under those entries of folder whose names begin with
-// start, and reports whether to go on.
-func (d *Dir) walk(ctx context.Context, folder, start string, yield func(Info, error) bool) bool {
-	entries, err := os.ReadDir(d.Location(folder))
-	if err != nil && !isMissing(err) {
-		yield(Info{}, d.fail("list", folder, err))
-		return false
-	}
-	for _, entry := range entries {
-		name := entry.Name()
-		if !strings.HasPrefix(name, start) || strings.HasPrefix(name, tempPrefix) {
-			continue
-		}
-		if entry.IsDir() {
-			if !d.walk(ctx, folder+name+"/", "", yield) {
-				return false
-			}
-			continue
-		}
-		info, err := d.stat(ctx, "list", folder+name)
-		if errors.Is(err, ErrNotFound) || errors.Is(err, ErrInvalidKey) {
-			continue
-		}
-		if !yield(info, err) || err != nil {
-			return false
-		}
-	}
-	return true
-}
-
 // Delete implements [Store]. Folders stay, as a writer may be about to use them.
 func (d *Dir) Delete(ctx context.Context, key string) error {
 	if err := d.check(ctx, "delete", key); err != nil {
 		return err
 	}
-	if err := syscall.Unlink(d.Location(key)); !isMissing(err) && !errors.Is(err, syscall.EISDIR) {
+	unlink := func(name string) (struct{}, error) { return struct{}{}, syscall.Unlink(name) }
+	_, err := despiteStale(unlink, d.Location(key))
+	if !isMissing(err) && !errors.Is(err, syscall.EISDIR) {
 		return d.fail("delete", key, err)
 	}
 	return nil
@@ -214,13 +169,27 @@ func (d *Dir) fail(op, key string, err error) error {
 	}
 	switch {
 	case isMissing(err) && (op == "read" || op == "stat" || op == "list"):
-		e.Kind, e.Err = ErrNotFound, nil
+		e.Kind = ErrNotFound
+		e.Err = nil
 	case errors.Is(err, fs.ErrPermission):
 		e.Kind = ErrDenied
 	case errors.Is(err, syscall.EROFS):
 		e.Kind = ErrReadOnly
 	}
 	return e
+}
+
+// staleTries is how often a call is made that NFS answers with ESTALE.
+const staleTries = 4
+
+// despiteStale calls use again if another node has replaced a file or folder on
+// the way to name. The failed call makes NFS look the path up anew.
+func despiteStale[T any](use func(name string) (T, error), name string) (T, error) {
+	result, err := use(name)
+	for tries := 1; tries < staleTries && errors.Is(err, syscall.ESTALE); tries++ {
+		result, err = use(name)
+	}
+	return result, err
 }
 
 func isMissing(err error) bool {

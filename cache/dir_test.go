@@ -99,3 +99,33 @@ func TestFailedWriteNamesThePathAndLeavesNothing(t *testing.T) {
 		t.Errorf("left behind: %v", left)
 	}
 }
+
+func listError(t *testing.T, store cache.Store, prefix string) error {
+	_, err := cache.Keys(t.Context(), store, prefix, nil)
+	return err
+}
+
+func TestListingFollowsLinksAndFailsOnBrokenOnes(t *testing.T) {
+	store := open(t, t.TempDir())
+	disk := t.TempDir()
+	must(t, put(t, open(t, disk), "b/c", "x"))
+	must(t, put(t, store, "top/plain", "x"))
+	must(t, os.Symlink(disk, store.Location("top/a")))
+	if got := strings.Join(keysOf(t, store, "top/"), " "); got != "top/a/b/c top/plain" {
+		t.Errorf("listed %s", got)
+	}
+
+	must(t, os.Symlink("..", filepath.Join(disk, "b/up")))
+	wantError(t, listError(t, store, ""), nil, "circle")
+
+	must(t, os.RemoveAll(disk))
+	for _, prefix := range []string{"", "top/a", "top/a/", "top/a/b/c"} {
+		err := listError(t, store, prefix)
+		wantError(t, err, nil, "is a link to "+disk)
+		if errors.Is(err, cache.ErrNotFound) || cache.CannotList(err) {
+			t.Errorf("a broken link passes for an absence: %v", err)
+		}
+	}
+	wantError(t, listError(t, open(t, store.Location("top/a/cache")), ""), nil, "is a link to")
+	must(t, listError(t, store, "top/absent/"))
+}

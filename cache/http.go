@@ -67,7 +67,8 @@ func (s *httpStore) request(ctx context.Context, op, method, key string, offset,
 	if err != nil {
 		return nil, transportError(ctx, op, location, err)
 	}
-	if err = refusal(op, location, resp); s.hidesMiss(ctx, key, resp) {
+	err = refusal(op, location, resp)
+	if s.hidesMiss(ctx, key, resp) {
 		err = &Error{op, location, ErrNotFound, nil}
 	}
 	return resp, err
@@ -106,7 +107,9 @@ func (s *httpStore) Get(ctx context.Context, key string, offset, length int64) (
 	return responseBody(ctx, s.Location(key), resp, offset, length)
 }
 
-func responseBody(ctx context.Context, location string, resp *http.Response, offset, length int64) (io.ReadCloser, error) {
+func responseBody(
+	ctx context.Context, location string, resp *http.Response, offset, length int64,
+) (io.ReadCloser, error) {
 	if resp.StatusCode == http.StatusRequestedRangeNotSatisfiable {
 		resp.Body.Close()
 		return http.NoBody, nil
@@ -125,7 +128,8 @@ func (s *httpStore) Stat(ctx context.Context, key string) (Info, error) {
 }
 
 func (s *httpStore) Put(_ context.Context, key string, _ io.ReaderAt, _ int64) error {
-	return &Error{"write", s.Location(key), ErrReadOnly, errors.New("write to the directory or bucket that the web server serves")}
+	advice := errors.New("write to the directory or bucket that the web server serves")
+	return &Error{"write", s.Location(key), ErrReadOnly, advice}
 }
 
 func (s *httpStore) Delete(_ context.Context, key string) error {

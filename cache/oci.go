@@ -38,13 +38,14 @@ const (
 // the registry's garbage collector sees all that is in use.
 type ociStore struct {
 	*Registry
-	hasEmptyBlob  atomic.Bool
-	emptyBlobMu   sync.Mutex
-	refusesDelete atomic.Bool
+	configMu     sync.Mutex
+	storedConfig atomic.Pointer[manifestForm] // the form whose configuration blob the registry has
 
-	// blobs has the keys that were found to be named by their digest. Those
-	// cannot change, so each further range takes one request and not two.
-	blobs sync.Map
+	refusesArtifacts atomic.Bool
+	refusesDelete    atomic.Bool
+
+	// notTheirBlob has the keys that end in a digest, but were seen to be deleted or to hold other content.
+	notTheirBlob sync.Map
 }
 
 func openOCI(u *url.URL, opts Options) (Store, error) {
@@ -112,7 +113,8 @@ func (s *ociStore) object(ctx context.Context, tag string) (ociObject, error) {
 		return ociObject{}, err
 	}
 	o := ociObject{Info: Info{Key: m.Annotations[keyAnnotation]}, manifest: self}
-	if m.ArtifactType != objectType || !validKey(o.Key) || tagOf(o.Key) != tag || m.Annotations[deletedAnnotation] != "" {
+	knownForm := m.ArtifactType == artifactForm.artifactType || m.ArtifactType == imageForm.artifactType
+	if !knownForm || !validKey(o.Key) || tagOf(o.Key) != tag || m.Annotations[deletedAnnotation] != "" {
 		return o, errdef.ErrNotFound
 	}
 	o.ModTime, _ = time.Parse(time.RFC3339, m.Annotations[oci.AnnotationCreated]) // zero if it does not say
@@ -124,7 +126,8 @@ func (s *ociStore) object(ctx context.Context, tag string) (ociObject, error) {
 	if len(m.Layers) != 1 {
 		return o, fmt.Errorf("its manifest has %d layers; upgrade rcache", len(m.Layers))
 	}
-	o.layer, o.Size = m.Layers[0].Digest, m.Layers[0].Size
+	o.layer = m.Layers[0].Digest
+	o.Size = m.Layers[0].Size
 	return o, nil
 }
 
@@ -133,17 +136,33 @@ func (s *ociStore) find(ctx context.Context, op, key string) (ociObject, error) 
 		return ociObject{}, err
 	}
 	o, err := s.object(ctx, tagOf(key))
-	if err == nil && o.layer == digestInKey(key) {
-		s.blobs.Store(key, true)
-	} else {
-		s.blobs.Delete(key)
+	if err == nil || errors.Is(err, errdef.ErrNotFound) {
+		s.noteLayer(key, o.layer)
 	}
 	return o, s.fail(ctx, op, s.Location(key), err)
 }
 
+// noteLayer remembers whether the object at key is the blob that its name suggests.
+func (s *ociStore) noteLayer(key string, layer digest.Digest) {
+	named := digestInKey(key)
+	if layer == named {
+		s.notTheirBlob.Delete(key)
+	} else if named.Validate() == nil {
+		s.notTheirBlob.Store(key, true)
+	}
+}
+
+// Get takes an object that is named by its digest straight from the registry's
+// blobs, since Docker Hub and others ration the reads of manifests. Such an
+// object may thus be readable after another process has deleted it.
 func (s *ociStore) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
-	if _, known := s.blobs.Load(key); known {
-		return s.blob(ctx, s.Location(key), digestInKey(key), offset, length)
+	named := digestInKey(key)
+	_, differs := s.notTheirBlob.Load(key)
+	if !differs && validKey(key) && named.Validate() == nil {
+		part, err := s.blob(ctx, s.Location(key), named, offset, length)
+		if !errors.Is(err, ErrNotFound) {
+			return part, err
+		}
 	}
 	o, err := s.find(ctx, "read", key)
 	if err != nil {
@@ -210,7 +229,8 @@ func (s *ociStore) describe(ctx context.Context, tags []string, presumed map[str
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(listRequests)
 	for i, tag := range tags {
-		if infos[i].Key = presumed[tag]; infos[i].Key != "" {
+		infos[i].Key = presumed[tag]
+		if infos[i].Key != "" {
 			continue
 		}
 		group.Go(func() error {

@@ -28,8 +28,54 @@ const (
 
 var errTokenExpired = httpx.Stale(errors.New("the registry's token expired during an upload"))
 
-// emptyBlob is the configuration of every artifact, and the layer of one that needs none.
-var emptyBlob = oci.Descriptor{MediaType: oci.MediaTypeEmptyJSON, Digest: oci.DescriptorEmptyJSON.Digest, Size: oci.DescriptorEmptyJSON.Size}
+// A manifestForm is a way to spell the manifest of an object.
+type manifestForm struct {
+	artifactType   string
+	configType     string
+	layerType      string
+	emptyLayerType string
+	// config is the configuration of every object, and the layer of one that needs none.
+	config string
+}
+
+var (
+	// artifactForm tells other programs what an object is.
+	artifactForm = manifestForm{
+		artifactType:   objectType,
+		configType:     oci.MediaTypeEmptyJSON,
+		layerType:      "application/octet-stream",
+		emptyLayerType: oci.MediaTypeEmptyJSON,
+		config:         "{}",
+	}
+	// imageForm suits registries, such as GitLab's, that take only the media types that they know.
+	imageForm = manifestForm{
+		configType:     oci.MediaTypeImageConfig,
+		layerType:      oci.MediaTypeImageLayer,
+		emptyLayerType: oci.MediaTypeImageLayer,
+		config:         `{"architecture":"unknown","os":"unknown","rootfs":{"type":"layers","diff_ids":[]}}`,
+	}
+)
+
+func (f *manifestForm) configBlob() oci.Descriptor {
+	return content.NewDescriptorFromBytes(f.configType, []byte(f.config))
+}
+
+// manifest returns the manifest of an object. Its layer has no digest if the annotations hold the content.
+func (f *manifestForm) manifest(layer oci.Descriptor, annotations map[string]string) ([]byte, error) {
+	layer.MediaType = f.layerType
+	if layer.Digest == "" {
+		layer = f.configBlob()
+		layer.MediaType = f.emptyLayerType
+	}
+	return json.Marshal(oci.Manifest{
+		Versioned:    specs.Versioned{SchemaVersion: 2},
+		MediaType:    oci.MediaTypeImageManifest,
+		ArtifactType: f.artifactType,
+		Config:       f.configBlob(),
+		Layers:       []oci.Descriptor{layer},
+		Annotations:  annotations,
+	})
+}
 
 func (s *ociStore) Put(ctx context.Context, key string, src io.ReaderAt, size int64) error {
 	if err := checkKey(s, "write", key); err != nil {
@@ -48,9 +94,10 @@ func (s *ociStore) put(ctx context.Context, key string, src io.ReaderAt, size in
 		if err != nil {
 			return err
 		}
-		return s.putManifest(ctx, key, emptyBlob, map[string]string{dataAnnotation: base64.StdEncoding.EncodeToString(data)})
+		annotations := map[string]string{dataAnnotation: base64.StdEncoding.EncodeToString(data)}
+		return s.putManifest(ctx, key, oci.Descriptor{}, annotations)
 	}
-	layer := oci.Descriptor{MediaType: "application/octet-stream", Digest: sum, Size: size}
+	layer := oci.Descriptor{Digest: sum, Size: size}
 	if err := s.putBlob(ctx, layer, newSource(ctx, src, 0, size), size > largestBlindUpload); err != nil {
 		return err
 	}
@@ -60,7 +107,8 @@ func (s *ociStore) put(ctx context.Context, key string, src io.ReaderAt, size in
 func (s *ociStore) putBlob(ctx context.Context, blob oci.Descriptor, data io.Reader, askFirst bool) error {
 	if askFirst {
 		// Whatever kept it from answering, the upload reports better.
-		if found, err := s.repo.Blobs().Resolve(ctx, blob.Digest.String()); err == nil && found.Size == blob.Size {
+		found, err := s.repo.Blobs().Resolve(ctx, blob.Digest.String())
+		if err == nil && found.Size == blob.Size {
 			return nil
 		}
 	}
@@ -68,41 +116,71 @@ func (s *ociStore) putBlob(ctx context.Context, blob oci.Descriptor, data io.Rea
 		ctx = httpx.Patiently(ctx)
 	}
 	err := s.repo.Blobs().Push(ctx, blob, data)
-	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok && answer.Method == http.MethodPut && answer.StatusCode == http.StatusUnauthorized {
-		return errTokenExpired // the registry let the upload begin, and the library does not renew a token in between
+	answer, ok := errors.AsType[*errcode.ErrorResponse](err)
+	if ok && answer.Method == http.MethodPut && answer.StatusCode == http.StatusUnauthorized {
+		return errTokenExpired // The registry let the upload begin, and the library renews no token in between.
 	}
 	return err
 }
 
-func (s *ociStore) putEmptyBlob(ctx context.Context) error {
-	s.emptyBlobMu.Lock()
-	defer s.emptyBlobMu.Unlock()
-	if s.hasEmptyBlob.Load() {
+// putConfig uploads the configuration blob of a form, unless the registry is known to have it.
+func (s *ociStore) putConfig(ctx context.Context, form *manifestForm) error {
+	s.configMu.Lock()
+	defer s.configMu.Unlock()
+	if s.storedConfig.Load() == form {
 		return nil
 	}
-	err := s.putBlob(ctx, emptyBlob, bytes.NewReader(oci.DescriptorEmptyJSON.Data), true)
-	s.hasEmptyBlob.Store(err == nil)
+	if err := s.putBlob(ctx, form.configBlob(), bytes.NewReader([]byte(form.config)), true); err != nil {
+		return err
+	}
+	s.storedConfig.Store(form)
+	return nil
+}
+
+// putManifest keeps to artifactForm where the registry takes it, as earlier releases read no other.
+func (s *ociStore) putManifest(
+	ctx context.Context, key string, layer oci.Descriptor, annotations map[string]string,
+) error {
+	annotations[keyAnnotation] = key
+	annotations[oci.AnnotationCreated] = time.Now().UTC().Format(time.RFC3339Nano)
+	s.noteLayer(key, layer.Digest)
+	if !s.refusesArtifacts.Load() {
+		err := s.putForm(ctx, &artifactForm, key, layer, annotations)
+		if !refusesForm(err) {
+			return err
+		}
+	}
+	err := s.putForm(ctx, &imageForm, key, layer, annotations)
+	if err == nil {
+		s.refusesArtifacts.Store(true)
+	}
 	return err
 }
 
-func (s *ociStore) putManifest(ctx context.Context, key string, layer oci.Descriptor, annotations map[string]string) error {
-	if err := s.putEmptyBlob(ctx); err != nil {
+func refusesForm(err error) bool {
+	answer, ok := errors.AsType[*errcode.ErrorResponse](err)
+	if ok && answer.StatusCode == http.StatusUnsupportedMediaType {
+		return true
+	}
+	return hasCode(err, errcode.ErrorCodeManifestInvalid)
+}
+
+func (s *ociStore) putForm(
+	ctx context.Context, form *manifestForm, key string, layer oci.Descriptor, annotations map[string]string,
+) error {
+	if err := s.putConfig(ctx, form); err != nil {
 		return err
 	}
-	annotations[keyAnnotation], annotations[oci.AnnotationCreated] = key, time.Now().UTC().Format(time.RFC3339Nano)
-	data, err := json.Marshal(oci.Manifest{
-		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: oci.MediaTypeImageManifest, ArtifactType: objectType,
-		Config: emptyBlob, Layers: []oci.Descriptor{layer}, Annotations: annotations,
-	})
+	data, err := form.manifest(layer, annotations)
 	if err != nil {
 		return err
 	}
-	s.blobs.Delete(key)
-	err = s.repo.PushReference(ctx, content.NewDescriptorFromBytes(oci.MediaTypeImageManifest, data), bytes.NewReader(data), tagOf(key))
-	if err != nil {
-		s.hasEmptyBlob.Store(false) // a collector may have taken it
+	self := content.NewDescriptorFromBytes(oci.MediaTypeImageManifest, data)
+	if err := s.repo.PushReference(ctx, self, bytes.NewReader(data), tagOf(key)); err != nil {
+		s.storedConfig.Store(nil) // A collector may have taken it.
+		return err
 	}
-	return err
+	return nil
 }
 
 // Delete removes the manifest. Many registries let nobody do that, or not those
@@ -119,13 +197,15 @@ func (s *ociStore) Delete(ctx context.Context, key string) error {
 }
 
 func (s *ociStore) delete(ctx context.Context, o ociObject) error {
-	s.blobs.Delete(o.Key)
+	location := s.Location(o.Key)
+	s.noteLayer(o.Key, "")
 	if !s.refusesDelete.Load() {
-		err := s.fail(ctx, "delete", s.Location(o.Key), s.repo.Manifests().Delete(ctx, o.manifest))
+		err := s.fail(ctx, "delete", location, s.repo.Manifests().Delete(ctx, o.manifest))
 		if err == nil || errors.Is(err, ErrNotFound) || errors.Is(err, ErrUnreachable) || ctx.Err() != nil {
 			return err
 		}
 		s.refusesDelete.Store(true)
 	}
-	return s.fail(ctx, "delete", s.Location(o.Key), s.putManifest(ctx, o.Key, emptyBlob, map[string]string{deletedAnnotation: "true"}))
+	err := s.putManifest(ctx, o.Key, oci.Descriptor{}, map[string]string{deletedAnnotation: "true"})
+	return s.fail(ctx, "delete", location, err)
 }

@@ -68,7 +68,8 @@ func openLocation(location string, opts Options) (Store, error) {
 type unknownSchemeError string
 
 func (e unknownSchemeError) Error() string {
-	return string(e) + ": is not a known kind of store; use a path or a file:, s3:, oci:, oci+http:, http: or https: URL"
+	const known = "a path or a file:, s3:, oci:, oci+http:, http: or https: URL"
+	return string(e) + ": is not a known kind of store; use " + known
 }
 
 func (unknownSchemeError) Unwrap() error { return errors.ErrUnsupported }

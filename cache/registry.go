@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -17,12 +16,10 @@ import (
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"oras.land/oras-go/v2/content"
-	"oras.land/oras-go/v2/errdef"
 	"oras.land/oras-go/v2/registry"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/credentials"
-	"oras.land/oras-go/v2/registry/remote/errcode"
 
 	"rcache/internal/httpx"
 )
@@ -59,14 +56,18 @@ func RegistryOf(s Store) *Registry {
 
 func openRegistry(u *url.URL, opts Options) (*Registry, error) {
 	if u.User != nil || u.RawQuery != "" {
-		return nil, errors.New("the URL takes no credentials or parameters; use `docker login`, or access_pair in mirrors.yaml")
+		const advice = "use `docker login`, or access_pair in mirrors.yaml"
+		return nil, errors.New("the URL takes no credentials or parameters; " + advice)
 	}
 	ref := registry.Reference{Registry: u.Host, Repository: strings.Trim(u.Path, "/")}
 	if ref.Validate() != nil {
-		return nil, fmt.Errorf("write %s://HOST/REPOSITORY, with no tag; a repository's name has lower-case letters, digits and . _ - /", u.Scheme)
+		const rule = "a repository's name has lower-case letters, digits and . _ - /"
+		return nil, fmt.Errorf("write %s://HOST/REPOSITORY, with no tag; %s", u.Scheme, rule)
 	}
+	web := opts.network().Client()
+	web.Transport = registryTransport{web.Transport}
 	client := &auth.Client{
-		Client:     opts.network().Client(),
+		Client:     web,
 		Cache:      auth.NewCache(),
 		Credential: opts.OCI.credential,
 		ClientID:   httpx.UserAgent,
@@ -103,7 +104,8 @@ func (o OCIOptions) credential(ctx context.Context, host string) (auth.Credentia
 	if err != nil {
 		// The library quotes a malformed login, which is a secret.
 		reason, _, _ := strings.Cut(err.Error(), "'")
-		return auth.EmptyCredential, credentialsError{fmt.Errorf("get the login for %s by %s: %s", host, logins.ConfigPath(), reason)}
+		err = fmt.Errorf("get the login for %s by %s: %s", host, logins.ConfigPath(), reason)
+		return auth.EmptyCredential, credentialsError{err}
 	}
 	return found, nil
 }
@@ -131,7 +133,7 @@ func (r *Registry) Tags(ctx context.Context) ([]string, error) {
 			}
 			return nil
 		})
-		if hasCode(err, errcode.ErrorCodeNameUnknown) {
+		if len(tags) == 0 && isUnknownRepository(err) {
 			return nil
 		}
 		return r.fail(ctx, "list", r.String(), err)
@@ -174,7 +176,9 @@ func (r *Registry) Blob(ctx context.Context, blobDigest string, offset, length i
 }
 
 // blob makes its own request, since the library reaches an offset only by a second one.
-func (r *Registry) blob(ctx context.Context, location string, d digest.Digest, offset, length int64) (io.ReadCloser, error) {
+func (r *Registry) blob(
+	ctx context.Context, location string, d digest.Digest, offset, length int64,
+) (io.ReadCloser, error) {
 	if err := d.Validate(); err != nil {
 		return nil, &Error{"read", location, nil, err}
 	}
@@ -183,7 +187,8 @@ func (r *Registry) blob(ctx context.Context, location string, d digest.Digest, o
 	if r.repo.PlainHTTP {
 		u.Scheme = "http"
 	}
-	req, err := http.NewRequestWithContext(auth.AppendRepositoryScope(ctx, ref, auth.ActionPull), http.MethodGet, u.String(), http.NoBody)
+	scoped := auth.AppendRepositoryScope(ctx, ref, auth.ActionPull)
+	req, err := http.NewRequestWithContext(scoped, http.MethodGet, u.String(), http.NoBody)
 	if err != nil {
 		return nil, &Error{"read", location, nil, err}
 	}
@@ -191,6 +196,10 @@ func (r *Registry) blob(ctx context.Context, location string, d digest.Digest, o
 	resp, err := r.repo.Client.Do(req)
 	if err != nil {
 		return nil, r.fail(ctx, "read", location, err)
+	}
+	if resp.StatusCode == http.StatusUnauthorized {
+		httpx.Discard(resp)
+		return nil, &Error{"read", location, ErrDenied, errors.New("HTTP 401; " + r.loginAdvice())}
 	}
 	if err := refusal("read", location, resp); err != nil {
 		return nil, err
@@ -200,67 +209,4 @@ func (r *Registry) blob(ctx context.Context, location string, d digest.Digest, o
 		b.version = d.String()
 	}
 	return part, err
-}
-
-func hasCode(err error, codes ...string) bool {
-	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
-		for _, reason := range answer.Errors {
-			if slices.Contains(codes, reason.Code) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// fail sorts the client's error into a kind. It returns nil for nil.
-func (r *Registry) fail(ctx context.Context, op, location string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if answer, ok := errors.AsType[*errcode.ErrorResponse](err); ok {
-		kind, cause := r.explain(answer)
-		return &Error{op, location, kind, cause}
-	}
-	if login, ok := errors.AsType[credentialsError](err); ok {
-		return &Error{op, location, ErrMisconfigured, login}
-	}
-	_, broken := errors.AsType[net.Error](err)
-	_, badSource := errors.AsType[sourceError](err)
-	switch {
-	case errors.Is(err, errdef.ErrNotFound):
-		return &Error{op, location, ErrNotFound, nil}
-	case errors.Is(err, errTokenExpired):
-		return &Error{op, location, ErrDenied, err}
-	case errors.Is(err, auth.ErrBasicCredentialNotFound):
-		return &Error{op, location, ErrDenied, errors.New("no credentials were found; " + r.loginAdvice())}
-	case errors.Is(err, http.ErrSchemeMismatch):
-		return &Error{op, location, ErrUnreachable, httpx.Final(errors.New("the registry has no TLS; if that is meant, write oci+http://"))}
-	case broken, badSource, ctx.Err() != nil, errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return transportError(ctx, op, location, err)
-	}
-	return &Error{op, location, nil, err}
-}
-
-// explain leaves out the answer's URL, which may be a signed one.
-func (r *Registry) explain(answer *errcode.ErrorResponse) (kind, cause error) {
-	kind, cause = httpx.StatusKind(answer.StatusCode), fmt.Errorf("HTTP %d %s", answer.StatusCode, http.StatusText(answer.StatusCode))
-	if len(answer.Errors) > 0 {
-		cause = fmt.Errorf("%.200s (%.50s)", answer.Errors[0].Message, answer.Errors[0].Code)
-	}
-	switch {
-	case hasCode(answer, errcode.ErrorCodeManifestBlobUnknown, errcode.ErrorCodeBlobUnknown, errcode.ErrorCodeBlobUploadUnknown):
-		kind = ErrUnreachable // the registry has lost an upload, or does not see it yet
-	case answer.StatusCode == http.StatusMethodNotAllowed:
-		kind = ErrReadOnly
-	case errors.Is(kind, ErrDenied):
-		cause = fmt.Errorf("%w; %s", cause, r.loginAdvice())
-	case errors.Is(kind, ErrNotFound): // of an upload or a listing, not of an object
-		kind, cause = nil, fmt.Errorf("%w; check that this is a registry, and that it has the repository", cause)
-	}
-	return kind, cause
-}
-
-func (r *Registry) loginAdvice() string {
-	return "run `docker login " + r.repo.Reference.Registry + "`, or set access_pair in mirrors.yaml"
 }

@@ -48,9 +48,12 @@ type body struct {
 
 // newBody returns the wanted range of a response, also from a server that
 // ignored the Range header.
-func newBody(ctx context.Context, location string, r io.ReadCloser, header http.Header, offset, length int64) (io.ReadCloser, error) {
+func newBody(
+	ctx context.Context, location string, r io.ReadCloser, header http.Header, offset, length int64,
+) (io.ReadCloser, error) {
 	b := &body{r, ctx, location, header.Get("ETag") + header.Get("Last-Modified")}
-	switch served := header.Get("Content-Range"); {
+	served := header.Get("Content-Range")
+	switch {
 	case served == "":
 		if _, err := io.CopyN(io.Discard, b, offset); err != nil && !errors.Is(err, io.EOF) {
 			r.Close()
@@ -58,7 +61,8 @@ func newBody(ctx context.Context, location string, r io.ReadCloser, header http.
 		}
 	case !strings.HasPrefix(served, fmt.Sprintf("bytes %d-", offset)):
 		r.Close()
-		return nil, &Error{"read", location, nil, fmt.Errorf("asked for the bytes from %d, but the server sent %q", offset, served)}
+		wrongRange := fmt.Errorf("asked for the bytes from %d, but the server sent %q", offset, served)
+		return nil, &Error{"read", location, nil, wrongRange}
 	}
 	b.ReadCloser = limit(r, length)
 	return b, nil

@@ -8,28 +8,45 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/minio/minio-go/v7"
 )
 
 // s3Store keeps objects under a prefix of a bucket.
 type s3Store struct {
-	core        *minio.Core
 	bucket      string
 	prefix      string         // empty, or ends in a slash
 	endpoint    string         // "?endpoint=...", if the URL chose the server
-	region      string         // empty if the server is asked
 	credentials *s3Credentials // nil for anonymous access
 	landmark    landmark
 	server      server
-	located     sync.Once
 	transfers   chan struct{} // bounds the parts in flight over all uploads
+
+	host          string
+	clientOptions minio.Options
+	core          atomic.Pointer[minio.Core] // is replaced when the bucket turns out to be in another region
+	located       sync.Once
+}
+
+func (s *s3Store) client() *minio.Core { return s.core.Load() }
+
+// useRegion makes the client for a region. For "", the client asks the server.
+func (s *s3Store) useRegion(region string) error {
+	opts := s.clientOptions
+	opts.Region = region
+	core, err := minio.NewCore(s.host, &opts)
+	if err != nil {
+		return err
+	}
+	s.core.Store(core)
+	return nil
 }
 
 // begin lets one request find the bucket's region, which the client would ask
 // for in each of those that start together.
 func (s *s3Store) begin(ctx context.Context, op, key string) (err error) {
-	s.located.Do(func() { _, err = s.core.GetBucketLocation(ctx, s.bucket) })
+	s.located.Do(func() { _, err = s.client().GetBucketLocation(ctx, s.bucket) })
 	return s.fail(ctx, op, key, err)
 }
 
@@ -56,7 +73,7 @@ func (s *s3Store) get(ctx context.Context, op, key string, offset, length int64)
 	if byteRange := rangeHeader(offset, length); byteRange != "" {
 		opts.Set("Range", byteRange)
 	}
-	r, object, header, err := s.core.GetObject(ctx, s.bucket, s.prefix+key, opts)
+	r, object, header, err := s.client().GetObject(ctx, s.bucket, s.prefix+key, opts)
 	switch {
 	case minio.ToErrorResponse(err).StatusCode == http.StatusRequestedRangeNotSatisfiable:
 		return http.NoBody, nil
@@ -75,15 +92,16 @@ func (s *s3Store) Stat(ctx context.Context, key string) (Info, error) {
 	if err := s.check(ctx, "stat", key); err != nil {
 		return Info{}, err
 	}
-	object, err := s.core.StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
-	if status := minio.ToErrorResponse(err).StatusCode; status == http.StatusBadRequest || status == http.StatusForbidden {
+	object, err := s.client().StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
+	status := minio.ToErrorResponse(err).StatusCode
+	if status == http.StatusBadRequest || status == http.StatusForbidden {
 		// The answer to HEAD has no body, and so gives no reason.
 		r, reason := s.get(ctx, "stat", key, 0, 1)
 		if reason != nil {
 			return Info{}, reason
 		}
 		r.Close()
-		object, err = s.core.StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
+		object, err = s.client().StatObject(ctx, s.bucket, s.prefix+key, minio.StatObjectOptions{})
 	}
 	if err != nil {
 		return Info{}, s.fail(ctx, "stat", key, err)
@@ -104,7 +122,7 @@ func (s *s3Store) List(ctx context.Context, prefix string) iter.Seq2[Info, error
 			if err := s.begin(ctx, "list", prefix); err != nil {
 				return err
 			}
-			for object := range s.core.ListObjectsIter(ctx, s.bucket, opts) {
+			for object := range s.client().ListObjectsIter(ctx, s.bucket, opts) {
 				if object.Err != nil {
 					return s.fail(ctx, "list", prefix, object.Err)
 				}
@@ -131,11 +149,12 @@ func (s *s3Store) Delete(ctx context.Context, key string) error {
 	if err := s.check(ctx, "delete", key); err != nil {
 		return err
 	}
-	err := s.core.RemoveObject(ctx, s.bucket, s.prefix+key, minio.RemoveObjectOptions{})
+	err := s.client().RemoveObject(ctx, s.bucket, s.prefix+key, minio.RemoveObjectOptions{})
 	if minio.ToErrorResponse(err).Code == "200 OK" { // the client knows only 204 for success
 		return nil
 	}
-	if err = s.fail(ctx, "delete", key, err); errors.Is(err, ErrNotFound) {
+	err = s.fail(ctx, "delete", key, err)
+	if errors.Is(err, ErrNotFound) {
 		return nil
 	}
 	return err

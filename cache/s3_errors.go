@@ -1,15 +1,19 @@
 package cache
 
 import (
+	"bytes"
 	"context"
+	"encoding/xml"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 
 	"github.com/minio/minio-go/v7"
 
 	"rcache/internal/httpx"
+	"rcache/internal/text/redact"
 )
 
 // fail sorts the client's error into a kind. It returns nil for nil.
@@ -19,64 +23,92 @@ func (s *s3Store) fail(ctx context.Context, op, key string, err error) error {
 	}
 	location := s.Location(key)
 	if failure, ok := errors.AsType[credentialsError](err); ok {
-		return &Error{op, location, failure.kind(), failure}
+		return failure.asError(op, location)
 	}
 	answer, ok := errors.AsType[minio.ErrorResponse](err)
 	if !ok {
 		return transportError(ctx, op, location, err)
 	}
-	kind, cause := s.explain(answer)
+	message, _, _ := strings.Cut(answer.Message, "\n")
+	cause := fmt.Errorf("%.200s (%s)", redact.Text(strings.TrimRight(message, ".\r")), answer.Code)
+	if isWrongRegion(answer) {
+		return &Error{op, location, nil, s.followRegion(answer.Region, cause)}
+	}
+	kind, cause := s.explain(answer, cause)
 	return &Error{op, location, kind, cause}
 }
 
-func (s *s3Store) explain(answer minio.ErrorResponse) (kind, cause error) {
-	message, _, _ := strings.Cut(answer.Message, "\n")
-	kind, cause = httpx.StatusKind(answer.StatusCode), fmt.Errorf("%.200s (%s)", strings.TrimRight(message, ".\r"), answer.Code)
+func isWrongRegion(answer minio.ErrorResponse) bool {
+	switch answer.Code {
+	case minio.AuthorizationHeaderMalformed, minio.InvalidRegion, "IllegalLocationConstraintException":
+		return true
+	}
+	// The answer to HEAD has no body, and so no code.
+	return answer.StatusCode == http.StatusMovedPermanently || answer.StatusCode == http.StatusTemporaryRedirect
+}
+
+// followRegion turns to the region that a refusal names, and asks for another try there.
+func (s *s3Store) followRegion(region string, refusal error) error {
+	if region == "" {
+		return httpx.Misconfigured(fmt.Errorf("%w; check the endpoint, and set AWS_REGION to the bucket's", refusal))
+	}
+	if err := s.useRegion(region); err != nil {
+		return err
+	}
+	return httpx.Stale(httpx.Misconfigured(fmt.Errorf("%w; use an endpoint in the region %s", refusal, region)))
+}
+
+// explain returns the kind of a refusal, and its cause with advice.
+func (s *s3Store) explain(answer minio.ErrorResponse, refusal error) (kind, cause error) {
+	const checkCredentials = "%w; check the credentials and the bucket's policy"
 	switch answer.Code {
 	case minio.NoSuchKey:
 		return ErrNotFound, nil
-	case minio.NoSuchBucket: // a mistake to report, not an empty store
-		return ErrMisconfigured, fmt.Errorf("%s has no bucket %q; create it, or check the name and AWS_ENDPOINT_URL", s.core.EndpointURL(), s.bucket)
-	case "PermanentRedirect", minio.AuthorizationHeaderMalformed, minio.InvalidRegion:
-		cause = fmt.Errorf("%w; set AWS_REGION, or add ?region=%s to the URL", cause, answer.Region)
-		if s.region == "" && answer.Region != "" && answer.Code != "PermanentRedirect" {
-			cause = httpx.Stale(cause) // the client has noted the right one
-		}
-		return nil, cause
+	case minio.NoSuchBucket: // This is a mistake to report, not an empty store.
+		const advice = "create it, or check the name and AWS_ENDPOINT_URL"
+		return ErrMisconfigured, fmt.Errorf("%s has no bucket %q; %s", s.client().EndpointURL(), s.bucket, advice)
 	case "RequestTimeTooSkewed":
-		return nil, fmt.Errorf("%w; set this machine's clock", cause)
+		return ErrMisconfigured, fmt.Errorf("%w; set this machine's clock", refusal)
 	case "InvalidObjectState":
-		return nil, fmt.Errorf("%w; restore it from the archive storage class", cause)
+		return nil, fmt.Errorf("%w; restore it from the archive storage class", refusal)
+	case "SignatureDoesNotMatch":
+		return ErrDenied, httpx.Misconfigured(fmt.Errorf(checkCredentials, refusal))
 	case "ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired", "InvalidAccessKeyId":
-		kind = ErrDenied
-		cause = httpx.Misconfigured(cause)
-		if s.credentials != nil && s.credentials.rejected() {
+		if s.credentials == nil {
+			return ErrDenied, errNoAWSCredentials
+		}
+		cause = httpx.Misconfigured(fmt.Errorf(checkCredentials, refusal))
+		if s.credentials.rejected() {
 			cause = httpx.Stale(cause)
 		}
-	case "SignatureDoesNotMatch":
-		cause = httpx.Misconfigured(cause)
+		return ErrDenied, cause
 	case "RequestTimeout", "InternalError", "SlowDown", "IncompleteBody", minio.NoSuchUpload:
-		kind = ErrUnreachable
+		return ErrUnreachable, refusal
 	}
+	kind = httpx.StatusKind(answer.StatusCode)
 	switch {
-	case answer.StatusCode == http.StatusConflict: // another writer of the same key
-		kind = ErrUnreachable
+	case answer.StatusCode == http.StatusConflict: // Another writer has the same key.
+		return ErrUnreachable, refusal
 	case errors.Is(kind, ErrDenied) && s.credentials == nil:
-		cause = errors.New("no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
+		return kind, errNoAWSCredentials
 	case errors.Is(kind, ErrDenied):
-		cause = fmt.Errorf("%w; check the credentials and the bucket's policy", cause)
+		return kind, fmt.Errorf(checkCredentials, refusal)
 	}
-	return kind, cause
+	return kind, refusal
 }
+
+var errNoAWSCredentials = errors.New(
+	"no credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
 
 // hidesMiss reports whether a denied read can only mean that the object is
 // absent: S3 says so to whoever may read objects but not list them.
 func (s *s3Store) hidesMiss(ctx context.Context, key string, denial error) bool {
 	return isAccessDenied(denial) && s.landmark.proves(key, func(landmark string) bool {
-		if _, err := s.core.StatObject(ctx, s.bucket, s.prefix+landmark, minio.StatObjectOptions{}); err != nil {
+		if _, err := s.client().StatObject(ctx, s.bucket, s.prefix+landmark, minio.StatObjectOptions{}); err != nil {
 			return false
 		}
-		for object := range s.core.ListObjectsIter(ctx, s.bucket, minio.ListObjectsOptions{Prefix: s.prefix + landmark, Recursive: true}) {
+		listing := minio.ListObjectsOptions{Prefix: s.prefix + landmark, Recursive: true}
+		for object := range s.client().ListObjectsIter(ctx, s.bucket, listing) {
 			return isAccessDenied(object.Err)
 		}
 		return false
@@ -85,16 +117,49 @@ func (s *s3Store) hidesMiss(ctx context.Context, key string, denial error) bool 
 
 func isAccessDenied(err error) bool { return minio.ToErrorResponse(err).Code == minio.AccessDenied }
 
-// s3Transport refuses a web page in place of a listing, which the client
-// would take for an empty one.
+// s3Transport checks that the answer to a listing is one. The client takes any
+// other document for an empty listing, after which a prune would delete everything.
 type s3Transport struct{ http.RoundTripper }
 
 func (t s3Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.RoundTripper.RoundTrip(req)
-	if err == nil && resp.StatusCode == http.StatusOK && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") &&
-		(req.URL.Query().Has("list-type") || req.URL.Query().Has("location")) {
-		resp.Body.Close()
-		return nil, httpx.Final(fmt.Errorf("%s answers with a web page; the endpoint must be the server's S3 port", req.URL.Host))
+	if err != nil || resp.StatusCode != http.StatusOK || req.URL.RawQuery == "" {
+		return resp, err
 	}
-	return resp, err
+	query := req.URL.Query()
+	if !query.Has("list-type") && !query.Has("location") {
+		return resp, nil
+	}
+	root, err := peekRootElement(resp)
+	switch {
+	case root == "ListBucketResult" || root == "LocationConstraint" && query.Has("location"):
+		return resp, nil
+	case root == "Error": // A server sends the status before it knows the outcome.
+		resp.StatusCode = http.StatusInternalServerError
+		return resp, nil
+	case strings.EqualFold(root, "html") || root == "" && strings.Contains(resp.Header.Get("Content-Type"), "html"):
+		err = httpx.Final(fmt.Errorf("%s answers with a web page; the endpoint must be its S3 port", req.URL.Host))
+	case query.Has("location"):
+		return resp, nil
+	case err == nil:
+		err = fmt.Errorf("%s answers a listing with the document <%.50s>", req.URL.Host, root)
+	}
+	resp.Body.Close()
+	return nil, err
+}
+
+// peekRootElement returns the name of the first XML element of a body, and leaves the body to be read whole.
+func peekRootElement(resp *http.Response) (string, error) {
+	var start bytes.Buffer
+	decoder := xml.NewDecoder(io.TeeReader(io.LimitReader(resp.Body, 1<<20), &start))
+	resp.Body = readCloser{io.MultiReader(&start, resp.Body), resp.Body}
+	for {
+		token, err := decoder.Token()
+		if err != nil {
+			return "", fmt.Errorf("the listing is not XML: %w", err)
+		}
+		if element, ok := token.(xml.StartElement); ok {
+			return element.Name.Local, nil
+		}
+	}
 }

@@ -220,7 +220,7 @@ func TestRegionIsLearntFromARefusal(t *testing.T) {
 		}
 	})
 	must(t, put(t, open(t, location), "x", ""))
-	wantError(t, put(t, open(t, location+"&region=near"), "x", ""), nil, "?region=far")
+	must(t, put(t, open(t, location+"&region=near"), "x", ""))
 }
 
 func TestRetryAfterIsHonoured(t *testing.T) {
@@ -235,4 +235,52 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 		}
 	})), "x")
 	must(t, err)
+}
+
+// The policy of the manual does not allow GetBucketLocation, and Amazon names no region when it denies that.
+func TestRedirectToAnotherRegionIsFollowed(t *testing.T) {
+	testenv.ClearAWS(t)
+	t.Setenv("AWS_ACCESS_KEY_ID", "id")
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
+	location := bucketURL + "?endpoint=" + serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Query().Has("location"):
+			s3Error(w, http.StatusForbidden, "AccessDenied")
+		case !strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/"):
+			w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+			s3Error(w, http.StatusMovedPermanently, "PermanentRedirect")
+		case r.URL.Query().Has("list-type"):
+			fmt.Fprint(w, "<ListBucketResult></ListBucketResult>")
+		default:
+			fakeObject(w, r)
+		}
+	})
+	for _, location := range []string{location, location + "&region=us-west-2"} {
+		must(t, put(t, open(t, location), "x", "text"))
+		must(t, statWith(t, location, cache.Options{}))
+		must(t, listError(t, open(t, location), ""))
+		_, err := read(t, open(t, location), "x")
+		must(t, err)
+	}
+}
+
+func TestOtherDocumentsAreNoEmptyListing(t *testing.T) {
+	testenv.ClearAWS(t)
+	for _, document := range []string{
+		`<?xml version="1.0"?><Error><Code>InternalError</Code></Error>`,
+		"<ListAllMyBucketsResult></ListAllMyBucketsResult>",
+		"<ListBucketResult><Name>cut off",
+		"{}",
+	} {
+		store := openFake(t, func(n int32, w http.ResponseWriter, _ *http.Request) {
+			if n == 1 {
+				fmt.Fprint(w, document)
+				return
+			}
+			fmt.Fprint(w, "<ListBucketResult><Contents><Key>a</Key></Contents></ListBucketResult>")
+		})
+		if got := keysOf(t, store, ""); len(got) != 1 {
+			t.Errorf("after %s: listed %q", document, got)
+		}
+	}
 }

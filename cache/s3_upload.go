@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -48,12 +47,12 @@ func (s *s3Store) Put(ctx context.Context, key string, src io.ReaderAt, size int
 	// Core.PutObject wraps the body in a reader that claims to seek; with one try
 	// for each request, it never has to.
 	opts := minio.PutObjectOptions{DisableContentSha256: true}
-	_, err := s.core.PutObject(ctx, s.bucket, s.prefix+key, newSource(ctx, src, 0, size), size, "", sum, opts)
+	_, err := s.client().PutObject(ctx, s.bucket, s.prefix+key, newSource(ctx, src, 0, size), size, "", sum, opts)
 	return s.fail(ctx, "write", key, err)
 }
 
 func (s *s3Store) putParts(ctx context.Context, key string, src io.ReaderAt, size int64) error {
-	id, err := s.core.NewMultipartUpload(ctx, s.bucket, s.prefix+key, minio.PutObjectOptions{})
+	id, err := s.client().NewMultipartUpload(ctx, s.bucket, s.prefix+key, minio.PutObjectOptions{})
 	if err != nil {
 		return s.fail(ctx, "write", key, err)
 	}
@@ -65,7 +64,7 @@ func (s *s3Store) putParts(ctx context.Context, key string, src io.ReaderAt, siz
 		// Parts cost storage until they are aborted, so this outlives an interrupt.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abortTimeout)
 		defer cancel()
-		_ = s.core.AbortMultipartUpload(ctx, s.bucket, s.prefix+key, id) // err says more
+		_ = s.client().AbortMultipartUpload(ctx, s.bucket, s.prefix+key, id) // err says more
 	}
 	return err
 }
@@ -75,16 +74,22 @@ func (s *s3Store) putParts(ctx context.Context, key string, src io.ReaderAt, siz
 func (s *s3Store) complete(ctx context.Context, key, id string, parts []minio.CompletePart) error {
 	var gone error
 	err := s.server.retry(ctx, "write", s.Location(key), func() error {
-		_, err := s.core.CompleteMultipartUpload(ctx, s.bucket, s.prefix+key, id, parts, minio.PutObjectOptions{})
+		_, err := s.client().CompleteMultipartUpload(ctx, s.bucket, s.prefix+key, id, parts, minio.PutObjectOptions{})
 		if minio.ToErrorResponse(err).Code == minio.NoSuchUpload {
-			gone, err = err, nil
+			gone = err
+			return nil
 		}
 		return s.fail(ctx, "write", key, err)
 	})
-	return cmp.Or(err, s.fail(ctx, "write", key, gone))
+	if err != nil {
+		return err
+	}
+	return s.fail(ctx, "write", key, gone)
 }
 
-func (s *s3Store) sendParts(ctx context.Context, key, id string, src io.ReaderAt, size int64) ([]minio.CompletePart, error) {
+func (s *s3Store) sendParts(
+	ctx context.Context, key, id string, src io.ReaderAt, size int64,
+) ([]minio.CompletePart, error) {
 	partSize := max(minPartSize, (size+maxParts-1)/maxParts)
 	parts := make([]minio.CompletePart, (size+partSize-1)/partSize)
 	group, ctx := errgroup.WithContext(ctx)
@@ -97,8 +102,9 @@ func (s *s3Store) sendParts(ctx context.Context, key, id string, src io.ReaderAt
 			defer func() { <-s.transfers }()
 			// Trying again here spares the parts that have arrived.
 			return s.server.retry(ctx, "write", s.Location(key), func() error {
-				part, err := s.core.PutObjectPart(ctx, s.bucket, s.prefix+key, id, i+1,
-					newSource(ctx, src, offset, length), length, minio.PutObjectPartOptions{DisableContentSha256: true})
+				data := newSource(ctx, src, offset, length)
+				opts := minio.PutObjectPartOptions{DisableContentSha256: true}
+				part, err := s.client().PutObjectPart(ctx, s.bucket, s.prefix+key, id, i+1, data, length, opts)
 				parts[i] = minio.CompletePart{PartNumber: i + 1, ETag: part.ETag}
 				return s.fail(ctx, "write", key, err)
 			})

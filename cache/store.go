@@ -70,6 +70,11 @@ type Linker interface {
 
 // ReadAll returns a whole object, or [ErrTooLarge] if it has over limit bytes.
 func ReadAll(ctx context.Context, s Store, key string, limit int64) ([]byte, error) {
+	// On NFS, a file that another node replaces goes stale even while it is open.
+	return despiteStale(func(key string) ([]byte, error) { return readAll(ctx, s, key, limit) }, key)
+}
+
+func readAll(ctx context.Context, s Store, key string, limit int64) ([]byte, error) {
 	r, err := s.Get(ctx, key, 0, ToEnd)
 	if err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,7 +13,9 @@ import (
 // NearestTag returns the wanted tag that lies closest before the commit, tag or
 // branch of a git source, and how many commits follow it. With no such tag it
 // returns "" and the length of the history. It asks upstream, as mirrors keep no history.
-func (f *Fetcher) NearestTag(ctx context.Context, src Source, wanted func(tag string) bool) (tag string, distance int, err error) {
+func (f *Fetcher) NearestTag(
+	ctx context.Context, src Source, wanted func(tag string) bool,
+) (tag string, distance int, err error) {
 	if f.opts.Offline && !isLocal(src.URL()) {
 		return "", 0, ErrOffline
 	}
@@ -24,10 +27,12 @@ func (f *Fetcher) NearestTag(ctx context.Context, src Source, wanted func(tag st
 		return "", 0, err
 	}
 	defer os.RemoveAll(history)
-	if _, err := f.remoteGit("").run(ctx, "", "clone", "--quiet", "--bare", "--template=", "--filter=tree:0", "--", src.URL(), history); err != nil {
+	clone := []string{"clone", "--quiet", "--bare", "--template=", "--filter=tree:0", "--", src.URL(), history}
+	if _, err := f.remoteGit("").run(ctx, "", clone...); err != nil {
 		return "", 0, err
 	}
-	git, ref := plainGit(history), cmp.Or(src.Commit, src.ref())
+	git := plainGit(history)
+	ref := cmp.Or(src.Commit, src.ref())
 	tags, err := git.run(ctx, "", "tag", "--merged", ref)
 	if err != nil {
 		return "", 0, fmt.Errorf("the repository has no tag, branch or commit %s", ref)
@@ -40,7 +45,9 @@ func (f *Fetcher) NearestTag(ctx context.Context, src Source, wanted func(tag st
 	}
 	span := ref
 	if len(matches) > 0 {
-		if tag, err = git.run(ctx, "", append(append([]string{"describe", "--tags", "--abbrev=0"}, matches...), ref)...); err != nil {
+		describe := slices.Concat([]string{"describe", "--tags", "--abbrev=0"}, matches, []string{ref})
+		tag, err = git.run(ctx, "", describe...)
+		if err != nil {
 			return "", 0, err
 		}
 		tag = strings.TrimSpace(tag)

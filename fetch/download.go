@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,7 +16,8 @@ import (
 
 // A location is one place that may have a file.
 type location struct {
-	name string // without secrets
+	name   string // without secrets
+	mirror string // the mirror that holds it, if one does
 	// server is zero for a store, which needs no retries or has its own.
 	server httpx.Server
 	// open starts to read at offset, or at 0 if the place cannot skip.
@@ -33,8 +33,14 @@ type reply struct {
 }
 
 type mirror struct {
-	name   string
-	locate func(key string) location
+	name string
+	find func(key string) location
+}
+
+func (m mirror) locate(key string) location {
+	at := m.find(key)
+	at.mirror = m.name
+	return at
 }
 
 func (f *Fetcher) openMirror(m Mirror) (mirror, error) {
@@ -211,5 +217,8 @@ func shortRead(got, total int64, cause error) error {
 	if total > 0 {
 		count += fmt.Sprint(" of ", total)
 	}
-	return fmt.Errorf("%w: the transfer ended after %s bytes: %w", ErrShortRead, count, cmp.Or(cause, io.ErrUnexpectedEOF))
+	if cause == nil {
+		cause = io.ErrUnexpectedEOF
+	}
+	return fmt.Errorf("%w: the transfer ended after %s bytes: %w", ErrShortRead, count, cause)
 }

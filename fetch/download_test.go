@@ -192,7 +192,7 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 	newSite(t, fetch.Options{}).wantBody(t, src, "code")
 
 	src.URLs = []string{strings.Replace(gate, "//", "//ann:hunter2@", 1) + "/?id=7&private_token=hunter2"}
-	message := newSite(t, fetch.Options{Mirrors: []fetch.Mirror{{URL: src.URL()}}}).wantError(t, src, "denied", "id=7")
+	message := newSite(t, fetch.Options{Mirrors: []fetch.Mirror{{URL: src.URL()}}}).wantError(t, src, "denied", "id=xxxxx")
 	if strings.Contains(message, "hunter2") {
 		t.Error(message)
 	}

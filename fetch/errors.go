@@ -60,5 +60,6 @@ func (e *Error) Unwrap() []error {
 }
 
 func wrongDigest(m *verify.MismatchError) error {
-	return fmt.Errorf("%w: the recipe's digest is %s, but these %d bytes have %s", ErrWrongContent, m.Want, m.Size, m.Got)
+	return fmt.Errorf("%w: the recipe's digest is %s, but these %d bytes have %s",
+		ErrWrongContent, m.Want, m.Size, m.Got)
 }

@@ -1,7 +1,6 @@
 package fetch
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -27,7 +26,8 @@ func (s Source) Expand(ctx context.Context, file, dir string) (top string, err e
 	}
 	switch {
 	case !s.Expands():
-		return "", copyInto(dir, s.FileName(), file, func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(r), nil })
+		asItIs := func(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(r), nil }
+		return "", copyInto(dir, s.FileName(), file, asItIs)
 	case suffix == "gz" || suffix == "bz2" || suffix == "xz" || suffix == "Z":
 		return "", copyInto(dir, strings.TrimSuffix(withoutQuery(s.FileName()), "."+suffix), file, unpack.Decompress)
 	}
@@ -52,6 +52,9 @@ func copyInto(dir, name, file string, decode func(io.Reader) (io.ReadCloser, err
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(out, content)
-	return cmp.Or(err, out.Close())
+	if _, err := io.Copy(out, content); err != nil {
+		out.Close()
+		return err
+	}
+	return out.Close()
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"strings"
@@ -215,8 +216,11 @@ func (f *Fetcher) cached(src Source, key string, want verify.Digest) *File {
 	} else {
 		_, err = io.Copy(io.Discard, verify.NewReader(file, want, verify.AnySize))
 	}
-	info, statErr := file.Stat()
-	if err = cmp.Or(err, statErr); err != nil {
+	var info fs.FileInfo
+	if err == nil {
+		info, err = file.Stat()
+	}
+	if err != nil {
 		file.Close()
 		f.warnf("ignoring the damaged download %s: %v", file.Name(), err)
 		return nil
@@ -257,11 +261,19 @@ func (f *Fetcher) report(failure *Error) {
 	for _, a := range failure.Attempts {
 		if errors.Is(a.Err, ErrWrongContent) {
 			f.warnf("discarded %s", a)
-		} else if a.mirror != "" && !errors.Is(a.Err, cache.ErrNotFound) {
-			if _, again := f.warned.LoadOrStore(a.mirror, true); !again {
-				f.warnf("skipped %s", a)
-			}
+		} else {
+			f.warnOfMirror(a)
 		}
+	}
+}
+
+// warnOfMirror reports the first trouble with each mirror, so that none is passed over in silence.
+func (f *Fetcher) warnOfMirror(a Attempt) {
+	if a.mirror == "" || errors.Is(a.Err, cache.ErrNotFound) {
+		return
+	}
+	if _, again := f.warned.LoadOrStore(a.mirror, true); !again {
+		f.warnf("skipped %s", a)
 	}
 }
 

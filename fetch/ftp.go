@@ -30,7 +30,8 @@ func (f *Fetcher) openFTP(ctx context.Context, u *url.URL, creds credentials, of
 	// Ending the session closes its connections, which also interrupts their reads.
 	ctx, end := context.WithCancel(ctx)
 	body, err := func() (*reply, error) {
-		server, err := ftp.Dial(net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "21")), ftp.DialWithDialFunc(f.ftpDialer(ctx, u.Hostname())))
+		address := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "21"))
+		server, err := ftp.Dial(address, ftp.DialWithDialFunc(f.ftpDialer(ctx, u.Hostname())))
 		if err != nil {
 			return nil, err
 		}

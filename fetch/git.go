@@ -13,12 +13,14 @@ import (
 )
 
 // repositoryVariables would point git at the repository of whoever started us.
-const repositoryVariables = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES " +
-	"GIT_COMMON_DIR GIT_NAMESPACE GIT_SHALLOW_FILE GIT_GRAFT_FILE GIT_INDEX_VERSION GIT_DEFAULT_HASH GIT_DEFAULT_REF_FORMAT"
+const repositoryVariables = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY " +
+	"GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_COMMON_DIR GIT_NAMESPACE GIT_SHALLOW_FILE GIT_GRAFT_FILE " +
+	"GIT_INDEX_VERSION GIT_DEFAULT_HASH GIT_DEFAULT_REF_FORMAT"
 
 // remoteGit returns git with the user's configuration, which holds credentials, proxies and rewritten URLs.
 func (f *Fetcher) remoteGit(dir string) program {
-	env := append(environWithout(repositoryVariables), "LC_ALL=C", "GIT_TERMINAL_PROMPT=0", "GIT_HTTP_LOW_SPEED_LIMIT=1",
+	env := append(environWithout(repositoryVariables), "LC_ALL=C", "GIT_TERMINAL_PROMPT=0",
+		"GIT_HTTP_LOW_SPEED_LIMIT=1",
 		// A server may think for long before it sends a large repository.
 		fmt.Sprintf("GIT_HTTP_LOW_SPEED_TIME=%.0f", max(1, 4*f.opts.IdleTimeout.Seconds())))
 	if f.opts.InsecureTLS {
@@ -72,7 +74,8 @@ func (c checkout) make(ctx context.Context, src Source, dir string) error {
 	for _, link := range submodules {
 		url, err := c.submodule(ctx, src, dir, link.path)
 		if err == nil && url != "" {
-			err = c.make(ctx, Source{Kind: Git, URLs: []string{url}, Commit: link.id, Submodules: src.Submodules}, filepath.Join(dir, link.path))
+			submodule := Source{Kind: Git, URLs: []string{url}, Commit: link.id, Submodules: src.Submodules}
+			err = c.make(ctx, submodule, filepath.Join(dir, link.path))
 		}
 		if err != nil {
 			return fmt.Errorf("submodule %s: %w", link.path, err)
@@ -90,46 +93,69 @@ func (c checkout) fetchCommit(ctx context.Context, src Source, store string) (st
 	if _, err := plainGit(store).run(ctx, "", "init", "--quiet", "--bare", "--template="); err != nil {
 		return "", err
 	}
-	url := src.URL()
-	var tries [][]string
-	if isCommit(src.Commit) && !src.FullHistory {
-		if src.Tag != "" {
-			tries = append(tries, []string{"--depth=1", "--", url, src.Commit, "+refs/tags/" + src.Tag + ":refs/tags/" + src.Tag})
-		}
-		tries = append(tries, []string{"--depth=1", "--", url, src.Commit})
-	}
-	tries = append(tries, []string{"--update-shallow", "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "HEAD"})
-	if isCommit(src.Commit) && src.FullHistory {
-		tries = append(tries, []string{"--", url, src.Commit})
+	fetch := []string{
+		"--git-dir=.", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "fetch.unpackLimit=1",
+		"fetch", "--quiet", "--no-tags",
 	}
 	var failure error
-	for _, try := range tries {
-		args := append([]string{"--git-dir=.", "-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--no-tags"}, try...)
-		if _, failure = c.git(store).run(ctx, "", args...); failure != nil {
-			if isUnreachable(failure) {
-				break
-			}
+	for _, try := range waysToFetch(src) {
+		_, failure = c.git(store).run(ctx, "", slices.Concat(fetch, try)...)
+		if failure != nil && isUnreachable(failure) {
+			break
+		}
+		if failure != nil {
 			continue
 		}
-		if commit, err := plainGit(store).run(ctx, "", "rev-parse", "--quiet", "--verify", src.Commit+"^{commit}"); err == nil {
+		commit, err := plainGit(store).run(ctx, "", "rev-parse", "--quiet", "--verify", src.Commit+"^{commit}")
+		if err == nil {
 			return strings.TrimSpace(commit), nil
 		}
 	}
-	return "", cmp.Or(failure, fmt.Errorf("the repository has no commit %s", src.Commit))
+	if failure != nil {
+		return "", failure
+	}
+	return "", fmt.Errorf("the repository has no commit %s", src.Commit)
+}
+
+// waysToFetch returns the arguments of git's fetch that may bring a commit, cheapest first.
+func waysToFetch(src Source) [][]string {
+	url := src.URL()
+	var ways [][]string
+	if isCommit(src.Commit) && !src.FullHistory {
+		if src.Tag != "" {
+			tag := "refs/tags/" + src.Tag
+			ways = append(ways, []string{"--depth=1", "--", url, src.Commit, "+" + tag + ":" + tag})
+		}
+		ways = append(ways, []string{"--depth=1", "--", url, src.Commit})
+	}
+	all := []string{"--update-shallow", "--", url, "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "HEAD"}
+	ways = append(ways, all)
+	if isCommit(src.Commit) && src.FullHistory {
+		ways = append(ways, []string{"--", url, src.Commit})
+	}
+	return ways
 }
 
 // isUnreachable reports whether git could not talk to a repository at all, so that asking for something else is no use.
 func isUnreachable(err error) bool {
-	return strings.Contains(err.Error(), "unable to access") || strings.Contains(err.Error(), "Could not read from remote")
+	complaint := err.Error()
+	return strings.Contains(complaint, "unable to access") || strings.Contains(complaint, "Could not read from remote")
 }
 
 // writeGitDir copies a commit and its tags from store to a new .git folder.
 func writeGitDir(ctx context.Context, src Source, commit, store, gitDir string) error {
 	git := plainGit(store)
-	files := map[string]string{"HEAD": commit + "\n", "config": "[core]\n\trepositoryformatversion = 0\n\tbare = false\n"}
-	which, walk, window := []string{"--merged", commit, "refs/tags"}, "--do-walk", "--window=10"
+	files := map[string]string{
+		"HEAD":   commit + "\n",
+		"config": "[core]\n\trepositoryformatversion = 0\n\tbare = false\n",
+	}
+	which := []string{"--merged", commit, "refs/tags"}
+	walk := "--do-walk"
+	window := "--window=10"
 	if !src.FullHistory {
-		which, walk, window = []string{"--points-at", commit, "refs/tags/" + cmp.Or(src.Tag, ".")}, "--no-walk", "--window=0"
+		which = []string{"--points-at", commit, "refs/tags/" + cmp.Or(src.Tag, ".")}
+		walk = "--no-walk"
+		window = "--window=0"
 		files["shallow"] = commit + "\n"
 	}
 	tags, err := git.run(ctx, "", append([]string{"for-each-ref", "--format=%(objectname) %(refname)"}, which...)...)

@@ -53,7 +53,9 @@ func (f *Fetcher) checkCheckout(ctx context.Context, file *os.File, src Source, 
 	src.URLs, src.Tag, src.FullHistory = []string{got}, "", false
 	err = checkout{git: plainGit, scratch: scratch, submodule: packedSubmodule}.make(ctx, src, want)
 	switch {
-	case errors.Is(err, exec.ErrNotFound), err != nil && len(src.SparsePaths) > 0: // Spack's sparse clones lack objects.
+	case errors.Is(err, exec.ErrNotFound):
+		return unproven(err)
+	case err != nil && len(src.SparsePaths) > 0: // Spack's sparse clones lack objects.
 		return unproven(err)
 	case err != nil:
 		return fmt.Errorf("%w: it does not hold all of commit %s: %w", ErrWrongContent, src.Commit, err)

@@ -58,7 +58,9 @@ func (f *Fetcher) openHTTP(ctx context.Context, u *url.URL, creds credentials, o
 }
 
 // follow requests first and follows its redirects. It also returns the last URL that it asked.
-func (f *Fetcher) follow(ctx context.Context, first *url.URL, creds credentials, offset int64) (*http.Response, *url.URL, error) {
+func (f *Fetcher) follow(
+	ctx context.Context, first *url.URL, creds credentials, offset int64,
+) (*http.Response, *url.URL, error) {
 	u := first
 	for range httpx.MaxRedirects {
 		request, err := f.newRequest(ctx, first, u, creds, offset)
@@ -79,7 +81,9 @@ func (f *Fetcher) follow(ctx context.Context, first *url.URL, creds credentials,
 	return nil, u, errors.New("too many redirects")
 }
 
-func (f *Fetcher) newRequest(ctx context.Context, first, u *url.URL, creds credentials, offset int64) (*http.Request, error) {
+func (f *Fetcher) newRequest(
+	ctx context.Context, first, u *url.URL, creds credentials, offset int64,
+) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
 		return nil, errMalformedURL

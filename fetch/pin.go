@@ -40,7 +40,10 @@ func (f *Fetcher) pin(ctx context.Context, src Source, mirrorsFirst bool) (strin
 		return src.Commit, nil
 	}
 	paths, err := src.Paths()
-	if err = cmp.Or(err, src.checkWords()); err != nil {
+	if err != nil {
+		return "", err
+	}
+	if err := src.checkWords(); err != nil {
 		return "", err
 	}
 	if mirrorsFirst {
@@ -58,7 +61,8 @@ func (f *Fetcher) pin(ctx context.Context, src Source, mirrorsFirst bool) (strin
 	if errors.Is(err, ErrOffline) {
 		commit = f.readRef(ctx, inStore(f.downloads, src.RefPath()))
 	} else if !mirrorsFirst {
-		if commit = f.askMirrors(ctx, src, paths); commit != "" {
+		commit = f.askMirrors(ctx, src, paths)
+		if commit != "" {
 			f.warnf("using a mirror's commit: %v", err)
 		}
 	}
@@ -114,7 +118,7 @@ func (f *Fetcher) askRemote(ctx context.Context, src Source) (string, error) {
 
 // glance calls read with the file at a location, if it can be opened.
 func (f *Fetcher) glance(ctx context.Context, at location, read func(io.Reader)) {
-	_ = f.retry(ctx, at, func(func()) error {
+	err := f.retry(ctx, at, func(func()) error {
 		body, err := at.open(ctx, 0)
 		if err != nil {
 			return err
@@ -123,6 +127,9 @@ func (f *Fetcher) glance(ctx context.Context, at location, read func(io.Reader))
 		read(body)
 		return nil
 	})
+	if ctx.Err() == nil && err != nil {
+		f.warnOfMirror(Attempt{at.name, err, at.mirror})
+	}
 }
 
 // readRef returns the commit that a note at a RefPath holds, or "".
@@ -144,7 +151,8 @@ func (f *Fetcher) readPackedHead(ctx context.Context, at location, ref string) s
 	if name, symbolic := strings.CutPrefix(head, "ref: "); symbolic {
 		head = refs[name]
 	}
-	if isCommit(head) && (ref == "" || refs["refs/tags/"+ref]+refs["refs/heads/"+ref]+refs["refs/remotes/origin/"+ref] != "") {
+	knowsRef := refs["refs/tags/"+ref]+refs["refs/heads/"+ref]+refs["refs/remotes/origin/"+ref] != ""
+	if isCommit(head) && (ref == "" || knowsRef) {
 		return head
 	}
 	return ""

@@ -19,16 +19,24 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
+
+	"rcache/internal/text/redact"
 )
 
 // fromRepository checks a source out of its repository, and packs it into part.
 func (f *Fetcher) fromRepository(ctx context.Context, part *partial, src Source) error {
-	err := cmp.Or(ctx.Err(), part.broken, src.checkWords())
-	if err == nil && src.Kind == Git && src.Commit == "" {
-		src.Commit, err = f.askRemote(ctx, src)
-	}
-	if err != nil {
+	if err := part.usable(ctx); err != nil {
 		return err
+	}
+	if err := src.checkWords(); err != nil {
+		return err
+	}
+	if src.Kind == Git && src.Commit == "" {
+		commit, err := f.askRemote(ctx, src)
+		if err != nil {
+			return err
+		}
+		src.Commit = commit
 	}
 	release, err := f.hosts.acquire(ctx, repositoryHost(src.URL()))
 	if err != nil {
@@ -60,18 +68,21 @@ func (f *Fetcher) checkOut(ctx context.Context, src Source, dir string) (bookkee
 	}
 	switch src.Kind {
 	case Git:
-		return "", checkout{git: f.remoteGit, scratch: filepath.Dir(dir), submodule: f.upstreamSubmodule}.make(ctx, src, dir)
+		upstream := checkout{git: f.remoteGit, scratch: filepath.Dir(dir), submodule: f.upstreamSubmodule}
+		return "", upstream.make(ctx, src, dir)
 	case Subversion:
 		args = []string{"export", "--quiet", "--non-interactive", "--native-eol", "LF"}
 		option("--revision", src.Revision)
 		args = append(args, "--", src.URL(), dir)
 	case Mercurial:
-		args, bookkeeping = []string{"clone", "--quiet", "--noninteractive"}, ".hg"
+		args = []string{"clone", "--quiet", "--noninteractive"}
+		bookkeeping = ".hg"
 		option("--rev", src.Revision)
 		args = append(args, "--", src.URL(), dir)
 	case CVS:
 		root, module, _ := strings.Cut(src.URL(), "%module=")
-		args, bookkeeping = []string{"-f", "-Q", "-d", root, "checkout", "-d", filepath.Base(dir)}, "CVS"
+		args = []string{"-f", "-Q", "-d", root, "checkout", "-d", filepath.Base(dir)}
+		bookkeeping = "CVS"
 		option("-r", src.Branch)
 		option("-D", src.Date)
 		args = append(args, "--", cmp.Or(module, "."))
@@ -117,8 +128,12 @@ type program struct {
 func (p program) run(ctx context.Context, input string, args ...string) (string, error) {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, p.name, args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = p.dir, p.env, time.Second
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &stdout, &stderr
+	cmd.Dir = p.dir
+	cmd.Env = p.env
+	cmd.WaitDelay = time.Second
+	cmd.Stdin = strings.NewReader(input)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err := cmd.Run()
 	switch {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay): // A shared ssh connection may outlive the program.
@@ -126,11 +141,13 @@ func (p program) run(ctx context.Context, input string, args ...string) (string,
 	case errors.Is(err, exec.ErrNotFound):
 		return "", fmt.Errorf("this source needs the program %s; install it: %w", p.name, exec.ErrNotFound)
 	}
-	words := strings.Fields(stderr.String())
-	for i, word := range words {
-		words[i] = Redact(word)
+	complaint := strings.Join(strings.Fields(stderr.String()), " ")
+	for _, arg := range args { // CVS's roots have no scheme by which to find them in a text.
+		if hidden := Redact(arg); hidden != arg && strings.Contains(arg, "@") {
+			complaint = strings.ReplaceAll(complaint, arg, hidden)
+		}
 	}
-	return "", fmt.Errorf("%s: %s (%w)", p.name, strings.Join(words, " "), err)
+	return "", fmt.Errorf("%s: %s (%w)", p.name, redact.Text(complaint), err)
 }
 
 // packTime is the time of every packed file: 2000-01-01. Zero would upset builds that write zip files.
@@ -151,7 +168,16 @@ func pack(w io.Writer, dir, top, omit string) error {
 		}
 		return packEntry(archive, file, top+file[len(dir):])
 	})
-	return cmp.Or(err, archive.Close(), compressed.Close(), buffered.Flush())
+	if err != nil {
+		return err
+	}
+	if err := archive.Close(); err != nil {
+		return err
+	}
+	if err := compressed.Close(); err != nil {
+		return err
+	}
+	return buffered.Flush()
 }
 
 func packEntry(archive *tar.Writer, file, name string) error {

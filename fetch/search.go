@@ -42,13 +42,14 @@ func (f *Fetcher) search(ctx context.Context, src Source) []string {
 		current := queue[i]
 		for _, link := range f.linksOn(ctx, current.url) {
 			below, inside := strings.CutPrefix(link, strings.TrimSuffix(current.url, "/")+"/")
+			isSubfolder := inside && strings.HasSuffix(below, "/") && !strings.Contains(below, "?")
 			switch {
 			case slices.Contains(src.URLs, link):
 			case ArchiveSuffix(link) != "":
 				if slices.Contains(names, archiveStem(link)) {
 					found = append(found, link)
 				}
-			case inside && current.depth < src.Search.Depth && strings.HasSuffix(below, "/") && !strings.Contains(below, "?"):
+			case isSubfolder && current.depth < src.Search.Depth:
 				queue = append(queue, page{link, current.depth + 1})
 			}
 		}

@@ -83,9 +83,10 @@ func ReadableName(pkg, item, version string) string {
 func PatchSource(owner, url, sha256, archiveSHA256 string) Source {
 	s := Source{Kind: Download, URLs: []string{url}, Digest: archiveSHA256}
 	if archiveSHA256 == "" {
-		s.Digest, s.NoExpand = sha256, true
+		s.Digest = sha256
+		s.NoExpand = true
 	}
-	s.Name = ReadableName(owner, path.Base(url), s.Digest[:min(7, len(s.Digest))])
+	s.Name = ReadableName(owner, path.Base(RedactExceptSelectors(url)), s.Digest[:min(7, len(s.Digest))])
 	return s
 }
 
@@ -107,7 +108,7 @@ func (s Source) FileName() string {
 	if s.Kind != Download {
 		return s.checkoutName() + ".tar.gz"
 	}
-	url := s.URL()
+	url := RedactExceptSelectors(s.URL())
 	base := withoutQuery(url)
 	name := strings.ReplaceAll(base[strings.LastIndexByte(base, '/')+1:]+url[len(base):], "/", "_")
 	if name == "" || name[0] == '.' {
@@ -169,7 +170,8 @@ func (s Source) suffix() (string, error) {
 	if suffix := ArchiveSuffix(s.URL()); suffix != "" {
 		return suffix, nil
 	}
-	return "", fmt.Errorf("cannot tell what kind of archive %s is; give extension= or expand=False in the recipe", Redact(s.URL()))
+	const advice = "give extension= or expand=False in the recipe"
+	return "", fmt.Errorf("cannot tell what kind of archive %s is; %s", Redact(s.URL()), advice)
 }
 
 // mirrorID names the source by its content, or is empty if nothing does.

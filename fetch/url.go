@@ -1,13 +1,14 @@
 package fetch
 
 import (
-	"regexp"
 	"strings"
-	"sync"
+
+	"rcache/internal/text/redact"
 )
 
 // archiveSuffixes are the suffixes that Spack knows, longest match first.
-const archiveSuffixes = "tar.gz tar.bz2 tar.xz tar.Z TAR.gz TAR.bz2 TAR.xz TAR.Z tar TAR gz bz2 xz Z zip tgz tbz2 tbz txz whl"
+const archiveSuffixes = "tar.gz tar.bz2 tar.xz tar.Z TAR.gz TAR.bz2 TAR.xz TAR.Z " +
+	"tar TAR gz bz2 xz Z zip tgz tbz2 tbz txz whl"
 
 // SplitURL splits a URL around its archive suffix, which has no leading dot
 // and is empty if there is none. rest is what follows it: a query, a fragment
@@ -74,21 +75,12 @@ func urlPath(url string) string {
 }
 
 // Redact hides the parts of a URL that may be secret: the user's name and
-// password, and query parameters that are named like credentials.
-func Redact(url string) string {
-	if scheme, rest, ok := strings.Cut(url, "://"); ok {
-		host, _, _ := strings.Cut(rest, "/")
-		// What follows the colon is no port, so it starts a password with a bare slash.
-		if _, port, _ := strings.Cut(host, ":"); strings.Trim(port, "0123456789") != "" && !strings.ContainsAny(host, "@[") {
-			host = rest
-		}
-		if at := strings.LastIndexByte(host, '@'); at >= 0 {
-			url = scheme + "://xxxxx" + rest[at:]
-		}
-	}
-	return secretParameter().ReplaceAllString(url, "${1}xxxxx")
-}
+// password, and the value of every parameter.
+func Redact(url string) string { return redact.URL(url) }
 
-var secretParameter = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)([?&;][^=&;]*(?:sig|token|key|secret|pass|cred|auth|jwt|policy)[^=&;]*=)[^&;]*`)
-})
+// RedactExceptSelectors is like [Redact], but keeps the few parameters by which
+// forges select a file. It suits a URL that describes a source or names its file.
+func RedactExceptSelectors(url string) string {
+	return redact.URL(url, "a", "api", "download", "f", "file", "file_id", "filename", "format", "full_index",
+		"h", "hp", "id", "p", "raw", "ref", "rev", "revision", "sha", "version")
+}

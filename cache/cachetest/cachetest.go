@@ -78,7 +78,8 @@ func (f fixture) wantRange(key string, offset, length int64, want []byte) {
 	got, err := io.ReadAll(r)
 	f.must(err)
 	if !bytes.Equal(got, want) {
-		f.Errorf("%s from %d for %d: got %d bytes %.20q, want %d bytes %.20q", key, offset, length, len(got), got, len(want), want)
+		f.Errorf("%s from %d for %d: got %d bytes %.20q, want %d bytes %.20q",
+			key, offset, length, len(got), got, len(want), want)
 	}
 }
 
@@ -116,7 +117,8 @@ func objectsOfAnySizeComeBack(f fixture) {
 			infos = append(infos, info)
 		}
 		for _, info := range infos {
-			if len(infos) != 2 || info.Key != "a/b" || info.Size != int64(size) || time.Since(info.ModTime).Abs() > time.Hour {
+			recent := time.Since(info.ModTime).Abs() <= time.Hour
+			if len(infos) != 2 || info.Key != "a/b" || info.Size != int64(size) || !recent {
 				f.Errorf("an object of %d bytes is described as %v", size, infos)
 			}
 		}
@@ -140,7 +142,10 @@ func rangesAreCutAtTheEnd(f fixture) {
 
 func oddKeysStayAsTheyAre(f fixture) {
 	long := strings.Repeat("long/", 40)
-	keys := []string{"a b", "a+b", "a%20b", "gtk+/x?y=1&z#f", "é/日本", "sha256:ab", "..a/.b", "-rf", "q'\"<>;*", "A_B", "a__b", long + "1", long + "2"}
+	keys := []string{
+		"a b", "a+b", "a%20b", "gtk+/x?y=1&z#f", "é/日本", "sha256:ab", "..a/.b", "-rf",
+		"q'\"<>;*", "A_B", "a__b", long + "1", long + "2",
+	}
 	for _, key := range keys {
 		f.must(f.put(key, []byte(key)))
 	}

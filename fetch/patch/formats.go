@@ -141,7 +141,10 @@ func (p *parser) contextHalf(mark byte) (first, count int, lines []line, err err
 		case strings.HasPrefix(text, "\t"):
 			text = "  " + text
 		}
-		if len(text) < 3 || text[1] != ' ' && text[1] != '\t' || text[0] != kept && text[0] != mark && text[0] != changed {
+		if len(text) < 3 || text[1] != ' ' && text[1] != '\t' {
+			break
+		}
+		if text[0] != kept && text[0] != mark && text[0] != changed {
 			break
 		}
 		l := p.take(mark, text[2:])

@@ -110,7 +110,7 @@ func (p *parser) hunkReader(d *diff, h header) func() (*hunk, error) {
 	case strings.HasPrefix(text, "********") && strings.HasPrefix(p.peek(1), "*** "):
 		p.stripCR = strings.HasSuffix(p.lines[p.next+1], "\r\n")
 		return p.contextHunk
-	case patterns().normal.MatchString(text) && (strings.HasPrefix(p.peek(1), "< ") || strings.HasPrefix(p.peek(1), "> ")):
+	case patterns().normal.MatchString(text) && isNormalChange(p.peek(1)):
 		p.stripCR = strings.HasSuffix(p.lines[p.next], "\r\n")
 		return p.normalHunk
 	}
@@ -277,4 +277,9 @@ func gitMode(text string) fs.FileMode {
 		return fs.ModeSymlink
 	}
 	return fs.FileMode(mode).Perm()
+}
+
+// isNormalChange reports whether a line of a normal diff removes or adds text.
+func isNormalChange(line string) bool {
+	return strings.HasPrefix(line, "< ") || strings.HasPrefix(line, "> ")
 }

@@ -123,7 +123,8 @@ func (d *diff) update(old *file) (*file, error) {
 	case next.content != "" && d.from.absent:
 		return nil, errors.New("the patch would create it, but it exists; the patch may be applied already")
 	case next.content == "" && d.to.empty && len(d.hunks) > 0, old == nil && d.to.absent:
-		return nil, errors.New("the patch would empty or remove it, but it is gone or empty; the patch may be applied already")
+		const conflict = "the patch would empty or remove it, but it is gone or empty"
+		return nil, errors.New(conflict + "; the patch may be applied already")
 	}
 	var err error
 	if next.content, err = applyHunks(next.content, d.hunks); err != nil {
@@ -149,7 +150,8 @@ func (t *tree) choose(d *diff, level int) (source, target string, err error) {
 		names = []string{index}
 	}
 	if len(names) == 0 {
-		return "", "", fmt.Errorf("%q names no file inside the tree at level %d", cmp.Or(d.to.name, d.from.name, d.index), level)
+		given := cmp.Or(d.to.name, d.from.name, d.index)
+		return "", "", fmt.Errorf("%q names no file inside the tree at level %d", given, level)
 	}
 	if (d.rename || d.copy) && len(names) == 2 && (t.exists(from) || t.before[from] != nil) {
 		return from, to, nil

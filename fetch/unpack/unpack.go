@@ -6,7 +6,6 @@ import (
 	"archive/tar"
 	"archive/zip"
 	"bufio"
-	"cmp"
 	"compress/bzip2"
 	"context"
 	"errors"
@@ -88,7 +87,8 @@ func extractTar(ctx context.Context, compressed io.Reader, w *writer) error {
 		case errors.Is(err, io.EOF) && count > 0:
 			return nil
 		case err != nil && count == 0:
-			return fmt.Errorf("it is neither a zip file nor a tar file, plain or in gzip, bzip2, xz, zstd or compress: %w", err)
+			const compressions = "gzip, bzip2, xz, zstd or compress"
+			return fmt.Errorf("it is neither a zip file nor a tar file, plain or in %s: %w", compressions, err)
 		case err != nil:
 			return fmt.Errorf("the archive is damaged: %w", err)
 		}
@@ -118,7 +118,8 @@ func extractZip(ctx context.Context, file *os.File, w *writer) error {
 		return fmt.Errorf("the archive is damaged: %w", err)
 	}
 	const methodBzip2 = 12
-	archive.RegisterDecompressor(methodBzip2, func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) })
+	readBzip2 := func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) }
+	archive.RegisterDecompressor(methodBzip2, readBzip2)
 	for _, entry := range archive.File {
 		content, err := entry.Open()
 		if err != nil {
@@ -131,7 +132,12 @@ func extractZip(ctx context.Context, file *os.File, w *writer) error {
 		if strings.HasSuffix(m.name, "/") {
 			m.mode |= fs.ModeDir | 0o755
 		}
-		if err := cmp.Or(w.add(m), content.Close(), ctx.Err()); err != nil {
+		err = w.add(m)
+		content.Close() // Reading has reported any damage.
+		if err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
 			return err
 		}
 	}

@@ -133,7 +133,14 @@ func (w *writer) place(name string, m member) error {
 	}
 	// The wrappers hide ReadFrom and WriteTo, which would allocate a buffer for each file.
 	_, err = io.CopyBuffer(struct{ io.Writer }{file}, struct{ io.Reader }{m.content}, w.buffer)
-	return cmp.Or(err, file.Close(), w.folder.Chtimes(base, m.time, m.time))
+	if err != nil {
+		file.Close()
+		return err
+	}
+	if err := file.Close(); err != nil {
+		return err
+	}
+	return w.folder.Chtimes(base, m.time, m.time)
 }
 
 // finish sets the times of folders, which writing into them has changed.

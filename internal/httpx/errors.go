@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+
+	"rcache/internal/text/redact"
 )
 
 // The kinds of failure that a server can cause. Package cache exports and explains them.
@@ -78,6 +80,7 @@ func NoAnswer(err error) error {
 			err = silentHostError{err, asked.Host}
 		}
 	}
+	err = redact.Error(err) // The error for a malformed redirect quotes its URL.
 	switch {
 	case errors.Is(err, ErrMisconfigured):
 		return err

@@ -1,80 +1,113 @@
-// Package redact hides the passwords and tokens of the URLs in free text, such as
-// an error that quotes another program, or the log of a build.
+// Package redact hides the passwords and tokens of URLs, alone or in free text
+// such as an error that quotes another program, or the log of a build.
 package redact
 
 import (
-	"bufio"
-	"bytes"
-	"errors"
-	"io"
-	"math"
-	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
-
-	"rcache/fetch"
 )
 
-// urlPattern ends a URL where prose or a shell would.
-var urlPattern = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile("://[^\\s\"<>`]*[^\\s\"<>`'.,:;)\\]]")
-})
+// hidden stands in for a secret.
+const hidden = "xxxxx"
 
-// Text returns the text with each URL as [fetch.Redact] shows it.
+// bucketParameters are those of rcache's own s3: URLs. They tell stores apart, and hold no secret.
+var bucketParameters = []string{"endpoint", "region", "profile", "addressing"}
+
+// URL hides the parts of a URL that may be secret: the user's name and
+// password, and the value of every parameter that is not named as public. It takes
+// malformed URLs too, and the addresses of git and CVS that have no scheme.
+func URL(address string, public ...string) string {
+	if strings.HasPrefix(address, "s3://") {
+		public = bucketParameters
+	}
+	address = hideLogin(address)
+	end := strings.IndexAny(address, "?#;")
+	if end < 0 {
+		return address
+	}
+	hide := func(parameter string) string { return hideValue(parameter, public) }
+	return address[:end] + parameterPattern().ReplaceAllStringFunc(address[end:], hide)
+}
+
+// parameterPattern matches a separator and what follows it. A value may hold a question mark.
+var parameterPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[?#;&][^#;&]+`) })
+
+func hideValue(parameter string, public []string) string {
+	separator := parameter[:1]
+	name, value, _ := strings.Cut(parameter[1:], "=")
+	switch {
+	case slices.Contains(public, name) && !strings.Contains(value, "@"):
+		return parameter
+	case strings.Trim(value, "=") != "":
+		return separator + name + "=" + hidden
+	case separator == "?" || separator == "&": // It may be a bare token, with the padding of base64.
+		return separator + hidden
+	}
+	return parameter
+}
+
+func hideLogin(address string) string {
+	scheme, rest, hasScheme := strings.Cut(address, "://")
+	if !hasScheme {
+		return hideBareLogin(address)
+	}
+	authority := rest
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+		authority = rest[:end]
+	}
+	login := authority
+	_, port, _ := strings.Cut(authority, ":")
+	if strings.Trim(port, "0123456789") != "" && !strings.ContainsAny(authority, "@[") {
+		login = rest // What follows the colon is no port, so it starts a password that was not escaped.
+	}
+	at := strings.LastIndexByte(login, '@')
+	if at < 0 {
+		return address
+	}
+	if strings.Contains(scheme, "ssh") && !strings.Contains(login[:at], ":") {
+		return address // With ssh, a lone user is never a token.
+	}
+	return scheme + "://" + hidden + rest[at:]
+}
+
+// hideBareLogin handles USER:PASSWORD@HOST:PATH, also after CVS's :METHOD:. A lone user, as in git@HOST, stays.
+func hideBareLogin(address string) string {
+	at := strings.LastIndexByte(address, '@')
+	if at < 0 || strings.HasPrefix(address, "/") || strings.HasPrefix(address, "file:") {
+		return address
+	}
+	start := 0
+	if strings.HasPrefix(address, ":") {
+		start = strings.IndexByte(address[1:at], ':') + 2
+	}
+	user, _, hasPassword := strings.Cut(address[start:at], ":")
+	if !hasPassword || strings.Contains(user, "@") {
+		return address
+	}
+	return address[:start] + hidden + address[at:]
+}
+
+// Text applies [URL] to each URL in a message from a server, a library or a program.
 func Text(text string) string {
-	if !strings.Contains(text, "://") || !strings.ContainsAny(text, "@=") {
+	if !strings.Contains(text, "://") || !strings.ContainsAny(text, "@=?") {
 		return text
 	}
-	const anyScheme = "url"
-	return urlPattern().ReplaceAllStringFunc(text, func(rest string) string {
-		return strings.TrimPrefix(fetch.Redact(anyScheme+rest), anyScheme)
+	return urlInText().ReplaceAllStringFunc(text, func(match string) string {
+		address := strings.TrimRight(match, `'"):;,.]`)
+		return URL(address) + match[len(address):]
 	})
 }
 
-// File hides them in a file that nobody writes to any more. It writes only if it finds one,
-// and then in place, so the file keeps its mode.
-func File(file *os.File) error {
-	found, err := copyLines(io.Discard, file)
-	if err != nil || !found {
-		return err
-	}
-	clean, err := os.CreateTemp("", "rcache-log-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(clean.Name())
-	defer clean.Close()
-	if _, err := copyLines(clean, file); err != nil {
-		return err
-	}
-	size, err := io.Copy(io.NewOffsetWriter(file, 0), fromStart(clean))
-	if err != nil {
-		return err
-	}
-	return file.Truncate(size)
-}
+var urlInText = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("[A-Za-z][A-Za-z0-9+.-]*://[^\\s\"<>`]+")
+})
 
-func fromStart(file *os.File) io.Reader { return io.NewSectionReader(file, 0, math.MaxInt64) }
+// Error returns err with [Text] applied to its message.
+func Error(err error) error { return redactedError{err} }
 
-// copyLines writes what [Text] makes of a file, and reports whether that differs.
-func copyLines(to io.Writer, from *os.File) (changed bool, err error) {
-	const longestLine = 1 << 20 // a longer one is taken in parts
-	in := bufio.NewReaderSize(fromStart(from), longestLine)
-	out := bufio.NewWriter(to)
-	for {
-		line, err := in.ReadSlice('\n')
-		if bytes.Contains(line, []byte("://")) {
-			clean := Text(string(line))
-			changed = changed || clean != string(line)
-			line = []byte(clean)
-		}
-		_, _ = out.Write(line) // Flush reports a failure
-		if errors.Is(err, io.EOF) {
-			return changed, out.Flush()
-		}
-		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return changed, err
-		}
-	}
-}
+type redactedError struct{ cause error }
+
+func (e redactedError) Error() string { return Text(e.cause.Error()) }
+func (e redactedError) Unwrap() error { return e.cause }
