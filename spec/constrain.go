@@ -98,8 +98,8 @@ func (s *Spec) Intersects(t *Spec) bool {
 }
 
 // Satisfies reports whether all that matches s also matches t. It goes by
-// names alone and knows no virtuals. As in Spack, a spec with no name or
-// namespace satisfies any.
+// names alone, and knows only the virtuals that the edges of s name. As in
+// Spack, a spec with no name or namespace satisfies any.
 func (s *Spec) Satisfies(t *Spec) bool {
 	if t.IsEmpty() {
 		return true
@@ -122,8 +122,12 @@ func (s *Spec) hasEdge(want Edge) bool {
 		return true
 	}
 	return slices.ContainsFunc(s.Edges, func(have Edge) bool {
+		dependency := want.Spec
+		if slices.Contains(have.Virtuals, dependency.Name) && len(dependency.Versions) == 0 {
+			dependency = dependency.WithName("")
+		}
 		return (have.Direct || !want.Direct) && have.Types&want.Types == want.Types &&
-			(have.Spec.Name != "" || want.Spec.Name == "") && containsAll(have.Virtuals, want.Virtuals) &&
-			want.When.Satisfies(have.When) && have.Spec.Satisfies(want.Spec)
+			(have.Spec.Name != "" || dependency.Name == "") && containsAll(have.Virtuals, want.Virtuals) &&
+			want.When.Satisfies(have.When) && have.Spec.Satisfies(dependency)
 	})
 }

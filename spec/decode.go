@@ -110,10 +110,17 @@ func (in *nodeJSON) toNode(hash string, format int) (*Node, error) {
 	if in.Version.IsZero() || in.Concrete != nil && !*in.Concrete {
 		return nil, errors.New("it is not concrete")
 	}
-	for _, err := range []error{n.readTarget(in.Arch.Target), n.readParameters(in.Parameters), n.readAnnotations(in, format), n.checkNames()} {
-		if err != nil {
-			return nil, err
-		}
+	if err := n.readTarget(in.Arch.Target); err != nil {
+		return nil, err
+	}
+	if err := n.readParameters(in.Parameters); err != nil {
+		return nil, err
+	}
+	if err := n.readAnnotations(in, format); err != nil {
+		return nil, err
+	}
+	if err := n.checkNames(); err != nil {
+		return nil, err
 	}
 	return n, nil
 }

@@ -73,7 +73,8 @@ func (n *Node) formatField(field string, prefix func(*Node) string) (string, err
 	}
 	value, known := n.attribute(attribute, prefix)
 	if !known {
-		return "", fmt.Errorf("%s has no such attribute; try name, version, hash:7, compiler.name or architecture", n.Short())
+		const usual = "name, version, hash:7, compiler.name or architecture"
+		return "", fmt.Errorf("%s has no such attribute; try %s", n.Short(), usual)
 	}
 	if value == "" {
 		return "", nil

@@ -9,7 +9,10 @@ func formatted() *Node {
 	return &Node{
 		Name: "hdf5", Version: MustVersion("1.14.3"), Arch: arch, Hash: "abcdefghijklmnopqrstuvwxyz234567",
 		Variants: Variants{SingleVariant("api", "v18"), BoolVariant("mpi", true)},
-		Deps:     []Dep{{Node: gcc, Types: Build, Virtuals: []string{"c"}}, {Node: mpi, Types: Link, Virtuals: []string{"mpi"}}},
+		Deps: []Dep{
+			{Node: gcc, Types: Build, Virtuals: []string{"c"}},
+			{Node: mpi, Types: Link, Virtuals: []string{"mpi"}},
+		},
 	}
 }
 

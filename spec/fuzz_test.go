@@ -12,8 +12,10 @@ import (
 func FuzzLockIsWrittenAsItIsRead(f *testing.F) {
 	arch := spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64"}
 	version, _ := spec.ParseVersion("1.2")
-	library := &spec.Node{Name: "library", Namespace: "site", Version: version, Arch: arch, External: &spec.External{Prefix: "/usr"}}
-	app := &spec.Node{Name: "app", Namespace: "site", Version: version, Arch: arch, Deps: []spec.Dep{{Node: library, Types: spec.Link}}}
+	library := &spec.Node{Name: "library", Namespace: "site", Version: version, Arch: arch}
+	library.External = &spec.External{Prefix: "/usr"}
+	app := &spec.Node{Name: "app", Namespace: "site", Version: version, Arch: arch}
+	app.Deps = []spec.Dep{{Node: library, Types: spec.Link}}
 	app.Variants = app.Variants.With(spec.SingleVariant("mode", "fast"))
 	spec.HashNodes(app)
 	seed, err := json.Marshal(&spec.Lock{Roots: []spec.Root{{Spec: &spec.Spec{Name: "app"}, Node: app}}})

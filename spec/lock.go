@@ -67,7 +67,8 @@ func ParseLock(data []byte) (*Lock, error) {
 	}
 	format := header.Meta.LockFormat
 	if format < oldestLockFormat || format > groupedLockFormat {
-		return nil, fmt.Errorf("lock version %d is not supported, only %d to %d", format, oldestLockFormat, groupedLockFormat)
+		return nil, fmt.Errorf("lock version %d is not supported, only %d to %d",
+			format, oldestLockFormat, groupedLockFormat)
 	}
 	var file lockJSON
 	if err := decodeJSON(data, &file); err != nil {
@@ -127,7 +128,8 @@ func (l *Lock) MarshalJSON() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		part.Roots = append(part.Roots, rootJSON{Hash: root.Node.Hash, Spec: root.Spec.String(), Group: cmp.Or(root.Group, ungrouped)})
+		entry := rootJSON{Hash: root.Node.Hash, Spec: root.Spec.Qualified(), Group: cmp.Or(root.Group, ungrouped)}
+		part.Roots = append(part.Roots, entry)
 		parts[root.From] = part
 	}
 	file := parts[""]

@@ -59,8 +59,12 @@ func (e *External) Compiler(language string) string {
 	return path
 }
 
-// LegacyCompiler returns the compiler of a node that Spack 0.x wrote, which has no edge to one, and otherwise nil.
+// LegacyCompiler returns the compiler of a node that names one but has no edge to it, and otherwise nil.
+// Spack 0.x wrote such nodes, and an external is one if its compiler is not configured.
 func (n *Node) LegacyCompiler() *Spec { return n.heritage.compiler }
+
+// SetLegacyCompiler names the compiler of a node that has no edge to it. It enters the hash.
+func (n *Node) SetLegacyCompiler(compiler *Spec) { n.heritage.compiler = compiler }
 
 // Short returns name@version/hash with seven characters of the hash, for messages.
 func (n *Node) Short() string {
@@ -135,8 +139,11 @@ func (n *Node) hasEdge(want Edge, provides Provides) bool {
 	if !n.SatisfiesWith(want.When, provides) {
 		return true
 	}
-	if want.Direct && n.heritage.compiler != nil && n.heritage.compiler.Satisfies(want.Spec) {
-		return true
+	if compiler := n.heritage.compiler; want.Direct && compiler != nil {
+		// Such a compiler does not say what it compiled, and every one has C.
+		if want.Spec.Name == "c" || compiler.Satisfies(want.Spec) {
+			return true
+		}
 	}
 	matches := func(d Dep) bool { return d.matches(want, provides) }
 	if want.Direct {
@@ -153,5 +160,6 @@ func (d Dep) matches(want Edge, provides Provides) bool {
 	if s.Name == d.Node.Name || !slices.Contains(d.Virtuals, s.Name) {
 		return (s.Name == d.Node.Name || s.Name == "") && d.Node.SatisfiesWith(s, provides)
 	}
-	return (provides == nil || len(s.Versions) == 0 || provides(d.Node, s.Name, s.Versions)) && d.Node.meets(s, provides)
+	hasVersion := provides == nil || len(s.Versions) == 0 || provides(d.Node, s.Name, s.Versions)
+	return hasVersion && d.Node.meets(s, provides)
 }

@@ -33,7 +33,8 @@ func TestHashesAreThoseThatSpackComputes(t *testing.T) {
 			Flags: n.Flags, Patches: n.Patches, External: n.External, Deps: n.Deps, PackageHash: n.PackageHash,
 		}
 		want := n.Hash
-		if n.External != nil { // Spack 1.1.0 hashes an external before completing it; its spec_hash gives this afterwards
+		// Spack 1.1.0 hashes an external before completing it; its spec_hash gives this afterwards.
+		if n.External != nil {
 			want = "nke2f6m5foz4kqypu2ldwac54rklb5q4"
 		}
 		if spec.HashNodes(fresh); fresh.Hash != want {
@@ -69,7 +70,8 @@ func TestDamagedLocksAreRefused(t *testing.T) {
 		{`"lockfile-version": 6`, `"lockfile-version": "6"`, "_meta.lockfile-version cannot be a JSON string"},
 		{`"roots"`, `roots`, "invalid JSON"},
 	} {
-		if _, err := spec.ParseLock([]byte(strings.ReplaceAll(text, c[0], c[1]))); err == nil || !strings.Contains(err.Error(), c[2]) {
+		_, err := spec.ParseLock([]byte(strings.ReplaceAll(text, c[0], c[1])))
+		if err == nil || !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("with %s: got %v, want %q", c[1], err, c[2])
 		}
 	}
@@ -88,7 +90,8 @@ func TestNodesMatchSpecs(t *testing.T) {
 			"^greeting=lib-a", "^[deptypes=build,run] tool", "^[when=~shared] absent",
 		},
 		false: {
-			"tool", "other.app", "@1.2", "~shared", "+absent", "~absent", "gpu:=gfx942", "gpu=gfx90a", "cflags=-O3", "target=zen3:",
+			"tool", "other.app", "@1.2", "~shared", "+absent", "~absent", "gpu:=gfx942", "gpu=gfx90a",
+			"cflags=-O3", "target=zen3:",
 			"patches=ffff", "~~shared", "^app", "%tool@3", "^greeting@4:", "^greeting=tool", "^[deptypes=link] tool",
 		},
 	} {
@@ -103,7 +106,8 @@ func TestNodesMatchSpecs(t *testing.T) {
 func TestGPUFeaturesChangeTheHashAndTheirOrderDoesNot(t *testing.T) {
 	built := func(targets string) *spec.Node {
 		request := spec.MustParse("amdgpu_target=" + targets).Variants[0]
-		n := &spec.Node{Name: "a", Version: spec.MustVersion("1"), Variants: spec.Variants{spec.MultiVariant(request.Name, request.Values...)}}
+		n := &spec.Node{Name: "a", Version: spec.MustVersion("1")}
+		n.Variants = spec.Variants{spec.MultiVariant(request.Name, request.Values...)}
 		spec.HashNodes(n)
 		return n
 	}
@@ -137,7 +141,8 @@ func TestTraversalsFollowEdgeTypes(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	if root.Find("tool") == nil || root.Find("base") != base || root.Find("hidden") != nil || root.Find("private") != nil {
+	seesTooMuch := root.Find("hidden") != nil || root.Find("private") != nil
+	if root.Find("tool") == nil || root.Find("base") != base || seesTooMuch {
 		t.Error("Find must see direct and run-time dependencies, and no others")
 	}
 }

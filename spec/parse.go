@@ -41,23 +41,36 @@ func MustParse(text string) *Spec { return must(Parse(text)) }
 // Parse reads one spec in dialect d.
 func (d Dialect) Parse(text string) (*Spec, error) {
 	p := parser{text: text, dialect: d}
+	return p.oneSpec()
+}
+
+// oneSpec reads a text that must hold no more than one spec.
+func (p *parser) oneSpec() (*Spec, error) {
 	s, err := p.spec()
 	if err == nil && p.more() {
 		err = errors.New("a second spec starts here, but only one is allowed")
 	}
 	if err != nil {
-		return nil, &SyntaxError{text, p.pos, err}
+		return nil, &SyntaxError{p.text, p.pos, err}
 	}
 	return s, nil
 }
 
 // ParseArgs reads the specs on a command line; one spec may span several arguments.
 func ParseArgs(args []string) ([]*Spec, error) {
+	p := parser{text: joinArgs(args)}
+	return p.allSpecs()
+}
+
+func joinArgs(args []string) string {
 	words := make([]string, len(args))
 	for i, arg := range args {
 		words[i] = requote(arg)
 	}
-	p := parser{text: strings.Join(words, " ")}
+	return strings.Join(words, " ")
+}
+
+func (p *parser) allSpecs() ([]*Spec, error) {
 	var specs []*Spec
 	for p.more() {
 		s, err := p.spec()
@@ -79,9 +92,10 @@ func requote(arg string) string {
 }
 
 type parser struct {
-	text    string
-	pos     int
-	dialect Dialect
+	text       string
+	pos        int
+	dialect    Dialect
+	toolchains Toolchains // may be nil
 }
 
 func isSpace(c byte) bool           { return c == ' ' || '\t' <= c && c <= '\r' }
@@ -316,10 +330,7 @@ func (p *parser) setting(s *Spec, k key) error {
 	}
 	switch k.name {
 	case "arch", "architecture":
-		if parts := strings.Split(value, "-"); len(parts) == 3 {
-			return errors.Join(k.set(&s.Arch.Platform, parts[0]), k.set(&s.Arch.OS, parts[1]), k.set(&s.Arch.Target, parts[2]))
-		}
-		return k.set(&s.Arch.Target, value)
+		return k.setArch(&s.Arch, value)
 	case "platform":
 		return k.set(&s.Arch.Platform, value)
 	case "os", "operating_system":
@@ -334,6 +345,20 @@ func (p *parser) setting(s *Spec, k key) error {
 		return nil
 	}
 	return s.addVariant(k.variant(value))
+}
+
+// setArch reads platform-os-target, or a target alone.
+func (k key) setArch(arch *Arch, value string) error {
+	parts := strings.Split(value, "-")
+	if len(parts) != 3 {
+		return k.set(&arch.Target, value)
+	}
+	for i, field := range []*string{&arch.Platform, &arch.OS, &arch.Target} {
+		if err := k.set(field, parts[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (k key) set(field *string, value string) error {
@@ -370,6 +395,9 @@ func (k key) variant(value string) Variant {
 func (p *parser) directEdge(parent *Spec) error {
 	p.pos++
 	propagate := p.accept('%')
+	if name, constraints := p.toolchain(); constraints != nil {
+		return p.applyToolchain(parent, name, constraints, propagate)
+	}
 	e, err := p.edgeHead()
 	switch {
 	case err != nil:
@@ -381,7 +409,9 @@ func (p *parser) directEdge(parent *Spec) error {
 	if err != nil {
 		return err
 	}
-	e.Direct, e.Propagate, e.Spec.Name = true, propagate, compilerPackage(e.Spec.Name)
+	e.Direct = true
+	e.Propagate = propagate
+	e.Spec.Name = compilerPackage(e.Spec.Name)
 	return parent.addEdge(e)
 }
 

@@ -35,7 +35,8 @@ func recordedSpecs(t testing.TB) []string {
 		if err := lines.Decode(&recipe); err != nil {
 			t.Fatal(err)
 		}
-		for _, d := range slices.Concat(recipe.Dependencies, recipe.Conflicts, recipe.Provides, recipe.Variants, recipe.Patches) {
+		relations := slices.Concat(recipe.Dependencies, recipe.Conflicts, recipe.Provides)
+		for _, d := range slices.Concat(relations, recipe.Variants, recipe.Patches) {
 			texts = append(texts, d.Spec, d.When)
 		}
 	}

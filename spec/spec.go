@@ -55,6 +55,25 @@ func (s *Spec) String() string {
 	return strings.TrimSpace(s.nodeString(s.Name) + s.edgesString())
 }
 
+// Qualified is String with the namespaces that s and its dependencies state.
+func (s *Spec) Qualified() string { return s.qualified().String() }
+
+// qualified returns a copy of s in which namespaces are part of the names.
+func (s *Spec) qualified() *Spec {
+	if s == nil {
+		return nil
+	}
+	out := *s
+	if s.Name != "" && s.Namespace != "" {
+		out.Name = s.Namespace + "." + s.Name
+	}
+	out.Edges = slices.Clone(s.Edges)
+	for i, e := range s.Edges {
+		out.Edges[i].Spec = e.Spec.qualified()
+	}
+	return &out
+}
+
 // MarshalText returns the spec as String does.
 func (s *Spec) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 

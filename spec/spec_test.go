@@ -27,7 +27,10 @@ func TestCanonicalSpelling(t *testing.T) {
 		{"site.sub.a/abc", "a/abc"},
 		{"a ^z %gcc ^b@1 ^b+x", "a ^b@1+x ^z %gcc"},
 		{"a %[virtuals=cxx,c] llvm@17+flang", "a %c,cxx=clang@17+flang"},
-		{`a %%gcc ^[deptypes=link,build when="+x m=a,b"] mpi=mpich`, "a %%gcc ^[when='+x m=a,b' deptypes=build,link] mpi=mpich"},
+		{
+			`a %%gcc ^[deptypes=link,build when="+x m=a,b"] mpi=mpich`,
+			"a %%gcc ^[when='+x m=a,b' deptypes=build,link] mpi=mpich",
+		},
 		{"^* k=v", "^* k=v"},
 	} {
 		if s, err := spec.Parse(c[0]); err != nil || s.String() != c[1] {
@@ -38,7 +41,8 @@ func TestCanonicalSpelling(t *testing.T) {
 
 func TestOptionsAfterACompilerFollowTheDialect(t *testing.T) {
 	const text = "a %clang@8: +x @2 os = sierra ^b %gcc ~y"
-	if s, err := spec.Legacy.Parse(text); err != nil || s.String() != "a@2+x os=sierra %clang@8: ^b~y %gcc" || s.Edges[0].Spec.Name != "llvm" {
+	s, err := spec.Legacy.Parse(text)
+	if err != nil || s.String() != "a@2+x os=sierra %clang@8: ^b~y %gcc" || s.Edges[0].Spec.Name != "llvm" {
 		t.Errorf("legacy: %s, %v", s, err)
 	}
 	if s := spec.MustParse("a %gcc@8: +x"); len(s.Variants) != 0 || len(s.Edges[0].Spec.Variants) != 1 {
@@ -111,7 +115,8 @@ func TestConstrainMeetsBothSidesAndChangesNeither(t *testing.T) {
 		a, b := genSpec().Draw(t, "a"), genSpec().Draw(t, "b")
 		before := fmt.Sprint(a, b)
 		both, err := a.Constrain(b)
-		if (err == nil) != b.Intersects(a) || err == nil && (!both.Satisfies(a) || !both.Satisfies(b)) || a.Satisfies(b) && err != nil {
+		dropsSome := err == nil && (!both.Satisfies(a) || !both.Satisfies(b))
+		if (err == nil) != b.Intersects(a) || dropsSome || a.Satisfies(b) && err != nil {
 			t.Fatalf("%q with %q gave %q, %v", a, b, both, err)
 		}
 		if after := fmt.Sprint(a, b); after != before {
@@ -121,7 +126,9 @@ func TestConstrainMeetsBothSidesAndChangesNeither(t *testing.T) {
 }
 
 func FuzzWhatIsPrintedParsesToTheSame(f *testing.F) {
-	for _, seed := range []string{"a@1.2:3,=4 +x m:=p,q cflags='-O2 -g' %c=gcc@12 ^[when=+x] b/abc", "@git.a/b=1 arch=a-b-c"} {
+	for _, seed := range []string{
+		"a@1.2:3,=4 +x m:=p,q cflags='-O2 -g' %c=gcc@12 ^[when=+x] b/abc", "@git.a/b=1 arch=a-b-c",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

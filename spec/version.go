@@ -75,7 +75,8 @@ func parsePlainVersion(text string) (Version, error) {
 		return Version{}, fmt.Errorf("invalid version %q: it has no letter or digit", text)
 	}
 	if slices.ContainsFunc(parts, func(part string) bool { return len(part) > maxDigits }) {
-		return Version{}, fmt.Errorf("invalid version %.20q...: a component is longer than %d characters", text, maxDigits)
+		return Version{}, fmt.Errorf("invalid version %.20q...: a component is longer than %d characters",
+			text, maxDigits)
 	}
 	release, stage, number := splitPrerelease(parts)
 	key := make([]byte, 0, 64)

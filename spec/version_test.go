@@ -87,7 +87,8 @@ func genVersions() *rapid.Generator[spec.VersionList] {
 	item := rapid.Custom(func(t *rapid.T) string {
 		ends := rapid.SliceOfN(genVersion(), 2, 2).Draw(t, "ends")
 		slices.SortFunc(ends, func(a, b string) int { return spec.MustVersion(a).Compare(spec.MustVersion(b)) })
-		return rapid.SampledFrom([]string{ends[0], "=" + ends[0], ends[1] + ":", ":" + ends[0], ends[0] + ":" + ends[1]}).Draw(t, "item")
+		items := []string{ends[0], "=" + ends[0], ends[1] + ":", ":" + ends[0], ends[0] + ":" + ends[1]}
+		return rapid.SampledFrom(items).Draw(t, "item")
 	})
 	return rapid.Custom(func(t *rapid.T) spec.VersionList {
 		list, err := spec.ParseVersions(strings.Join(rapid.SliceOfN(item, 1, 3).Draw(t, "items"), ","))

@@ -161,7 +161,8 @@ func (l VersionList) normalize() VersionList {
 // Contains reports whether the list allows v. A bare git ref allows that ref, whatever it counts as.
 func (l VersionList) Contains(v Version) bool {
 	for i := range l {
-		if l[i].Lo.key <= v.key && v.key < l[i].end || l[i].Exact && l[i].Lo.IsBareRef() && l[i].Lo.GitRef() == v.GitRef() {
+		r := &l[i]
+		if r.Lo.key <= v.key && v.key < r.end || r.Exact && r.Lo.IsBareRef() && r.Lo.GitRef() == v.GitRef() {
 			return true
 		}
 	}

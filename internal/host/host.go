@@ -83,8 +83,9 @@ func Libc(ctx context.Context) *resolve.External {
 // LibcSymbols returns the symbol versions, such as GLIBC_2.34, that the libraries of glibc define, by soname.
 func LibcSymbols() map[string][]string {
 	symbols := map[string][]string{}
-	for soname := range strings.FieldsSeq(`libc.so.6 libm.so.6 libmvec.so.1 libpthread.so.0 libdl.so.2 librt.so.1 libutil.so.1 libresolv.so.2
-		ld-linux-x86-64.so.2 ld-linux-aarch64.so.1 ld64.so.2`) {
+	const sonames = `libc.so.6 libm.so.6 libmvec.so.1 libpthread.so.0 libdl.so.2 librt.so.1 libutil.so.1
+		libresolv.so.2 ld-linux-x86-64.so.2 ld-linux-aarch64.so.1 ld64.so.2`
+	for soname := range strings.FieldsSeq(sonames) {
 		if versions := LibcVersions(soname); versions != nil {
 			symbols[soname] = versions
 		}

@@ -64,9 +64,13 @@ llvm@=19.1.4+clang~flang P map[compilers:map[c:P/bin/clang-19]]
 
 func TestToolsAreFoundByPackageName(t *testing.T) {
 	show := onPath(t, map[string]string{
-		"make": "GNU Make 4.3", "m4": "m4 (GNU M4) 1.4.19", "perl": "This is perl 5, version 36, subversion 0 (v5.36.0)", "mute": "",
+		"make": "GNU Make 4.3", "m4": "m4 (GNU M4) 1.4.19",
+		"perl": "This is perl 5, version 36, subversion 0 (v5.36.0)", "mute": "",
 	})
-	for name, want := range map[string]string{"gmake": "gmake@=4.3", "m4": "m4@=1.4.19", "perl": "perl@=5.36.0", "mute": "", "absent": ""} {
+	wants := map[string]string{
+		"gmake": "gmake@=4.3", "m4": "m4@=1.4.19", "perl": "perl@=5.36.0", "mute": "", "absent": "",
+	}
+	for name, want := range wants {
 		if got := strings.TrimSuffix(show(Tool(t.Context(), name)), " P map[]\n"); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}

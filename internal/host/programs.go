@@ -34,7 +34,8 @@ type candidate struct {
 // plain name runs comes before others of its package.
 func Compilers(ctx context.Context) []resolve.External {
 	candidates := findCandidates()
-	probed, _ := parallel.Attempt(len(candidates), candidates, func(c candidate) (*resolve.External, error) { return c.probe(ctx), nil })
+	probe := func(c candidate) (*resolve.External, error) { return c.probe(ctx), nil }
+	probed, _ := parallel.Attempt(len(candidates), candidates, probe)
 	var found []resolve.External
 	for _, e := range probed {
 		if e != nil && !slices.ContainsFunc(found, func(f resolve.External) bool {
@@ -109,7 +110,10 @@ func Compiler(name string, version spec.Version, programs map[string]string) res
 	case "gcc":
 		e.Spec.Variants = spec.Variants{spec.MultiVariant("languages", spelled...)}
 	case "llvm":
-		e.Spec.Variants = spec.Variants{spec.BoolVariant("clang", programs["c"] != ""), spec.BoolVariant("flang", programs["fortran"] != "")}
+		e.Spec.Variants = spec.Variants{
+			spec.BoolVariant("clang", programs["c"] != ""),
+			spec.BoolVariant("flang", programs["fortran"] != ""),
+		}
 	}
 	return e
 }
@@ -158,6 +162,7 @@ func Tool(ctx context.Context, name string) []resolve.External {
 func CommonTools(ctx context.Context) []resolve.External {
 	names := strings.Fields(`autoconf automake binutils bison cmake diffutils findutils flex gawk gettext git gmake
 		libtool m4 meson ninja perl pkgconf pkgconfig python sed tar texinfo xxd`)
-	found, _ := parallel.Attempt(len(names), names, func(name string) ([]resolve.External, error) { return Tool(ctx, name), nil })
+	find := func(name string) ([]resolve.External, error) { return Tool(ctx, name), nil }
+	found, _ := parallel.Attempt(len(names), names, find)
 	return slices.Concat(found...)
 }

@@ -109,7 +109,8 @@ func (t *Target) Flags(compiler, version string) (string, error) {
 			return tuning.flags, nil
 		}
 	}
-	return "", fmt.Errorf("%s %s cannot build for %s, which needs version %s or later", compiler, version, t.Name, tunings[0].since)
+	return "", fmt.Errorf("%s %s cannot build for %s, which needs version %s or later",
+		compiler, version, t.Name, tunings[0].since)
 }
 
 // numbers reads a dotted version. A word, such as "main", is newer than any release.

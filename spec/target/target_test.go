@@ -20,7 +20,8 @@ func known(t *testing.T, name string) *Target {
 }
 
 func TestWhatEntersHashesAgreesWithSpack(t *testing.T) {
-	data, err := os.ReadFile(filepath.Join(os.Getenv("SPACK_ROOT"), "lib/spack/spack/vendor/archspec/json/cpu/microarchitectures.json"))
+	const table = "lib/spack/spack/vendor/archspec/json/cpu/microarchitectures.json"
+	data, err := os.ReadFile(filepath.Join(os.Getenv("SPACK_ROOT"), table))
 	if err != nil {
 		t.Skip("SPACK_ROOT does not name a checkout of Spack 1.1")
 	}
@@ -73,9 +74,16 @@ func TestDetection(t *testing.T) {
 	}
 	for _, c := range []struct{ family, cpuinfo, want, level string }{
 		{"x86_64", "vendor_id\t: AuthenticAMD\nflags\t: fpu " + features("zen3"), "zen3", "x86_64_v3"},
-		{"x86_64", "vendor_id\t: AuthenticAMD\nflags\t: avx512f avx512bw avx512cd avx512dq avx512vl " + features("zen3"), "x86_64_v4", "x86_64_v4"},
+		{
+			"x86_64", "vendor_id\t: AuthenticAMD\nflags\t: avx512f avx512bw avx512cd avx512dq avx512vl " +
+				features("zen3"),
+			"x86_64_v4", "x86_64_v4",
+		},
 		{"x86_64", "vendor_id\t: Other\nflags\t: " + features("nehalem"), "x86_64_v2", "x86_64_v2"},
-		{"aarch64", "CPU implementer\t: 0x41\nCPU part\t: 0xd49\nFeatures\t: " + features("neoverse_n2"), "neoverse_n2", "armv9.0a"},
+		{
+			"aarch64", "CPU implementer\t: 0x41\nCPU part\t: 0xd49\nFeatures\t: " + features("neoverse_n2"),
+			"neoverse_n2", "armv9.0a",
+		},
 		{"aarch64", "CPU implementer\t: 0x99\nFeatures\t: fp\n", "aarch64", "aarch64"},
 		{"ppc64le", "cpu\t\t: POWER9, altivec supported\n", "power9le", "ppc64le"},
 	} {
@@ -88,7 +96,8 @@ func TestDetection(t *testing.T) {
 
 func TestFlagsSuitTheCompilerVersion(t *testing.T) {
 	zen4 := known(t, "zen4")
-	for version, want := range map[string]string{"12.2.0": "-march=znver3 ", "12.3": "-march=znver4 ", "master": "-march=znver4 "} {
+	wants := map[string]string{"12.2.0": "-march=znver3 ", "12.3": "-march=znver4 ", "master": "-march=znver4 "}
+	for version, want := range wants {
 		if got, err := zen4.Flags("gcc", version); err != nil || !strings.HasPrefix(got, want) {
 			t.Errorf("gcc %s gets %q, %v", version, got, err)
 		}

@@ -64,7 +64,9 @@ func (s Search) find(soname string, from *relocate.Linkage, origin string) (path
 		via     string
 		folders []string
 	}
-	steps := []step{{"RPATH", from.RPath}, {"LD_LIBRARY_PATH", s.LibraryPath}, {"RUNPATH", from.RunPath}, {"system", s.System}}
+	steps := []step{
+		{"RPATH", from.RPath}, {"LD_LIBRARY_PATH", s.LibraryPath}, {"RUNPATH", from.RunPath}, {"system", s.System},
+	}
 	switch {
 	case strings.Contains(soname, "/"):
 		steps = []step{{"path", []string{""}}}

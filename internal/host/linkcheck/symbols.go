@@ -9,8 +9,10 @@ import (
 // IsLibc knows the libraries that glibc and musl install.
 func IsLibc(soname string) bool {
 	stem, _, _ := strings.Cut(soname, ".")
-	return strings.HasPrefix(stem, "ld-") || stem == "ld64" || strings.HasPrefix(stem, "libnss_") || slices.Contains([]string{
-		"libc", "libm", "libmvec", "libdl", "librt", "libpthread", "libutil", "libresolv", "libanl", "libthread_db", "libBrokenLocale",
+	isLoader := strings.HasPrefix(stem, "ld-") || stem == "ld64"
+	return isLoader || strings.HasPrefix(stem, "libnss_") || slices.Contains([]string{
+		"libc", "libm", "libmvec", "libdl", "librt", "libpthread", "libutil", "libresolv", "libanl",
+		"libthread_db", "libBrokenLocale",
 	}, stem)
 }
 
