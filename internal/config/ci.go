@@ -57,7 +57,7 @@ type ciChoice struct {
 
 // CI reads the ci section. Only the commands that use it hear of its mistakes.
 func (c *Config) CI() (*CI, error) {
-	r := &reader{chains: c.toolchains}
+	r := &reader{toolchains: c.toolchains}
 	ci := &CI{}
 	for _, e := range r.entries(c.ci) {
 		switch e.key {
@@ -136,10 +136,12 @@ func (ci *CI) Job(kind JobKind, packages ...*spec.Node) CIJob {
 	var job *value
 	for _, step := range ci.steps {
 		for _, choice := range step.choices {
-			if step.kind != kind && step.kind != anyJob || choice.isMatched && !slices.ContainsFunc(choice.match, isBuilt) {
+			isOtherKind := step.kind != kind && step.kind != anyJob
+			if isOtherKind || choice.isMatched && !slices.ContainsFunc(choice.match, isBuilt) {
 				continue
 			}
-			if job = merge(without(job, choice.remove), choice.add, choice.mode); step.onlyFirst {
+			job = merge(without(job, choice.remove), choice.add, choice.mode)
+			if step.onlyFirst {
 				break
 			}
 		}
@@ -153,7 +155,7 @@ func without(v, unwanted *value) *value {
 		return v
 	}
 	rest := *v
-	rest.items = slices.DeleteFunc(slices.Clone(v.items), func(item *value) bool { return slices.ContainsFunc(unwanted.items, item.equal) })
+	rest.items = v.itemsNotIn(unwanted)
 	rest.entries = nil
 	for _, e := range v.entries {
 		if i := unwanted.index(e.key); i < 0 || unwanted.entries[i].mode != ":" {
@@ -214,7 +216,9 @@ func (r *reader) script(v *value) (lines []string) {
 }
 
 func (r *reader) sbatchOptions(v *value) (options []string) {
-	reserved := []string{"array", "chdir", "comment", "dependency", "error", "job-name", "kill-on-invalid-dep", "output", "wait", "wrap"}
+	reserved := []string{
+		"array", "chdir", "comment", "dependency", "error", "job-name", "kill-on-invalid-dep", "output", "wait", "wrap",
+	}
 	for _, e := range r.entries(v) {
 		name := strings.ReplaceAll(strings.TrimPrefix(e.key, "--"), "_", "-")
 		switch {

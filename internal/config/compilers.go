@@ -41,56 +41,11 @@ func (r *reader) legacyCompiler(v *value) resolve.External {
 	e.Pos, e.Location.Modules = v.pos, r.texts(v.get("modules"))
 	extras := r.attributes(v)
 	maps.DeleteFunc(extras, func(key string, _ any) bool {
-		return !slices.Contains([]string{"flags", "environment", "extra_rpaths"}, key) || v.get(key) == nil || v.get(key).size == 1
+		isEmpty := v.get(key) == nil || v.get(key).size == 1
+		return isEmpty || !slices.Contains([]string{"flags", "environment", "extra_rpaths"}, key)
 	})
 	maps.Copy(e.Location.Attributes, extras)
 	return e
-}
-
-// toolchains reads the names that stand for several compilers after "%".
-func (r *reader) toolchains(section *value) map[string][]spec.Edge {
-	toolchains := map[string][]spec.Edge{}
-	for _, e := range r.entries(section) {
-		for _, item := range r.oneOrMore(e.value) {
-			text := item
-			if item.is(mapping) {
-				r.only(item, "spec", "when")
-				text = r.need(item, "spec")
-			}
-			s := r.parse(item, r.text(text))
-			for _, edge := range s.Edges {
-				edge.When = cmp.Or(r.spec(item.get("when")), edge.When)
-				toolchains[e.key] = append(toolchains[e.key], edge)
-			}
-			if s.Edges = nil; !s.IsEmpty() {
-				r.ignore("toolchain options other than compilers")
-			}
-		}
-	}
-	return toolchains
-}
-
-// ExpandToolchains returns s with each "%NAME" of a configured toolchain replaced by its compilers.
-func (c *Config) ExpandToolchains(s *spec.Spec) *spec.Spec { return expandToolchains(s, c.toolchains) }
-
-func expandToolchains(s *spec.Spec, toolchains map[string][]spec.Edge) *spec.Spec {
-	if len(toolchains) == 0 {
-		return s
-	}
-	expanded := *s
-	expanded.Edges = nil
-	for _, edge := range s.Edges {
-		members, isToolchain := toolchains[edge.Spec.Name]
-		if !isToolchain || !edge.Direct {
-			edge.Spec = expandToolchains(edge.Spec, toolchains)
-			members = []spec.Edge{edge}
-		}
-		for _, member := range members {
-			member.Propagate = member.Propagate || edge.Propagate
-			expanded.Edges = append(expanded.Edges, member)
-		}
-	}
-	return &expanded
 }
 
 // compilerSpec reads a compiler as it would stand after "%", where clang means llvm.

@@ -74,7 +74,7 @@ type Config struct {
 	modules    *value
 	view       *value
 	options    Options
-	toolchains map[string][]spec.Edge
+	toolchains spec.Toolchains
 }
 
 // Load reads and merges the configuration. An error names the file and line.
@@ -83,8 +83,8 @@ func Load(o Options) (*Config, error) {
 	c := &Config{options: o}
 	top := r.scopes(c)
 	c.Compilers = r.legacyCompilers(top.get("compilers"))
-	c.toolchains = r.toolchains(top.get("toolchains"))
-	r.chains = c.toolchains
+	r.readToolchains(top.get("toolchains"))
+	c.toolchains = r.toolchains
 	c.packages, c.ci = top.get("packages"), top.get("ci")
 	r.packages(c, c.packages)
 	c.Permissions = r.permissions(c.packages, r.boolean(top.get("config").get("allow_sgid"), true))
@@ -104,7 +104,7 @@ func Load(o Options) (*Config, error) {
 
 // laterReader is for a section that is read on need, so that a mistake in it stops no other command.
 func (c *Config) laterReader() *reader {
-	return &reader{options: c.options, remote: c.Machine, chains: c.toolchains}
+	return &reader{options: c.options, remote: c.Machine, toolchains: c.toolchains}
 }
 
 // longestPadding is what "padded_length: true" means: Linux's PATH_MAX less room for the rest of a path.
@@ -112,7 +112,8 @@ const longestPadding = 4096 - 300
 
 func (r *reader) settings(c *Config, section *value) {
 	r.noteMisspelt(section, "allow_sgid", "build_jobs", "build_stage", "ccache", "connect_timeout", "deprecated",
-		"install_hash_length", "install_path_scheme", "install_tree", "license_dir", "source_cache", "ssl_certs", "verify_ssl")
+		"install_hash_length", "install_path_scheme", "install_tree", "license_dir", "source_cache", "ssl_certs",
+		"verify_ssl")
 	for _, stage := range r.oneOrMore(section.get("build_stage")) {
 		if path := r.optionalPath(stage); path != "" {
 			c.BuildStage = append(c.BuildStage, path)
@@ -141,40 +142,5 @@ func (r *reader) settings(c *Config, section *value) {
 		c.PaddedLength = r.number(padding)
 	} else if r.boolean(padding, false) {
 		c.PaddedLength = longestPadding
-	}
-}
-
-func (r *reader) concretizer(c *Config, section *value) {
-	r.noteMisspelt(section, "unify", "reuse", "duplicates")
-	switch unify := section.get("unify"); {
-	case unify == nil && r.options.Environment == "": // "a@1 a@2" on a command line asks for both
-		c.Solver.Unify = resolve.WhenPossible
-	case r.text(unify) == "when_possible":
-		c.Solver.Unify = resolve.WhenPossible
-	case unify.is(scalar) && !unify.isBool():
-		r.fail(unify, "unify must be true, false or when_possible")
-	case !r.boolean(unify, true):
-		c.Solver.Unify = resolve.Separately
-	}
-	r.noteUnfollowed(section)
-	r.reuse(c, section.get("reuse"))
-	c.Solver.MaxDupes = map[string]int{}
-	for _, e := range r.entries(section.get("duplicates").get("max_dupes")) {
-		c.Solver.MaxDupes[e.key] = r.number(e.value)
-	}
-}
-
-// noteUnfollowed names the settings of the concretizer with which Spack would answer differently.
-func (r *reader) noteUnfollowed(section *value) {
-	if r.text(section.get("targets").get("granularity")) == "microarchitectures" {
-		r.ignore("concretizer:targets:granularity (name the CPU with target=)")
-	}
-	if strategy := r.text(section.get("duplicates").get("strategy")); strategy != "" && strategy != "minimal" {
-		r.ignore("concretizer:duplicates:strategy")
-	}
-	for _, key := range []string{"splice", "compiler_mixing"} {
-		if section.get(key) != nil {
-			r.ignore("concretizer:" + key)
-		}
 	}
 }

@@ -111,12 +111,22 @@ packages:
       mpi: [mvapich2]
       blas:: [blis+cblas]
 `, func(c *config.Config) []any {
-		return append(versions(c), c.Solver.Providers["mpi"], c.Solver.Providers["blas"], *c.Solver.Packages["glibc"].Buildable)
+		o := c.Solver
+		return append(versions(c), o.Providers["mpi"], o.Providers["blas"], *o.Packages["glibc"].Buildable)
 	}, "[2] [mvapich2 openmpi mpich] [blis] false")
 }
 
 func TestFilesReadAsPeopleSaveThem(t *testing.T) {
-	const text = "\ufeff# versions\n\npackages::\n  b: &shared\n    version: [1.10, '=2']\n    variants: ~x\n  a:\n    <<: *shared\n    variants: [+x, ~x+y]\n"
+	const text = "\ufeff" + `# versions
+
+packages::
+  b: &shared
+    version: [1.10, '=2']
+    variants: ~x
+  a:
+    <<: *shared
+    variants: [+x, ~x+y]
+`
 	expect(t, "-- high/packages.yaml --\n"+strings.ReplaceAll(text, "\n", "\r\n"), func(c *config.Config) []any {
 		return append(versions(c), c.Solver.Packages["a"].Variants, len(c.Solver.Packages))
 	}, "[1.10 =2] +x+y 2")
@@ -165,10 +175,13 @@ spack:
       push: {access_pair: {id: me, secret_variable: SECRET}}
 `, func(c *config.Config) []any {
 		return []any{
-			c.BuildStage, c.Root, c.PaddedLength, c.Solver.Unify == resolve.WhenPossible, c.Reuse.Caches == nil, c.Ignored,
-			c.Repos[0].Path, c.Repos[1].Git == config.PublicRepo, c.Mirrors[0].Fetch.URL, c.Mirrors[1].Source, c.Mirrors[1].Push,
+			c.BuildStage, c.Root, c.PaddedLength,
+			c.Solver.Unify == resolve.WhenPossible, c.Reuse.Caches == nil, c.Ignored,
+			c.Repos[0].Path, c.Repos[1].Git == config.PublicRepo,
+			c.Mirrors[0].Fetch.URL, c.Mirrors[1].Source, c.Mirrors[1].Push,
 		}
-	}, "[./tmp/ada ./stage ./env/stage] ./env/tree 128 true true [] ./recipes true ./env/sources false {s3://b   me hush }")
+	}, "[./tmp/ada ./stage ./env/stage] ./env/tree 128 true true [] "+
+		"./recipes true ./env/sources false {s3://b   me hush }")
 }
 
 func TestSiteSettingsAddUp(t *testing.T) {
@@ -183,7 +196,8 @@ trust: [keys]
 caches: [{url: scratch, signed: false}]
 revoked:: []
 `, func(c *config.Config) []any {
-		return []any{c.Root, len(c.Site.Caches), c.Site.Caches[0].URL, c.Site.Caches[1].URL, c.Site.Trust, c.Site.Revoked}
+		site := c.Site
+		return []any{c.Root, len(site.Caches), site.Caches[0].URL, site.Caches[1].URL, site.Trust, site.Revoked}
 	}, "./tree 2 ./home/scratch s3://site [./tree/keys] [./etc/revoked]")
 }
 
@@ -231,6 +245,66 @@ compilers:
 		"{/opt/llvm [] map[compilers:map[c:/opt/llvm/bin/clang cxx:/opt/llvm/bin/clang++] flags:map[cflags:-O2]]}")
 }
 
+func TestToolchainsKeepAllThatTheyState(t *testing.T) {
+	expect(t, `
+-- env/spack.yaml --
+spack:
+  toolchains:
+    slow: [{spec: cflags=-O1}, "%oneapi"]
+    fast: [{spec: cflags=-O2}, "%oneapi"]
+    oneapi: [{spec: "%[when=+x] c=oneapi", when: "%c"}]
+  specs:
+  - a %oneapi +y
+  - matrix: [[b], ["%slow", "%%fast"]]
+    exclude: [b %slow]
+  - matrix: [[site.c, other.c], [^mpi=mpich, ^zlib]]
+    exclude: [^mpi]
+`, func(c *config.Config) (texts []any) {
+		for _, s := range c.Environment.Specs {
+			texts = append(texts, s.Qualified()+";")
+		}
+		return texts
+	}, "a+y %[when='+x %c'] c=oneapi; b cflags=-O2 %%[when='+x %c'] c=oneapi; site.c ^zlib; other.c ^zlib;")
+}
+
+func TestWhatCannotCountIsNamed(t *testing.T) {
+	expect(t, `
+-- high/packages.yaml --
+packages:
+  all: {version: [1], target: [zen33, "x86_64_v2:"]}
+  a: {providers: {mpi: [mpich]}, variants: +x cflags=-g, require: [{spec: +y, any_of: ["@1", "@2"]}]}
+-- high/concretizer.yaml --
+concretizer: {force: true, splice: {automatic: false}, compiler_mixing: [a], targets: {host_compatible: true}}
+`, func(c *config.Config) []any {
+		o := c.Solver
+		return []any{len(o.Packages["a"].Require), o.NoMixing, o.MayMix, o.HostCPU, strings.Join(c.Ignored, ", ")}
+	}, "2 true [a] zen2 packages:all:version, the unknown target zen33, "+
+		"all but the variants in variants: cflags=-g +x (write it under prefer), "+
+		"packages:a:providers, concretizer:force")
+}
+
+func TestRulesThatCannotCountAreRefused(t *testing.T) {
+	const external = "packages: {a: {externals: [{prefix: /a, spec: "
+	for text, want := range map[string]string{
+		"packages: {a: {prefer: [{spec: [+x, +y]}]}}":       "give each spec an item of its own",
+		"packages: {c: {require: '@12'}}":                   "c has no versions",
+		external + "a@1 ^b, dependencies: [{id: b}]}]}}":    "use one place",
+		external + "a@1, dependencies: [{virtuals: c}]}]}}": "needs the id of an external",
+		"toolchains: {t: ^mpich}":                           "not with ^",
+		"toolchains: {t: [+x, ~x]}":                         "+x and ~x cannot both hold",
+		"toolchains: {t: +x}\n  specs: [a~x %t]":            "toolchain t: ~x and +x",
+		"toolchains: {t: +x}\n  specs: [a %t@1]":            "takes no version",
+		"specs: [{group: g, specs: [a], exclude: [a]}]":     "exclude needs a matrix",
+	} {
+		t.Run(want, func(t *testing.T) {
+			_, show, err := load(t, "-- env/spack.yaml --\nspack:\n  "+text)
+			if got := show(err); !strings.HasPrefix(got, "./env/spack.yaml:") || !strings.Contains(got, want) {
+				t.Errorf("got %s", got)
+			}
+		})
+	}
+}
+
 func TestErrorsNameFileAndLine(t *testing.T) {
 	bomb := "  definitions:\n  - &a0 [x, x, x, x, x, x, x, x, x, x]\n"
 	for i := range 8 {
@@ -270,7 +344,8 @@ func TestErrorsNameFileAndLine(t *testing.T) {
 }
 
 func TestWithoutRcacheHomeTheXDGFoldersServe(t *testing.T) {
-	for name, value := range map[string]string{"RCACHE_HOME": "", "HOME": "/u", "XDG_CONFIG_HOME": "", "XDG_CACHE_HOME": "/c"} {
+	variables := map[string]string{"RCACHE_HOME": "", "HOME": "/u", "XDG_CONFIG_HOME": "", "XDG_CACHE_HOME": "/c"}
+	for name, value := range variables {
 		t.Setenv(name, value)
 	}
 	home, err := config.FindHome()
@@ -286,13 +361,14 @@ spack:
     a: {externals: [{spec: a@1, prefix: /1}, {spec: a@2, modules: [a/2]}]}
   concretizer:
     reuse: {exclude: [a@1], from: [{type: external}, {type: environment, path: other}]}
-    duplicates: {strategy: none}
+    duplicates: {strategy: full}
 `)
 	if err != nil {
 		t.Fatal(err)
 	}
 	externals := c.Solver.Packages["a"].Externals
-	const want = "1 a@2 [] [] [the modules of externals (they are not loaded; a build needs a prefix) concretizer:duplicates:strategy reuse from an environment]"
+	const want = "1 a@2 [] [] [the modules of externals (they are not loaded; a build needs a prefix) " +
+		"reuse from an environment concretizer:duplicates:strategy]"
 	if got := show(len(externals), externals[0].Spec, c.Reuse.Local, c.Reuse.Caches, c.Ignored); got != want {
 		t.Errorf("got %s", got)
 	}
@@ -314,7 +390,8 @@ func TestWithoutHOMEThePasswdEntryServes(t *testing.T) {
 
 func TestSiteFileMayBeLargerThanConfiguration(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "site.json")
-	text := `{"rcache_site": 1, "platform": "linux", "os": "rocky9", "target": "x86_64", "cpu": "zen2"}` + strings.Repeat(" ", limited.Text)
+	text := `{"rcache_site": 1, "platform": "linux", "os": "rocky9", "target": "x86_64", "cpu": "zen2"}`
+	text += strings.Repeat(" ", limited.Text)
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}

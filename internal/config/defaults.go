@@ -34,7 +34,8 @@ fj fujitsu-mpi fujitsu-ssl2  essl spectrum-mpi xl  hpcx-mpi mpt`
 
 // defaultInspections lists the folders of a prefix that go on search paths.
 const defaultInspections = `./bin=PATH ./man=MANPATH ./share/man=MANPATH ./share/aclocal=ACLOCAL_PATH
-./lib/pkgconfig=PKG_CONFIG_PATH ./lib64/pkgconfig=PKG_CONFIG_PATH ./share/pkgconfig=PKG_CONFIG_PATH ./=CMAKE_PREFIX_PATH`
+./lib/pkgconfig=PKG_CONFIG_PATH ./lib64/pkgconfig=PKG_CONFIG_PATH ./share/pkgconfig=PKG_CONFIG_PATH
+./=CMAKE_PREFIX_PATH`
 
 // defaults returns the lowest scope, so that "providers::" replaces it as it does in Spack.
 func defaults() *value {
@@ -57,15 +58,18 @@ func defaults() *value {
 		}
 	}
 	packages := object("all", object("providers", providers))
-	packages.entries = append(packages.entries, entry{key: "iconv", value: object("prefer", list("libiconv")), pos: pos})
+	iconv := entry{key: "iconv", value: object("prefer", list("libiconv")), pos: pos}
+	packages.entries = append(packages.entries, iconv)
 	for name := range strings.FieldsSeq(systemOnly) {
-		packages.entries = append(packages.entries, entry{key: name, value: object("buildable", &value{text: "false", tag: "!!bool", pos: pos}), pos: pos})
+		unbuildable := object("buildable", &value{text: "false", tag: "!!bool", pos: pos})
+		packages.entries = append(packages.entries, entry{key: name, value: unbuildable, pos: pos})
 	}
 	inspections := &value{kind: mapping, pos: pos}
 	for item := range strings.FieldsSeq(defaultInspections) {
 		folder, variable, _ := strings.Cut(item, "=")
 		inspections.entries = append(inspections.entries, entry{key: folder, value: list(variable), pos: pos})
 	}
-	modules := merge(object("prefix_inspections", inspections), object(DefaultModuleSet, object(Lmod, object("hierarchy", list("mpi")))), "")
+	defaultSet := object(DefaultModuleSet, object(Lmod, object("hierarchy", list("mpi"))))
+	modules := merge(object("prefix_inspections", inspections), defaultSet, "")
 	return merge(object("packages", packages), object("modules", modules), "")
 }

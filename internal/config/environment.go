@@ -43,7 +43,10 @@ func (r *reader) environment(top *value) *Environment {
 		return nil
 	}
 	dir := r.absolute(r.options.Environment)
-	env := &Environment{Lock: filepath.Join(dir, "spack.lock"), LockOnly: !disk.Resolves(filepath.Join(dir, "spack.yaml"))}
+	env := &Environment{
+		Lock:     filepath.Join(dir, "spack.lock"),
+		LockOnly: !disk.Resolves(filepath.Join(dir, "spack.yaml")),
+	}
 	lists := specLists{reader: r, defined: map[string][]*value{}, open: map[string]bool{}}
 	for _, definition := range r.list(top.get("definitions")) {
 		lists.define(definition)
@@ -59,7 +62,7 @@ func (r *reader) environment(top *value) *Environment {
 func distinct(specs []*spec.Spec) []*spec.Spec {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(specs, func(s *spec.Spec) bool {
-		text := s.String()
+		text := s.Qualified()
 		repeated := seen[text]
 		seen[text] = true
 		return repeated
@@ -152,7 +155,7 @@ func (l specLists) matrix(item *value, sigil string) []listedSpec {
 	})
 	if sigil != "" {
 		for i, s := range product {
-			product[i].spec = l.parse(item, sigil+s.spec.String())
+			product[i].spec = l.parse(item, sigil+s.spec.Qualified())
 		}
 	}
 	return product

@@ -2,6 +2,7 @@ package config
 
 import (
 	"path/filepath"
+	"strings"
 
 	"rcache/internal/resolve"
 	"rcache/internal/text/yamltext"
@@ -13,10 +14,26 @@ type externalFile struct {
 	Prefix     string         `json:"prefix,omitempty"           yaml:"prefix,omitempty"`
 	Modules    []string       `json:"modules,omitempty"          yaml:"modules,omitempty"`
 	Attributes map[string]any `json:"extra_attributes,omitempty" yaml:"extra_attributes,omitempty"`
+
+	ID           string           `json:"id,omitempty"           yaml:"id,omitempty"`
+	Dependencies []dependencyFile `json:"dependencies,omitempty" yaml:"dependencies,omitempty"`
+}
+
+// A dependencyFile is an item of an external's dependencies.
+type dependencyFile struct {
+	ID       string   `json:"id,omitempty"       yaml:"id,omitempty"`
+	Spec     string   `json:"spec,omitempty"     yaml:"spec,omitempty"`
+	Types    []string `json:"deptypes,omitempty" yaml:"deptypes,omitempty"`
+	Virtuals string   `json:"virtuals,omitempty" yaml:"virtuals,omitempty"`
 }
 
 func toFile(e resolve.External) externalFile {
-	return externalFile{e.Spec.String(), e.Location.Prefix, e.Location.Modules, e.Location.Attributes}
+	file := externalFile{e.Spec.Qualified(), e.Location.Prefix, e.Location.Modules, e.Location.Attributes, e.ID, nil}
+	for _, d := range e.Dependencies {
+		item := dependencyFile{d.ID, d.Spec.Qualified(), d.Types.Names(), strings.Join(d.Virtuals, ",")}
+		file.Dependencies = append(file.Dependencies, item)
+	}
+	return file
 }
 
 func toFiles(externals []resolve.External) []externalFile {

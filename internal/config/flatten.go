@@ -31,7 +31,8 @@ func (r *reader) flat(v *value, within string) *yaml.Node {
 	case v == nil:
 		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}
 	case v.kind == sequence:
-		return &yaml.Node{Kind: yaml.SequenceNode, Content: each(v.items, func(item *value) *yaml.Node { return r.flat(item, within) })}
+		items := each(v.items, func(item *value) *yaml.Node { return r.flat(item, within) })
+		return &yaml.Node{Kind: yaml.SequenceNode, Content: items}
 	case v.kind == mapping:
 		node := &yaml.Node{Kind: yaml.MappingNode}
 		for _, e := range v.entries {

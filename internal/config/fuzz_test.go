@@ -1,7 +1,7 @@
 package config_test
 
 import (
-	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,7 +26,10 @@ func FuzzFilesLoadOrAreNamedInTheError(f *testing.F) {
   config: {install_tree: {root: $env/opt, padded_length: 128}}
 `)
 	f.Add(manifest, `spack:
-  include: [{path: "https://x.test/a.yaml", sha256: ab}, {git: "https://x.test/r", tag: v, paths: [p]}, {path: none, optional: true}]`)
+  include:
+  - {path: "https://x.test/a.yaml", sha256: ab}
+  - {git: "https://x.test/r", tag: v, paths: [p]}
+  - {path: none, optional: true}`)
 	f.Add(manifest, `spack:
   compilers: [{compiler: {spec: clang@14, paths: {cc: /usr/bin/clang}, flags: {cflags: -O2}}}]
   toolchains: {t: [{spec: "%c=gcc", when: "%c"}]}
@@ -34,11 +37,15 @@ func FuzzFilesLoadOrAreNamedInTheError(f *testing.F) {
   packages: {a: {permissions: {read: group}, prefer: ["%t"], version: [1.10], variants: +x}}
   view: {v: {root: view, link: run, projections: {all: "{name}"}}}
   modules: {default: {enable: [tcl], lmod: {core_compilers: [gcc], ^mpi: {environment: {set: {A: b}}}}}}
-  ci: {pipeline-gen: [{build-job: {image: i, slurm: {mem: 4G}}}, {submapping: [{match: [a], build-job-remove: {tags: [t]}}]}]}
+  ci:
+    pipeline-gen:
+    - build-job: {image: i, slurm: {mem: 4G}}
+    - submapping: [{match: [a], build-job-remove: {tags: [t]}}]
 `)
 	f.Add(own, `{root: opt, trust: [keys], caches: [c, {url: d, keys: [a.pub], threshold: 1}],
   policy: {trusted_root: r, identities: [{issuer: i, subject_regexp: "a.*"}]}}`)
-	f.Add(site, `{"rcache_site": 1, "platform": "linux", "os": "o", "target": "x86_64", "cpu": "zen2", "symbols": {"libc.so.6": ["V"]},
+	f.Add(site, `{"rcache_site": 1, "platform": "linux", "os": "o", "target": "x86_64", "cpu": "zen2",
+  "symbols": {"libc.so.6": ["V"]},
   "libc": {"spec": "glibc@2", "prefix": "/usr"}, "tools": [], "packages": {}, "hashes": ["h"], "cached": {"h": "d"},
   "graphs": {"_meta": {"lockfile-version": 6}}}`)
 
@@ -47,7 +54,8 @@ func FuzzFilesLoadOrAreNamedInTheError(f *testing.F) {
 	f.Setenv("SPACK_ROOT", "")
 	f.Setenv("RCACHE_SYSTEM_CONFIG_PATH", dir+"/etc")
 	f.Fuzz(func(t *testing.T, kind uint8, text string) {
-		if strings.Contains(text, "include") && strings.ContainsAny(strings.ReplaceAll(text, "https://x.test/", ""), `/~$\`) {
+		local := strings.ReplaceAll(text, "https://x.test/", "")
+		if strings.Contains(text, "include") && strings.ContainsAny(local, `/~$\`) {
 			t.Skip("it might name files elsewhere")
 		}
 		o := config.Options{
@@ -86,5 +94,5 @@ func loadAllSections(o config.Options) error {
 	if ciErr == nil {
 		ci.Job(config.BuildJob, &spec.Node{Name: "a"})
 	}
-	return cmp.Or(flatErr, viewErr, moduleErr, ciErr)
+	return errors.Join(flatErr, viewErr, moduleErr, ciErr)
 }

@@ -51,7 +51,10 @@ func (l specLists) group(top, item *value) Group {
 	items := l.list(item.get("specs"))
 	if item.get("matrix") != nil {
 		isOthers := func(e entry) bool { return e.key != "matrix" && e.key != "exclude" }
-		items = append(slices.Clip(items), &value{kind: mapping, pos: item.pos, entries: slices.DeleteFunc(slices.Clone(item.entries), isOthers)})
+		matrix := &value{kind: mapping, pos: item.pos, entries: slices.DeleteFunc(slices.Clone(item.entries), isOthers)}
+		items = append(slices.Clip(items), matrix)
+	} else if item.get("exclude") != nil {
+		l.fail(item.get("exclude"), "exclude needs a matrix beside it")
 	}
 	g.Specs = l.roots(items)
 	if override := item.get("override"); override != nil {
@@ -76,12 +79,16 @@ func (r *reader) overridden(top, override *value) *resolve.Options {
 		}
 	}
 	// A reader of its own keeps the notes about the common settings from being repeated.
-	again, c := &reader{options: r.options, remote: r.remote, chains: r.chains}, &Config{}
+	again := &reader{options: r.options, remote: r.remote, toolchains: r.toolchains}
+	c := &Config{}
 	top = merge(top, override, "")
 	again.packages(c, top.get("packages"))
 	again.concretizer(c, top.get("concretizer"))
 	again.settings(c, top.get("config"))
 	r.check(again.err)
+	for _, what := range again.ignored {
+		r.ignore(what)
+	}
 	return &c.Solver
 }
 
@@ -93,7 +100,8 @@ func (r *reader) orderByNeeds(waiting []Group) (ordered []Group) {
 		i := slices.IndexFunc(waiting, func(g Group) bool { return unmet(g) < 0 })
 		if i < 0 {
 			g := waiting[0]
-			r.fail(g.origin, "this group needs %q, which is not defined or has needs that cannot be met", g.Needs[unmet(g)])
+			need := g.Needs[unmet(g)]
+			r.fail(g.origin, "this group needs %q, which is not defined or has needs that cannot be met", need)
 			return nil
 		}
 		ordered = append(ordered, waiting[i])

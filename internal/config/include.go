@@ -50,14 +50,16 @@ func (r *reader) includedPaths(include *value) []string {
 	if !strings.Contains(path, "://") {
 		return []string{path}
 	}
-	if strings.Contains(path, "github") || strings.Contains(path, "gitlab") { // as in Spack, the page of a file stands for the file
+	// As in Spack, the page of a file stands for the file.
+	if strings.Contains(path, "github") || strings.Contains(path, "gitlab") {
 		path = strings.Replace(path, "/blob/", "/raw/", 1)
 	}
 	digest := r.text(include.get("sha256"))
 	if digest == "" {
 		r.fail(include, "an include from a URL needs a sha256 beside its path")
 	}
-	return []string{r.fetch(include, fetch.Source{Kind: fetch.Download, URLs: []string{path}, Digest: digest, NoExpand: true})}
+	src := fetch.Source{Kind: fetch.Download, URLs: []string{path}, Digest: digest, NoExpand: true}
+	return []string{r.fetch(include, src)}
 }
 
 func (r *reader) includedFromGit(include *value) []string {
@@ -82,7 +84,8 @@ func (r *reader) fetch(include *value, src fetch.Source) string {
 		return ""
 	}
 	id := cmp.Or(src.Digest, src.Commit)
-	src.Name = fetch.ReadableName("_include", fetch.Redact(src.FileName()), cmp.Or(id[:min(len(id), 7)], src.Tag, src.Branch))
+	revision := cmp.Or(id[:min(len(id), 7)], src.Tag, src.Branch)
+	src.Name = fetch.ReadableName("_include", fetch.Redact(src.FileName()), revision)
 	path, err := r.options.Fetch(src)
 	if err != nil {
 		r.fail(include, "%w", err)

@@ -21,6 +21,8 @@ type Machine struct {
 	CPU   string // the model, of which Arch.Target is the level
 	Libc  *resolve.External
 	Tools []resolve.External // build tools on PATH, which serve where there is no recipe
+	// Compilers are those on PATH, which serve where the configured ones cannot.
+	Compilers []resolve.External
 	// Symbols holds the symbol versions that each library of libc defines, by soname.
 	Symbols map[string][]string
 	// Installed are the packages in its install tree.
@@ -47,6 +49,7 @@ type MachineFile struct {
 
 	Manifests map[string]verify.Digest `json:"manifests,omitempty"`
 	Cached    map[string]string        `json:"cached,omitempty"`
+	Compilers []externalFile           `json:"compilers,omitempty"`
 }
 
 // Describe joins a machine, its packages with their externals, and the rest of this configuration's packages.yaml.
@@ -54,7 +57,7 @@ func (c *Config) Describe(m Machine, packages map[string]resolve.Package) Machin
 	file := MachineFile{
 		Format: machineFormat, Platform: m.Arch.Platform, OS: m.Arch.OS, Target: m.Arch.Target, CPU: m.CPU,
 		Symbols: m.Symbols, Tools: toFiles(m.Tools), Hashes: []string{}, Packages: map[string]map[string]any{},
-		Graphs: &spec.Lock{}, Manifests: m.Manifests, Cached: m.Cached,
+		Graphs: &spec.Lock{}, Manifests: m.Manifests, Cached: m.Cached, Compilers: toFiles(m.Compilers),
 	}
 	for _, n := range m.Installed {
 		file.Hashes = append(file.Hashes, n.Hash)
@@ -107,6 +110,7 @@ func (r *reader) machine(path string) (*Machine, *value) {
 	m := &Machine{
 		Arch: spec.Arch{Platform: word("platform"), OS: word("os"), Target: word("target")}, CPU: word("cpu"),
 		Tools: each(r.list(file.get("tools")), external), Symbols: map[string][]string{},
+		Compilers: each(r.list(file.get("compilers")), external),
 	}
 	if libc := file.get("libc"); libc != nil {
 		m.Libc = new(external(libc))

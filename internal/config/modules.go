@@ -73,7 +73,8 @@ func (c *Config) Inspections() ([]runenv.Inspection, error) {
 func (r *reader) inspections(v *value) (inspections []runenv.Inspection) {
 	for _, e := range r.entries(v) {
 		for _, variable := range r.texts(e.value) {
-			if i := (runenv.Inspection{Folder: filepath.Clean(e.key), Variable: variable}); !slices.Contains(inspections, i) {
+			i := runenv.Inspection{Folder: filepath.Clean(e.key), Variable: variable}
+			if !slices.Contains(inspections, i) {
 				inspections = append(inspections, i)
 			}
 		}
@@ -151,7 +152,8 @@ func (r *reader) modules(v *value) Modules {
 			m.CoreSpecs = r.specs(e.value)
 		case "filter_hierarchy_specs":
 			for _, filter := range r.entries(e.value) {
-				m.HierarchyFilters = append(m.HierarchyFilters, HierarchyFilter{r.condition(filter), r.texts(filter.value)})
+				f := HierarchyFilter{r.condition(filter), r.texts(filter.value)}
+				m.HierarchyFilters = append(m.HierarchyFilters, f)
 			}
 		case "verbose":
 		case "all":

@@ -83,7 +83,8 @@ func (r *reader) signers(v *value) *Signers {
 		return nil
 	}
 	s := &Signers{
-		Keys: each(r.oneOrMore(v.get("keys")), r.keyLocation), Identities: each(r.list(v.get("identities")), r.identity),
+		Keys:        each(r.oneOrMore(v.get("keys")), r.keyLocation),
+		Identities:  each(r.list(v.get("identities")), r.identity),
 		TrustedRoot: r.path(v.get("trusted_root")), Threshold: 1,
 	}
 	if threshold := v.get("threshold"); threshold != nil {

@@ -16,13 +16,13 @@ import (
 // A reader turns values into Go types. It keeps the first error and from then
 // on returns harmless results, so that the code for a section reads as its schema.
 type reader struct {
-	options  Options
-	remote   *Machine
-	chains   map[string][]spec.Edge // toolchains, once they are read
-	err      error
-	ignored  []string
-	misspelt []string
-	fetched  []fetch.Source
+	options    Options
+	remote     *Machine
+	toolchains spec.Toolchains // nil until they are read
+	err        error
+	ignored    []string
+	misspelt   []string
+	fetched    []fetch.Source
 }
 
 func (r *reader) check(err error) {
@@ -161,12 +161,12 @@ func (r *reader) spec(v *value) *spec.Spec {
 }
 
 func (r *reader) parse(at *value, text string) *spec.Spec {
-	s, err := spec.Parse(text)
+	s, err := r.toolchains.Parse(text)
 	if err != nil {
 		r.fail(at, "%w", err)
 		return &spec.Spec{}
 	}
-	return expandToolchains(s, r.chains)
+	return s
 }
 
 // holds evaluates a condition; an absent one is true.

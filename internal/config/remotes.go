@@ -44,7 +44,8 @@ func (r *reader) clone(name string, v *value) Repo {
 		git, _ = r.expand(r.text(r.need(v, "git")))
 	}
 	return Repo{
-		Name: name, Git: git, Branch: r.text(v.get("branch")), Tag: r.text(v.get("tag")), Commit: r.text(v.get("commit")),
+		Name: name, Git: git,
+		Branch: r.text(v.get("branch")), Tag: r.text(v.get("tag")), Commit: r.text(v.get("commit")),
 		Destination: r.path(v.get("destination")), Paths: r.texts(v.get("paths")),
 	}
 }
@@ -112,7 +113,9 @@ func (r *reader) connection(c Connection, v *value) Connection {
 	}
 	pair := v.get("access_pair")
 	fromEnvironment := func(name *value) string { return os.Getenv(r.text(name)) }
-	id, secret := cmp.Or(r.text(pair.get("id")), fromEnvironment(pair.get("id_variable"))), fromEnvironment(pair.get("secret_variable"))
+	id := cmp.Or(r.text(pair.get("id")), fromEnvironment(pair.get("id_variable")))
+	secret := fromEnvironment(pair.get("secret_variable"))
+	token := cmp.Or(fromEnvironment(v.get("access_token_variable")), r.text(v.get("access_token")))
 	if pair.is(sequence) && len(pair.items) == 2 { // as Spack 0.x wrote it
 		id, secret = r.text(pair.items[0]), r.text(pair.items[1])
 	}
@@ -122,6 +125,6 @@ func (r *reader) connection(c Connection, v *value) Connection {
 		Profile:      cmp.Or(r.text(v.get("profile")), c.Profile),
 		AccessID:     cmp.Or(id, c.AccessID),
 		AccessSecret: cmp.Or(secret, c.AccessSecret),
-		AccessToken:  cmp.Or(fromEnvironment(v.get("access_token_variable")), r.text(v.get("access_token")), c.AccessToken),
+		AccessToken:  cmp.Or(token, c.AccessToken),
 	}
 }

@@ -24,14 +24,16 @@ type Filter struct{ Include, Exclude []*spec.Spec }
 // Allow reports whether a package passes, given its Satisfies method.
 func (filters Filters) Allow(satisfies func(*spec.Spec) bool) bool {
 	return slices.ContainsFunc(filters, func(f Filter) bool {
-		return (len(f.Include) == 0 || slices.ContainsFunc(f.Include, satisfies)) && !slices.ContainsFunc(f.Exclude, satisfies)
+		included := len(f.Include) == 0 || slices.ContainsFunc(f.Include, satisfies)
+		return included && !slices.ContainsFunc(f.Exclude, satisfies)
 	})
 }
 
 // reuse also drops the externals that a source of type external leaves out.
 func (r *reader) reuse(c *Config, v *value) {
 	if !v.is(mapping) {
-		if c.Reuse.NotRoots = r.text(v) == "dependencies"; c.Reuse.NotRoots || r.boolean(v, true) {
+		c.Reuse.NotRoots = r.text(v) == "dependencies"
+		if c.Reuse.NotRoots || r.boolean(v, true) {
 			c.Reuse.Local, c.Reuse.Caches = Filters{{}}, Filters{{}}
 		}
 		return
@@ -62,8 +64,9 @@ func (r *reader) reuse(c *Config, v *value) {
 		}
 	}
 	if externals != nil {
+		leftOut := func(e resolve.External) bool { return !externals.Allow(e.Spec.Satisfies) }
 		for name, p := range c.Solver.Packages {
-			p.Externals = slices.DeleteFunc(p.Externals, func(e resolve.External) bool { return !externals.Allow(e.Spec.Satisfies) })
+			p.Externals = slices.DeleteFunc(p.Externals, leftOut)
 			c.Solver.Packages[name] = p
 		}
 	}

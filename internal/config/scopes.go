@@ -14,7 +14,8 @@ import (
 
 // sections are the parts of Spack's configuration that concern rcache.
 var sections = [...]string{
-	"include", "packages", "repos", "mirrors", "config", "concretizer", "compilers", "toolchains", "definitions", "ci", "modules", "view",
+	"include", "packages", "repos", "mirrors", "config", "concretizer", "compilers", "toolchains", "definitions",
+	"ci", "modules", "view",
 }
 
 // unusedSections are the others. In a folder their files are not opened.

@@ -33,7 +33,8 @@ func (r *reader) siteFile(dir string) *value {
 func (r *reader) site(c *Config) {
 	home := r.siteFile(r.options.Home.Config)
 	system := r.siteFile(cmp.Or(os.Getenv("RCACHE_SYSTEM_CONFIG_PATH"), "/etc/rcache"))
-	c.Root = r.absolute(cmp.Or(r.options.Root, r.path(home.get("root")), r.path(system.get("root")), c.Root, r.options.Home.Install))
+	siteRoot := cmp.Or(r.path(home.get("root")), r.path(system.get("root")))
+	c.Root = r.absolute(cmp.Or(r.options.Root, siteRoot, c.Root, r.options.Home.Install))
 	for _, file := range []*value{home, r.siteFile(c.Root), system} {
 		for _, policy := range r.policies(file) {
 			if cache := (Cache{policy.Cache}); cache.URL != "" && !slices.Contains(c.Site.Caches, cache) {

@@ -71,6 +71,12 @@ func (v *value) equal(w *value) bool {
 		!slices.ContainsFunc(v.entries, func(e entry) bool { return !e.value.equal(w.get(e.key)) })
 }
 
+// itemsNotIn returns the items of v that the list other lacks.
+func (v *value) itemsNotIn(other *value) []*value {
+	inOther := func(item *value) bool { return slices.ContainsFunc(other.items, item.equal) }
+	return slices.DeleteFunc(slices.Clone(v.items), inOther)
+}
+
 // merge lays high over low as Spack does: mappings key by key, and lists with high's items first.
 func merge(low, high *value, mode string) *value {
 	switch {
@@ -86,7 +92,7 @@ func merge(low, high *value, mode string) *value {
 	case high.kind == mapping:
 		merged.entries = mergeEntries(low, high)
 	case high.kind == sequence:
-		kept := slices.DeleteFunc(slices.Clone(low.items), func(v *value) bool { return slices.ContainsFunc(high.items, v.equal) })
+		kept := low.itemsNotIn(high)
 		merged.items = slices.Concat(high.items, kept)
 		if mode == "-" {
 			merged.items = slices.Concat(kept, high.items)
@@ -120,12 +126,14 @@ func parseYAML(file string, data []byte) (*value, error) {
 		case errors.Is(err, io.EOF) && document.IsZero():
 			return nil, nil
 		case errors.Is(err, io.EOF):
-			return (&converter{file, max(maxValues, len(data)), map[*yaml.Node]*value{}}).convert(document.Content[0])
+			c := converter{file, max(maxValues, len(data)), map[*yaml.Node]*value{}}
+			return c.convert(document.Content[0])
 		case err != nil:
 			return nil, syntaxError(file, err)
 		case next.Content[0].ShortTag() == "!!null":
 		case !document.IsZero():
-			return nil, fmt.Errorf("%s:%d: a second document starts here; remove the --- and merge the two", file, next.Line)
+			pos := recipe.Pos{File: file, Line: next.Line}
+			return nil, fmt.Errorf("%s: a second document starts here; remove the --- and merge the two", pos)
 		default:
 			document = next
 		}

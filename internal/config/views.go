@@ -84,12 +84,15 @@ func (c *Config) Views() ([]View, error) {
 		}
 		r.only(v, "root", "link", "link_type", "select", "exclude", "projections")
 		linkType := r.choice(v.get("link_type"), "symlink", "hardlink", "copy", "add", "soft", "hard", "relocate")
-		if usual, ok := map[string]string{"add": "symlink", "soft": "symlink", "hard": "hardlink", "relocate": "copy"}[linkType]; ok {
+		aliases := map[string]string{"add": "symlink", "soft": "symlink", "hard": "hardlink", "relocate": "copy"}
+		if usual, ok := aliases[linkType]; ok {
 			linkType = usual
 		}
 		views = append(views, View{
-			Name: e.key, Root: r.viewRoot(r.need(v, "root"), dir), Link: r.choice(v.get("link"), "all", "run", "roots"), LinkType: linkType,
-			Select: r.specs(v.get("select")), Exclude: r.specs(v.get("exclude")), Projections: r.conditionals(v.get("projections")),
+			Name: e.key, Root: r.viewRoot(r.need(v, "root"), dir),
+			Link: r.choice(v.get("link"), "all", "run", "roots"), LinkType: linkType,
+			Select: r.specs(v.get("select")), Exclude: r.specs(v.get("exclude")),
+			Projections: r.conditionals(v.get("projections")),
 		})
 	}
 	return views, r.err

@@ -57,7 +57,8 @@ func (g generator) site() string {
 		line(1, "variant", g.one("+x", "~x"), "| when", g.one("", "", "", "@2:"))
 		line(3, "variant m=a | of a", g.one("b", "b?+x"))
 		for range 3 * min(1, randomPackages-1-i) {
-			line(2, "depends", g.dependency(i), "| when", g.condition(i), "| type", g.one("build,link", "link", "run", "build"))
+			line(2, "depends", g.dependency(i), "| when", g.condition(i),
+				"| type", g.one("build,link", "link", "run", "build"))
 		}
 		line(8, "depends", g.dependency(i), "| when", g.one("@1", "+x"))
 		line(3, "conflicts", g.one("+x", "~x", "@2", "@1"), "| when", g.condition(i))
@@ -196,7 +197,8 @@ func (e *enumerator) cost(root *spec.Node) (cost []int, possible bool) {
 			}
 		}
 		for _, requirement := range r.Requirements {
-			met := slices.DeleteFunc(slices.Clone(requirement.Specs), func(s *spec.Spec) bool { return !n.Satisfies(s) })
+			unmet := func(s *spec.Spec) bool { return !n.Satisfies(s) }
+			met := slices.DeleteFunc(slices.Clone(requirement.Specs), unmet)
 			if !c.holds(n, requirement.When) {
 				continue
 			}
@@ -206,7 +208,8 @@ func (e *enumerator) cost(root *spec.Node) (cost []int, possible bool) {
 			cost[requirements] += slices.Index(requirement.Specs, met[0])
 			set[n.Name] = append(set[n.Name], met...)
 		}
-		if m := len(r.Variants) - 1; m == 1 && n.Satisfies(spec.MustParse("m=b")) && r.Variants[m].Values[1].When != nil {
+		m := len(r.Variants) - 1
+		if m == 1 && n.Satisfies(spec.MustParse("m=b")) && r.Variants[m].Values[1].When != nil {
 			set[n.Name] = append(set[n.Name], r.Variants[m].Values[1].When)
 		}
 		for _, d := range n.Deps {
@@ -216,7 +219,8 @@ func (e *enumerator) cost(root *spec.Node) (cost []int, possible bool) {
 		}
 	}
 	for _, a := range set["api"] {
-		possible = possible && !slices.ContainsFunc(set["api"], func(b *spec.Spec) bool { return !a.Versions.Intersects(b.Versions) })
+		clashes := func(b *spec.Spec) bool { return !a.Versions.Intersects(b.Versions) }
+		possible = possible && !slices.ContainsFunc(set["api"], clashes)
 	}
 	if provider != nil && provider.External == nil {
 		cost[providers] = slices.Index(e.options.Providers["api"], provider.Name)
@@ -230,10 +234,12 @@ func (e *enumerator) cost(root *spec.Node) (cost []int, possible bool) {
 			version, variant = rootVersion, rootVariants
 		}
 		cost[builds]++
-		cost[version] += slices.IndexFunc(r.VersionsByPreference(), func(v recipe.Version) bool { return v.Version.Equal(n.Version) })
+		isChosen := func(v recipe.Version) bool { return v.Version.Equal(n.Version) }
+		cost[version] += slices.IndexFunc(r.VersionsByPreference(), isChosen)
 		for _, d := range r.Variants {
 			have, defined := n.Variants.Get(d.Name)
-			if defined && !slices.Equal(have.Values, d.Default) && !slices.ContainsFunc(set[n.Name], func(s *spec.Spec) bool {
+			odd := defined && !slices.Equal(have.Values, d.Default)
+			if odd && !slices.ContainsFunc(set[n.Name], func(s *spec.Spec) bool {
 				_, ok := s.Variants.Get(d.Name)
 				return ok
 			}) {

@@ -53,7 +53,8 @@ func (c *checker) fault(n *spec.Node, format string, args ...any) {
 
 func (c *checker) checkMention(root *spec.Node, e spec.Edge) {
 	for _, n := range slices.Concat(root.Direct(spec.AllTypes), spec.PostOrder(spec.Link|spec.Run, root)) {
-		if (n.Name == e.Spec.Name || c.provides(n, e.Spec)) && c.accepts(n, e.Spec) || e.Spec.Hash != "" && n.Satisfies(e.Spec) {
+		named := n.Name == e.Spec.Name || c.provides(n, e.Spec)
+		if named && c.accepts(n, e.Spec) || e.Spec.Hash != "" && n.Satisfies(e.Spec) {
 			c.mentioned[root] = append(c.mentioned[root], n)
 			return
 		}
@@ -72,8 +73,8 @@ func (c *checker) checkUnique(where *spec.Node, tops ...*spec.Node) {
 }
 
 func (c *checker) provides(n *spec.Node, virtual *spec.Spec) bool {
-	if n.External != nil && (n.External.Compiler(virtual.Name) != "" ||
-		!c.recipes.Has(n.Name) && (virtual.Name == "libc" || slices.Contains(c.options.Providers[virtual.Name], n.Name))) {
+	listed := virtual.Name == "libc" || slices.Contains(c.options.Providers[virtual.Name], n.Name)
+	if n.External != nil && (n.External.Compiler(virtual.Name) != "" || listed && !c.recipes.Has(n.Name)) {
 		return true
 	}
 	return recipe.Provides(c.recipes)(n, virtual.Name, virtual.Versions)
@@ -105,7 +106,8 @@ func (c *checker) matches(n *spec.Node, s *spec.Spec, constraint bool) bool {
 		own.Arch, own.Flags = spec.Arch{}, nil
 		return n.Satisfies(&own)
 	}
-	return n.Satisfies(&own) && !slices.ContainsFunc(s.Edges, func(e spec.Edge) bool { return !c.hasEdge(n, e, constraint) })
+	lacks := func(e spec.Edge) bool { return !c.hasEdge(n, e, constraint) }
+	return n.Satisfies(&own) && !slices.ContainsFunc(s.Edges, lacks)
 }
 
 func (c *checker) hasEdge(n *spec.Node, e spec.Edge, constraint bool) bool {
@@ -127,7 +129,8 @@ func (c *checker) hasEdge(n *spec.Node, e spec.Edge, constraint bool) bool {
 		if d.Node.Name == e.Spec.Name {
 			return c.matches(d.Node, e.Spec, constraint)
 		}
-		return slices.Contains(d.Virtuals, e.Spec.Name) && (constraint || c.forces(d.Node, e.Spec)) && c.accepts(d.Node, e.Spec)
+		hasVersion := constraint || c.forces(d.Node, e.Spec)
+		return slices.Contains(d.Virtuals, e.Spec.Name) && hasVersion && c.accepts(d.Node, e.Spec)
 	})
 }
 
@@ -168,7 +171,8 @@ func (c *checker) checkBuilt(n *spec.Node) {
 		}
 		rivals := []*spec.Node{n}
 		if conflict.Spec.Name != "" && conflict.Spec.Name != n.Name {
-			rivals = slices.DeleteFunc(spec.PostOrder(spec.Link|spec.Run, n), func(m *spec.Node) bool { return m.Name != conflict.Spec.Name })
+			isOther := func(m *spec.Node) bool { return m.Name != conflict.Spec.Name }
+			rivals = slices.DeleteFunc(spec.PostOrder(spec.Link|spec.Run, n), isOther)
 		}
 		if slices.ContainsFunc(rivals, func(m *spec.Node) bool { return c.holds(m, conflict.Spec) }) {
 			c.fault(n, "breaks the conflict at %s", conflict.Pos)
@@ -207,11 +211,13 @@ func (c *checker) checkVariants(n *spec.Node, r *recipe.Recipe) {
 	}
 	for name, d := range defined {
 		v, _ := n.Variants.Get(name)
-		if len(v.Values) == 0 || v.Kind != d.Kind || len(v.Values) > 1 && (d.Kind != spec.Multi || slices.Contains(v.Values, "none")) {
+		tooMany := len(v.Values) > 1 && (d.Kind != spec.Multi || slices.Contains(v.Values, "none"))
+		if len(v.Values) == 0 || v.Kind != d.Kind || tooMany {
 			c.fault(n, "has a malformed %s: %s", name, v)
 		}
 		for _, text := range v.Values {
-			listed := slices.ContainsFunc(d.Values, func(x recipe.Value) bool { return x.Value == text && c.holds(n, x.When) })
+			isListed := func(x recipe.Value) bool { return x.Value == text && c.holds(n, x.When) }
+			listed := slices.ContainsFunc(d.Values, isListed)
 			accepted := d.Accepts != nil && (d.Accepts(text) || slices.Contains(d.Default, text))
 			if !listed && !accepted && (len(d.Values) > 0 || d.Accepts != nil) {
 				c.fault(n, "may not have %s=%s", name, text)
@@ -244,7 +250,8 @@ func (c *checker) checkDependencies(n *spec.Node, r *recipe.Recipe) {
 	compiled := slices.ContainsFunc(n.Deps, compiles)
 	for i, d := range n.Deps {
 		supplied := slices.Contains([]string{"compiler-wrapper", "gcc-runtime", "glibc"}, d.Node.Name)
-		if implied := compiled && (supplied || r.Dialect == spec.Legacy && compiles(d)); !implied && declared[i] != d.Types {
+		implied := compiled && (supplied || r.Dialect == spec.Legacy && compiles(d))
+		if !implied && declared[i] != d.Types {
 			c.fault(n, "depends on %s (%s) for no reason", d.Node.Name, d.Types)
 		}
 		if compiles(d) && d.Node.External == nil {

@@ -15,11 +15,12 @@ func (p *problem) lacksLanguages(n *node) bool {
 }
 
 // addCompanionLanguages gives such a node the other languages of its C compiler.
-// They are no choices, so they take no part in the rules for those virtuals.
+// They are no choices, so only the hard rules for those virtuals apply.
 func (p *problem) addCompanionLanguages(n *node) {
 	c := n.use("c")
 	for _, language := range languages()[1:] {
-		ways := slices.DeleteFunc(slices.Clone(c.ways), func(w way) bool { return w.child.compiler.Compiler(language) == "" })
+		lacksLanguage := func(w way) bool { return w.child.compiler.Compiler(language) == "" }
+		ways := slices.DeleteFunc(slices.Clone(c.ways), lacksLanguage)
 		if len(ways) == 0 {
 			continue
 		}
@@ -29,6 +30,12 @@ func (p *problem) addCompanionLanguages(n *node) {
 		}
 		u := p.addRule(&n.uses, rule{&recipe.Dependency{Spec: &spec.Spec{Name: language}, Types: spec.Build}, on})
 		u.on, u.ways = on, ways
+		for _, w := range ways {
+			p.addSettings(w.child, language, w.on, Package{
+				Require:  p.Packages[language].Require,
+				Conflict: p.Packages[language].Conflict,
+			}, imposed)
+		}
 	}
 }
 
@@ -50,6 +57,7 @@ func (p *problem) addCompilerRules(n *node) {
 		return
 	}
 	p.limitMixing(n)
+	p.noteCeilings(n)
 	var uses []*use
 	for i := range p.withAnyCompiler {
 		p.addRule(&uses, rule{&p.withAnyCompiler[i], compiled})
@@ -99,7 +107,7 @@ func (p *problem) tieToCompiler(n *node) {
 	rules := p.runtimes[n.name]
 	for _, rule := range rules {
 		why := because(rule.Pos, "%s is %s when %s", n.name, rule.Spec, rule.When)
-		p.impose(why, p.condition(n, n.build, rule.When), n, rule.Spec, lenient)
+		p.impose(why, p.condition(n, n.build, rule.When), n, rule.Spec, byRecipe)
 	}
 	for _, e := range n.edges {
 		if len(rules) == 0 || !slices.Contains(p.compilerNames, e.child.name) {

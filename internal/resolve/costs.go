@@ -21,6 +21,7 @@ const (
 	variants
 	providers
 	compilersPerNode
+	strangeCompilers
 	compilers
 	operatingSystems
 	versions
@@ -80,7 +81,8 @@ func (p *problem) chargeByRole(n *node, asRoot, otherwise level, ladder sat.Ladd
 		case yes:
 			p.charge(l, ladder)
 		default:
-			p.charge(l, mapped(ladder, func(r sat.Rung) sat.Rung { return sat.Rung{Lit: p.and(r.Lit, guard), Weight: r.Weight} }))
+			guarded := func(r sat.Rung) sat.Rung { return sat.Rung{Lit: p.and(r.Lit, guard), Weight: r.Weight} }
+			p.charge(l, mapped(ladder, guarded))
 		}
 	}
 	only(asRoot, n.root)
@@ -132,7 +134,10 @@ func (p *problem) chargeNode(n *node) {
 		return dropped
 	}))
 	p.charge(reused+operatingSystems, priced(func(o *option) int { return count(o.node.Arch.OS != p.arch.OS) }))
-	p.charge(reused+targets, priced(func(o *option) int { return count(!o.isExternal() && o.node.Arch.Target != p.targets[0].Name) }))
+	p.charge(reused+targets, priced(func(o *option) int {
+		return count(!o.isExternal() && o.node.Arch.Target != p.targets[0].Name)
+	}))
+	p.chargeStrangeCompilers(n)
 	p.charge(laterChoices, priced(func(o *option) int { return slices.Index(n.options, o) }))
 }
 

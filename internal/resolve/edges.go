@@ -37,8 +37,8 @@ type edge struct {
 	on            lit
 	// runtime holds if the edge is of type link or run.
 	runtime lit
-	// types are all that it may have.
-	types spec.DepTypes
+	// types are all that it may have if the parent is built, and always those that it must.
+	types, always spec.DepTypes
 	// expected is set if the forecast saw it coming.
 	expected bool
 }
@@ -77,7 +77,7 @@ func (n *node) edgeTo(child *node) *edge {
 func (p *problem) connect(n *node, w way, runtime lit) *edge {
 	e := n.edgeTo(w.child)
 	if e == nil {
-		e = &edge{parent: n, child: w.child, on: no, runtime: no}
+		e = &edge{parent: n, child: w.child, on: no, runtime: no, always: spec.AllTypes}
 		n.edges, w.child.incoming = append(n.edges, e), append(w.child.incoming, e)
 	}
 	e.on, e.runtime = p.or(e.on, w.on), p.or(e.runtime, runtime)
@@ -181,13 +181,45 @@ func (p *problem) addWays(n *node, u *use) {
 }
 
 func (p *problem) addEdges(n *node, u *use) {
-	var types spec.DepTypes
-	for _, r := range u.rules {
-		types |= r.Types
-	}
 	for _, w := range u.ways {
-		p.connect(n, w, no).types |= types
+		e := p.connect(n, w, no)
+		for _, r := range u.rules {
+			e.types |= r.Types
+			e.always &= r.Types
+		}
 	}
+}
+
+// builtEdgeHas returns the literal for "e, if its parent is built and has it, has the types and virtuals of want".
+func (p *problem) builtEdgeHas(e *edge, want *spec.Edge) lit {
+	if e.types&want.Types != want.Types {
+		return no
+	}
+	n := e.parent
+	on := yes
+	for _, name := range want.Virtuals {
+		on = p.and(on, n.via(name, e.child))
+	}
+	for _, t := range [...]spec.DepTypes{spec.Build, spec.Link, spec.Run, spec.Test} {
+		if !want.Types.Has(t) || e.always.Has(t) {
+			continue
+		}
+		var ways []lit
+		for _, u := range n.uses {
+			if i := slices.IndexFunc(u.ways, func(w way) bool { return w.child == e.child }); i >= 0 {
+				ways = append(ways, p.and(u.ways[i].on, p.whenRule(n, u, t)))
+			}
+		}
+		on = p.and(on, p.anyOf(ways))
+	}
+	return on
+}
+
+// edgeHas returns the literal for "e is there with the types and virtuals of want", whatever its parent is.
+func (p *problem) edgeHas(e *edge, want *spec.Edge) lit {
+	exact := spec.Edge{Spec: &spec.Spec{Name: e.child.name}, Direct: true, Types: want.Types, Virtuals: want.Virtuals}
+	has := p.where(e.parent, p.builtEdgeHas(e, want), func(o *option) bool { return p.hasDependency(o.node, exact) })
+	return p.and(e.on, has)
 }
 
 // pickNode chooses one of a package's nodes while on holds.
@@ -307,7 +339,9 @@ func (p *problem) enforce(n *node, u *use, likely func(*spec.Spec) bool) {
 		}
 		for _, w := range u.ways {
 			if !constrainsOnlyName(want) || len(r.Patches) > 0 {
-				p.later(w.child, func() { p.constrainDependency(why, p.along(u, w, r.on), w.child, want, r, n.dialect()) })
+				p.later(w.child, func() {
+					p.constrainDependency(why, p.along(u, w, r.on), w.child, want, r, n.dialect())
+				})
 			}
 		}
 		if likely(r.When) {
@@ -317,7 +351,8 @@ func (p *problem) enforce(n *node, u *use, likely func(*spec.Spec) bool) {
 	}
 	for _, w := range u.ways {
 		e := n.edgeTo(w.child)
-		e.runtime, e.expected = p.or(e.runtime, p.along(u, w, runtime)), e.expected || expected
+		e.runtime = p.or(e.runtime, p.along(u, w, runtime))
+		e.expected = e.expected || expected
 	}
 }
 
@@ -333,7 +368,11 @@ func (p *problem) along(u *use, w way, on lit) lit {
 }
 
 func (p *problem) constrainDependency(why *cause, guard lit, child *node, want *spec.Spec, r rule, dialect mode) {
-	p.impose(why, guard, child, want, lenient|dialect)
+	m := byRecipe | dialect
+	if dialect == legacy { // In Spack 0.x an external took whatever compiler was asked for.
+		m |= anyBuild
+	}
+	p.impose(why, guard, child, want, m)
 	for _, o := range child.options {
 		if !o.isExternal() && slices.ContainsFunc(r.Patches, func(patch recipe.Patch) bool {
 			return o.node.Satisfies(patch.When) && !slices.Contains(o.node.Patches, patch.SHA256)

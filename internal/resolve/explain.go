@@ -24,13 +24,32 @@ func (p *problem) explain(ctx context.Context, closed bool) error {
 	if err != nil {
 		return err
 	}
-	p.olderTargetsMatter = slices.ContainsFunc(causes, func(c *cause) bool { return strings.Contains(c.say(), " target=") })
-	names := strings.Join(mapped(p.roots, func(r *root) string { return r.spec.String() }), ", ")
+	mentions := func(word string) bool {
+		return slices.ContainsFunc(causes, func(c *cause) bool { return strings.Contains(c.say(), word) })
+	}
+	p.olderTargetsMatter = mentions(" target=")
+	names := strings.Join(mapped(p.roots, func(r *root) string { return r.spec.Qualified() }), ", ")
 	if len(p.roots) > 3 {
 		names = fmt.Sprintf("the %d specs together", len(p.roots))
 	}
-	return errors.New("cannot resolve " + names + ":" + describeCauses(causes))
+	return &clashError{
+		text:           "cannot resolve " + names + ":" + describeCauses(causes),
+		aboutCompilers: mentions("%") || mentions("compiler"),
+	}
 }
+
+// errAboutCompilers matches a clash that another compiler might remove.
+var errAboutCompilers = errors.New("the clash is about compilers")
+
+// A clashError lists constraints that cannot hold together.
+type clashError struct {
+	text           string
+	aboutCompilers bool
+}
+
+func (e *clashError) Error() string { return e.text }
+
+func (e *clashError) Is(target error) bool { return e.aboutCompilers && target == errAboutCompilers }
 
 func (p *problem) findCauses(ctx context.Context, mayBeDetour bool) ([]*cause, error) {
 	const brief, briefSearches, searches = 8, 24, 200
@@ -51,7 +70,8 @@ func (p *problem) findCauses(ctx context.Context, mayBeDetour bool) ([]*cause, e
 func (p *problem) isOfRoot(why *cause) bool {
 	return slices.Contains(p.requests, why) || slices.ContainsFunc(p.roots, func(r *root) bool {
 		return slices.ContainsFunc(r.ways, func(w way) bool {
-			return w.child.recipe != nil && len(w.child.recipe.Files) > 0 && w.child.recipe.Files[0].Path == why.pos.File
+			own := w.child.recipe
+			return own != nil && len(own.Files) > 0 && own.Files[0].Path == why.pos.File
 		})
 	})
 }
@@ -101,9 +121,11 @@ func describeCauses(causes []*cause) string {
 			return f.pos == c.pos && (f.texts[0] == text || c.pos.Line != 0 && subject(f.texts[0]) == subject(text))
 		})
 		if i < 0 {
-			i, findings = len(findings), append(findings, &finding{pos: c.pos})
+			i = len(findings)
+			findings = append(findings, &finding{pos: c.pos})
 		}
-		findings[i].texts, findings[i].details = appendNew(findings[i].texts, text), cmp.Or(findings[i].details, details)
+		findings[i].texts = appendNew(findings[i].texts, text)
+		findings[i].details = cmp.Or(findings[i].details, details)
 	}
 	lines := mapped(findings[:min(len(findings), mostLines)], (*finding).String)
 	if len(findings) > mostLines {
@@ -159,7 +181,9 @@ func listText(items []string) string {
 func (p *problem) describeMissing(name string) string {
 	hint := "; add a repository that has it, or declare it under externals in packages.yaml"
 	if len(p.asked[name]) > 0 {
-		known := slices.AppendSeq(slices.AppendSeq(slices.Clone(p.recipes.Names()), maps.Keys(p.externals)), maps.Keys(p.Providers))
+		known := slices.Clone(p.recipes.Names())
+		known = slices.AppendSeq(known, maps.Keys(p.externals))
+		known = slices.AppendSeq(known, maps.Keys(p.Providers))
 		slices.Sort(known)
 		hint = cmp.Or(suggest.Hint(name, slices.Compact(known)), hint)
 	}
@@ -188,7 +212,7 @@ func describeDeprecated(n *node, allowed []spec.Version) string {
 	if len(allowed) > 0 {
 		others = " but " + listText(mapped(newestFirst(slices.Clone(allowed)), spec.Version.String))
 	}
-	return fmt.Sprintf("all versions of %s%s are deprecated; to allow them, set config:deprecated to true", n.name, others)
+	return "all versions of " + n.name + others + " are deprecated; to allow them, set config:deprecated to true"
 }
 
 func describeProviders(v *virtual) string {
@@ -202,6 +226,9 @@ func describeProviders(v *virtual) string {
 	}
 	if names == nil {
 		return "no compiler for " + v.name + " is known; put one on PATH or declare it under externals in packages.yaml"
+	}
+	if isLanguage(v.name) {
+		return v.name + " can come only from the compilers " + listText(names)
 	}
 	return v.name + " can come only from " + listText(names)
 }
@@ -259,18 +286,27 @@ func (p *problem) diagnose(n *node, s *spec.Spec) string {
 	if n.build == no {
 		return fmt.Sprintf("\n%s cannot be built, and %s", n.name, describeOptions(n))
 	}
+	if s.Namespace != "" && s.Namespace != n.recipe.Namespace {
+		return fmt.Sprintf("\n%s comes from the repository %s, unless a root or its own require names another",
+			n.name, n.recipe.Namespace)
+	}
 	for _, want := range s.Variants {
 		if text := diagnoseVariant(n, want); text != "" {
 			return "\n" + text
 		}
 	}
-	if _, known := target.Lookup(s.Arch.Target); !known && s.Arch.Target != "" && !strings.ContainsAny(s.Arch.Target, ":,*") {
+	_, known := target.Lookup(s.Arch.Target)
+	if !known && s.Arch.Target != "" && !strings.ContainsAny(s.Arch.Target, ":,*") {
 		names := mapped(target.All(), func(t *target.Target) string { return t.Name })
 		return "\n" + s.Arch.Target + " is not a known target" + suggest.Hint(s.Arch.Target, names)
 	}
-	if !p.arch.Satisfies(spec.Arch{Platform: s.Arch.Platform, OS: s.Arch.OS}) ||
-		!slices.ContainsFunc(p.targets, func(t *target.Target) bool { return target.Satisfies(t.Name, s.Arch.Target) }) {
+	fits := func(t *target.Target) bool { return target.Satisfies(t.Name, s.Arch.Target) }
+	system := spec.Arch{Platform: s.Arch.Platform, OS: s.Arch.OS}
+	if !p.arch.Satisfies(system) || !slices.ContainsFunc(p.targets, fits) {
 		return fmt.Sprintf("\nthis machine is %s", p.arch)
+	}
+	if section := p.notBuildable(n.recipe); section != "" {
+		return "\n" + describeUnbuildable(n, section)
 	}
 	for _, e := range s.Edges {
 		if text := p.diagnoseEdge(n, e); text != "" {
@@ -281,7 +317,7 @@ func (p *problem) diagnose(n *node, s *spec.Spec) string {
 }
 
 func diagnoseVariant(n *node, want spec.Variant) string {
-	if want.Propagate || isImplicit(want.Name) || want.Name == "patches" {
+	if want.Propagate && !n.defines(want.Name) || isImplicit(want.Name) || want.Name == "patches" {
 		return ""
 	}
 	if !n.defines(want.Name) {
@@ -289,7 +325,8 @@ func diagnoseVariant(n *node, want spec.Variant) string {
 		for _, d := range n.recipe.Variants {
 			names = appendNew(names, d.Name)
 		}
-		return n.name + " has no variant " + want.Name + cmp.Or(suggest.Hint(want.Name, names), "; it has "+cmp.Or(listText(names), "none"))
+		hint := cmp.Or(suggest.Hint(want.Name, names), "; it has "+cmp.Or(listText(names), "none"))
+		return n.name + " has no variant " + want.Name + hint
 	}
 	v := n.variant(want.Name)
 	var allowed []string
@@ -312,16 +349,23 @@ func (p *problem) diagnoseEdge(n *node, e spec.Edge) string {
 	for _, language := range languages() {
 		if u := n.use(language); u != nil {
 			for _, w := range u.ways {
-				known = appendNew(known, w.child.name+"@"+w.child.versions[0].String())
+				known = appendNew(known, w.child.name+"@"+w.child.options[0].version().String())
 			}
 		}
 	}
-	direct := slices.ContainsFunc(n.edges, func(have *edge) bool { return have.child.name == e.Spec.Name && have.child.compiler == nil })
+	direct := slices.ContainsFunc(n.edges, func(have *edge) bool {
+		return have.child.name == e.Spec.Name && have.child.compiler == nil
+	})
 	switch {
 	case direct || n.use(e.Spec.Name) != nil:
 		return ""
 	case known == nil || !e.Direct:
 		return fmt.Sprintf("\n%s does not depend directly on %s", n.name, e.Spec.Name)
 	}
-	return fmt.Sprintf("\nthe compilers that %s can use are %s; declare others under externals in packages.yaml", n.name, listText(known))
+	text := fmt.Sprintf("\nthe compilers that %s can use are %s; declare others under externals in packages.yaml",
+		n.name, listText(known))
+	if hasOptions(e.Spec) {
+		text += fmt.Sprintf("\noptions after %%%s belong to it, so write those of %s first", e.Spec.Name, n.name)
+	}
+	return text
 }

@@ -33,11 +33,11 @@ func (p *problem) extract(m sat.Model) ([]*spec.Node, error) {
 			n.Patches = append(n.Patches, patch.SHA256)
 		}
 	}
-	for _, n := range x.fresh {
-		for _, s := range p.asked[n.Name] {
-			if want, ok := s.Variants.Get("patches"); ok && !n.Satisfies(&spec.Spec{Variants: spec.Variants{want}}) {
-				return nil, fmt.Errorf("cannot resolve %s: no such patch applies to %s@%s", s, n.Name, n.Version)
-			}
+	for _, d := range p.patchDemands {
+		n := x.made[d.node]
+		want := &spec.Spec{Name: d.node.name, Variants: spec.Variants{d.want}}
+		if m.Holds(d.on) && slices.Contains(x.fresh, n) && !n.Satisfies(want) {
+			return nil, fmt.Errorf("cannot resolve %s: no such patch applies to %s@%s", want, n.Name, n.Version)
 		}
 	}
 	return roots, nil
@@ -57,16 +57,40 @@ func (x *extractor) option(n *node) *option {
 // adoptExternals makes new nodes use the very externals that reused ones do.
 func (x *extractor) adoptExternals() {
 	for _, n := range x.nodes {
-		o := x.option(n)
-		for i := 0; o != nil && i < len(n.edges); i++ {
-			e := n.edges[i]
-			for _, d := range o.node.Deps {
-				if x.model.Holds(e.on) && d.Node.Name == e.child.name && d.Node.External != nil {
-					x.made[e.child] = d.Node
-				}
-			}
+		if o := x.option(n); o != nil && o.node.Hash != "" {
+			x.adoptBelow(n, o.node)
 		}
 	}
+}
+
+// adoptBelow adopts the externals that finished, which n stands for, links to or runs.
+func (x *extractor) adoptBelow(n *node, finished *spec.Node) {
+	for _, d := range finished.Deps {
+		if child := x.child(n, d.Node.Name); child != nil && d.Node.External != nil {
+			x.made[child] = d.Node
+			x.adoptBelow(child, d.Node)
+		}
+	}
+}
+
+// child returns the dependency of n with a name, or nil if the search does not hold it.
+func (x *extractor) child(n *node, name string) *node {
+	for _, e := range n.edges {
+		if e.child.name == name && x.model.Holds(e.on) {
+			return e.child
+		}
+	}
+	return nil
+}
+
+// finishedNode returns the node of an option. A new external gets the dependencies that the rest of the graph has.
+func (x *extractor) finishedNode(n *node, o *option) *spec.Node {
+	for i, d := range o.node.Deps {
+		if child := x.child(n, d.Node.Name); child != nil && o.node.Hash == "" {
+			o.node.Deps[i].Node = x.node(child)
+		}
+	}
+	return o.node
 }
 
 func (x *extractor) node(n *node) *spec.Node {
@@ -74,10 +98,11 @@ func (x *extractor) node(n *node) *spec.Node {
 		return made
 	}
 	if o := x.option(n); o != nil {
-		return o.node
+		return x.finishedNode(n, o)
 	}
 	made := &spec.Node{Name: n.name, Namespace: n.recipe.Namespace, Arch: x.arch}
-	x.made[n], x.fresh = made, append(x.fresh, made)
+	x.made[n] = made
+	x.fresh = append(x.fresh, made)
 	made.Version = n.versions[slices.IndexFunc(n.atLeast, func(l lit) bool { return !x.model.Holds(l) })-1]
 	made.Arch.Target = x.targets[slices.IndexFunc(n.targets, x.model.Holds)].Name
 	for _, v := range n.variants {

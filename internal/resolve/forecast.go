@@ -37,7 +37,8 @@ func (p *problem) forecast(n *node) func(*spec.Spec) bool {
 	if len(n.options) > 0 {
 		return func(*spec.Spec) bool { return false }
 	}
-	guess := &spec.Node{Name: n.name, Version: n.likelyVersion, Arch: p.arch, Variants: make(spec.Variants, 0, len(n.variants))}
+	guess := &spec.Node{Name: n.name, Version: n.likelyVersion, Arch: p.arch}
+	guess.Variants = make(spec.Variants, 0, len(n.variants))
 	for _, v := range n.variants {
 		if len(v.definitions) == 0 {
 			continue

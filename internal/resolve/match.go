@@ -13,13 +13,35 @@ type mode uint8
 const (
 	// strict is for conditions: what a node does not state does not hold.
 	strict mode = 0
-	// lenient is for constraints: an external accepts them on what it does not state.
-	lenient mode = 1 << iota
+	// imposed is for constraints, which can set what is open, such as flags.
+	imposed mode = 1 << iota
 	// legacy makes %name mean the compiler, and no other dependency.
 	legacy
 	// ifCompiled lets a node that uses no compiler meet %compiler.
 	ifCompiled
+	// Each of these lets an external meet a constraint on one thing that it does not state:
+	// patches and a variant that its recipe lacks, its target, or its flags and dependencies.
+	anyVariant
+	anyTarget
+	anyBuild
 )
+
+const (
+	// byRecipe is for what a recipe asks of a dependency. A site cannot change that to suit its externals.
+	byRecipe = imposed | anyVariant | anyTarget
+	// bySection is for the section of a package in packages.yaml, which is what gives an external its target.
+	bySection = imposed | anyTarget
+	// forAll is for a rule on many packages, which skips those that it cannot apply to.
+	forAll = imposed | ifCompiled | anyTarget | anyBuild
+)
+
+// below returns the mode for the dependencies that a spec names.
+func (m mode) below() mode {
+	if m.has(anyVariant) {
+		return m & byRecipe
+	}
+	return m & imposed
+}
 
 func (m mode) has(flag mode) bool { return m&flag != 0 }
 
@@ -142,10 +164,17 @@ func (p *problem) markSet(guard lit, n *node, s *spec.Spec) {
 	for _, v := range s.Variants {
 		if v.Propagate {
 			p.propagateVariant(guard, n, v)
-		} else if v.Name != "patches" {
-			for _, text := range v.Values {
-				x := p.valueOf(n, v.Name, text)
-				x.setters = append(x.setters, guard)
+			continue
+		}
+		if v.Name == "patches" {
+			p.patchDemands = append(p.patchDemands, patchDemand{guard, n, v})
+			continue
+		}
+		for _, text := range v.Values {
+			x := p.valueOf(n, v.Name, text)
+			x.setters = append(x.setters, guard)
+			if v.Name == "commit" {
+				p.suitCommit(guard, n, text)
 			}
 		}
 	}
@@ -156,6 +185,9 @@ func (p *problem) markSet(guard lit, n *node, s *spec.Spec) {
 	}
 	for i := range s.Edges {
 		want := &s.Edges[i]
+		if want.Propagate {
+			p.propagateCompiler(guard, n, *want)
+		}
 		if len(want.Spec.Variants) == 0 && len(want.Spec.Flags) == 0 {
 			continue
 		}
@@ -172,12 +204,12 @@ func (p *problem) hasEdge(n *node, want *spec.Edge, m mode) lit {
 	s, built := want.Spec, no
 	if u := n.use(s.Name); u != nil && u.virtual != nil {
 		s = withoutVersions(s)
-		built = p.usesVirtual(u, want.Spec.Versions, m)
+		built = p.and(u.on, p.virtualIn(u.virtual, want.Spec.Versions, m))
 	}
-	if built == no || !constrainsOnlyName(s) {
+	if built == no || !constrainsOnlyName(s) || hasAttributes(want) {
 		var ways []lit
 		for _, w := range p.waysTo(n, want, m) {
-			ways = append(ways, p.and(w.on, p.match(w.child, s, m&lenient)))
+			ways = append(ways, p.and(w.on, p.match(w.child, s, m.below())))
 		}
 		if s == want.Spec {
 			built = yes
@@ -192,10 +224,13 @@ func (p *problem) hasEdge(n *node, want *spec.Edge, m mode) lit {
 		built = p.or(built, p.and(n.build, p.condition(n, n.build, want.When).Not()))
 	}
 	return p.where(n, built, func(o *option) bool {
-		return m.has(lenient) && o.isExternal() || waived && len(compilersOf(o.node)) == 0 ||
-			o.node.Satisfies(&spec.Spec{Edges: []spec.Edge{*want}})
+		unstated := m.has(anyBuild) && o.isExternal() && (want.Direct || len(o.node.Deps) == 0)
+		return (waived || unstated) && o.node.Compiler() == nil || p.hasDependency(o.node, *want)
 	})
 }
+
+// hasAttributes reports whether an edge asks for types or virtuals.
+func hasAttributes(want *spec.Edge) bool { return want.Types != 0 || len(want.Virtuals) > 0 }
 
 func withoutVersions(s *spec.Spec) *spec.Spec {
 	rest := *s
@@ -203,31 +238,33 @@ func withoutVersions(s *spec.Spec) *spec.Spec {
 	return &rest
 }
 
-// waysTo lists the nodes that can be the dependency of n that want names.
+// waysTo lists the nodes that can be the dependency of built n that want names.
 func (p *problem) waysTo(n *node, want *spec.Edge, m mode) (ways []way) {
-	if u := n.use(want.Spec.Name); u != nil && u.virtual != nil {
+	name := want.Spec.Name
+	u := n.use(name)
+	isVirtual := u != nil && u.virtual != nil
+	if isVirtual && !hasAttributes(want) {
 		return u.ways
 	}
 	for _, e := range n.edges {
-		if e.child.name != want.Spec.Name || e.types&want.Types != want.Types {
-			continue
-		}
 		on := e.on
-		if m.has(legacy) && want.Direct {
+		switch {
+		case isVirtual:
+			on = n.via(name, e.child)
+		case name != "" && name != e.child.name:
+			continue
+		case len(want.Virtuals) > 0:
+			on = yes // Each of them implies the edge.
+		case m.has(legacy) && want.Direct:
 			on = p.anyOf(mapped(languages(), func(language string) lit { return n.via(language, e.child) }))
 		}
-		for i, name := range want.Virtuals {
-			if i == 0 {
-				on = yes
-			}
-			on = p.and(on, n.via(name, e.child))
-		}
+		on = p.and(on, p.builtEdgeHas(e, want))
 		if on != no {
 			ways = append(ways, way{e.child, on})
 		}
 	}
 	for _, w := range n.mentioned {
-		if w.child.name == want.Spec.Name && !want.Direct && len(want.Virtuals) == 0 {
+		if w.child.name == name && !want.Direct && !hasAttributes(want) {
 			ways = append(ways, w)
 		}
 	}
@@ -239,7 +276,7 @@ func (p *problem) hasVariant(atoms []lit, n *node, want spec.Variant, m mode) []
 	if want.Name == "patches" {
 		return append(atoms, p.hasPatches(n, want, m))
 	}
-	if want.Propagate && (m.has(lenient) || !n.defines(want.Name)) {
+	if want.Propagate && !n.defines(want.Name) {
 		return atoms
 	}
 	start := len(atoms)
@@ -253,7 +290,7 @@ func (p *problem) hasVariant(atoms []lit, n *node, want spec.Variant, m mode) []
 			return ok && have.Satisfies(want)
 		}))
 	}
-	if !m.has(lenient) || len(n.options) == 0 || n.defines(want.Name) {
+	if !m.has(anyVariant) || len(n.options) == 0 || n.defines(want.Name) {
 		return atoms
 	}
 	unstated := p.where(n, no, func(o *option) bool {
@@ -280,6 +317,13 @@ func (p *problem) hasNoOtherValue(v *variant, want spec.Variant) lit {
 	return p.anyOf(others).Not()
 }
 
+// A patchDemand is a constraint on the patches of a node while a literal holds.
+type patchDemand struct {
+	on   lit
+	node *node
+	want spec.Variant
+}
+
 // hasPatches judges by the recipe's own patches. One that it does not know may
 // come from a dependent, and is left to the check of the finished graph.
 func (p *problem) hasPatches(n *node, want spec.Variant, m mode) lit {
@@ -291,11 +335,11 @@ func (p *problem) hasPatches(n *node, want spec.Variant, m mode) lit {
 				ways = append(ways, p.condition(n, n.build, patch.When))
 			}
 		}
-		if ways != nil || !m.has(lenient) {
+		if ways != nil || !m.has(imposed) {
 			built = p.and(built, p.anyOf(ways))
 		}
 	}
 	return p.where(n, built, func(o *option) bool {
-		return m.has(lenient) && o.isExternal() || o.node.Satisfies(&spec.Spec{Variants: spec.Variants{want}})
+		return m.has(anyVariant) && o.isExternal() || o.node.Satisfies(&spec.Spec{Variants: spec.Variants{want}})
 	})
 }

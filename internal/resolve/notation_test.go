@@ -1,6 +1,7 @@
 package resolve_test
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"rcache/fetch"
 	"rcache/internal/recipe"
 	"rcache/internal/resolve"
 	"rcache/spec"
@@ -16,14 +18,15 @@ import (
 
 // A site is repositories and configuration, written one statement to a line:
 //
-//	package NAME VERSION... [| legacy] [| bundle] [| broken]    1.0! is preferred, 1.0? deprecated
+//	package NAME VERSION... [| legacy] [| bundle] [| broken] [| git VERSION]
 //	  variant +NAME | variant NAME=DEFAULT [| of A B C] [| multi] [| sticky] [| sets A,B C]
 //	  depends SPEC [| type build,run] [| extends] [| patch NAME]
 //	  provides VIRTUAL..., conflicts SPEC, requires SPEC; SPEC [| any], patch NAME [| absent]
-//	external SPEC [| compiles c cxx] [| cflags FLAGS]
+//	external SPEC [| compiles c cxx] [| cflags FLAGS] [| at PREFIX] [| id ID] [| needs ID]
 //	providers VIRTUAL NAME...
 //	config SECTION require|prefer|conflict|variants|version SPEC, config SECTION unbuildable
 //
+// The version 1.0! is preferred, and 1.0? deprecated.
 // Directives also take "| when SPEC" and "| msg TEXT". In "of", A?SPEC is a conditional value.
 type site struct {
 	recipes map[string]*recipe.Recipe
@@ -119,7 +122,8 @@ func newSite(text string) *site {
 	current := &recipe.Recipe{}
 	for i, line := range strings.Split(text, "\n") {
 		parts := strings.Split(line, "|")
-		st := statement{strings.Fields(parts[0]), map[string]string{}, recipe.Pos{File: "site", Line: i}, current.Dialect}
+		pos := recipe.Pos{File: "site", Line: i}
+		st := statement{strings.Fields(parts[0]), map[string]string{}, pos, current.Dialect}
 		for _, part := range parts[1:] {
 			key, value, _ := strings.Cut(strings.TrimSpace(part), " ")
 			st.options[key] = value
@@ -148,12 +152,21 @@ func (s *site) addPackage(st statement) *recipe.Recipe {
 			Pos:        st.pos,
 		})
 	}
+	r.Source = func(v spec.Version) (fetch.Source, error) {
+		if v.String() == st.options["git"] {
+			return fetch.Source{Kind: fetch.Git}, nil
+		}
+		return fetch.Source{Kind: fetch.Download}, nil
+	}
 	if st.has("runtime") {
 		r.Runtime = func(compiler *spec.Node) ([]recipe.RuntimeRule, error) {
-			name, used := st.options["runtime"], fmt.Sprintf("%s@=%s", compiler.Name, compiler.Version)
+			name := st.options["runtime"]
+			version := compiler.Version.String()
+			used := compiler.Name + "@=" + version
 			return []recipe.RuntimeRule{
-				{Spec: st.parse(name + "@" + compiler.Version.String() + ":"), Types: spec.Link, When: st.parse("%c=" + used)},
-				{Package: name, Spec: st.parse("@=" + compiler.Version.String()), When: st.parse("%" + used)},
+				{Spec: st.parse(name + "@" + version + ":"), Types: spec.Link, When: st.parse("%" + used)},
+				{Package: "*", Spec: st.parse(compiler.Name + "@:" + version), When: st.parse("%" + used)},
+				{Package: name, Spec: st.parse("@=" + version), When: st.parse("%" + used)},
 			}, nil
 		}
 	}
@@ -166,7 +179,8 @@ func addDirective(r *recipe.Recipe, st statement) {
 	case "variant":
 		r.Variants = append(r.Variants, parseVariant(st))
 	case "depends":
-		d := recipe.Dependency{Spec: st.parse(st.rest(1)), Types: spec.Build | spec.Link, Extends: st.has("extends"), When: st.when(), Pos: st.pos}
+		d := recipe.Dependency{Spec: st.parse(st.rest(1)), Types: spec.Build | spec.Link, When: st.when(), Pos: st.pos}
+		d.Extends = st.has("extends")
 		if st.has("type") {
 			d.Types, _ = spec.ParseDepTypes(strings.Split(st.options["type"], ",")...)
 		}
@@ -181,7 +195,8 @@ func addDirective(r *recipe.Recipe, st statement) {
 		}
 		r.Provides = append(r.Provides, provision)
 	case "conflicts":
-		r.Conflicts = append(r.Conflicts, recipe.Conflict{Spec: st.parse(st.rest(1)), When: st.when(), Message: st.options["msg"], Pos: st.pos})
+		c := recipe.Conflict{Spec: st.parse(st.rest(1)), When: st.when(), Message: st.options["msg"], Pos: st.pos}
+		r.Conflicts = append(r.Conflicts, c)
 	case "requires":
 		r.Requirements = append(r.Requirements, st.requirement(1))
 	case "patch":
@@ -195,7 +210,8 @@ func addDirective(r *recipe.Recipe, st statement) {
 
 func parseVariant(st statement) recipe.Variant {
 	given := st.parse(st.words[1]).Variants[0]
-	v := recipe.Variant{Name: given.Name, Kind: given.Kind, Default: given.Values, Sticky: st.has("sticky"), When: st.when(), Pos: st.pos}
+	v := recipe.Variant{Name: given.Name, Kind: given.Kind, Default: given.Values, When: st.when(), Pos: st.pos}
+	v.Sticky = st.has("sticky")
 	if v.Kind == spec.Multi && !st.has("multi") {
 		v.Kind = spec.Single
 	}
@@ -228,12 +244,17 @@ func (s *site) configure(st statement) bool {
 	switch st.words[0] {
 	case "external":
 		e := resolve.External{Spec: st.parse(st.rest(1)), Pos: st.pos}
-		e.Location.Prefix = "/opt/" + e.Spec.Name + "-" + e.Spec.Versions.String()
+		e.Location.Prefix = cmp.Or(st.options["at"], "/opt/"+e.Spec.Name+"-"+e.Spec.Versions.String())
+		e.ID = st.options["id"]
+		if st.has("needs") {
+			e.Dependencies = []resolve.ExternalDependency{{ID: st.options["needs"]}}
+		}
 		compilers := map[string]any{}
 		for language := range strings.FieldsSeq(st.options["compiles"]) {
 			compilers[language] = e.Location.Prefix + "/bin/" + language
 		}
-		e.Location.Attributes = map[string]any{"compilers": compilers, "flags": map[string]any{"cflags": st.options["cflags"]}}
+		flags := map[string]any{"cflags": st.options["cflags"]}
+		e.Location.Attributes = map[string]any{"compilers": compilers, "flags": flags}
 		if st.has("libc") {
 			s.options.Libc = &e
 			break

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -26,27 +25,29 @@ func (o *option) version() spec.Version {
 	if o.external == nil {
 		return o.node.Version
 	}
-	version, _ := o.external.Spec.Versions.Single()
-	return version
+	return o.external.version()
 }
 
-// is reports whether the option stands for a hashed node.
-func (o *option) is(n *spec.Node) bool {
-	if e := o.external; e != nil {
-		return n.External != nil && n.Version.Equal(o.version()) &&
-			n.External.Prefix == e.Location.Prefix && slices.Equal(n.External.Modules, e.Location.Modules)
+// standsFor reports whether an option stands for a finished node.
+func (p *problem) standsFor(o *option, n *spec.Node) bool {
+	switch {
+	case o.external == nil:
+		return n.Hash != "" && o.node.Hash == n.Hash
+	case n.Hash == "":
+		return p.externalNodes[o.external] == n
 	}
-	return o.node.Hash == n.Hash
+	return p.describes(o.external, n)
 }
 
 func (p *problem) optionsFor(name string) []option {
 	options := externalOptions(p.externals[name])
 	known := func(n *spec.Node) int {
-		return slices.IndexFunc(options, func(o option) bool { return o.is(n) })
+		return slices.IndexFunc(options, func(o option) bool { return p.standsFor(&o, n) })
 	}
 	for _, n := range p.pinned[name] {
 		if i := known(n); i >= 0 {
-			options[i].node, options[i].pinned = n, true
+			options[i].node = n
+			options[i].pinned = true
 		} else {
 			options = append(options, option{node: n, pinned: true})
 		}
@@ -64,12 +65,8 @@ func (p *problem) optionsFor(name string) []option {
 	return options
 }
 
-func externalOptions(externals []External) []option {
-	options := make([]option, len(externals))
-	for i := range externals {
-		options[i].external = &externals[i]
-	}
-	return options
+func externalOptions(externals []*External) []option {
+	return mapped(externals, func(e *External) option { return option{external: e} })
 }
 
 // runsHere reports whether a binary suits the machine. Where libc is a node,
@@ -77,14 +74,13 @@ func externalOptions(externals []External) []option {
 func (p *problem) runsHere(n *spec.Node) bool {
 	built, _ := target.Lookup(n.Arch.Target)
 	_, developed := n.Variants.Get("dev_path")
-	if developed || n.Arch.Platform != p.arch.Platform ||
+	if developed || n.Arch.Platform != p.arch.Platform || !p.hostRuns(built) ||
 		!slices.ContainsFunc(p.targets, func(t *target.Target) bool { return t.Runs(built) }) {
 		return false
 	}
 	for _, d := range n.Deps {
 		if p.Libc != nil && slices.Contains(d.Virtuals, libcVirtual) {
-			host, _ := p.Libc.Spec.Versions.Single()
-			return d.Node.Name == p.Libc.Spec.Name && d.Node.Version.Compare(host) <= 0
+			return d.Node.Name == p.Libc.Spec.Name && d.Node.Version.Compare(p.Libc.version()) <= 0
 		}
 	}
 	return n.Arch.OS == p.arch.OS
@@ -116,84 +112,33 @@ func (p *problem) detect(n *node) {
 		return
 	}
 	n.detected = true
-	var found []External
+	var found []*External
 	if p.Detect != nil {
-		found = p.Detect(n.name)
+		found = mapped(p.Detect(n.name), func(e External) *External { return &e })
 	}
 	p.offer(n, externalOptions(found), false)
 }
 
 // completeOptions finishes the externals of n, now that its recipe is loaded.
-func (p *problem) completeOptions(n *node) {
+func (p *problem) completeOptions(n *node) error {
 	p.detect(n)
 	for _, o := range n.options {
-		if o.node == nil {
-			o.node = p.externalNode(*o.external, n.recipe)
+		if o.node != nil {
+			continue
 		}
+		made, err := p.externalNode(o.external)
+		if err != nil {
+			return err
+		}
+		o.node = made
 	}
 	if n.build == no {
-		return
+		return nil
 	}
 	if section := p.notBuildable(n.recipe); section != "" {
 		p.addFor(&cause{inConfig(), func() string { return describeUnbuildable(n, section) }}, n.build.Not())
 	}
-}
-
-// externalNode gives an external the variants that it states and, if it has a
-// recipe, the defaults of the others.
-func (w *world) externalNode(e External, r *recipe.Recipe) *spec.Node {
-	host, _ := target.Lookup(w.Arch.Target)
-	version, _ := e.Spec.Versions.Single()
-	n := &spec.Node{
-		Name:      e.Spec.Name,
-		Namespace: e.Spec.Namespace,
-		Version:   version,
-		Flags:     e.Spec.Flags,
-		External:  &e.Location,
-		Arch: spec.Arch{
-			Platform: cmp.Or(e.Spec.Arch.Platform, w.Arch.Platform),
-			OS:       cmp.Or(e.Spec.Arch.OS, w.Arch.OS),
-			Target:   cmp.Or(e.Spec.Arch.Target, soleTarget(w.Packages[e.Spec.Name]), soleTarget(w.All), host.Family().Name),
-		},
-	}
-	var definitions []recipe.Variant
-	if r != nil {
-		n.Namespace, definitions = cmp.Or(n.Namespace, r.Namespace), r.Variants
-	}
-	for _, v := range e.Spec.Variants {
-		if v.Kind != spec.Bool && len(v.Values) == 1 && !slices.ContainsFunc(definitions, func(d recipe.Variant) bool {
-			return d.Name == v.Name && d.Kind == spec.Multi
-		}) {
-			v.Kind = spec.Single
-		}
-		n.Variants = n.Variants.With(concreteVariant(v.Name, v.Kind, v.Values))
-	}
-	for grown := true; grown; {
-		grown = false
-		for _, d := range slices.Backward(definitions) {
-			if _, has := n.Variants.Get(d.Name); !has && n.Satisfies(d.When) {
-				n.Variants, grown = n.Variants.With(concreteVariant(d.Name, d.Kind, d.Default)), true
-			}
-		}
-	}
-	return n
-}
-
-// soleTarget returns the one target that a section requires, or "". Spack gives it
-// to externals, and reuses nothing that depends on one with another.
-func soleTarget(section Package) string {
-	var names []string
-	for _, r := range section.Require {
-		if len(r.Specs) == 1 && r.When.IsEmpty() {
-			if t, known := target.Lookup(r.Specs[0].Arch.Target); known {
-				names = append(names, t.Name)
-			}
-		}
-	}
-	if len(names) != 1 {
-		return ""
-	}
-	return names[0]
+	return nil
 }
 
 func concreteVariant(name string, kind spec.VariantKind, values []string) spec.Variant {
@@ -223,7 +168,7 @@ func (p *problem) where(n *node, built lit, fits func(*option) bool) lit {
 	return p.anyOf(append(ways, p.and(n.build, built)))
 }
 
-// addReusedEdges makes a reused node bring along what it links to and runs. Its
+// addReusedEdges makes an option bring along what it links to and runs. Its
 // runtimes stay out of the search, so that new nodes can have newer ones.
 func (p *problem) addReusedEdges(n *node) {
 	for _, o := range n.options {
@@ -239,28 +184,57 @@ func (p *problem) addReusedEdges(n *node) {
 	}
 }
 
+// needRuntime keeps the graph's runtime, if it has one, fit for an option that was built with the given one.
 func (p *problem) needRuntime(o *option, runtime *spec.Node) {
 	versions, _ := spec.NewRange(runtime.Version, spec.Version{}) // An open range is never empty.
 	why := because(recipe.Pos{}, "%s needs %s@%s", o.node.Short(), runtime.Name, versions)
 	for _, n := range p.family(runtime.Name) {
-		p.impose(why, p.and(o.on, n.present.on), n, &spec.Spec{Versions: versions}, lenient)
+		guard := p.and(o.on, n.present.on)
+		p.impose(why, guard, n, &spec.Spec{Versions: versions}, imposed)
+		if compilerFor(o.node, "fortran") != nil {
+			p.later(n, func() { p.keepFortranABI(guard, n, o, runtime) })
+		}
+	}
+}
+
+// keepFortranABI has new Fortran code use the same release of the Fortran library as an option
+// does. The recipe of n, the graph's runtime, says which of its versions provide that.
+func (p *problem) keepFortranABI(guard lit, n *node, o *option, runtime *spec.Node) {
+	if n.recipe == nil {
+		return
+	}
+	for _, provision := range n.recipe.Provides {
+		library := provision.Virtuals[0]
+		if len(library.Versions) == 0 || provision.When.IsEmpty() || !runtime.Satisfies(provision.When) {
+			continue
+		}
+		why := because(provision.Pos, "%s uses %s, so other Fortran code must too", o.node.Short(), library)
+		p.impose(why, p.and(guard, p.virtual("fortran").used.on), n, provision.When, imposed)
 	}
 }
 
 func (p *problem) addReusedEdge(n *node, o *option, d spec.Dep) {
 	// That a cache has no way out of a clash goes without saying, unless its node was asked for.
 	var why *cause
-	if n.build == no || p.asksForHash {
+	if n.build == no || p.asksForHash || o.external != nil {
 		why = &cause{say: func() string { return o.node.Short() + " was built with " + d.Node.Short() }}
+	}
+	guard := o.on
+	if n.compiler != nil && !d.Types.Has(spec.Run) {
+		// As in Spack, a compiler that only compiles does not force its libraries on the graph.
+		if n.asLibrary == no {
+			n.asLibrary = p.newLit()
+		}
+		guard = p.and(guard, n.asLibrary)
 	}
 	var ways []lit
 	for _, child := range p.family(d.Node.Name) {
 		p.detect(child)
-		i := slices.IndexFunc(child.options, func(c *option) bool { return c.is(d.Node) })
+		i := slices.IndexFunc(child.options, func(c *option) bool { return p.standsFor(c, d.Node) })
 		if i < 0 {
 			continue
 		}
-		on := p.and(o.on, child.options[i].on)
+		on := p.and(guard, child.options[i].on)
 		ways = append(ways, on)
 		p.connect(n, way{child, on}, on)
 		for _, name := range d.Virtuals {
@@ -270,5 +244,16 @@ func (p *problem) addReusedEdge(n *node, o *option, d spec.Dep) {
 			}
 		}
 	}
-	p.needsOne(why, o.on, ways)
+	p.needsOne(why, guard, ways)
+}
+
+// noteUseAsLibrary makes n.asLibrary hold when it must.
+func (p *problem) noteUseAsLibrary(n *node) {
+	if n.asLibrary == no {
+		return
+	}
+	p.add(n.root.Not(), n.asLibrary)
+	for _, e := range n.incoming {
+		p.add(e.runtime.Not(), n.asLibrary)
+	}
 }

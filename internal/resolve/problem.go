@@ -1,7 +1,7 @@
 package resolve
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -45,8 +45,12 @@ type problem struct {
 	rootProvisions []rootProvision
 	rivals         []rivalry
 	spreads        map[string]*spread
-	preferred      []lit // room for each solver in turn
-	costs          objective
+	ceilings       []ceiling
+	patchDemands   []patchDemand
+	// externalNodes has nil for an external whose dependencies are being looked up.
+	externalNodes map[*External]*spec.Node
+	preferred     []lit // room for each solver in turn
+	costs         objective
 
 	// queue holds the stubs that are to be expanded before the next search.
 	queue []*node
@@ -75,6 +79,9 @@ type node struct {
 	runtime bool
 	// compiler is set for a node that is one external compiler and nothing else.
 	compiler *spec.External
+	// asLibrary holds for a compiler that is a root, or that something links to or runs.
+	// It is set only if the compiler has libraries of its own.
+	asLibrary lit
 
 	present *support
 	root    lit
@@ -100,6 +107,8 @@ type node struct {
 	versionCosts []sat.Ladder
 	variants     []*variant
 	flags        []*flagGroup
+	flagTests    []flagTest
+	compiledBy   []compilation
 	targets      []lit // by problem.targets
 	uses         []*use
 	edges        []*edge
@@ -121,6 +130,10 @@ func newProblem(w *world, roots []*spec.Spec, s scope) *problem {
 		virtuals:      map[string]*virtual{},
 		pairs:         map[[2]string][][2]lit{},
 		spreads:       map[string]*spread{},
+		externalNodes: map[*External]*spec.Node{},
+	}
+	for i := range w.ceilingRules {
+		p.ceilings = append(p.ceilings, ceiling{RuntimeRule: &w.ceilingRules[i]})
 	}
 	for _, root := range roots {
 		p.noteAsked(root)
@@ -174,18 +187,26 @@ func (p *problem) family(name string) []*node {
 	}
 	for i := range copies {
 		n := p.newNode(name, others, buildable)
-		if n.spare = i > 0; n.spare {
+		n.spare = i > 0
+		if n.spare {
 			p.add(n.present.on.Not(), members[len(members)-1].present.on)
 		}
 		members = append(members, n)
 	}
 	p.families[name] = members
-	p.chargeDuplicates(mapped(members, func(n *node) lit { return n.present.on }))
+	present := mapped(members, func(n *node) lit { return n.present.on })
+	p.chargeDuplicates(present)
+	if p.NoDupes || p.MaxDupes[name] == 1 { // Each compiler has a node whatever the limit.
+		p.atMostOne(because(recipe.Pos{File: "concretizer.yaml"}, "a graph may hold only one %s", name), present)
+	}
 	return members
 }
 
 func (p *problem) newNode(name string, options []option, buildable bool) *node {
-	n := &node{name: name, id: len(p.nodes), present: p.newSupport(), root: no, build: no, runtime: p.isRuntime(name)}
+	n := &node{
+		name: name, id: len(p.nodes), runtime: p.isRuntime(name),
+		present: p.newSupport(), root: no, build: no, asLibrary: no,
+	}
 	p.nodes = append(p.nodes, n)
 	if buildable || len(options) > 0 {
 		p.offer(n, options, buildable)
@@ -211,14 +232,21 @@ func (p *problem) enqueue(n *node) {
 }
 
 // expandAll expands the stubs, and those that they will probably need. A stub
-// whose recipe cannot be loaded stays one, and keeps the error.
-func (p *problem) expandAll(stubs []*node) error {
+// whose recipe or externals cannot be loaded stays one, and keeps the error.
+func (p *problem) expandAll(ctx context.Context, stubs []*node) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	for _, n := range stubs {
 		p.enqueue(n)
 	}
 	for i := 0; i < len(p.queue); i++ {
 		n := p.queue[i]
-		if n.recipe, n.loadErr = p.load(n.name); n.loadErr == nil {
+		n.recipe, n.loadErr = p.load(n.name)
+		if n.loadErr == nil {
+			n.loadErr = p.completeOptions(n)
+		}
+		if n.loadErr == nil {
 			p.expand(n)
 		}
 	}
@@ -228,10 +256,8 @@ func (p *problem) expandAll(stubs []*node) error {
 
 // load returns nil for a package without a recipe.
 func (p *problem) load(name string) (*recipe.Recipe, error) {
-	for _, s := range p.asked[name] {
-		if s.Namespace != "" {
-			return p.recipes.Recipe(s.Namespace + "." + name)
-		}
+	if namespace := p.namespaceOf(name); namespace != "" {
+		return p.recipes.Recipe(namespace + "." + name)
 	}
 	r, err := p.recipes.Recipe(name)
 	if errors.Is(err, recipe.ErrNotFound) {
@@ -240,11 +266,25 @@ func (p *problem) load(name string) (*recipe.Recipe, error) {
 	return r, err
 }
 
+// namespaceOf returns the repository that a root or packages.yaml takes a package from, or "".
+func (p *problem) namespaceOf(name string) string {
+	for _, s := range p.asked[name] {
+		if s.Namespace != "" {
+			return s.Namespace
+		}
+	}
+	for _, r := range p.Packages[name].Require {
+		if len(r.Specs) == 1 && r.When.IsEmpty() && r.Specs[0].Namespace != "" {
+			return r.Specs[0].Namespace
+		}
+	}
+	return ""
+}
+
 // expand turns a stub into clauses. Literals come before the edges, whose
 // conditions use them, and the rules about them after, as those may test edges.
 func (p *problem) expand(n *node) {
 	p.wishAsConfigured(n)
-	p.completeOptions(n)
 	p.addVersions(n)
 	p.declareVariants(n)
 	p.addTargets(n)
@@ -254,6 +294,7 @@ func (p *problem) expand(n *node) {
 	p.addReusedEdges(n)
 	p.keepEdgesApart(n)
 	p.constrainVariants(n)
+	n.compiledBy = n.compilations()
 	n.ready = true
 	p.addRules(n)
 	p.chargeNode(n)
@@ -263,7 +304,11 @@ func (p *problem) expand(n *node) {
 	n.waiting, n.wishes = nil, nil
 }
 
-func (p *problem) fail(err error) { p.err = cmp.Or(p.err, err) }
+func (p *problem) fail(err error) {
+	if p.err == nil {
+		p.err = err
+	}
+}
 
 // because returns a cause with a message that is formatted only if it is shown.
 func because(pos recipe.Pos, format string, args ...any) *cause {

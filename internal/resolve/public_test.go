@@ -49,7 +49,8 @@ func publicSite(t testing.TB, environment string) (*repo.Stack, *config.Config) 
 	if err != nil {
 		t.Fatal(err)
 	}
-	recipes, err := repo.Open([]string{packages}, repo.Options{Arch: arch, IndexDir: filepath.Join(os.TempDir(), "rcache-test-index")})
+	index := filepath.Join(os.TempDir(), "rcache-test-index")
+	recipes, err := repo.Open([]string{packages}, repo.Options{Arch: arch, IndexDir: index})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +95,8 @@ func recordedAnswers(t testing.TB) (answers []recorded) {
 func record(n *spec.Node) recordedNode {
 	r := recordedNode{n.Name, n.Version.String(), n.External != nil, map[string]any{}, n.Patches, map[string][]string{}}
 	for _, v := range n.Variants {
-		r.Variants[v.Name] = map[spec.VariantKind]any{spec.Bool: v.Enabled(), spec.Single: v.Values[0], spec.Multi: v.Values}[v.Kind]
+		byKind := map[spec.VariantKind]any{spec.Bool: v.Enabled(), spec.Single: v.Values[0], spec.Multi: v.Values}
+		r.Variants[v.Name] = byKind[v.Kind]
 	}
 	for _, d := range n.Deps {
 		r.Dependencies[d.Node.Name] = d.Types.Names()
@@ -104,7 +106,8 @@ func record(n *spec.Node) recordedNode {
 
 // facts lists what is compared of a node. Commits are pinned after resolution.
 func (n recordedNode) facts() []string {
-	facts := []string{"@" + n.Version, fmt.Sprint("external=", n.External), fmt.Sprintf("patches=%.7s", slices.Sorted(slices.Values(n.Patches)))}
+	patches := slices.Sorted(slices.Values(n.Patches))
+	facts := []string{"@" + n.Version, fmt.Sprint("external=", n.External), fmt.Sprintf("patches=%.7s", patches)}
 	for _, name := range slices.Sorted(maps.Keys(n.Variants)) {
 		if name != "commit" {
 			facts = append(facts, fmt.Sprint(name, "=", n.Variants[name]))
@@ -127,7 +130,8 @@ func differences(want []recordedNode, root *spec.Node) (lacking, extra []string)
 		got = append(got, record(n))
 	}
 	want = slices.DeleteFunc(slices.Clone(want), func(w recordedNode) bool {
-		i := slices.IndexFunc(got, func(g recordedNode) bool { return g.Name == w.Name && slices.Equal(g.facts(), w.facts()) })
+		same := func(g recordedNode) bool { return g.Name == w.Name && slices.Equal(g.facts(), w.facts()) }
+		i := slices.IndexFunc(got, same)
 		if i >= 0 {
 			got = slices.Delete(got, i, i+1)
 		}
@@ -139,7 +143,8 @@ func differences(want []recordedNode, root *spec.Node) (lacking, extra []string)
 			lacking = append(lacking, w.Name+" is missing")
 			continue
 		}
-		lacking = append(lacking, fmt.Sprintf("%s has %v, not %v", w.Name, without(got[i].facts(), w.facts()), without(w.facts(), got[i].facts())))
+		have, want := got[i].facts(), w.facts()
+		lacking = append(lacking, fmt.Sprintf("%s has %v, not %v", w.Name, without(have, want), without(want, have)))
 		got = slices.Delete(got, i, i+1)
 	}
 	for _, g := range got {
@@ -207,7 +212,8 @@ func TestAnswersForPublicPackagesPassTheChecker(t *testing.T) {
 		}
 	}
 	slices.Sort(times)
-	t.Logf("%d of %d resolve; median %v, worst %v (%s)", solved, len(times), times[len(times)/2], times[len(times)-1], slowest)
+	t.Logf("%d of %d resolve; median %v, worst %v (%s)",
+		solved, len(times), times[len(times)/2], times[len(times)-1], slowest)
 }
 
 // BenchmarkPublic times the search alone, with the recipes loaded.
@@ -231,7 +237,9 @@ func BenchmarkStacks(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				recipes, c := publicSite(b, filepath.Join(os.Getenv("SPACK_PACKAGES"), "stacks", name))
-				compilers := newSite("external gcc@11.4.0 | compiles c cxx fortran\nexternal llvm@19.1.7+clang | compiles c cxx")
+				compilers := newSite(`
+external gcc@11.4.0 | compiles c cxx fortran
+external llvm@19.1.7+clang | compiles c cxx`)
 				for name, found := range compilers.options.Packages {
 					section := c.Solver.Packages[name]
 					section.Externals = found.Externals

@@ -5,7 +5,6 @@
 package resolve
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"runtime"
@@ -50,6 +49,13 @@ type Options struct {
 	// recipe nor a configured external. Like Reusable, it may be called from
 	// several goroutines.
 	Detect func(name string) []External
+	// SpareCompilers, if set, finds compilers that are not configured. They serve
+	// only where the configured ones hold no answer.
+	SpareCompilers func() []External
+	// BareExternals gives externals only the variants that they state.
+	BareExternals bool
+	// HostCPU, if set, is a target that must be able to run all that is built or reused.
+	HostCPU string
 
 	// Tested names the packages that also get their dependencies of type test.
 	Tested []string
@@ -60,10 +66,20 @@ type Options struct {
 	// MaxDupes says how many nodes of a build tool one graph may hold. A name
 	// that is absent has Spack's default, or else that of the key "default".
 	MaxDupes map[string]int
+	// NoDupes allows one node of each package, whatever MaxDupes says.
+	NoDupes bool
+	// NoMixing gives the roots and all that they link to or run one compiler for
+	// each language, but for the packages that MayMix names.
+	NoMixing bool
+	MayMix   []string
+	// Binding has the roots share their packages with the Kept ones too.
+	Binding bool
 
 	// Pinned nodes, those of a lock, are used in place of anything else with
 	// their name wherever they fit. They and their graphs have hashes.
 	Pinned []*spec.Node
+	// Kept are the pinned nodes that stay roots of the same environment.
+	Kept []*spec.Node
 	// Reusable, if set, lists hashed nodes with a name that need no build.
 	Reusable func(name string) []*spec.Node
 }
@@ -82,15 +98,6 @@ type Package struct {
 	Variants spec.Variants
 }
 
-// An External is a package that is installed by other means. One whose
-// attributes name compilers provides those languages.
-type External struct {
-	// Spec has a name and a single version.
-	Spec     *spec.Spec
-	Location spec.External
-	Pos      recipe.Pos
-}
-
 // Unify is concretizer:unify.
 type Unify uint8
 
@@ -107,12 +114,30 @@ const (
 // Resolve returns a node for each root, in the same order. New nodes have their
 // patches but no hashes; pinned and reused ones are returned as they were given.
 func Resolve(ctx context.Context, recipes Recipes, roots []*spec.Spec, opts Options) ([]*spec.Node, error) {
+	nodes, err := resolveWith(ctx, recipes, roots, opts, nil)
+	if opts.SpareCompilers == nil || !errors.Is(err, errAboutCompilers) {
+		return nodes, err
+	}
+	spares := opts.usefulSpares()
+	if len(spares) == 0 {
+		return nil, err
+	}
+	opts.AddCompilers(spares)
+	return resolveWith(ctx, recipes, roots, opts, spares)
+}
+
+// resolveWith is one attempt. spares are those of the compilers in opts that rank below all others.
+func resolveWith(
+	ctx context.Context, recipes Recipes, roots []*spec.Spec, opts Options, spares []External,
+) ([]*spec.Node, error) {
 	w, err := newWorld(recipes, opts)
 	if err != nil {
 		return nil, err
 	}
+	w.spares = spares
 	defer w.startLoaders()()
-	if roots, err = w.named(roots); err != nil {
+	roots, err = w.named(roots)
+	if err != nil {
 		return nil, err
 	}
 	switch {
@@ -141,7 +166,10 @@ func (w *world) separately(ctx context.Context, roots []*spec.Spec) ([]*spec.Nod
 	answers, failures := parallel.Attempt(runtime.GOMAXPROCS(0), roots, func(root *spec.Spec) ([]*spec.Node, error) {
 		return w.together(ctx, []*spec.Spec{root})
 	})
-	if err := cmp.Or(ctx.Err(), errors.Join(failures...)); err != nil {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(failures...); err != nil {
 		return nil, err
 	}
 	return share(slices.Concat(answers...)), nil

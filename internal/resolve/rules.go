@@ -22,25 +22,29 @@ func (p *problem) addRules(n *node) {
 		for i := 0; i < len(r.Conflicts) && n.build != no; i++ {
 			p.addConflict(n, &r.Conflicts[i])
 		}
+		// A recipe's requirement speaks of its own builds, of which an external need say nothing.
+		m := byRecipe | anyBuild | n.dialect()
 		for _, requirement := range r.Requirements {
-			p.require(n, n.name, p.condition(n, n.present.on, requirement.When), requirement, lenient|n.dialect())
+			p.require(n, n.name, p.condition(n, n.present.on, requirement.When), requirement, m)
 		}
 		p.tieToCompiler(n)
 		p.noteProvisions(n)
 		p.notePairs(n)
 	}
 	own := p.Packages[n.name]
-	ownOrAll := func(own, all []recipe.Requirement) []recipe.Requirement {
+	unlessOwn := func(own, all []recipe.Requirement) []recipe.Requirement {
 		if len(own) > 0 {
-			return own
+			return nil
 		}
 		return p.applicable(n, all)
 	}
+	p.addSettings(n, n.name, n.present.on, own, bySection)
 	p.addSettings(n, n.name, n.present.on, Package{
-		Require:  ownOrAll(own.Require, p.All.Require),
-		Prefer:   ownOrAll(own.Prefer, p.All.Prefer),
-		Conflict: ownOrAll(own.Conflict, p.All.Conflict),
-	})
+		Require:  unlessOwn(own.Require, p.All.Require),
+		Prefer:   unlessOwn(own.Prefer, p.All.Prefer),
+		Conflict: unlessOwn(own.Conflict, p.All.Conflict),
+	}, forAll)
+	p.judgeCompilers(n)
 }
 
 func (p *problem) addConflict(n *node, c *recipe.Conflict) {
@@ -76,7 +80,7 @@ func (p *problem) applicable(n *node, rules []recipe.Requirement) (kept []recipe
 		}
 		return s.Name != "" && s.Name != n.name || len(s.Edges) > 0 && (n.runtime || n.compiler != nil) ||
 			slices.ContainsFunc(s.Variants, func(want spec.Variant) bool {
-				return !want.Propagate && !n.permits(want)
+				return !n.permits(want) && (!want.Propagate || n.defines(want.Name))
 			})
 	}
 	for _, r := range rules {
@@ -87,33 +91,58 @@ func (p *problem) applicable(n *node, rules []recipe.Requirement) (kept []recipe
 	return kept
 }
 
-func (p *problem) addVirtualRequirements(v *virtual, pr provider) {
-	p.addSettings(pr.node, v.name, pr.chosen.on, p.Packages[v.name])
-}
-
 // addSettings applies the rules of one section of packages.yaml to n while guard holds.
-func (p *problem) addSettings(n *node, section string, guard lit, settings Package) {
+func (p *problem) addSettings(n *node, section string, guard lit, settings Package, m mode) {
 	active := func(r recipe.Requirement) lit { return p.and(guard, p.meets(n, section, r.When, strict)) }
 	for _, r := range settings.Require {
-		p.require(n, section, active(r), r, lenient|ifCompiled)
+		p.require(n, section, active(r), r, m)
 	}
 	for _, r := range settings.Prefer {
-		p.prefer(n, section, active(r), r.Specs[0], 1)
+		p.prefer(n, section, active(r), r.Specs[0], 1, m)
 	}
 	for _, r := range settings.Conflict {
-		why := &cause{r.Pos, func() string {
-			return section + " conflicts with " + specText(r.Specs[0]) + whenText(r.When) + messageText(r.Message)
-		}}
-		p.addFor(why, active(r).Not(), p.meets(n, section, r.Specs[0], strict).Not())
+		p.addFor(conflictCause(section, r), active(r).Not(), p.meets(n, section, r.Specs[0], strict).Not())
 	}
+}
+
+func conflictCause(subject string, r recipe.Requirement) *cause {
+	return &cause{r.Pos, func() string {
+		return subject + " conflicts with " + specText(r.Specs[0]) + whenText(r.When) + messageText(r.Message)
+	}}
+}
+
+func requirementCause(subject string, r recipe.Requirement) *cause {
+	return &cause{r.Pos, func() string {
+		choices := strings.Join(mapped(r.Specs, specText), ", ")
+		switch {
+		case len(r.Specs) > 1 && r.AnyOf:
+			choices = "any of " + choices
+		case len(r.Specs) > 1:
+			choices = "one of " + choices
+		}
+		return subject + " requires " + choices + whenText(r.When) + messageText(r.Message)
+	}}
 }
 
 // meets matches a spec from the rules for subject, which is n or a virtual that n provides.
 func (p *problem) meets(n *node, subject string, s *spec.Spec, m mode) lit {
-	if s = restate(n, subject, s); s == nil {
+	own := restate(n, subject, s)
+	if own == nil {
 		return no
 	}
-	return p.match(n, s, m)
+	holds := p.match(n, own, m)
+	if versions := virtualVersions(n, subject, s); versions != nil {
+		holds = p.and(holds, p.virtualIn(p.virtual(subject), versions, m))
+	}
+	return holds
+}
+
+// virtualVersions returns the versions that such a spec gives the virtual rather than n, or nil.
+func virtualVersions(n *node, subject string, s *spec.Spec) spec.VersionList {
+	if s == nil || subject == n.name || s.Name != "" && s.Name != subject {
+		return nil
+	}
+	return s.Versions
 }
 
 // restate returns such a spec as one about n, or nil if it asks for another provider.
@@ -135,17 +164,8 @@ func (p *problem) require(n *node, subject string, active lit, r recipe.Requirem
 	if active == no {
 		return
 	}
-	why := &cause{r.Pos, func() string {
-		choices := strings.Join(mapped(r.Specs, specText), ", ")
-		switch {
-		case len(r.Specs) > 1 && r.AnyOf:
-			choices = "any of " + choices
-		case len(r.Specs) > 1:
-			choices = "one of " + choices
-		}
-		return subject + " requires " + choices + whenText(r.When) + messageText(r.Message)
-	}}
-	if len(r.Specs) == 1 && restate(n, subject, r.Specs[0]) != nil {
+	why := requirementCause(subject, r)
+	if len(r.Specs) == 1 && restate(n, subject, r.Specs[0]) != nil && virtualVersions(n, subject, r.Specs[0]) == nil {
 		p.impose(why, active, n, restate(n, subject, r.Specs[0]), m)
 		return
 	}
@@ -162,15 +182,16 @@ func (p *problem) require(n *node, subject string, active lit, r recipe.Requirem
 	unmet := active
 	for i, s := range r.Specs {
 		p.markSet(p.and(active, met[i]), n, restate(n, subject, s))
-		if unmet = p.and(unmet, met[i].Not()); unmet != no && i+1 < len(met) {
+		unmet = p.and(unmet, met[i].Not())
+		if unmet != no && i+1 < len(met) {
 			ladder = append(ladder, sat.Rung{Lit: unmet, Weight: 1})
 		}
 	}
 	p.charge(requirements, ladder)
 }
 
-func (p *problem) prefer(n *node, subject string, active lit, s *spec.Spec, weight int) {
-	met := p.meets(n, subject, s, lenient|ifCompiled)
+func (p *problem) prefer(n *node, subject string, active lit, s *spec.Spec, weight int, m mode) {
+	met := p.meets(n, subject, s, m)
 	p.markSet(p.and(active, met), n, restate(n, subject, s))
 	p.charge(requirements, p.ladder([]price{{p.and(active, met.Not()), weight}}))
 }

@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -15,7 +14,7 @@ import (
 func (p *problem) solve(ctx context.Context) (sat.Model, error) {
 	var stubs []*node
 	for {
-		if err := cmp.Or(ctx.Err(), p.expandAll(stubs)); err != nil {
+		if err := p.expandAll(ctx, stubs); err != nil {
 			return nil, err
 		}
 		s, costs := p.newSolver(true)
@@ -98,7 +97,7 @@ func (p *problem) exhaust(ctx context.Context) error {
 	for done := 0; done < len(p.nodes); {
 		stubs := p.nodes[done:]
 		done = len(p.nodes)
-		if err := cmp.Or(ctx.Err(), p.expandAll(stubs)); err != nil {
+		if err := p.expandAll(ctx, stubs); err != nil {
 			return err
 		}
 		p.ruleOutBroken(stubs)
@@ -110,9 +109,12 @@ func (p *problem) exhaust(ctx context.Context) error {
 // reach a ^ dependency that they do not bring. A stub might bring it for less.
 func (p *problem) paysForDetour(m sat.Model, costs objective) bool {
 	unexpected := slices.ContainsFunc(p.nodes, func(n *node) bool {
-		return slices.ContainsFunc(n.mentioned, func(w way) bool { return m.Holds(w.on) && !comesByDefault(m, n, w.child) })
+		return slices.ContainsFunc(n.mentioned, func(w way) bool {
+			return m.Holds(w.on) && !comesByDefault(m, n, w.child)
+		})
 	})
-	return unexpected && slices.ContainsFunc(costs[requirements:builds], func(ladders []sat.Ladder) bool { return m.Cost(ladders) > 0 })
+	costsSomething := func(ladders []sat.Ladder) bool { return m.Cost(ladders) > 0 }
+	return unexpected && slices.ContainsFunc(costs[requirements:builds], costsSomething)
 }
 
 // complete adds what has to be said anew as the formula grows, and returns the
@@ -126,6 +128,7 @@ func (p *problem) complete(closed bool) (undo func()) {
 		}
 		p.provideTogether(n)
 		p.shareExtendee(n)
+		p.noteUseAsLibrary(n)
 		// Nothing can depend on the only root, so no recipe to come can set its variants.
 		settled := closed || n.root == yes && len(p.roots) == 1
 		for i := 0; i < len(n.variants) && n.build != no; i++ {
@@ -137,6 +140,9 @@ func (p *problem) complete(closed bool) (undo func()) {
 	}
 	for _, v := range p.virtualList {
 		p.chargeProviders(v)
+	}
+	for i := range p.ceilings {
+		p.enforceCeiling(&p.ceilings[i])
 	}
 	p.preferRoots()
 	p.unify()

@@ -60,7 +60,8 @@ func (p *problem) chooseTargets(roots []*spec.Spec) {
 // one: that, or else its generic level, if the host runs it. Such a spec then
 // has one hash on every machine that can build it.
 func sharedTarget(roots []*spec.Spec, host *target.Target) string {
-	if len(roots) == 0 || slices.ContainsFunc(roots, func(s *spec.Spec) bool { return s.Arch.Target != roots[0].Arch.Target }) {
+	differs := func(s *spec.Spec) bool { return s.Arch.Target != roots[0].Arch.Target }
+	if len(roots) == 0 || slices.ContainsFunc(roots, differs) {
 		return ""
 	}
 	named, _ := target.Lookup(roots[0].Arch.Target)
@@ -100,12 +101,26 @@ func (p *problem) addTargets(n *node) {
 	for i, on := range p.pick(nil, n.build, len(possible)) {
 		n.targets[possible[i]] = on
 		prices[i] = price{on, possible[i]}
+		if t := p.targets[possible[i]]; !p.hostRuns(t) {
+			why := because(recipe.Pos{File: "concretizer.yaml"},
+				"%s cannot have target=%s: host_compatible is set, and the CPU is %s", n.name, t.Name, p.HostCPU)
+			p.addFor(why, on.Not())
+		}
 	}
 	level := n.band() + targets
 	if n.runtime {
 		level = runtimeTargets
 	}
 	p.charge(level, p.ladder(prices))
+}
+
+// hostRuns reports whether HostCPU allows a target.
+func (w *world) hostRuns(t *target.Target) bool {
+	if w.HostCPU == "" {
+		return true
+	}
+	host, _ := target.Lookup(w.HostCPU)
+	return host.Runs(t)
 }
 
 // requiredTarget returns the one target that the configuration leaves n, or "".
@@ -152,7 +167,7 @@ func (p *problem) hasArch(n *node, want spec.Arch, m mode) lit {
 		built = p.anyOf(ways)
 	}
 	return p.where(n, built, func(o *option) bool {
-		if m.has(lenient) && o.external != nil && o.external.Spec.Arch.Target == "" {
+		if m.has(anyTarget) && o.external != nil && o.external.Spec.Arch.Target == "" {
 			return o.node.Arch.Satisfies(spec.Arch{Platform: want.Platform, OS: want.OS})
 		}
 		return o.node.Arch.Satisfies(want)
@@ -162,8 +177,10 @@ func (p *problem) hasArch(n *node, want spec.Arch, m mode) lit {
 // suitCompiler keeps n off the targets that a compiler is too old for.
 func (p *problem) suitCompiler(n *node, w way) {
 	for i, on := range n.targets {
-		if _, err := p.targets[i].Flags(w.child.name, w.child.options[0].version().String()); on != no && err != nil {
-			p.addFor(because(recipe.Pos{}, "%s cannot have target=%s: %v", n.name, p.targets[i].Name, err), w.on.Not(), on.Not())
+		_, err := p.targets[i].Flags(w.child.name, w.child.options[0].version().String())
+		if on != no && err != nil {
+			why := because(recipe.Pos{}, "%s cannot have target=%s: %v", n.name, p.targets[i].Name, err)
+			p.addFor(why, w.on.Not(), on.Not())
 		}
 	}
 }
@@ -182,7 +199,8 @@ func (p *problem) matchTargets(e *edge) {
 			}
 			both := p.and(p.and(e.runtime, own), on)
 			if !t.Runs(u) {
-				p.addFor(because(recipe.Pos{}, "%s for %s cannot use %s for %s", parent.name, t.Name, child.name, u.Name), both.Not())
+				why := because(recipe.Pos{}, "%s for %s cannot use %s for %s", parent.name, t.Name, child.name, u.Name)
+				p.addFor(why, both.Not())
 			} else if !child.runtime {
 				p.chargeIf(band+targetMismatches, both)
 			}

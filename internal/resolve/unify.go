@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"rcache/internal/recipe"
+	"rcache/spec"
 )
 
 // isTool reports whether the graph may hold several nodes of n's package.
@@ -18,6 +19,9 @@ func (p *problem) unify() {
 	for _, n := range p.nodes {
 		if p.isTool(n) {
 			u.tools = append(u.tools, n)
+			u.mark(n)
+		}
+		if p.NoMixing || p.isBound(n) {
 			u.mark(n)
 		}
 		if n.root != no {
@@ -38,6 +42,12 @@ func (p *problem) unify() {
 		}
 	}
 	u.addGraph(roots, true)
+	if p.NoMixing {
+		u.forbidMixing()
+	}
+	if p.bound != nil {
+		u.shareWithKept()
+	}
 	u.addGraph(others, false)
 	for _, n := range u.tools {
 		if len(n.edges) > 0 {
@@ -105,6 +115,38 @@ func (u *unifier) include(n *node) lit {
 		}
 	}
 	return u.in[n.id]
+}
+
+// isBound reports whether the kept roots have a say about n.
+func (p *problem) isBound(n *node) bool {
+	return p.bound != nil && n.ready && !n.runtime
+}
+
+// shareWithKept makes the graph at hand use the packages and providers of the kept roots.
+func (u *unifier) shareWithKept() {
+	causeFor := func(locked *spec.Node) *cause {
+		return &cause{say: func() string {
+			return "unify is true, and other roots are locked with " + locked.Short() +
+				"; to choose it again, add --update " + locked.Name
+		}}
+	}
+	for _, n := range u.nodes {
+		if locked := u.bound[n.name]; locked != nil && u.isBound(n) {
+			isLocked := u.where(n, no, func(o *option) bool {
+				return slices.ContainsFunc(locked, func(kept *spec.Node) bool { return kept.Hash == o.node.Hash })
+			})
+			u.addFor(causeFor(locked[0]), u.in[n.id].Not(), isLocked)
+		}
+	}
+	for _, v := range u.virtualList {
+		locked := u.bound[v.name]
+		for _, pr := range v.providers {
+			isLocked := slices.ContainsFunc(locked, func(n *spec.Node) bool { return n.Name == pr.node.name })
+			if locked != nil && !isLocked && u.isBound(pr.node) {
+				u.addFor(causeFor(locked[0]), u.in[pr.node.id].Not(), pr.chosen.on.Not())
+			}
+		}
+	}
 }
 
 // shareExtendee makes an extension and its dependencies use one node of what it extends.

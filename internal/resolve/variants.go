@@ -286,7 +286,8 @@ func (p *problem) constrainDefinition(n *node, v *variant, d *recipe.Variant, ac
 	if len(d.DisjointSets) < 2 {
 		return
 	}
-	sets := exclusion{why: because(d.Pos, "%s takes the values of %s from only one of %v", n.name, v.name, d.DisjointSets)}
+	why := because(d.Pos, "%s takes the values of %s from only one of %v", n.name, v.name, d.DisjointSets)
+	sets := exclusion{why: why}
 	for _, set := range d.DisjointSets {
 		p.exclude(&sets, active, p.anyOf(mapped(set, func(text string) lit { return p.valueOf(n, v.name, text).on })))
 	}

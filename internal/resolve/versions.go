@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"rcache/fetch"
 	"rcache/internal/recipe"
 	"rcache/spec"
 )
@@ -129,6 +130,22 @@ func (p *problem) versionIn(n *node, list spec.VersionList) lit {
 		from = to
 	}
 	return in
+}
+
+// suitCommit keeps a built node whose commit is set, while guard holds, to the versions that can be at that commit.
+func (p *problem) suitCommit(guard lit, n *node, commit string) {
+	if n.build == no {
+		return
+	}
+	why := because(recipe.Pos{}, "%s can have commit=%s only at a version from git that names no other", n.name, commit)
+	var fitting []lit
+	for i := 0; n.recipe.HasCode && i < len(n.versions); i++ {
+		source, err := n.recipe.Source(n.versions[i])
+		if err == nil && source.Kind == fetch.Git && (source.Commit == "" || source.Commit == commit) {
+			fitting = append(fitting, p.hasVersion(n, n.versions[i]))
+		}
+	}
+	p.needsOne(why, p.and(guard, n.build), fitting)
 }
 
 // rankBuilds charges for the rank of the version that is built.

@@ -68,6 +68,9 @@ func (p *problem) virtual(name string) *virtual {
 		if pr.weight < 0 {
 			pr.weight = unlistedProvider
 		}
+		if p.isSpare(n) {
+			pr.weight += unlistedProvider + 1
+		}
 		v.providers, chosen = append(v.providers, pr), append(chosen, pr.chosen.on)
 		p.add(pr.chosen.on.Not(), v.used.on)
 		p.add(pr.chosen.on.Not(), n.present.on)
@@ -75,8 +78,8 @@ func (p *problem) virtual(name string) *virtual {
 			p.supports = append(p.supports, pr.chosen)
 		} else {
 			p.later(n, func() { p.checkProvision(v, pr) })
+			p.addSettings(n, name, pr.chosen.on, p.Packages[name], imposed)
 		}
-		p.addVirtualRequirements(v, pr)
 	}
 	p.needsOne(&cause{say: func() string { return describeProviders(v) }}, v.used.on, chosen)
 	if !isLanguage(name) || p.copies(name) == 1 {
@@ -141,6 +144,9 @@ func (p *problem) useVirtual(v *virtual, on lit) []way {
 			p.add(picked.Not(), pr.chosen.on)
 		}
 		pr.chosen.reasons = append(pr.chosen.reasons, picked)
+		if isLanguage(v.name) { // Each dependent chooses anew, so each pays for an unmet preference.
+			p.addSettings(pr.node, v.name, picked, p.Packages[v.name], imposed)
+		}
 	}
 	if len(ways) > 1 {
 		p.charge(compilersOnEdges, p.ladder(prices))
@@ -175,7 +181,8 @@ func (p *problem) checkProvision(v *virtual, pr provider) {
 		}
 	}
 	p.needsOne(&cause{pos, func() string {
-		return n.name + " provides " + v.name + " only when " + strings.Join(mapped(conditions, (*spec.Spec).String), " or ")
+		texts := mapped(conditions, (*spec.Spec).String)
+		return n.name + " provides " + v.name + " only when " + strings.Join(texts, " or ")
 	}}, chosen, ways)
 }
 
@@ -205,15 +212,14 @@ func (p *problem) claim(why *cause, v *virtual, on lit, versions spec.VersionLis
 	}
 }
 
-// usesVirtual returns the literal for ^virtual@versions. As a constraint it is
+// virtualIn returns the literal for virtual@versions. As a constraint it is
 // a claim; as a condition it holds if some claim leaves no other version.
-func (p *problem) usesVirtual(u *use, versions spec.VersionList, m mode) lit {
-	v := u.virtual
+func (p *problem) virtualIn(v *virtual, versions spec.VersionList, m mode) lit {
 	if len(versions) == 0 {
-		return u.on
+		return yes
 	}
-	if m.has(lenient) {
-		on := p.and(u.on, p.newLit())
+	if m.has(imposed) {
+		on := p.and(v.used.on, p.newLit())
 		p.claim(nil, v, on, versions)
 		return on
 	}
@@ -227,7 +233,7 @@ func (p *problem) usesVirtual(u *use, versions spec.VersionList, m mode) lit {
 			}
 		}
 	}
-	return p.and(u.on, v.tests[i].forced.on)
+	return v.tests[i].forced.on
 }
 
 // notePairs records which virtuals n may depend on at once.

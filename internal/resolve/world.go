@@ -1,7 +1,6 @@
 package resolve
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -30,9 +29,15 @@ func isCompiler(e *spec.External) bool {
 // A world is what all the searches of one call share. They only read it.
 type world struct {
 	Options
-	recipes   Recipes
-	externals map[string][]External
-	pinned    map[string][]*spec.Node
+	recipes       Recipes
+	externals     map[string][]*External
+	externalsByID map[string]*External
+	pinned        map[string][]*spec.Node
+	// bound holds, by the name of a package or a virtual, what the kept roots
+	// link to or run, if the other roots must share that.
+	bound map[string][]*spec.Node
+	// spares are the compilers that serve only where no other can.
+	spares []External
 
 	// compilerNames are the packages that have an external compiler.
 	compilerNames []string
@@ -42,20 +47,26 @@ type world struct {
 	// runtimes has a key for each package that those dependencies name, with
 	// the rules that tie its version to a compiler's.
 	runtimes map[string][]recipe.RuntimeRule
+	// ceilingRules bound the compilers of what a compiler's packages depend on.
+	ceilingRules []recipe.RuntimeRule
 
 	toLoad chan string
 }
 
 func newWorld(recipes Recipes, opts Options) (*world, error) {
 	w := &world{
-		Options:   opts,
-		recipes:   recipes,
-		externals: map[string][]External{},
-		pinned:    map[string][]*spec.Node{},
-		runtimes:  map[string][]recipe.RuntimeRule{},
+		Options:       opts,
+		recipes:       recipes,
+		externals:     map[string][]*External{},
+		externalsByID: map[string]*External{},
+		pinned:        map[string][]*spec.Node{},
+		runtimes:      map[string][]recipe.RuntimeRule{},
 	}
 	for _, n := range spec.PostOrder(spec.AllTypes, opts.Pinned...) {
 		w.pinned[n.Name] = append(w.pinned[n.Name], n)
+	}
+	if opts.Binding {
+		w.bind(opts.Kept)
 	}
 	for _, section := range slices.Sorted(maps.Keys(opts.Packages)) {
 		for _, e := range opts.Packages[section].Externals {
@@ -81,29 +92,22 @@ func (w *world) addToCompiled(s *spec.Spec, types spec.DepTypes) {
 	w.runtimes[s.Name] = nil
 }
 
-func (w *world) addExternal(e External) error {
-	name := e.Spec.Name
-	if _, ok := e.Spec.Versions.Single(); !ok {
-		return fmt.Errorf("%s: the external %s needs one version, as in %s@1.2", e.Pos, e.Spec, name)
+func (w *world) bind(kept []*spec.Node) {
+	w.bound = map[string][]*spec.Node{}
+	for _, n := range spec.PostOrder(spec.Link|spec.Run, kept...) {
+		w.bound[n.Name] = append(w.bound[n.Name], n)
+		for _, d := range n.Deps {
+			for _, virtual := range d.Virtuals {
+				if d.Types.Has(spec.Link|spec.Run) && !isLanguage(virtual) {
+					w.bound[virtual] = appendNew(w.bound[virtual], d.Node)
+				}
+			}
+		}
 	}
-	if slices.ContainsFunc(w.externals[name], func(other External) bool {
-		return other.Location.Prefix == e.Location.Prefix && slices.Equal(other.Location.Modules, e.Location.Modules) &&
-			other.Spec.String() == e.Spec.String()
-	}) {
-		return nil
-	}
-	w.externals[name] = append(w.externals[name], e)
-	if !isCompiler(&e.Location) {
-		return nil
-	}
-	if !slices.Contains(w.compilerNames, name) {
-		w.compilerNames = append(w.compilerNames, name)
-	}
-	return w.addRuntimeRules(e)
 }
 
 // addRuntimeRules asks a compiler's recipe what the compiler adds to a build.
-func (w *world) addRuntimeRules(compiler External) error {
+func (w *world) addRuntimeRules(compiler *External) error {
 	r, err := w.recipes.Recipe(compiler.Spec.Name)
 	switch {
 	case errors.Is(err, recipe.ErrNotFound):
@@ -113,15 +117,19 @@ func (w *world) addRuntimeRules(compiler External) error {
 	case r.Runtime == nil || r.Dialect == spec.Legacy:
 		return nil
 	}
-	rules, err := r.Runtime(w.externalNode(compiler, r))
+	rules, err := r.Runtime(w.loneNode(compiler, r))
 	for _, rule := range rules {
-		if rule.Package != "" {
+		switch rule.Package {
+		case "":
+			d := recipe.Dependency{Spec: rule.Spec, Types: rule.Types, When: rule.When, Pos: rule.Pos}
+			w.withSomeCompiler = append(w.withSomeCompiler, d)
+			if !w.isRuntime(rule.Spec.Name) {
+				w.runtimes[rule.Spec.Name] = nil
+			}
+		case "*":
+			w.ceilingRules = append(w.ceilingRules, rule)
+		default:
 			w.runtimes[rule.Package] = append(w.runtimes[rule.Package], rule)
-			continue
-		}
-		w.withSomeCompiler = append(w.withSomeCompiler, recipe.Dependency{Spec: rule.Spec, Types: rule.Types, When: rule.When, Pos: rule.Pos})
-		if !w.isRuntime(rule.Spec.Name) {
-			w.runtimes[rule.Spec.Name] = nil
 		}
 	}
 	return err
@@ -199,6 +207,9 @@ func appendNew[T comparable](list []T, item T) []T {
 
 // copies returns how many nodes of a package one graph may hold.
 func (w *world) copies(name string) int {
+	if w.NoDupes {
+		return 1
+	}
 	if n, ok := w.MaxDupes[name]; ok {
 		return max(1, n)
 	}
@@ -217,25 +228,41 @@ func (w *world) copies(name string) int {
 }
 
 // notBuildable returns the section of packages.yaml that forbids building r, or "".
+// The package's own section outranks those of its virtuals, and they outrank "all".
 func (w *world) notBuildable(r *recipe.Recipe) string {
-	sections := []string{r.Name}
+	if own := w.Packages[r.Name].Buildable; own != nil {
+		if *own {
+			return ""
+		}
+		return r.Name
+	}
+	allowed := w.All.Buildable == nil || *w.All.Buildable || w.isRuntime(r.Name)
 	for _, provision := range r.Provides {
 		for _, v := range provision.Virtuals {
-			sections = append(sections, v.Name)
-		}
-	}
-	for _, section := range sections {
-		if buildable := w.Packages[section].Buildable; buildable != nil {
-			if *buildable {
-				return ""
+			buildable := w.Packages[v.Name].Buildable
+			if buildable != nil && !*buildable {
+				return v.Name
 			}
-			return section
+			allowed = allowed || buildable != nil
 		}
 	}
-	if w.All.Buildable != nil && !*w.All.Buildable && !w.isRuntime(r.Name) {
+	if !allowed {
 		return "all"
 	}
 	return ""
+}
+
+// provides is the test of virtuals for finished nodes. One with no recipe may have any version of its virtuals.
+func (w *world) provides(n *spec.Node, virtual string, versions spec.VersionList) bool {
+	if isLanguage(virtual) || !w.recipes.Has(n.Name) {
+		return true
+	}
+	return recipe.Provides(w.recipes)(n, virtual, versions)
+}
+
+// hasDependency reports whether a finished node meets a ^ or % constraint.
+func (w *world) hasDependency(n *spec.Node, want spec.Edge) bool {
+	return n.SatisfiesWith(&spec.Spec{Edges: []spec.Edge{want}}, w.provides)
 }
 
 // startLoaders starts loading, on other cores, the recipes that prefetch names.
@@ -243,7 +270,7 @@ func (w *world) startLoaders() (stop func()) {
 	w.toLoad = make(chan string, 1024)
 	done := make(chan struct{})
 	var loaders sync.WaitGroup
-	for range cmp.Or(runtime.GOMAXPROCS(0)-1, 1) {
+	for range max(runtime.GOMAXPROCS(0)-1, 1) {
 		loaders.Go(func() {
 			for {
 				select {

@@ -1,0 +1,60 @@
+package resolve
+
+import (
+	"maps"
+	"slices"
+
+	"rcache/spec"
+)
+
+// HasCompiler reports whether some external is a compiler.
+func (o *Options) HasCompiler() bool {
+	for _, p := range o.Packages {
+		if slices.ContainsFunc(p.Externals, func(e External) bool { return isCompiler(&e.Location) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// AddCompilers makes externals of compilers that were found. Unless a version is preferred
+// already, the first of a package is, since that is what its plain name runs.
+func (o *Options) AddCompilers(compilers []External) {
+	packages := make(map[string]Package, len(o.Packages))
+	maps.Copy(packages, o.Packages)
+	for _, e := range compilers {
+		p := packages[e.Spec.Name]
+		p.Externals = append(slices.Clip(p.Externals), e)
+		if len(p.Versions) == 0 {
+			p.Versions = []spec.VersionList{e.Spec.Versions}
+		}
+		packages[e.Spec.Name] = p
+	}
+	o.Packages = packages
+}
+
+// usefulSpares returns the spare compilers that add something: a package of which no compiler
+// is declared, or a language that none compiles.
+func (o *Options) usefulSpares() []External {
+	declared := map[string]bool{} // by the names of packages and of languages
+	for name, p := range o.Packages {
+		for _, e := range p.Externals {
+			for _, language := range languages() {
+				if e.Location.Compiler(language) != "" {
+					declared[name] = true
+					declared[language] = true
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(o.SpareCompilers()), func(e External) bool {
+		isNew := func(language string) bool { return !declared[language] && e.Location.Compiler(language) != "" }
+		return declared[e.Spec.Name] && !slices.ContainsFunc(languages(), isNew)
+	})
+}
+
+// isSpare reports whether a compiler is one of the spare ones.
+func (w *world) isSpare(n *node) bool {
+	return n.compiler != nil &&
+		slices.ContainsFunc(w.spares, func(e External) bool { return e.Spec == n.options[0].external.Spec })
+}
