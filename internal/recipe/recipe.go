@@ -235,10 +235,11 @@ type Restriction struct {
 }
 
 // A RuntimeRule is one call that a compiler's runtime_constraints makes on its
-// recorder: pkg("*").depends_on(Spec, when=, type=) or pkg(Package).requires(Spec, when=).
-// Calls of propagate are left out.
+// recorder: pkg("*").depends_on(Spec, when=, type=), pkg(Package).requires(Spec, when=)
+// or pkg("*").propagate(Spec, when=).
 type RuntimeRule struct {
-	// Package is "" for a dependency that every matching node gets.
+	// Package is "" for a dependency that every matching node gets, and "*" for a
+	// bound on the compilers of what such a node depends on.
 	Package string
 	Spec    *spec.Spec
 	Types   spec.DepTypes

@@ -425,7 +425,10 @@ func TestEveryAnswerSatisfiesWhatWasAsked(t *testing.T) {
 		case 1:
 			s.options.Pinned = earlier
 		}
-		request := spec.MustParse(g.request())
+		request, err := spec.Parse(g.request())
+		if err != nil {
+			continue // It contradicts itself.
+		}
 		nodes, err := resolve.Resolve(t.Context(), s, []*spec.Spec{request}, s.options)
 		if err != nil {
 			continue

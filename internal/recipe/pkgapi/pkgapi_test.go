@@ -256,11 +256,12 @@ def runtime_constraints(cls, *, spec, pkg):
     pkg("*").depends_on(f"rt@{spec.version}:", when=f"%tool@{spec.versions}", type="link", description="")
     pkg("rt").requires(f"@{spec.versions}", when="%tool")
     pkg("*").propagate("tool", when="%tool")`).Runtime(&spec.Node{Name: "tool", Version: spec.MustVersion("5")})
-	if err != nil || len(rules) != 2 {
+	if err != nil || len(rules) != 3 {
 		t.Fatal(rules, err)
 	}
 	expect(t, "rt@5: link %tool@=5 rt @=5",
 		rules[0].Package, rules[0].Spec, rules[0].Types, rules[0].When, rules[1].Package, rules[1].Spec)
+	expect(t, "* tool %tool", rules[2].Package, rules[2].Spec, rules[2].When)
 }
 
 func TestFunctionsChooseSubmodulesAndSparsePaths(t *testing.T) {

@@ -41,7 +41,7 @@ func (c *declarations) runtimeRules(compiler *spec.Node) ([]recipe.RuntimeRule, 
 		return interp.NewRecord(recorderType, interp.Members{
 			"depends_on": interp.NewBuiltin("depends_on", recordRule("")),
 			"requires":   interp.NewBuiltin("requires", recordRule(name)),
-			"propagate":  interp.NewBuiltin("propagate", silent),
+			"propagate":  interp.NewBuiltin("propagate", recordRule("*")),
 		}), err
 	})
 	method, err := a.in.GetAttr(c.class, "runtime_constraints")

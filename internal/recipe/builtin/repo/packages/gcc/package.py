@@ -29,9 +29,12 @@ class Gcc(Package, CompilerPackage):
         """What this compiler builds needs its run-time libraries, or newer ones."""
         compiler = f"gcc@{spec.versions}"
         pkg("gcc-runtime").requires(f"@{spec.versions}", when=f"%[deptypes=build] {compiler}")
+        pkg("*").propagate(f"gcc@:{spec.version}", when=f"%[deptypes=build] {compiler}")
+        # libgfortran changed its ABI after GCC 6, and again after GCC 7.
+        newest = {"fortran": "6" if spec.satisfies("@:6") else "7" if spec.satisfies("@7") else ""}
         for language in cls.compiler_wrapper_link_paths:
             pkg("*").depends_on(
-                f"gcc-runtime@{spec.version}:",
+                f"gcc-runtime@{spec.version}:{newest.get(language, '')}",
                 type="link",
                 when=f"%[deptypes=build virtuals={language}] {compiler}",
                 description=f"{language} code from {compiler} loads its run-time libraries",
