@@ -21,10 +21,12 @@ func (s *Spec) Constrain(t *Spec) (*Spec, error) {
 		return nil, err
 	}
 	var ok bool
-	if both.Versions, ok = s.Versions.Intersect(t.Versions); !ok {
+	both.Versions, ok = s.Versions.Intersect(t.Versions)
+	if !ok {
 		return nil, clash("@"+s.Versions.String(), "@"+t.Versions.String())
 	}
-	if both.Arch, ok = s.Arch.constrain(t.Arch); !ok {
+	both.Arch, ok = s.Arch.constrain(t.Arch)
+	if !ok {
 		return nil, clash(s.Arch.options()[1:], t.Arch.options()[1:])
 	}
 	var err error
@@ -55,7 +57,9 @@ func (s *Spec) constrainIdentity(t *Spec) error {
 	if !strings.HasPrefix(s.Hash, t.Hash) && !strings.HasPrefix(t.Hash, s.Hash) {
 		return clash("/"+s.Hash, "/"+t.Hash)
 	}
-	s.Name, s.Namespace, s.Hash = name, namespace, max(s.Hash, t.Hash)
+	s.Name = name
+	s.Namespace = namespace
+	s.Hash = max(s.Hash, t.Hash)
 	return nil
 }
 
@@ -71,8 +75,11 @@ func (s *Spec) addEdge(e Edge) error {
 	if err != nil {
 		return fmt.Errorf("dependency %s: %w", e.Spec.Name, err)
 	}
-	old.Spec, old.Types, old.Virtuals = merged, old.Types|e.Types, sortedSet(old.Virtuals, e.Virtuals)
-	old.Direct, old.Propagate = old.Direct || e.Direct, old.Propagate || e.Propagate
+	old.Spec = merged
+	old.Types = old.Types | e.Types
+	old.Virtuals = sortedSet(old.Virtuals, e.Virtuals)
+	old.Direct = old.Direct || e.Direct
+	old.Propagate = old.Propagate || e.Propagate
 	return nil
 }
 

@@ -19,7 +19,8 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 	if err := decodeJSON(data, &file); err != nil {
 		return err
 	}
-	format, nodes := file.Spec.Meta.Version, file.Spec.Nodes
+	format := file.Spec.Meta.Version
+	nodes := file.Spec.Nodes
 	if format < oldestSpecFormat || format > specFormat {
 		return fmt.Errorf("spec format %d is not supported, only %d to %d", format, oldestSpecFormat, specFormat)
 	}
@@ -154,7 +155,8 @@ func (n *Node) readTarget(data json.RawMessage) error {
 	if err := json.Unmarshal(data, &named); err != nil {
 		return fmt.Errorf("target: %w", err)
 	}
-	n.Arch.Target, n.heritage.target = named.Name, data
+	n.Arch.Target = named.Name
+	n.heritage.target = data
 	return nil
 }
 
@@ -202,7 +204,8 @@ func stringsOf(values []any) []string {
 func (n *Node) readAnnotations(in *nodeJSON, format int) (err error) {
 	switch {
 	case in.Annotations != nil:
-		format, n.heritage.compiler = in.Annotations.Format, in.Annotations.Compiler
+		format = in.Annotations.Format
+		n.heritage.compiler = in.Annotations.Compiler
 	case in.Compiler != nil:
 		n.heritage.compiler, err = Parse(in.Compiler.Name + "@=" + in.Compiler.Version)
 	}

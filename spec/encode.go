@@ -137,7 +137,8 @@ func (n *Node) toJSON() nodeJSON {
 	}
 	for _, d := range n.sortedDeps(AllTypes) {
 		dep := depJSON{referenceJSON: referenceJSON{d.Node.Name, d.Node.Hash}}
-		dep.Parameters.Types, dep.Parameters.Virtuals = d.Types.Names(), list(sortedSet(d.Virtuals))
+		dep.Parameters.Types = d.Types.Names()
+		dep.Parameters.Virtuals = list(sortedSet(d.Virtuals))
 		out.Deps = append(out.Deps, dep)
 	}
 	if built := n.heritage.buildSpec; built != nil {

@@ -47,7 +47,8 @@ func (n *Node) Find(name string) *Node {
 
 // findDep searches the edges of n, and then breadth first the link and run edges below its own.
 func (n *Node) findDep(matches func(Dep) bool) *Node {
-	queue, seen := []*Node{n}, map[*Node]bool{}
+	queue := []*Node{n}
+	seen := map[*Node]bool{}
 	for i := 0; i < len(queue); i++ {
 		for _, d := range queue[i].Deps {
 			needed := d.Types.Has(Link | Run)

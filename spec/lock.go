@@ -80,7 +80,8 @@ func ParseLock(data []byte) (*Lock, error) {
 	if format < lockFormat {
 		dialect = Legacy
 	}
-	lock, graph := &Lock{PackageInputs: file.Inputs}, newGraphReader(min(format, lockFormat)-1, nodes)
+	lock := &Lock{PackageInputs: file.Inputs}
+	graph := newGraphReader(min(format, lockFormat)-1, nodes)
 	for _, root := range roots {
 		s, err := dialect.Parse(root.Spec)
 		if err != nil {
@@ -113,16 +114,19 @@ func (file lockJSON) collect(nodes map[string]nodeJSON) []rootJSON {
 
 // MarshalJSON writes a spack.lock of version 6, or of version 7 if a root is in a group.
 func (l *Lock) MarshalJSON() ([]byte, error) {
-	format, ungrouped := lockFormat, ""
+	format := lockFormat
+	ungrouped := ""
 	if slices.ContainsFunc(l.Roots, func(root Root) bool { return root.Group != "" }) {
-		format, ungrouped = groupedLockFormat, DefaultGroup
+		format = groupedLockFormat
+		ungrouped = DefaultGroup
 	}
 	parts := map[string]lockJSON{"": {Roots: []rootJSON{}, Nodes: map[string]nodeJSON{}}}
 	seen := map[string]map[string]bool{}
 	for _, root := range l.Roots {
 		part := parts[root.From]
 		if seen[root.From] == nil {
-			seen[root.From], part.Nodes = map[string]bool{}, map[string]nodeJSON{}
+			seen[root.From] = map[string]bool{}
+			part.Nodes = map[string]nodeJSON{}
 		}
 		err := root.Node.flatten(seen[root.From], func(node nodeJSON) { part.Nodes[node.Hash] = node })
 		if err != nil {
@@ -134,7 +138,9 @@ func (l *Lock) MarshalJSON() ([]byte, error) {
 	}
 	file := parts[""]
 	delete(parts, "")
-	file.Meta, file.Included, file.Inputs = lockMetaJSON{"spack-lockfile", format, specFormat}, parts, l.PackageInputs
+	file.Meta = lockMetaJSON{"spack-lockfile", format, specFormat}
+	file.Included = parts
+	file.Inputs = l.PackageInputs
 	return json.Marshal(file)
 }
 

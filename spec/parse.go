@@ -190,14 +190,16 @@ func (p *parser) options(s *Spec, withEdges bool) error {
 		case c == '@' && hasVersion:
 			return errors.New("a package takes one list of versions: join them with a comma")
 		case c == '@':
-			hasVersion, err = true, p.versions(s)
+			hasVersion = true
+			err = p.versions(s)
 		case c == '+' || c == '~' || c == '-':
 			err = p.switchVariant(s)
 		case c == '%' && withEdges:
 			err = p.directEdge(s)
 		case c == '/' && s.Hash == "":
 			p.pos++
-			if s.Hash = p.word(isWordByte); s.Hash == "" {
+			s.Hash = p.word(isWordByte)
+			if s.Hash == "" {
 				return errors.New("a hash must follow /")
 			}
 		default:
@@ -306,9 +308,11 @@ func (p *parser) legacySpace() {
 }
 
 func (p *parser) value(k key) (string, error) {
-	start, mark := p.pos, p.peek()
+	start := p.pos
+	mark := p.peek()
 	if mark != '\'' && mark != '"' {
-		if p.pos = skip(p.text, start, isValueByte); p.pos == start {
+		p.pos = skip(p.text, start, isValueByte)
+		if p.pos == start {
 			return "", fmt.Errorf("a value must follow %s=", k.name)
 		}
 		return p.text[start:p.pos], nil
@@ -380,13 +384,16 @@ func (k key) variant(value string) Variant {
 	v := Variant{Name: k.name, Kind: Multi}
 	values := strings.Split(value, ",")
 	slices.Sort(values)
-	switch values = slices.Compact(values); {
+	values = slices.Compact(values)
+	switch {
 	case len(values) > 1:
-		v.Values, v.Exact = values, k.exact
+		v.Values = values
+		v.Exact = k.exact
 	case strings.EqualFold(values[0], "true") || strings.EqualFold(values[0], "false"):
 		v = BoolVariant(k.name, strings.EqualFold(values[0], "true"))
 	case values[0] != "*":
-		v.Values, v.Exact = values, k.exact
+		v.Values = values
+		v.Exact = k.exact
 	}
 	v.Propagate = k.propagate
 	return v

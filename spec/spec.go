@@ -121,9 +121,11 @@ func (s *Spec) edgesString() string {
 
 // String returns the edge and its dependency, without the edges of that.
 func (e Edge) String() string {
-	sigil, name := "^", e.Spec.Name
+	sigil := "^"
+	name := e.Spec.Name
 	if e.Direct {
-		sigil, name = "%", legacyCompilerName(name)
+		sigil = "%"
+		name = legacyCompilerName(name)
 	}
 	if e.Propagate {
 		sigil += "%"

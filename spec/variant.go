@@ -92,7 +92,8 @@ func (v Variant) constrain(w Variant) (Variant, error) {
 	case !v.Exact && !w.Exact:
 		v.Values = sortedSet(v.Values, w.Values)
 	case !v.Exact || !v.Satisfies(w):
-		v.Values, v.Exact = w.Values, true
+		v.Values = w.Values
+		v.Exact = true
 	}
 	v.Kind = min(v.Kind, w.Kind)
 	v.Propagate = v.Propagate && w.Propagate
@@ -111,7 +112,8 @@ func (v Variant) String() string {
 	case v.Kind == Bool:
 		return strings.Repeat("~", repeat) + v.Name
 	}
-	operator, values := strings.Repeat("=", repeat), v.Values
+	operator := strings.Repeat("=", repeat)
+	values := v.Values
 	if v.Kind == Multi && v.Exact {
 		operator = ":" + operator
 	}

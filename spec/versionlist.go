@@ -49,7 +49,8 @@ func parseRange(text string) (VersionRange, error) {
 	}
 	var ends [2]Version
 	for i, end := range [2]string{from, to} {
-		if end = strings.TrimSpace(end); end == "" {
+		end = strings.TrimSpace(end)
+		if end == "" {
 			continue
 		}
 		var err error

@@ -108,7 +108,8 @@ func (r *reader) submapping(section *value) ciStep {
 	for _, item := range slices.Backward(r.list(section.get("submapping"))) {
 		r.only(item, "match", "build-job", "build-job-remove")
 		choice := r.ciChoice(item, "build-job")
-		choice.isMatched, choice.match = true, each(r.oneOrMore(r.need(item, "match")), r.spec)
+		choice.isMatched = true
+		choice.match = each(r.oneOrMore(r.need(item, "match")), r.spec)
 		step.choices = append(step.choices, choice)
 	}
 	return step
@@ -172,7 +173,8 @@ func (r *reader) ciJob(v *value) CIJob {
 	for _, e := range r.entries(v) {
 		switch e.key {
 		case "image":
-			if job.Image = e.value.node(); e.value != nil && !e.value.is(scalar) {
+			job.Image = e.value.node()
+			if e.value != nil && !e.value.is(scalar) {
 				r.entries(e.value)
 				r.text(e.value.get("name"))
 			}

@@ -38,7 +38,8 @@ func (r *reader) legacyCompiler(v *value) resolve.External {
 		return resolve.External{}
 	}
 	e := host.Compiler(s.Name, version, programs)
-	e.Pos, e.Location.Modules = v.pos, r.texts(v.get("modules"))
+	e.Pos = v.pos
+	e.Location.Modules = r.texts(v.get("modules"))
 	extras := r.attributes(v)
 	maps.DeleteFunc(extras, func(key string, _ any) bool {
 		isEmpty := v.get(key) == nil || v.get(key).size == 1

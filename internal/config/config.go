@@ -3,6 +3,8 @@
 package config
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"rcache/fetch"
@@ -60,7 +62,7 @@ type Config struct {
 	Environment *Environment
 	// Ignored names the sections and keys that were found but have no effect in rcache.
 	Ignored []string
-	// Misspelt has a line for each key that looks like a slip for one that rcache uses.
+	// Misspelt has a line for each setting that has no effect and looks like a slip.
 	Misspelt []string
 	// Fetched are the remote includes.
 	Fetched []fetch.Source
@@ -85,17 +87,21 @@ func Load(o Options) (*Config, error) {
 	c.Compilers = r.legacyCompilers(top.get("compilers"))
 	r.readToolchains(top.get("toolchains"))
 	c.toolchains = r.toolchains
-	c.packages, c.ci = top.get("packages"), top.get("ci")
+	c.packages = top.get("packages")
+	c.ci = top.get("ci")
 	r.packages(c, c.packages)
 	c.Permissions = r.permissions(c.packages, r.boolean(top.get("config").get("allow_sgid"), true))
-	c.modules, c.view = top.get("modules"), top.get("view")
+	c.modules = top.get("modules")
+	c.view = top.get("view")
 	r.concretizer(c, top.get("concretizer"))
 	r.settings(c, top.get("config"))
 	c.Repos = r.repos(top.get("repos"))
 	c.Mirrors = r.mirrors(top.get("mirrors"))
 	c.Environment = r.environment(top)
 	r.site(c)
-	c.Ignored, c.Misspelt, c.Fetched = r.ignored, r.misspelt, r.fetched
+	c.Ignored = r.ignored
+	c.Misspelt = r.misspelt
+	c.Fetched = r.fetched
 	if r.err != nil {
 		return nil, r.err
 	}
@@ -131,16 +137,27 @@ func (r *reader) settings(c *Config, section *value) {
 	c.SpackLayout = r.spackLayout(section)
 	tree := section.get("install_tree")
 	if tree.is(scalar) { // as Spack 0.15 wrote it
-		c.Root = r.optionalPath(tree)
+		c.Root = r.treeRoot(tree)
 		return
 	}
 	if tree.is(mapping) {
 		r.noteMisspelt(tree, "root", "padded_length", "projections")
 	}
-	c.Root = r.optionalPath(tree.get("root"))
+	c.Root = r.treeRoot(tree.get("root"))
 	if padding := tree.get("padded_length"); !padding.isBool() {
 		c.PaddedLength = r.number(padding)
 	} else if r.boolean(padding, false) {
 		c.PaddedLength = longestPadding
 	}
+}
+
+// treeRoot reads the root of the install tree. That $spack has no value is usual where there is no Spack,
+// but any other such variable would send packages to another tree unnoticed.
+func (r *reader) treeRoot(v *value) string {
+	root := r.optionalPath(v)
+	if root == "" && r.text(v) != "" && !strings.HasPrefix(v.text, "$spack/") {
+		line := fmt.Sprintf("%s: the root %s has no effect, as a variable in it has no value", v.pos, v.text)
+		r.misspelt = append(r.misspelt, line)
+	}
+	return root
 }

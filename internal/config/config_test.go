@@ -283,6 +283,14 @@ concretizer: {force: true, splice: {automatic: false}, compiler_mixing: [a], tar
 		"packages:a:providers, concretizer:force")
 }
 
+func TestAnInstallTreeThatIsSkippedIsNamed(t *testing.T) {
+	pick := func(c *config.Config) []any { return []any{c.Root, c.Misspelt} }
+	const file = "-- high/config.yaml --\nconfig: {install_tree: {root: %s/opt}}"
+	expect(t, fmt.Sprintf(file, "$spack"), pick, "./home/install []")
+	expect(t, fmt.Sprintf(file, "$NO_SUCH"), pick,
+		"./home/install [./high/config.yaml:1: the root $NO_SUCH/opt has no effect, as a variable in it has no value]")
+}
+
 func TestRulesThatCannotCountAreRefused(t *testing.T) {
 	const external = "packages: {a: {externals: [{prefix: /a, spec: "
 	for text, want := range map[string]string{

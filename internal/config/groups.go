@@ -78,6 +78,9 @@ func (r *reader) overridden(top, override *value) *resolve.Options {
 			r.fail(attributes, "a group cannot have package_attributes of its own; set them for the whole environment")
 		}
 	}
+	if override.get("concretizer").get("reuse") != nil {
+		r.ignore("a group's own reuse from caches")
+	}
 	// A reader of its own keeps the notes about the common settings from being repeated.
 	again := &reader{options: r.options, remote: r.remote, toolchains: r.toolchains}
 	c := &Config{}

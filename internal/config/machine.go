@@ -118,7 +118,9 @@ func (r *reader) machine(path string) (*Machine, *value) {
 	for _, e := range r.entries(file.get("symbols")) {
 		m.Symbols[e.key] = r.texts(e.value)
 	}
-	m.Installed, m.Manifests, m.Cached = r.installed(file), map[string]verify.Digest{}, map[string]string{}
+	m.Installed = r.installed(file)
+	m.Manifests = map[string]verify.Digest{}
+	m.Cached = map[string]string{}
 	for _, e := range r.entries(file.get("manifests")) {
 		var err error
 		if m.Manifests[e.key], err = verify.ParseDigest(r.text(e.value)); err != nil {

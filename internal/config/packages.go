@@ -16,7 +16,8 @@ func (r *reader) packages(c *Config, section *value) {
 	packages := map[string]resolve.Package{}
 	for _, e := range r.entries(section) {
 		packages[e.key] = r.preferences(e.value)
-		r.checkSection(e.key, e.value, packages[e.key])
+		isVirtual := section.get("all").get("providers").get(e.key) != nil
+		r.checkSection(e.key, e.value, packages[e.key], isVirtual)
 		if attributes := e.value.get("package_attributes"); attributes != nil {
 			c.Attributes[e.key] = r.attributes(attributes)
 		}
@@ -52,7 +53,14 @@ func (r *reader) preferences(section *value) resolve.Package {
 		Require:  slices.Concat(each(r.oneOrMore(section.get("require")), r.requirements)...),
 		Prefer:   each(r.oneOrMore(section.get("prefer")), r.preference),
 		Conflict: each(r.oneOrMore(section.get("conflict")), r.preference),
-		Versions: each(r.oneOrMore(section.get("version")), r.versions),
+	}
+	for _, item := range r.oneOrMore(section.get("version")) {
+		list := r.versions(item)
+		if p.VersionsAt == nil {
+			p.VersionsAt = map[string]recipe.Pos{}
+		}
+		p.Versions = append(p.Versions, list)
+		p.VersionsAt[list.String()] = item.pos
 	}
 	if buildable := section.get("buildable"); buildable != nil {
 		p.Buildable = new(r.boolean(buildable, true))
@@ -64,13 +72,16 @@ func (r *reader) preferences(section *value) resolve.Package {
 }
 
 // checkSection names what Spack 1.1 has no place for in a section, and refuses the versions of a language.
-func (r *reader) checkSection(name string, section *value, p resolve.Package) {
+func (r *reader) checkSection(name string, section *value, p resolve.Package, isVirtual bool) {
 	if section.get("compiler") != nil {
 		r.ignore("packages:compiler")
 	}
 	misplaced := []string{"providers", "target"}
 	if name == "all" {
 		misplaced = []string{"version", "package_attributes"}
+	}
+	if isVirtual {
+		misplaced = append(misplaced, "version", "variants")
 	}
 	for _, key := range misplaced {
 		if section.get(key) != nil {

@@ -74,7 +74,8 @@ func (r *reader) expand(text string) (string, bool) {
 	text = os.Expand(text, func(name string) string {
 		value, ok := r.variable(name)
 		if !ok {
-			complete, value = false, "$"+name
+			complete = false
+			value = "$" + name
 		}
 		return value
 	})

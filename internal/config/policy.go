@@ -56,12 +56,16 @@ func (r *reader) cachePolicy(v *value) Policy {
 	if v == nil {
 		return Policy{}
 	}
-	p, url := Policy{At: v.pos}, v
+	p := Policy{At: v.pos}
+	url := v
 	if !v.is(scalar) {
 		r.only(v, append([]string{"url", "signed"}, signerKeys...)...)
-		url, p.Unsigned, p.Signers = r.need(v, "url"), !r.boolean(v.get("signed"), true), r.signers(v)
+		url = r.need(v, "url")
+		p.Unsigned = !r.boolean(v.get("signed"), true)
+		p.Signers = r.signers(v)
 	}
-	if p.Cache = r.location(url); p.Cache == "" {
+	p.Cache = r.location(url)
+	if p.Cache == "" {
 		r.fail(v, "the cache's URL is empty")
 	}
 	if p.Unsigned && p.Signers != nil {
@@ -75,7 +79,8 @@ func (r *reader) cachePolicy(v *value) Policy {
 func (r *reader) signers(v *value) *Signers {
 	given := false
 	for _, key := range signerKeys {
-		if given = given || v.index(key) >= 0; v.index(key) >= 0 && v.get(key) == nil {
+		given = given || v.index(key) >= 0
+		if v.index(key) >= 0 && v.get(key) == nil {
 			r.fail(v, "%s is empty", key)
 		}
 	}

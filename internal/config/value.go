@@ -184,7 +184,8 @@ func (c *converter) convert(n *yaml.Node) (v *value, err error) {
 func (c *converter) child(parent *value, n *yaml.Node) (*value, error) {
 	v, err := c.convert(n)
 	if v != nil && err == nil {
-		if parent.size += v.size; parent.size > c.limit {
+		parent.size += v.size
+		if parent.size > c.limit {
 			err = fmt.Errorf("%s: aliases expand to more than %d values", parent.pos, c.limit)
 		}
 	}
@@ -222,7 +223,8 @@ func (c *converter) addEntries(m *value, pairs []*yaml.Node) error {
 		case set:
 			return fmt.Errorf("%s: %s is already set on line %d", e.pos, e.key, line)
 		default:
-			m.entries, lines[e.key] = append(m.entries, e), e.pos.Line
+			m.entries = append(m.entries, e)
+			lines[e.key] = e.pos.Line
 		}
 	}
 	for _, parent := range inherited {

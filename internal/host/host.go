@@ -35,10 +35,12 @@ func Arch() spec.Arch {
 
 // osName joins the distribution and its major release; Ubuntu's releases have two parts.
 func osName(release string) string {
-	id, version := "unknown", ""
+	id := "unknown"
+	version := ""
 	for line := range strings.Lines(release) {
 		key, value, _ := strings.Cut(strings.TrimSpace(line), "=")
-		switch value = strings.Trim(value, `"'`); key {
+		value = strings.Trim(value, `"'`)
+		switch key {
 		case "ID":
 			id = strings.ToLower(value)
 		case "VERSION_ID":

@@ -29,7 +29,8 @@ func (p *problem) addCompanionLanguages(n *node) {
 			on = p.anyOf(mapped(ways, func(w way) lit { return w.on }))
 		}
 		u := p.addRule(&n.uses, rule{&recipe.Dependency{Spec: &spec.Spec{Name: language}, Types: spec.Build}, on})
-		u.on, u.ways = on, ways
+		u.on = on
+		u.ways = ways
 		for _, w := range ways {
 			p.addSettings(w.child, language, w.on, Package{
 				Require:  p.Packages[language].Require,

@@ -222,7 +222,7 @@ lib@2 => error: unify is true; --update lib
 user ^openmpi => error: locked with mpich`)
 }
 
-func TestSpareCompilersServeOnlyWhereNoOtherCan(t *testing.T) {
+func TestFallbackCompilersServeOnlyWhereNoOtherCan(t *testing.T) {
 	s := newSite(`
 external llvm-amdgpu@6 | compiles c
 providers c gcc
@@ -235,7 +235,7 @@ package picky 1
   depends c | type build
   conflicts %llvm-amdgpu`)
 	probes := 0
-	s.options.SpareCompilers = func() []resolve.External {
+	s.options.FallbackCompilers = func() []resolve.External {
 		probes++
 		return newSite("external gcc@12 | compiles c fortran").options.Packages["gcc"].Externals
 	}
@@ -347,6 +347,16 @@ package lib 1
 		s := newSite(site + rule)
 		s.edit("blas", func(p *resolve.Package) { p.Buildable = new(true) })
 		expect(t, s, "data => "+want)
+	}
+}
+
+func TestAGitRefOfTheConfigurationIsPlaced(t *testing.T) {
+	for _, rule := range []string{"require @git.fix", "version @git.fix"} {
+		s := newSite("package a 2\nvariant +new | when @2:\nconfig a " + rule)
+		s.options.PlaceRef = func(_ string, ref spec.Version) (spec.Version, error) {
+			return spec.ParseVersion(ref.String() + "=2.1")
+		}
+		expect(t, s, "a => a@git.fix=2.1+new")
 	}
 }
 

@@ -164,7 +164,8 @@ func (n *node) departures(finished *spec.Node) (added, dropped int) {
 			for _, text := range have.Values {
 				kept += count(slices.Contains(defaults, text))
 			}
-			added, dropped = added+len(have.Values)-kept, dropped+len(defaults)-kept
+			added = added + len(have.Values) - kept
+			dropped = dropped + len(defaults) - kept
 			break
 		}
 	}

@@ -78,9 +78,11 @@ func (p *problem) connect(n *node, w way, runtime lit) *edge {
 	e := n.edgeTo(w.child)
 	if e == nil {
 		e = &edge{parent: n, child: w.child, on: no, runtime: no, always: spec.AllTypes}
-		n.edges, w.child.incoming = append(n.edges, e), append(w.child.incoming, e)
+		n.edges = append(n.edges, e)
+		w.child.incoming = append(w.child.incoming, e)
 	}
-	e.on, e.runtime = p.or(e.on, w.on), p.or(e.runtime, runtime)
+	e.on = p.or(e.on, w.on)
+	e.runtime = p.or(e.runtime, runtime)
 	w.child.present.reasons = append(w.child.present.reasons, w.on)
 	return e
 }

@@ -87,13 +87,15 @@ func (p *problem) clash(ctx context.Context, searches int, suspect func(*cause) 
 	for i := range p.cnf.Len() {
 		var why *cause
 		if len(blamed) > 0 && blamed[0].clause == i {
-			why, blamed = blamed[0].why, blamed[1:]
+			why = blamed[0].why
+			blamed = blamed[1:]
 		}
 		on, known := switches[why]
 		if !known {
 			if suspect(why) {
 				on = cnf.NewLit()
-				causes[on], all = why, append(all, on)
+				causes[on] = why
+				all = append(all, on)
 			}
 			switches[why] = on
 		}

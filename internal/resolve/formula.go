@@ -242,10 +242,12 @@ func (f *formula) rungs(weights []int) (sat.Ladder, func(weight int) lit) {
 
 // beginTemporary returns the function that takes back all that is added from now on.
 func (f *formula) beginTemporary() (end func()) {
-	undo, blamed := f.cnf.Mark(), len(f.blamed)
+	undo := f.cnf.Mark()
+	blamed := len(f.blamed)
 	f.temporary = true
 	return func() {
 		undo()
-		f.blamed, f.temporary = f.blamed[:blamed], false
+		f.blamed = f.blamed[:blamed]
+		f.temporary = false
 	}
 }

@@ -201,7 +201,8 @@ func (p *problem) markSet(guard lit, n *node, s *spec.Spec) {
 // hasEdge returns the literal for "n has this dependency". As in Spack, both
 // %name and ^name in a condition see direct dependencies only.
 func (p *problem) hasEdge(n *node, want *spec.Edge, m mode) lit {
-	s, built := want.Spec, no
+	s := want.Spec
+	built := no
 	if u := n.use(s.Name); u != nil && u.virtual != nil {
 		s = withoutVersions(s)
 		built = p.and(u.on, p.virtualIn(u.virtual, want.Spec.Versions, m))

@@ -101,6 +101,8 @@ type node struct {
 	likelyVersion spec.Version
 
 	recipe *recipe.Recipe // nil if there is none
+	// placed holds the versions that the bare git refs of packages.yaml count as.
+	placed map[spec.Version]spec.Version
 	// versions ascend, and atLeast[i] says that the node has versions[i] or a later one.
 	versions     []spec.Version
 	atLeast      []lit
@@ -242,16 +244,26 @@ func (p *problem) expandAll(ctx context.Context, stubs []*node) error {
 	}
 	for i := 0; i < len(p.queue); i++ {
 		n := p.queue[i]
-		n.recipe, n.loadErr = p.load(n.name)
-		if n.loadErr == nil {
-			n.loadErr = p.completeOptions(n)
-		}
+		n.loadErr = p.prepare(n)
 		if n.loadErr == nil {
 			p.expand(n)
 		}
 	}
 	p.queue = p.queue[:0]
 	return p.err
+}
+
+// prepare does all that can fail before a stub is expanded.
+func (p *problem) prepare(n *node) error {
+	var err error
+	n.recipe, err = p.load(n.name)
+	if err != nil {
+		return err
+	}
+	if err := p.placeRefs(n); err != nil {
+		return err
+	}
+	return p.completeOptions(n)
 }
 
 // load returns nil for a package without a recipe.

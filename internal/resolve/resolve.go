@@ -49,9 +49,12 @@ type Options struct {
 	// recipe nor a configured external. Like Reusable, it may be called from
 	// several goroutines.
 	Detect func(name string) []External
-	// SpareCompilers, if set, finds compilers that are not configured. They serve
+	// FallbackCompilers, if set, finds compilers that are not configured. They serve
 	// only where the configured ones hold no answer.
-	SpareCompilers func() []External
+	FallbackCompilers func() []External
+	// PlaceRef, if set, says what version a git ref of packages.yaml counts as, where
+	// that does not say so itself. It may be called from several goroutines.
+	PlaceRef func(name string, ref spec.Version) (spec.Version, error)
 	// BareExternals gives externals only the variants that they state.
 	BareExternals bool
 	// HostCPU, if set, is a target that must be able to run all that is built or reused.
@@ -82,6 +85,9 @@ type Options struct {
 	Kept []*spec.Node
 	// Reusable, if set, lists hashed nodes with a name that need no build.
 	Reusable func(name string) []*spec.Node
+
+	// Warn, if set, hears of preferences that nothing could meet.
+	Warn func(error)
 }
 
 // A Package is one section of packages.yaml.
@@ -96,6 +102,8 @@ type Package struct {
 	// Versions and Variants are weak preferences.
 	Versions []spec.VersionList
 	Variants spec.Variants
+	// VersionsAt has, by their text, the places of those Versions that a file states.
+	VersionsAt map[string]recipe.Pos
 }
 
 // Unify is concretizer:unify.
@@ -115,35 +123,43 @@ const (
 // patches but no hashes; pinned and reused ones are returned as they were given.
 func Resolve(ctx context.Context, recipes Recipes, roots []*spec.Spec, opts Options) ([]*spec.Node, error) {
 	nodes, err := resolveWith(ctx, recipes, roots, opts, nil)
-	if opts.SpareCompilers == nil || !errors.Is(err, errAboutCompilers) {
+	if opts.FallbackCompilers == nil || !errors.Is(err, errAboutCompilers) {
 		return nodes, err
 	}
-	spares := opts.usefulSpares()
-	if len(spares) == 0 {
+	fallbacks := opts.usefulFallbacks()
+	if len(fallbacks) == 0 {
 		return nil, err
 	}
-	opts.AddCompilers(spares)
-	return resolveWith(ctx, recipes, roots, opts, spares)
+	opts.AddCompilers(fallbacks)
+	return resolveWith(ctx, recipes, roots, opts, fallbacks)
 }
 
-// resolveWith is one attempt. spares are those of the compilers in opts that rank below all others.
+// resolveWith is one attempt. fallbacks are those of the compilers in opts that rank below all others.
 func resolveWith(
-	ctx context.Context, recipes Recipes, roots []*spec.Spec, opts Options, spares []External,
+	ctx context.Context, recipes Recipes, roots []*spec.Spec, opts Options, fallbacks []External,
 ) ([]*spec.Node, error) {
 	w, err := newWorld(recipes, opts)
 	if err != nil {
 		return nil, err
 	}
-	w.spares = spares
+	w.fallbacks = fallbacks
 	defer w.startLoaders()()
 	roots, err = w.named(roots)
 	if err != nil {
 		return nil, err
 	}
+	nodes, err := w.resolve(ctx, roots)
+	if err == nil && opts.Warn != nil {
+		w.warnOfUnknownVersions(nodes)
+	}
+	return nodes, err
+}
+
+func (w *world) resolve(ctx context.Context, roots []*spec.Spec) ([]*spec.Node, error) {
 	switch {
-	case len(roots) < 2 || opts.Unify == Together:
+	case len(roots) < 2 || w.Unify == Together:
 		return w.together(ctx, roots)
-	case opts.Unify == WhenPossible:
+	case w.Unify == WhenPossible:
 		return w.whenPossible(ctx, roots)
 	}
 	return w.separately(ctx, roots)

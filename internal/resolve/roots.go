@@ -29,7 +29,8 @@ func (p *problem) addRoot(s *spec.Spec) {
 	}
 	own := *s
 	own.Edges = slices.DeleteFunc(slices.Clone(s.Edges), func(e spec.Edge) bool { return !e.Direct })
-	why, want := p.requested(&own), &own
+	why := p.requested(&own)
+	want := &own
 	if v := p.virtual(s.Name); v != nil {
 		r.ways = p.useVirtual(v, r.wanted)
 		want = p.askVirtual(why, v, r.wanted, want)
@@ -62,7 +63,8 @@ func (p *problem) askVirtual(why *cause, v *virtual, guard lit, s *spec.Spec) *s
 // addMention adds a ^ dependency of a root. It must be a direct dependency, or
 // one that the root links to or runs at any depth.
 func (p *problem) addMention(root way, e spec.Edge, below *spread) {
-	n, want := root.child, e.Spec
+	n := root.child
+	want := e.Spec
 	why := p.requested(&spec.Spec{Edges: []spec.Edge{e}})
 	// A reused or external root may have had it as a build dependency, which is not in the search.
 	guard := p.and(root.on, p.match(n, e.When, strict))

@@ -55,7 +55,8 @@ func (p *problem) addConflict(n *node, c *recipe.Conflict) {
 	}
 	rival := c.Spec != nil && c.Spec.Name != "" && c.Spec.Name != n.name && p.recipes.Has(c.Spec.Name)
 	if !rival {
-		if atoms = p.atoms(atoms, n, about(n, c.Spec), n.dialect()); slices.Contains(atoms, no) {
+		atoms = p.atoms(atoms, n, about(n, c.Spec), n.dialect())
+		if slices.Contains(atoms, no) {
 			return
 		}
 	}
@@ -84,7 +85,8 @@ func (p *problem) applicable(n *node, rules []recipe.Requirement) (kept []recipe
 			})
 	}
 	for _, r := range rules {
-		if r.Specs = slices.DeleteFunc(slices.Clone(r.Specs), foreign); len(r.Specs) > 0 {
+		r.Specs = slices.DeleteFunc(slices.Clone(r.Specs), foreign)
+		if len(r.Specs) > 0 {
 			kept = append(kept, r)
 		}
 	}

@@ -121,7 +121,8 @@ func (p *problem) paysForDetour(m sat.Model, costs objective) bool {
 // function that takes it back. If closed is set, that includes taking the
 // expanded recipes for all that there are.
 func (p *problem) complete(closed bool) (undo func()) {
-	end, permanent := p.beginTemporary(), p.costs
+	end := p.beginTemporary()
+	permanent := p.costs
 	for _, n := range p.nodes {
 		if !n.ready {
 			continue
@@ -158,7 +159,8 @@ func (p *problem) complete(closed bool) (undo func()) {
 func (p *problem) newSolver(closed bool) (*sat.Solver, objective) {
 	defer p.complete(closed)()
 	s := sat.New(&p.cnf)
-	s.Check, s.Prefer = p.check, p.preferred[:0]
+	s.Check = p.check
+	s.Prefer = p.preferred[:0]
 	for _, ladders := range p.costs {
 		for _, ladder := range ladders {
 			for _, rung := range ladder {
@@ -216,7 +218,8 @@ func (p *problem) cycleIn(m sat.Model) (*cause, []lit) {
 		state[n.id] = onPath
 		for _, e := range n.edges {
 			if m.Holds(e.on) {
-				if path = append(path, e); visit(e.child) {
+				path = append(path, e)
+				if visit(e.child) {
 					return true
 				}
 				path = path[:len(path)-1]

@@ -124,7 +124,7 @@ func (w *world) hostRuns(t *target.Target) bool {
 }
 
 // requiredTarget returns the one target that the configuration leaves n, or "".
-// Knowing it spares most of the clauses about targets. If a root names a target
+// Knowing it fallbacks most of the clauses about targets. If a root names a target
 // it returns "", so that a clash is explained in full.
 func (p *problem) requiredTarget(n *node) string {
 	for _, r := range p.roots {

@@ -1,6 +1,8 @@
 package resolve
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 	"slices"
 
@@ -46,6 +48,35 @@ func (p *problem) addVersions(n *node) {
 
 func versionOf(v recipe.Version) spec.Version { return v.Version }
 
+// placeRefs finds out what versions the bare git refs in n's section of packages.yaml count as.
+func (p *problem) placeRefs(n *node) error {
+	if p.PlaceRef == nil || n.build == no {
+		return nil
+	}
+	settings := p.Packages[n.name]
+	lists := slices.Clip(settings.Versions)
+	for _, requirement := range settings.Require {
+		for _, s := range requirement.Specs {
+			lists = append(lists, s.Versions)
+		}
+	}
+	for _, list := range lists {
+		ref, _ := list.Concrete()
+		if !ref.IsBareRef() {
+			continue
+		}
+		version, err := p.PlaceRef(n.name, ref)
+		if err != nil {
+			return err
+		}
+		if n.placed == nil {
+			n.placed = map[spec.Version]spec.Version{}
+		}
+		n.placed[ref] = version
+	}
+	return nil
+}
+
 // rankVersions lists the versions to build, best first, and the deprecated
 // ones. As in Spack, a version that is preferred twice takes up two ranks.
 func (p *problem) rankVersions(n *node) (ranked []spec.Version, deprecated []recipe.Version) {
@@ -76,6 +107,9 @@ func (p *problem) rankVersions(n *node) (ranked []spec.Version, deprecated []rec
 	for _, requirement := range settings.Require {
 		undeclared(requirement.Specs)
 	}
+	for i, v := range ranked {
+		ranked[i] = cmp.Or(n.placed[v], v)
+	}
 	var ofCompilers []spec.Version
 	for _, rule := range p.runtimes[n.name] {
 		if v, ok := rule.Spec.Versions.Single(); ok {
@@ -96,6 +130,29 @@ func preferredVersions(preferences []spec.VersionList, declared []spec.Version) 
 		}
 	}
 	return preferred
+}
+
+// warnOfUnknownVersions names the preferences for the new nodes of an answer that match no version at all.
+func (w *world) warnOfUnknownVersions(roots []*spec.Node) {
+	judged := map[string]bool{}
+	for _, n := range spec.PostOrder(spec.AllTypes, roots...) {
+		settings := w.Packages[n.Name]
+		if n.Hash != "" || len(settings.VersionsAt) == 0 || judged[n.Name] {
+			continue
+		}
+		judged[n.Name] = true
+		known := append(mapped(w.externals[n.Name], (*External).version), n.Version)
+		if r, err := recipe.Of(w.recipes, n); err == nil {
+			known = append(known, mapped(r.Versions, versionOf)...)
+		}
+		for _, list := range settings.Versions {
+			pos, stated := settings.VersionsAt[list.String()]
+			if stated && preferredVersions([]spec.VersionList{list}, known) == nil {
+				w.Warn(fmt.Errorf("%s: the preference for %s@%s has no effect, as there is no such version",
+					pos, n.Name, list))
+			}
+		}
+	}
 }
 
 func newestFirst(versions []spec.Version) []spec.Version {

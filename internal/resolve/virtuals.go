@@ -60,7 +60,8 @@ func (p *problem) virtual(name string) *virtual {
 		return nil
 	}
 	v := &virtual{name: name, used: p.newSupport()}
-	p.virtuals[name], p.virtualList = v, append(p.virtualList, v)
+	p.virtuals[name] = v
+	p.virtualList = append(p.virtualList, v)
 	ranking := p.rankProviders(name)
 	var chosen []lit
 	for _, n := range candidates {
@@ -68,10 +69,11 @@ func (p *problem) virtual(name string) *virtual {
 		if pr.weight < 0 {
 			pr.weight = unlistedProvider
 		}
-		if p.isSpare(n) {
+		if p.isFallback(n) {
 			pr.weight += unlistedProvider + 1
 		}
-		v.providers, chosen = append(v.providers, pr), append(chosen, pr.chosen.on)
+		v.providers = append(v.providers, pr)
+		chosen = append(chosen, pr.chosen.on)
 		p.add(pr.chosen.on.Not(), v.used.on)
 		p.add(pr.chosen.on.Not(), n.present.on)
 		if isLanguage(name) {
@@ -139,7 +141,8 @@ func (p *problem) useVirtual(v *virtual, on lit) []way {
 	prices := make([]price, len(v.providers))
 	for i, picked := range p.pick(nil, on, len(ways)) {
 		pr := v.providers[i]
-		ways[i], prices[i] = way{pr.node, picked}, price{picked, pr.weight}
+		ways[i] = way{pr.node, picked}
+		prices[i] = price{picked, pr.weight}
 		if len(ways) > 1 {
 			p.add(picked.Not(), pr.chosen.on)
 		}
@@ -157,7 +160,8 @@ func (p *problem) useVirtual(v *virtual, on lit) []way {
 // checkProvision lets a node be the provider only where its recipe says that it
 // can be. One with no recipe was named for it by the configuration.
 func (p *problem) checkProvision(v *virtual, pr provider) {
-	n, chosen := pr.node, pr.chosen.on
+	n := pr.node
+	chosen := pr.chosen.on
 	if n.recipe == nil || v.name == libcVirtual && p.isLibc(n.name) {
 		return
 	}
@@ -177,7 +181,9 @@ func (p *problem) checkProvision(v *virtual, pr provider) {
 			p.claim(&cause{provision.Pos, func() string {
 				return n.name + " provides " + provided.String() + whenText(provision.When)
 			}}, v, on, provided.Versions)
-			ways, conditions, pos = append(ways, on), append(conditions, provision.When), provision.Pos
+			ways = append(ways, on)
+			conditions = append(conditions, provision.When)
+			pos = provision.Pos
 		}
 	}
 	p.needsOne(&cause{pos, func() string {

@@ -36,8 +36,8 @@ type world struct {
 	// bound holds, by the name of a package or a virtual, what the kept roots
 	// link to or run, if the other roots must share that.
 	bound map[string][]*spec.Node
-	// spares are the compilers that serve only where no other can.
-	spares []External
+	// fallbacks are the compilers that serve only where no other can.
+	fallbacks []External
 
 	// compilerNames are the packages that have an external compiler.
 	compilerNames []string
@@ -156,7 +156,8 @@ func (w *world) named(roots []*spec.Spec) ([]*spec.Spec, error) {
 			}
 			root = root.WithName(root.Name)
 			root.Edges = slices.Clone(root.Edges)
-			if root.Edges[j].Spec = w.withName(e.Spec); root.Edges[j].Spec.Name == "" {
+			root.Edges[j].Spec = w.withName(e.Spec)
+			if root.Edges[j].Spec.Name == "" {
 				return nil, fmt.Errorf("cannot resolve %q: put a package's name after ^", asked)
 			}
 		}

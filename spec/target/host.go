@@ -35,7 +35,8 @@ func readProcessor(cpuinfo io.Reader) processor {
 	var p processor
 	for lines := bufio.NewScanner(cpuinfo); lines.Scan() && lines.Text() != ""; {
 		key, value, _ := strings.Cut(lines.Text(), ":")
-		switch value = strings.TrimSpace(value); strings.TrimSpace(key) {
+		value = strings.TrimSpace(value)
+		switch strings.TrimSpace(key) {
 		case "vendor_id":
 			p.vendor = value
 		case "CPU implementer":
@@ -43,7 +44,8 @@ func readProcessor(cpuinfo io.Reader) processor {
 		case "CPU part":
 			p.part = value
 		case "flags", "Features":
-			if p.features = strings.Fields(value); slices.Contains(p.features, "ssse3") {
+			p.features = strings.Fields(value)
+			if slices.Contains(p.features, "ssse3") {
 				p.features = append(p.features, "sse3") // which Linux calls pni
 			}
 		case "cpu":

@@ -53,7 +53,8 @@ func (c *catalog) add(name, vendor, parents, features string) *Target {
 	}
 	slices.Sort(t.Features)
 	t.Features = slices.Compact(t.Features)
-	c.targets, c.byName[name] = append(c.targets, t), t
+	c.targets = append(c.targets, t)
+	c.byName[name] = t
 	return t
 }
 

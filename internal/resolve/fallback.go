@@ -33,9 +33,9 @@ func (o *Options) AddCompilers(compilers []External) {
 	o.Packages = packages
 }
 
-// usefulSpares returns the spare compilers that add something: a package of which no compiler
+// usefulFallbacks returns the fallback compilers that add something: a package of which no compiler
 // is declared, or a language that none compiles.
-func (o *Options) usefulSpares() []External {
+func (o *Options) usefulFallbacks() []External {
 	declared := map[string]bool{} // by the names of packages and of languages
 	for name, p := range o.Packages {
 		for _, e := range p.Externals {
@@ -47,14 +47,14 @@ func (o *Options) usefulSpares() []External {
 			}
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(o.SpareCompilers()), func(e External) bool {
+	return slices.DeleteFunc(slices.Clone(o.FallbackCompilers()), func(e External) bool {
 		isNew := func(language string) bool { return !declared[language] && e.Location.Compiler(language) != "" }
 		return declared[e.Spec.Name] && !slices.ContainsFunc(languages(), isNew)
 	})
 }
 
-// isSpare reports whether a compiler is one of the spare ones.
-func (w *world) isSpare(n *node) bool {
+// isFallback reports whether a compiler is one of the fallback ones.
+func (w *world) isFallback(n *node) bool {
 	return n.compiler != nil &&
-		slices.ContainsFunc(w.spares, func(e External) bool { return e.Spec == n.options[0].external.Spec })
+		slices.ContainsFunc(w.fallbacks, func(e External) bool { return e.Spec == n.options[0].external.Spec })
 }
