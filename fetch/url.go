@@ -81,6 +81,7 @@ func Redact(url string) string { return redact.URL(url) }
 // RedactExceptSelectors is like [Redact], but keeps the few parameters by which
 // forges select a file. It suits a URL that describes a source or names its file.
 func RedactExceptSelectors(url string) string {
-	return redact.URL(url, "a", "api", "download", "f", "file", "file_id", "filename", "format", "full_index",
-		"h", "hp", "id", "p", "raw", "ref", "rev", "revision", "sha", "version")
+	return redact.URL(url, "a", "api", "download", "f", "file", "file_id", "filename", "filters[]", "force", "format",
+		"full_index", "get", "h", "hp", "id", "p", "package", "path", "product", "raw", "ref",
+		"response-content-disposition", "rev", "revision", "sf", "sha", "type", "variant", "version")
 }

@@ -65,8 +65,14 @@ func statements(line []byte) ([]string, error) {
 	for key, value := range fields {
 		items, _ := value.([]any)
 		for _, item := range items {
-			if object := item.(map[string]any); object["error"] != nil {
+			object := item.(map[string]any)
+			if object["error"] != nil {
 				object["error"] = true // The words are our own.
+			}
+			for _, key := range []string{"url", "git"} {
+				if url, ok := object[key].(string); ok {
+					object[key] = fetch.RedactExceptSelectors(url)
+				}
 			}
 			text, err := json.Marshal(item)
 			if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"rcache/fetch"
 	"rcache/internal/recipe"
+	"rcache/internal/text/redact"
 	"rcache/spec"
 )
 
@@ -26,7 +27,7 @@ type Summary struct {
 	Resources         []Resource   `json:"resources"`
 }
 
-// An Origin says where a file comes from. It is empty for a local patch, a
+// An Origin says where a file comes from, with no password or token. It is empty for a local patch, a
 // bundle, and a source in a repository other than git.
 type Origin struct {
 	*Download
@@ -151,13 +152,13 @@ func originOf(src fetch.Source, err error) Origin {
 	}
 	switch {
 	case err != nil:
-		return Origin{Error: err.Error()}
+		return Origin{Error: redact.Text(err.Error())}
 	case src.Kind == fetch.Git:
-		return Origin{Git: src.URL(), Commit: src.Commit, Tag: src.Tag, Branch: src.Branch}
+		return Origin{Git: fetch.RedactExceptSelectors(src.URL()), Commit: src.Commit, Tag: src.Tag, Branch: src.Branch}
 	case src.Kind != fetch.Download:
 		return Origin{}
 	}
-	download := &Download{URL: src.URL(), MirrorPath: paths.Object}
+	download := &Download{URL: fetch.RedactExceptSelectors(src.URL()), MirrorPath: paths.Object}
 	if digest := src.Digest; digest != "" {
 		download.Digest = &digest
 	}

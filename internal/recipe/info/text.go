@@ -10,6 +10,7 @@ import (
 
 	"rcache/fetch"
 	"rcache/internal/recipe"
+	"rcache/internal/text/redact"
 	"rcache/spec"
 )
 
@@ -21,7 +22,7 @@ func Text(r *recipe.Recipe) []byte {
 	s := Summarize(r)
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "%s (%s)\n", r.Name, r.Files[0].Path)
-	for _, line := range wrap(r.Description) {
+	for _, line := range wrap(redact.Text(r.Description)) {
 		fmt.Fprintf(&out, "  %s\n", line)
 	}
 	section(&out, "", facts(r))
@@ -99,7 +100,7 @@ func facts(r *recipe.Recipe) []row {
 		licenses[i] = strings.TrimSpace(l.SPDX + " " + when(spelling(l.When)))
 	}
 	return slices.DeleteFunc([]row{
-		{"Homepage:", r.Homepage},
+		{"Homepage:", fetch.RedactExceptSelectors(r.Homepage)},
 		{"License:", strings.Join(licenses, "; ")},
 		{"Maintainers:", strings.Join(r.Maintainers, ", ")},
 		{"Tags:", strings.Join(r.Tags, ", ")},
@@ -109,9 +110,9 @@ func facts(r *recipe.Recipe) []row {
 func (o Origin) place() string {
 	switch {
 	case o.Download != nil:
-		return fetch.Redact(o.URL)
+		return o.URL
 	case o.Git != "":
-		return fetch.Redact(o.Git) + " at " + cmp.Or(o.Commit, o.Tag, o.Branch, "HEAD")
+		return o.Git + " at " + cmp.Or(o.Commit, o.Tag, o.Branch, "HEAD")
 	}
 	return o.Error
 }
@@ -161,7 +162,7 @@ func variantRows(s *Summary) (list []row) {
 }
 
 func patchRow(p recipe.Patch) row {
-	name := cmp.Or(fetch.Redact(p.URL), p.Name)
+	name := cmp.Or(fetch.RedactExceptSelectors(p.URL), p.Name)
 	if p.SHA256 == "" {
 		name += " (absent)"
 	}

@@ -47,9 +47,9 @@ func (a *API) patch(d *directive, args interp.Args) error {
 	switch {
 	case d.when.never:
 	case p.SHA256 == "":
-		return directiveError.Errorf("the patch %s needs a sha256", p.URL)
+		return directiveError.Errorf("the patch %s needs a sha256", fetch.Redact(p.URL))
 	case p.ArchiveSHA256 == "" && fetch.PathSuffix(p.URL) != "":
-		return directiveError.Errorf("the compressed patch %s needs an archive_sha256 too", p.URL)
+		return directiveError.Errorf("the compressed patch %s needs an archive_sha256 too", fetch.Redact(p.URL))
 	}
 	return nil
 }
