@@ -2,12 +2,15 @@
 package disk
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Exists reports whether a name is taken, if only by a link that leads nowhere.
@@ -22,10 +25,31 @@ func Resolves(path string) bool {
 	return err == nil
 }
 
+// IsGone reports whether err says that a file is not there. NFS calls one stale that another node has removed.
+func IsGone(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESTALE)
+}
+
+// UniqueName returns 12 random capitals and digits.
+func UniqueName() string { return rand.Text()[:12] }
+
+// IsUniqueName reports whether [UniqueName] could have returned name.
+func IsUniqueName(name string) bool {
+	return len(name) == 12 && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567") == ""
+}
+
 // DraftOf returns a new hidden name beside path. There a file gets the group and
 // the default ACL of its folder, which one made in TMPDIR would lack.
 func DraftOf(path string) string {
-	return filepath.Join(filepath.Dir(path), ".draft-"+rand.Text()[:12])
+	return filepath.Join(filepath.Dir(path), draftPrefix+UniqueName())
+}
+
+const draftPrefix = ".draft-"
+
+// IsDraft reports whether [DraftOf] could have given a file this name.
+func IsDraft(name string) bool {
+	id, ok := strings.CutPrefix(name, draftPrefix)
+	return ok && IsUniqueName(id)
 }
 
 // Replace is os.WriteFile in one step: even a power cut leaves the old file or the new one.
@@ -34,15 +58,23 @@ func Replace(path string, data []byte, perm fs.FileMode, prepare func(draft stri
 	draft := DraftOf(path)
 	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
-		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)} // the draft's name means nothing to a user
+		// The draft's name means nothing to a user.
+		return &fs.PathError{Op: "write", Path: path, Err: errors.Unwrap(err)}
 	}
 	defer os.Remove(draft)
 	_, err = file.Write(data)
 	if err == nil && prepare != nil {
 		err = prepare(draft)
 	}
-	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
+	if err == nil {
+		err = file.Sync()
+	}
+	closeErr := file.Close()
+	if err != nil {
 		return err
+	}
+	if closeErr != nil {
+		return closeErr
 	}
 	return os.Rename(draft, path)
 }
@@ -73,4 +105,39 @@ func Symlink(target, path string) error {
 	}
 	defer os.Remove(draft)
 	return os.Rename(draft, path)
+}
+
+// Exchange swaps two names in one step. The error is errors.ErrUnsupported
+// on a file system that cannot, such as NFS, Lustre or GPFS.
+func Exchange(a, b string) error {
+	err := unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM) { // the second from a container's filter
+		err = errors.ErrUnsupported
+	}
+	if err != nil {
+		return &os.LinkError{Op: "exchange", Old: a, New: b, Err: err}
+	}
+	return nil
+}
+
+// Present is [Exists] for a caller that must not take a failure for an answer.
+func Present(path string) (bool, error) {
+	_, err := os.Lstat(path)
+	if IsGone(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Names lists a folder in order. One that does not exist is empty.
+func Names(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if IsGone(err) {
+		return nil, nil
+	}
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names, err
 }

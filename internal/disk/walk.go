@@ -23,13 +23,14 @@ func WalkLinks(dir string, skip func(path string) bool, visit func(path string, 
 				continue
 			}
 			info, err := os.Stat(path)
+			isSame := func(parent fs.FileInfo) bool { return os.SameFile(parent, info) }
 			switch {
 			case errors.Is(err, fs.ErrNotExist):
 				continue
 			case err != nil:
 			case info.Mode().IsRegular():
 				err = visit(path, info)
-			case info.IsDir() && !slices.ContainsFunc(parents, func(p fs.FileInfo) bool { return os.SameFile(p, info) }):
+			case info.IsDir() && !slices.ContainsFunc(parents, isSame):
 				err = walk(path, append(parents, info))
 			}
 			if err != nil {

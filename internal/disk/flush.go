@@ -1,0 +1,59 @@
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Flush waits until all that this node has written to the file system of dir would survive a power cut.
+func Flush(dir string) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	err = unix.Syncfs(int(file.Fd()))
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return &fs.PathError{Op: "flush", Path: dir, Err: err}
+	}
+	return nil
+}
+
+// LocalMount names this boot's mount of the file system of path. As long as the name stays the same, reads
+// see all that was written, flushed or not. It is "" for a file system that other nodes may mount too.
+func LocalMount(path string) string {
+	const zfsMagic = 0x2fc12fc1
+	var fileSystem unix.Statfs_t
+	if unix.Statfs(path, &fileSystem) != nil {
+		return ""
+	}
+	switch uint32(fileSystem.Type) {
+	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.F2FS_SUPER_MAGIC,
+		unix.BCACHEFS_SUPER_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, unix.TMPFS_MAGIC, zfsMagic:
+	default:
+		return ""
+	}
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return ""
+	}
+	// Kernels before 6.8 give a number that a later mount may have too, and those before 5.8 give none.
+	var stat unix.Statx_t
+	_ = unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_MNT_ID_UNIQUE, &stat)
+	return fmt.Sprintf("%s.%d", strings.TrimSpace(string(boot)), stat.Mnt_id)
+}
+
+// Inode returns the number that a file keeps when it is renamed, and that a copy does not have.
+func Inode(path string) (uint64, error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return 0, err
+	}
+	return info.Sys().(*syscall.Stat_t).Ino, nil
+}

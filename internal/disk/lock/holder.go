@@ -1,0 +1,98 @@
+package lock
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"rcache/internal/disk"
+	"rcache/verify"
+)
+
+const (
+	// A holder touches its file every heartbeat. A waiter takes it for dead after
+	// watching a silence that outlasts the attribute cache of an NFS client.
+	heartbeat     = 5 * time.Second
+	deadlySilence = 90 * time.Second
+
+	// A file of this age needs no watching. The margin is for clocks that disagree.
+	deadlyAge = 5 * time.Minute
+)
+
+// processSpace names the set of processes whose numbers mean the same to this one.
+var processSpace = sync.OnceValue(func() string {
+	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	if err != nil || namespace == "" {
+		return disk.UniqueName()
+	}
+	return verify.Sum(append(boot, namespace...)).Hex()[:16]
+})
+
+func newHolderName() string {
+	return fmt.Sprintf("%s.%d.%s", processSpace(), os.Getpid(), disk.UniqueName())
+}
+
+// hasEnded reports whether a holder's name is that of a process on this node which is gone.
+func hasEnded(name string) bool {
+	parts := strings.Split(name, ".")
+	if len(parts) != 3 || parts[0] != processSpace() {
+		return false
+	}
+	pid, err := strconv.Atoi(parts[1])
+	if err != nil {
+		return false
+	}
+	if errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+		return true
+	}
+	// A killed process keeps its number until its parent asks for it, which in a container may be never.
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return bytes.Contains(status, []byte("\nState:\tZ")) && bytes.Contains(status, []byte("\nThreads:\t1\n"))
+}
+
+// touch sets a file's time by the file system's clock, which on NFS is the server's.
+func touch(path string) error { return unix.Utimes(path, nil) }
+
+// isAbandoned reports whether a file has a deadly age, by this node's clock and by the file system's.
+func isAbandoned(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || time.Since(info.ModTime()) < deadlyAge {
+		return false
+	}
+	folder := filepath.Dir(path)
+	if touch(folder) != nil {
+		return false
+	}
+	now, err := os.Stat(folder)
+	return err == nil && now.ModTime().Sub(info.ModTime()) >= deadlyAge
+}
+
+// A sighting is when a waiter, by its own clock, last saw a holder show life.
+type sighting struct {
+	holder  string
+	touched time.Time
+	at      time.Time
+}
+
+func (s *sighting) isDead(holder string) bool {
+	if hasEnded(filepath.Base(holder)) || isAbandoned(holder) {
+		return true
+	}
+	info, err := os.Stat(holder)
+	if err != nil {
+		return false
+	}
+	if holder != s.holder || !info.ModTime().Equal(s.touched) {
+		*s = sighting{holder: holder, touched: info.ModTime(), at: time.Now()}
+	}
+	return time.Since(s.at) > deadlySilence
+}
