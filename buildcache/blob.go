@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 
+	json "github.com/go-json-experiment/json/v1"
 	"github.com/klauspost/compress/zstd"
 
 	"rcache/verify"
@@ -44,4 +45,13 @@ func DecodeBlob(stored []byte) ([]byte, error) {
 		return nil, fmt.Errorf("decompress: %w", err)
 	}
 	return content, nil
+}
+
+// decodeJSON reads a stored blob into value.
+func decodeJSON[T any](stored []byte, value *T) error {
+	text, err := DecodeBlob(stored)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, value)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/internal/testenv"
 	"rcache/spec"
@@ -26,14 +27,16 @@ func TestListingBlobsSavesRequestsAndHidesNoLoss(t *testing.T) {
 	}
 	node := &spec.Node{Name: "zlib", Version: testenv.Must(spec.ParseVersion("1"))}
 	entry := testenv.Must(c.Push(t.Context(), Package{Dir: tree, Node: node}, testenv.Must(verify.GenerateKey()), Transfer{})).Entry
-	check := func() error { return c.ListBlobs(t.Context(), 500).CheckPresent(t.Context(), entry) }
+	check := func() error {
+		return ownContent{}.checkPresent(t.Context(), entry, c.listBlobs(t.Context(), 500))
+	}
 
 	proxy.TakeRequests()
 	if err, requests := check(), proxy.TakeRequests(); err != nil || slices.ContainsFunc(requests, func(r string) bool { return strings.HasPrefix(r, "HEAD") }) {
 		t.Fatalf("%v, after %q", err, requests)
 	}
-	archive := blobKey(entry.Blobs[ArchiveBlob].Digest)
-	if err := errors.Join(c.put(t.Context(), archive, []byte("cut")), check()); !errors.Is(err, ErrDamaged) {
+	archive := layout.BlobKey(entry.Blobs[ArchiveBlob].Digest)
+	if err := errors.Join(c.place().Put(t.Context(), archive, []byte("cut")), check()); !errors.Is(err, ErrDamaged) {
 		t.Errorf("a short archive: %v", err)
 	}
 	if err := errors.Join(c.Store.Delete(t.Context(), archive), check()); !errors.Is(err, ErrDamaged) {

@@ -3,101 +3,267 @@ package buildcache
 import (
 	"archive/tar"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"time"
 
 	"rcache/buildcache/archive"
+	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/relocate"
-	"rcache/spec"
 	"rcache/verify"
 )
 
-// restore fills the empty folder dir with an entry's files as they were built.
-func (e *Entry) restore(ctx context.Context, dir string, how Transfer) (pkg Package, err error) {
-	pkg = Package{Dir: dir, InputDigest: e.InputDigest, License: e.License, Private: e.Private, InstallHook: e.InstallHook}
-	pkg.Prefixes, pkg.BuildTime = slices.Clone(e.Prefixes), time.Duration(e.BuildSeconds*float64(time.Second))
-	if pkg.Node, err = e.Node(ctx); err != nil {
-		return pkg, err
-	}
-	if e.Foreign != nil {
-		tree, err := e.Foreign.Archive.Extract(ctx, dir, how)
+// This file is the publisher's work in a foreign format, and between formats.
+
+// pushForeign writes a package in the foreign format.
+func (p *Publisher) pushForeign(ctx context.Context, pkg Package, how Transfer) (*Pushed, error) {
+	var d *draft
+	pack := func(stream *tar.Writer, header func(*tar.Header) bool) (*ForeignEntry, map[relocate.Kind][]string, error) {
+		var err error
+		d, err = survey(pkg, func(scanner *relocate.Scanner) (*archive.Packed, error) {
+			options := archive.TarOptions{Scanner: scanner, Progress: how.Progress, Header: header}
+			options.Digests = pkg.Node.Hash == ""
+			return archive.WriteTar(ctx, pkg.Dir, stream, options)
+		})
 		if err != nil {
-			return pkg, err
+			return nil, nil, err
 		}
-		pkg.Prefixes, pkg.RunEnv = tree.Prefixes, e.Foreign.RunEnv
-		return pkg, nil
+		if pkg.sameAs != nil {
+			d.Revision = pkg.sameAs.Revision
+		} else if d.Revision, err = p.revisionOf(ctx, d, pkg); err != nil {
+			return nil, nil, err
+		}
+		return &ForeignEntry{Manifest: d.Manifest, Node: d.node, RunEnv: pkg.RunEnv}, d.namingFiles(), nil
 	}
-	pull, err := e.Prepare(ctx, func(p Prefix) string { return p.Path })
+	p.noteForeignChange()
+	found, err := p.Cache.Foreign.Push(ctx, p.Cache, pkg, pack, p.Signer, how.Jobs)
 	if err != nil {
-		return pkg, err
+		return nil, err
 	}
-	if stored := pull.Stored[RunEnvBlob]; stored != nil {
-		if err := decodeJSON(e, RunEnvBlob, stored, &pkg.RunEnv); err != nil {
-			return pkg, err
-		}
+	entry, err := found.asEntryOf(p.Cache)
+	if err != nil {
+		return nil, err
 	}
-	pull.edits = nil
-	return pkg, pull.Unpack(ctx, dir, how)
+	return d.pushedAs(entry), nil
 }
 
-// ConvertOptions tune the conversion of an entry to another format.
+// namingFiles lists the members that name a prefix.
+func (d *draft) namingFiles() map[relocate.Kind][]string {
+	naming := map[relocate.Kind][]string{}
+	for _, f := range d.planned.Files {
+		naming[f.Kind] = append(naming[f.Kind], d.table.Path(f.Member))
+	}
+	return naming
+}
+
+func (p *Publisher) noteForeignChange() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.foreignChanged = true
+}
+
+func (p *Publisher) removeForeign(ctx context.Context, ref Ref) error {
+	if p.Cache.Foreign == nil {
+		return nil
+	}
+	removed, err := p.Cache.Foreign.Remove(ctx, p.Cache, ref)
+	if removed {
+		p.noteForeignChange()
+	}
+	return err
+}
+
+// announce renews the foreign format's index. A publisher of that format
+// does so even if it wrote nothing, as an earlier one may have been killed.
+func (p *Publisher) announce(ctx context.Context) error {
+	if p.writesForeign() {
+		if err := p.checkSettings(); err != nil {
+			return err
+		}
+		return p.Cache.Foreign.Announce(ctx, p.Cache, p.Signer)
+	}
+	p.mu.Lock()
+	changed := p.foreignChanged
+	p.mu.Unlock()
+	if !changed {
+		return nil
+	}
+	return p.Cache.Foreign.Announce(ctx, p.Cache, nil)
+}
+
+// warnIfOutdated is for a revision that was written in rcache's format alone. It does not
+// replace the foreign entry unasked, as that program's users may not trust this signer.
+func (p *Publisher) warnIfOutdated(ctx context.Context, e *Entry) {
+	if e.Revision <= 1 || p.Cache.Foreign == nil {
+		return
+	}
+	old := p.Cache.Foreign.Written(ctx, p.Cache, e.Ref, verify.Policy{AllowUnsigned: true})
+	if old != nil && old.Manifest.Revision < e.Revision {
+		p.Cache.place().Warnf("%s: Spack still finds the earlier build in %s; the format \"both\" replaces that too",
+			e.Ref, p.Cache)
+	}
+}
+
+// ConvertOptions tune [Publisher.Convert].
 type ConvertOptions struct {
 	Transfer
+	DryRun bool // write nothing
+	Force  bool // replace an entry that the cache does not trust
+
 	// Unsigned also converts an entry that no trusted key has signed. Whoever can
 	// write to its cache then chooses what the new signature covers.
 	Unsigned bool
 }
 
-func (e *Entry) isVouchedFor() bool {
-	if e.Foreign == nil {
-		return len(e.Signers()) > 0
-	}
-	signed, err := e.Cache.Policy.OpenClearsigned(e.Foreign.Signed)
-	return err == nil && len(signed.Signers) > 0
+// Converted is the outcome of [Publisher.Convert].
+type Converted struct {
+	Written    bool  // the cache lacked the entry in some format
+	Superseded bool  // the cache has an entry that stays in its place
+	Bytes      int64 // of the archives that were written
 }
 
-// Repack calls push with the entry as it was built, in a temporary folder, from
-// where it can be pushed in any format.
-func (e *Entry) Repack(ctx context.Context, o ConvertOptions, push func(Package) error) error {
-	if !o.Unsigned && !e.isVouchedFor() {
-		return fmt.Errorf("%s in %s has %w by a trusted key, and its conversion would bear yours; `rcache copy --unsigned` vouches for it",
+// Convert gives the cache an entry of any cache in each format that it should have, and that a copy
+// of the entry's bytes would not give it. The entry is packed anew and signed by the publisher, and keeps
+// its revision. A withdrawal removes the entry in Spack's format. Call Finish after the last.
+func (p *Publisher) Convert(ctx context.Context, e *Entry, o ConvertOptions) (Converted, error) {
+	if !e.IsForeign() && !p.writesForeign() && e.Withdrawn == "" {
+		p.warnIfOutdated(ctx, e)
+		return Converted{}, nil
+	}
+	standing, standingErr := p.Cache.ownEntry(ctx, e.Ref)
+	if standingErr == nil && standing.outlasts(e) {
+		return Converted{Superseded: true}, nil
+	}
+	if e.Withdrawn != "" {
+		if o.DryRun {
+			return Converted{}, nil
+		}
+		return Converted{}, p.removeForeign(ctx, e.Ref)
+	}
+	if err := p.checkAdmitted(e.Name, e.Private); err != nil {
+		return Converted{}, err
+	}
+
+	toOwn := e.IsForeign() && p.WritesOwn(ctx, e.Ref)
+	switch {
+	case !toOwn, errors.Is(standingErr, cache.ErrNotFound), errors.Is(standingErr, ErrDamaged):
+	case standingErr == nil:
+		toOwn = e.Replaces(&standing.Manifest) || standing.CheckPresent(ctx) != nil
+	case !o.Force:
+		return Converted{}, fmt.Errorf("the entry that is there is replaced only by force: %w", standingErr)
+	}
+	toForeign := p.writesForeign() && !p.holdsForeign(ctx, e)
+	result := Converted{Written: toOwn || toForeign}
+	if !result.Written || o.DryRun {
+		return result, nil
+	}
+	var err error
+	result.Bytes, err = p.repack(ctx, e, toOwn, toForeign, o)
+	return result, err
+}
+
+// outlasts reports whether an entry of rcache's format makes any conversion of another pointless.
+// One that Spack built has no revisions, so only a withdrawal outlasts that.
+func (e *Entry) outlasts(other *Entry) bool {
+	if other.InputDigest == "" && other.Withdrawn == "" {
+		return e.Withdrawn != ""
+	}
+	if order := compareRevisions(&e.Manifest, &other.Manifest); order != 0 {
+		return order > 0
+	}
+	return e.InputDigest != other.InputDigest
+}
+
+// holdsForeign reports whether the cache has e's build, or one that stays in its place, in the foreign
+// format, signed by the publisher or as the policy asks. What Spack has built counts for any build of its hash.
+func (p *Publisher) holdsForeign(ctx context.Context, e *Entry) bool {
+	policy := verify.Policy{AllowUnsigned: true}
+	if p.Signer != nil {
+		policy = p.Cache.Policy.Accepting(p.Signer.Public())
+	}
+	found := p.Cache.Foreign.Written(ctx, p.Cache, e.Ref, policy)
+	if found == nil || found.Archive.CheckPresent(ctx) != nil {
+		return false
+	}
+	return found.Manifest.InputDigest == "" || !e.Replaces(&found.Manifest)
+}
+
+// repack unpacks an entry as it was built and pushes that. It returns the size of the new archives.
+func (p *Publisher) repack(ctx context.Context, e *Entry, toOwn, toForeign bool, o ConvertOptions) (int64, error) {
+	signers, _ := e.content().signers(e, e.Cache.Policy) // an entry that is refused has none
+	if len(signers) == 0 && !o.Unsigned && p.Signer != nil {
+		return 0, fmt.Errorf("%s in %s has %w by a trusted key, and its conversion would bear yours",
 			e.Ref, e.Cache, verify.ErrUnsigned)
 	}
 	dir, err := os.MkdirTemp("", "rcache-convert-")
 	if err != nil {
-		return err
+		return 0, err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer os.RemoveAll(dir)
 	pkg, err := e.restore(ctx, dir, o.Transfer)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return push(pkg)
+	var size int64
+	how := Transfer{Jobs: o.Jobs}
+	if toOwn {
+		pushed, _, err := p.pushOwn(ctx, pkg, how)
+		if err != nil {
+			return 0, err
+		}
+		size += pushed.Blobs[ArchiveBlob].Size
+	}
+	if toForeign {
+		pushed, err := p.pushForeign(ctx, pkg, how)
+		if err != nil {
+			return size, err
+		}
+		size += pushed.Blobs[ArchiveBlob].Size
+	}
+	return size, nil
 }
 
-// Tarred is what [Package.WriteTar] learnt.
-type Tarred struct {
-	Manifest  // with no blob
-	Node      *spec.Node
-	Naming    map[relocate.Kind][]string // the members that name a prefix
-	Leftovers map[string][]string        // as in [Pushed]
-}
-
-// WriteTar adds the package's tree to a plain tar stream, for a foreign format.
-// header may change each member's header, or leave the member out by returning false.
-func (pkg Package) WriteTar(ctx context.Context, stream *tar.Writer, header func(*tar.Header) bool, how Transfer) (*Tarred, error) {
-	d, err := survey(&pkg, func(scanner *relocate.Scanner) (*archive.Packed, error) {
-		opts := archive.TarOptions{Scanner: scanner, Progress: how.Progress, Header: header, Digests: pkg.Node.Hash == ""}
-		return archive.WriteTar(ctx, pkg.Dir, stream, opts)
-	})
+// restore fills the empty folder dir with an entry's files as they were built, and describes them.
+func (e *Entry) restore(ctx context.Context, dir string, how Transfer) (Package, error) {
+	pkg := Package{
+		Dir:         dir,
+		InputDigest: e.InputDigest,
+		License:     e.License,
+		Private:     e.Private,
+		InstallHook: e.InstallHook,
+		BuildTime:   time.Duration(e.BuildSeconds * float64(time.Second)),
+		sameAs:      &e.Manifest,
+	}
+	var err error
+	pkg.Node, err = e.Node(ctx)
 	if err != nil {
-		return nil, err
+		return pkg, err
 	}
-	tarred := &Tarred{Manifest: d.Manifest, Node: pkg.Node, Naming: map[relocate.Kind][]string{}, Leftovers: d.leftovers}
-	for _, f := range d.planned.Files {
-		tarred.Naming[f.Kind] = append(tarred.Naming[f.Kind], d.table.Path(f.Member))
+	if err := readBlob(ctx, e, runEnvBlob, &pkg.RunEnv); err != nil {
+		return pkg, err
 	}
-	return tarred, nil
+	err = e.content().restore(ctx, e, &pkg, how)
+	return pkg, err
+}
+
+// convertCached gives the foreign format to entries of rcache's that the cache may hold.
+func (p *Publisher) convertCached(ctx context.Context, cached []*Entry, how Transfer) ([]Ref, error) {
+	const parallelConversions = 8
+	if !p.writesForeign() {
+		return nil, nil
+	}
+	cached = slices.DeleteFunc(slices.Clone(cached), func(e *Entry) bool { return e.IsForeign() || !p.Admits(e.Private) })
+	results, errs := parallel.Attempt(parallelConversions, cached, func(e *Entry) (Converted, error) {
+		return p.Convert(ctx, e, ConvertOptions{Transfer: how})
+	})
+	var converted []Ref
+	for i, result := range results {
+		if result.Written && errs[i] == nil {
+			converted = append(converted, cached[i].Ref)
+		}
+	}
+	return converted, errors.Join(errs...)
 }

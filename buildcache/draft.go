@@ -13,11 +13,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache/archive"
+	"rcache/buildcache/provenance"
 	"rcache/relocate"
 	"rcache/spec"
 	"rcache/verify"
@@ -26,34 +28,36 @@ import (
 // A draft is an entry that is packed and not yet published.
 type draft struct {
 	Manifest
-	stored    map[verify.Digest][]byte // the blobs that need an object, but for the archive
-	leftovers map[string][]string
-	table     *archive.Table
-	planned   plan
+	node    *spec.Node               // with its hash
+	stored  map[verify.Digest][]byte // the blobs that need an object, but for the archive
+	table   *archive.Table
+	planned relocationPlan
+
+	leftovers map[string][]string // as in [Pushed]
+	fixed     map[string][]string // as in [Pushed]
 }
 
-// objects lists the blobs that a prune could delete.
-func (d *draft) objects() []verify.Digest {
-	return append(slices.Collect(maps.Keys(d.stored)), d.Blobs[ArchiveBlob].Digest)
+func (d *draft) pushedAs(e *Entry) *Pushed {
+	return &Pushed{Entry: e, Leftovers: d.leftovers, Fixed: d.fixed}
 }
 
 // pack writes the archive to w and describes it.
 func pack(ctx context.Context, pkg Package, w io.Writer, how Transfer) (*draft, error) {
 	hasher := verify.NewHasher()
-	d, err := survey(&pkg, func(scanner *relocate.Scanner) (*archive.Packed, error) {
-		opts := archive.PackOptions{Scanner: scanner, Jobs: how.Jobs, Progress: how.Progress}
-		return archive.Pack(ctx, pkg.Dir, io.MultiWriter(w, hasher), opts)
+	d, err := survey(pkg, func(scanner *relocate.Scanner) (*archive.Packed, error) {
+		options := archive.PackOptions{Scanner: scanner, Jobs: how.Jobs, Progress: how.Progress}
+		return archive.Pack(ctx, pkg.Dir, io.MultiWriter(w, hasher), options)
 	})
 	if err != nil {
 		return nil, err
 	}
 	d.Blobs[ArchiveBlob] = Blob{Digest: hasher.Digest(), Size: hasher.Size()}
-	return d, d.addBlobs(pkg, d.table, d.planned)
+	return d, d.addBlobs(pkg)
 }
 
 // survey describes a package from what scan finds in its tree, and names it if it has no hash.
-func survey(pkg *Package, scan func(*relocate.Scanner) (*archive.Packed, error)) (*draft, error) {
-	prefixes, err := candidatePrefixes(*pkg)
+func survey(pkg Package, scan func(*relocate.Scanner) (*archive.Packed, error)) (*draft, error) {
+	prefixes, err := candidatePrefixes(pkg)
 	if err != nil {
 		return nil, err
 	}
@@ -73,17 +77,9 @@ func survey(pkg *Package, scan func(*relocate.Scanner) (*archive.Packed, error))
 		pkg.InputDigest = pkg.Node.PackageHash
 	}
 
-	node := pkg.Node
-	d := &draft{stored: map[verify.Digest][]byte{}, Manifest: Manifest{
-		Kind: manifestKind, Ref: RefOf(node), InputDigest: pkg.InputDigest,
-		Built: time.Now().UTC(), BuildSeconds: pkg.BuildTime.Round(time.Millisecond).Seconds(),
-		Platform: node.Arch.Platform, OS: node.Arch.OS, Target: node.Arch.Target,
-		Size: packed.Table.ContentSize(), Files: len(packed.Table.Members), Needs: outsideNeeds(packed),
-		License: pkg.License, Private: pkg.Private, InstallHook: pkg.InstallHook,
-		Blobs: map[BlobRole]Blob{},
-	}}
-	if !d.valid() {
-		return nil, fmt.Errorf("%s is not a name, a version and a hash of %d characters", d.Ref, hashLength)
+	d := &draft{Manifest: describe(pkg, packed), node: pkg.Node, table: packed.Table}
+	if err := d.validate(); err != nil {
+		return nil, err
 	}
 	var inRunEnv []relocate.Site
 	pkg.RunEnv.Rewrite(func(value string) string {
@@ -92,8 +88,37 @@ func survey(pkg *Package, scan func(*relocate.Scanner) (*archive.Packed, error))
 		}
 		return value
 	})
-	d.table, d.planned = packed.Table, d.adoptPlan(packed, prefixes, inRunEnv)
+	d.adoptPlan(packed, prefixes, inRunEnv)
 	return d, nil
+}
+
+// describe returns the manifest of a package, without its revision, prefixes and blobs.
+func describe(pkg Package, packed *archive.Packed) Manifest {
+	m := Manifest{
+		Kind:             ownKind,
+		Ref:              RefOf(pkg.Node),
+		InputDigest:      pkg.InputDigest,
+		DependencyInputs: dependencyInputs(pkg.Node, pkg.BuiltWith),
+		Built:            time.Now().UTC(),
+		BuildSeconds:     pkg.BuildTime.Round(time.Millisecond).Seconds(),
+		Platform:         pkg.Node.Arch.Platform,
+		OS:               pkg.Node.Arch.OS,
+		Target:           pkg.Node.Arch.Target,
+		Size:             packed.Table.ContentSize(),
+		Files:            len(packed.Table.Members),
+		Needs:            outsideNeeds(packed),
+		License:          pkg.License,
+		Private:          pkg.Private,
+		InstallHook:      pkg.InstallHook,
+		Blobs:            map[BlobRole]Blob{},
+	}
+	if same := pkg.sameAs; same != nil {
+		m.DependencyInputs = same.DependencyInputs
+		if !same.Built.IsZero() {
+			m.Built = same.Built
+		}
+	}
+	return m
 }
 
 // candidatePrefixes puts the package's own prefix first, and the vendors' last.
@@ -106,15 +131,18 @@ func candidatePrefixes(pkg Package) ([]Prefix, error) {
 		}
 		prefixes = slices.Insert(prefixes, 0, Prefix{Role: OwnPrefix, Path: dir})
 	}
-	return append(prefixes, Prefix{Role: VendorPrefix, Path: "/opt/rocm"}, Prefix{Role: VendorPrefix, Path: "/opt/amdgpu"}), nil
+	for _, path := range []string{"/opt/rocm", "/opt/amdgpu"} {
+		prefixes = append(prefixes, Prefix{Role: VendorPrefix, Path: path})
+	}
+	return prefixes, nil
 }
 
 func newScanner(prefixes []Prefix) (*relocate.Scanner, error) {
 	paths := make([]relocate.Prefix, len(prefixes))
 	for i, p := range prefixes {
+		endsInHash := p.Hash != "" && (path.Base(p.Path) == p.Folder() || strings.HasSuffix(p.Path, p.Hash))
 		// A leftover stays as it is, so finding it in /opt/rocm-6.0 does no harm.
-		unique := p.Role.leftover() || p.Hash != "" && (path.Base(p.Path) == p.Folder() || strings.HasSuffix(p.Path, p.Hash))
-		paths[i] = relocate.Prefix{Path: p.Path, Unique: unique}
+		paths[i] = relocate.Prefix{Path: p.Path, Unique: endsInHash || p.Role.isLeftover()}
 	}
 	return relocate.NewScanner(paths)
 }
@@ -134,9 +162,8 @@ func nameByContent(n *spec.Node, table *archive.Table, prefixes []Prefix) *spec.
 	return &named
 }
 
-// adoptPlan keeps the package's own prefixes and those that are named, and
-// numbers the sites to match.
-func (d *draft) adoptPlan(packed *archive.Packed, candidates []Prefix, otherSites []relocate.Site) plan {
+// adoptPlan keeps the package's own prefixes and those that are named, and numbers the sites to match.
+func (d *draft) adoptPlan(packed *archive.Packed, candidates []Prefix, otherSites []relocate.Site) {
 	positions := map[int]int{}
 	keep := func(candidate int) int {
 		if _, kept := positions[candidate]; !kept {
@@ -154,31 +181,51 @@ func (d *draft) adoptPlan(packed *archive.Packed, candidates []Prefix, otherSite
 	for _, site := range otherSites {
 		keep(site.Prefix())
 	}
+	d.planned.Files = []plannedFile{}
 	d.leftovers = map[string][]string{}
-	planned := plan{Files: []plannedFile{}}
+	d.fixed = map[string][]string{}
 	for _, member := range slices.Sorted(maps.Keys(packed.Plan)) {
 		file := packed.Plan[member]
-		leftovers := map[string]bool{}
 		for i, site := range file.Sites {
-			if p := candidates[site.Prefix()]; p.Role.leftover() && !inSbang(file, site) {
-				leftovers[p.Path] = true
-			}
 			file.Sites[i] = relocate.Site{site.Offset(), int64(keep(site.Prefix()))}
 		}
-		for _, site := range file.FixedSites() {
-			d.Prefixes[site.Prefix()].FixedLength = true
-		}
-		for left := range leftovers {
-			d.leftovers[left] = append(d.leftovers[left], packed.Table.Path(member))
-		}
-		planned.Files = append(planned.Files, plannedFile{member, file})
+		d.noteSites(member, file)
+		d.planned.Files = append(d.planned.Files, plannedFile{member, file})
 	}
-	return planned
+}
+
+// noteSites records what one file means for the prefixes that it names.
+func (d *draft) noteSites(member int, file *relocate.File) {
+	name := sync.OnceValue(func() string { return d.table.Path(member) })
+	listOnce := func(files map[string][]string, path string) {
+		if list := files[path]; len(list) == 0 || list[len(list)-1] != name() {
+			files[path] = append(list, name())
+		}
+	}
+	for _, site := range file.Sites {
+		prefix := &d.Prefixes[site.Prefix()]
+		switch {
+		case prefix.Role.isLeftover() && !inSbang(file, site):
+			listOnce(d.leftovers, prefix.Path)
+		case prefix.Role == OwnPrefix && d.fixed[prefix.Path] == nil:
+			d.fixed[prefix.Path] = []string{}
+		}
+	}
+	for _, site := range file.FixedSites() {
+		prefix := &d.Prefixes[site.Prefix()]
+		prefix.FixedLength = true
+		if prefix.Role == OwnPrefix {
+			listOnce(d.fixed, prefix.Path)
+		}
+	}
 }
 
 // inSbang reports whether a site goes away with the line that starts Spack's launcher.
 func inSbang(file *relocate.File, site relocate.Site) bool {
-	return len(file.Spans) > 0 && file.Spans[0].Kind == relocate.Sbang && site.Offset() < int64(bytes.IndexByte(file.Spans[0].Text, '\n'))
+	if len(file.Spans) == 0 || file.Spans[0].Kind != relocate.Sbang {
+		return false
+	}
+	return site.Offset() < int64(bytes.IndexByte(file.Spans[0].Text, '\n'))
 }
 
 // outsideNeeds lists what the tree's ELF files need and the tree does not hold.
@@ -199,25 +246,50 @@ func outsideNeeds(packed *archive.Packed) map[string][]string {
 	return needs
 }
 
-func (d *draft) addBlobs(pkg Package, table *archive.Table, planned plan) error {
-	d.addBlob(MembersBlob, table.Encode())
+// addBlobs adds all blobs but the archive, which the draft has.
+func (d *draft) addBlobs(pkg Package) error {
+	d.stored = map[verify.Digest][]byte{}
+	d.addBlob(membersBlob, d.table.Encode())
+	libraries, err := d.externalLibraries(pkg)
+	if err != nil {
+		return err
+	}
 	errs := []error{
-		addJSON(d, PlanBlob, planned),
-		addJSON(d, SpecBlob, pkg.Node),
-		d.addExternals(pkg),
-		addJSON(d, ProvenanceBlob, statementOf(&d.Manifest, pkg.Node, pkg.Origin)),
+		addJSON(d, planBlob, d.planned),
+		addJSON(d, SpecBlob, d.node),
+		addJSON(d, ProvenanceBlob, d.statement(pkg)),
+	}
+	if libraries != nil {
+		errs = append(errs, addJSON(d, ExternalsBlob, libraries))
 	}
 	if len(pkg.Inputs) > 0 {
 		errs = append(errs, addJSON(d, InputsBlob, pkg.Inputs))
 	}
 	if len(pkg.RunEnv) > 0 {
-		errs = append(errs, addJSON(d, RunEnvBlob, pkg.RunEnv))
+		errs = append(errs, addJSON(d, runEnvBlob, pkg.RunEnv))
 	}
 	return errors.Join(errs...)
 }
 
-func (d *draft) addBlob(role BlobRole, content []byte) {
-	blob, stored := encodeBlob(content)
+func (d *draft) statement(pkg Package) provenance.Statement {
+	build := provenance.Build{
+		Origin:      pkg.Origin,
+		Node:        d.node,
+		InputDigest: d.InputDigest,
+		ArchiveName: d.Folder() + ".tar.zst",
+		Archive:     d.Blobs[ArchiveBlob].Digest,
+		Used:        map[string]verify.Digest{},
+		Finished:    d.Built,
+		Took:        pkg.BuildTime.Round(time.Millisecond),
+	}
+	for _, e := range pkg.BuiltWith {
+		build.Used[e.Hash] = e.Blobs[ArchiveBlob].Digest
+	}
+	return build.Statement()
+}
+
+func (d *draft) addBlob(role BlobRole, decoded []byte) {
+	blob, stored := encodeBlob(decoded)
 	d.Blobs[role] = blob
 	if blob.Data == nil {
 		d.stored[blob.Digest] = stored
@@ -225,9 +297,10 @@ func (d *draft) addBlob(role BlobRole, content []byte) {
 }
 
 func addJSON[T any](d *draft, role BlobRole, value T) error {
-	content, err := json.Marshal(value)
-	if err == nil {
-		d.addBlob(role, content)
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
 	}
-	return err
+	d.addBlob(role, text)
+	return nil
 }

@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-
-	"golang.org/x/sync/errgroup"
+	"io"
 
 	json "github.com/go-json-experiment/json/v1"
 
+	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 // An Entry is a package in a cache, whose manifest has passed the cache's policy.
@@ -19,120 +20,94 @@ type Entry struct {
 	Cache   *Cache
 	Pointer []byte // the manifest and its signatures, as stored
 
-	// Foreign is set for an entry of another format. That has no pointer, and its
-	// manifest lacks what only the archive tells, such as Size and Prefixes.
-	Foreign *ForeignEntry
+	// Distrust says why the entry has not passed. Only [Cache.Inspect] returns such an entry, and it cannot be unpacked.
+	Distrust error
 
-	triedBefore Set // by [Set.UseSound], if this stands in for the entry of the first of them
+	foreign     *foreignContent // nil in rcache's own format
+	triedBefore Set             // by [Set.UseSound], if this stands in for the entry of the first of them
 }
 
-// An EntryError says which object of which entry is at fault.
-type EntryError struct {
-	Ref      Ref
-	Location string
-	Err      error
+// A content is the part of an entry that each format keeps in its own way.
+type content interface {
+	// signers judges the entry by a policy, and returns those whose signatures count.
+	signers(e *Entry, policy verify.Policy) ([]verify.KeyID, error)
+	// checkPresent reports an object that is missing. listed may have the sizes of some.
+	checkPresent(ctx context.Context, e *Entry, listed blobSizes) error
+	// writeArchive writes the archive to w as it is stored, and verifies it on the way.
+	writeArchive(ctx context.Context, e *Entry, w io.Writer) error
+	// unpack is [Pull.Unpack].
+	unpack(ctx context.Context, p *Pull, dir string, how Transfer) error
+	// restore fills pkg.Dir with the files as they were built, and pkg with what it learns from them.
+	restore(ctx context.Context, e *Entry, pkg *Package, how Transfer) error
 }
 
-func (e *EntryError) Error() string {
-	if stored := (*cache.Error)(nil); errors.As(e.Err, &stored) {
-		return fmt.Sprintf("%s: %v", e.Ref, e.Err) // it names the location itself
+func (e *Entry) content() content {
+	if e.foreign != nil {
+		return e.foreign
 	}
-	return fmt.Sprintf("%s: %s: %v", e.Ref, e.Location, e.Err)
+	return ownContent{}
 }
 
-// Unwrap returns the cause.
-func (e *EntryError) Unwrap() error { return e.Err }
+// Withdrawal returns the error of asking for an entry that was withdrawn, and nil for any other.
+func (e *Entry) Withdrawal() error {
+	if e.Withdrawn == "" {
+		return nil
+	}
+	return fmt.Errorf("%s was withdrawn from %s: %s", e.Ref, e.Cache, e.Withdrawn)
+}
 
-// Entry reads and verifies the pointer of ref. The error is cache.ErrNotFound
-// if the cache has none.
-func (c *Cache) Entry(ctx context.Context, ref Ref) (*Entry, error) {
-	if !ref.valid() {
-		return nil, fmt.Errorf("%s is not a name, a version and a hash of %d characters", ref, hashLength)
+// CheckPresent reports a blob that is missing or of the wrong size. It reads none.
+func (e *Entry) CheckPresent(ctx context.Context) error { return e.content().checkPresent(ctx, e, nil) }
+
+// WriteBlob writes a blob to w as it is stored. It is verified as it passes,
+// so discard what was written if there is an error.
+func (e *Entry) WriteBlob(ctx context.Context, w io.Writer, role BlobRole) error {
+	if role == ArchiveBlob {
+		return e.content().writeArchive(ctx, e, w)
 	}
-	data, err := c.readPointer(ctx, ref)
-	var manifest *Manifest
-	if err == nil {
-		manifest, err = OpenPointer(data, ref, c.Policy)
+	return e.streamBlob(ctx, w, role)
+}
+
+// Blob returns the verified and decoded content of any blob but the archive, or nil if the entry has none of that role.
+func (e *Entry) Blob(ctx context.Context, role BlobRole) ([]byte, error) {
+	if _, recorded := e.Blobs[role]; !recorded {
+		return nil, nil
 	}
+	stored, err := e.storedBlob(ctx, role)
 	if err != nil {
-		return nil, &EntryError{ref, c.Store.Location(ref.pointerKey()), err}
+		return nil, err
 	}
-	return &Entry{Manifest: *manifest, Cache: c, Pointer: data}, nil
-}
-
-func (c *Cache) readPointer(ctx context.Context, ref Ref) ([]byte, error) {
-	data, err := cache.ReadAll(ctx, c.Store, ref.pointerKey(), largestPointer)
-	if errors.Is(err, cache.ErrTooLarge) {
-		err = damaged(err)
-	}
-	return data, err
-}
-
-// blobError blames a blob, unless the store could not be asked.
-func (e *Entry) blobError(role BlobRole, err error) error {
-	key := blobKey(e.Blobs[role].Digest)
-	if e.Blobs[role].Data != nil {
-		key = e.pointerKey()
-	}
-	stored := (*cache.Error)(nil)
-	switch {
-	case errors.Is(err, cache.ErrNotFound):
-		// Not wrapped: a lost blob must not pass for an entry that was never pushed.
-		err = damaged(fmt.Errorf("its %s blob is missing", role))
-	case errors.Is(err, cache.ErrTooLarge), !errors.As(err, &stored) && !errors.Is(err, context.Canceled):
-		err = damaged(fmt.Errorf("its %s blob: %w", role, err))
-	}
-	return &EntryError{e.Ref, e.Cache.Store.Location(key), err}
-}
-
-// storedBlob returns a blob's verified bytes, still compressed.
-func (e *Entry) storedBlob(ctx context.Context, role BlobRole) ([]byte, error) {
-	blob := e.Blobs[role]
-	stored := blob.Data
-	var err error
-	if stored == nil {
-		stored, err = cache.ReadAll(ctx, e.Cache.Store, blobKey(blob.Digest), min(blob.Size, largestBlob))
-	}
-	if err == nil {
-		err = blob.Digest.Check(stored)
-	}
+	decoded, err := DecodeBlob(stored)
 	if err != nil {
 		return nil, e.blobError(role, err)
 	}
-	return stored, nil
+	return decoded, nil
 }
 
-// decodeJSON reads a verified blob into value.
-func decodeJSON[T any](e *Entry, role BlobRole, stored []byte, value *T) error {
-	content, err := DecodeBlob(stored)
-	if err == nil {
-		err = json.Unmarshal(content, value)
+// readBlob reads a blob of JSON into value, which stays as it is if the entry has none of that role.
+func readBlob[T any](ctx context.Context, e *Entry, role BlobRole, value *T) error {
+	text, err := e.Blob(ctx, role)
+	if text == nil {
+		return err
 	}
-	if err != nil {
+	if err := json.Unmarshal(text, value); err != nil {
 		return e.blobError(role, err)
 	}
 	return nil
 }
 
-// readBlob fetches and verifies a blob, and reads it into value.
-func readBlob[T any](ctx context.Context, e *Entry, role BlobRole, value *T) error {
-	stored, err := e.storedBlob(ctx, role)
-	if err != nil {
-		return err
-	}
-	return decodeJSON(e, role, stored, value)
-}
-
 // Inputs returns the labelled inputs behind the entry's input digest, or none if it records none.
-func (e *Entry) Inputs(ctx context.Context) (inputs []Input, err error) {
-	if _, recorded := e.Blobs[InputsBlob]; recorded {
-		err = readBlob(ctx, e, InputsBlob, &inputs)
-	}
+func (e *Entry) Inputs(ctx context.Context) ([]Input, error) {
+	var inputs []Input
+	err := readBlob(ctx, e, InputsBlob, &inputs)
 	return inputs, err
 }
 
 // Node returns the package with its whole graph of dependencies.
 func (e *Entry) Node(ctx context.Context) (*spec.Node, error) {
+	if err := e.Withdrawal(); err != nil {
+		return nil, err
+	}
 	var node spec.Node
 	if err := readBlob(ctx, e, SpecBlob, &node); err != nil {
 		return nil, err
@@ -143,26 +118,77 @@ func (e *Entry) Node(ctx context.Context) (*spec.Node, error) {
 	return &node, nil
 }
 
-// CheckPresent reports a blob that is missing or of the wrong size. It reads none.
-func (e *Entry) CheckPresent(ctx context.Context) error {
-	if e.Foreign != nil {
-		return e.Foreign.Archive.CheckPresent(ctx)
+// storedBlob returns a blob's verified bytes, still compressed.
+func (e *Entry) storedBlob(ctx context.Context, role BlobRole) ([]byte, error) {
+	blob := e.Blobs[role]
+	stored := blob.Data
+	var err error
+	if stored == nil {
+		stored, err = cache.ReadAll(ctx, e.Cache.Store, layout.BlobKey(blob.Digest), min(blob.Size, largestBlob))
 	}
-	var group errgroup.Group
-	for role, blob := range e.Blobs {
-		if blob.Data != nil {
-			continue
+	if err == nil {
+		err = blob.Digest.Check(stored)
+	}
+	if err != nil {
+		return nil, e.blobError(role, err)
+	}
+	return stored, nil
+}
+
+func (e *Entry) streamBlob(ctx context.Context, w io.Writer, role BlobRole) error {
+	blob := e.Blobs[role]
+	if blob.Data != nil {
+		stored, err := e.storedBlob(ctx, role)
+		if err != nil {
+			return err
 		}
-		group.Go(func() error {
-			info, err := e.Cache.Store.Stat(ctx, blobKey(blob.Digest))
-			if err == nil && info.Size >= 0 && info.Size != blob.Size {
-				err = fmt.Errorf("it has %d bytes, not %d", info.Size, blob.Size)
-			}
-			if err != nil {
-				return e.blobError(role, err)
-			}
-			return nil
-		})
+		_, err = w.Write(stored)
+		return err
 	}
-	return group.Wait()
+	body, err := e.Cache.Store.Get(ctx, layout.BlobKey(blob.Digest), 0, cache.ToEnd)
+	if err != nil {
+		return e.blobError(role, err)
+	}
+	defer body.Close()
+	reader := &blobReader{ctx: ctx, verified: verify.NewReader(body, blob.Digest, blob.Size), entry: e, role: role}
+	buffer := make([]byte, min(max(blob.Size, 0), 1<<20)+1)
+	// The wrapper hides w's ReadFrom, which would ignore the buffer.
+	_, err = io.CopyBuffer(struct{ io.Writer }{w}, reader, buffer)
+	return err
+}
+
+// A blobReader stops with its context, and marks its errors so that they differ from those of a writer.
+type blobReader struct {
+	ctx      context.Context
+	verified io.Reader
+	entry    *Entry
+	role     BlobRole
+}
+
+func (r *blobReader) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := r.verified.Read(p)
+	if err == nil || err == io.EOF {
+		return n, err
+	}
+	return n, r.entry.blobError(r.role, err)
+}
+
+// blobError blames a blob for err, unless the store could not be asked.
+func (e *Entry) blobError(role BlobRole, err error) error {
+	key := layout.BlobKey(e.Blobs[role].Digest)
+	if e.Blobs[role].Data != nil {
+		key = e.pointerKey()
+	}
+	_, isOfStore := errors.AsType[*cache.Error](err)
+	switch {
+	case errors.Is(err, cache.ErrNotFound):
+		// The cause is not wrapped, or a lost blob would pass for an entry that was never pushed.
+		err = damaged(fmt.Errorf("its %s blob is missing", role))
+	case errors.Is(err, cache.ErrTooLarge), !isOfStore && !errors.Is(err, context.Canceled):
+		err = damaged(fmt.Errorf("its %s blob: %w", role, err))
+	}
+	return &EntryError{e.Ref, e.Cache.Store.Location(key), err}
 }

@@ -11,9 +11,6 @@ import (
 	"rcache/spec"
 )
 
-// ExternalsBlob lists the libraries that a package takes from its externals.
-const ExternalsBlob BlobRole = "externals"
-
 // An ExternalLibrary is a shared library that a package takes from an external.
 type ExternalLibrary struct {
 	Prefix  string   `json:"prefix"` // of the external
@@ -25,60 +22,64 @@ type ExternalLibrary struct {
 // ExternalLibraries returns what the package took from its externals when it
 // was pushed. recorded is false if the entry does not say.
 func (e *Entry) ExternalLibraries(ctx context.Context) (libraries []ExternalLibrary, recorded bool, err error) {
-	if _, recorded = e.Blobs[ExternalsBlob]; recorded {
-		err = readBlob(ctx, e, ExternalsBlob, &libraries)
-	}
+	_, recorded = e.Blobs[ExternalsBlob]
+	err = readBlob(ctx, e, ExternalsBlob, &libraries)
 	return libraries, recorded, err
 }
 
 // linkablePrefixes lists the externals whose libraries a package may need:
 // those that it runs with, and compilers and tools that stand apart from the system.
 func linkablePrefixes(root *spec.Node) []string {
+	isLinkable := func(n *spec.Node) bool {
+		return n.External != nil && n.External.Prefix != "" && n.Name != "glibc" && n.Name != "musl"
+	}
 	var prefixes []string
-	add := func(n *spec.Node, evenSystem bool) {
-		if n.External != nil && n.External.Prefix != "" && n.Name != "glibc" && n.Name != "musl" && (evenSystem || !IsSystemPrefix(n.External.Prefix)) {
+	for _, n := range spec.PostOrder(spec.Link|spec.Run, root) {
+		if isLinkable(n) {
 			prefixes = append(prefixes, filepath.Clean(n.External.Prefix))
 		}
 	}
-	for _, n := range spec.PostOrder(spec.Link|spec.Run, root) {
-		add(n, true)
-	}
 	for _, n := range root.Direct(spec.AllTypes) {
-		add(n, false)
+		if isLinkable(n) && !IsSystemPrefix(n.External.Prefix) {
+			prefixes = append(prefixes, filepath.Clean(n.External.Prefix))
+		}
 	}
 	slices.Sort(prefixes)
 	return slices.Compact(prefixes)
 }
 
-// addExternals records the libraries that the tree finds in its externals, so
-// that a site can tell whether its own will do.
-func (d *draft) addExternals(pkg Package) error {
-	externals := linkablePrefixes(pkg.Node)
+// externalLibraries lists the libraries that the tree finds in its externals, so that
+// a site can tell whether its own will do. It returns nil if there are no externals.
+func (d *draft) externalLibraries(pkg Package) ([]ExternalLibrary, error) {
+	externals := linkablePrefixes(d.node)
 	if len(externals) == 0 {
-		return nil
+		return nil, nil
 	}
 	dir, err := filepath.Abs(pkg.Dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	owners := append([]string{dir}, externals...)
 	var search linkcheck.Search
 	for _, p := range pkg.Prefixes {
 		if p.Role == DependencyPrefix {
-			owners, search.Inherited = append(owners, p.Path), append(search.Inherited, p.Path+"/lib", p.Path+"/lib64")
+			owners = append(owners, p.Path)
+			search.Inherited = append(search.Inherited, p.Path+"/lib", p.Path+"/lib64")
 		}
 	}
 	for _, prefix := range externals {
 		multiarch, _ := filepath.Glob(filepath.Join(prefix, "lib/*-linux-*"))
-		search.System = append(append(search.System, multiarch...), filepath.Join(prefix, "lib64"), filepath.Join(prefix, "lib"))
+		search.System = append(search.System, multiarch...)
+		search.System = append(search.System, filepath.Join(prefix, "lib64"), filepath.Join(prefix, "lib"))
 	}
 	needs, err := search.Tree(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	users := map[string][]linkcheck.Need{} // by the library's path
 	for _, need := range needs {
-		if _, outside := d.Needs[need.Soname]; outside && !linkcheck.IsLibc(need.Soname) && slices.Contains(externals, ownerOf(need.Path, owners)) {
+		_, isOutside := d.Needs[need.Soname]
+		if isOutside && !linkcheck.IsLibc(need.Soname) && slices.Contains(externals, ownerOf(need.Path, owners)) {
 			users[need.Path] = append(users[need.Path], need)
 		}
 	}
@@ -91,7 +92,7 @@ func (d *draft) addExternals(pkg Package) error {
 		}
 		libraries = append(libraries, library)
 	}
-	return addJSON(d, ExternalsBlob, libraries)
+	return libraries, nil
 }
 
 // ownerOf returns the longest prefix that holds path, or "".
@@ -106,7 +107,8 @@ func ownerOf(path string, prefixes []string) (owner string) {
 
 // importedFrom lists the symbols of a library that some files under dir import.
 func importedFrom(library, dir string, users []linkcheck.Need) []string {
-	defined, used := linkcheck.ReadSymbols(library).Defined, map[string]bool{}
+	defined := linkcheck.ReadSymbols(library).Defined
+	used := map[string]bool{}
 	for _, need := range users {
 		for _, name := range linkcheck.ReadSymbols(filepath.Join(dir, need.File)).Imported {
 			if defined[name] {

@@ -8,16 +8,24 @@ import (
 	"rcache/verify"
 )
 
-const manifestKind = "rcache.entry.v1"
+const (
+	ownKind     = "rcache.entry.v1"
+	foreignKind = "rcache.foreign.v1"
+)
 
 // A Manifest is the signed description of an entry.
 type Manifest struct {
 	Kind     string   `json:"kind"`
 	Requires []string `json:"requires,omitempty"`
 	Ref
-	Revision    int    `json:"revision"`
-	Withdrawn   string `json:"withdrawn,omitempty"`
+	Revision  int    `json:"revision"`
+	Withdrawn string `json:"withdrawn,omitempty"`
+
+	// InputDigest covers all that reached the build. It is empty for a package that Spack built.
 	InputDigest string `json:"input_digest"`
+	// DependencyInputs has, by hash, the InputDigest of the build of each dependency
+	// that this one was built with, where that is not the dependency's package hash.
+	DependencyInputs map[string]string `json:"dependency_inputs,omitempty"`
 
 	Built        time.Time `json:"built"`
 	BuildSeconds float64   `json:"build_seconds,omitempty"`
@@ -38,50 +46,24 @@ type Manifest struct {
 	Blobs    map[BlobRole]Blob `json:"blobs"`
 }
 
-// A Prefix is a path that a package's files name.
-type Prefix struct {
-	Role PrefixRole `json:"role"`
-	Path string     `json:"path"`
-	Ref
-
-	// A compiler has a Language. If Path is a wrapper that existed only during
-	// the build, Program is the compiler behind it.
-	Language string `json:"language,omitempty"`
-	Program  string `json:"program,omitempty"`
-
-	// FixedLength says that the path lies in binary data, so that no longer one can replace it.
-	FixedLength bool `json:"fixed_length,omitempty"`
-}
-
-// A PrefixRole says whose a Prefix is.
-type PrefixRole string
-
-// The roles of a prefix.
-const (
-	OwnPrefix        PrefixRole = "package"
-	DependencyPrefix PrefixRole = "dependency"
-	RootPrefix       PrefixRole = "root"
-	ExternalPrefix   PrefixRole = "external"
-	CompilerPrefix   PrefixRole = "compiler"
-	VendorPrefix     PrefixRole = "vendor"
-	PaddingPrefix    PrefixRole = "padding"
-)
-
-// leftover reports whether a path of this role is only looked for to be reported.
-func (r PrefixRole) leftover() bool { return r == VendorPrefix || r == PaddingPrefix }
+// IsForeign reports whether the manifest describes an entry of a [ForeignFormat]. Such an entry has
+// no pointer, and its manifest may lack what only the archive tells, such as Size and Prefixes.
+func (m *Manifest) IsForeign() bool { return m.Kind == foreignKind }
 
 // A BlobRole says what a blob holds.
 type BlobRole string
 
-// The roles of a blob.
+// The roles of a blob. docs/format.md has those that only this package reads.
 const (
 	ArchiveBlob    BlobRole = "archive"
-	MembersBlob    BlobRole = "members"
-	PlanBlob       BlobRole = "plan"
 	SpecBlob       BlobRole = "spec"
 	InputsBlob     BlobRole = "inputs"
-	RunEnvBlob     BlobRole = "run_environment"
+	ExternalsBlob  BlobRole = "externals"
 	ProvenanceBlob BlobRole = "provenance"
+
+	membersBlob BlobRole = "members"
+	planBlob    BlobRole = "plan"
+	runEnvBlob  BlobRole = "run_environment"
 )
 
 // A Blob describes stored bytes.
@@ -97,9 +79,10 @@ type Input struct {
 	Value string `json:"value"`
 }
 
+// check refuses a manifest that is not a whole description of want.
 func (m *Manifest) check(want Ref) error {
 	switch {
-	case m.Kind != manifestKind:
+	case m.Kind != ownKind:
 		return damaged(fmt.Errorf("it holds a %q, not a manifest", m.Kind))
 	case m.Name != want.Name || m.Hash != want.Hash || !m.Version.Equal(want.Version):
 		return damaged(fmt.Errorf("it was signed for %s", m.Ref))
@@ -108,7 +91,7 @@ func (m *Manifest) check(want Ref) error {
 	case m.Withdrawn != "":
 		return nil
 	}
-	for _, role := range []BlobRole{ArchiveBlob, MembersBlob, PlanBlob, SpecBlob} {
+	for _, role := range []BlobRole{ArchiveBlob, membersBlob, planBlob, SpecBlob} {
 		if _, ok := m.Blobs[role]; !ok {
 			return damaged(fmt.Errorf("its manifest has no %s", role))
 		}
@@ -119,11 +102,4 @@ func (m *Manifest) check(want Ref) error {
 		}
 	}
 	return nil
-}
-
-// ErrDamaged marks an entry whose stored objects are not what was pushed.
-var ErrDamaged = errors.New("the entry is damaged")
-
-func damaged(cause error) error {
-	return fmt.Errorf("%w: %w; repair it by pushing it again, or with `rcache build --rebuild`", ErrDamaged, cause)
 }

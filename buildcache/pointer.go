@@ -1,62 +1,11 @@
 package buildcache
 
 import (
-	"errors"
-	"fmt"
-	"slices"
-
 	json "github.com/go-json-experiment/json/v1"
 
+	"rcache/buildcache/internal/layout"
 	"rcache/verify"
 )
-
-const (
-	largestPointer = 16 << 20
-	mostSignatures = 256
-)
-
-// A pointer commits an entry.
-type pointer struct {
-	Payload    []byte             `json:"payload"`
-	Signatures []verify.Signature `json:"signatures"`
-}
-
-func parsePointer(data []byte) (pointer, error) {
-	var p pointer
-	err := json.Unmarshal(data, &p)
-	switch {
-	case err != nil:
-		return pointer{}, damaged(err)
-	case len(p.Payload) == 0:
-		return pointer{}, damaged(errors.New("it has no manifest"))
-	case len(p.Signatures) > mostSignatures:
-		return pointer{}, damaged(fmt.Errorf("it has over %d signatures", mostSignatures))
-	}
-	return p, nil
-}
-
-func (p pointer) encode() ([]byte, error) {
-	data, err := json.Marshal(p)
-	if len(data) > largestPointer || len(p.Signatures) > mostSignatures {
-		return nil, fmt.Errorf("a pointer holds at most %d bytes and %d signatures", largestPointer, mostSignatures)
-	}
-	return data, err
-}
-
-// set adds s in place of any other signature by its signer.
-func (p *pointer) set(s verify.Signature) {
-	p.Signatures = slices.DeleteFunc(p.Signatures, func(old verify.Signature) bool { return old.KeyID == s.KeyID })
-	p.Signatures = append(p.Signatures, s)
-}
-
-// merge adds the signatures of other signers than p has.
-func (p *pointer) merge(other pointer) {
-	for _, s := range other.Signatures {
-		if !slices.ContainsFunc(p.Signatures, func(old verify.Signature) bool { return old.KeyID == s.KeyID }) {
-			p.Signatures = append(p.Signatures, s)
-		}
-	}
-}
 
 // signManifest returns a pointer, which has no signature if signer is nil.
 func signManifest(m *Manifest, signer verify.Signer) ([]byte, error) {
@@ -64,63 +13,60 @@ func signManifest(m *Manifest, signer verify.Signer) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := pointer{Payload: payload, Signatures: []verify.Signature{}}
+	pointer := layout.Pointer{Payload: payload, Signatures: []verify.Signature{}}
 	if signer != nil {
 		signature, err := signer.Sign(payload)
 		if err != nil {
 			return nil, err
 		}
-		p.set(signature)
+		pointer.Set(signature)
 	}
-	return p.encode()
+	return pointer.Encode()
 }
 
-// OpenPointer is the one way from a stored pointer, in a cache or in the record
-// of an installed package, to a manifest that may be acted on.
+// OpenPointer is the one way from a pointer in a cache to a manifest that may be acted on.
 func OpenPointer(data []byte, want Ref, policy verify.Policy) (*Manifest, error) {
-	p, err := parsePointer(data)
+	pointer, err := layout.ParsePointer(data)
+	if err != nil {
+		return nil, damaged(err)
+	}
+	if _, err := policy.Check(pointer.Payload, pointer.Signatures); err != nil {
+		return nil, err
+	}
+	manifest, err := parseManifest(pointer.Payload)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := policy.Check(p.Payload, p.Signatures); err != nil {
-		return nil, err
-	}
-	var m Manifest
-	if err := json.Unmarshal(p.Payload, &m); err != nil {
+	return manifest, manifest.check(want)
+}
+
+// ClaimedManifest returns what a pointer says, whoever has signed it. It is for
+// a pointer that passed [OpenPointer] before it was kept.
+func ClaimedManifest(data []byte) (*Manifest, error) {
+	pointer, err := layout.ParsePointer(data)
+	if err != nil {
 		return nil, damaged(err)
 	}
-	return &m, m.check(want)
+	return parseManifest(pointer.Payload)
+}
+
+func parseManifest(payload []byte) (*Manifest, error) {
+	var manifest Manifest
+	if err := json.Unmarshal(payload, &manifest); err != nil {
+		return nil, damaged(err)
+	}
+	return &manifest, nil
 }
 
 // Payload returns the exact bytes of the manifest, which signatures cover.
+// Their digest names one build of the entry's hash, whoever has signed it.
 func (e *Entry) Payload() []byte {
-	p, _ := parsePointer(e.Pointer) // it has passed OpenPointer
-	return p.Payload
+	pointer, _ := layout.ParsePointer(e.Pointer) // it was parsed when the entry was read
+	return pointer.Payload
 }
-
-// ManifestDigest names one build of the entry's hash, whoever has signed it.
-func (e *Entry) ManifestDigest() verify.Digest { return verify.Sum(e.Payload()) }
 
 // Signatures returns all that the entry carries, those of unknown signers too.
 func (e *Entry) Signatures() []verify.Signature {
-	p, _ := parsePointer(e.Pointer)
-	return p.Signatures
-}
-
-// Signers returns those whose signatures count under the cache's policy.
-func (e *Entry) Signers() []verify.KeyID {
-	signers, _ := e.Cache.Policy.Check(e.Payload(), e.Signatures())
-	return signers
-}
-
-// RefInManifest says which entry a manifest claims to describe.
-func RefInManifest(manifest []byte) (Ref, error) {
-	var claimed struct {
-		Kind string `json:"kind"`
-		Ref
-	}
-	if json.Unmarshal(manifest, &claimed) != nil || claimed.Kind != manifestKind || !claimed.valid() {
-		return Ref{}, errors.New("this is not a manifest as `rcache signature export` writes it")
-	}
-	return claimed.Ref, nil
+	pointer, _ := layout.ParsePointer(e.Pointer) // it was parsed when the entry was read
+	return pointer.Signatures
 }

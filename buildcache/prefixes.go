@@ -7,6 +7,38 @@ import (
 	"rcache/spec"
 )
 
+// A Prefix is a path that a package's files name.
+type Prefix struct {
+	Role PrefixRole `json:"role"`
+	Path string     `json:"path"`
+	Ref
+
+	// A compiler has a Language. If Path is a wrapper that existed only during
+	// the build, Program is the compiler behind it.
+	Language string `json:"language,omitempty"`
+	Program  string `json:"program,omitempty"`
+
+	// FixedLength says that the path lies in binary data, so that no longer one can replace it.
+	FixedLength bool `json:"fixed_length,omitempty"`
+}
+
+// A PrefixRole says whose a Prefix is.
+type PrefixRole string
+
+// The roles of a prefix.
+const (
+	OwnPrefix        PrefixRole = "package"
+	DependencyPrefix PrefixRole = "dependency"
+	RootPrefix       PrefixRole = "root"
+	ExternalPrefix   PrefixRole = "external"
+	CompilerPrefix   PrefixRole = "compiler"
+	VendorPrefix     PrefixRole = "vendor"
+	PaddingPrefix    PrefixRole = "padding"
+)
+
+// isLeftover reports whether a path of this role is only looked for to be reported.
+func (r PrefixRole) isLeftover() bool { return r == VendorPrefix || r == PaddingPrefix }
+
 // PrefixesOf lists the paths of a graph that its root's files may name: its own,
 // its dependencies' and those of externals and their compilers. locate returns
 // where a package that is not external was installed, or "" if it was not.
@@ -20,7 +52,8 @@ func PrefixesOf(root *spec.Node, locate func(*spec.Node) string) []Prefix {
 		case node.External != nil:
 			prefixes = append(prefixes, Prefix{Role: ExternalPrefix, Path: node.External.Prefix, Ref: ref})
 			for _, language := range []string{"c", "cxx", "fortran"} {
-				prefixes = append(prefixes, Prefix{Role: CompilerPrefix, Path: node.External.Compiler(language), Ref: ref, Language: language})
+				program := node.External.Compiler(language)
+				prefixes = append(prefixes, Prefix{Role: CompilerPrefix, Path: program, Ref: ref, Language: language})
 			}
 		default:
 			prefixes = append(prefixes, Prefix{Role: DependencyPrefix, Path: locate(node), Ref: ref})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"sync"
 
@@ -14,32 +13,17 @@ import (
 	"rcache/relocate"
 )
 
-// plan is the content of the plan blob.
-type plan struct {
-	Files []plannedFile `json:"files"`
-}
-
-type plannedFile struct {
-	Member int `json:"member"`
-	*relocate.File
-}
-
-// A FitError reports an entry that cannot move to paths as long as those asked for.
-type FitError struct {
-	Ref    Ref
-	Place  string // what has no room
-	Excess int    // how much shorter the new paths must be
-}
-
-func (e *FitError) Error() string {
-	return fmt.Sprintf("%s: the new prefix is %d characters too long for %s", e.Ref, e.Excess, e.Place)
+// Transfer tunes the moving of an archive. The zero value uses all cores.
+type Transfer struct {
+	Jobs     int
+	Progress func(bytes int64) // is told of each step's bytes, from any goroutine
 }
 
 // A Pull is an entry that is ready to be unpacked for certain paths.
 type Pull struct {
 	*Entry
 	Targets []string            // what each of the manifest's prefixes becomes
-	Stored  map[BlobRole][]byte // every blob but the archive, verified and still compressed
+	Stored  map[BlobRole][]byte // the blobs that a [Receipt] needs, verified and still compressed
 
 	target func(Prefix) string
 	table  *archive.Table
@@ -50,6 +34,9 @@ type Pull struct {
 // new path of each prefix. If one is too long, the error is a *FitError; for a
 // foreign entry it may come from Unpack, which also completes the Pull.
 func (e *Entry) Prepare(ctx context.Context, target func(Prefix) string) (*Pull, error) {
+	if e.Distrust != nil {
+		return nil, e.Cache.pointerError(e.Ref, e.Distrust)
+	}
 	if err := e.Withdrawal(); err != nil {
 		return nil, err
 	}
@@ -57,31 +44,58 @@ func (e *Entry) Prepare(ctx context.Context, target func(Prefix) string) (*Pull,
 	return p, p.plan(ctx)
 }
 
+// Unpack fills the empty folder dir in one pass: fetch, verify, decode, relocate
+// and write. After an error dir holds a part of the package, so unpack beside the
+// prefix and rename.
+func (p *Pull) Unpack(ctx context.Context, dir string, how Transfer) error {
+	return p.content().unpack(ctx, p, dir, how)
+}
+
 func (p *Pull) plan(ctx context.Context) error {
-	move := relocate.Move{Grow: true}
-	misfit := &FitError{Ref: p.Ref}
-	for _, prefix := range p.Prefixes {
-		to := p.target(prefix)
-		move.From, move.To = append(move.From, prefix.Path), append(move.To, to)
-		if excess := len(to) - len(prefix.Path); prefix.FixedLength && prefix.Role != CompilerPrefix && excess > misfit.Excess {
-			misfit.Excess, misfit.Place = excess, "a binary that holds the path "+prefix.Path
-		}
+	targets := make([]string, len(p.Prefixes))
+	for i, prefix := range p.Prefixes {
+		targets[i] = p.target(prefix)
 	}
-	if misfit.Excess > 0 {
-		return misfit
-	}
-	p.Targets = move.To
-	if err := p.readBlobs(ctx); err != nil || p.Foreign != nil && p.Stored[PlanBlob] == nil {
+	if err := p.checkFixedLengths(targets); err != nil {
 		return err
 	}
-	if err := p.readTable(); err != nil {
-		return p.blobError(MembersBlob, err)
+	p.Targets = targets
+	if err := p.readBlobs(ctx); err != nil {
+		return err
 	}
-	return p.planEdits(move)
+	if p.Stored[planBlob] == nil {
+		return nil // a foreign entry has no plan until it is extracted
+	}
+	var err error
+	p.table, err = decodeTable(p.Stored[membersBlob])
+	if err != nil {
+		return p.blobError(membersBlob, err)
+	}
+	p.edits, err = p.planEdits(p.Stored[planBlob], p.table, targets)
+	if _, misfit := errors.AsType[*FitError](err); err != nil && !misfit {
+		return p.blobError(planBlob, err)
+	}
+	return err
+}
+
+// checkFixedLengths refuses, from the manifest alone, the target that is furthest from fitting into binary data.
+func (m *Manifest) checkFixedLengths(targets []string) error {
+	worst := &FitError{Ref: m.Ref}
+	for i, prefix := range m.Prefixes {
+		excess := len(targets[i]) - len(prefix.Path)
+		if prefix.FixedLength && prefix.Role != CompilerPrefix && excess > worst.Excess {
+			worst.Excess = excess
+			worst.Place = "a binary that holds the path " + prefix.Path
+		}
+	}
+	if worst.Excess > 0 {
+		return worst
+	}
+	return nil
 }
 
 // keptBlobs are those of [Pull.Stored], and so of a [Receipt].
-var keptBlobs = []BlobRole{MembersBlob, PlanBlob, SpecBlob, InputsBlob, RunEnvBlob, ProvenanceBlob}
+var keptBlobs = []BlobRole{membersBlob, planBlob, SpecBlob, InputsBlob, runEnvBlob, ProvenanceBlob}
 
 func (p *Pull) readBlobs(ctx context.Context) error {
 	p.Stored = map[BlobRole][]byte{}
@@ -102,81 +116,73 @@ func (p *Pull) readBlobs(ctx context.Context) error {
 	return group.Wait()
 }
 
-func (p *Pull) readTable() error {
-	content, err := DecodeBlob(p.Stored[MembersBlob])
+func decodeTable(stored []byte) (*archive.Table, error) {
+	decoded, err := DecodeBlob(stored)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if p.table, err = archive.DecodeTable(content); err != nil {
-		return err
-	}
-	if size := p.Blobs[ArchiveBlob].Size; p.Kind != ForeignKind && p.table.StoredSize() != size {
-		return fmt.Errorf("its frames have %d bytes, and the archive %d", p.table.StoredSize(), size)
-	}
-	return nil
+	return archive.DecodeTable(decoded)
 }
 
-func (p *Pull) planEdits(move relocate.Move) error {
-	var planned plan
-	if err := decodeJSON(p.Entry, PlanBlob, p.Stored[PlanBlob], &planned); err != nil {
-		return err
+// A relocationPlan is the content of the plan blob.
+type relocationPlan struct {
+	Files []plannedFile `json:"files"`
+}
+
+type plannedFile struct {
+	Member int `json:"member"`
+	*relocate.File
+}
+
+// moveTo returns the move of the manifest's prefixes to targets.
+func (m *Manifest) moveTo(targets []string) (relocate.Move, error) {
+	move := relocate.Move{To: targets, Grow: true}
+	for _, prefix := range m.Prefixes {
+		move.From = append(move.From, prefix.Path)
 	}
-	p.edits = make(map[int]relocate.Edits, len(planned.Files))
-	worst := &FitError{Ref: p.Ref}
+	if len(move.From) != len(move.To) {
+		return move, fmt.Errorf("%s has %d targets for %d prefixes", m.Ref, len(move.To), len(move.From))
+	}
+	return move, nil
+}
+
+// planEdits returns, by member, the changes that move the files to targets. If they do not fit, the error is a *FitError.
+func (m *Manifest) planEdits(stored []byte, table *archive.Table, targets []string) (map[int]relocate.Edits, error) {
+	var planned relocationPlan
+	if err := decodeJSON(stored, &planned); err != nil {
+		return nil, err
+	}
+	move, err := m.moveTo(targets)
+	if err != nil {
+		return nil, err
+	}
+	// In binary data a compiler's path is mostly a note on the build, and no reason to refuse a package.
+	isLongerCompiler := func(site relocate.Site) bool {
+		i := site.Prefix()
+		return 0 <= i && i < len(targets) && m.Prefixes[i].Role == CompilerPrefix && len(targets[i]) > len(move.From[i])
+	}
+	byMember := make(map[int]relocate.Edits, len(planned.Files))
+	worst := &FitError{Ref: m.Ref}
 	for _, f := range planned.Files {
-		if f.File == nil || f.Member < 1 || f.Member > len(p.table.Members) {
-			return p.blobError(PlanBlob, fmt.Errorf("there is no member %d", f.Member))
+		if f.File == nil || f.Member < 1 || f.Member > len(table.Members) {
+			return nil, fmt.Errorf("there is no member %d", f.Member)
 		}
 		if f.Kind == relocate.Binary {
-			f.Sites = slices.DeleteFunc(f.Sites, p.isLongerCompiler)
+			f.Sites = slices.DeleteFunc(f.Sites, isLongerCompiler)
 		}
 		edits, err := move.Edits(f.File)
-		if misfit, ok := errors.AsType[*relocate.FitError](err); ok {
-			if misfit.Excess > worst.Excess {
-				worst.Excess, worst.Place = misfit.Excess, fmt.Sprintf("the %s of %s", misfit.Place, p.table.Path(f.Member))
-			}
-		} else if err != nil {
-			return p.blobError(PlanBlob, err)
+		misfit, isMisfit := errors.AsType[*relocate.FitError](err)
+		switch {
+		case isMisfit && misfit.Excess > worst.Excess:
+			worst.Excess = misfit.Excess
+			worst.Place = fmt.Sprintf("the %s of %s", misfit.Place, table.Path(f.Member))
+		case !isMisfit && err != nil:
+			return nil, err
 		}
-		p.edits[f.Member] = edits
+		byMember[f.Member] = edits
 	}
 	if worst.Excess > 0 {
-		return worst
+		return nil, worst
 	}
-	return nil
-}
-
-// isLongerCompiler finds the sites that binary data keeps as they are: a
-// compiler's path there is mostly a note on the build, and no reason to refuse a package.
-func (p *Pull) isLongerCompiler(site relocate.Site) bool {
-	i := site.Prefix()
-	return 0 <= i && i < len(p.Prefixes) && p.Prefixes[i].Role == CompilerPrefix && len(p.Targets[i]) > len(p.Prefixes[i].Path)
-}
-
-// Transfer tunes the moving of an archive. The zero value uses all cores.
-type Transfer struct {
-	Jobs     int
-	Progress func(bytes int64) // is told of each step's bytes, from any goroutine
-}
-
-// Unpack fills the empty folder dir in one pass: fetch, verify, decode, relocate
-// and write. After an error dir holds a part of the package, so unpack beside the
-// prefix and rename.
-func (p *Pull) Unpack(ctx context.Context, dir string, how Transfer) error {
-	if p.Foreign != nil {
-		return p.unpackForeign(ctx, dir, how)
-	}
-	key := blobKey(p.Blobs[ArchiveBlob].Digest)
-	open := func(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
-		return p.Cache.Store.Get(ctx, key, offset, length)
-	}
-	opts := archive.UnpackOptions{Edits: p.edits, ModTime: p.Built, Jobs: how.Jobs, Progress: how.Progress}
-	err := archive.Unpack(ctx, p.table, open, dir, opts)
-	if data, ok := errors.AsType[*archive.DataError](err); ok {
-		return p.blobError(ArchiveBlob, data.Err)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", p.Ref, err)
-	}
-	return nil
+	return byMember, nil
 }

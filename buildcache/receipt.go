@@ -2,7 +2,6 @@ package buildcache
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 
 	"rcache/buildcache/archive"
 	"rcache/buildcache/runenv"
-	"rcache/cache"
 	"rcache/relocate"
 )
 
@@ -23,19 +21,8 @@ type Receipt struct {
 	Targets []string
 }
 
-// ClaimedManifest returns what a pointer says, whoever has signed it. It is for
-// a pointer that passed [OpenPointer] before it was kept.
-func ClaimedManifest(pointer []byte) (*Manifest, error) {
-	p, err := parsePointer(pointer)
-	if err != nil {
-		return nil, err
-	}
-	var m Manifest
-	return &m, json.Unmarshal(p.Payload, &m)
-}
-
-// Stored returns a kept blob, still compressed, if it matches the manifest.
-func (r *Receipt) Stored(role BlobRole) ([]byte, error) {
+// stored returns a kept blob, still compressed, if it matches the manifest.
+func (r *Receipt) stored(role BlobRole) ([]byte, error) {
 	path := filepath.Join(r.Dir, string(role))
 	stored, err := os.ReadFile(path)
 	if err != nil {
@@ -47,38 +34,34 @@ func (r *Receipt) Stored(role BlobRole) ([]byte, error) {
 	return stored, nil
 }
 
-func decodeKept[T any](r *Receipt, role BlobRole, value *T) error {
-	content, err := r.Stored(role)
-	if err == nil {
-		content, err = DecodeBlob(content)
+// Blob is [Entry.Blob] for a blob that was kept.
+func (r *Receipt) Blob(role BlobRole) ([]byte, error) {
+	if _, recorded := r.Blobs[role]; !recorded {
+		return nil, nil
 	}
+	stored, err := r.stored(role)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return json.Unmarshal(content, value)
-}
-
-func (r *Receipt) move() (relocate.Move, error) {
-	move := relocate.Move{To: r.Targets, Grow: true}
-	for _, prefix := range r.Prefixes {
-		move.From = append(move.From, prefix.Path)
-	}
-	if len(move.From) != len(move.To) {
-		return move, fmt.Errorf("%s has %d targets for %d prefixes", r.Dir, len(move.To), len(move.From))
-	}
-	return move, nil
+	return DecodeBlob(stored)
 }
 
 // RunEnv returns the changes to the environment that the package's recipes asked for, relocated.
 func (r *Receipt) RunEnv() (runenv.Ops, error) {
-	if _, ok := r.Blobs[RunEnvBlob]; !ok {
-		return nil, nil
+	text, err := r.Blob(runEnvBlob)
+	if text == nil {
+		return nil, err
 	}
 	var ops runenv.Ops
-	err := decodeKept(r, RunEnvBlob, &ops)
-	scanner, scanErr := newScanner(r.Prefixes)
-	literal, moveErr := r.move()
-	if err = errors.Join(err, scanErr, moveErr); err != nil {
+	if err := json.Unmarshal(text, &ops); err != nil {
+		return nil, err
+	}
+	scanner, err := newScanner(r.Prefixes)
+	if err != nil {
+		return nil, err
+	}
+	literal, err := r.moveTo(r.Targets)
+	if err != nil {
 		return nil, err
 	}
 	escaped := relocate.Move{From: literal.From}
@@ -98,39 +81,34 @@ func (r *Receipt) RunEnv() (runenv.Ops, error) {
 	return ops, nil
 }
 
-// NamesPrefixes reports whether any of the files was relocated, and so is tied to the targets.
+// NamesPrefixes reports whether any of the files was relocated, and so is tied to the targets. In doubt, it is.
 func (r *Receipt) NamesPrefixes() bool {
-	var planned plan
-	return decodeKept(r, PlanBlob, &planned) != nil || len(planned.Files) > 0
+	var planned relocationPlan
+	text, _ := r.Blob(planBlob) // no text is no JSON either
+	err := json.Unmarshal(text, &planned)
+	return err != nil || len(planned.Files) > 0
 }
 
 // Check compares the files in dir with those that were unpacked. Its error says that the receipt is damaged.
 func (r *Receipt) Check(ctx context.Context, dir string, jobs int) ([]archive.Difference, error) {
-	kept, err := cache.OpenDir(r.Dir)
-	if err != nil {
-		return nil, err
-	}
-	p := &Pull{Entry: &Entry{Manifest: r.Manifest, Cache: &Cache{Store: kept}}, Targets: r.Targets, Stored: map[BlobRole][]byte{}}
+	kept := map[BlobRole][]byte{}
 	for _, role := range keptBlobs {
-		if _, ok := r.Blobs[role]; ok {
-			if p.Stored[role], err = r.Stored(role); err != nil {
-				return nil, err
-			}
+		if _, recorded := r.Blobs[role]; !recorded {
+			continue
 		}
+		stored, err := r.stored(role)
+		if err != nil {
+			return nil, err
+		}
+		kept[role] = stored
 	}
-	move, err := r.move()
+	table, err := decodeTable(kept[membersBlob])
 	if err != nil {
 		return nil, err
 	}
-	content, err := DecodeBlob(p.Stored[MembersBlob])
+	edits, err := r.planEdits(kept[planBlob], table, r.Targets)
 	if err != nil {
 		return nil, err
 	}
-	if p.table, err = archive.DecodeTable(content); err != nil {
-		return nil, err
-	}
-	if err := p.planEdits(move); err != nil {
-		return nil, err
-	}
-	return archive.Check(ctx, p.table, p.edits, dir, jobs)
+	return archive.Check(ctx, table, edits, dir, jobs)
 }

@@ -11,6 +11,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
+	"rcache/buildcache/internal/layout"
 	"rcache/buildcache/spackdb"
 	"rcache/cache"
 	"rcache/spec"
@@ -19,11 +20,11 @@ import (
 
 // Announce brings the index of Spack's layout 3 up to date, and offers signer's
 // public key, if there is a signer. It reads only the specs that the index lacks.
-func Announce(ctx context.Context, c *buildcache.Cache, signer verify.Signer) error {
+func (*Format) Announce(ctx context.Context, c *buildcache.Cache, signer verify.Signer) error {
 	_, err := gather([]func() error{
 		func() error { return putLayout(ctx, c.Store) },
 		func() error { return offerKey(ctx, c.Store, signer) },
-		func() error { return converge(func() (bool, error) { return renewIndex(ctx, c) }) },
+		func() error { return layout.Converge(func() (bool, error) { return renewIndex(ctx, c) }) },
 	}, func(step func() error) (struct{}, error) { return struct{}{}, step() })
 	if err != nil {
 		return fmt.Errorf("update Spack's index of %s: %w", c, err)
@@ -31,20 +32,8 @@ func Announce(ctx context.Context, c *buildcache.Cache, signer verify.Signer) er
 	return nil
 }
 
-// converge repeats renew until it finds nothing to write. The last of several
-// writers has then seen the work of all, with no lock.
-func converge(renew func() (wrote bool, err error)) error {
-	const rounds = 50
-	for range rounds {
-		if wrote, err := renew(); err != nil || !wrote {
-			return err
-		}
-	}
-	return fmt.Errorf("the listing changed %d times in a row", rounds)
-}
-
 func putLayout(ctx context.Context, store cache.Store) error {
-	if _, err := store.Stat(ctx, layoutKey); !absent(err) {
+	if _, err := store.Stat(ctx, layoutKey); !layout.IsAbsent(err) {
 		return err
 	}
 	return put(ctx, store, layoutKey, []byte(`{"signing": "gpg"}`))
@@ -105,7 +94,8 @@ func renewIndex(ctx context.Context, c *buildcache.Cache) (wrote bool, err error
 		if err != nil {
 			return false, err
 		}
-		record.InBuildcache, changed = true, true
+		record.InBuildcache = true
+		changed = true
 	}
 	if !changed {
 		return false, nil
@@ -150,7 +140,7 @@ func offerKey(ctx context.Context, store cache.Store, signer verify.Signer) erro
 			return err
 		}
 	}
-	return converge(func() (bool, error) { return renewKeyIndex(ctx, store) })
+	return layout.Converge(func() (bool, error) { return renewKeyIndex(ctx, store) })
 }
 
 func renewKeyIndex(ctx context.Context, store cache.Store) (wrote bool, err error) {

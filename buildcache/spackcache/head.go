@@ -46,7 +46,8 @@ func (h head) valid() bool {
 // v2Paths returns the key of the spec file without its suffix, and that of the tarball.
 func (h head) v2Paths() (stem, tarball string) {
 	arch := spec.FileName(h.Arch.Platform + "-" + h.Arch.OS + "-" + h.Arch.Target.Name)
-	compiler, pkg := spec.FileName(h.Compiler.Name+"-"+h.Compiler.Version), spec.FileName(h.Name+"-"+h.Version.String())
+	compiler := spec.FileName(h.Compiler.Name + "-" + h.Compiler.Version)
+	pkg := spec.FileName(h.Name + "-" + h.Version.String())
 	stem = arch + "-" + compiler + "-" + pkg + "-" + h.Hash
 	return v2Folder + stem, path.Join(v2Folder, arch, compiler, pkg, stem+".spack")
 }

@@ -9,12 +9,13 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
+	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/verify"
 )
 
-// A keyShelf is where one layout keeps public keys.
-type keyShelf struct {
+// A keyFolder is where one layout keeps public keys.
+type keyFolder struct {
 	folder, suffix string
 	index          string
 	read           func(key, mediaType string) ([]byte, error)
@@ -26,7 +27,7 @@ func OfferedKeys(ctx context.Context, c *buildcache.Cache) ([]*verify.PublicKey,
 	if cache.RegistryOf(c.Store) != nil {
 		return nil, nil
 	}
-	shelves := []keyShelf{
+	folders := []keyFolder{
 		{keysFolder, keySuffix, keyIndexKey, func(key, mediaType string) ([]byte, error) {
 			return readUnverified(ctx, c.Store, key, mediaType, largestManifest)
 		}},
@@ -34,15 +35,15 @@ func OfferedKeys(ctx context.Context, c *buildcache.Cache) ([]*verify.PublicKey,
 			return cache.ReadAll(ctx, c.Store, key, largestManifest)
 		}},
 	}
-	keys, err := gather(shelves, func(s keyShelf) ([]*verify.PublicKey, error) { return s.keys(ctx, c) })
+	keys, err := gather(folders, func(s keyFolder) ([]*verify.PublicKey, error) { return s.keys(ctx, c) })
 	return slices.Concat(keys...), err
 }
 
-func (s keyShelf) keys(ctx context.Context, c *buildcache.Cache) ([]*verify.PublicKey, error) {
+func (s keyFolder) keys(ctx context.Context, c *buildcache.Cache) ([]*verify.PublicKey, error) {
 	index, err := listKeys(ctx, c.Store, s.folder, s.suffix)
 	if cache.CannotList(err) {
 		var stored []byte
-		if stored, err = s.read(s.index, keyIndexType); absent(err) {
+		if stored, err = s.read(s.index, keyIndexType); layout.IsAbsent(err) {
 			return nil, nil
 		} else if err == nil && json.Unmarshal(stored, &index) != nil {
 			err = fmt.Errorf("%s is not an index of keys", c.Store.Location(s.index))

@@ -100,7 +100,8 @@ func (l *images) entry(ctx context.Context, policy verify.Policy, ref buildcache
 
 func (l *images) open(ctx context.Context, policy verify.Policy, tag string, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
 	if _, err := policy.OpenClearsigned([]byte(tag)); errors.Is(err, verify.ErrUnsigned) {
-		return nil, fmt.Errorf("%w, as Spack signs nothing in a registry; to rely on the registry, set `signed: false` for this one cache in rcache.yaml or mirrors.yaml", verify.ErrUnsigned)
+		return nil, fmt.Errorf("%w, as Spack signs nothing in a registry; to rely on the registry, "+
+			"set `signed: false` for this one cache in rcache.yaml or mirrors.yaml", verify.ErrUnsigned)
 	} else if err != nil {
 		return nil, err
 	}

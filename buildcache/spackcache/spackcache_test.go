@@ -21,16 +21,18 @@ import (
 func newCache(t *testing.T) (*buildcache.Cache, verify.Signer) {
 	key := testenv.Must(verify.GenerateKey())
 	policy := verify.Policy{Trusted: []*verify.PublicKey{key.Public()}}
-	return &buildcache.Cache{Store: testenv.Must(cache.OpenDir(t.TempDir())), Policy: policy, Foreign: &Reader{}}, key
+	return &buildcache.Cache{Store: testenv.Must(cache.OpenDir(t.TempDir())), Policy: policy, Foreign: &Format{}}, key
 }
 
 func pushNamed(ctx context.Context, c *buildcache.Cache, key verify.Signer, dir, name, version string) (buildcache.Ref, error) {
 	node := &spec.Node{Name: name, Version: spec.MustVersion(version), Arch: spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64"}}
 	spec.HashNodes(node)
-	if _, err := Push(ctx, c, buildcache.Package{Dir: dir, Node: node}, key, buildcache.Transfer{}); err != nil {
+	publisher := &buildcache.Publisher{Cache: c, Signer: key, Formats: buildcache.SpackFormat}
+	if _, err := publisher.Push(ctx, buildcache.Package{Dir: dir, Node: node}, buildcache.Transfer{}); err != nil {
 		return buildcache.Ref{}, err
 	}
-	return buildcache.RefOf(node), Announce(ctx, c, key)
+	_, err := publisher.Finish(ctx, nil, buildcache.Transfer{})
+	return buildcache.RefOf(node), err
 }
 
 func indexed(t *testing.T, c *buildcache.Cache) []buildcache.Listed {
@@ -78,9 +80,9 @@ func TestVersionsSurviveTheirFileNames(t *testing.T) {
 	for _, version := range versions {
 		testenv.Must(pushNamed(t.Context(), c, key, t.TempDir(), "py-2to3", version))
 	}
-	listed := testenv.Must(c.ListAll(t.Context(), "py-2to3", ""))
+	listed := testenv.Must(c.List(t.Context(), "py-2to3", ""))
 	for _, l := range listed {
-		entry, err := c.Find(t.Context(), l.Ref)
+		entry, err := c.Entry(t.Context(), l.Ref)
 		if err != nil || !slices.Contains(versions, l.Version.String()) || entry.Ref != l.Ref {
 			t.Errorf("%s: got %v, %v", l.Ref, entry, err)
 		}

@@ -31,16 +31,16 @@ type tarball struct {
 	prefixes []buildcache.Prefix // if rcache wrote it
 }
 
+// entry describes the package of the tarball. ours is nil if Spack wrote it, at the time made.
 func (t *tarball) entry(signed []byte, made time.Time, ours *additions) *buildcache.ForeignEntry {
 	if ours == nil {
 		ours = &additions{Built: made}
 	}
-	t.built, t.prefixes = ours.Built, ours.Prefixes
-	return &buildcache.ForeignEntry{Node: t.node, RunEnv: ours.RunEnv, Signed: signed, Archive: t, Manifest: buildcache.Manifest{
-		InputDigest: ours.InputDigest, Built: ours.Built, BuildSeconds: ours.BuildSeconds, Size: ours.Size, Files: ours.Files,
-		Needs: ours.Needs, License: ours.License, Private: ours.Private, InstallHook: ours.InstallHook, Prefixes: ours.Prefixes,
-		Blobs: map[buildcache.BlobRole]buildcache.Blob{buildcache.ArchiveBlob: t.Blob},
-	}}
+	t.built = ours.Built
+	t.prefixes = ours.Prefixes
+	manifest := ours.manifest()
+	manifest.Blobs = map[buildcache.BlobRole]buildcache.Blob{buildcache.ArchiveBlob: t.Blob}
+	return &buildcache.ForeignEntry{Manifest: manifest, Node: t.node, RunEnv: ours.RunEnv, Signed: signed, Archive: t}
 }
 
 // blame leaves an error as it is if the tarball is not at fault.
@@ -58,7 +58,7 @@ func (t *tarball) blame(err error) error {
 	return &buildcache.EntryError{Ref: buildcache.RefOf(t.node), Location: t.location, Err: err}
 }
 
-// CheckPresent implements [buildcache.ForeignArchive].
+// CheckPresent reports a tarball that is missing.
 func (t *tarball) CheckPresent(ctx context.Context) error {
 	body, err := t.open(ctx, 1)
 	if err != nil {
@@ -67,13 +67,13 @@ func (t *tarball) CheckPresent(ctx context.Context) error {
 	return body.Close()
 }
 
-// Check implements [buildcache.CheckableArchive].
-func (t *tarball) Check(ctx context.Context, progress func(int64)) error {
-	_, err := t.download(ctx, meter.Writer(io.Discard, progress))
+// Write writes the tarball to w, and verifies it on the way.
+func (t *tarball) Write(ctx context.Context, w io.Writer) error {
+	_, err := t.download(ctx, w)
 	return t.blame(err)
 }
 
-// Extract implements [buildcache.ForeignArchive].
+// Extract verifies the tarball, and fills dir with the files as they were built.
 func (t *tarball) Extract(ctx context.Context, dir string, how buildcache.Transfer) (*buildcache.ForeignTree, error) {
 	tree, err := t.extract(ctx, dir, how)
 	return tree, t.blame(err)
@@ -105,7 +105,8 @@ func (t *tarball) extract(ctx context.Context, dir string, how buildcache.Transf
 	if modTime.IsZero() {
 		modTime = time.Unix(0, 0)
 	}
-	extracted, err := archive.Extract(ctx, stream, dir, archive.ExtractOptions{Marker: buildInfoFile, ModTime: modTime, Jobs: how.Jobs})
+	options := archive.ExtractOptions{Marker: buildInfoFile, ModTime: modTime, Jobs: how.Jobs}
+	extracted, err := archive.Extract(ctx, stream, dir, options)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +114,9 @@ func (t *tarball) extract(ctx context.Context, dir string, how buildcache.Transf
 	if err != nil {
 		return nil, &archive.DataError{Err: fmt.Errorf("%s: %w", buildInfoFile, err)}
 	}
-	tree := &buildcache.ForeignTree{Extracted: extracted, Prefixes: t.prefixes, Texts: info.Texts, Others: info.others()}
+	tree := &buildcache.ForeignTree{Extracted: extracted, Prefixes: t.prefixes}
+	tree.Texts = info.Texts
+	tree.Others = info.others()
 	if tree.Prefixes == nil {
 		tree.Prefixes, err = info.prefixes(t.node)
 	}

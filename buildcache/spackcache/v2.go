@@ -12,6 +12,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
+	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/verify"
 )
@@ -35,7 +36,7 @@ type v2Files struct {
 	tarball string
 }
 
-func probeV2(ctx context.Context, c *buildcache.Cache) (layout, error) {
+func probeV2(ctx context.Context, c *buildcache.Cache) (reader, error) {
 	l := &v2{Cache: c, files: map[string]*v2Files{}}
 	for info, err := range c.Store.List(ctx, v2Folder) {
 		if cache.CannotList(err) {
@@ -62,14 +63,15 @@ func (l *v2) note(info cache.Info) {
 	if f := l.files[hash]; isTarball {
 		f.tarball = info.Key
 	} else {
-		f.listed.Time, f.specs = info.ModTime.UTC(), append(f.specs, info.Key)
+		f.listed.Time = info.ModTime.UTC()
+		f.specs = append(f.specs, info.Key)
 		slices.SortFunc(f.specs, func(a, b string) int { return len(b) - len(a) })
 	}
 }
 
 func (l *v2) readIndex(ctx context.Context) error {
 	info, err := l.Store.Stat(ctx, v2IndexKey)
-	if absent(err) {
+	if layout.IsAbsent(err) {
 		return nil
 	}
 	var data []byte
@@ -85,7 +87,11 @@ func (l *v2) readIndex(ctx context.Context) error {
 	}
 	for _, h := range heads {
 		stem, tarball := h.v2Paths()
-		l.files[h.Hash] = &v2Files{buildcache.Listed{Ref: h.Ref, Time: info.ModTime.UTC()}, []string{stem + ".spec.json.sig", stem + ".spec.json"}, tarball}
+		l.files[h.Hash] = &v2Files{
+			listed:  buildcache.Listed{Ref: h.Ref, Time: info.ModTime.UTC()},
+			specs:   []string{stem + ".spec.json.sig", stem + ".spec.json"},
+			tarball: tarball,
+		}
 	}
 	return nil
 }
@@ -93,7 +99,7 @@ func (l *v2) readIndex(ctx context.Context) error {
 // readSpec returns the first of an entry's spec files that is there, and its key.
 func (l *v2) readSpec(ctx context.Context, f *v2Files) (stored []byte, key string, err error) {
 	for _, key = range f.specs {
-		if stored, err = cache.ReadAll(ctx, l.Store, key, largestSpec); !absent(err) {
+		if stored, err = cache.ReadAll(ctx, l.Store, key, largestSpec); !layout.IsAbsent(err) {
 			break
 		}
 	}
@@ -132,7 +138,8 @@ func (l *v2) open(policy verify.Policy, stored []byte, ref buildcache.Ref, key s
 		return nil, damaged("its spec: %v", err)
 	}
 	if file.Layout < 1 || file.Layout > 2 {
-		return nil, fmt.Errorf("%w: Spack's tarball layout %d; rcache reads 1 and 2, as written since Spack 0.18", errors.ErrUnsupported, file.Layout)
+		return nil, fmt.Errorf("%w: Spack's tarball layout %d; rcache reads 1 and 2, as written since Spack 0.18",
+			errors.ErrUnsupported, file.Layout)
 	}
 	node, err := boundNode(signed.Text, ref)
 	if err != nil {

@@ -7,12 +7,11 @@ import (
 	"io"
 	"path"
 	"strings"
-	"time"
 
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
-	"rcache/buildcache/runenv"
+	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/spec"
 	"rcache/verify"
@@ -42,22 +41,6 @@ type manifest struct {
 	Ours    *additions `json:"rcache,omitempty"`
 }
 
-// additions are what rcache knows of a package and Spack has no place for.
-// Spack passes over them, and copies them when it syncs.
-type additions struct {
-	InputDigest  string              `json:"input_digest"`
-	Built        time.Time           `json:"built"`
-	BuildSeconds float64             `json:"build_seconds,omitempty"`
-	Size         int64               `json:"size"`
-	Files        int                 `json:"files"`
-	Needs        map[string][]string `json:"needs,omitempty"`
-	License      string              `json:"license,omitempty"`
-	Private      bool                `json:"private,omitempty"`
-	InstallHook  bool                `json:"install_hook,omitempty"`
-	Prefixes     []buildcache.Prefix `json:"prefixes"`
-	RunEnv       runenv.Ops          `json:"run_environment,omitempty"`
-}
-
 type blob struct {
 	Size        int64  `json:"contentLength"`
 	Type        string `json:"mediaType"`
@@ -69,7 +52,8 @@ type blob struct {
 func blobKey(d verify.Digest) string { return "blobs/sha256/" + d.Hex()[:2] + "/" + d.Hex() }
 
 func specKey(ref buildcache.Ref) string {
-	return specsFolder + spec.FileName(ref.Name) + "/" + spec.FileName(ref.Name+"-"+ref.Version.String()+"-"+ref.Hash) + specSuffix
+	file := spec.FileName(ref.Name + "-" + ref.Version.String() + "-" + ref.Hash)
+	return specsFolder + spec.FileName(ref.Name) + "/" + file + specSuffix
 }
 
 // parseSpecKey reports false for anything else that was left among the manifests.
@@ -93,7 +77,8 @@ func parseManifest(text []byte) (*manifest, error) {
 		return nil, damaged("its manifest: %v", err)
 	}
 	if m.Version != currentVersion {
-		return nil, fmt.Errorf("%w: a Spack manifest of version %d; rcache reads %d", errors.ErrUnsupported, m.Version, currentVersion)
+		return nil, fmt.Errorf("%w: a Spack manifest of version %d; rcache reads %d",
+			errors.ErrUnsupported, m.Version, currentVersion)
 	}
 	return &m, nil
 }
@@ -156,13 +141,13 @@ type v3 struct {
 	index    memo[[]buildcache.Listed]
 }
 
-func probeV3(ctx context.Context, c *buildcache.Cache) (layout, error) {
+func probeV3(ctx context.Context, c *buildcache.Cache) (reader, error) {
 	for _, err := range c.Store.List(ctx, specsFolder) {
 		if !cache.CannotList(err) {
 			return &v3{Cache: c, listable: true}, err
 		}
 		for _, key := range []string{layoutKey, indexKey} {
-			if _, err := c.Store.Stat(ctx, key); !absent(err) {
+			if _, err := c.Store.Stat(ctx, key); !layout.IsAbsent(err) {
 				return &v3{Cache: c}, err
 			}
 		}
@@ -172,7 +157,7 @@ func probeV3(ctx context.Context, c *buildcache.Cache) (layout, error) {
 
 func (l *v3) entry(ctx context.Context, policy verify.Policy, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
 	stored, err := cache.ReadAll(ctx, l.Store, specKey(ref), largestManifest)
-	if errors.Is(err, cache.ErrNotFound) || !l.listable && absent(err) {
+	if errors.Is(err, cache.ErrNotFound) || !l.listable && layout.IsAbsent(err) {
 		return nil, nil
 	}
 	var found *buildcache.ForeignEntry
@@ -210,8 +195,8 @@ func (l *v3) open(ctx context.Context, policy verify.Policy, stored []byte, ref 
 }
 
 func storedTarball(store cache.Store, key string, node *spec.Node, archive buildcache.Blob) *tarball {
-	return &tarball{Blob: archive, node: node, location: store.Location(key),
-		open: func(ctx context.Context, length int64) (io.ReadCloser, error) { return store.Get(ctx, key, 0, length) }}
+	open := func(ctx context.Context, length int64) (io.ReadCloser, error) { return store.Get(ctx, key, 0, length) }
+	return &tarball{Blob: archive, node: node, location: store.Location(key), open: open}
 }
 
 func (l *v3) list(ctx context.Context, name, _ string) ([]buildcache.Listed, error) {
@@ -236,8 +221,9 @@ func (l *v3) list(ctx context.Context, name, _ string) ([]buildcache.Listed, err
 
 func (l *v3) readIndex(ctx context.Context) ([]buildcache.Listed, error) {
 	info, err := l.Store.Stat(ctx, indexKey)
-	if absent(err) {
-		return nil, fmt.Errorf("%s cannot be listed, and has no index of its Spack packages; `spack buildcache update-index` makes one", l)
+	if layout.IsAbsent(err) {
+		return nil, fmt.Errorf("%s cannot be listed, and has no index of its Spack packages; "+
+			"`spack buildcache update-index` makes one", l)
 	}
 	var data []byte
 	if err == nil {

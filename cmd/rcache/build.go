@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -13,28 +12,31 @@ import (
 )
 
 func newBuildCommand(g *globals) *cobra.Command {
-	var options workspace.BuildOptions
+	var options build.Options
 	var summaries ci.Summaries
 	cmd := &cobra.Command{
 		Use:   "build [SPEC...]",
 		Short: "Build what the cache lacks, sign it and push it",
 		Long: `Resolve the specs, or the environment of -e, and build each package that no
-cache has. A package is cached if its entry is signed by a trusted key and was
-built from the recipes, patches and sources as they are today.
+cache has. A package is cached if an install would take its entry.
+
+A lock stays as it is when recipes change. What is cached is not built again, and
+what is missing and has drifted stops the build. --refresh keeps the lock's
+versions, and gives it the hashes of today's recipes.
 
 Results go to the first cache. The key, the right to push and all sources are
 checked before the first build starts.`,
 		Example: `  rcache build --repo ./site hsa-rocr-dev ~image
   rcache build -e ./env --cache s3://bucket/cache --key env://SIGNING_KEY`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			var printErr error
+			printer := &outcomePrinter{cmd: cmd, globals: g}
 			var results []ci.Result
 			options.Report = func(outcome build.Outcome) {
-				printErr = cmp.Or(printErr, printLines(cmd, g, outcomeLine, outcome))
+				printer.print(outcome)
 				results = append(results, ci.ResultOf(outcome))
 			}
-			_, _, err := w.Build(cmd.Context(), args, options)
-			return errors.Join(cmp.Or(err, printErr), summaries.Write(results))
+			_, _, err := build.Specs(cmd.Context(), w, args, options)
+			return errors.Join(err, printer.err, summaries.Write(results))
 		}),
 	}
 	addBuildFlags(cmd, &options)
@@ -44,21 +46,41 @@ checked before the first build starts.`,
 	return cmd
 }
 
-func addRebuildFlag(cmd *cobra.Command, options *workspace.BuildOptions) {
-	cmd.Flags().BoolVar(&options.Rebuild, "rebuild", false, "build the named packages even if cached, as a higher revision")
+func addRebuildFlag(cmd *cobra.Command, options *build.Options) {
+	cmd.Flags().BoolVar(&options.Rebuild, "rebuild", false,
+		"build the named packages even if cached, as a higher revision")
+}
+
+// An outcomePrinter prints a line for each package as it ends, until the output fails.
+type outcomePrinter struct {
+	cmd     *cobra.Command
+	globals *globals
+	err     error
+}
+
+func (p *outcomePrinter) print(outcome build.Outcome) {
+	if p.err == nil {
+		p.err = printLines(p.cmd, p.globals, outcomeLine, outcome)
+	}
 }
 
 func outcomeLine(o build.Outcome) string { return fmt.Sprintf("%-8s  %s", o.Status, o.Ref) }
 
-func addBuildFlags(cmd *cobra.Command, options *workspace.BuildOptions) {
+func addBuildFlags(cmd *cobra.Command, options *build.Options) {
 	addPushFlags(cmd, &options.PushOptions)
-	addFormatFlag(cmd, &options.Format)
+	addFormatFlag(cmd, &options.Formats)
 	addReuseFlags(cmd, &options.Resolve)
+	addRefreshFlag(cmd, &options.Resolve)
 	cmd.Flags().BoolVar(&options.NoPush, "no-push", false, "keep what is built in the home's own cache")
-	cmd.Flags().BoolVarP(&options.KeepGoing, "keep-going", "k", false, "after a failure, build all that it does not block")
-	cmd.Flags().BoolVar(&options.Resolve.Test, "test", false, "run the recipes' checks when the named packages are built")
-	cmd.Flags().StringArrayVar(&options.AllowNetwork, "allow-network", nil, "let the build of package `NAME` use the network (repeatable)")
-	cmd.Flags().BoolVar(&options.IgnoreMarkers, "ignore-markers", false, "build a package even if another builder is at work on it")
-	cmd.Flags().BoolVar(&options.NoSandbox, "no-sandbox", false, "let builds read, write and connect to all that you can")
+	cmd.Flags().BoolVarP(&options.KeepGoing, "keep-going", "k", false,
+		"after a failure, build all that it does not block")
+	cmd.Flags().BoolVar(&options.Resolve.Test, "test", false,
+		"run the recipes' checks when the named packages are built")
+	cmd.Flags().StringArrayVar(&options.AllowNetwork, "allow-network", nil,
+		"let the build of package `NAME` use the network (repeatable)")
+	cmd.Flags().BoolVar(&options.IgnoreMarkers, "ignore-markers", false,
+		"build a package even if another builder is at work on it")
+	cmd.Flags().BoolVar(&options.NoSandbox, "no-sandbox", false,
+		"let builds read, write and connect to all that you can")
 	cmd.Flags().BoolVar(&options.Private, "private", false, "push even what a recipe forbids to redistribute")
 }

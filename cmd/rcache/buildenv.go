@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache/runenv"
+	"rcache/internal/build"
 	"rcache/internal/build/phases"
 	"rcache/internal/python/stdlib"
 	"rcache/internal/workspace"
@@ -45,7 +46,7 @@ func runBuildEnv(cmd *cobra.Command, g *globals, w *workspace.Workspace, args []
 			return errors.New("--json prints the environment, and cannot be combined with a command")
 		}
 	}
-	job, result, err := w.BuildEnv(cmd.Context(), args, task, len(command) > 0)
+	job, result, err := build.Environment(cmd.Context(), w, args, task, len(command) > 0)
 	switch {
 	case err != nil:
 		return err

@@ -31,9 +31,8 @@ needed to build them. Any command that reads a cache reads a bundle in place.`,
 }
 
 func newBundleCreateCommand(g *globals) *cobra.Command {
-	var o workspace.BundleOptions
+	var o bundle.Options
 	var split string
-	var all bool
 	cmd := &cobra.Command{
 		Use:   "create -o FILE [SPEC... | LOCK]",
 		Short: "Pack binaries, sources and recipes into one file",
@@ -56,14 +55,13 @@ of that. Given no specs, it packs only those.`,
 					return fmt.Errorf("--split %q: give a size, such as 700MB or 4GB", split)
 				}
 			}
-			imply := func(flag string, part *bool, implied bool) { *part = *part || implied && !cmd.Flags().Changed(flag) }
-			imply("sources", &o.Sources, all || o.NoBinaries)
-			imply("recipes", &o.Recipes, all || o.NoBinaries)
-			imply("config", &o.Config, all || o.NoBinaries)
-			imply("lock", &o.Lock, all || o.NoBinaries || o.Recipes)
-			imply("compilers", &o.Compilers, all)
-			imply("rcache", &o.Program, all)
-			summary, err := w.CreateBundle(cmd.Context(), args, o)
+			o.Compilers = givenBool(cmd, "compilers")
+			o.Sources = givenBool(cmd, "sources")
+			o.Recipes = givenBool(cmd, "recipes")
+			o.Lock = givenBool(cmd, "lock")
+			o.Config = givenBool(cmd, "config")
+			o.Program = givenBool(cmd, "rcache")
+			summary, err := bundle.Create(cmd.Context(), w, args, o)
 			if err != nil {
 				return err
 			}
@@ -73,23 +71,35 @@ of that. Given no specs, it packs only those.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Output, "output", "o", "", "the `FILE` to write")
-	flags.StringArrayVar(&o.Since, "since", nil, "leave out what this earlier bundle, or `FILE` from \"site export\", has (repeatable)")
+	flags.StringArrayVar(&o.Since, "since", nil,
+		"leave out what this earlier bundle, or `FILE` from \"site export\", has (repeatable)")
 	flags.StringVar(&split, "split", "", "cut it into FILE.001, FILE.002, ... of at most `SIZE`, such as 4GB")
-	flags.BoolVar(&o.Compilers, "compilers", false, "add the cached binaries of the compilers")
-	flags.BoolVar(&o.Sources, "sources", false, "add the sources, resources and patches")
-	flags.BoolVar(&o.Recipes, "recipes", false, "add the recipes that the packages use, and the lock")
-	flags.BoolVar(&o.Lock, "lock", false, "add the lock")
-	flags.BoolVar(&o.Config, "config", false, "add the configuration of packages, merged from all scopes")
-	flags.BoolVar(&o.Program, "rcache", false, "add this program, as bin/rcache")
-	flags.BoolVar(&all, "all", false, "add compilers, sources, recipes, the lock, the configuration and rcache")
-	flags.BoolVar(&o.NoBinaries, "no-binaries", false, "resolve, and pack sources, recipes, the lock and the configuration in place of binaries")
+	flags.Bool("compilers", false, "add the cached binaries of the compilers")
+	flags.Bool("sources", false, "add the sources, resources and patches")
+	flags.Bool("recipes", false, "add the recipes that the packages use, and the lock")
+	flags.Bool("lock", false, "add the lock")
+	flags.Bool("config", false, "add the configuration of packages, merged from all scopes")
+	flags.Bool("rcache", false, "add this program, as bin/rcache")
+	flags.BoolVar(&o.All, "all", false, "add compilers, sources, recipes, the lock, the configuration and rcache")
+	flags.BoolVar(&o.NoBinaries, "no-binaries", false,
+		"resolve, and pack sources, recipes, the lock and the configuration in place of binaries")
 	flags.BoolVar(&o.Private, "private", false, "include what recipes forbid to redistribute")
 	flags.BoolVar(&o.SkipPrivate, "skip-private", false, "leave out what recipes forbid to redistribute")
-	flags.StringVar(&o.Key, "key", "", "sign what is converted from Spack's format with this private `KEY` (default: the home's)")
+	flags.StringVar(&o.Key, "key", "",
+		"sign what is converted from Spack's format with this private `KEY` (default: the home's)")
 	flags.BoolVar(&o.Resolve.Fresh, "fresh", false, "with --no-binaries, resolve as if the caches were empty")
 	cmd.MarkFlagsMutuallyExclusive("private", "skip-private")
 	addSiteFlag(cmd, g)
 	return cmd
+}
+
+// givenBool returns the value of a flag, or nil if the user has not given it.
+func givenBool(cmd *cobra.Command, name string) *bool {
+	if !cmd.Flags().Changed(name) {
+		return nil
+	}
+	value, _ := cmd.Flags().GetBool(name) // the flag exists
+	return &value
 }
 
 // printBundle shows people what is new, and counts the rest.
@@ -151,7 +161,7 @@ digest of its contents with the one that "bundle create" printed.`,
 			if err != nil {
 				return err
 			}
-			result, err := w.ExtractBundle(cmd.Context(), args[0], dir)
+			result, err := bundle.Extract(cmd.Context(), w, args[0], dir)
 			if err != nil {
 				return err
 			}

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
@@ -34,16 +30,18 @@ each other through the cache. The ci section of spack.yaml sets them up.`,
 // runDirName is where the jobs of a pipeline keep their run, in the checkout.
 const runDirName = "rcache-run"
 
-func addStagingFlags(cmd *cobra.Command, o *workspace.CIOptions) {
-	cmd.Flags().StringVar(&o.Staging, "staging", "", "builders push to the cache at `URL`, and only the last job gets --key")
-	cmd.Flags().StringVar(&o.StagingKey, "staging-key", "", "builders sign with this private key: a `FILE` or env://VARIABLE")
+func addStagingFlags(cmd *cobra.Command, o *ci.Options) {
+	cmd.Flags().StringVar(&o.Staging, "staging", "",
+		"builders push to the cache at `URL`, and only the last job gets --key")
+	cmd.Flags().StringVar(&o.StagingKey, "staging-key", "",
+		"builders sign with this private key: a `FILE` or env://VARIABLE")
 }
 
 // addCIFlags adds those that say what a run builds, and how.
-func addCIFlags(cmd *cobra.Command, g *globals, o *workspace.CIOptions) {
-	addBuildFlags(cmd, &o.BuildOptions)
+func addCIFlags(cmd *cobra.Command, g *globals, o *ci.Options) {
+	addBuildFlags(cmd, &o.Options)
 	addSiteFlag(cmd, g)
-	addRebuildFlag(cmd, &o.BuildOptions)
+	addRebuildFlag(cmd, &o.Options)
 	addStagingFlags(cmd, o)
 }
 
@@ -53,7 +51,7 @@ func addSummaryFlags(cmd *cobra.Command, files *ci.Summaries) {
 }
 
 func newCIPlanCommand(g *globals) *cobra.Command {
-	var o workspace.CIOptions
+	var o ci.Options
 	cmd := &cobra.Command{
 		Use:   "plan [SPEC...]",
 		Short: "Show what is cached, what must be built and why",
@@ -64,19 +62,19 @@ builds that takes longest, however many machines there are.`,
 		Example: `  rcache ci plan -e ./env --cache s3://bucket/cache
   rcache ci plan --json hdf5 +mpi | jq -r 'select(.status == "missing").name'`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			plan, err := w.CIPlan(cmd.Context(), args, o)
-			if err != nil {
-				return err
+			packages, refusal := ci.Forecast(cmd.Context(), w, args, o)
+			if packages == nil {
+				return refusal
 			}
-			if err := printLines(cmd, g, plannedLine, plan...); err != nil {
+			if err := printLines(cmd, g, plannedLine, packages...); err != nil {
 				return err
 			}
 			summary := cmd.OutOrStdout()
 			if g.json {
 				summary = cmd.ErrOrStderr()
 			}
-			_, err = fmt.Fprintln(summary, plan.Describe())
-			return err
+			_, err := fmt.Fprintln(summary, packages.Describe())
+			return errors.Join(refusal, err)
 		}),
 	}
 	addCIFlags(cmd, g, &o)
@@ -95,7 +93,7 @@ func plannedLine(p *ci.Package) string {
 }
 
 func newCIJobCommand(g *globals) *cobra.Command {
-	var o workspace.CIOptions
+	var o ci.Options
 	cmd := &cobra.Command{
 		Use:   "job NAME",
 		Short: "Build the packages of one job of a run",
@@ -105,31 +103,21 @@ SPACK_BUILD_JOBS or the CPUs that Slurm has given it.`,
 		Example: `  rcache ci job -e ./env --cache s3://bucket/cache --run-dir rcache-run zlib-1.3.1-q4xk2abc`,
 		Args:    cobra.ExactArgs(1),
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			if jobs := jobsOfEngine(); jobs > 0 && !cmd.Flags().Changed("jobs") {
-				w.Options.Jobs = jobs
-			}
-			var printErr error
-			o.Report = func(outcome build.Outcome) { printErr = cmp.Or(printErr, printLines(cmd, g, outcomeLine, outcome)) }
-			err := w.CIJob(cmd.Context(), args[0], o)
-			return cmp.Or(err, printErr)
+			printer := &outcomePrinter{cmd: cmd, globals: g}
+			o.Report = printer.print
+			err := ci.RunJob(cmd.Context(), w, args[0], o)
+			return errors.Join(err, printer.err)
 		}),
 	}
-	addBuildFlags(cmd, &o.BuildOptions)
+	addBuildFlags(cmd, &o.Options)
 	addSiteFlag(cmd, g)
 	addStagingFlags(cmd, &o)
 	cmd.Flags().StringVar(&o.RunDir, "run-dir", runDirName, "the run's `DIR`")
 	return cmd
 }
 
-// jobsOfEngine returns how many cores the job was given, or 0.
-func jobsOfEngine() int {
-	asked, _ := strconv.Atoi(os.Getenv("SPACK_BUILD_JOBS"))
-	granted, _ := strconv.Atoi(os.Getenv("SLURM_CPUS_ON_NODE"))
-	return cmp.Or(asked, min(granted, runtime.NumCPU()))
-}
-
 func newCIFinishCommand(g *globals) *cobra.Command {
-	var o workspace.CIOptions
+	var o ci.Options
 	var files ci.Summaries
 	cmd := &cobra.Command{
 		Use:   "finish",
@@ -139,19 +127,20 @@ folder. With --staging, first sign exactly the manifests that those jobs have
 reported, and copy them to the release cache. It fails unless every package is
 cached or built.`,
 		Example: `  rcache ci finish --run-dir ~/.local/state/rcache/logs/runs/20260301-093000-k3tqz7w2ma
-  rcache ci finish --cache s3://bucket/cache --key env://RELEASE_KEY --staging s3://staging --staging-key env://STAGING_KEY`,
+  rcache ci finish --cache s3://bucket/cache --key env://RELEASE_KEY \
+    --staging s3://staging --staging-key env://STAGING_KEY`,
 		Args: cobra.NoArgs,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
 			run, err := ci.OpenRun(o.RunDir)
 			if err != nil {
 				return err
 			}
-			err = w.CIFinish(cmd.Context(), run, o)
+			err = ci.Finish(cmd.Context(), w, run, o)
 			return errors.Join(err, reportResults(cmd, g, run.Results(nil), run.Summaries(), files))
 		}),
 	}
 	addPushFlags(cmd, &o.PushOptions)
-	addFormatFlag(cmd, &o.Format)
+	addFormatFlag(cmd, &o.Formats)
 	addStagingFlags(cmd, &o)
 	addSummaryFlags(cmd, &files)
 	cmd.Flags().StringVar(&o.RunDir, "run-dir", runDirName, "the run's `DIR`")
@@ -160,7 +149,8 @@ cached or built.`,
 
 // reportResults prints a line for each package, writes the summaries, and returns the failures.
 func reportResults(cmd *cobra.Command, g *globals, results []ci.Result, summaries ...ci.Summaries) error {
-	errs := []error{printLines(cmd, g, func(r ci.Result) string { return outcomeLine(build.Outcome{Ref: r.Ref, Status: r.Status}) }, results...)}
+	text := func(r ci.Result) string { return outcomeLine(build.Outcome{Ref: r.Ref, Status: r.Status}) }
+	errs := []error{printLines(cmd, g, text, results...)}
 	for _, files := range summaries {
 		errs = append(errs, files.Write(results))
 	}

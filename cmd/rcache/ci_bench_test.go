@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
+	"rcache/internal/plan"
 	"rcache/internal/testenv"
 	"rcache/internal/workspace"
 	"rcache/spec"
@@ -91,22 +92,22 @@ func fillCache(b *testing.B, options workspace.Options) (count int) {
 	if out, err := exec.Command("rcache", "key", "create").CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, out)
 	}
+	options.Messages = io.Discard
 	w := testenv.Must(workspace.Open(b.Context(), options))
-	w.Messages = io.Discard
-	plan, err := w.Resolve(b.Context(), nil, workspace.ResolveOptions{Fresh: true})
+	resolved, err := plan.Resolve(b.Context(), w, nil, plan.Options{Fresh: true})
 	if err != nil {
 		b.Fatal(err)
 	}
-	to, signer, trees := testenv.Must(w.Caches())[0], testenv.Must(w.Signer("", false)), b.TempDir()
+	to, signer, trees := testenv.Must(w.Caches())[0], testenv.Must(w.Keyring().Signer("", false)), b.TempDir()
 	var group errgroup.Group
 	group.SetLimit(8)
-	for _, node := range spec.PostOrder(spec.AllTypes, plan.Nodes()...) {
+	for _, node := range spec.PostOrder(spec.AllTypes, resolved.Nodes()...) {
 		if node.External != nil || node.Name == "compiler-wrapper" {
 			continue
 		}
 		count++
-		pkg := buildcache.Package{Dir: filepath.Join(trees, node.Hash), Node: node, InputDigest: plan.Inputs[node].Digest(), BuildTime: time.Minute}
-		for _, input := range plan.Inputs[node] {
+		pkg := buildcache.Package{Dir: filepath.Join(trees, node.Hash), Node: node, InputDigest: resolved.Inputs[node].Digest(), BuildTime: time.Minute}
+		for _, input := range resolved.Inputs[node] {
 			pkg.Inputs = append(pkg.Inputs, buildcache.Input(input))
 		}
 		for file := range []int{300, 1, 1}[count%3] {

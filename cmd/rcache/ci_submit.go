@@ -15,7 +15,7 @@ import (
 )
 
 type submitFlags struct {
-	workspace.CIOptions
+	ci.Options
 	engine    string
 	wait      bool
 	summaries ci.Summaries
@@ -34,14 +34,17 @@ Run it again to submit only what is still missing. Jobs that are still queued
 are not submitted twice, so that also resumes a --wait.`,
 		Example: `  rcache ci submit --engine slurm --wait -e ./env --mirror /shared/mirror --cache s3://bucket/cache
   rcache ci submit --engine slurm -e ./env --cache /shared/cache --staging /scratch/staging`,
-		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error { return f.run(cmd, g, w, args) }),
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			return f.run(cmd, g, w, args)
+		}),
 	}
-	addCIFlags(cmd, g, &f.CIOptions)
+	addCIFlags(cmd, g, &f.Options)
 	addSummaryFlags(cmd, &f.summaries)
 	cmd.Flags().StringVar(&f.engine, "engine", "slurm", "the scheduler: `slurm`")
 	cmd.Flags().BoolVar(&f.wait, "wait", false, "follow the jobs, and show failures with their logs")
 	cmd.Flags().IntVar(&f.MaxJobs, "max-jobs", 0, "let quick packages share jobs, so that at most `N` build")
-	cmd.Flags().StringVar(&f.RunDir, "run-dir", "", "keep the run's scripts and logs below `DIR` (default: the home's logs)")
+	cmd.Flags().StringVar(&f.RunDir, "run-dir", "",
+		"keep the run's scripts and logs below `DIR` (default: the home's logs)")
 	return cmd
 }
 
@@ -50,19 +53,14 @@ func (f *submitFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspace
 	case f.engine != "slurm":
 		return fmt.Errorf("--engine %s: ci submit knows slurm; for gitlab and github, use ci generate", f.engine)
 	case !f.wait && f.summaries != ci.Summaries{}:
-		return errors.New("--junit and --summary need --wait; without it, give them to ci finish when the jobs have ended")
+		return errors.New("--junit and --summary need --wait; " +
+			"without it, give them to ci finish when the jobs have ended")
 	}
 	program, err := os.Executable()
-	if err = errors.Join(err, checkRunFlags(f.CIOptions)); err != nil {
+	if err != nil {
 		return err
 	}
-	slurm, err := w.CISubmit(cmd.Context(), args, f.CIOptions, func(o workspace.CIOptions) (ci.Commands, error) {
-		commands, err := jobCommands(cmd, program, o)
-		if !g.Offline {
-			commands.Job = append(commands.Job, "--offline")
-		}
-		return commands, err
-	})
+	slurm, err := ci.Submit(cmd.Context(), w, args, f.Options, jobCommands(cmd, program))
 	if err != nil {
 		return err
 	}
@@ -98,7 +96,9 @@ func submittedLines(slurm *ci.Slurm) (lines []submittedLine) {
 	for _, p := range slurm.Run.Plan {
 		line := submittedLine{Ref: p.Ref, Status: p.Status}
 		if job := jobs[p.Hash]; job != nil {
-			line.Status, line.Job, line.JobID = ci.Submitted, job.Name, slurm.IDs[job.Name]
+			line.Status = ci.Submitted
+			line.Job = job.Name
+			line.JobID = slurm.IDs[job.Name]
 			if job.AdoptedFrom != "" {
 				line.Status = ci.Queued
 			}

@@ -7,12 +7,13 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"rcache/buildcache"
+	"rcache/buildcache/maintain"
+	"rcache/internal/upkeep"
 	"rcache/internal/workspace"
 )
 
 func newCopyCommand(g *globals) *cobra.Command {
-	var options workspace.CopyOptions
+	var options upkeep.CopyOptions
 	cmd := &cobra.Command{
 		Use:   "copy FROM TO [SPEC...]",
 		Short: "Copy entries from one cache or bundle to another cache",
@@ -33,39 +34,48 @@ round. Such an entry is packed anew under the same hash, and signed with your ke
 			if len(args) < 2 {
 				return errors.New("name both caches: rcache copy FROM TO [SPEC...]")
 			}
-			counts, sent := map[buildcache.CopyStatus]int{}, int64(0)
-			err := w.Copy(cmd.Context(), args[0], args[1], args[2:], options, func(outcomes []buildcache.Copied) error {
+			counts := map[maintain.CopyStatus]int{}
+			var sent int64
+			options.Report = func(outcomes []maintain.Copied) error {
 				for _, c := range outcomes {
 					counts[c.Status]++
 					sent += c.Bytes
 				}
-				return printLines(cmd, g, func(c buildcache.Copied) string { return copiedLine(c, options.DryRun) }, outcomes...)
-			})
-			if n := counts[buildcache.CopyPrivate]; n > 0 {
-				w.Progress().Printf("left out %s whose recipes forbid redistribution; --private copies those too", entryCount(n))
+				text := func(c maintain.Copied) string { return copiedLine(c, options.DryRun) }
+				return printLines(cmd, g, text, outcomes...)
+			}
+			err := upkeep.Copy(cmd.Context(), w, args[0], args[1], args[2:], options)
+			if n := counts[maintain.CopyPrivate]; n > 0 {
+				w.Progress().Printf("left out %s whose recipes forbid redistribution; --private copies those too",
+					entryCount(n))
 			}
 			if len(counts) > 0 {
-				w.Progress().Printf("%s %s (%s)", didOrWould(options.DryRun, "copied", "copy"), entryCount(counts[buildcache.CopyWritten]), byteCount(sent))
+				verb := didOrWould(options.DryRun, "copied", "copy")
+				w.Progress().Printf("%s %s (%s)", verb, entryCount(counts[maintain.CopyWritten]), byteCount(sent))
 			}
 			return err
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&options.Locks, "lock", nil, "copy the packages of this lock, a `FILE` or an environment's folder (repeatable)")
+	flags.StringArrayVar(&options.Locks, "lock", nil,
+		"copy the packages of this lock, a `FILE` or an environment's folder (repeatable)")
 	flags.StringVar(&options.Deps, "deps", "all", "`WHICH` dependencies to copy: all, run or none")
 	completeWords(cmd, "deps", "all", "run", "none")
 	flags.BoolVar(&options.Private, "private", false, "also copy what its recipe forbids to redistribute")
-	flags.BoolVar(&options.Force, "force", false, "replace a later entry that is not trusted, or a trusted one by one that TO's policy refuses")
-	addFormatFlag(cmd, &options.Format)
-	flags.StringVar(&options.Key, "key", "", "sign what changes its format with this private `KEY` (default: the home's)")
-	flags.BoolVar(&options.Unsigned, "unsigned", false, "also convert, and so sign, entries that no trusted key has signed")
+	flags.BoolVar(&options.Force, "force", false,
+		"replace a later entry that is not trusted, or a trusted one by one that TO's policy refuses")
+	addFormatFlag(cmd, &options.Formats)
+	flags.StringVar(&options.Key, "key", "",
+		"sign what changes its format with this private `KEY` (default: the home's)")
+	flags.BoolVar(&options.Unsigned, "unsigned", false,
+		"also convert, and so sign, entries that no trusted key has signed")
 	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "show what would be copied, and write nothing")
 	return cmd
 }
 
-func copiedLine(c buildcache.Copied, dryRun bool) string {
+func copiedLine(c maintain.Copied, dryRun bool) string {
 	status := string(c.Status)
-	if c.Status == buildcache.CopyWritten {
+	if c.Status == maintain.CopyWritten {
 		status = didOrWould(dryRun, status, "copy")
 	}
 	line := fmt.Sprintf("%-10s  %s", status, c.Ref)

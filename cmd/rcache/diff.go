@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rcache/internal/plan"
 	"rcache/internal/plan/explain"
 	"rcache/internal/workspace"
 )
@@ -22,11 +23,11 @@ dependency or input that changed it.`,
   rcache diff hdf5/7zqi3ql hdf5/kb6nbip`,
 		Args: cobra.ExactArgs(2),
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			before, err := w.Graphs(cmd.Context(), args[0])
+			before, err := plan.Graphs(cmd.Context(), w, args[0])
 			if err != nil {
 				return err
 			}
-			after, err := w.Graphs(cmd.Context(), args[1])
+			after, err := plan.Graphs(cmd.Context(), w, args[1])
 			if err != nil {
 				return err
 			}

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/internal/config"
+	"rcache/internal/host/detect"
 	"rcache/internal/resolve"
 	"rcache/internal/workspace"
 )
@@ -23,8 +24,8 @@ func newExternalCommand(g *globals) *cobra.Command {
 }
 
 func newExternalFindCommand(g *globals) *cobra.Command {
-	var search workspace.Search
-	var all, dryRun bool
+	var search detect.Search
+	var dryRun bool
 	cmd := &cobra.Command{
 		Use:   "find [NAME...]",
 		Short: "Detect installed packages, and use them instead of building",
@@ -36,14 +37,10 @@ build-tools or core-packages look.`,
   rcache external find --path /opt/rocm --tag rocm
   rcache external find --all --dry-run > packages.yaml`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, names []string) error {
-			if search.Names = names; all {
-				search.Tags = []string{"detectable"}
-			} else if len(names)+len(search.Tags) == 0 {
-				search.Tags = []string{"build-tools", "core-packages"}
-			}
-			found, err := w.FindExternals(cmd.Context(), search)
+			search.Names = names
+			found, err := detect.Externals(cmd.Context(), w, search)
 			if err == nil && !dryRun {
-				err = w.KeepExternals(found)
+				err = detect.Keep(w, found)
 			}
 			if err != nil {
 				return err
@@ -53,7 +50,7 @@ build-tools or core-packages look.`,
 	}
 	cmd.Flags().StringArrayVarP(&search.Paths, "path", "p", nil, "look in this prefix or `DIR` alone (repeatable)")
 	cmd.Flags().StringArrayVarP(&search.Tags, "tag", "t", nil, "look for the recipes with this `TAG` (repeatable)")
-	cmd.Flags().BoolVar(&all, "all", false, "look for every recipe that can be detected")
+	cmd.Flags().BoolVar(&search.All, "all", false, "look for every recipe that can be detected")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print what is found, and keep nothing")
 	return cmd
 }
@@ -68,7 +65,12 @@ func printExternals(out io.Writer, found []resolve.External, asJSON bool) error 
 	}
 	for _, e := range found {
 		version, _ := e.Spec.Versions.Single()
-		line := map[string]string{"name": e.Spec.Name, "version": version.String(), "spec": e.Spec.String(), "prefix": e.Location.Prefix}
+		line := map[string]string{
+			"name":    e.Spec.Name,
+			"version": version.String(),
+			"spec":    e.Spec.String(),
+			"prefix":  e.Location.Prefix,
+		}
 		if err := json.NewEncoder(out).Encode(line); err != nil {
 			return err
 		}

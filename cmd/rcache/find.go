@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache"
+	"rcache/internal/install"
 	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 )
@@ -41,7 +42,7 @@ the packages of the environment's lock count.`,
   rcache find --paths hdf5 +mpi
   rcache find ^zlib       # what depends on zlib`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			found, err := w.Installed(args)
+			found, err := install.Find(w, args)
 			if err != nil {
 				return err
 			}
@@ -52,7 +53,11 @@ the packages of the environment's lock count.`,
 				if paths {
 					l.Spec = fmt.Sprintf("%s@%s  %s", l.Name, l.Version, l.Prefix)
 				}
-				return fmt.Sprintf("%.7s  %s  %s", l.Hash, map[bool]string{true: "explicit", false: "implicit"}[l.Explicit], l.Spec)
+				mark := "implicit"
+				if l.Explicit {
+					mark = "explicit"
+				}
+				return fmt.Sprintf("%.7s  %s  %s", l.Hash, mark, l.Spec)
 			}, slices.DeleteFunc(found, func(p tree.Installed) bool { return explicit && !p.Explicit }))
 		}),
 	}
@@ -66,15 +71,12 @@ func newMarkCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mark --explicit|--implicit SPEC...",
 		Short: "Say whether gc must keep a package",
-		Long:  "Mark installed packages as explicit, which gc keeps, or as implicit, which gc removes once nothing needs them.",
+		Long: `Mark installed packages as explicit, which gc keeps, or as implicit, which gc
+removes once nothing needs them.`,
 		Example: `  rcache mark --explicit zlib
   rcache mark --implicit hdf5@1.12 && rcache gc`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			packages, err := w.Select(args, false)
-			if err != nil {
-				return err
-			}
-			return w.Remover(false).Mark(cmd.Context(), packages, explicit)
+			return install.Mark(cmd.Context(), w, args, explicit)
 		}),
 	}
 	cmd.Flags().BoolVar(&explicit, "explicit", false, "keep the packages")

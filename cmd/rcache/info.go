@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -37,7 +36,7 @@ still shown, and the command fails.`,
 			}
 			out := bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
 			err = info.Write(cmd.Context(), out, stack, names, format, separator)
-			return cmp.Or(out.Flush(), err)
+			return errors.Join(err, out.Flush())
 		}),
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "show every recipe")

@@ -1,18 +1,20 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"rcache/internal/build"
+	"rcache/internal/install"
 	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 )
 
 func newInstallCommand(g *globals) *cobra.Command {
-	var options workspace.InstallOptions
-	var building workspace.BuildOptions
+	var options install.Options
+	var building build.Options
 	var buildFirst bool
 	cmd := &cobra.Command{
 		Use:   "install [SPEC...]",
@@ -31,11 +33,14 @@ you give --build.`,
   rcache install --spack-store ~/spack/opt/spack rocminfo
   rcache install --build --repo ./site papi +rapl`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			if building.Resolve.Refresh && !buildFirst {
+				return errors.New("--refresh needs --build, as an install reads no recipe without it")
+			}
 			if buildFirst {
 				options.Build = &building
 				building.Report = func(outcome build.Outcome) { w.Progress().Printf("%s", outcomeLine(outcome)) }
 			}
-			results, err := w.Install(cmd.Context(), args, options)
+			results, err := install.Specs(cmd.Context(), w, args, options)
 			if err != nil {
 				return err
 			}
@@ -48,30 +53,36 @@ you give --build.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&buildFirst, "build", false, "resolve the specs with recipes, and first build what the caches lack")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "check everything and give the totals, but write nothing")
-	flags.StringArrayVar(&options.Externals, "external", nil, "`NAME=PREFIX`: where an external, such as mpi, is on this machine (repeatable)")
-	flags.BoolVar(&options.Force, "force", false, "install although symbol versions, externals or disk space seem to be lacking")
-	flags.StringVar(&options.SpackStore, "spack-store", "", "install into Spack's tree at `DIR` and its database, under Spack's locks")
+	flags.StringArrayVar(&options.Externals, "external", nil,
+		"`NAME=PREFIX`: where an external, such as mpi, is on this machine (repeatable)")
+	flags.BoolVar(&options.Force, "force", false,
+		"install although symbol versions, externals or disk space seem to be lacking")
+	flags.StringVar(&options.SpackStore, "spack-store", "",
+		"install into Spack's tree at `DIR` and its database, under Spack's locks")
 	addBuildFlags(cmd, &building)
 	return cmd
 }
 
-func installedLine(r workspace.InstallResult) string {
+func installedLine(r install.Result) string {
 	status := "present"
-	if r.Fresh {
+	if r.Replaced {
+		status = "replaced"
+	} else if r.Fresh {
 		status = "installed"
 	}
 	return fmt.Sprintf("%-9s  %s  %s", status, r.Ref, r.Prefix)
 }
 
-func printInstallPlan(cmd *cobra.Command, g *globals, results []workspace.InstallResult) error {
+func printInstallPlan(cmd *cobra.Command, g *globals, results []install.Result) error {
 	var total tree.Cost
 	missing := 0
 	for _, r := range results {
-		if total = total.Plus(r.Cost); r.Fresh {
+		total = total.Plus(r.Cost)
+		if r.Fresh {
 			missing++
 		}
 	}
-	err := printLines(cmd, g, func(r workspace.InstallResult) string {
+	err := printLines(cmd, g, func(r install.Result) string {
 		if !r.Fresh {
 			return installedLine(r)
 		}

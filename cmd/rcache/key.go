@@ -22,18 +22,23 @@ trusted key. A home trusts its own key, and never one because a cache offers it.
 		Args: cobra.NoArgs,
 		RunE: showHelp,
 	}
-	cmd.AddCommand(newKeyCreateCommand(g), newKeyExportCommand(g), newKeyTrustCommand(g), newKeyRevokeCommand(g), newKeyListCommand(g), newKeyFetchCommand(g))
+	cmd.AddCommand(newKeyCreateCommand(g), newKeyExportCommand(g), newKeyTrustCommand(g),
+		newKeyRevokeCommand(g), newKeyListCommand(g), newKeyFetchCommand(g))
 	return cmd
 }
 
+// A keyFunc is the work of one key command. It returns the keys to print.
+type keyFunc func(cmd *cobra.Command, ring trust.Keyring, args []string) ([]trust.Entry, error)
+
 // keyAction runs a key command on the workspace's keyring, and prints the keys that it returns.
-func keyAction(g *globals, run func(cmd *cobra.Command, ring trust.Keyring, args []string) ([]trust.Entry, error)) func(*cobra.Command, []string) error {
+func keyAction(g *globals, run keyFunc) func(*cobra.Command, []string) error {
 	return withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 		entries, err := run(cmd, w.Keyring(), args)
 		if err != nil {
 			return err
 		}
-		return printLines(cmd, g, func(e trust.Entry) string { return fmt.Sprintf("%s  %-7s  %s", e.ID, e.Status, e.File) }, entries...)
+		text := func(e trust.Entry) string { return fmt.Sprintf("%s  %-7s  %s", e.ID, e.Status, e.File) }
+		return printLines(cmd, g, text, entries...)
 	})
 }
 
@@ -73,11 +78,14 @@ func newKeyExportCommand(g *globals) *cobra.Command {
 	var ref string
 	var pgp bool
 	cmd := &cobra.Command{
-		Use:     "export",
-		Short:   "Print the public key as PEM",
-		Long:    "Print the public half of the signing key, for `rcache key trust` or `cosign verify-blob`.\nWith --pgp, print the same key for `spack gpg trust`.",
-		Example: "  rcache key export > site.pub\n  rcache key export --pgp > site.asc\n  rcache key export --key hashivault://release > release.pub",
-		Args:    cobra.NoArgs,
+		Use:   "export",
+		Short: "Print the public key as PEM",
+		Long: "Print the public half of the signing key, for `rcache key trust` or `cosign verify-blob`.\n" +
+			"With --pgp, print the same key for `spack gpg trust`.",
+		Example: `  rcache key export > site.pub
+  rcache key export --pgp > site.asc
+  rcache key export --key hashivault://release > release.pub`,
+		Args: cobra.NoArgs,
 		RunE: keyAction(g, func(cmd *cobra.Command, ring trust.Keyring, _ []string) (_ []trust.Entry, err error) {
 			var key verify.Signer
 			if ref != "" {
@@ -147,9 +155,10 @@ Packages that are installed already stay; rcache verify names them.`,
 
 func newKeyListCommand(g *globals) *cobra.Command {
 	return &cobra.Command{
-		Use:     "list",
-		Short:   "List own, trusted, listed and revoked keys",
-		Long:    "List each key that this home or its site knows, with the file that gives it its status.\nA listed signer counts only in the caches whose policy in rcache.yaml names it.",
+		Use:   "list",
+		Short: "List own, trusted, listed and revoked keys",
+		Long: `List each key that this home or its site knows, with the file that gives it its status.
+A listed signer counts only in the caches whose policy in rcache.yaml names it.`,
 		Example: "  rcache key list --json",
 		Args:    cobra.NoArgs,
 		RunE: keyAction(g, func(_ *cobra.Command, ring trust.Keyring, _ []string) ([]trust.Entry, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rcache/internal/trust"
 	"rcache/internal/workspace"
 )
 
@@ -20,19 +21,24 @@ the key's owner, not from this list.`,
 		Example: `  rcache key fetch --cache s3://bucket/spack
   rcache key fetch --cache s3://bucket/spack 7DE9D5A4753CA3821C7CAC3D83D2AC96865ECAAC`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			keys, err := w.FetchKeys(cmd.Context(), args)
+			caches, err := w.Caches()
 			if err != nil {
 				return err
 			}
-			if slices.ContainsFunc(keys, func(k workspace.OfferedKey) bool { return !k.Trusted }) {
-				defer w.Progress().Printf("to trust a key, confirm its fingerprint with its owner and give that to this command")
+			keys, err := w.Keyring().Fetch(cmd.Context(), caches, args)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(keys, func(k trust.OfferedKey) bool { return !k.Trusted }) {
+				defer w.Progress().Printf("to trust a key, confirm its fingerprint with its owner " +
+					"and give that to this command")
 			}
 			return printLines(cmd, g, offeredKeyLine, keys...)
 		}),
 	}
 }
 
-func offeredKeyLine(k workspace.OfferedKey) string {
+func offeredKeyLine(k trust.OfferedKey) string {
 	status := "offered"
 	if k.Trusted {
 		status = "trusted"

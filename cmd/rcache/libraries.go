@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/internal/host/linkcheck"
+	"rcache/internal/install"
 	"rcache/internal/workspace"
 )
 
@@ -20,7 +21,11 @@ RPATH of a program that loads it.`,
 		Example: "  rcache libraries hsa-rocr-dev",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			needs, err := w.Libraries(args)
+			installed, err := install.One(w, args)
+			if err != nil {
+				return err
+			}
+			needs, err := install.Libraries(installed)
 			if err != nil {
 				return err
 			}

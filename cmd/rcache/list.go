@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rcache/internal/upkeep"
 	"rcache/internal/workspace"
 )
 
@@ -31,26 +33,31 @@ that it shows, so name a package in a large cache.`,
 			if err != nil {
 				return err
 			}
-			offers, err := w.Offers(cmd.Context(), caches, args)
+			specs, err := w.Config.ParseSpecs(args)
+			if err != nil {
+				return err
+			}
+			offers, err := upkeep.List(cmd.Context(), caches, specs)
 			if err != nil {
 				return err
 			}
 			if len(offers) == 0 && len(args) == 0 {
 				w.Progress().Printf("%v", withPlaceHints(cmd, fmt.Errorf("no entries in %s", caches)))
 			} else if len(offers) == 0 {
-				w.Progress().Printf("%v", withPlaceHints(cmd, fmt.Errorf("no entry for %s in %s", strings.Join(args, " "), caches)))
+				none := fmt.Errorf("no entry for %s in %s", strings.Join(args, " "), caches)
+				w.Progress().Printf("%v", withPlaceHints(cmd, none))
 			}
-			if all := len(offers); !withdrawn {
-				if offers = slices.DeleteFunc(offers, func(o workspace.Offer) bool { return o.Withdrawn != "" }); len(offers) < all {
-					w.Progress().Printf("%d withdrawn; --withdrawn shows those too", all-len(offers))
-				}
+			all := len(offers)
+			offers = slices.DeleteFunc(offers, func(o upkeep.Offer) bool { return o.Withdrawn != "" && !withdrawn })
+			if len(offers) < all {
+				w.Progress().Printf("%d withdrawn; --withdrawn shows those too", all-len(offers))
 			}
 			if variants {
-				err = w.AddVariants(cmd.Context(), caches, offers)
+				err = upkeep.AddVariants(cmd.Context(), caches, offers, w.Progress())
 			} else if !g.json && hasTwins(offers) {
 				defer w.Progress().Printf("--variants shows how the builds of one version differ")
 			}
-			return cmp.Or(err, printLines(cmd, g, offerLine, offers...))
+			return errors.Join(err, printLines(cmd, g, offerLine, offers...))
 		}),
 	}
 	cmd.Flags().BoolVar(&withdrawn, "withdrawn", false, "also show withdrawn entries, with the reason")
@@ -59,7 +66,7 @@ that it shows, so name a package in a large cache.`,
 }
 
 // hasTwins reports whether two neighbours have one name and version.
-func hasTwins(offers []workspace.Offer) bool {
+func hasTwins(offers []upkeep.Offer) bool {
 	for i := 1; i < len(offers); i++ {
 		if a, b := offers[i-1], offers[i]; a.Name == b.Name && a.Version.Equal(b.Version) {
 			return true
@@ -68,8 +75,9 @@ func hasTwins(offers []workspace.Offer) bool {
 	return false
 }
 
-func offerLine(o workspace.Offer) string {
-	line := fmt.Sprintf("%s  %s  %s", o.Hash, o.Time.Local().Format(time.DateTime), cmp.Or(o.Spec, o.Name+"@"+o.Version.String()))
+func offerLine(o upkeep.Offer) string {
+	name := cmp.Or(o.Spec, o.Name+"@"+o.Version.String())
+	line := fmt.Sprintf("%s  %s  %s", o.Hash, o.Time.Local().Format(time.DateTime), name)
 	if o.Withdrawn != "" {
 		line += "  withdrawn: " + o.Withdrawn
 	}

@@ -14,11 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache/runenv"
+	"rcache/internal/install"
 	"rcache/internal/workspace"
 )
 
 func newLoadCommand(g *globals) *cobra.Command {
-	return withShellOutput(g, (*workspace.Workspace).Load, &cobra.Command{
+	return withShellOutput(g, install.Load, &cobra.Command{
 		Use:   "load [SPEC...]",
 		Short: "Print the shell commands that put packages to use",
 		Long: `Print the commands that put installed packages, or the roots of the environment of
@@ -31,7 +32,7 @@ that their recipes set. The shell is that of $SHELL unless a flag names one.`,
 }
 
 func newUnloadCommand(g *globals) *cobra.Command {
-	return withShellOutput(g, (*workspace.Workspace).Unload, &cobra.Command{
+	return withShellOutput(g, install.Unload, &cobra.Command{
 		Use:   "unload [SPEC...]",
 		Short: "Print the shell commands that undo a load",
 		Long:  "Print the commands that take loaded packages, or all of them, out of the environment. What other loaded packages need stays.",
@@ -49,7 +50,7 @@ type variableLine struct {
 }
 
 // withShellOutput makes cmd print how change alters this process's environment.
-func withShellOutput(g *globals, change func(*workspace.Workspace, context.Context, []string, runenv.Env) (runenv.Env, error), cmd *cobra.Command) *cobra.Command {
+func withShellOutput(g *globals, change func(context.Context, *workspace.Workspace, []string, runenv.Env) (runenv.Env, error), cmd *cobra.Command) *cobra.Command {
 	sh := cmd.Flags().Bool("sh", false, "write for sh, bash and zsh")
 	csh := cmd.Flags().Bool("csh", false, "write for csh and tcsh")
 	fish := cmd.Flags().Bool("fish", false, "write for fish")
@@ -64,7 +65,7 @@ func withShellOutput(g *globals, change func(*workspace.Workspace, context.Conte
 			shell = runenv.Csh
 		}
 		before := runenv.Parse(os.Environ())
-		after, err := change(w, cmd.Context(), args, before)
+		after, err := change(cmd.Context(), w, args, before)
 		if err != nil {
 			return err
 		}
@@ -100,7 +101,7 @@ the exit status is the command's own.`,
 			}
 			env := runenv.Parse(os.Environ())
 			env["PATH"] = cmp.Or(env["PATH"], runenv.DefaultPath)
-			env, err := w.Load(cmd.Context(), args[:dash], env)
+			env, err := install.Load(cmd.Context(), w, args[:dash], env)
 			if err = cmp.Or(err, os.Setenv("PATH", env["PATH"])); err != nil {
 				return err
 			}

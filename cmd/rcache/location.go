@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache"
+	"rcache/internal/install"
 	"rcache/internal/workspace"
 )
 
@@ -21,11 +22,12 @@ func newLocationCommand(g *globals) *cobra.Command {
 		Example: `  "$(rcache location rocminfo)/bin/rocminfo"`,
 		Args:    cobra.MinimumNArgs(1),
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			found, err := w.Location(args)
+			found, err := install.One(w, args)
 			if err != nil {
 				return err
 			}
-			return printLines(cmd, g, func(l locationLine) string { return l.Prefix }, locationLine{buildcache.RefOf(found.Node), found.Prefix})
+			text := func(l locationLine) string { return l.Prefix }
+			return printLines(cmd, g, text, locationLine{found.Ref(), found.Prefix})
 		}),
 	}
 }

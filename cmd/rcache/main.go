@@ -9,7 +9,6 @@ import (
 	"os/signal"
 	"syscall"
 
-	"rcache/buildcache"
 	_ "rcache/internal/build/early" // as the compiler wrapper or the way into the sandbox, main never runs
 	"rcache/internal/config"
 	"rcache/internal/host/limits"
@@ -53,12 +52,8 @@ func report(err error) int {
 	if limit := limits.OfProcess().Explain(err); limit != "" {
 		fmt.Fprintln(os.Stderr, limit)
 	}
-	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-		fmt.Fprintln(os.Stderr, "Free some space there, or choose another place, and run the command again.")
-	}
-	if errors.Is(err, buildcache.ErrDamaged) {
-		const repair = "`rcache verify CACHE --repair --cache OTHER`"
-		fmt.Fprintln(os.Stderr, repair, "mends a cache from another that has a good copy.")
+	for _, line := range adviceFor(err) {
+		fmt.Fprintln(os.Stderr, line)
 	}
 	if errors.Is(err, errInterrupted) {
 		return 130

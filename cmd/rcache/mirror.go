@@ -17,7 +17,8 @@ func newMirrorCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mirror",
 		Short: "Fill and check source mirrors",
-		Long:  "A source mirror holds the files that recipes download, in Spack's layout. Both rcache and Spack build from it.",
+		Long: "A source mirror holds the files that recipes download, in Spack's layout. " +
+			"Both rcache and Spack build from it.",
 		Example: `  rcache mirror create -d /srv/mirror -D hdf5
   rcache build --mirror /srv/mirror --offline hdf5`,
 		Args: cobra.NoArgs,
@@ -44,14 +45,14 @@ It ends by naming whatever it could not get, and then exits non-zero.`,
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "list the files, and fetch nothing")
 	cmd.RunE = withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 		return flags.run(cmd, g, w, func(m *mirror.Mirror) ([]*mirror.File, error) {
-			plan, err := flags.plan(cmd, w, args)
+			files, err := flags.plan(cmd, w, args)
 			switch {
 			case err != nil:
 				return nil, err
 			case flags.dryRun:
-				return m.DryRun(cmd.Context(), plan)
+				return m.DryRun(cmd.Context(), files)
 			}
-			return m.Create(cmd.Context(), plan)
+			return m.Create(cmd.Context(), files)
 		})
 	})
 	return cmd
@@ -70,7 +71,8 @@ that are missing. It changes nothing.`,
   rcache mirror verify ./mirror --upstream papi`,
 	}
 	flags := addMirrorFlags(cmd, g, "the `MIRROR` to check: a folder, or an s3: or http(s): URL")
-	cmd.Flags().BoolVar(&upstream, "upstream", false, "also download the specs' files, and report those that upstream has changed")
+	cmd.Flags().BoolVar(&upstream, "upstream", false,
+		"also download the specs' files, and report those that upstream has changed")
 	cmd.RunE = withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 		if flags.location == "" {
 			if len(args) == 0 {
@@ -82,11 +84,11 @@ that are missing. It changes nothing.`,
 			if len(args) == 0 && flags.file == "" && !flags.All && g.Environment == "" && !upstream {
 				return m.VerifyAll(cmd.Context())
 			}
-			plan, err := flags.plan(cmd, w, args)
+			files, err := flags.plan(cmd, w, args)
 			if err != nil {
 				return nil, err
 			}
-			return m.Verify(cmd.Context(), plan, upstream)
+			return m.Verify(cmd.Context(), files, upstream)
 		})
 	})
 	return cmd
@@ -94,7 +96,7 @@ that are missing. It changes nothing.`,
 
 // mirrorFlags choose a mirror and its files. Those that Spack has keep its names.
 type mirrorFlags struct {
-	workspace.MirrorRequest
+	mirror.Request
 	location, file, versions string
 	excludeFile              string
 	excludeSpecs             []string
@@ -112,16 +114,18 @@ func addMirrorFlags(cmd *cobra.Command, g *globals, locationUsage string) *mirro
 	flags.StringVarP(&f.versions, "versions-per-spec", "n", "", "take `N` versions of each spec, or \"all\"")
 	flags.StringVar(&f.excludeFile, "exclude-file", "", "leave out the specs in `FILE`")
 	flags.StringArrayVar(&f.excludeSpecs, "exclude-specs", nil, "leave out these `SPECS`")
-	flags.BoolVar(&f.SkipUnstable, "skip-unstable-versions", false, "leave out sources that may change, such as branches")
+	flags.BoolVar(&f.SkipUnstable, "skip-unstable-versions", false,
+		"leave out sources that may change, such as branches")
 	flags.BoolVar(&f.Private, "private", false, "include sources that recipes forbid to redistribute")
 	flags.BoolVar(&f.Fresh, "fresh", false, "solve as if the caches were empty")
 	flags.StringVar(&f.Target, "target", "", "read recipes as a machine with this CPU `TARGET` does")
-	flags.IntVar(&f.connections, "connections-per-host", 0, "download at most `N` files from one host at once (default 16, or 32 from a mirror)")
+	flags.IntVar(&f.connections, "connections-per-host", 0,
+		"download at most `N` files from one host at once (default 16, or 32 from a mirror)")
 	return f
 }
 
 func (f *mirrorFlags) plan(cmd *cobra.Command, w *workspace.Workspace, args []string) (*mirror.Plan, error) {
-	request := f.MirrorRequest
+	request := f.Request
 	var err error
 	if request.Specs, err = gatherSpecs(args, f.file); err != nil {
 		return nil, err
@@ -129,24 +133,18 @@ func (f *mirrorFlags) plan(cmd *cobra.Command, w *workspace.Workspace, args []st
 	if request.Exclude, err = gatherSpecs(f.excludeSpecs, f.excludeFile); err != nil {
 		return nil, err
 	}
-	switch count, err := strconv.Atoi(f.versions); {
+	count, err := strconv.Atoi(f.versions)
+	switch {
 	case f.file != "" && len(request.Specs) == 0:
 		return nil, fmt.Errorf("%s holds no specs", f.file)
-	case f.versions == "all" || f.All && len(request.Specs) > 0:
+	case f.versions == "all":
 		request.Versions = mirror.AllVersions
 	case err == nil && count > 0:
 		request.Versions = count
 	case f.versions != "":
 		return nil, fmt.Errorf("--versions-per-spec takes a number above 0 or \"all\", not %q", f.versions)
 	}
-	plan, err := w.PlanMirror(cmd.Context(), request)
-	if err != nil {
-		return nil, err
-	}
-	for _, warning := range plan.Warnings {
-		w.Progress().Warnf("%s", warning)
-	}
-	return plan, nil
+	return mirror.ForRequest(cmd.Context(), w, request)
 }
 
 func gatherSpecs(words []string, file string) (specs []*spec.Spec, err error) {
@@ -160,23 +158,19 @@ func gatherSpecs(words []string, file string) (specs []*spec.Spec, err error) {
 	return append(specs, more...), err
 }
 
-// filesAtOnce is the default for -j here: the work waits for the network, not for cores.
-const filesAtOnce = 64
-
 // run opens the mirror for work, and reports what came of the files.
-func (f *mirrorFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspace, work func(*mirror.Mirror) ([]*mirror.File, error)) error {
+func (f *mirrorFlags) run(
+	cmd *cobra.Command, g *globals, w *workspace.Workspace, work func(*mirror.Mirror) ([]*mirror.File, error),
+) error {
 	if f.connections < 0 {
 		return errors.New("--connections-per-host takes a number above 0")
 	}
 	if f.location == "" && cmd.Flags().Changed("directory") {
 		return errors.New("-d is empty: give it a folder or a URL")
 	}
-	m, err := w.OpenMirror(f.location, f.connections)
+	m, err := mirror.Open(w, f.location, f.connections)
 	if err != nil {
 		return err
-	}
-	if m.Jobs = filesAtOnce; cmd.Flags().Changed("jobs") {
-		m.Jobs = g.Jobs
 	}
 	m.Done = func(file *mirror.File) {
 		if file.Status == mirror.Added {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/internal/config"
+	"rcache/internal/install"
 	"rcache/internal/install/modules"
 	"rcache/internal/workspace"
 )
@@ -40,7 +41,7 @@ date. "module refresh" writes the kinds that modules.yaml enables, or else both.
   rcache module lmod refresh -C ./site --name tools`,
 		Args: cobra.NoArgs,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
-			written, err := w.RefreshModules(cmd.Context(), set, kinds)
+			written, err := install.RefreshModules(cmd.Context(), w, set, kinds)
 			if err == nil && len(written) == 0 {
 				w.Progress().Printf("no package in %s gets a module", w.Config.Root)
 			}

@@ -9,15 +9,18 @@ import (
 	"rcache/internal/workspace"
 )
 
+// An action is the work of one command.
+type action func(cmd *cobra.Command, w *workspace.Workspace, args []string) error
+
 // withWorkspace runs a command in the workspace of the global flags, and clears its progress bars at the end.
-func withWorkspace(g *globals, run func(cmd *cobra.Command, w *workspace.Workspace, args []string) error) func(*cobra.Command, []string) error {
+func withWorkspace(g *globals, run action) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		w, err := workspace.Open(cmd.Context(), g.Options)
+		options := g.Options
+		options.JobsGiven = cmd.Flags().Changed("jobs")
+		options.Messages = cmd.ErrOrStderr()
+		w, err := workspace.Open(cmd.Context(), options)
 		if err != nil {
 			return err
-		}
-		if !cmd.Flags().Changed("jobs") && w.Config.BuildJobs > 0 {
-			w.Options.Jobs = min(w.Options.Jobs, w.Config.BuildJobs)
 		}
 		defer w.Progress().Close()
 		return run(cmd, w, args)

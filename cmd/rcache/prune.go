@@ -10,12 +10,13 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"rcache/buildcache"
+	"rcache/buildcache/maintain"
+	"rcache/internal/upkeep"
 	"rcache/internal/workspace"
 )
 
 func newPruneCommand(g *globals) *cobra.Command {
-	options := buildcache.PruneOptions{Grace: time.Hour}
+	options := maintain.PruneOptions{Grace: time.Hour}
 	var locks []string
 	cmd := &cobra.Command{
 		Use:   "prune [CACHE]",
@@ -30,16 +31,16 @@ read a part of the cache. It prints a line for each entry that it removes.`,
   rcache prune --cache /srv/cache --max-size 500GB`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			c, err := w.CacheToPrune(args)
+			c, err := upkeep.CacheToPrune(w, args)
 			if err != nil {
 				return err
 			}
-			pruned, err := w.Prune(cmd.Context(), c, locks, options)
+			pruned, err := upkeep.Prune(cmd.Context(), w, c, locks, options)
 			verb, freed := removalWord(options.DryRun), pruned.OrphanBytes
 			for _, r := range pruned.Removed {
 				freed += r.Bytes
 			}
-			printErr := printLines(cmd, g, func(r buildcache.Removed) string {
+			printErr := printLines(cmd, g, func(r maintain.Removed) string {
 				return fmt.Sprintf("%s  %s  %s  %s", verb, r.Ref, r.Time.Local().Format(time.DateTime), byteCount(r.Bytes))
 			}, pruned.Removed...)
 			if err == nil || freed > 0 {
@@ -50,7 +51,8 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&locks, "keep", nil, "keep the packages of this `LOCK`, a file or an environment's folder (repeatable)")
+	flags.StringArrayVar(&locks, "keep", nil,
+		"keep the packages of this `LOCK`, a file or an environment's folder (repeatable)")
 	flags.Func("older-than", "keep only what was pushed within `AGE`, such as 12h, 30d or 8w, or since a date", func(text string) (err error) {
 		options.Since, err = parseSince(text)
 		return err

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache"
+	"rcache/internal/build/prebuilt"
 	"rcache/internal/workspace"
 )
 
@@ -22,8 +23,8 @@ type pushedLine struct {
 
 func newPushCommand(g *globals) *cobra.Command {
 	var options workspace.PushOptions
-	var tree workspace.TreeOptions
-	var spack workspace.SpackPushOptions
+	var asTree prebuilt.TreeOptions
+	var spack prebuilt.SpackOptions
 	var prefix, spackStore string
 	cmd := &cobra.Command{
 		Use:   "push {--prefix DIR NAME@VERSION | --spack-store DIR [SPEC...]}",
@@ -40,15 +41,19 @@ They keep their hashes. What the cache has already is passed over.`,
   rcache push --prefix ./unpacked/opt/rocm-6.1.2 --built-at /opt/rocm-6.1.2 rocm@6.1.2
   rcache push --spack-store ~/spack/opt/spack rocminfo --cache s3://bucket/cache`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			tree.PushOptions, spack.PushOptions = options, options
-			spack.Report = func(entry *buildcache.Entry, fresh bool) error { return printPushed(cmd, g, entry, fresh) }
+			asTree.PushOptions = options
+			spack.PushOptions = options
+			spack.Report = func(entry *buildcache.Entry, fresh bool) error {
+				return printPushed(cmd, g, entry, fresh)
+			}
 			if spackStore != "" {
-				return w.PushSpackStore(cmd.Context(), spackStore, args, spack)
+				return prebuilt.PushSpackStore(cmd.Context(), w, spackStore, args, spack)
 			}
 			if prefix == "" || len(args) == 0 {
-				return errors.New("give the tree and its name: rcache push --prefix DIR NAME@VERSION; or Spack's tree: rcache push --spack-store DIR")
+				return errors.New("give the tree and its name: rcache push --prefix DIR NAME@VERSION; " +
+					"or Spack's tree: rcache push --spack-store DIR")
 			}
-			entry, err := w.PushTree(cmd.Context(), prefix, args, tree)
+			entry, err := prebuilt.PushTree(cmd.Context(), w, prefix, args, asTree)
 			if err != nil {
 				return err
 			}
@@ -57,12 +62,15 @@ They keep their hashes. What the cache has already is passed over.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&prefix, "prefix", "", "the installed tree, a `DIR`")
-	flags.StringArrayVar(&tree.BuiltAt, "built-at", nil, "the `PATH` that the tree was built for, if it is elsewhere now (repeatable)")
-	flags.BoolVar(&tree.KeepStrings, "keep-strings", false, "leave the old prefix in binary data, so that the tree fits under any root")
-	addFormatFlag(cmd, &options.Format)
+	flags.StringArrayVar(&asTree.BuiltAt, "built-at", nil,
+		"the `PATH` that the tree was built for, if it is elsewhere now (repeatable)")
+	flags.BoolVar(&asTree.KeepStrings, "keep-strings", false,
+		"leave the old prefix in binary data, so that the tree fits under any root")
+	addFormatFlag(cmd, &options.Formats)
 	flags.StringVar(&spackStore, "spack-store", "", "Spack's install tree, a `DIR`")
 	flags.BoolVar(&spack.Force, "force", false, "with --spack-store, replace the entries that the cache has")
-	flags.BoolVar(&spack.Private, "private", false, "with --spack-store, push even what a recipe forbids to redistribute")
+	flags.BoolVar(&options.Private, "private", false,
+		"with --spack-store, push even what a recipe forbids to redistribute")
 	for _, forTrees := range []string{"prefix", "built-at", "keep-strings"} {
 		cmd.MarkFlagsMutuallyExclusive("spack-store", forTrees)
 	}
@@ -71,7 +79,8 @@ They keep their hashes. What the cache has already is passed over.`,
 }
 
 func printPushed(cmd *cobra.Command, g *globals, entry *buildcache.Entry, fresh bool) error {
-	line := pushedLine{entry.Ref, "cached", entry.Cache.String(), entry.Files, entry.Size, entry.Blobs[buildcache.ArchiveBlob].Size}
+	archive := entry.Blobs[buildcache.ArchiveBlob]
+	line := pushedLine{entry.Ref, "cached", entry.Cache.String(), entry.Files, entry.Size, archive.Size}
 	if fresh {
 		line.Status = "pushed"
 	}
@@ -79,12 +88,14 @@ func printPushed(cmd *cobra.Command, g *globals, entry *buildcache.Entry, fresh 
 		if !fresh {
 			return fmt.Sprintf("cached %s in %s", l.Ref, l.Cache)
 		}
-		return fmt.Sprintf("pushed %s to %s (%s, packed %s)", l.Ref, l.Cache, byteCount(l.Size), byteCount(l.ArchiveSize))
+		return fmt.Sprintf("pushed %s to %s (%s, packed %s)",
+			l.Ref, l.Cache, byteCount(l.Size), byteCount(l.ArchiveSize))
 	}, line)
 }
 
 func addPushFlags(cmd *cobra.Command, options *workspace.PushOptions) {
 	cmd.Flags().StringVar(&options.To, "push-to", "", "push to the cache at `URL` (default: the first cache)")
-	cmd.Flags().StringVar(&options.Key, "key", "", "sign with this `KEY`: a file, env://VARIABLE or a KMS key (default: the home's)")
+	cmd.Flags().StringVar(&options.Key, "key", "",
+		"sign with this `KEY`: a file, env://VARIABLE or a KMS key (default: the home's)")
 	cmd.Flags().BoolVar(&options.Unsigned, "unsigned", false, "push without a signature, for rcache sign to add later")
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -12,6 +11,7 @@ import (
 
 	"rcache/internal/config"
 	"rcache/internal/recipe/info"
+	"rcache/internal/recipe/repolist"
 	"rcache/internal/workspace"
 )
 
@@ -27,7 +27,8 @@ spack-packages repository is cloned on first need.`,
 		Args: cobra.NoArgs,
 		RunE: showHelp,
 	}
-	cmd.AddCommand(newRepoAddCommand(g), newRepoRemoveCommand(g), newRepoListCommand(g), newRepoUpdateCommand(g), newRepoSearchCommand(g))
+	cmd.AddCommand(newRepoAddCommand(g), newRepoRemoveCommand(g), newRepoListCommand(g),
+		newRepoUpdateCommand(g), newRepoSearchCommand(g))
 	return cmd
 }
 
@@ -49,7 +50,8 @@ repository again to move it to another tag, branch or commit.`,
 			case public == (len(args) == 1):
 				return errors.New("give a folder, a git URL or --public")
 			case public:
-				source.Name, source.Git = workspace.PublicRepo().Name, workspace.PublicRepo().Git
+				source.Name = repolist.Public().Name
+				source.Git = repolist.Public().Git
 			case strings.Contains(args[0], "://") || strings.HasPrefix(args[0], "git@"):
 				source.Git = args[0]
 			case source.Tag+source.Branch+source.Commit != "":
@@ -60,7 +62,7 @@ repository again to move it to another tag, branch or commit.`,
 			if err != nil {
 				return err
 			}
-			if source, err = w.AddRepo(cmd.Context(), source); err == nil {
+			if source, err = w.Repos().Add(cmd.Context(), source); err == nil {
 				cmd.PrintErrln("added", source.Name)
 			}
 			return err
@@ -84,7 +86,9 @@ func newRepoRemoveCommand(g *globals) *cobra.Command {
 		Long:    `Forget a repository that "repo add" remembered. Its files stay where they are.`,
 		Example: "  rcache repo remove site",
 		Args:    cobra.ExactArgs(1),
-		RunE:    withWorkspace(g, func(_ *cobra.Command, w *workspace.Workspace, args []string) error { return w.RemoveRepo(args[0]) }),
+		RunE: withWorkspace(g, func(_ *cobra.Command, w *workspace.Workspace, args []string) error {
+			return w.Repos().Remove(args[0])
+		}),
 	}
 }
 
@@ -96,12 +100,12 @@ func newRepoListCommand(g *globals) *cobra.Command {
 		Example: "  rcache repo list",
 		Args:    cobra.NoArgs,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
-			states, err := w.RepoStates()
+			states, err := w.Repos().States()
 			if err != nil {
 				return err
 			}
 			if g.json {
-				return printLines(cmd, g, func(workspace.RepoState) string { return "" }, states...)
+				return printLines(cmd, g, func(repolist.State) string { return "" }, states...)
 			}
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			for _, s := range states {
@@ -124,25 +128,7 @@ func newRepoUpdateCommand(g *globals) *cobra.Command {
 To go to another release of the public repository, use "repo add --public --tag".`,
 		Example: "  rcache repo update",
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, names []string) error {
-			sources, err := w.RepoSources()
-			if err != nil {
-				return err
-			}
-			clones := slices.DeleteFunc(sources, func(s config.Repo) bool {
-				return s.Git == "" || len(names) > 0 && !slices.Contains(names, s.Name)
-			})
-			for _, name := range names {
-				if !slices.ContainsFunc(clones, func(s config.Repo) bool { return s.Name == name }) {
-					return fmt.Errorf("no git repository is called %s; see 'rcache repo list'", name)
-				}
-			}
-			for _, source := range clones {
-				failure := w.UpdateRepo(cmd.Context(), source)
-				if err = errors.Join(err, failure); failure == nil {
-					cmd.PrintErrf("%s is up to date with %s\n", source.Name, w.Clone(source))
-				}
-			}
-			return err
+			return w.Repos().Update(cmd.Context(), names)
 		}),
 	}
 }

@@ -59,7 +59,8 @@ registry, from which any site can install them under a root of its own.`,
 	flags.StringArrayVarP(&g.Scopes, "config-scope", "C", nil, "Spack configuration `DIR` (repeatable; last wins)")
 	flags.StringVarP(&g.Environment, "env", "e", "", "Spack environment, a `DIR` with spack.yaml")
 	flags.StringArrayVar(&g.Mirrors, "mirror", nil, "source mirror `URL` (repeatable)")
-	flags.StringArrayVar(&g.Caches, "cache", nil, "binary cache `URL`: a path, file:, s3:, oci: or http(s): (repeatable)")
+	flags.StringArrayVar(&g.Caches, "cache", nil,
+		"binary cache `URL`: a path, file:, s3:, oci: or http(s): (repeatable)")
 	flags.StringVar(&g.Root, "root", "", "install tree `DIR`")
 	flags.BoolVar(&g.Offline, "offline", false, "use mirrors and caches only; never contact upstream")
 	flags.BoolVar(&g.NoChecksum, "no-checksum", false, "accept sources for which the recipe has no digest")
@@ -73,16 +74,20 @@ registry, from which any site can install them under a root of its own.`,
 			completeNames(g, names, command)
 		}
 	}
-	recipes, cached, installed := (*workspace.Workspace).RecipeNames, (*workspace.Workspace).CachedNames, (*workspace.Workspace).InstalledNames
-	group("Recipes and sources", recipes, newInfoCommand(g), newRepoCommand(g), newResolveCommand(g), newDiffCommand(g), newMirrorCommand(g))
-	group("Building", recipes, newBuildCommand(g), newBuildEnvCommand(g), newPushCommand(g), newTestCommand(g), newCICommand(g))
-	group("Caches", cached, newInstallCommand(g), newListCommand(g), newBundleCommand(g), newCopyCommand(g), newVerifyCommand(g),
+	group("Recipes and sources", recipeNames,
+		newInfoCommand(g), newRepoCommand(g), newResolveCommand(g), newDiffCommand(g), newMirrorCommand(g))
+	group("Building", recipeNames,
+		newBuildCommand(g), newBuildEnvCommand(g), newPushCommand(g), newTestCommand(g), newCICommand(g))
+	group("Caches", cachedNames,
+		newInstallCommand(g), newListCommand(g), newBundleCommand(g), newCopyCommand(g), newVerifyCommand(g),
 		newYankCommand(g), newPruneCommand(g), newServeCommand(g))
-	group("Installed packages", installed, newFindCommand(g), newLocationCommand(g), newLibrariesCommand(g), newRunCommand(g),
-		newLoadCommand(g), newUnloadCommand(g), newViewCommand(g), newModuleCommand(g), newMarkCommand(g), newUninstallCommand(g),
+	group("Installed packages", installedNames,
+		newFindCommand(g), newLocationCommand(g), newLibrariesCommand(g), newRunCommand(g), newLoadCommand(g),
+		newUnloadCommand(g), newViewCommand(g), newModuleCommand(g), newMarkCommand(g), newUninstallCommand(g),
 		newGCCommand(g), newCleanCommand(g))
-	group("Trust", cached, newKeyCommand(g), newSignCommand(g), newSignatureCommand(g), newProvenanceCommand(g), newSBOMCommand(g))
-	group("Setting up", recipes, newExternalCommand(g), newSiteCommand(g))
+	group("Trust", cachedNames,
+		newKeyCommand(g), newSignCommand(g), newSignatureCommand(g), newProvenanceCommand(g), newSBOMCommand(g))
+	group("Setting up", recipeNames, newExternalCommand(g), newSiteCommand(g))
 	root.AddCommand(buildTimeCommands...)
 	root.AddCommand(newRunPhasesCommand(g))
 	root.InitDefaultHelpCmd()

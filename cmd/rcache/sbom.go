@@ -2,11 +2,7 @@ package main
 
 import (
 	"bytes"
-	"cmp"
-	"fmt"
-	"os"
-	"strconv"
-	"time"
+	"errors"
 
 	json "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
@@ -19,7 +15,7 @@ import (
 const installedUsage = "read the install tree, not the caches; with no spec, all of it"
 
 func newSBOMCommand(g *globals) *cobra.Command {
-	var options workspace.BillOptions
+	var options sbom.Options
 	var format, output string
 	cmd := &cobra.Command{
 		Use:   "sbom [SPEC...]",
@@ -37,18 +33,11 @@ same packages give the same bytes.`,
 			if err := sbom.Format(format).Check(); err != nil {
 				return err
 			}
-			bill, err := w.Bill(cmd.Context(), args, options)
+			bill, err := sbom.Gather(cmd.Context(), w, args, options)
 			if err != nil {
 				return err
 			}
 			bill.Version = version()
-			if epoch := os.Getenv("SOURCE_DATE_EPOCH"); epoch != "" {
-				seconds, err := strconv.ParseUint(epoch, 10, 37)
-				if err != nil {
-					return fmt.Errorf("SOURCE_DATE_EPOCH=%s is not a number of seconds since 1970", epoch)
-				}
-				bill.Created = time.Unix(int64(seconds), 0)
-			}
 			document, err := bill.Encode(sbom.Format(format))
 			if err != nil {
 				return err
@@ -77,12 +66,12 @@ and dependencies by digest, and the CI job that built the entry.`,
 		Example: `  rcache provenance --cache s3://bucket/cache rocminfo
   rcache provenance --installed --json > tree.intoto.jsonl`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			statements, err := w.Provenance(cmd.Context(), args, installed)
+			statements, err := sbom.Provenance(cmd.Context(), w, args, installed)
 			var texts []json.RawMessage
 			for _, statement := range statements {
 				texts = append(texts, statement.Text)
 			}
-			return cmp.Or(printLines(cmd, g, indented, texts...), err)
+			return errors.Join(err, printLines(cmd, g, indented, texts...))
 		}),
 	}
 	cmd.Flags().BoolVar(&installed, "installed", false, installedUsage)

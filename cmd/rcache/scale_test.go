@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
+	"rcache/buildcache/maintain"
 	"rcache/cache"
 	"rcache/internal/testenv"
 	"rcache/spec"
@@ -55,7 +56,7 @@ func newLargeCache(s *site, location string, entries, crowded int) *largeCache {
 	s.must("build", "--repo", "repo", "--cache", "template", "crowded")
 	key := testenv.Must(verify.LoadPrivateKey(filepath.Join(s.dir, "home", "keys", "signing.key")))
 	from := buildcache.Set{{Store: testenv.Must(cache.OpenDir(filepath.Join(s.dir, "template"))), Policy: verify.Policy{Trusted: []*verify.PublicKey{key.Public()}}}}
-	template := testenv.Must(from.Select(s.Context(), buildcache.Selection{Specs: []*spec.Spec{spec.MustParse("crowded")}}))[0]
+	template := testenv.Must(maintain.Select(s.Context(), from, maintain.Selection{Specs: []*spec.Spec{spec.MustParse("crowded")}}))[0]
 	node := testenv.Must(template.Node(s.Context()))
 
 	put := objectWriter(s.Context(), location)
@@ -69,7 +70,7 @@ func newLargeCache(s *site, location string, entries, crowded int) *largeCache {
 			}
 			spec.HashNodes(&made)
 			e, note := madeUpEntry(template, &made, key)
-			for _, o := range e.Objects() {
+			for _, o := range maintain.Objects(e) {
 				if o.Role == "note" {
 					o.Data = note
 				}

@@ -47,7 +47,7 @@ var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
 	"shared":   scriptCommand("", shared),
 	"minio":    scriptCommand("", startMinIO),
 	"registry": scriptCommand("", startRegistry),
-	"serve":    scriptCommand("DIR VAR", serve),
+	"serve":    scriptCommand("DIR VAR", serveFolder),
 	"unserve":  scriptCommand("VAR", unserve),
 	"tarball":  scriptCommand("DIR FILE VAR", tarball),
 	"sha256":   scriptCommand("FILE VAR", sha256File),
@@ -110,7 +110,7 @@ func startRegistry(ts *testscript.TestScript, _ []string) {
 // stopPath is how unserve reaches the server that a variable names.
 const stopPath = "/.stop"
 
-func serve(ts *testscript.TestScript, args []string) {
+func serveFolder(ts *testscript.TestScript, args []string) {
 	mux := http.NewServeMux()
 	server := httptest.NewServer(mux)
 	mux.Handle("/", http.FileServer(http.Dir(ts.MkAbs(args[0]))))

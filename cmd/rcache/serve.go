@@ -3,11 +3,12 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"rcache/internal/serve"
 	"rcache/internal/workspace"
 )
 
 func newServeCommand(g *globals) *cobra.Command {
-	var o workspace.ServeOptions
+	var o serve.Settings
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Serve a cache and a source mirror over HTTP",
@@ -25,18 +26,20 @@ and runs until it is interrupted. It asks for no password.`,
 			type listening struct {
 				URL string `json:"url"`
 			}
-			return w.Serve(cmd.Context(), o, func(url string) error {
+			return serve.Run(cmd.Context(), w, o, func(url string) error {
 				return printLines(cmd, g, func(l listening) string { return l.URL }, listening{url})
 			})
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.Listen, "listen", "127.0.0.1:8080", "`HOST:PORT` to listen on, or a port on this machine; port 0 takes a free one")
+	flags.StringVar(&o.Listen, "listen", "127.0.0.1:8080",
+		"`HOST:PORT` to listen on, or a port on this machine; port 0 takes a free one")
 	flags.StringVar(&o.TLSCert, "tls-cert", "", "serve HTTPS with the certificates in this PEM `FILE`")
 	flags.StringVar(&o.TLSKey, "tls-key", "", "the certificate's private key, a PEM `FILE`")
 	flags.StringVar(&o.UpstreamCache, "upstream-cache", "", "take what the cache lacks from this `URL`, and keep it")
 	flags.StringVar(&o.UpstreamMirror, "upstream-mirror", "", "take what the mirror lacks from this `URL`, and keep it")
-	flags.BoolVar(&o.UpstreamSources, "upstream-sources", false, "take what the mirror lacks from the URLs in the recipes, and keep it")
+	flags.BoolVar(&o.UpstreamSources, "upstream-sources", false,
+		"take what the mirror lacks from the URLs in the recipes, and keep it")
 	flags.BoolVar(&o.Private, "private", false, "let the home's own cache be served to other machines")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd

@@ -1,19 +1,19 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"rcache/internal/trust/signing"
 	"rcache/internal/workspace"
 	"rcache/verify"
 )
 
 func newSignCommand(g *globals) *cobra.Command {
-	var options workspace.SignOptions
+	var options signing.Options
 	var key string
 	cmd := &cobra.Command{
 		Use:   "sign [SPEC...]",
@@ -26,29 +26,28 @@ can write to the cache may have put the others there.`,
 		Example: `  rcache sign --cache s3://bucket/cache --key new.key --all
   rcache sign --cache s3://bucket/staging --signed-by builder.pub --key hashivault://release -e ./env`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			results, err := w.Sign(cmd.Context(), args, key, options)
-			if err == nil && len(results) == 0 {
-				return errors.New("nothing was signed; `rcache copy` converts entries from Spack's format, and signs them")
-			}
-			return cmp.Or(printLines(cmd, g, signedLine, results...), err)
+			results, err := signing.Sign(cmd.Context(), w, args, key, options)
+			return errors.Join(err, printLines(cmd, g, signedLine, results...))
 		}),
 	}
-	cmd.Flags().StringVar(&key, "key", "", "sign with this `KEY`: a file, env://VARIABLE or a KMS key (default: the home's)")
+	cmd.Flags().StringVar(&key, "key", "",
+		"sign with this `KEY`: a file, env://VARIABLE or a KMS key (default: the home's)")
 	addSignFlags(cmd, &options)
 	return cmd
 }
 
-func signedLine(r workspace.SignResult) string {
+func signedLine(r signing.Result) string {
 	if r.Fresh {
 		return fmt.Sprintf("signed   %s  by %s", r.Ref, r.Signer.Short())
 	}
 	return fmt.Sprintf("present  %s  by %s", r.Ref, r.Signer.Short())
 }
 
-func addSignFlags(cmd *cobra.Command, options *workspace.SignOptions) {
+func addSignFlags(cmd *cobra.Command, options *signing.Options) {
 	cmd.Flags().BoolVar(&options.All, "all", false, "take every entry of the cache")
 	cmd.Flags().BoolVar(&options.NoDeps, "no-deps", false, "leave out the dependencies")
-	cmd.Flags().StringArrayVar(&options.SignedBy, "signed-by", nil, "take only entries signed by a public key in `FILE`, trusted or not (repeatable)")
+	cmd.Flags().StringArrayVar(&options.SignedBy, "signed-by", nil,
+		"take only entries signed by a public key in `FILE`, trusted or not (repeatable)")
 	cmd.Flags().BoolVar(&options.Unsigned, "unsigned", false, "take entries that no trusted key has signed")
 	cmd.MarkFlagsMutuallyExclusive("signed-by", "unsigned")
 }
@@ -77,13 +76,13 @@ func newSignatureListCommand(g *globals) *cobra.Command {
 cache's policy accepts the entry. A refused entry is a result, not a failure.`,
 		Example: "  rcache signature list --cache s3://bucket/cache zlib",
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			reports, err := w.Signatures(cmd.Context(), args)
-			return cmp.Or(printLines(cmd, g, signatureLines, reports...), err)
+			reports, err := signing.List(cmd.Context(), w, args)
+			return errors.Join(err, printLines(cmd, g, signatureLines, reports...))
 		}),
 	}
 }
 
-func signatureLines(r workspace.SignatureReport) string {
+func signatureLines(r signing.Report) string {
 	lines := []string{fmt.Sprintf("accepted  %s", r.Ref)}
 	if !r.Accepted {
 		lines[0] = fmt.Sprintf("refused   %s: %s", r.Ref, r.Error)
@@ -99,7 +98,7 @@ func signatureLines(r workspace.SignatureReport) string {
 }
 
 func newSignatureExportCommand(g *globals) *cobra.Command {
-	var options workspace.SignOptions
+	var options signing.Options
 	var dir string
 	cmd := &cobra.Command{
 		Use:   "export -d DIR [SPEC...]",
@@ -112,8 +111,9 @@ the manifests are printed.`,
 			if dir == "" {
 				return errors.New("give the folder to write to with -d DIR")
 			}
-			results, err := w.ExportManifests(cmd.Context(), args, dir, options)
-			return cmp.Or(printLines(cmd, g, func(r workspace.ExportedManifest) string { return r.Manifest }, results...), err)
+			results, err := signing.Export(cmd.Context(), w, args, dir, options)
+			text := func(r signing.Exported) string { return r.Manifest }
+			return errors.Join(err, printLines(cmd, g, text, results...))
 		}),
 	}
 	cmd.Flags().StringVarP(&dir, "directory", "d", "", "write to `DIR`")
@@ -131,7 +131,7 @@ identity that counts in that cache.`,
 		Example: "  rcache signature add --cache s3://bucket/cache out/zlib-1.3.1-q4xk2abc.json zlib.sigstore.json",
 		Args:    cobra.ExactArgs(2),
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			result, err := w.AddSignature(cmd.Context(), args[0], args[1])
+			result, err := signing.Add(cmd.Context(), w, args[0], args[1])
 			if err != nil {
 				return err
 			}

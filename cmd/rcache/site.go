@@ -4,6 +4,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 	"github.com/spf13/cobra"
 
+	"rcache/internal/bundle"
 	"rcache/internal/workspace"
 )
 
@@ -28,7 +29,7 @@ Given that file, --site makes resolve and mirror create detect nothing locally.`
   rcache mirror create --site cluster.json -D -d out hdf5  # on a laptop`,
 		Args: cobra.NoArgs,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
-			site, err := w.DescribeSite(cmd.Context())
+			site, err := bundle.DescribeSite(cmd.Context(), w)
 			if err != nil {
 				return err
 			}

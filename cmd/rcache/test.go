@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rcache/internal/build"
+	"rcache/internal/install"
 	"rcache/internal/recipe/buildapi"
 	"rcache/internal/workspace"
 )
@@ -22,13 +24,18 @@ print a line for each test. What the tests print goes to standard error.`,
   rcache test --root /opt/stack --json bzip2`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			outcomes, err := w.Test(cmd.Context(), args)
+			installed, err := install.One(w, args)
+			if err != nil {
+				return err
+			}
+			outcomes, err := build.Test(cmd.Context(), w, installed.Node)
+			isFailure := func(o buildapi.TestOutcome) bool { return o.Status == buildapi.Failed }
 			switch {
 			case err != nil:
 				return err
 			case len(outcomes) == 0:
-				cmd.PrintErrln("note: the recipe has no tests")
-			case slices.ContainsFunc(outcomes, func(o buildapi.TestOutcome) bool { return o.Status == buildapi.Failed }):
+				w.Progress().Notef("the recipe has no tests")
+			case slices.ContainsFunc(outcomes, isFailure):
 				err = errors.New("a test failed")
 			}
 			return errors.Join(err, printLines(cmd, g, testLine, outcomes...))

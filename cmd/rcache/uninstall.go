@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"rcache/internal/install"
 	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 )
@@ -24,7 +25,7 @@ func printRemoved(cmd *cobra.Command, g *globals, removed []tree.Installed, dryR
 }
 
 func newUninstallCommand(g *globals) *cobra.Command {
-	var all, dependents, dryRun bool
+	var options install.UninstallOptions
 	cmd := &cobra.Command{
 		Use:   "uninstall [SPEC...]",
 		Short: "Remove installed packages",
@@ -35,13 +36,14 @@ Their own dependencies stay until you run gc.`,
   rcache uninstall --dependents --dry-run zlib
   rcache uninstall --all hdf5`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			removed, err := w.Uninstall(cmd.Context(), args, all, dependents, dryRun)
-			return errors.Join(err, printRemoved(cmd, g, removed, dryRun))
+			removed, err := install.Uninstall(cmd.Context(), w, args, options)
+			return errors.Join(err, printRemoved(cmd, g, removed, options.DryRun))
 		}),
 	}
-	cmd.Flags().BoolVarP(&all, "all", "a", false, "remove every package that matches; without a spec, every package")
-	cmd.Flags().BoolVarP(&dependents, "dependents", "R", false, "also remove what needs them")
-	addDryRunRemoval(cmd, &dryRun)
+	cmd.Flags().BoolVarP(&options.All, "all", "a", false,
+		"remove every package that matches; without a spec, every package")
+	cmd.Flags().BoolVarP(&options.Dependents, "dependents", "R", false, "also remove what needs them")
+	addDryRunRemoval(cmd, &options.DryRun)
 	return cmd
 }
 
@@ -56,7 +58,7 @@ any more. With -e, what the environment's lock needs stays too.`,
   rcache uninstall hdf5 && rcache gc`,
 		Args: cobra.NoArgs,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
-			removed, err := w.Collect(cmd.Context(), dryRun)
+			removed, err := install.Collect(cmd.Context(), w, dryRun)
 			if err == nil && len(removed) == 0 {
 				w.Progress().Printf("nothing to remove in %s", w.Config.Root)
 			}
@@ -71,7 +73,7 @@ func newCleanCommand(g *globals) *cobra.Command {
 	type pathLine struct {
 		Path string `json:"path"`
 	}
-	var options workspace.CleanOptions
+	var options install.CleanOptions
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "clean",
@@ -86,7 +88,7 @@ and removes no package of the install tree, no cache entry and no key.`,
 			if all {
 				options.Downloads, options.Logs, options.BuildRoot = true, true, true
 			}
-			paths, err := w.Clean(cmd.Context(), options)
+			paths, err := install.Clean(cmd.Context(), w, options)
 			lines := make([]pathLine, len(paths))
 			for i, path := range paths {
 				lines[i].Path = path
@@ -94,9 +96,11 @@ and removes no package of the install tree, no cache entry and no key.`,
 			return errors.Join(err, printLines(cmd, g, func(l pathLine) string { return removalWord(options.DryRun) + "  " + l.Path }, lines...))
 		}),
 	}
-	cmd.Flags().BoolVarP(&options.Downloads, "downloads", "d", false, "also remove the home's downloaded sources and indexes")
+	cmd.Flags().BoolVarP(&options.Downloads, "downloads", "d", false,
+		"also remove the home's downloaded sources and indexes")
 	cmd.Flags().BoolVar(&options.Logs, "logs", false, "also remove the build logs")
-	cmd.Flags().BoolVar(&options.BuildRoot, "build-root", false, "also remove the dependencies that were installed for builds")
+	cmd.Flags().BoolVar(&options.BuildRoot, "build-root", false,
+		"also remove the dependencies that were installed for builds")
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "the same as --downloads --logs --build-root")
 	addDryRunRemoval(cmd, &options.DryRun)
 	return cmd

@@ -3,8 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,13 +10,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache"
-	"rcache/cache"
+	"rcache/buildcache/maintain"
+	"rcache/internal/install"
 	"rcache/internal/install/tree"
+	"rcache/internal/upkeep"
 	"rcache/internal/workspace"
 )
 
 func newVerifyCommand(g *globals) *cobra.Command {
-	var options buildcache.VerifyOptions
+	var options maintain.VerifyOptions
 	cmd := &cobra.Command{
 		Use:   "verify [PLACE] [SPEC...]",
 		Short: "Check a cache, a bundle or an install tree",
@@ -34,22 +34,20 @@ the caches of --cache, or the configured ones. It deletes no entry.`,
   rcache verify /srv/cache --repair --cache https://example.org/cache
   rcache verify --root /opt/sw --repair hdf5`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			place := ""
-			if len(args) > 0 && isPlace(args[0]) {
-				place, args = args[0], args[1:]
-			}
-			root, caches, err := w.VerifyTargets(place, len(args) > 0, options.Repair)
+			targets, err := upkeep.TargetsOf(w, args, options.Repair)
 			if err != nil {
 				return err
 			}
 			var errs []error
-			if len(caches) > 0 {
-				verdicts, err := w.VerifyCaches(cmd.Context(), caches, args, options)
-				errs = append(errs, err, printCheck(cmd, g, w, checkedCaches(verdicts, caches), options.Repair, err == nil))
+			if len(targets.Caches) > 0 {
+				verdicts, err := upkeep.Verify(cmd.Context(), w, targets, options)
+				checked := checkedCaches(verdicts, targets.Caches)
+				errs = append(errs, err, printCheck(cmd, g, w, checked, options.Repair, err == nil))
 			}
-			if root != "" {
-				findings, err := w.VerifyTree(cmd.Context(), root, args, options.Repair)
-				errs = append(errs, err, printCheck(cmd, g, w, checkedTree(findings, root), options.Repair, err == nil))
+			if targets.Root != "" {
+				findings, err := install.Verify(cmd.Context(), w, targets.Root, targets.Args, options.Repair)
+				checked := checkedTree(findings, targets.Root)
+				errs = append(errs, err, printCheck(cmd, g, w, checked, options.Repair, err == nil))
 			}
 			return errors.Join(errs...)
 		}),
@@ -57,14 +55,6 @@ the caches of --cache, or the configured ones. It deletes no entry.`,
 	cmd.Flags().BoolVar(&options.Repair, "repair", false, "mend what can be mended")
 	cmd.Flags().BoolVar(&options.Quick, "quick", false, "in a cache, check the sizes of blobs and read none")
 	return cmd
-}
-
-// isPlace tells a path or URL from a spec. A bare word is a path if it exists, and so is a /hash.
-func isPlace(arg string) bool {
-	if _, err := os.Stat(arg); err == nil || cache.IsBundlePath(arg) || strings.HasSuffix(arg, ".zip") {
-		return true
-	}
-	return regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+]*:|\.|/.*[/.])`).MatchString(arg)
 }
 
 // A check is what verify found in one kind of place.
@@ -77,13 +67,14 @@ type check[T any] struct {
 
 const faultIndent = "\n            "
 
-func checkedCaches(verdicts []buildcache.Verdict, caches buildcache.Set) check[buildcache.Verdict] {
-	c := check[buildcache.Verdict]{place: caches.String(), results: verdicts, text: func(v buildcache.Verdict) string {
+func checkedCaches(verdicts []maintain.Verdict, caches buildcache.Set) check[maintain.Verdict] {
+	c := check[maintain.Verdict]{place: caches.String(), results: verdicts}
+	c.text = func(v maintain.Verdict) string {
 		if len(v.Faults) == 0 {
 			return ""
 		}
 		return fmt.Sprintf("%-10s  %s", v.Condition, strings.Join(v.Faults, faultIndent))
-	}}
+	}
 	for _, v := range verdicts {
 		if v.Hash != "" {
 			c.packages++
@@ -96,7 +87,8 @@ func checkedCaches(verdicts []buildcache.Verdict, caches buildcache.Set) check[b
 }
 
 func checkedTree(findings []tree.Finding, root string) check[tree.Finding] {
-	c := check[tree.Finding]{place: root, results: findings, packages: len(findings), text: func(f tree.Finding) string {
+	c := check[tree.Finding]{place: root, results: findings, packages: len(findings)}
+	c.text = func(f tree.Finding) string {
 		if f.Status == tree.Sound {
 			return ""
 		}
@@ -105,7 +97,7 @@ func checkedTree(findings []tree.Finding, root string) check[tree.Finding] {
 			line += fmt.Sprintf("%s%s %s", faultIndent, file.Change, file.Path)
 		}
 		return line
-	}}
+	}
 	for _, f := range findings {
 		if f.Failed() {
 			c.faults++
@@ -126,7 +118,8 @@ func printCheck[T any](cmd *cobra.Command, g *globals, w *workspace.Workspace, c
 	case c.faults > 0 && repaired:
 		return fmt.Errorf("%s; %d could not be repaired", checked, c.faults)
 	case c.faults > 0:
-		return fmt.Errorf("%s and found %s; --repair mends what it can", checked, english.Plural(c.faults, "fault", ""))
+		faults := english.Plural(c.faults, "fault", "")
+		return fmt.Errorf("%s and found %s; --repair mends what it can", checked, faults)
 	case whole:
 		w.Progress().Printf("%s; all is in order", checked)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/internal/config"
+	"rcache/internal/install"
 	"rcache/internal/workspace"
 )
 
@@ -27,10 +28,10 @@ switches in one step. Without DIR, make the views that spack.yaml asks for.`,
   rcache view --projection '{name}/{version}' --link roots /opt/apps hdf5@1.12 hdf5@1.14
   rcache view -e ./env`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			text := func(r workspace.ViewResult) string { return fmt.Sprintf("%s  %d packages", r.Root, r.Packages) }
+			text := func(r install.ViewResult) string { return fmt.Sprintf("%s  %d packages", r.Root, r.Packages) }
 			switch {
 			case len(args) == 0:
-				results, err := w.EnvironmentViews(cmd.Context())
+				results, err := install.EnvironmentViews(cmd.Context(), w)
 				return errors.Join(err, printLines(cmd, g, text, results...))
 			case slices.Contains(viewVerbs, args[0]):
 				return withUsage(cmd, fmt.Errorf("view has no command %q; for a folder of that name, write ./%[1]s", args[0]))
@@ -40,7 +41,7 @@ switches in one step. Without DIR, make the views that spack.yaml asks for.`,
 				return fmt.Errorf("--link-type %s: give symlink, hardlink or copy", v.LinkType)
 			}
 			v.Root, v.Projections = args[0], config.Projections{{Text: projection}}
-			result, err := w.View(cmd.Context(), v, args[1:])
+			result, err := install.View(cmd.Context(), w, v, args[1:])
 			if err != nil {
 				return err
 			}

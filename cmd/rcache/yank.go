@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"rcache/buildcache"
+	"rcache/internal/upkeep"
 	"rcache/internal/workspace"
 )
 
@@ -19,7 +20,7 @@ type yankedLine struct {
 }
 
 func newYankCommand(g *globals) *cobra.Command {
-	var options workspace.YankOptions
+	var options upkeep.YankOptions
 	cmd := &cobra.Command{
 		Use:   "yank SPEC...",
 		Short: "Withdraw an entry, so that nobody installs it",
@@ -31,7 +32,7 @@ and shows the reason. A later build or push of the hash supersedes the withdrawa
 		Example: `  rcache yank /q4xk2ab --reason 'miscompiled by gcc 13.1' --cache s3://bucket/cache
   rcache yank --all xz@5.6 --reason CVE-2024-3094`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
-			withdrawals, err := w.Yank(cmd.Context(), args, options)
+			withdrawals, err := upkeep.Yank(cmd.Context(), w, args, options)
 			var lines []yankedLine
 			for _, e := range withdrawals {
 				lines = append(lines, yankedLine{e.Ref, e.Revision, e.Withdrawn, e.Cache.String()})
@@ -41,7 +42,8 @@ and shows the reason. A later build or push of the hash supersedes the withdrawa
 			}, lines...))
 		}),
 	}
-	cmd.Flags().StringVar(&options.Reason, "reason", "no reason was given", "the `TEXT` that those who ask for the entry will see")
+	cmd.Flags().StringVar(&options.Reason, "reason",
+		"no reason was given", "the `TEXT` that those who ask for the entry will see")
 	cmd.Flags().BoolVar(&options.All, "all", false, "withdraw every entry that a spec matches")
 	addPushFlags(cmd, &options.PushOptions)
 	return cmd

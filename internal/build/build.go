@@ -7,78 +7,67 @@ package build
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"path/filepath"
+	"slices"
 	"sync"
 
 	"rcache/buildcache"
-	"rcache/internal/build/gaps"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/sandbox"
 	"rcache/internal/build/stage"
-	"rcache/internal/parallel"
-	"rcache/internal/plan/inputs"
+	"rcache/internal/host/pace"
+	"rcache/internal/plan"
 	"rcache/internal/progress"
-	"rcache/internal/recipe"
 	"rcache/internal/recipe/buildapi"
 	"rcache/internal/recipe/repo"
+	"rcache/internal/workspace"
 	"rcache/spec"
-	"rcache/verify"
 )
 
-// A Builder builds one graph.
-type Builder struct {
-	Lock   *spec.Lock
-	Inputs map[*spec.Node]inputs.List
+// Options adjust a build.
+type Options struct {
+	workspace.PushOptions
+	Resolve plan.Options
 
-	Recipes *repo.Stack
-	Job     phases.Job // what the jobs of all packages share
-	Stager  *stage.Stager
-	Places  Places
+	NoPush   bool     // keep the results in the home's own cache
+	AlsoRead []string // caches that are read before the workspace's
 
-	// Public takes what is built, and Private what a recipe forbids to redistribute.
-	Public, Private *Destination
+	Rebuild       bool // build the roots even if they are cached
+	KeepGoing     bool // build all that a failure does not block
+	IgnoreMarkers bool // build what another builder says that it is building, and write no markers
 
-	Rebuild   bool // build the roots even if they are cached
-	Test      bool // run the checks of the roots that are built
-	KeepGoing bool // build all that a failure does not block
+	NoSandbox    bool
+	AllowNetwork []string // the packages whose builds may use it
 
-	// Only, if set, are the packages to build. Other builders see to what they need.
-	Only []*spec.Node
-	// IgnoreMarkers builds what another builder says that it is building, and writes no markers.
-	IgnoreMarkers bool
-
-	// Sandbox returns what confines the builds, or nil. It is called if there are any.
-	Sandbox      func() *sandbox.Sandbox
-	Secrets      []string // files and folders that builds may not read
-	AllowNetwork []string // the packages that may use it
-
-	// SiteSymbols has the symbol versions of the C library that must run the results, if that is not this machine's.
-	SiteSymbols map[string][]string
-
-	Progress *progress.Reporter
-	Report   func(Outcome) // is told of each package, one at a time
-
-	jobs  *jobserver
-	slots chan struct{}
-
-	unreachable sync.Map // the caches that are asked no more
-
-	mu      sync.Mutex
-	entries map[string]*buildcache.Entry // by hash
-	faults  map[string]error
+	Report func(Outcome) // is told of each package, one at a time
 }
 
-// A Destination is where packages are looked for and pushed to.
-type Destination struct {
-	Search buildcache.Set
-	Push   *buildcache.Cache
-	Format Format // of what is pushed
+// A Builder builds one graph. Its fields may be changed until it surveys the caches.
+type Builder struct {
+	Options
+	Plan   *plan.Plan
+	Job    phases.Job // what the jobs of all packages share
+	Places Places
 
-	InHome  bool // Push is the home's own cache
-	Staging bool // Push awaits promotion, so a builder vouches only for what it has built itself
+	// Public takes what is built, and Home what Public does not admit.
+	Public, Home *Destination
+	// Only, if set, are the packages to build. Other builders see to what they need.
+	Only []*spec.Node
+	// Secrets are the files and folders that builds may not read.
+	Secrets []string
 
-	// Signer is called only when there is something to push, as it may make a key.
-	Signer func() (verify.Signer, error)
+	stager   *stage.Stager
+	progress *progress.Reporter
+	sandbox  func() *sandbox.Sandbox // returns nil if builds are not confined
+	// siteSymbols has the symbol versions of the C library that must run the results, if that is not this machine's.
+	siteSymbols map[string][]string
+
+	found     findings
+	jobs      *jobserver
+	slots     chan struct{}
+	reporting sync.Mutex
 }
 
 // A Status is what became of a package.
@@ -110,118 +99,116 @@ type Outcome struct {
 // hasEntry reports whether a node is built and cached at all.
 func hasEntry(n *spec.Node) bool { return n.External == nil && n.Name != buildapi.WrapperName }
 
-// Run builds what a survey has found missing, and returns the entry of every package by hash.
-func (b *Builder) Run(ctx context.Context, survey *Survey) (map[string]*buildcache.Entry, error) {
+// Specs resolves the specs in args, or the environment, and builds what the
+// caches lack. It returns the roots, and every package's entry by hash.
+func Specs(
+	ctx context.Context, w *workspace.Workspace, args []string, o Options,
+) ([]*spec.Node, map[string]*buildcache.Entry, error) {
+	resolved, err := plan.Resolve(ctx, w, args, o.Resolve)
+	if err != nil {
+		return nil, nil, err
+	}
+	builder, err := New(ctx, w, resolved, o)
+	if err != nil {
+		return nil, nil, err
+	}
+	err = builder.Run(ctx)
+	return resolved.Nodes(), builder.found.all(), err
+}
+
+// New returns a builder for a plan, with the workspace's caches, sources and folders.
+func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Options) (*Builder, error) {
+	public, home, err := Destinations(w, o)
+	if err != nil {
+		return nil, err
+	}
+	fetcher, err := w.Fetcher()
+	if err != nil {
+		return nil, err
+	}
+	b := &Builder{
+		Options:  o,
+		Plan:     resolved,
+		Job:      sharedJob(w, resolved.Recipes),
+		Places:   PlacesOf(w),
+		Public:   public,
+		Home:     home,
+		Secrets:  w.Keyring().Secrets(o.Key),
+		stager:   stage.New(fetcher, resolved.Recipes),
+		progress: w.Progress(),
+	}
+	b.sandbox = sync.OnceValue(func() *sandbox.Sandbox { return b.probeSandbox(ctx) })
+	if site := w.Config.Machine; site != nil {
+		b.siteSymbols = site.Symbols
+	}
+	return b, nil
+}
+
+// sharedJob returns the settings that every build gets.
+func sharedJob(w *workspace.Workspace, recipes *repo.Stack) phases.Job {
+	job := phases.Job{
+		Repos:      recipes.Dirs(),
+		Attributes: w.Config.Attributes,
+		Licenses:   w.Config.LicenseDir,
+		Jobs:       w.Options.Jobs,
+	}
+	if w.Config.Ccache {
+		job.Ccache = filepath.Join(w.Home.Index, "ccache")
+	}
+	return job
+}
+
+func (b *Builder) probeSandbox(ctx context.Context) *sandbox.Sandbox {
+	if b.NoSandbox {
+		return nil
+	}
+	probed := sandbox.Probe(ctx)
+	for _, gap := range probed.Gaps {
+		b.progress.Warnf("%s", gap)
+	}
+	return probed
+}
+
+// Run builds what the caches lack.
+func (b *Builder) Run(ctx context.Context) error {
+	survey, err := b.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	if survey.Refusal != nil {
+		return survey.Refusal
+	}
+	pace.Set(pace.Archives)
 	for _, node := range survey.Nodes {
 		if !hasEntry(node) {
 			b.report(Outcome{Ref: buildcache.RefOf(node), Status: External})
-		} else if !b.lacks(node) {
-			b.report(Outcome{Ref: buildcache.RefOf(node), Status: Cached, Entry: b.entries[node.Hash]})
+		} else if entry := survey.Entries[node.Hash]; entry != nil {
+			b.report(Outcome{Ref: entry.Ref, Status: Cached, Entry: entry})
 		}
 	}
 	if len(survey.Missing) == 0 {
-		return b.entries, b.finish(ctx)
+		return b.finish(ctx)
 	}
 	doomed, err := b.Preflight(ctx, survey.Missing)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return b.entries, errors.Join(b.buildAll(ctx, survey.Missing, doomed), b.finish(ctx))
+	buildErr := b.buildAll(ctx, survey.Missing, doomed)
+	// What was built before a failure is announced too.
+	return errors.Join(buildErr, b.finish(ctx))
 }
 
-// Preflight finds whatever would waste the builds, and fetches their sources.
-// With KeepGoing it returns, by hash, the error of each node that is sure to fail.
-func (b *Builder) Preflight(ctx context.Context, missing []*spec.Node) (map[string]error, error) {
-	if err := b.checkDestinations(ctx, missing); err != nil {
-		return nil, err
+func (b *Builder) finish(ctx context.Context) error {
+	entries := slices.Collect(maps.Values(b.found.all()))
+	if b.Public.Formats != buildcache.SpackFormat && b.Public.Formats != buildcache.BothFormats {
+		return nil
 	}
-	doomed := b.checkRecipes(missing)
-	if len(doomed) == 0 || b.KeepGoing {
-		b.fetchAll(ctx, missing, doomed)
+	err := b.Public.NeedSigner()
+	if err == nil {
+		err = Finish(ctx, b.Public.Publisher, entries, b.Job.Jobs, b.progress)
 	}
-	if err := ctx.Err(); err != nil || b.KeepGoing {
-		return doomed, err
-	}
-	var errs []error
-	for _, node := range missing {
-		if err := doomed[node.Hash]; err != nil {
-			errs = append(errs, b.fail(node, err))
-		}
-	}
-	return nil, errors.Join(errs...)
-}
-
-func (b *Builder) setEntry(entry *buildcache.Entry) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.entries[entry.Hash] = entry
-}
-
-func (b *Builder) knownEntries() map[string]*buildcache.Entry {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return maps.Clone(b.entries)
-}
-
-// checkDestinations wants a key and the right to push.
-func (b *Builder) checkDestinations(ctx context.Context, missing []*spec.Node) error {
-	checked := map[*Destination]bool{}
-	for _, node := range missing {
-		to, err := b.destination(node)
-		if err != nil {
-			return err
-		}
-		if checked[to] {
-			continue
-		}
-		checked[to] = true
-		if err := to.CheckWritable(ctx); err != nil {
-			return err
-		}
+	if err != nil {
+		return fmt.Errorf("--format %s: %w", b.Public.Formats, err)
 	}
 	return nil
-}
-
-// checkRecipes returns, by hash, the error of each node whose recipe is sure to need what rcache lacks.
-func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
-	checker := gaps.NewChecker(b.Recipes.Session(false))
-	doomed := map[string]error{}
-	for _, node := range missing {
-		if _, developed := node.Variants.Get("dev_path"); developed {
-			doomed[node.Hash] = errors.New("it has a dev_path, but rcache builds only a recipe's own source; build it with Spack, or resolve without dev_path")
-			continue
-		}
-		warnings, err := checker.Check(node)
-		for _, gap := range warnings {
-			b.Progress.Warnf("%s: %s", node.Short(), gap)
-		}
-		if err != nil {
-			doomed[node.Hash] = err
-		}
-	}
-	return doomed
-}
-
-// fetchAll adds to doomed each node whose sources cannot be had.
-func (b *Builder) fetchAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) {
-	const parallelFetches = 16
-	_, errs := parallel.Attempt(parallelFetches, missing, func(node *spec.Node) (struct{}, error) {
-		return struct{}{}, b.Stager.Fetch(ctx, node, b.Lock.Nodes()...)
-	})
-	for i, err := range errs {
-		if err != nil {
-			doomed[missing[i].Hash] = err
-		}
-	}
-}
-
-func (b *Builder) destination(node *spec.Node) (*Destination, error) {
-	r, err := recipe.Of(b.Recipes, node)
-	if err != nil {
-		return nil, err
-	}
-	if _, binary := r.Redistributable(node); !binary {
-		return b.Private, nil
-	}
-	return b.Public, nil
 }

@@ -30,11 +30,12 @@ func (b *Builder) check(ctx context.Context, node *spec.Node, layout tree.Layout
 		return err
 	}
 	for _, finding := range append(audit.Libraries(needs, declared), compressed...) {
-		b.Progress.Warnf("%s %s", node.Short(), finding)
+		b.progress.Warnf("%s %s", node.Short(), finding)
 	}
 	var errs []error
-	for _, finding := range audit.Symbols(needs, b.SiteSymbols) {
-		errs = append(errs, fmt.Errorf("the site could not run it, as it %s; build on a system with the site's C library", finding))
+	for _, finding := range audit.Symbols(needs, b.siteSymbols) {
+		errs = append(errs, fmt.Errorf("the site could not run it, as it %s; "+
+			"build on a system with the site's C library", finding))
 	}
 	return errors.Join(errs...)
 }

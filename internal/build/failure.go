@@ -25,10 +25,12 @@ func (f *Failure) Error() string {
 		text.WriteString("\n  | " + line)
 	}
 	if f.Offline {
-		text.WriteString("\n  Builds have no network, so that a mirror has all they need. Declare the download as a resource, or give --allow-network NAME.")
+		text.WriteString("\n  Builds have no network, so that a mirror has all they need. " +
+			"Declare the download as a resource, or give --allow-network NAME.")
 	}
 	if strings.ContainsAny(f.Log+f.Stage, ` '"`) { // the logs lie beside the build root
-		text.WriteString("\n  Many builds fail on a space or a quote in a path. RCACHE_HOME moves the build root, and TMPDIR or config:build_stage the stage.")
+		text.WriteString("\n  Many builds fail on a space or a quote in a path. " +
+			"RCACHE_HOME moves the build root, and TMPDIR or config:build_stage the stage.")
 	}
 	text.WriteString("\n  The whole log is " + f.Log + ", and the stage is kept in " + f.Stage)
 	return text.String()
@@ -48,18 +50,23 @@ func (f *Failure) readLog(log *os.File, hadNetwork bool) {
 	// rcache starts the line of each command with this mark, and it is the last that failed.
 	tail = tail[bytes.LastIndex(tail, []byte("\n==> "))+1:]
 	f.Excerpt = excerpt(strings.FieldsFunc(string(tail), func(c rune) bool { return c == '\n' || c == '\r' }))
-	f.Offline = !hadNetwork && regexp.MustCompile(`(?i)resolve host|name resolution|network is unreachable|connection refused|(couldn't|failed to) connect`).Match(tail)
+	wantsNetwork := regexp.MustCompile(
+		`(?i)resolve host|name resolution|network is unreachable|connection refused|(couldn't|failed to) connect`)
+	f.Offline = !hadNetwork && wantsNetwork.Match(tail)
 }
 
 // excerpt picks the first errors, which a parallel make buries under later output, and the last lines.
 func excerpt(lines []string) []string {
 	const mostErrors, linesAfter, lastLines, longestLine = 3, 3, 10, 400
-	isError := regexp.MustCompile(`(^|[\s:])(error|Error|ERROR)( at |:| #)|undefined reference|: (command )?not found$|^Traceback `)
+	isError := regexp.MustCompile(
+		`(^|[\s:])(error|Error|ERROR)( at |:| #)|undefined reference|: (command )?not found$|^Traceback `)
 	var picked []string
-	errors, until := 0, 0
+	errorsSeen := 0
+	until := 0
 	for i, line := range lines {
-		if i >= until && errors < mostErrors && isError.MatchString(line) {
-			errors, until = errors+1, i+1+linesAfter
+		if i >= until && errorsSeen < mostErrors && isError.MatchString(line) {
+			errorsSeen++
+			until = i + 1 + linesAfter
 		}
 		switch {
 		case i < until || i >= len(lines)-lastLines:

@@ -12,11 +12,11 @@ import (
 	"rcache/verify"
 )
 
-// kept returns the cache of one node in which its build waits after a failed push.
-func (b *Builder) kept(node *spec.Node, to *Destination) (*buildcache.Cache, error) {
+// keptCache returns the cache of one node in which its build waits after a failed push.
+func (b *Builder) keptCache(node *spec.Node, to *Destination) (*buildcache.Cache, error) {
 	dir, err := cache.OpenDir(filepath.Join(b.Places.Root, "unpushed", buildcache.RefOf(node).Folder()))
-	policy := to.Push.Policy
-	if signer, noKey := to.Signer(); signer == nil && noKey == nil { // the build is pushed unsigned
+	policy := to.Cache.Policy
+	if to.Unsigned {
 		policy = verify.Policy{AllowUnsigned: true}
 	}
 	return &buildcache.Cache{Store: dir, Policy: policy}, err
@@ -24,10 +24,9 @@ func (b *Builder) kept(node *spec.Node, to *Destination) (*buildcache.Cache, err
 
 // keep saves a package whose push failed, and adds to the error where it is.
 func (b *Builder) keep(ctx context.Context, pkg buildcache.Package, to *Destination, pushErr error) error {
-	signer, _ := to.Signer() // it was checked before the build
-	kept, err := b.kept(pkg.Node, to)
+	kept, err := b.keptCache(pkg.Node, to)
 	if err == nil {
-		_, err = kept.Push(ctx, pkg, signer, buildcache.Transfer{Jobs: b.Job.Jobs})
+		_, err = kept.Push(ctx, pkg, to.Signer, buildcache.Transfer{Jobs: b.Job.Jobs})
 	}
 	if err != nil {
 		return pushErr
@@ -36,26 +35,27 @@ func (b *Builder) keep(ctx context.Context, pkg buildcache.Package, to *Destinat
 }
 
 // pushKept returns no entry, and no error, unless a current build of the node was kept.
-func (b *Builder) pushKept(ctx context.Context, node *spec.Node) (*buildcache.Entry, error) {
-	to, err := b.destination(node)
-	if err != nil {
-		return nil, err
-	}
-	kept, err := b.kept(node, to)
+func (b *Builder) pushKept(ctx context.Context, node *spec.Node, to *Destination) (*buildcache.Entry, error) {
+	kept, err := b.keptCache(node, to)
 	if err != nil {
 		return nil, err
 	}
 	entry, err := kept.Entry(ctx, buildcache.RefOf(node))
-	if err != nil || b.checkCurrent(ctx, entry, node) != nil {
+	if err != nil || !b.isCurrent(ctx, node, entry) {
 		if ctx.Err() != nil { // an interruption says nothing against it
 			return nil, ctx.Err()
 		}
 		return nil, tree.RemoveTree(kept.String())
 	}
-	signer, _ := to.Signer()
-	b.Progress.Printf("%s: pushing the build that was kept", entry.Ref)
-	if entry, err = to.Push.Adopt(ctx, entry, signer, b.mustRebuild(node), to.Search...); err != nil {
+	b.progress.Printf("%s: pushing the build that was kept", entry.Ref)
+	entry, err = to.Adopt(ctx, entry, b.supersedes(node))
+	if err != nil {
 		return nil, err
 	}
 	return entry, tree.RemoveTree(kept.String())
+}
+
+// isCurrent reports whether a kept entry is what a build would give now.
+func (b *Builder) isCurrent(ctx context.Context, node *spec.Node, entry *buildcache.Entry) bool {
+	return entry.InputDigest == b.Plan.Today(node) && b.checkInputs(ctx, node, entry) == nil && entry.CheckPresent(ctx) == nil
 }

@@ -2,12 +2,12 @@ package build
 
 import (
 	"cmp"
+	"fmt"
 	"net/url"
 	"os"
 	"path"
-	"strings"
 
-	"rcache/buildcache"
+	"rcache/buildcache/provenance"
 	"rcache/fetch"
 	"rcache/internal/build/stage"
 	"rcache/internal/recipe"
@@ -16,41 +16,40 @@ import (
 )
 
 // origin describes a node's build for its provenance.
-func (b *Builder) origin(r *recipe.Recipe, node *spec.Node) (buildcache.Origin, error) {
-	needs, err := stage.NeedsOf(b.Recipes, node, b.Lock.Nodes()...)
+func (b *Builder) origin(r *recipe.Recipe, node *spec.Node) (provenance.Origin, error) {
+	needs, err := stage.NeedsOf(b.Plan.Recipes, node, b.Plan.Nodes()...)
 	if err != nil {
-		return buildcache.Origin{}, err
+		return provenance.Origin{}, err
 	}
-	origin := buildcache.Origin{Homepage: publicURL(r.Homepage), Archives: map[string]verify.Digest{}}
+	origin := provenance.Origin{Homepage: publicURL(r.Homepage)}
 	origin.Builder, origin.Invocation = ciJob()
 	if needs.Code != nil {
-		origin.Sources = append(origin.Sources, fetched(buildcache.CodeResource, node.Name, *needs.Code))
+		origin.Materials = append(origin.Materials, fetched(provenance.Code, node.Name, *needs.Code))
 	}
 	for _, resource := range needs.Resources {
-		origin.Sources = append(origin.Sources, fetched(buildcache.ExtraResource, resource.Name, resource.Source))
+		origin.Materials = append(origin.Materials, fetched(provenance.Extra, resource.Name, resource.Source))
 	}
 	for _, patch := range needs.Patches {
 		address := publicURL(patch.URL)
-		origin.Sources = append(origin.Sources, buildcache.Source{
-			Role: buildcache.PatchResource, Name: path.Base(cmp.Or(patch.Name, address, "patch")), URI: address,
+		origin.Materials = append(origin.Materials, provenance.Material{
+			Role:    provenance.Patch,
+			Name:    path.Base(cmp.Or(patch.Name, address, "patch")),
+			URI:     address,
 			Digests: map[string]string{"sha256": patch.SHA256},
 		})
 	}
 	for _, file := range r.Files {
-		origin.Sources = append(origin.Sources, buildcache.Source{
-			Role: buildcache.RecipeResource, Name: file.Module, Digests: map[string]string{"sha256": verify.Sum(file.Content).Hex()},
+		origin.Materials = append(origin.Materials, provenance.Material{
+			Role:    provenance.Recipe,
+			Name:    file.Module,
+			Digests: map[string]string{"sha256": verify.Sum(file.Content).Hex()},
 		})
-	}
-	for hash, entry := range b.knownEntries() {
-		if archive, ok := entry.Blobs[buildcache.ArchiveBlob]; ok {
-			origin.Archives[hash] = archive.Digest
-		}
 	}
 	return origin, nil
 }
 
-func fetched(role buildcache.ResourceRole, name string, src fetch.Source) buildcache.Source {
-	source := buildcache.Source{Role: role, Name: name, URI: publicURL(src.URL())}
+func fetched(role provenance.Role, name string, src fetch.Source) provenance.Material {
+	source := provenance.Material{Role: role, Name: name, URI: publicURL(src.URL())}
 	if digest, err := verify.ParseChecksum(src.Digest); err == nil {
 		source.Digests = map[string]string{digest.Algorithm(): digest.Hex()}
 	} else if src.Commit != "" {
@@ -77,11 +76,13 @@ func publicURL(address string) string {
 
 // ciJob names the pipeline and the job that rcache runs in, if it can tell.
 func ciJob() (builder, invocation string) {
-	github, env := publicURL(os.Getenv("GITHUB_SERVER_URL")), os.Getenv
+	env := os.Getenv
+	github := publicURL(env("GITHUB_SERVER_URL"))
 	switch {
 	case github != "" && env("GITHUB_RUN_ID") != "":
-		return github + "/" + env("GITHUB_WORKFLOW_REF"),
-			strings.Join([]string{github, env("GITHUB_REPOSITORY"), "actions/runs", env("GITHUB_RUN_ID"), "attempts", env("GITHUB_RUN_ATTEMPT")}, "/")
+		run := fmt.Sprintf("%s/%s/actions/runs/%s/attempts/%s",
+			github, env("GITHUB_REPOSITORY"), env("GITHUB_RUN_ID"), env("GITHUB_RUN_ATTEMPT"))
+		return github + "/" + env("GITHUB_WORKFLOW_REF"), run
 	case env("CI_JOB_URL") != "":
 		return publicURL(env("CI_PROJECT_URL")), publicURL(env("CI_JOB_URL"))
 	case env("SLURM_JOB_ID") != "":

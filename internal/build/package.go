@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"rcache/buildcache"
+	"rcache/buildcache/claim"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/sandbox"
 	"rcache/internal/build/stage"
@@ -20,13 +21,10 @@ import (
 // build builds and pushes one node, unless another process has done so meanwhile.
 func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcache.Entry, error) {
 	ref := buildcache.RefOf(node)
-	to, err := b.destination(node)
-	if err != nil {
-		return Failed, nil, err
-	}
-	claim := to.Push.NewClaim(ref)
-	defer claim.Release()
-	release, err := b.awaitTurn(ctx, node, claim)
+	to := b.destination(node)
+	turn := claim.ToBuild(to.Cache.Store, node.Hash)
+	defer turn.Release()
+	release, err := b.awaitTurn(ctx, node, turn)
 	if err != nil {
 		return Failed, nil, err
 	}
@@ -38,7 +36,9 @@ func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcac
 	if err := b.installDependencies(ctx, node, layout); err != nil {
 		return Failed, nil, err
 	}
-	lock, err := layout.Lock(ctx, ref, func() { b.Progress.Printf("%s: waiting for another rcache that is building it", ref) })
+	lock, err := layout.Lock(ctx, ref, func() {
+		b.progress.Printf("%s: waiting for another rcache that is building it", ref)
+	})
 	if err != nil {
 		return Failed, nil, err
 	}
@@ -47,31 +47,21 @@ func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcac
 		return Cached, entry, err
 	}
 
-	entry, err := b.pushKept(ctx, node)
+	entry, err := b.pushKept(ctx, node, to)
 	if entry == nil && err == nil {
 		entry, err = b.buildAndPush(ctx, node, layout, release)
 	}
 	if err != nil {
 		return Failed, nil, err
 	}
-	b.setEntry(entry)
+	b.found.record(node.Hash, sighting{entry: entry})
 	return Built, entry, nil
 }
 
-// builtMeanwhile looks a node up again, after a wait.
-func (b *Builder) builtMeanwhile(ctx context.Context, node *spec.Node) (*buildcache.Entry, error) {
-	if b.mustRebuild(node) {
-		return nil, nil
-	}
-	entry, err := b.cached(ctx, node, func(e *buildcache.Entry) error { return e.CheckPresent(ctx) }, func(*buildcache.Cache, error) {})
-	if entry != nil {
-		b.setEntry(entry)
-	}
-	return entry, err
-}
-
 // buildAndPush calls built when the cores are free for the next package.
-func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout tree.Layout, built func()) (*buildcache.Entry, error) {
+func (b *Builder) buildAndPush(
+	ctx context.Context, node *spec.Node, layout tree.Layout, built func(),
+) (*buildcache.Entry, error) {
 	// A prefix that was built in is never used: dependents get the package
 	// from the cache, by the same path as any site.
 	ref := buildcache.RefOf(node)
@@ -83,7 +73,7 @@ func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout tree
 	if err != nil {
 		return nil, err
 	}
-	b.Progress.Printf("%s: building; the log is %s", ref, b.Places.Log(node))
+	b.progress.Printf("%s: building; the log is %s", ref, b.Places.Log(node))
 	start := time.Now()
 	result, err := b.runPhases(ctx, node, layout, stageDir)
 	took := time.Since(start)
@@ -106,9 +96,9 @@ func (b *Builder) buildAndPush(ctx context.Context, node *spec.Node, layout tree
 // built at too short a prefix for the padded root moves to the unpadded one.
 func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layout tree.Layout) error {
 	direct := slices.DeleteFunc(node.Direct(spec.AllTypes), func(n *spec.Node) bool { return !hasEntry(n) })
-	installer := tree.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.Progress, Caches: b.Public.Search}
+	installer := tree.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.progress, Caches: b.Public.Others}
 	for {
-		items, err := tree.Closure(ctx, b.Public.Search, direct, b.knownEntries())
+		items, err := tree.Closure(ctx, b.Public.Others, direct, b.found.all())
 		if err != nil {
 			return err
 		}
@@ -121,24 +111,28 @@ func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layo
 	}
 }
 
-func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout tree.Layout, stageDir string) (*phases.Result, error) {
-	task := b.Progress.Start("build "+node.Short(), 0)
+func (b *Builder) runPhases(
+	ctx context.Context, node *spec.Node, layout tree.Layout, stageDir string,
+) (*phases.Result, error) {
+	task := b.progress.Start("build "+node.Short(), 0)
 	defer task.Done()
 	if err := tree.RemoveTree(stageDir); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.MkdirAll(stageDir, 0o777), os.MkdirAll(b.Places.Logs, 0o777)); err != nil {
+	for _, dir := range []string{stageDir, b.Places.Logs} {
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return nil, err
+		}
+	}
+	if err := b.stager.Prepare(ctx, stageDir, node, b.Plan.Nodes()...); err != nil {
 		return nil, err
 	}
-	if err := b.Stager.Prepare(ctx, stageDir, node, b.Lock.Nodes()...); err != nil {
-		return nil, err
-	}
-	job, err := JobFor(b.Job, node, layout, stageDir)
+	job, err := jobFor(b.Job, node, layout, stageDir)
 	if err != nil {
 		return nil, err
 	}
 	job.Jobserver = b.jobs.path
-	if b.Test && b.isRoot(node) {
+	if b.Resolve.Test && b.isRoot(node) {
 		job.Task = phases.CheckedBuild
 	}
 	child, err := job.Command(ctx)
@@ -151,17 +145,11 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout tree.La
 	}
 	defer func() { _ = log.Close() }() // only the child writes to it
 	child.Stdout, child.Stderr = log, log
-	policy := sandbox.Policy{
-		Writable: []string{job.Jobserver, log.Name()}, Hidden: b.Secrets, Network: slices.Contains(b.AllowNetwork, node.Name),
-		LongRoot: layout.Root, Scratch: stageDir,
+	policy, err := b.sandboxPolicy(node, layout, job)
+	if err != nil {
+		return nil, err
 	}
-	for _, dir := range []string{stageDir, job.Prefixes[node.Hash], job.Ccache} {
-		if dir != "" {
-			policy.Writable = append(policy.Writable, dir)
-			err = errors.Join(err, os.MkdirAll(dir, 0o755))
-		}
-	}
-	if err := errors.Join(err, b.Sandbox().Confine(child, policy)); err != nil {
+	if err := b.sandbox().Confine(child, policy); err != nil {
 		return nil, err
 	}
 	result, err := job.Result(child.Run())
@@ -170,17 +158,41 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout tree.La
 		return nil, fmt.Errorf("stopped: %w", ctx.Err())
 	case err != nil:
 		failure := &Failure{Cause: err, Log: log.Name(), Stage: stageDir}
-		failure.readLog(log, policy.Network || b.Sandbox() == nil)
+		failure.readLog(log, policy.Network || b.sandbox() == nil)
 		return nil, failure
 	}
 	return result, nil
 }
 
-// JobFor completes the settings that all builds share into the job for one node.
-func JobFor(shared phases.Job, node *spec.Node, layout tree.Layout, stageDir string) (*phases.Job, error) {
+// sandboxPolicy says what a node's build may touch, and makes the folders that it may write to.
+func (b *Builder) sandboxPolicy(node *spec.Node, layout tree.Layout, job *phases.Job) (sandbox.Policy, error) {
+	policy := sandbox.Policy{
+		Writable: []string{job.Jobserver, b.Places.Log(node)},
+		Hidden:   b.Secrets,
+		Network:  slices.Contains(b.AllowNetwork, node.Name),
+		LongRoot: layout.Root,
+		Scratch:  job.Stage,
+	}
+	for _, dir := range []string{job.Stage, job.Prefixes[node.Hash], job.Ccache} {
+		if dir == "" {
+			continue
+		}
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return policy, err
+		}
+		policy.Writable = append(policy.Writable, dir)
+	}
+	return policy, nil
+}
+
+// jobFor completes the settings that all builds share into the job for one node.
+func jobFor(shared phases.Job, node *spec.Node, layout tree.Layout, stageDir string) (*phases.Job, error) {
 	graph, err := (&spec.Lock{Roots: []spec.Root{{Spec: node.Spec(), Node: node}}}).MarshalJSON()
 	job := shared
-	job.Lock, job.Hash, job.Prefixes = graph, node.Hash, Prefixes(layout, node)
-	job.Stage, job.Source = stageDir, filepath.Join(stageDir, stage.SourceDir)
+	job.Lock = graph
+	job.Hash = node.Hash
+	job.Prefixes = Prefixes(layout, node)
+	job.Stage = stageDir
+	job.Source = filepath.Join(stageDir, stage.SourceDir)
 	return &job, err
 }

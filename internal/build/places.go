@@ -12,6 +12,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/install/tree"
+	"rcache/internal/workspace"
 	"rcache/spec"
 )
 
@@ -26,6 +27,17 @@ type Places struct {
 	Unpadded     []string // packages that are built in Root itself
 	Stages       []string // where stages may go; the first that can be written is used
 	Logs         string
+}
+
+// PlacesOf returns the folders of a workspace's builds.
+func PlacesOf(w *workspace.Workspace) Places {
+	return Places{
+		Root:         w.Home.Build,
+		PaddedLength: max(w.Config.PaddedLength, PaddedLength),
+		Unpadded:     w.Config.Site.Unpadded,
+		Stages:       append(slices.Clip(w.Config.BuildStage), os.TempDir()),
+		Logs:         w.Home.Logs,
+	}
 }
 
 // Layout returns where the nodes under roots are built and installed for each other.

@@ -2,72 +2,68 @@ package build
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"rcache/buildcache"
-	"rcache/internal/build/audit"
 	"rcache/internal/build/phases"
 	"rcache/internal/install/tree"
-	"rcache/internal/progress"
+	"rcache/internal/plan"
 	"rcache/internal/recipe"
 	"rcache/internal/recipe/buildapi"
 	"rcache/spec"
 )
 
-func (b *Builder) push(ctx context.Context, node *spec.Node, layout tree.Layout, result *phases.Result, took time.Duration) (*buildcache.Entry, error) {
-	r, err := recipe.Of(b.Recipes, node)
+// supersedes reports whether a node's new entry takes the place of a trusted one, wherever that is.
+func (b *Builder) supersedes(node *spec.Node) bool {
+	return b.mustRebuild(node) || b.found.standingEntry(node.Hash) != nil
+}
+
+// push publishes what a node's build has installed.
+func (b *Builder) push(
+	ctx context.Context, node *spec.Node, layout tree.Layout, result *phases.Result, took time.Duration,
+) (*buildcache.Entry, error) {
+	r, err := recipe.Of(b.Plan.Recipes, node)
 	if err != nil {
 		return nil, err
 	}
-	to, err := b.destination(node)
+	origin, err := b.origin(r, node)
 	if err != nil {
 		return nil, err
 	}
 	_, redistributable := r.Redistributable(node)
 	pkg := buildcache.Package{
-		Dir: layout.Prefix(buildcache.RefOf(node)), Node: node, Prefixes: namedPrefixes(layout, node, result.Wrappers),
-		InputDigest: b.Inputs[node].Digest(), RunEnv: result.RunEnv,
-		License: r.LicenseFor(node), Private: !redistributable, InstallHook: result.InstallHook, BuildTime: took, Supersede: b.mustRebuild(node),
+		Dir:         layout.Prefix(buildcache.RefOf(node)),
+		Node:        node,
+		Prefixes:    namedPrefixes(layout, node, result.Wrappers),
+		InputDigest: b.Plan.Today(node),
+		BuiltWith:   b.found.entriesOf(plan.UsedToBuild(node)),
+		RunEnv:      result.RunEnv,
+		License:     r.LicenseFor(node),
+		Private:     !redistributable,
+		InstallHook: result.InstallHook,
+		BuildTime:   took,
+		Origin:      origin,
+		Supersede:   b.supersedes(node),
 	}
-	if pkg.Origin, err = b.origin(r, node); err != nil {
-		return nil, err
-	}
-	for _, input := range b.Inputs[node] {
+	for _, input := range b.Plan.Inputs[node] {
 		pkg.Inputs = append(pkg.Inputs, buildcache.Input(input))
 	}
-	if to.Push != b.Public.Push {
-		b.Progress.Printf("%s: its recipe forbids redistribution, so it stays in %s; --private pushes it anyway", node.Short(), to.Push)
+	to := b.destination(node)
+	if to != b.Public {
+		b.progress.Printf("%s: its recipe forbids redistribution, so it stays in %s; --private pushes it anyway",
+			node.Short(), to.Cache)
 	}
-	entry, err := to.Publish(ctx, pkg, b.Job.Jobs, b.Progress)
-	if err != nil && ctx.Err() == nil {
-		return nil, b.keep(ctx, pkg, to, err)
-	}
-	return entry, err
-}
-
-// Publish signs and pushes a package, and warns of the paths in it that will not be relocated.
-func (d *Destination) Publish(ctx context.Context, pkg buildcache.Package, jobs int, reporter *progress.Reporter) (*buildcache.Entry, error) {
-	signer, err := d.Signer()
-	if err != nil {
+	pushed, err := Publish(ctx, to.Publisher, pkg, b.Job.Jobs, b.progress)
+	switch {
+	case err == nil:
+		return pushed.Entry, nil
+	case ctx.Err() != nil, errors.Is(err, buildcache.ErrOtherInputs):
 		return nil, err
 	}
-	pkg.Others = d.Search
-	task := reporter.Start("push "+pkg.Node.Name, 0)
-	defer task.Done()
-	pushed, err := d.write(ctx, pkg, signer, buildcache.Transfer{Jobs: jobs, Progress: task.Add})
-	if err != nil {
-		return nil, err
-	}
-	for _, path := range slices.Sorted(maps.Keys(pushed.Leftovers)) {
-		what := "names " + path + ", which is no dependency's prefix and is not relocated"
-		if path == tree.Filler {
-			what = "holds a piece of the build root, cut short or split up, which cannot be relocated"
-		}
-		reporter.Warnf("%s %s", pushed.Ref, audit.Finding{Fault: what, Files: pushed.Leftovers[path]})
-	}
-	return pushed.Entry, nil
+	return nil, b.keep(ctx, pkg, to, err)
 }
 
 // namedPrefixes lists every path that a build could have written into its

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"rcache/buildcache"
+	"rcache/internal/plan"
 	"rcache/spec"
 )
 
@@ -70,26 +71,26 @@ func (b *Builder) buildAll(ctx context.Context, missing []*spec.Node, doomed map
 
 func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string]*task) error {
 	// A cached dependency may itself need one that is being built.
-	for _, dep := range UsedToBuild(node) {
-		if t := tasks[dep.Hash]; t != nil {
-			if <-t.done; t.err != nil {
-				return &blockedError{dep}
-			}
+	for _, dep := range plan.UsedToBuild(node) {
+		t := tasks[dep.Hash]
+		if t == nil {
+			continue
+		}
+		<-t.done
+		if t.err != nil {
+			return &blockedError{dep}
 		}
 	}
 	outcome := Outcome{Ref: buildcache.RefOf(node)}
 	var err error
-	if outcome.Status, outcome.Entry, err = b.build(ctx, node); err != nil {
+	outcome.Status, outcome.Entry, err = b.build(ctx, node)
+	if err != nil {
 		return err
 	}
 	if outcome.Status == Built {
-		outcome.Log, outcome.Seconds = b.Places.Log(node), outcome.Entry.BuildSeconds
-		entries := b.knownEntries()
-		for _, dep := range UsedToBuild(node) {
-			if entries[dep.Hash] != nil {
-				outcome.Used = append(outcome.Used, entries[dep.Hash])
-			}
-		}
+		outcome.Log = b.Places.Log(node)
+		outcome.Seconds = outcome.Entry.BuildSeconds
+		outcome.Used = b.found.entriesOf(plan.UsedToBuild(node))
 	}
 	b.report(outcome)
 	return nil
@@ -111,8 +112,8 @@ func (b *Builder) acquire(ctx context.Context) (release func(), err error) {
 }
 
 func (b *Builder) report(outcome Outcome) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.reporting.Lock()
+	defer b.reporting.Unlock()
 	b.Report(outcome)
 }
 
@@ -120,8 +121,10 @@ func (b *Builder) report(outcome Outcome) {
 func (b *Builder) fail(node *spec.Node, err error) error {
 	outcome := Outcome{Ref: buildcache.RefOf(node), Status: Failed, Error: err.Error()}
 	if failure, ok := errors.AsType[*Failure](err); ok {
-		outcome.Log, outcome.Error = failure.Log, failure.Cause.Error()
-		outcome.Excerpt, outcome.Seconds = failure.Excerpt, failure.Took.Round(time.Millisecond).Seconds()
+		outcome.Log = failure.Log
+		outcome.Error = failure.Cause.Error()
+		outcome.Excerpt = failure.Excerpt
+		outcome.Seconds = failure.Took.Round(time.Millisecond).Seconds()
 	}
 	_, outcome.Blocked = errors.AsType[*blockedError](err)
 	b.report(outcome)
@@ -129,5 +132,5 @@ func (b *Builder) fail(node *spec.Node, err error) error {
 }
 
 func (b *Builder) isRoot(node *spec.Node) bool {
-	return slices.ContainsFunc(b.Lock.Roots, func(root spec.Root) bool { return root.Node.Hash == node.Hash })
+	return slices.ContainsFunc(b.Plan.Roots, func(root spec.Root) bool { return root.Node.Hash == node.Hash })
 }

@@ -2,10 +2,16 @@ package build
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"rcache/buildcache"
+	"rcache/cache"
+	"rcache/internal/plan"
 	"rcache/spec"
 )
 
@@ -15,14 +21,16 @@ type Survey struct {
 	Nodes []*spec.Node
 	// Missing are those of Nodes that must be built.
 	Missing []*spec.Node
-	// Entries has those that are cached, and Faults why an entry of a missing one does not count, both by hash.
+	// Entries has those that are cached, and Faults why a missing one does not count or cannot be built, both by hash.
 	Entries map[string]*buildcache.Entry
 	Faults  map[string]error
+
+	// Refusal is set if a missing package has drifted, so that no build may start.
+	Refusal error
 }
 
-// Survey looks all packages up at once, and reads no blob.
+// Survey looks all packages up at once, and reads no archive. It says which have drifted.
 func (b *Builder) Survey(ctx context.Context) (*Survey, error) {
-	b.entries, b.faults = map[string]*buildcache.Entry{}, map[string]error{}
 	find := b.findAll
 	if b.Only != nil {
 		find = b.findOnly
@@ -31,12 +39,71 @@ func (b *Builder) Survey(ctx context.Context) (*Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	missing := slices.DeleteFunc(slices.Clone(nodes), func(n *spec.Node) bool { return !b.lacks(n) })
-	return &Survey{Nodes: nodes, Missing: missing, Entries: b.entries, Faults: b.faults}, nil
+	survey := &Survey{Nodes: nodes, Entries: b.found.all(), Faults: map[string]error{}}
+	for _, node := range nodes {
+		if b.lacks(node) {
+			survey.Missing = append(survey.Missing, node)
+			survey.Faults[node.Hash] = b.found.faults[node.Hash]
+		}
+	}
+	b.warnOfFaults(survey)
+	b.judgeDrift(survey)
+	return survey, nil
+}
+
+func (b *Builder) warnOfFaults(survey *Survey) {
+	storeTold := false // a fault of a store itself is the same for every package
+	for _, node := range survey.Missing {
+		fault := survey.Faults[node.Hash]
+		_, isOfStore := errors.AsType[*cache.Error](fault)
+		if fault == nil || errors.Is(fault, errRebuild) || isOfStore && storeTold {
+			continue
+		}
+		storeTold = storeTold || isOfStore
+		b.progress.Warnf("not counted as cached: %v", fault)
+	}
+}
+
+// judgeDrift notes the cached packages that have drifted, and refuses to build any that has.
+func (b *Builder) judgeDrift(survey *Survey) {
+	var cached []string
+	var refusals strings.Builder
+	for _, node := range survey.Nodes {
+		if !hasEntry(node) {
+			continue
+		}
+		if entry := survey.Entries[node.Hash]; entry != nil {
+			if b.Plan.Drift(node, entry) != nil {
+				cached = append(cached, node.Name)
+			}
+			continue
+		}
+		if drift := b.Plan.Drift(node, b.found.standingEntry(node.Hash)); drift != nil {
+			survey.Faults[node.Hash] = fmt.Errorf("it has drifted, and needs --refresh: %w", drift)
+			fmt.Fprintf(&refusals, "\n  %s: %v", buildcache.RefOf(node), drift)
+		}
+	}
+	if refusals.Len() > 0 {
+		survey.Refusal = fmt.Errorf("nothing was built: these packages need a build, but have drifted from the "+
+			"inputs that their hashes name:%s\n--refresh gives a lock the hashes of today's recipes, and keeps its "+
+			"versions; or go back to the recipes that it was made with", &refusals)
+	} else if len(cached) > 0 && b.Only == nil {
+		b.noteDrift(cached)
+	}
+}
+
+func (b *Builder) noteDrift(names []string) {
+	const mostNamed = 5
+	count := english.Plural(len(names), "package has", "packages have")
+	if len(names) > mostNamed {
+		names = append(names[:mostNamed], "...")
+	}
+	b.progress.Notef("%s drifted from today's recipes (%s); the cached builds stay until you give --refresh",
+		count, strings.Join(names, ", "))
 }
 
 func (b *Builder) findAll(ctx context.Context) ([]*spec.Node, error) {
-	nodes := Distinct(b.Lock.Nodes()...)
+	nodes := Distinct(b.Plan.Nodes()...)
 	if err := b.lookUp(ctx, nodes); err != nil {
 		return nil, err
 	}
@@ -46,14 +113,16 @@ func (b *Builder) findAll(ctx context.Context) ([]*spec.Node, error) {
 // findOnly looks up no more than the builds of Only use. What stays in a home
 // cannot come from another builder, so that is built here if it is missing.
 func (b *Builder) findOnly(ctx context.Context) ([]*spec.Node, error) {
-	mine, asked := map[string]bool{}, map[string]bool{}
+	mine := map[string]bool{}
+	asked := map[string]bool{}
 	for added := b.Only; len(added) > 0; {
 		var fresh []*spec.Node
 		for _, node := range added {
 			mine[node.Hash] = true
-			for _, n := range append(UsedToBuild(node), node) {
+			for _, n := range append(plan.UsedToBuild(node), node) {
 				if !asked[n.Hash] {
-					asked[n.Hash], fresh = true, append(fresh, n)
+					asked[n.Hash] = true
+					fresh = append(fresh, n)
 				}
 			}
 		}
@@ -63,11 +132,17 @@ func (b *Builder) findOnly(ctx context.Context) ([]*spec.Node, error) {
 		added = slices.DeleteFunc(fresh, func(n *spec.Node) bool { return mine[n.Hash] || !b.lacks(n) })
 		for _, node := range added {
 			if !b.StaysInHome(node) {
-				return nil, fmt.Errorf("%s is not in %s, and it is not this job's to build; run the job that builds it, or plan again", node.Short(), b.Public.Search)
+				return nil, b.notMineError(node)
 			}
 		}
 	}
 	return slices.DeleteFunc(Distinct(b.Only...), func(n *spec.Node) bool { return !mine[n.Hash] }), nil
+}
+
+func (b *Builder) notMineError(node *spec.Node) error {
+	err := fmt.Errorf("%s is not in %s, and it is not this job's to build; run the job that builds it, or plan again",
+		node.Short(), b.Public.Others)
+	return errors.Join(b.found.faults[node.Hash], err)
 }
 
 // Distinct lists the nodes under roots, dependencies first and each hash once.
@@ -75,12 +150,12 @@ func Distinct(roots ...*spec.Node) []*spec.Node {
 	return spec.Distinct(spec.PostOrder(spec.AllTypes, roots...))
 }
 
-func (b *Builder) lacks(n *spec.Node) bool { return hasEntry(n) && b.entries[n.Hash] == nil }
+func (b *Builder) lacks(n *spec.Node) bool { return hasEntry(n) && b.found.entry(n.Hash) == nil }
 
 // withoutUnneeded drops the missing packages that only served to build one that is cached.
 func (b *Builder) withoutUnneeded(nodes []*spec.Node) []*spec.Node {
 	needed := map[string]bool{}
-	for _, root := range b.Lock.Nodes() {
+	for _, root := range b.Plan.Nodes() {
 		needed[root.Hash] = true
 	}
 	for _, node := range slices.Backward(nodes) {
@@ -96,10 +171,4 @@ func (b *Builder) withoutUnneeded(nodes []*spec.Node) []*spec.Node {
 // isAssigned reports whether a node is one of Only.
 func (b *Builder) isAssigned(node *spec.Node) bool {
 	return slices.ContainsFunc(b.Only, func(n *spec.Node) bool { return n.Hash == node.Hash })
-}
-
-// StaysInHome reports whether a node that was looked up is pushed to the home's own cache.
-func (b *Builder) StaysInHome(node *spec.Node) bool {
-	to, err := b.destination(node)
-	return err == nil && to.InHome
 }

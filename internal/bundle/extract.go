@@ -1,7 +1,6 @@
 package bundle
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,10 +14,12 @@ import (
 	"strings"
 
 	"rcache/buildcache"
+	"rcache/buildcache/maintain"
 	"rcache/cache"
 	"rcache/internal/disk"
 	"rcache/internal/disk/meter"
 	"rcache/internal/parallel"
+	"rcache/internal/workspace"
 	"rcache/verify"
 )
 
@@ -35,9 +36,22 @@ type Extracted struct {
 
 // Extract makes dir an environment with all that a bundle holds, or brings one
 // that an earlier bundle made up to date. It checks digests, but no signature:
-// whatever uses an entry does that. revoked is asked about each entry of dir that
-// has a higher revision than the bundle's, and such an entry stays unless it is.
-func Extract(ctx context.Context, from *cache.Bundle, dir string, revoked func(buildcache.Ref) bool, progress func(bytes int64)) (*Extracted, error) {
+// whatever uses an entry does that. An entry of dir that has a higher revision
+// than the bundle's stays, unless its signer is revoked.
+func Extract(ctx context.Context, w *workspace.Workspace, name, dir string) (*Extracted, error) {
+	from, err := cache.OpenBundle(name)
+	if err != nil {
+		return nil, err
+	}
+	task := w.Progress().Start("extract "+filepath.Base(name), 0)
+	defer task.Done()
+	revoked := func(ref buildcache.Ref) bool {
+		folder, err := w.OpenCache(dir)
+		if err == nil {
+			_, err = folder.Entry(ctx, ref)
+		}
+		return errors.Is(err, verify.ErrRevokedKey)
+	}
 	next, digest, err := readContents(ctx, from)
 	if err != nil {
 		return nil, err
@@ -59,7 +73,7 @@ func Extract(ctx context.Context, from *cache.Bundle, dir string, revoked func(b
 		return nil, err
 	}
 	defer root.Close()
-	x := &extraction{from, root, progress}
+	x := &extraction{from, root, task.Add}
 	// The folder is claimed first, so that an extraction which is stopped can be run again.
 	if err := x.writeContents(old); err != nil {
 		return nil, err
@@ -79,22 +93,28 @@ func Extract(ctx context.Context, from *cache.Bundle, dir string, revoked func(b
 	return result, x.finish(merged, stale)
 }
 
-// Check reads the files and pointers that a bundle says it holds, and returns a verdict for each that is missing or damaged.
-func Check(ctx context.Context, from *cache.Bundle) (faults []buildcache.Verdict, err error) {
+// Check reads the files and pointers that a bundle says it holds.
+// It returns a verdict for each that is missing or damaged.
+func Check(ctx context.Context, from *cache.Bundle) (faults []maintain.Verdict, err error) {
 	c, _, err := readContents(ctx, from)
 	if err != nil {
 		return nil, err
 	}
 	_, pointers, err := members(ctx, from, c, &Contents{})
+	if err != nil {
+		return nil, err
+	}
 	for _, f := range append(pointers, c.Files...) {
 		if f.Omitted {
 			continue
 		}
 		if err := copyMember(ctx, io.Discard, from, f); err != nil {
-			faults = append(faults, buildcache.Verdict{Location: from.Location(f.Path), Condition: buildcache.Damaged, Faults: []string{err.Error()}})
+			fault := maintain.Verdict{Location: from.Location(f.Path), Condition: maintain.Damaged}
+			fault.Faults = []string{err.Error()}
+			faults = append(faults, fault)
 		}
 	}
-	return faults, cmp.Or(ctx.Err(), err)
+	return faults, ctx.Err()
 }
 
 // contentsOfFolder refuses a folder that no bundle made, if it has anything that one would replace.
@@ -148,8 +168,9 @@ func checkOmitted(next, old *Contents, dir string) (sources []string, err error)
 		}
 	}
 	if len(lacking) > 0 {
-		return nil, fmt.Errorf("it holds only what changed since an earlier bundle, and %s lacks %d of that one's files, such as %s; extract the earlier bundle there first",
-			dir, len(lacking), lacking[0])
+		return nil, fmt.Errorf("it holds only what changed since an earlier bundle, "+
+			"and %s lacks %d of that one's files, "+
+			"such as %s; extract the earlier bundle there first", dir, len(lacking), lacking[0])
 	}
 	return sources, nil
 }
@@ -169,7 +190,8 @@ func members(ctx context.Context, from *cache.Bundle, next, old *Contents) (cont
 		revisions[e.Hash] = e.Revision
 	}
 	for _, e := range next.Entries {
-		if isPointer[e.Key] = true; !e.Omitted && e.Revision >= revisions[e.Hash] && strings.HasPrefix(e.Key, cacheFolder) {
+		isPointer[e.Key] = true
+		if !e.Omitted && e.Revision >= revisions[e.Hash] && strings.HasPrefix(e.Key, cacheFolder) {
 			pointers = append(pointers, File{Path: e.Key, Size: verify.AnySize, Digest: e.Digest})
 		}
 	}
@@ -181,7 +203,8 @@ func members(ctx context.Context, from *cache.Bundle, next, old *Contents) (cont
 			content = append(content, File{Path: info.Key, Size: info.Size})
 		}
 	}
-	return append(content, slices.DeleteFunc(slices.Clone(next.Files), func(f File) bool { return f.Omitted })...), pointers, nil
+	packed := slices.DeleteFunc(slices.Clone(next.Files), func(f File) bool { return f.Omitted })
+	return append(content, packed...), pointers, nil
 }
 
 // merge returns what the folder holds in the end, and the files that must go.
@@ -189,7 +212,8 @@ func members(ctx context.Context, from *cache.Bundle, next, old *Contents) (cont
 // replaced together, since a stray file beside a recipe would change its hash.
 func merge(old, next *Contents) (merged *Contents, stale []string) {
 	merged = &Contents{Format: format, Created: next.Created, Specs: old.Specs, Repos: old.Repos, Views: old.Views}
-	replaces := slices.ContainsFunc(next.Files, File.describes) || len(next.Specs) > 0 && !slices.ContainsFunc(old.Files, File.describes)
+	replaces := slices.ContainsFunc(next.Files, File.describes) ||
+		len(next.Specs) > 0 && !slices.ContainsFunc(old.Files, File.describes)
 	if replaces {
 		merged.Specs, merged.Repos, merged.Views = next.Specs, next.Repos, next.Views
 	}
@@ -247,7 +271,7 @@ func copyMember(ctx context.Context, w io.Writer, from *cache.Bundle, f File) er
 	return err
 }
 
-// write replaces a file in one step, so that a program that is running or a pointer that is being read stays whole.
+// write replaces a file in one step, so that a running program or a pointer that is being read stays whole.
 // It flushes, as the folder's contents vouch for the file, and a later bundle will leave it out.
 func (x *extraction) write(f File, fill func(io.Writer) error) error {
 	partial := path.Join(path.Dir(f.Path), ".rcache-tmp-"+verify.Sum([]byte(f.Path)).Hex()[:16])
@@ -258,7 +282,11 @@ func (x *extraction) write(f File, fill func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(fill(file), file.Sync(), file.Close()); err != nil {
+	err = fill(file)
+	if err == nil {
+		err = file.Sync()
+	}
+	if err := errors.Join(err, file.Close()); err != nil {
 		_ = x.root.Remove(partial) // the first error is the one to tell
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
+	"rcache/buildcache/maintain"
 	"rcache/cache"
 	"rcache/internal/disk/meter"
 	"rcache/verify"
@@ -45,14 +46,14 @@ type Summary struct {
 	Digest verify.Digest
 }
 
-// A Packer makes one bundle.
-type Packer struct {
+// A packer makes one bundle.
+type packer struct {
 	// Specs and Repos describe the environment.
 	Specs, Repos []string
 	// Progress is told of each step's bytes.
 	Progress func(bytes int64)
 
-	known   *Known
+	known   *known
 	created time.Time
 	entries map[string]Entry // by hash
 	items   []Item
@@ -63,39 +64,39 @@ type Packer struct {
 	files map[string]File // by path
 }
 
-// Create starts a bundle that leaves out what is known. partSize is 0 for one file.
-func Create(name string, partSize int64, known *Known) (*Packer, error) {
+// newPacker starts a bundle that leaves out what is known. partSize is 0 for one file.
+func newPacker(name string, partSize int64, atSite *known) (*packer, error) {
 	out, err := cache.CreateBundle(name, partSize)
 	if err != nil {
 		return nil, err
 	}
-	return &Packer{
-		Progress: func(int64) {}, known: known, created: time.Now().UTC().Truncate(time.Second),
+	return &packer{
+		Progress: func(int64) {}, known: atSite, created: time.Now().UTC().Truncate(time.Second),
 		entries: map[string]Entry{}, out: out, files: map[string]File{},
 	}, nil
 }
 
 // Close drops a bundle that was not committed.
-func (p *Packer) Close() { p.out.Close() }
+func (p *packer) Close() { p.out.Close() }
 
-func (p *Packer) add(info cache.Info, mode fs.FileMode, write func(io.Writer) error) error {
+func (p *packer) add(info cache.Info, mode fs.FileMode, write func(io.Writer) error) error {
 	return p.out.Add(info, mode&^0o022, func(w io.Writer) error { return write(meter.Writer(w, p.Progress)) })
 }
 
 // A piece is an object of an entry on its way into the bundle.
 type piece struct {
-	buildcache.Object
+	maintain.Object
 	entry *buildcache.Entry
 }
 
 // AddEntries packs entries byte for byte, with their signatures.
-func (p *Packer) AddEntries(ctx context.Context, entries []*buildcache.Entry) error {
+func (p *packer) AddEntries(ctx context.Context, entries []*buildcache.Entry) error {
 	var pieces []piece
 	for _, e := range entries {
 		if _, added := p.entries[e.Hash]; added {
 			continue
 		}
-		objects := e.Objects()
+		objects := maintain.Objects(e)
 		item := Item{Kind: Binary, Ref: e.Ref, Revision: e.Revision, Status: Packed}
 		if e.Withdrawn != "" {
 			item.Kind = Withdrawal
@@ -106,7 +107,8 @@ func (p *Packer) AddEntries(ctx context.Context, entries []*buildcache.Entry) er
 		if p.known.Has(e) {
 			item.Status = Omitted
 		} else {
-			p.entries[e.Hash] = Entry{Ref: e.Ref, Revision: e.Revision, Key: objects[len(objects)-1].Key, Digest: verify.Sum(e.Pointer)}
+			pointer := objects[len(objects)-1]
+			p.entries[e.Hash] = Entry{Ref: e.Ref, Revision: e.Revision, Key: pointer.Key, Digest: verify.Sum(e.Pointer)}
 			for _, o := range objects {
 				pieces = append(pieces, piece{o, e})
 			}
@@ -123,14 +125,14 @@ func (p *Packer) AddEntries(ctx context.Context, entries []*buildcache.Entry) er
 }
 
 // addPieces first reads the small blobs side by side, which hides a remote cache's latency.
-func (p *Packer) addPieces(ctx context.Context, pieces []piece) error {
+func (p *packer) addPieces(ctx context.Context, pieces []piece) error {
 	const largestReadAhead = 2 << 20
 	group, groupCtx := errgroup.WithContext(ctx)
 	ahead := make([]*bytes.Buffer, len(pieces))
 	for i, piece := range pieces {
 		if piece.Data == nil && 0 <= piece.Size && piece.Size <= largestReadAhead {
 			ahead[i] = bytes.NewBuffer(make([]byte, 0, piece.Size))
-			group.Go(func() error { return piece.entry.WriteObject(groupCtx, ahead[i], piece.Object) })
+			group.Go(func() error { return piece.Write(groupCtx, ahead[i], piece.entry) })
 		}
 	}
 	if err := group.Wait(); err != nil {
@@ -142,7 +144,8 @@ func (p *Packer) addPieces(ctx context.Context, pieces []piece) error {
 		}
 		// Of two builds of one version, an install looks at the later pointer first.
 		info := cache.Info{Key: piece.Key, Size: piece.Size, ModTime: piece.entry.Built}
-		if err := p.add(info, 0o666, func(w io.Writer) error { return piece.entry.WriteObject(ctx, w, piece.Object) }); err != nil {
+		write := func(w io.Writer) error { return piece.Write(ctx, w, piece.entry) }
+		if err := p.add(info, 0o666, write); err != nil {
 			return err
 		}
 	}
@@ -150,12 +153,12 @@ func (p *Packer) addPieces(ctx context.Context, pieces []piece) error {
 }
 
 // AddData packs a file that is made for the bundle.
-func (p *Packer) AddData(path string, data []byte) error {
+func (p *packer) AddData(path string, data []byte) error {
 	return p.addFile(File{Path: path, Size: int64(len(data))}, bytes.NewReader(data))
 }
 
 // AddFile packs a file of this machine, and its right to be run.
-func (p *Packer) AddFile(path, from string) error {
+func (p *packer) AddFile(path, from string) error {
 	file, err := os.Open(from)
 	if err != nil {
 		return err
@@ -168,7 +171,7 @@ func (p *Packer) AddFile(path, from string) error {
 	return p.addFile(File{Path: path, Size: info.Size(), Executable: info.Mode()&0o100 != 0}, file)
 }
 
-func (p *Packer) addFile(f File, content io.ReaderAt) error {
+func (p *packer) addFile(f File, content io.ReaderAt) error {
 	hasher := verify.NewHasher()
 	if _, err := io.Copy(hasher, io.NewSectionReader(content, 0, f.Size)); err != nil {
 		return err
@@ -177,7 +180,8 @@ func (p *Packer) addFile(f File, content io.ReaderAt) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	f.Omitted = f.sameAs(p.known.files[f.Path])
-	if p.files[f.Path] = f; f.Omitted {
+	p.files[f.Path] = f
+	if f.Omitted {
 		return nil
 	}
 	return p.add(cache.Info{Key: f.Path, Size: f.Size, ModTime: p.created}, f.mode(), func(w io.Writer) error {
@@ -187,7 +191,7 @@ func (p *Packer) addFile(f File, content io.ReaderAt) error {
 }
 
 // Commit writes the description, and makes the bundle appear.
-func (p *Packer) Commit() (*Summary, error) {
+func (p *packer) Commit() (*Summary, error) {
 	c := p.contents()
 	description, err := c.encode()
 	if err != nil {
@@ -201,7 +205,8 @@ func (p *Packer) Commit() (*Summary, error) {
 		path string
 		data []byte
 	}{{environmentFile, environment}, {contentsFile, description}} {
-		err := p.add(cache.Info{Key: file.path, Size: int64(len(file.data)), ModTime: p.created}, 0o666, func(w io.Writer) error {
+		info := cache.Info{Key: file.path, Size: int64(len(file.data)), ModTime: p.created}
+		err := p.add(info, 0o666, func(w io.Writer) error {
 			_, err := w.Write(file.data)
 			return err
 		})
@@ -231,7 +236,7 @@ func (f File) item() Item {
 }
 
 // contents also lists the binaries and sources that only earlier bundles had, so that the next needs only this one.
-func (p *Packer) contents() *Contents {
+func (p *packer) contents() *Contents {
 	c := &Contents{Format: format, Created: p.created, Specs: p.Specs, Repos: p.Repos, Views: p.views}
 	for _, e := range p.entries {
 		c.Entries = append(c.Entries, e)

@@ -16,7 +16,7 @@ import (
 )
 
 // AddSources fetches and packs the files of a plan. The error names all that cannot be had.
-func (p *Packer) AddSources(ctx context.Context, fetcher *fetch.Fetcher, plan *mirror.Plan) error {
+func (p *packer) AddSources(ctx context.Context, fetcher *fetch.Fetcher, plan *mirror.Plan) error {
 	const filesAtOnce = 32
 	files, err := (&mirror.Mirror{Store: mirrorInBundle{p}, Fetcher: fetcher, Jobs: filesAtOnce}).Create(ctx, plan)
 	if err := errors.Join(err, mirror.Faults(files)); err != nil {
@@ -35,7 +35,7 @@ func (p *Packer) AddSources(ctx context.Context, fetcher *fetch.Fetcher, plan *m
 }
 
 // mirrorInBundle is the store that a mirror is created in. It can only be written.
-type mirrorInBundle struct{ packer *Packer }
+type mirrorInBundle struct{ packer *packer }
 
 func (m mirrorInBundle) Location(key string) string { return path.Join(mirrorFolder, key) }
 

@@ -37,7 +37,7 @@ func (ps projections) MarshalYAML() (any, error) {
 }
 
 // AddView has the extracted environment ask for v, which belongs to the environment in dir.
-func (p *Packer) AddView(v config.View, dir string) error {
+func (p *packer) AddView(v config.View, dir string) error {
 	view := View{Name: v.Name, Root: strings.TrimPrefix(v.Root, dir+"/"), Link: v.Link, LinkType: v.LinkType, Select: texts(v.Select), Exclude: texts(v.Exclude)}
 	for _, projection := range v.Projections {
 		when := "all"

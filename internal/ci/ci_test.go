@@ -20,8 +20,8 @@ import (
 	"rcache/spec"
 )
 
-func drawPlan(t *rapid.T) Plan {
-	plan := make(Plan, rapid.IntRange(0, 40).Draw(t, "packages"))
+func drawPlan(t *rapid.T) Packages {
+	plan := make(Packages, rapid.IntRange(0, 40).Draw(t, "packages"))
 	for i := range plan {
 		node := &spec.Node{Name: fmt.Sprint("p", i), Version: testenv.Must(spec.ParseVersion("1")), Hash: fmt.Sprint("h", i)}
 		plan[i] = &Package{Ref: buildcache.RefOf(node), Node: node, Status: Missing, Seconds: float64(rapid.IntRange(0, 100).Draw(t, "seconds"))}
@@ -114,8 +114,8 @@ func TestWordsStayTextInAShell(t *testing.T) {
 func runOfOnePackage() *Run {
 	node := &spec.Node{Name: "zlib", Version: testenv.Must(spec.ParseVersion("1"))}
 	spec.HashNodes(node)
-	plan := Plan{{Ref: buildcache.RefOf(node), Node: node, Status: Missing}}
-	return NewRun([]spec.Root{{Spec: node.Spec(), Node: node}}, plan, []*Job{{Name: "job", Packages: []string{node.Hash}, Wave: 1}})
+	plan := Packages{{Ref: buildcache.RefOf(node), Node: node, Status: Missing}}
+	return NewRun(&spec.Lock{Roots: []spec.Root{{Spec: node.Spec(), Node: node}}}, plan, []*Job{{Name: "job", Packages: []string{node.Hash}, Wave: 1}})
 }
 
 func FuzzAnySectionThatIsAcceptedGivesValidYAML(f *testing.F) {

@@ -15,24 +15,23 @@ import (
 	"rcache/spec"
 )
 
-// Explain compares each missing package with the closest build of its name that
+// explain compares each missing package with the closest build of its name that
 // the caches have. That gives its reason and its time, and so the critical path.
 // faults has, by hash, why an entry of the very package does not count.
-func (plan Plan) Explain(ctx context.Context, caches buildcache.Set, lists map[*spec.Node]inputs.List, faults map[string]error) error {
+func (packages Packages) explain(ctx context.Context, caches buildcache.Set, lists map[*spec.Node]inputs.List, faults map[string]error) error {
 	const parallelLookups = 64
 	var group errgroup.Group
 	group.SetLimit(parallelLookups)
-	for _, p := range plan.With(Missing) {
+	for _, p := range packages.With(Missing) {
 		group.Go(func() error {
 			earlier := closestBuild(ctx, caches, p.Ref)
 			if earlier != nil {
 				p.Seconds = earlier.BuildSeconds
 			}
-			switch fault := faults[p.Hash]; {
+			fault := faults[p.Hash]
+			switch {
 			case p.Rebuild:
 				p.Reason = "--rebuild asks for it"
-			case earlier != nil && earlier.Hash == p.Hash && earlier.InputDigest != p.InputDigest:
-				p.Reason = "its entry is stale: " + differences(ctx, earlier, p.Node, lists[p.Node])
 			case fault != nil:
 				p.Reason = strings.TrimLeft(strings.TrimPrefix(fault.Error(), p.String()), ": ")
 			case earlier != nil:
@@ -46,7 +45,7 @@ func (plan Plan) Explain(ctx context.Context, caches buildcache.Set, lists map[*
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	for _, p := range plan.criticalPath() {
+	for _, p := range packages.criticalPath() {
 		p.Critical = true
 	}
 	return nil

@@ -35,7 +35,7 @@ type group struct {
 
 // grouping numbers the missing packages in the order of a plan.
 type grouping struct {
-	packages Plan
+	packages Packages
 	seconds  []float64
 	needs    [][]int
 	of       []*group
@@ -45,9 +45,9 @@ type grouping struct {
 
 // Jobs gives each missing package a job, and then lets the quickest share jobs until
 // the limits are met. Only packages for which class gives the same text can share one.
-func (plan Plan) Jobs(limits Limits, class func(*spec.Node) string) ([]*Job, error) {
+func (packages Packages) Jobs(limits Limits, class func(*spec.Node) string) ([]*Job, error) {
 	const apart = "as packages with different settings cannot share a job"
-	g := newGrouping(plan, class)
+	g := newGrouping(packages, class)
 	for limits.Waves > 0 && g.waves > limits.Waves {
 		if !g.foldWaves() {
 			return nil, fmt.Errorf("the builds need %d waves and there are %d, %s; generate the workflow again", g.waves, limits.Waves, apart)
@@ -62,9 +62,9 @@ func (plan Plan) Jobs(limits Limits, class func(*spec.Node) string) ([]*Job, err
 	return g.jobs(), nil
 }
 
-func newGrouping(plan Plan, class func(*spec.Node) string) *grouping {
-	g := &grouping{packages: plan.With(Missing)}
-	estimate, number := plan.estimator(), map[string]int{}
+func newGrouping(packages Packages, class func(*spec.Node) string) *grouping {
+	g := &grouping{packages: packages.With(Missing)}
+	estimate, number := packages.estimator(), map[string]int{}
 	for i, p := range g.packages {
 		number[p.Hash] = i
 		alone := &group{members: []int{i}, class: class(p.Node), wave: 1, seconds: estimate(p)}

@@ -1,7 +1,6 @@
 package ci
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
+	"rcache/buildcache/maintain"
 	"rcache/cache"
 	"rcache/internal/build"
 	"rcache/internal/parallel"
@@ -18,67 +18,53 @@ import (
 	"rcache/verify"
 )
 
-// StagedAs describes the entry that a build has pushed to the staging cache.
-func StagedAs(built build.Outcome) *Staged {
+// manifestOf names one build of an entry's hash, whoever has signed it.
+func manifestOf(e *buildcache.Entry) verify.Digest { return verify.Sum(e.Payload()) }
+
+// stagedAs describes the entry that a build has pushed to the staging cache.
+func stagedAs(built build.Outcome) *Staged {
 	entry := built.Entry
-	staged := &Staged{Manifest: entry.ManifestDigest(), BuiltWith: map[string]verify.Digest{}}
+	staged := &Staged{Manifest: manifestOf(entry), BuiltWith: map[string]verify.Digest{}}
 	for _, used := range built.Used {
 		if used.Cache == entry.Cache {
-			staged.BuiltWith[used.Hash] = used.ManifestDigest()
+			staged.BuiltWith[used.Hash] = manifestOf(used)
 		}
 	}
 	return staged
 }
 
-// A Promotion signs what a run's jobs have staged, and nothing else, into the release cache.
-type Promotion struct {
-	Staging *buildcache.Cache
-	Release *build.Destination
+// A promotion signs what a run's jobs have staged, and nothing else, into the release cache.
+type promotion struct {
+	staging *buildcache.Cache
+	release *buildcache.Publisher
 
-	Jobs     int
-	Progress *progress.Reporter
+	jobs     int
+	progress *progress.Reporter
 }
 
-// Promote signs and copies each entry that is as its job has reported it, and records the
+// promote signs and copies each entry that is as its job has reported it, and records the
 // outcomes for [Run.Results]. With no failure, it empties the run's staging cache.
-func (p Promotion) Promote(ctx context.Context, r *Run) error {
-	const parallelLookups = 32
+func (p promotion) promote(ctx context.Context, r *Run) error {
 	var report Report
-	var planned Plan
+	var planned Packages
 	for i, result := range r.reported(nil) {
 		if result.Staged != nil && result.Status == build.Built {
-			report.Results, planned = append(report.Results, result), append(planned, r.Plan[i])
+			report.Results = append(report.Results, result)
+			planned = append(planned, r.Plan[i])
 		}
 	}
-	entries, errs := parallel.Attempt(parallelLookups, planned, func(pkg *Package) (*buildcache.Entry, error) {
-		result, _ := report.find(pkg.Hash)
-		return p.find(ctx, pkg, result.Staged)
-	})
-
-	var signed []*buildcache.Entry
-	byHash := map[string]*Result{}
-	for i := range report.Results {
-		result := &report.Results[i]
-		err := cmp.Or(errs[i], checkBuiltWith(result.Staged, byHash))
-		if err == nil {
-			entries[i], err = p.sign(entries[i])
-		}
-		if byHash[result.Hash], result.Promoted = result, true; err != nil {
-			result.refuse(err.Error())
-		} else {
-			signed = append(signed, entries[i])
-		}
-	}
-	// Whether a package may be redistributed was decided when it was staged.
-	outcomes, err := p.Release.Push.Copy(ctx, signed, buildcache.CopyOptions{Private: true})
+	signed, byHash := p.signReported(ctx, report, planned)
+	var options maintain.CopyOptions
+	options.Jobs = p.jobs
+	outcomes, err := maintain.Copy(ctx, p.release, signed, options)
 	if len(outcomes) < len(signed) {
 		return err
 	}
 	for _, outcome := range outcomes {
 		switch outcome.Status {
-		case buildcache.CopyFailed:
+		case maintain.CopyFailed:
 			byHash[outcome.Hash].refuse(outcome.Error)
-		case buildcache.CopySuperseded:
+		case maintain.CopySuperseded:
 			p.yield(ctx, byHash[outcome.Hash], planned)
 		}
 	}
@@ -86,32 +72,69 @@ func (p Promotion) Promote(ctx context.Context, r *Run) error {
 	if failed {
 		err = nil // the report has each cause
 	}
-	promoted := slices.DeleteFunc(signed, func(e *buildcache.Entry) bool { return !byHash[e.Hash].Promoted })
-	if err = errors.Join(err, p.Release.Finish(ctx, promoted, p.Jobs, p.Progress)); err == nil && !failed {
+	_, finishErr := p.release.Finish(ctx, nil, options.Transfer)
+	if err == nil && finishErr == nil && !failed {
 		p.emptyStaging(ctx)
 	}
-	return errors.Join(err, r.WriteReport(&Job{Name: finishJob}, report))
+	return errors.Join(err, finishErr, r.WriteReport(&Job{Name: finishJob}, report))
+}
+
+// signReported returns the staged entries that may be promoted, with the release's
+// signature, and the report's results by hash. It refuses the others in the report.
+func (p promotion) signReported(
+	ctx context.Context, report Report, planned Packages,
+) ([]*buildcache.Entry, map[string]*Result) {
+	const parallelLookups = 32
+	entries, errs := parallel.Attempt(parallelLookups, planned, func(pkg *Package) (*buildcache.Entry, error) {
+		result, _ := report.find(pkg.Hash)
+		return p.find(ctx, pkg, result.Staged)
+	})
+	var signed []*buildcache.Entry
+	byHash := map[string]*Result{}
+	for i, entry := range entries {
+		result := &report.Results[i]
+		err := errs[i]
+		if err == nil {
+			err = checkBuiltWith(result.Staged, byHash)
+		}
+		if err == nil && p.release.Signer != nil {
+			entry, err = maintain.Countersign(entry, p.release.Signer)
+		}
+		byHash[result.Hash] = result
+		if err != nil {
+			result.refuse(err.Error())
+			continue
+		}
+		result.Promoted = true
+		signed = append(signed, entry)
+	}
+	return signed, byHash
 }
 
 const notPromoted = "it was built but not promoted: "
 
 func (r *Result) refuse(reason string) {
-	r.Status, r.Promoted, r.Error, r.Log = build.Failed, false, notPromoted+reason, ""
+	r.Status = build.Failed
+	r.Promoted = false
+	r.Error = notPromoted + reason
+	r.Log = ""
 }
 
 // find returns the entry that has the reported manifest.
-func (p Promotion) find(ctx context.Context, planned *Package, reported *Staged) (*buildcache.Entry, error) {
-	entry, err := p.Staging.Entry(ctx, planned.Ref)
+func (p promotion) find(ctx context.Context, planned *Package, reported *Staged) (*buildcache.Entry, error) {
+	entry, err := p.staging.Entry(ctx, planned.Ref)
 	if errors.Is(err, cache.ErrNotFound) { // the last job may be running for the second time
-		if released, _ := p.Release.Push.Entry(ctx, planned.Ref); released != nil && released.ManifestDigest() == reported.Manifest {
+		released, _ := p.release.Cache.Entry(ctx, planned.Ref)
+		if released != nil && manifestOf(released) == reported.Manifest {
 			return released, nil
 		}
 	}
 	switch {
 	case err != nil:
 		return nil, err
-	case entry.ManifestDigest() != reported.Manifest:
-		return nil, fmt.Errorf("%s has the manifest %s, and its job reported %s", p.Staging, entry.ManifestDigest(), reported.Manifest)
+	case manifestOf(entry) != reported.Manifest:
+		return nil, fmt.Errorf("%s has the manifest %s, and its job reported %s",
+			p.staging, manifestOf(entry), reported.Manifest)
 	case entry.InputDigest != planned.InputDigest || entry.Withdrawn != "":
 		return nil, errors.New("its manifest is not that of a build from the planned inputs")
 	}
@@ -132,37 +155,30 @@ func checkBuiltWith(staged *Staged, earlier map[string]*Result) error {
 	return nil
 }
 
-func (p Promotion) sign(entry *buildcache.Entry) (*buildcache.Entry, error) {
-	signer, err := p.Release.Signer()
-	if err != nil || signer == nil {
-		return entry, err
-	}
-	return entry.Countersigned(signer)
-}
-
 // yield settles a package for which the release cache has got a later entry during the run.
-func (p Promotion) yield(ctx context.Context, result *Result, planned Plan) {
+func (p promotion) yield(ctx context.Context, result *Result, planned Packages) {
 	inputs := planned[slices.IndexFunc(planned, func(p *Package) bool { return p.Hash == result.Hash })].InputDigest
 	result.Promoted = false
-	if later, err := p.Release.Push.Entry(ctx, result.Ref); err != nil || later.Withdrawn != "" || later.InputDigest != inputs {
-		result.refuse(fmt.Sprintf("%s has a later entry, which is withdrawn or has other inputs", p.Release.Push))
+	later, err := p.release.Cache.Entry(ctx, result.Ref)
+	if err != nil || later.Withdrawn != "" || later.InputDigest != inputs {
+		result.refuse(fmt.Sprintf("%s has a later entry, which is withdrawn or has other inputs", p.release.Cache))
 	}
 }
 
 // emptyStaging only warns of a failure, since nothing reads another run's folder.
-func (p Promotion) emptyStaging(ctx context.Context) {
+func (p promotion) emptyStaging(ctx context.Context) {
 	const parallelDeletes = 32
 	var deleting errgroup.Group
 	deleting.SetLimit(parallelDeletes)
-	for info, err := range p.Staging.Store.List(ctx, "") {
+	for info, err := range p.staging.Store.List(ctx, "") {
 		deleting.Go(func() error {
 			if err != nil {
 				return err
 			}
-			return p.Staging.Store.Delete(ctx, info.Key)
+			return p.staging.Store.Delete(ctx, info.Key)
 		})
 	}
 	if err := deleting.Wait(); err != nil {
-		p.Progress.Warnf("%s is no longer needed, but stays: %v", p.Staging, err)
+		p.progress.Warnf("%s is no longer needed, but stays: %v", p.staging, err)
 	}
 }

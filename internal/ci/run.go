@@ -36,7 +36,7 @@ type Run struct {
 	Format int        `json:"format"`
 	ID     string     `json:"id"`
 	Lock   *spec.Lock `json:"-"`
-	Plan   Plan       `json:"packages"`
+	Plan   Packages   `json:"packages"`
 	Jobs   []*Job     `json:"jobs"`
 
 	NoPush bool `json:"no_push,omitempty"` // jobs write to no shared cache, and use no key
@@ -52,9 +52,9 @@ type storedRun struct {
 }
 
 // NewRun returns a run with a new id, and no folder yet.
-func NewRun(roots []spec.Root, plan Plan, jobs []*Job) *Run {
+func NewRun(lock *spec.Lock, plan Packages, jobs []*Job) *Run {
 	id := time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:10])
-	return &Run{Format: runFormat, ID: id, Lock: &spec.Lock{Roots: roots}, Plan: plan, Jobs: jobs}
+	return &Run{Format: runFormat, ID: id, Lock: lock, Plan: plan, Jobs: jobs}
 }
 
 // encode leaves out what only explains the plan, as a pipeline carries the result.
@@ -146,7 +146,7 @@ func (r *Run) Job(name string) (*Job, error) {
 }
 
 // PackagesOf returns what a job builds.
-func (r *Run) PackagesOf(job *Job) Plan {
+func (r *Run) PackagesOf(job *Job) Packages {
 	return slices.DeleteFunc(slices.Clone(r.Plan), func(p *Package) bool { return !slices.Contains(job.Packages, p.Hash) })
 }
 

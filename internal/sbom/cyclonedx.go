@@ -3,7 +3,7 @@ package sbom
 import (
 	"slices"
 
-	"rcache/buildcache"
+	"rcache/buildcache/provenance"
 	"rcache/spec"
 )
 
@@ -112,7 +112,7 @@ func (p Package) cycloneDX() cdxComponent {
 	}
 	for _, r := range p.sources() {
 		reference := cdxReference{"source-distribution", r.URI, string(r.Annotations.Role) + " " + r.Name, cdxHashes(r.Digest)}
-		if r.Annotations.Role == buildcache.PatchResource {
+		if r.Annotations.Role == provenance.Patch {
 			reference.Type = "other"
 		} else if r.Digest["gitCommit"] != "" {
 			reference.Type = "vcs"

@@ -12,6 +12,7 @@ import (
 	"github.com/package-url/packageurl-go"
 
 	"rcache/buildcache"
+	"rcache/buildcache/provenance"
 	"rcache/spec"
 )
 
@@ -29,7 +30,7 @@ type Bill struct {
 type Package struct {
 	*spec.Node
 	Manifest   *buildcache.Manifest
-	Provenance *buildcache.Provenance
+	Provenance *provenance.Statement
 }
 
 // A Format is a way to write a bill.
@@ -111,12 +112,12 @@ func (p Package) homepage() string {
 }
 
 // sources returns the code, the resources and the patches.
-func (p Package) sources() (sources []buildcache.Resource) {
+func (p Package) sources() (sources []provenance.Resource) {
 	if p.Provenance == nil {
 		return nil
 	}
 	for _, r := range p.Provenance.Predicate.BuildDefinition.ResolvedDependencies {
-		if role := r.Annotations.Role; role == buildcache.CodeResource || role == buildcache.ExtraResource || role == buildcache.PatchResource {
+		if role := r.Annotations.Role; role == provenance.Code || role == provenance.Extra || role == provenance.Patch {
 			sources = append(sources, r)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
-	"rcache/buildcache"
+	"rcache/buildcache/provenance"
 	"rcache/spec"
 )
 
@@ -86,10 +86,10 @@ func (b *Bill) spdx() spdxDocument {
 				ID: fmt.Sprintf("%s-%s-%d", id, r.Annotations.Role, i), Name: r.Name, Purpose: "SOURCE",
 				DownloadLocation: cmp.Or(r.URI, unknown), Checksums: spdxChecksums(r.Digest),
 			}
-			if r.Annotations.Role == buildcache.CodeResource {
+			if r.Annotations.Role == provenance.Code {
 				source.Version = p.Version.String()
 			}
-			if d.Packages = append(d.Packages, source); r.Annotations.Role == buildcache.PatchResource {
+			if d.Packages = append(d.Packages, source); r.Annotations.Role == provenance.Patch {
 				relate(source.ID, "PATCH_APPLIED", id)
 			} else {
 				relate(id, "GENERATED_FROM", source.ID)

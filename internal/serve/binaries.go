@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"rcache/buildcache"
+	"rcache/buildcache/front"
+	"rcache/buildcache/maintain"
 	"rcache/cache"
 	"rcache/spec"
 	"rcache/verify"
@@ -44,10 +46,10 @@ func newBinaries(s *shelf, policy verify.Policy) *binaries {
 }
 
 func (b *binaries) serve(w http.ResponseWriter, r *http.Request, key string) error {
-	if !buildcache.OwnsKey(key) {
+	if !front.OwnsKey(key) {
 		return serveStored(w, r, b.local, key)
 	}
-	if digest, isBlob := buildcache.DigestOfKey(key); isBlob {
+	if digest, isBlob := front.DigestOfKey(key); isBlob {
 		return b.shelf.serve(w, r, key, digest)
 	}
 	data, err := b.small(r.Context(), key)
@@ -59,11 +61,11 @@ func (b *binaries) serve(w http.ResponseWriter, r *http.Request, key string) err
 
 // small returns a pointer or a hint. The index is made from listings, as the stored one may be stale.
 func (b *binaries) small(ctx context.Context, key string) ([]byte, error) {
-	front := buildcache.Front{Caches: b.layers, List: b.list}
-	if data, err := front.Index(ctx, key); data != nil || err != nil {
+	index := front.Index{Caches: b.layers, List: b.list}
+	if data, err := index.File(ctx, key); data != nil || err != nil {
 		return data, err
 	}
-	if ref, ok := buildcache.RefOfKey(key); ok && b.upstream != nil {
+	if ref, ok := front.RefOfKey(key); ok && b.upstream != nil {
 		if e, err := b.entry(ctx, ref); err == nil {
 			b.keepWhenWhole(ctx, e)
 			return e.Pointer, nil
@@ -71,7 +73,7 @@ func (b *binaries) small(ctx context.Context, key string) ([]byte, error) {
 	}
 	data, err := b.readSmall(ctx, key)
 	if errors.Is(err, cache.ErrNotFound) {
-		if hint, listErr := front.Hint(ctx, key); hint != nil || listErr != nil {
+		if hint, listErr := index.Hint(ctx, key); hint != nil || listErr != nil {
 			return hint, listErr
 		}
 	}
@@ -105,8 +107,8 @@ func (b *binaries) entry(ctx context.Context, ref buildcache.Ref) (*buildcache.E
 		return remote, err
 	}
 	if err == nil && !bytes.Equal(remote.Pointer, local.Pointer) {
-		outcomes, err := b.own.Copy(ctx, []*buildcache.Entry{remote}, buildcache.CopyOptions{DryRun: true, Private: true})
-		if err == nil && (outcomes[0].Status == buildcache.CopyWritten || outcomes[0].Status == buildcache.CopySigned) {
+		outcomes, err := b.copy(ctx, remote, true)
+		if err == nil && (outcomes[0].Status == maintain.CopyWritten || outcomes[0].Status == maintain.CopySigned) {
 			return remote, nil
 		}
 	}
@@ -117,7 +119,7 @@ func (b *binaries) keepWhenWhole(ctx context.Context, e *buildcache.Entry) {
 	if e.Cache == b.layers[0] {
 		return
 	}
-	key := e.ArchiveKey()
+	key := front.ArchiveKey(e)
 	if _, err := b.local.Stat(ctx, key); key == "" || err == nil {
 		b.keep(e)
 		return
@@ -138,14 +140,21 @@ func (b *binaries) keepEntryOf(archiveKey string) {
 	if !ok {
 		return
 	}
-	if e, err := b.layers[1].Entry(b.ctx, ref); err == nil && e.ArchiveKey() == archiveKey {
+	if e, err := b.layers[1].Entry(b.ctx, ref); err == nil && front.ArchiveKey(e) == archiveKey {
 		b.keep(e)
 	}
 }
 
 // keep stores an entry whose archive is here: its other blobs, and the pointer last.
 func (b *binaries) keep(e *buildcache.Entry) {
-	if _, err := b.own.Copy(b.ctx, []*buildcache.Entry{e}, buildcache.CopyOptions{Private: true}); err != nil {
+	if _, err := b.copy(b.ctx, e, false); err != nil {
 		b.warn(fmt.Errorf("%s is not kept: %w", e.Ref, err))
 	}
+}
+
+// copy brings an entry of upstream's to the local cache, private or not.
+func (b *binaries) copy(ctx context.Context, e *buildcache.Entry, dryRun bool) ([]maintain.Copied, error) {
+	var options maintain.CopyOptions
+	options.DryRun = dryRun
+	return maintain.Copy(ctx, &buildcache.Publisher{Cache: b.own, Private: true}, []*buildcache.Entry{e}, options)
 }

@@ -66,7 +66,8 @@ func TestPageInChromium(t *testing.T) {
 	parallel := s.push(newNode("hdf5", "1.14.6", variants(true), mpi, zlib), "BSD-3-Clause", s.key)
 	s.push(newNode("hdf5", "1.12.3", variants(false), zlib), "BSD-3-Clause", testenv.Must(verify.GenerateKey()))
 	yanked := s.push(newNode("hdf5", "1.10.11", variants(false)), "", s.key)
-	testenv.Must(s.cache.Withdraw(t.Context(), buildcache.RefOf(yanked), "corrupts files over 2 GiB", s.key, nil))
+	publisher := &buildcache.Publisher{Cache: s.cache, Signer: s.key}
+testenv.Must(publisher.Withdraw(t.Context(), buildcache.RefOf(yanked), "corrupts files over 2 GiB"))
 	s.push(newNode("py-hdf5plugin", "4.4", nil), "", s.key)
 	oddName := s.push(newNode(markup, "1", nil), "", s.key)
 	s.push(newNode("odd", "1", spec.Variants{spec.SingleVariant("label", markup)}), markup, s.key)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"rcache/buildcache"
+	"rcache/buildcache/front"
 	"rcache/cache"
 )
 
@@ -112,7 +113,7 @@ func keyOf(r *http.Request) string { return strings.TrimPrefix(r.URL.Path, "/") 
 // inCache also lets through Spack's layouts, which a cache may hold beside its own.
 func inCache(key string) bool {
 	top, _, _ := strings.Cut(key, "/")
-	return buildcache.OwnsKey(key) || top == "v3" || top == "blobs" || top == "build_cache"
+	return front.OwnsKey(key) || top == "v3" || top == "blobs" || top == "build_cache"
 }
 
 // isPlain keeps out hidden files, such as those of unfinished writes.

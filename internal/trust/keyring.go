@@ -1,5 +1,5 @@
-// Package trust keeps a home's signing key, and the keys that it and its site
-// trust or have revoked.
+// Package trust keeps a home's signing key and the keys that it and its site trust
+// or have revoked, and decides whose signatures count in each cache.
 package trust
 
 import (

@@ -29,11 +29,13 @@ func Quorum(p config.Policy) (verify.Quorum, error) {
 			return q, fmt.Errorf("%s: %w", p.At, err)
 		}
 		for _, who := range p.Signers.Identities {
-			q.Identities = append(q.Identities, verify.TrustedIdentity{Identity: who.Identity, Pattern: who.Pattern, Authority: authority})
+			identity := verify.TrustedIdentity{Identity: who.Identity, Pattern: who.Pattern, Authority: authority}
+			q.Identities = append(q.Identities, identity)
 		}
 	}
 	if signers := len(q.Keys) + len(q.Identities); signers < q.Threshold {
-		return q, fmt.Errorf("%s: no entry can meet a threshold of %d, as the different signers listed are %d", p.At, q.Threshold, signers)
+		return q, fmt.Errorf("%s: no entry can meet a threshold of %d, as the different signers listed are %d",
+			p.At, q.Threshold, signers)
 	}
 	return q, nil
 }

@@ -22,6 +22,11 @@ func (w *Workspace) fetchInclude(ctx context.Context, src fetch.Source) (string,
 	if err != nil || src.Kind == fetch.Download {
 		return file, err
 	}
+	return w.checkOut(ctx, src, file)
+}
+
+// checkOut unpacks the archive of a pinned checkout, unless that was done before, and returns its folder.
+func (w *Workspace) checkOut(ctx context.Context, src fetch.Source, file string) (string, error) {
 	checkouts := filepath.Join(w.Home.Index, "includes")
 	checkout := filepath.Join(checkouts, src.Commit)
 	if _, err := os.Stat(checkout); err == nil {
@@ -35,11 +40,11 @@ func (w *Workspace) fetchInclude(ctx context.Context, src fetch.Source) (string,
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
-	tree := filepath.Join(scratch, "tree")
-	if _, err := src.Expand(ctx, file, tree); err != nil {
+	unpacked := filepath.Join(scratch, "unpacked")
+	if _, err := src.Expand(ctx, file, unpacked); err != nil {
 		return "", err
 	}
-	if err := os.Rename(tree, checkout); err != nil && !os.IsExist(err) { // of two at once, either wins
+	if err := os.Rename(unpacked, checkout); err != nil && !os.IsExist(err) { // of two at once, either wins
 		return "", err
 	}
 	return checkout, nil

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
+	"strings"
 
 	"rcache/internal/python/syntax"
 	"rcache/internal/recipe"
@@ -40,6 +41,10 @@ type piece struct {
 	binds    []symbol
 	// when holds the readings of a method's condition in each dialect.
 	when []*spec.Spec
+	// defines is the function or method that the piece is, if any.
+	defines symbol
+	// isHook says that the builds of dependents run it.
+	isHook bool
 }
 
 func (p *piece) always() bool { return !p.optional && p.when == nil }
@@ -127,5 +132,43 @@ func (g *program) inputs() List {
 		}
 		list = append(list, Input{Label: "code " + m.name, Value: hex.EncodeToString(h.Sum(nil))})
 	}
+	if hooks := g.hooks(); hooks != "" {
+		list = append(list, Input{Label: hooksLabel, Value: hooks})
+	}
 	return list
+}
+
+// hooks returns the digest of the hooks and of the functions that those call, or "" if there are none.
+func (g *program) hooks() string {
+	taken := map[*piece]bool{}
+	called := map[symbol]bool{}
+	h := sha256.New()
+	for more := true; more; {
+		more = false
+		for _, m := range g.modules {
+			for i := range m.pieces {
+				p := &m.pieces[i]
+				if p.defines.name == "" || !p.isHook && !called[p.defines] || taken[p] || !g.hashes(p) {
+					continue
+				}
+				more = true
+				taken[p] = true
+				h.Write(p.digest[:])
+				for _, s := range p.reads {
+					called[s] = true
+				}
+			}
+		}
+	}
+	if len(taken) == 0 {
+		return ""
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// isHook reports a method that Spack's API calls for a dependent, or that says where a dependent finds the package.
+func isHook(name string) bool {
+	places := []string{"libs", "headers", "command", "home", "setup_run_environment"}
+	return strings.Contains(name, "dependent_") || slices.Contains(places, name) ||
+		strings.HasSuffix(name, "_libs") || strings.HasSuffix(name, "_headers")
 }

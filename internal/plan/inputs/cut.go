@@ -134,6 +134,11 @@ func (c *cutter) add(s site, whole piece, d *declaration) {
 	whole.optional = false
 	switch stmt := s.stmt.(type) {
 	case *syntax.FuncDef:
+		whole.defines = symbol{global, stmt.Name}
+		if s.inClass {
+			whole.defines.kind = member
+			whole.isHook = isHook(stmt.Name)
+		}
 		if s.inClass && !c.own["when"] {
 			whole.when = condition(stmt)
 		}

@@ -20,10 +20,15 @@ import (
 
 const (
 	// scheme numbers the rules by which inputs are listed and digested.
-	scheme = "1"
+	scheme = "2"
 	// epoch numbers rcache's own build logic. Raise it when a change to rcache
 	// alters what a build produces: everything is then built again.
-	epoch = "1"
+	epoch = "2"
+
+	// EpochLabel is the label of the epoch among the inputs.
+	EpochLabel  = "epoch"
+	schemeLabel = "scheme"
+	hooksLabel  = "hooks"
 )
 
 // An Input is one thing that reaches a build. Value is a digest or a short
@@ -46,14 +51,31 @@ func (l List) Digest() string {
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))
 }
 
+// ByLabel returns the values of l by their labels, as a lock records them.
+func (l List) ByLabel() map[string]string {
+	values := make(map[string]string, len(l))
+	for _, in := range l {
+		values[in.Label] = in.Value
+	}
+	return values
+}
+
+// HooksSince returns the digest of the code that a package runs in the builds of its dependents, and
+// whether that differs from a record of its inputs. A record under another scheme cannot tell.
+func (l List) HooksSince(recorded map[string]string) (digest string, changed bool) {
+	if i := slices.IndexFunc(l, func(in Input) bool { return in.Label == hooksLabel }); i >= 0 {
+		digest = l[i].Value
+	}
+	return cmp.Or(digest, "none"), recorded[schemeLabel] == scheme && recorded[hooksLabel] != digest
+}
+
 // Settings returns the configuration that changes the build of a node, by name.
 type Settings func(*spec.Node) map[string]string
 
-// Collect returns the inputs of every node under roots. Pass all the roots that
-// were resolved together, since one may patch a dependency of another. Git
-// references must be pinned already. settings may be nil, and is called from
-// several goroutines.
-func Collect(recipes recipe.Finder, settings Settings, roots ...*spec.Node) (map[*spec.Node]List, error) {
+// Collect returns the inputs of every node under roots, or else why a node has none. Pass all the
+// roots that were resolved together, since one may patch a dependency of another. Git references
+// must be pinned already. settings may be nil, and is called from several goroutines.
+func Collect(recipes recipe.Finder, settings Settings, roots ...*spec.Node) (map[*spec.Node]List, map[*spec.Node]error) {
 	c := &collector{recipes: recipes, settings: settings, dependents: map[*spec.Node][]*spec.Node{}}
 	nodes := spec.PostOrder(spec.AllTypes, roots...)
 	for _, n := range nodes {
@@ -62,14 +84,16 @@ func Collect(recipes recipe.Finder, settings Settings, roots ...*spec.Node) (map
 		}
 	}
 	lists, errs := parallel.Attempt(runtime.GOMAXPROCS(0), nodes, c.collect)
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return nil, fmt.Errorf("hashing %s@%s: %w", nodes[i].Name, nodes[i].Version, errs[i])
-	}
 	byNode := make(map[*spec.Node]List, len(nodes))
+	faults := map[*spec.Node]error{}
 	for i, n := range nodes {
-		byNode[n] = lists[i]
+		if errs[i] != nil {
+			faults[n] = fmt.Errorf("hashing %s@%s: %w", n.Name, n.Version, errs[i])
+		} else {
+			byNode[n] = lists[i]
+		}
 	}
-	return byNode, nil
+	return byNode, faults
 }
 
 type collector struct {
@@ -82,7 +106,7 @@ type collector struct {
 type moduleKey struct{ name, path string }
 
 func (c *collector) collect(n *spec.Node) (List, error) {
-	list := List{{"scheme", scheme}, {"epoch", epoch}}
+	list := List{{schemeLabel, scheme}, {EpochLabel, epoch}}
 	r, err := recipe.Of(c.recipes, n)
 	if n.External != nil && errors.Is(err, recipe.ErrNotFound) {
 		return list, nil
@@ -115,7 +139,8 @@ func (c *collector) program(r *recipe.Recipe, holds func(*spec.Spec) bool) (*pro
 	modules := make([]*module, len(r.Files))
 	for i, f := range r.Files {
 		var err error
-		if modules[i], err = c.modules.Try(moduleKey{f.Module, f.Path}, func() (*module, error) { return parseModule(f) }); err != nil {
+		modules[i], err = c.modules.Try(moduleKey{f.Module, f.Path}, func() (*module, error) { return parseModule(f) })
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -126,7 +126,8 @@ func (w *world) write(name, content string) string {
 
 func (w *world) inputs() inputs.List {
 	w.t.Helper()
-	lists, err := inputs.Collect(w, func(*spec.Node) map[string]string { return w.settings }, w.node)
+	lists, faults := inputs.Collect(w, func(*spec.Node) map[string]string { return w.settings }, w.node)
+err := faults[w.node]
 	w.must(err)
 	return lists[w.node]
 }
@@ -281,7 +282,7 @@ func TestDifferentCodeHasDifferentHashes(t *testing.T) {
 
 // Caches outlive releases. If this fails, either undo the change or raise the scheme.
 func TestTheHashIsStable(t *testing.T) {
-	const want = "7gdddimvusvjm3unik5umvpsvtvu4r54xd2js6u3z5nctpn7bdoq===="
+	const want = "w46csrn73giksd5r5w4qsqf76km4wm5mxdcwnidj3aqeseemqpiq===="
 	if got := newWorld(t).inputs().Digest(); got != want || !regexp.MustCompile(`^[a-z2-7]{52}====$`).MatchString(got) {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -304,7 +305,8 @@ func TestAnExternalIsHashedByItsCodeAloneAndNeedsNoRecipe(t *testing.T) {
 	}
 	w := newWorld(t)
 	w.node.Name = "unknown"
-	if _, err := inputs.Collect(w, nil, w.node); err == nil || !strings.Contains(err.Error(), "unknown@1.0") {
+	_, faults := inputs.Collect(w, nil, w.node)
+if err := faults[w.node]; err == nil || !strings.Contains(err.Error(), "unknown@1.0") {
 		t.Errorf("a package to build with no recipe gives %v", err)
 	}
 	if external(w); len(w.inputs()) == 0 {

@@ -15,7 +15,9 @@ import (
 
 // A Pool is the entries of some caches. Its methods may be called from several goroutines.
 type Pool struct {
-	Sources []Source
+	// Caches are all that a build reads, and Suppliers those whose entries are on offer.
+	Caches    buildcache.Set
+	Suppliers []Supplier
 	// Held are packages that another machine has installed.
 	Held     []*spec.Node
 	Recipes  recipe.Finder
@@ -25,8 +27,8 @@ type Pool struct {
 	// Warn hears once of each cache that cannot be listed.
 	Warn func(error)
 
-	shelves []*shelf
-	held    map[string][]*spec.Node // by name
+	stocks []*stock
+	held   map[string][]*spec.Node // by name
 
 	mu      sync.Mutex
 	nodes   map[string]*spec.Node        // one for each hash, so that graphs share them
@@ -38,16 +40,19 @@ type Pool struct {
 
 // Open asks the caches which names they have. Until then the pool offers nothing.
 func (p *Pool) Open(ctx context.Context) {
-	p.nodes, p.entries = map[string]*spec.Node{}, map[string]*buildcache.Entry{}
-	p.current, p.refused, p.spacks = map[*spec.Node]bool{}, map[*spec.Node]bool{}, map[string]bool{}
+	p.nodes = map[string]*spec.Node{}
+	p.entries = map[string]*buildcache.Entry{}
+	p.current = map[*spec.Node]bool{}
+	p.refused = map[*spec.Node]bool{}
+	p.spacks = map[string]bool{}
 	p.held = map[string][]*spec.Node{}
 	for _, n := range p.Held {
 		p.held[n.Name] = append(p.held[n.Name], p.share(n))
 	}
-	p.shelves = make([]*shelf, len(p.Sources))
+	p.stocks = make([]*stock, len(p.Suppliers))
 	var opening sync.WaitGroup
-	for i, source := range p.Sources {
-		opening.Go(func() { p.shelves[i] = openShelf(ctx, source, p.Warn) })
+	for i, supplier := range p.Suppliers {
+		opening.Go(func() { p.stocks[i] = openStock(ctx, supplier, p.Warn) })
 	}
 	opening.Wait()
 }
@@ -57,10 +62,10 @@ func (p *Pool) Open(ctx context.Context) {
 func (p *Pool) Offer(ctx context.Context, name string) []*spec.Node {
 	nodes := slices.Clone(p.held[name])
 	var reads sync.WaitGroup
-	for _, s := range p.shelves {
+	for _, s := range p.stocks {
 		for _, ref := range s.latest(ctx, name) {
 			reads.Go(func() {
-				n := p.read(ctx, s.Cache, ref)
+				n := p.read(ctx, ref)
 				p.mu.Lock()
 				defer p.mu.Unlock()
 				if n != nil && s.Allows(n) && !slices.Contains(nodes, n) {
@@ -73,41 +78,39 @@ func (p *Pool) Offer(ctx context.Context, name string) []*spec.Node {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Only an entry can stand in for a build that today's recipes would not repeat.
-	return slices.DeleteFunc(nodes, func(n *spec.Node) bool { return (!p.Stale || p.entries[n.Hash] == nil) && !p.isCurrent(n) })
+	return slices.DeleteFunc(nodes, func(n *spec.Node) bool {
+		return (!p.Stale || p.entries[n.Hash] == nil) && !p.isCurrent(n)
+	})
 }
 
-func (p *Pool) read(ctx context.Context, from *buildcache.Cache, ref buildcache.Ref) *spec.Node {
+// read returns the graph of the entry that a build would find for ref, or nil.
+func (p *Pool) read(ctx context.Context, ref buildcache.Ref) *spec.Node {
 	p.mu.Lock()
-	known, verified := p.nodes[ref.Hash], p.entries[ref.Hash] != nil
+	node := p.nodes[ref.Hash]
+	verified := p.entries[ref.Hash] != nil
 	p.mu.Unlock()
 	if verified {
-		return known
+		return node
 	}
-	entry, err := from.Find(ctx, ref)
-	if err == nil && known == nil {
-		known, err = entry.Node(ctx)
+	entry, err := p.Caches.Entry(ctx, ref)
+	if err != nil || entry.Withdrawn != "" {
+		return nil
 	}
-	if err != nil || entry.Withdrawn != "" || p.isWithdrawnElsewhere(ctx, entry) {
+	if node == nil {
+		node, err = entry.Node(ctx)
+	}
+	if err != nil {
 		return nil
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.entries[ref.Hash] = entry
-	if entry.MadeBySpack() {
-		for _, n := range spec.PostOrder(spec.AllTypes, known) {
+	if entry.InputDigest == "" {
+		for _, n := range spec.PostOrder(spec.AllTypes, node) {
 			p.spacks[n.Hash] = true
 		}
 	}
-	return p.share(known)
-}
-
-func (p *Pool) isWithdrawnElsewhere(ctx context.Context, entry *buildcache.Entry) bool {
-	var caches buildcache.Set
-	for _, source := range p.Sources {
-		caches = append(caches, source.Cache)
-	}
-	later := caches.Successor(ctx, entry)
-	return later != nil && later.Withdrawn != ""
+	return p.share(node)
 }
 
 // share returns the pool's own node for the hash of n, and adopts n if it has none.
@@ -125,13 +128,14 @@ func (p *Pool) isCurrent(root *spec.Node) bool {
 	if current, known := p.current[root]; known {
 		return current
 	}
-	lists, err := inputs.Collect(p.Recipes, p.Settings, root)
-	if err != nil { // a recipe or a patch is gone
+	lists, faults := inputs.Collect(p.Recipes, p.Settings, root)
+	if len(faults) > 0 { // a recipe or a patch is gone
 		return false
 	}
 	for _, n := range spec.PostOrder(spec.AllTypes, root) {
 		if _, known := p.current[n]; !known {
-			p.current[n] = !p.refused[n] && p.hasInputs(n, lists[n]) && followsRecipe(p.Recipes, n) &&
+			p.current[n] = !p.refused[n] && p.hasInputs(n, lists[n]) &&
+				hasFixedSource(p.Recipes, n) && FollowsRecipe(p.Recipes, n) &&
 				!slices.ContainsFunc(n.Deps, func(d spec.Dep) bool { return !p.current[d.Node] })
 		}
 	}
@@ -153,7 +157,8 @@ func (p *Pool) Confirm(lists map[*spec.Node]inputs.List) bool {
 	confirmed := true
 	for n, list := range lists {
 		if p.current[n] && !p.hasInputs(n, list) {
-			p.refused[n], confirmed = true, false
+			p.refused[n] = true
+			confirmed = false
 		}
 	}
 	if !confirmed {
@@ -162,23 +167,17 @@ func (p *Pool) Confirm(lists map[*spec.Node]inputs.List) bool {
 	return confirmed
 }
 
-// Recorded returns what an offered node was built from, or nil for any other node.
-func (p *Pool) Recorded(ctx context.Context, n *spec.Node) (inputs.List, error) {
+// Entry returns the entry that a node was offered for, or nil.
+func (p *Pool) Entry(n *spec.Node) *buildcache.Entry {
 	p.mu.Lock()
-	entry, offered := p.entries[n.Hash], p.nodes[n.Hash] == n
-	p.mu.Unlock()
-	if entry == nil || !offered {
-		return nil, nil
-	}
-	return Inputs(ctx, entry)
+	defer p.mu.Unlock()
+	return p.entries[n.Hash]
 }
 
-// Inputs returns what an entry was built from, if it says.
-func Inputs(ctx context.Context, entry *buildcache.Entry) (inputs.List, error) {
-	recorded, err := entry.Inputs(ctx)
-	var list inputs.List
-	for _, in := range recorded {
-		list = append(list, inputs.Input(in))
-	}
-	return list, err
+// HasOwnHash reports a node from the pool whose hash is not known to be Spack's.
+func (p *Pool) HasOwnHash(n *spec.Node) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	entry := p.entries[n.Hash]
+	return p.nodes[n.Hash] == n && !p.spacks[n.Hash] && (entry == nil || entry.InputDigest == n.PackageHash)
 }

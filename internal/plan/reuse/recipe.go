@@ -9,9 +9,9 @@ import (
 	"rcache/spec"
 )
 
-// followsRecipe reports whether a node is one that its recipe's directives give
+// FollowsRecipe reports whether a node is one that its recipe's directives give
 // today. The package hash leaves those out, since a new node shows their effect.
-func followsRecipe(recipes recipe.Finder, n *spec.Node) bool {
+func FollowsRecipe(recipes recipe.Finder, n *spec.Node) bool {
 	if n.External != nil {
 		return true
 	}
@@ -20,7 +20,7 @@ func followsRecipe(recipes recipe.Finder, n *spec.Node) bool {
 		return false
 	}
 	c := check{recipes, r, n, recipe.Provides(recipes)}
-	return c.hasFixedSource() && c.hasVariants() &&
+	return c.hasVariants() &&
 		!slices.ContainsFunc(r.Dependencies, c.lacks) && !slices.ContainsFunc(n.Deps, c.isSurplus) &&
 		!slices.ContainsFunc(r.Conflicts, c.conflicts) && !slices.ContainsFunc(r.Requirements, c.breaks)
 }
@@ -28,7 +28,8 @@ func followsRecipe(recipes recipe.Finder, n *spec.Node) bool {
 // hasPatches reports whether a node has every patch that its recipe gives it today.
 func hasPatches(recipes recipe.Finder, n *spec.Node) bool {
 	patches, err := recipe.PatchesFrom(recipes, n, nil)
-	return err == nil && !slices.ContainsFunc(patches, func(p recipe.Patch) bool { return !slices.Contains(n.Patches, p.SHA256) })
+	isLacking := func(p recipe.Patch) bool { return !slices.Contains(n.Patches, p.SHA256) }
+	return err == nil && !slices.ContainsFunc(patches, isLacking)
 }
 
 type check struct {
@@ -42,13 +43,17 @@ func (c check) holds(s *spec.Spec) bool { return c.node.SatisfiesWith(s, c.provi
 
 // hasFixedSource is false for a git branch or tag, which may have moved. If it
 // has not, resolving afresh gives the same hash again.
-func (c check) hasFixedSource() bool {
-	if !c.recipe.HasCode {
+func hasFixedSource(recipes recipe.Finder, n *spec.Node) bool {
+	if n.External != nil {
 		return true
 	}
-	source, err := c.recipe.Source(c.node.Version)
+	r, err := recipe.Of(recipes, n)
+	if err != nil || !r.HasCode {
+		return err == nil
+	}
+	source, err := r.Source(n.Version)
 	commit := spec.SingleVariant("commit", source.Commit)
-	return err == nil && (source.Kind != fetch.Git || c.holds(&spec.Spec{Variants: spec.Variants{commit}}))
+	return err == nil && (source.Kind != fetch.Git || n.Satisfies(&spec.Spec{Variants: spec.Variants{commit}}))
 }
 
 func (c check) hasVariants() bool {
@@ -78,7 +83,8 @@ func (c check) isSurplus(edge spec.Dep) bool {
 		return (d.Spec.Name == edge.Node.Name || slices.Contains(edge.Virtuals, d.Spec.Name)) && c.holds(d.When)
 	}
 	implicit := func(virtual string) bool { return slices.Contains([]string{"c", "cxx", "fortran", "libc"}, virtual) }
-	if slices.ContainsFunc(c.recipe.Dependencies, asks) || slices.ContainsFunc(edge.Virtuals, implicit) || repo.Provided(edge.Node.Name) {
+	isBrought := slices.ContainsFunc(edge.Virtuals, implicit) || repo.Provided(edge.Node.Name)
+	if isBrought || slices.ContainsFunc(c.recipe.Dependencies, asks) {
 		return false
 	}
 	r, err := recipe.Of(c.recipes, edge.Node)

@@ -1,0 +1,57 @@
+package buildcache
+
+import (
+	"time"
+
+	"rcache/buildcache/provenance"
+	"rcache/buildcache/runenv"
+	"rcache/spec"
+)
+
+// A Package is a built tree and what is known about it.
+type Package struct {
+	Dir string // where the tree is now
+
+	// Node is the package. One with no hash has no recipe behind it, and is
+	// named by its content.
+	Node *spec.Node
+
+	// Prefixes are the paths that the tree may name. If none is an OwnPrefix, Dir is.
+	Prefixes []Prefix
+
+	InputDigest string
+	Inputs      []Input
+	BuiltWith   []*Entry // the builds of its dependencies that it was built with
+	RunEnv      runenv.Ops
+	License     string
+	Private     bool
+	InstallHook bool
+	BuildTime   time.Duration
+	Origin      provenance.Origin
+
+	// KeepStrings leaves the package's own prefix as it is where it lies in binary
+	// data, so that it sets no limit to the length of the new one.
+	KeepStrings bool
+
+	// Supersede gives the entry a higher revision than the one that it replaces.
+	Supersede bool
+
+	// Packed, if set, is told the archive's size once the work for the processor is done.
+	Packed func(size int64)
+
+	// sameAs is the entry of this very build in another format or cache, if there is one.
+	sameAs *Manifest
+}
+
+// Pushed is the outcome of a push.
+type Pushed struct {
+	*Entry
+
+	// Leftovers lists, for each VendorPrefix (such as /opt/rocm) and
+	// PaddingPrefix, the files that name it. It will not be relocated.
+	Leftovers map[string][]string
+
+	// Fixed has each OwnPrefix that some file names. It lists the files, if
+	// any, that hold it in binary data and so keep it from becoming longer.
+	Fixed map[string][]string
+}

@@ -1,0 +1,284 @@
+package buildcache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"rcache/buildcache/internal/layout"
+	"rcache/cache"
+	"rcache/spec"
+	"rcache/verify"
+)
+
+// Formats says in which formats a [Publisher] writes. The zero value is OwnFormat.
+type Formats string
+
+// The choices of formats. Spack's needs a cache whose Foreign is that of package spackcache.
+const (
+	OwnFormat   Formats = "rcache"
+	SpackFormat Formats = "spack"
+	BothFormats Formats = "both"
+)
+
+// A Publisher writes entries to one cache. It alone decides their format, revision and signer, and
+// whether they may be there at all. Its fields must not change once it is in use, and it is safe for
+// concurrent use. However a write ends, the cache has the old entry or the new one, whole.
+type Publisher struct {
+	Cache *Cache
+	// Others are caches that are read together with Cache. Their entries
+	// count as replaced too, so that whoever reads them all takes the new one.
+	Others  Set
+	Formats Formats
+
+	// Signer signs what is written. Without one, only a publisher that is Unsigned writes new entries.
+	Signer   verify.Signer
+	Unsigned bool
+
+	// Private admits packages whose recipes forbid to redistribute them.
+	Private bool
+
+	// Batch leaves the index to Finish, which is quicker for many packages.
+	Batch bool
+
+	mu             sync.Mutex
+	unindexed      []layout.Ref
+	foreignChanged bool
+}
+
+// Admits reports whether a package may be in the cache, given whether its recipe forbids to redistribute it.
+func (p *Publisher) Admits(private bool) bool { return !private || p.Private }
+
+// WritesOwn reports whether the cache is to have ref in rcache's format. It is, whatever
+// Formats says, if an entry in that format exists, as that would hide a newer one in Spack's.
+func (p *Publisher) WritesOwn(ctx context.Context, ref Ref) bool {
+	if p.Formats != SpackFormat {
+		return true
+	}
+	if ref.Hash == "" {
+		return false // a tree that is named by its content cannot be outdated
+	}
+	_, errs := layout.Each(p.caches(), func(c *Cache) (*Entry, error) { return c.ownEntry(ctx, ref) })
+	return !errors.Is(errs[0], cache.ErrNotFound) || slices.Contains(errs, nil)
+}
+
+func (p *Publisher) writesForeign() bool { return p.Formats == SpackFormat || p.Formats == BothFormats }
+
+// caches returns Cache, and then the others.
+func (p *Publisher) caches() Set {
+	caches := Set{p.Cache}
+	for _, other := range p.Others {
+		if !caches.has(other) {
+			caches = append(caches, other)
+		}
+	}
+	return caches
+}
+
+// Check finds out, before a long build, whether a push would be refused.
+func (p *Publisher) Check(ctx context.Context) error {
+	if err := p.checkSettings(); err != nil {
+		return err
+	}
+	lease, err := p.Cache.place().TakeLease(ctx, nil)
+	if err != nil {
+		return fmt.Errorf("cannot push to %s: %w", p.Cache, err)
+	}
+	lease.Release(ctx)
+	return nil
+}
+
+func (p *Publisher) checkSettings() error {
+	switch {
+	case p.Signer == nil && !p.Unsigned:
+		return fmt.Errorf("cannot push to %s: there is no key to sign with", p.Cache)
+	case !p.writesForeign():
+		return nil
+	case p.Cache.Foreign == nil:
+		return fmt.Errorf("%w: %s was opened for rcache's format alone", errors.ErrUnsupported, p.Cache)
+	}
+	return p.Cache.Foreign.CheckWritable(p.Cache, p.Signer)
+}
+
+func (p *Publisher) checkAdmitted(name string, private bool) error {
+	if !p.Admits(private) {
+		return fmt.Errorf("the recipe of %s forbids to redistribute it, so it cannot go to %s", name, p.Cache)
+	}
+	return p.checkSettings()
+}
+
+// Push packs, signs and publishes a package, in place of any entry of its hash. It returns the entry that
+// readers will find. It fails with [ErrOtherInputs] if the hash already has a build from other inputs.
+func (p *Publisher) Push(ctx context.Context, pkg Package, how Transfer) (*Pushed, error) {
+	if err := p.checkAdmitted(pkg.Node.Name, pkg.Private); err != nil {
+		return nil, err
+	}
+	if !p.WritesOwn(ctx, RefOf(pkg.Node)) {
+		return p.pushForeign(ctx, pkg, how)
+	}
+	pushed, node, err := p.pushOwn(ctx, pkg, how)
+	if err != nil {
+		return nil, err
+	}
+	if !p.writesForeign() {
+		p.warnIfOutdated(ctx, pushed.Entry)
+		return pushed, nil
+	}
+	pkg.Node = node
+	pkg.InputDigest = pushed.InputDigest
+	pkg.sameAs = &pushed.Manifest
+	_, err = p.pushForeign(ctx, pkg, how)
+	return pushed, err
+}
+
+// pushOwn writes a package in rcache's format. It also returns its node, which by then has a hash.
+func (p *Publisher) pushOwn(ctx context.Context, pkg Package, how Transfer) (*Pushed, *spec.Node, error) {
+	spool, err := cache.NewSpool(p.Cache.Store)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer spool.Close()
+	d, err := pack(ctx, pkg, p.Cache.place().SpoolWriter(spool), how)
+	if err != nil {
+		return nil, nil, fmt.Errorf("pack %s@%s for %s: %w", pkg.Node.Name, pkg.Node.Version, p.Cache, err)
+	}
+	if pkg.Packed != nil {
+		pkg.Packed(d.Blobs[ArchiveBlob].Size)
+	}
+	entry, err := p.commit(ctx, d, spool, pkg)
+	if err != nil {
+		return nil, nil, fmt.Errorf("push %s: %w", d.Ref, err)
+	}
+	return d.pushedAs(entry), d.node, nil
+}
+
+// Adopt publishes an entry of rcache's format from another cache as if it had just been built, under
+// this publisher's signature alone. Its blobs are verified on the way, and stay as they are.
+// supersede is as in [Package].
+func (p *Publisher) Adopt(ctx context.Context, e *Entry, supersede bool) (*Entry, error) {
+	if err := p.checkAdmitted(e.Name, e.Private); err != nil {
+		return nil, err
+	}
+	node, err := e.Node(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d := &draft{Manifest: e.Manifest, node: node, stored: map[verify.Digest][]byte{}}
+	if err := d.check(e.Ref); err != nil {
+		return nil, err
+	}
+	for role, blob := range e.Blobs {
+		if role == ArchiveBlob || blob.Data != nil {
+			continue
+		}
+		d.stored[blob.Digest], err = e.storedBlob(ctx, role)
+		if err != nil {
+			return nil, err
+		}
+	}
+	spool, err := cache.NewSpool(p.Cache.Store)
+	if err != nil {
+		return nil, err
+	}
+	defer spool.Close()
+	if err := e.WriteBlob(ctx, p.Cache.place().SpoolWriter(spool), ArchiveBlob); err != nil {
+		return nil, err
+	}
+	entry, err := p.commit(ctx, d, spool, Package{Supersede: supersede})
+	if err != nil {
+		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
+	}
+	return entry, nil
+}
+
+// commit writes a draft in the order that docs/format.md gives. The spool holds its archive.
+func (p *Publisher) commit(ctx context.Context, d *draft, spool cache.Spool, pkg Package) (*Entry, error) {
+	place := p.Cache.place()
+	archiveDigest := d.Blobs[ArchiveBlob].Digest
+	guards := append(slices.Collect(maps.Keys(d.stored)), archiveDigest, layout.Guard(d.Hash))
+	var needed []string
+	for _, dep := range spec.PostOrder(spec.AllTypes, d.node.Direct(spec.AllTypes)...) {
+		if dep.External == nil {
+			needed = append(needed, dep.Hash)
+		}
+	}
+	lease, err := place.TakeLease(ctx, guards, needed...)
+	if err != nil {
+		return nil, err
+	}
+	defer lease.Release(ctx)
+
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return spool.Commit(groupCtx, layout.BlobKey(archiveDigest)) })
+	for digest, stored := range d.stored {
+		group.Go(func() error { return place.Put(groupCtx, layout.BlobKey(digest), stored) })
+	}
+	group.Go(func() error { return place.PutHints(groupCtx, layout.Ref(d.Ref), false) })
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+
+	d.Revision, err = p.revisionOf(ctx, d, pkg)
+	if err != nil {
+		return nil, err
+	}
+	pointer, err := signManifest(&d.Manifest, p.Signer)
+	if err != nil {
+		return nil, err
+	}
+	if err := lease.Commit(ctx, layout.Ref(d.Ref), pointer); err != nil {
+		return nil, err
+	}
+	p.index(ctx, d.Ref)
+	return &Entry{Manifest: d.Manifest, Cache: p.Cache, Pointer: pointer}, nil
+}
+
+// index makes the index cover an entry that was just written, or leaves that to Finish.
+func (p *Publisher) index(ctx context.Context, ref Ref) {
+	if p.Batch {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.unindexed = append(p.unindexed, layout.Ref(ref))
+		return
+	}
+	if err := p.Cache.place().IndexPushed(ctx, layout.Ref(ref)); err != nil {
+		p.Cache.place().Warnf("%s is pushed, but a web server will not list it until the next push of that name: %w",
+			ref, err)
+	}
+}
+
+// Finish ends a series of writes, and brings the indexes up to date. cached are entries that needed no
+// push; those that the cache lacks in Spack's format, though it should have them, are converted and returned.
+func (p *Publisher) Finish(ctx context.Context, cached []*Entry, how Transfer) ([]Ref, error) {
+	p.finishIndex(ctx, cached)
+	if ctx.Err() != nil {
+		return nil, nil
+	}
+	converted, err := p.convertCached(ctx, cached, how)
+	return converted, errors.Join(err, p.announce(ctx))
+}
+
+func (p *Publisher) finishIndex(ctx context.Context, cached []*Entry) {
+	if !p.Batch {
+		return
+	}
+	p.mu.Lock()
+	refs := p.unindexed
+	p.unindexed = nil
+	p.mu.Unlock()
+	for _, e := range cached {
+		// A batch that was killed may have left its entries out of the index.
+		if e.Cache == p.Cache && !e.IsForeign() {
+			refs = append(refs, layout.Ref(e.Ref))
+		}
+	}
+	// An interrupt keeps what was finished.
+	if err := p.Cache.place().Index(context.WithoutCancel(ctx), refs); err != nil {
+		p.Cache.place().Warnf("a web server will not list what was pushed until it is pushed again: %w", err)
+	}
+}

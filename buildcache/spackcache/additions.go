@@ -1,0 +1,65 @@
+package spackcache
+
+import (
+	"time"
+
+	"rcache/buildcache"
+	"rcache/buildcache/runenv"
+)
+
+// additions are what rcache knows of a package and Spack has no place for.
+// Spack passes over them, and copies them when it syncs.
+type additions struct {
+	Revision         int                 `json:"revision,omitempty"` // left out for the first
+	InputDigest      string              `json:"input_digest"`
+	DependencyInputs map[string]string   `json:"dependency_inputs,omitempty"`
+	Built            time.Time           `json:"built"`
+	BuildSeconds     float64             `json:"build_seconds,omitempty"`
+	Size             int64               `json:"size"`
+	Files            int                 `json:"files"`
+	Needs            map[string][]string `json:"needs,omitempty"`
+	License          string              `json:"license,omitempty"`
+	Private          bool                `json:"private,omitempty"`
+	InstallHook      bool                `json:"install_hook,omitempty"`
+	Prefixes         []buildcache.Prefix `json:"prefixes"`
+	RunEnv           runenv.Ops          `json:"run_environment,omitempty"`
+}
+
+func additionsOf(e *buildcache.ForeignEntry) *additions {
+	m := &e.Manifest
+	a := &additions{
+		InputDigest:      m.InputDigest,
+		DependencyInputs: m.DependencyInputs,
+		Built:            m.Built,
+		BuildSeconds:     m.BuildSeconds,
+		Size:             m.Size,
+		Files:            m.Files,
+		Needs:            m.Needs,
+		License:          m.License,
+		Private:          m.Private,
+		InstallHook:      m.InstallHook,
+		Prefixes:         m.Prefixes,
+		RunEnv:           e.RunEnv,
+	}
+	if m.Revision > 1 {
+		a.Revision = m.Revision
+	}
+	return a
+}
+
+func (a *additions) manifest() buildcache.Manifest {
+	return buildcache.Manifest{
+		Revision:         a.Revision,
+		InputDigest:      a.InputDigest,
+		DependencyInputs: a.DependencyInputs,
+		Built:            a.Built,
+		BuildSeconds:     a.BuildSeconds,
+		Size:             a.Size,
+		Files:            a.Files,
+		Needs:            a.Needs,
+		License:          a.License,
+		Private:          a.Private,
+		InstallHook:      a.InstallHook,
+		Prefixes:         a.Prefixes,
+	}
+}

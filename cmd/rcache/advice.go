@@ -1,0 +1,39 @@
+package main
+
+import (
+	"errors"
+	"slices"
+	"syscall"
+
+	"rcache/buildcache"
+	"rcache/buildcache/maintain"
+)
+
+// advice is the way out of the library's errors, which cannot name this program's commands and flags.
+var advice = []struct {
+	cause error
+	text  string
+}{
+	{syscall.ENOSPC, noRoomAdvice},
+	{syscall.EDQUOT, noRoomAdvice},
+	{buildcache.ErrDamaged, "`rcache verify CACHE --repair --cache OTHER` mends a cache from another that has " +
+		"a good copy, `rcache build` builds the package again, and `rcache yank` gives it up."},
+	{buildcache.ErrOtherInputs, "`rcache build --refresh` gives a lock the hashes of today's recipes, " +
+		"and builds them beside the old ones."},
+	{maintain.ErrNeedsForce, "--force replaces it."},
+	{maintain.ErrIncomplete, "--deps none copies an entry without what it needs."},
+	{maintain.ErrNoneLocked, "If that is meant, add --max-size 0."},
+}
+
+const noRoomAdvice = "Free some space there, or choose another place, and run the command again."
+
+// adviceFor returns a line for each cause of err that has a known way out.
+func adviceFor(err error) []string {
+	var lines []string
+	for _, a := range advice {
+		if errors.Is(err, a.cause) && !slices.Contains(lines, a.text) {
+			lines = append(lines, a.text)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,85 @@
+package build
+
+import (
+	"context"
+	"errors"
+
+	"rcache/internal/build/gaps"
+	"rcache/internal/parallel"
+	"rcache/spec"
+)
+
+// Preflight finds whatever would waste the builds, and fetches their sources.
+// With KeepGoing it returns, by hash, the error of each node that is sure to fail.
+func (b *Builder) Preflight(ctx context.Context, missing []*spec.Node) (map[string]error, error) {
+	if err := b.checkDestinations(ctx, missing); err != nil {
+		return nil, err
+	}
+	doomed := b.checkRecipes(missing)
+	if len(doomed) == 0 || b.KeepGoing {
+		b.fetchAll(ctx, missing, doomed)
+	}
+	if err := ctx.Err(); err != nil || b.KeepGoing {
+		return doomed, err
+	}
+	var errs []error
+	for _, node := range missing {
+		if err := doomed[node.Hash]; err != nil {
+			errs = append(errs, b.fail(node, err))
+		}
+	}
+	return nil, errors.Join(errs...)
+}
+
+// checkDestinations wants a key and the right to push.
+func (b *Builder) checkDestinations(ctx context.Context, missing []*spec.Node) error {
+	checked := map[*Destination]bool{}
+	for _, node := range missing {
+		to := b.destination(node)
+		if checked[to] {
+			continue
+		}
+		checked[to] = true
+		if err := to.NeedSigner(); err != nil {
+			return err
+		}
+		if err := to.Check(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkRecipes returns, by hash, the error of each node whose recipe is sure to need what rcache lacks.
+func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
+	checker := gaps.NewChecker(b.Plan.Recipes.Session(false))
+	doomed := map[string]error{}
+	for _, node := range missing {
+		if _, developed := node.Variants.Get("dev_path"); developed {
+			doomed[node.Hash] = errors.New("it has a dev_path, but rcache builds only a recipe's own source; " +
+				"build it with Spack, or resolve without dev_path")
+			continue
+		}
+		warnings, err := checker.Check(node)
+		for _, gap := range warnings {
+			b.progress.Warnf("%s: %s", node.Short(), gap)
+		}
+		if err != nil {
+			doomed[node.Hash] = err
+		}
+	}
+	return doomed
+}
+
+// fetchAll adds to doomed each node whose sources cannot be had.
+func (b *Builder) fetchAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) {
+	const parallelFetches = 16
+	_, errs := parallel.Attempt(parallelFetches, missing, func(node *spec.Node) (struct{}, error) {
+		return struct{}{}, b.stager.Fetch(ctx, node, b.Plan.Nodes()...)
+	})
+	for i, err := range errs {
+		if err != nil {
+			doomed[missing[i].Hash] = err
+		}
+	}
+}

@@ -1,0 +1,247 @@
+package mirror
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"rcache/cache"
+	"rcache/fetch"
+	"rcache/internal/plan"
+	"rcache/internal/recipe"
+	"rcache/internal/recipe/repo"
+	"rcache/internal/workspace"
+	"rcache/spec"
+	"rcache/spec/target"
+)
+
+// filesAtOnce is the default for -j here: the work waits for the network, not for cores.
+const filesAtOnce = 64
+
+// Open returns the mirror at a path or URL, or the download cache for "".
+// connections limits the transfers from one host; 0 leaves the default.
+func Open(w *workspace.Workspace, location string, connections int) (*Mirror, error) {
+	options := w.FetchOptions()
+	options.ConnectionsPerHost = connections
+	fetcher, err := fetch.New(options)
+	if err != nil {
+		return nil, err
+	}
+	store, err := w.OpenStore(cmp.Or(location, options.CacheDir))
+	m := &Mirror{Store: store, Fetcher: fetcher, Jobs: filesAtOnce}
+if w.Options.JobsGiven {
+m.Jobs = w.Options.Jobs
+}
+	if _, isFolder := store.(*cache.Dir); isFolder && err == nil { // S3 keeps no half-copied object, and charges for reading.
+		m.Ledgers, err = cache.OpenDir(filepath.Join(w.Home.Index, "mirrors"))
+	}
+	return m, err
+}
+
+// A Request says what a mirror is to hold. With no Specs it is the
+// environment, or with All and no environment every version of every recipe.
+type Request struct {
+	Selection
+	Specs        []*spec.Spec
+	All          bool
+	Dependencies bool
+	Fresh        bool // solves as if the caches were empty
+	// Target is the CPU target of the machine that will build, or "" for this one.
+	Target string
+}
+
+// ForRequest lists the files that a request needs. It solves only for
+// dependencies, and for an environment that its lock does not cover.
+func ForRequest(ctx context.Context, w *workspace.Workspace, r Request) (*Plan, error) {
+	if _, known := target.Lookup(r.Target); !known && r.Target != "" {
+		return nil, fmt.Errorf("%q is not a CPU target; try x86_64, aarch64 or ppc64le", r.Target)
+	}
+	if r.All && len(r.Specs) > 0 {
+		r.Versions = AllVersions
+	}
+	if len(r.Specs) == 0 && !r.All && w.Config.Environment == nil {
+		return nil, errors.New("name the specs to mirror, or give --file, -e or --all")
+	}
+	recipes, err := w.RecipesFor(ctx, r.Target)
+	if err != nil {
+		return nil, err
+	}
+	everything := len(r.Specs) == 0 && w.Config.Environment == nil
+	if everything {
+		r.Versions, r.Dependencies = AllVersions, false
+		for _, name := range recipes.Names() {
+			r.Specs = append(r.Specs, &spec.Spec{Name: name})
+		}
+	}
+	r.Preferred = func(name string) []spec.VersionList { return preferredVersions(w, name) }
+	todo, err := workOf(ctx, w, recipes, r)
+	if err != nil {
+		return nil, err
+	}
+	files, err := forNamed(ctx, w, recipes, todo.named, r)
+	if err != nil {
+		return nil, err
+	}
+	if everything { // Some folders of a repository only describe a virtual package.
+		files.Items = slices.DeleteFunc(files.Items, func(item Item) bool { return errors.Is(item.Err, recipe.ErrNotFound) })
+	}
+	files.Items = append(files.Items, todo.unsolved...)
+	files.Add(ForNodes(recipes, todo.nodes, r.Selection))
+	files.AddIncludes(w.Config.Fetched)
+	for _, warning := range files.Warnings {
+		w.Progress().Warnf("%s", warning)
+	}
+	return files, nil
+}
+
+// preferredVersions returns what packages.yaml says of a package's version without a condition, strongest first.
+func preferredVersions(w *workspace.Workspace, name string) []spec.VersionList {
+	p := w.Config.Solver.Packages[name]
+	var lists []spec.VersionList
+	for _, wish := range slices.Concat(p.Require, p.Prefer) {
+		for _, s := range wish.Specs {
+			if wish.When.IsEmpty() {
+				lists = append(lists, s.Versions)
+			}
+		}
+	}
+	return append(lists, p.Versions...)
+}
+
+// work is what a request comes to.
+type work struct {
+	nodes    []*spec.Node
+	named    []*spec.Spec // those that need no node
+	unsolved []Item       // one for each spec or version that cannot be resolved
+}
+
+func workOf(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, r Request) (*work, error) {
+	lock, err := plan.EnvironmentLock(w)
+	if err != nil {
+		return nil, err
+	}
+	options := plan.Options{Target: r.Target, Fresh: r.Fresh, AssumeCompiler: true, ReadOnly: true}
+	if len(r.Specs) == 0 {
+		if lock == nil || plan.CheckLockCovers(w.Config.Environment, lock) != nil {
+			resolved, err := plan.Resolve(ctx, w, nil, options)
+			if err != nil {
+				return nil, err
+			}
+			lock = &resolved.Lock
+		}
+		return &work{nodes: spec.PostOrder(spec.AllTypes, lock.Nodes()...)}, nil
+	}
+	var locked []*spec.Node
+	if lock != nil && r.Versions == 0 {
+		locked = spec.PostOrder(spec.AllTypes, lock.Nodes()...)
+	}
+	todo := &work{}
+	for _, s := range r.Specs {
+		switch i := slices.IndexFunc(locked, func(n *spec.Node) bool { return n.Satisfies(s) }); {
+		case i >= 0:
+			todo.nodes = append(todo.nodes, locked[i])
+		case r.Dependencies:
+			solveVersions(ctx, w, todo, recipes, s, r.Selection, options)
+		default:
+			todo.named = append(todo.named, s)
+		}
+	}
+	for _, n := range todo.nodes {
+		if n.External != nil {
+			w.Progress().Notef("%s is an external, so its source is not mirrored", n.Short())
+		}
+	}
+	if r.Dependencies {
+		todo.nodes = spec.PostOrder(spec.AllTypes, todo.nodes...)
+	}
+	return todo, ctx.Err()
+}
+
+// solveVersions solves a spec by itself, once for each version that the selection asks for. A failure does not stop the others.
+func solveVersions(ctx context.Context, w *workspace.Workspace, todo *work, recipes recipe.Finder, s *spec.Spec, sel Selection, o plan.Options) {
+	requests, err := eachVersion(recipes, s, sel)
+	if err != nil {
+		todo.unsolved = append(todo.unsolved, Item{Package: s.Name, Role: Code, Err: err})
+	}
+	for _, request := range requests {
+		resolved, err := plan.Resolve(ctx, w, []string{request.String()}, o)
+		if err != nil {
+			version, _ := request.Versions.Concrete()
+			todo.unsolved = append(todo.unsolved, Item{Package: s.Name, Version: version.String(), Role: Code, Err: err})
+			continue
+		}
+		todo.nodes = append(todo.nodes, resolved.Nodes()...)
+	}
+}
+
+func eachVersion(recipes recipe.Finder, s *spec.Spec, sel Selection) ([]*spec.Spec, error) {
+	if sel.Versions == 0 {
+		return []*spec.Spec{s}, nil
+	}
+	r, err := recipes.Recipe(s.Name)
+	if err != nil {
+		return nil, err
+	}
+	versions, err := sel.VersionsOf(r, s)
+	var specs []*spec.Spec
+	for _, v := range versions {
+		exact := *s
+		exact.Versions = spec.Exactly(v)
+		specs = append(specs, &exact)
+	}
+	return slices.DeleteFunc(specs, sel.Excludes), err
+}
+
+// forNamed plans for specs without a solve, and warns of those whose recipes choose other files on other machines.
+func forNamed(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, specs []*spec.Spec, r Request) (*Plan, error) {
+	specs, err := plan.PlaceGitVersions(ctx, w, recipes, specs)
+	if err != nil {
+		return nil, err
+	}
+	watcher := &machineWatcher{Stack: recipes}
+	files, err := ForSpecs(ctx, watcher, specs, r.Selection)
+	if err != nil {
+		return nil, err
+	}
+	specs = slices.DeleteFunc(specs, func(s *spec.Spec) bool {
+		_, asks := watcher.asking.Load(s.Name)
+		return !asks
+	})
+	for _, family := range []string{"x86_64", "aarch64", "ppc64le"} {
+		if len(specs) == 0 || target.Satisfies(cmp.Or(r.Target, w.Arch().Target), family+":") {
+			continue
+		}
+		elsewhere, err := w.RecipesFor(ctx, family)
+		if err != nil {
+			return nil, err
+		}
+		other, err := ForSpecs(ctx, elsewhere, specs, r.Selection)
+		if err != nil {
+			return nil, err
+		}
+		files.NoteOther(other, family)
+	}
+	return files, nil
+}
+
+// A machineWatcher notes the recipes that may ask what machine they are on, so that only those are loaded again.
+type machineWatcher struct {
+	*repo.Stack
+	asking sync.Map
+}
+
+func (m *machineWatcher) LoadAll(ctx context.Context, names []string, visit func(int, *recipe.Recipe, error)) error {
+	return m.Stack.LoadAll(ctx, names, func(i int, r *recipe.Recipe, err error) {
+		if err == nil && len(r.Files) > 0 && slices.ContainsFunc([]string{"machine(", "processor(", "uname(", "host(", "host_platform("}, func(call string) bool {
+			return bytes.Contains(r.Files[0].Content, []byte(call))
+		}) {
+			m.asking.Store(r.Name, true)
+		}
+		visit(i, r, err)
+	})
+}
