@@ -121,8 +121,10 @@ func TestProfileThatCannotBeHonouredIsNoMissAndNoOutage(t *testing.T) {
 	} {
 		_, err := readByProfile(t, settings)
 		wantError(t, err, cache.ErrMisconfigured, want)
-		if errors.Is(err, cache.ErrNotFound) || errors.Is(err, cache.ErrUnreachable) || errors.Is(err, cache.ErrDenied) {
-			t.Errorf("%q gives another kind too: %v", settings, err)
+		for _, other := range []error{cache.ErrNotFound, cache.ErrUnreachable, cache.ErrDenied} {
+			if errors.Is(err, other) {
+				t.Errorf("%q gives the kind %q too: %v", settings, other, err)
+			}
 		}
 	}
 }

@@ -41,7 +41,8 @@ func writeBundle(t interface{ Fatal(...any) }, name string, partSize int64, obje
 func TestBundleGivesAnyRangeHoweverItIsCut(t *testing.T) {
 	name, ctx := filepath.Join(t.TempDir(), "b.zip"), t.Context()
 	rapid.Check(t, func(t *rapid.T) {
-		objects := rapid.MapOfN(rapid.StringMatching(`[ab]/[a-cé ]{1,3}`), rapid.SliceOfN(rapid.Byte(), 0, 600), 0, 4).Draw(t, "objects")
+		keys := rapid.StringMatching(`[ab]/[a-cé ]{1,3}`)
+		objects := rapid.MapOfN(keys, rapid.SliceOfN(rapid.Byte(), 0, 600), 0, 4).Draw(t, "objects")
 		partSize := rapid.OneOf(rapid.Just(int64(0)), rapid.Int64Range(SmallestBundlePart, 1000)).Draw(t, "part size")
 		files := writeBundle(t, name, partSize, objects) // over the last one
 		if left, _ := filepath.Glob(name + "*"); len(left) != len(files) {
@@ -57,7 +58,8 @@ func TestBundleGivesAnyRangeHoweverItIsCut(t *testing.T) {
 			if listed++; err != nil || info.Size != int64(len(data)) {
 				t.Fatalf("listed %v, %v", info, err)
 			}
-			offset, length := rapid.IntRange(0, len(data)+1).Draw(t, "offset"), rapid.IntRange(ToEnd, 700).Draw(t, "length")
+			offset := rapid.IntRange(0, len(data)+1).Draw(t, "offset")
+			length := rapid.IntRange(ToEnd, 700).Draw(t, "length")
 			want := data[min(offset, len(data)):]
 			if length != ToEnd {
 				want = want[:min(length, len(want))]
@@ -79,11 +81,15 @@ func TestBundleGivesAnyRangeHoweverItIsCut(t *testing.T) {
 func TestBundleNamesEachFaultyPart(t *testing.T) {
 	name := filepath.Join(t.TempDir(), "b.zip")
 	files := writeBundle(t, name, 1000, map[string][]byte{"x": make([]byte, 4000)})
-	if err := errors.Join(os.Truncate(files[1].Key, 7), os.Remove(files[len(files)-1].Key)); err != nil {
+	if err := os.Truncate(files[1].Key, 7); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Remove(files[len(files)-1].Key); err != nil {
 		t.Fatal(err)
 	}
 	_, err := OpenBundle(name)
-	if want := "of its 5 parts, b.zip.002 is cut short at 7 of 1000 bytes, b.zip.005 is missing"; !errors.Is(err, ErrBadBundle) || !strings.Contains(err.Error(), want) {
+	want := "of its 5 parts, b.zip.002 is cut short at 7 of 1000 bytes, b.zip.005 is missing"
+	if !errors.Is(err, ErrBadBundle) || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }
@@ -124,7 +130,8 @@ func FuzzBundle(f *testing.F) {
 			if err != nil {
 				return
 			}
-			if content, err := ReadAll(t.Context(), b, info.Key, int64(len(data))); !validKey(info.Key) || err == nil && int64(len(content)) != info.Size {
+			content, err := ReadAll(t.Context(), b, info.Key, int64(len(data)))
+			if !validKey(info.Key) || err == nil && int64(len(content)) != info.Size {
 				t.Errorf("%v has %d bytes", info, len(content))
 			}
 		}

@@ -17,7 +17,8 @@ import (
 // serve gives each request to handle with its number, counted from 1.
 func serve(t *testing.T, handle func(n int32, w http.ResponseWriter, r *http.Request)) string {
 	var count atomic.Int32
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(count.Add(1), w, r) }))
+	counting := func(w http.ResponseWriter, r *http.Request) { handle(count.Add(1), w, r) }
+	server := httptest.NewServer(http.HandlerFunc(counting))
 	t.Cleanup(server.Close)
 	return server.URL
 }
@@ -33,7 +34,14 @@ func TestWebServerServesADirectoryStore(t *testing.T) {
 			}
 			http.StripPrefix("/base", http.FileServer(http.Dir(dir))).ServeHTTP(w, r)
 		})+"/base/")
-		for span, want := range map[[2]int64]string{{0, cache.ToEnd}: "0123456789", {7, cache.ToEnd}: "789", {2, 3}: "234", {2, 0}: "", {8, 9}: "89", {20, 1}: ""} {
+		for span, want := range map[[2]int64]string{
+			{0, cache.ToEnd}: "0123456789",
+			{7, cache.ToEnd}: "789",
+			{2, 3}:           "234",
+			{2, 0}:           "",
+			{8, 9}:           "89",
+			{20, 1}:          "",
+		} {
 			r, err := store.Get(t.Context(), key, span[0], span[1])
 			must(t, err)
 			if got, err := io.ReadAll(r); string(got) != want || err != nil {
@@ -55,7 +63,13 @@ func TestWebServerServesADirectoryStore(t *testing.T) {
 }
 
 func TestMissDenialAndOutageStayApart(t *testing.T) {
-	kinds := map[int]error{404: cache.ErrNotFound, 401: cache.ErrDenied, 403: cache.ErrDenied, 407: cache.ErrDenied, 503: cache.ErrUnreachable}
+	kinds := map[int]error{
+		404: cache.ErrNotFound,
+		401: cache.ErrDenied,
+		403: cache.ErrDenied,
+		407: cache.ErrDenied,
+		503: cache.ErrUnreachable,
+	}
 	for status, kind := range kinds {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			t.Parallel()

@@ -75,7 +75,8 @@ func collectorTakesOnlyWhatWasDeleted(t *testing.T, server *testenv.Registry) {
 		}
 	}
 	for content, status := range map[string]int{"kept": http.StatusOK, "gone": http.StatusNotFound} {
-		resp, err := http.Get(fmt.Sprintf("http://%s/v2/%s/blobs/sha256:%x", server.Host, repositoryFor(t), sha256.Sum256([]byte(content))))
+		sum := sha256.Sum256([]byte(content))
+		resp, err := http.Get(fmt.Sprintf("http://%s/v2/%s/blobs/sha256:%x", server.Host, repositoryFor(t), sum))
 		must(t, err)
 		if resp.Body.Close(); resp.StatusCode != status {
 			t.Errorf("the blob that is %s: %s", content, resp.Status)
@@ -90,7 +91,8 @@ func throughProxy(t *testing.T, server *testenv.Registry, faults testenv.Faults)
 }
 
 func registrySurvivesFaults(t *testing.T, server *testenv.Registry) {
-	store, proxy := throughProxy(t, server, testenv.Faults{Resets: 0.04, Unavailable: 0.04, LostReplies: 0.04, ShortReads: 0.04, Seed: 1})
+	faults := testenv.Faults{Resets: 0.04, Unavailable: 0.04, LostReplies: 0.04, ShortReads: 0.04, Seed: 1}
+	store, proxy := throughProxy(t, server, faults)
 	for i := range 12 {
 		content := strings.Repeat(fmt.Sprint(i), 1<<(2*i%20))
 		must(t, put(t, store, "object", content))
@@ -130,7 +132,7 @@ func tagsComeInPagesAndAnyOrder(t *testing.T, server *testenv.Registry) {
 	tags := slices.Clone(keys)
 	slices.Reverse(tags)
 	var requests atomic.Int32
-	store, _ := throughProxy(t, server, testenv.Faults{Intercept: func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	intercept := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		switch i := slices.Index(tags, r.FormValue("last")) + 1; {
 		case !strings.HasSuffix(r.URL.Path, "/tags/list"):
 			next.ServeHTTP(w, r)
@@ -142,7 +144,8 @@ func tagsComeInPagesAndAnyOrder(t *testing.T, server *testenv.Registry) {
 			w.Header().Set("Link", fmt.Sprintf(`<%s?n=1&last=%s>; rel="next"`, r.URL.Path, tags[i]))
 			fmt.Fprintf(w, `{"tags": [%q]}`, tags[i])
 		}
-	}})
+	}
+	store, _ := throughProxy(t, server, testenv.Faults{Intercept: intercept})
 	if got := keysOf(t, store, "key"); !slices.Equal(got, keys) {
 		t.Errorf("listed %q", got)
 	}
@@ -151,8 +154,10 @@ func tagsComeInPagesAndAnyOrder(t *testing.T, server *testenv.Registry) {
 func foreignTagsAreReadButNotListed(t *testing.T, server *testenv.Registry) {
 	store := open(t, server.URL(repositoryFor(t)))
 	must(t, put(t, store, blobKeyOf("layer"), "layer"))
-	layer := fmt.Sprintf(`{"digest": "sha256:%x", "size": 5, "mediaType": "application/vnd.oci.image.layer.v1.tar"}`, sha256.Sum256([]byte("layer")))
-	req := testenv.Must(http.NewRequest(http.MethodPut, fmt.Sprintf("http://%s/v2/%s/manifests/latest", server.Host, repositoryFor(t)),
+	layer := fmt.Sprintf(`{"digest": "sha256:%x", "size": 5, "mediaType": "application/vnd.oci.image.layer.v1.tar"}`,
+		sha256.Sum256([]byte("layer")))
+	address := fmt.Sprintf("http://%s/v2/%s/manifests/latest", server.Host, repositoryFor(t))
+	req := testenv.Must(http.NewRequest(http.MethodPut, address,
 		strings.NewReader(`{"schemaVersion": 2, "config": `+layer+`, "layers": [`+layer+`]}`)))
 	req.Header.Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
 	testenv.Must(http.DefaultClient.Do(req)).Body.Close()
@@ -183,7 +188,7 @@ func blobsMayBeRedirected(t *testing.T, server *testenv.Registry) {
 		}
 		fmt.Fprint(w, "content")
 	})
-	proxy := testenv.StartProxy(t, "http://"+server.Host, testenv.Faults{Intercept: func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	intercept := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		switch _, _, loggedIn := r.BasicAuth(); {
 		case !loggedIn:
 			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
@@ -193,8 +198,10 @@ func blobsMayBeRedirected(t *testing.T, server *testenv.Registry) {
 		default:
 			next.ServeHTTP(w, r)
 		}
-	}})
-	store, err := cache.Open("oci+"+proxy.URL+"/"+repositoryFor(t), cache.Options{OCI: cache.OCIOptions{Username: "me", Password: "secret"}})
+	}
+	proxy := testenv.StartProxy(t, "http://"+server.Host, testenv.Faults{Intercept: intercept})
+	login := cache.Options{OCI: cache.OCIOptions{Username: "me", Password: "secret"}}
+	store, err := cache.Open("oci+"+proxy.URL+"/"+repositoryFor(t), login)
 	must(t, err)
 	if got, err := read(t, store, blobKeyOf("content")); got != "content" {
 		t.Errorf("got %q, %v", got, err)
@@ -240,13 +247,14 @@ func TestRegistryWithPasswords(t *testing.T) {
 	must(t, exec.Command(testenv.Program(t, "htpasswd"), "-cbB", passwords, "me", "secret:1").Run())
 	server := testenv.StartRegistry(t, "REGISTRY_AUTH_HTPASSWD_REALM=test", "REGISTRY_AUTH_HTPASSWD_PATH="+passwords)
 	must(t, os.WriteFile(filepath.Join(dir, "docker-credential-vault"),
-		fmt.Appendf(nil, "#!/bin/sh\n[ \"$1 $(cat)\" = 'get %s' ] && echo '{\"Username\": \"me\", \"Secret\": \"secret:1\"}'", server.Host), 0o700))
+		fmt.Appendf(nil, "#!/bin/sh\n[ \"$1 $(cat)\" = 'get %s' ] &&\n"+
+			"echo '{\"Username\": \"me\", \"Secret\": \"secret:1\"}'", server.Host), 0o700))
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	for name, c := range map[string]struct{ config, refusal string }{
 		"file":           {config: logins(server.Host, "me:secret:1")},
 		"helper":         {config: fmt.Sprintf(`{"credHelpers": {%q: "vault"}}`, server.Host)},
 		"store":          {config: `{"credsStore": "vault"}`},
-		"other registry": {logins("127.0.0.1:1", "me:secret:1"), "no credentials were found; run `docker login " + server.Host},
+		"other registry": {logins("127.0.0.1:1", "me:secret:1"), "were found; run `docker login " + server.Host},
 		"wrong":          {logins(server.Host, "me:secret:2"), "docker login"},
 		"malformed":      {logins(server.Host, "secret"), "config.json"},
 		"not JSON":       {"{", "config.json"},
@@ -295,32 +303,38 @@ func (s *tokenService) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	s.issued.Add(1)
 	encode := base64.RawURLEncoding.EncodeToString
-	header := fmt.Appendf(nil, `{"typ": "JWT", "alg": "ES256", "x5c": [%q]}`, base64.StdEncoding.EncodeToString(s.certificate))
-	claims := fmt.Appendf(nil, `{"iss": "test", "aud": "test", "exp": %d, "access": [{"type": "repository", "name": "site/cache", "actions": %s}]}`,
+	chain := base64.StdEncoding.EncodeToString(s.certificate)
+	header := fmt.Appendf(nil, `{"typ": "JWT", "alg": "ES256", "x5c": [%q]}`, chain)
+	claims := fmt.Appendf(nil, `{"iss": "test", "aud": "test", "exp": %d,
+		"access": [{"type": "repository", "name": "site/cache", "actions": %s}]}`,
 		time.Now().Add(time.Hour).Unix(), testenv.Must(json.Marshal(actions)))
 	signed := encode(header) + "." + encode(claims)
 	sum := sha256.Sum256([]byte(signed))
 	a, b, _ := ecdsa.Sign(rand.Reader, s.key, sum[:])
-	fmt.Fprintf(w, `{"access_token": "%s.%s"}`, signed, encode(append(a.FillBytes(make([]byte, 32)), b.FillBytes(make([]byte, 32))...)))
+	signature := append(a.FillBytes(make([]byte, 32)), b.FillBytes(make([]byte, 32))...)
+	fmt.Fprintf(w, `{"access_token": "%s.%s"}`, signed, encode(signature))
 }
 
 func TestRegistryWithTokens(t *testing.T) {
 	tokens := &tokenService{key: testenv.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))}
 	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour)}
-	tokens.certificate = testenv.Must(x509.CreateCertificate(rand.Reader, template, template, tokens.key.Public(), tokens.key))
+	key := tokens.key
+	tokens.certificate = testenv.Must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	bundle := filepath.Join(t.TempDir(), "bundle.pem")
 	must(t, os.WriteFile(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: tokens.certificate}), 0o600))
 	realm := httptest.NewServer(tokens)
 	defer realm.Close()
-	server := testenv.StartRegistry(t, testenv.Deletions, "REGISTRY_AUTH_TOKEN_REALM="+realm.URL, "REGISTRY_AUTH_TOKEN_SERVICE=test",
+	server := testenv.StartRegistry(t, testenv.Deletions,
+		"REGISTRY_AUTH_TOKEN_REALM="+realm.URL, "REGISTRY_AUTH_TOKEN_SERVICE=test",
 		"REGISTRY_AUTH_TOKEN_ISSUER=test", "REGISTRY_AUTH_TOKEN_ROOTCERTBUNDLE="+bundle)
 	var expired atomic.Int32 // so many of the next requests are taken for ones with old tokens
-	proxy := testenv.StartProxy(t, "http://"+server.Host, testenv.Faults{Intercept: func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	intercept := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Method == http.MethodPut && expired.Add(-1) >= 0 {
 			r.Header.Del("Authorization")
 		}
 		next.ServeHTTP(w, r)
-	}})
+	}
+	proxy := testenv.StartProxy(t, "http://"+server.Host, testenv.Faults{Intercept: intercept})
 	host := strings.TrimPrefix(proxy.URL, "http://")
 	location := "oci+http://" + host + "/site/cache"
 
@@ -357,7 +371,8 @@ func TestRegistryWithTokens(t *testing.T) {
 func TestWhatIsNoRegistryIsExplained(t *testing.T) {
 	web := serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) { http.NotFound(w, r) })
 	wantError(t, put(t, open(t, "oci+"+web+"/cache"), "x", ""), nil, "check that this is a registry")
-	wantError(t, put(t, open(t, "oci"+strings.TrimPrefix(web, "http")+"/cache"), "x", ""), cache.ErrUnreachable, "write oci+http://")
+	withTLS := open(t, "oci"+strings.TrimPrefix(web, "http")+"/cache")
+	wantError(t, put(t, withTLS, "x", ""), cache.ErrUnreachable, "write oci+http://")
 	for _, location := range []string{"oci://127.0.0.1", "oci://127.0.0.1/Cache", "oci://127.0.0.1/cache:latest"} {
 		_, err := cache.Open(location, cache.Options{})
 		wantError(t, err, nil, "write oci://HOST/REPOSITORY")

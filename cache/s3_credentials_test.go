@@ -40,8 +40,10 @@ func (i *issuer) expiration() string {
 func (i *issuer) rotate() {
 	n := i.session.Add(1)
 	i.write("token", fmt.Sprint("identity", n))
-	i.write("credentials", fmt.Sprintf("[rewritten]\naws_access_key_id = id\naws_secret_access_key = secret\naws_session_token = session%d\n", n))
-	i.write("answer", fmt.Sprintf(`{"Version": 1, "AccessKeyId": "id", "SecretAccessKey": "secret", "SessionToken": "session%d", "Expiration": %q}`, n, i.expiration()))
+	const key = "aws_access_key_id = id\naws_secret_access_key = secret\n"
+	i.write("credentials", fmt.Sprintf("[rewritten]\n%saws_session_token = session%d\n", key, n))
+	i.write("answer", fmt.Sprintf(`{"Version": 1, "AccessKeyId": "id", "SecretAccessKey": "secret",
+"SessionToken": "session%d", "Expiration": %q}`, n, i.expiration()))
 }
 
 func (i *issuer) serveBucket(_ int32, w http.ResponseWriter, r *http.Request) {
@@ -57,12 +59,15 @@ func (i *issuer) serveSTS(_ int32, w http.ResponseWriter, r *http.Request) {
 	if i.stsDown.Add(-1) >= 0 {
 		panic(http.ErrAbortHandler)
 	}
-	if r.FormValue("WebIdentityToken") != fmt.Sprint("identity", i.session.Load()) || r.FormValue("RoleArn") != "builder" {
+	identity := fmt.Sprint("identity", i.session.Load())
+	if r.FormValue("WebIdentityToken") != identity || r.FormValue("RoleArn") != "builder" {
 		s3Error(w, http.StatusBadRequest, "InvalidIdentityToken")
 		return
 	}
-	fmt.Fprintf(w, `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><AssumeRoleWithWebIdentityResult><Credentials>
-<AccessKeyId>id</AccessKeyId><SecretAccessKey>secret</SecretAccessKey><SessionToken>session%d</SessionToken><Expiration>%s</Expiration>
+	fmt.Fprintf(w, `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">
+<AssumeRoleWithWebIdentityResult><Credentials>
+<AccessKeyId>id</AccessKeyId><SecretAccessKey>secret</SecretAccessKey>
+<SessionToken>session%d</SessionToken><Expiration>%s</Expiration>
 </Credentials></AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`, i.session.Load(), i.expiration())
 }
 

@@ -141,8 +141,10 @@ func TestGetOnlyBucketTellsAMissFromADenial(t *testing.T) {
 			t.Errorf("with %v: got %v and %v, want %v", ofAll.Load(), readErr, statErr, kind)
 		}
 	}
-	for _, store := range []cache.Store{bucket, testenv.Must(cache.Open(serve(t, handle), cache.Options{Landmark: "landmark"}))} {
-		for _, all := range []refusal{{403, "AccessDenied"}, {403, "ExpiredToken"}, {401, "Unauthorized"}, {407, "Proxy"}} {
+	web := testenv.Must(cache.Open(serve(t, handle), cache.Options{Landmark: "landmark"}))
+	for _, store := range []cache.Store{bucket, web} {
+		refusals := []refusal{{403, "AccessDenied"}, {403, "ExpiredToken"}, {401, "Unauthorized"}, {407, "Proxy"}}
+		for _, all := range refusals {
 			want(store, cache.ErrNotFound)
 			ofAll.Store(&all)
 			want(store, cache.ErrDenied)
@@ -158,6 +160,8 @@ func TestGetOnlyBucketTellsAMissFromADenial(t *testing.T) {
 // Each page fails once, which is more failures than one operation may have.
 func TestListingGoesOnAfterFailedAndEmptyPages(t *testing.T) {
 	testenv.ClearAWS(t)
+	const page = `<ListBucketResult>%s<IsTruncated>%v</IsTruncated>
+<NextContinuationToken>%s</NextContinuationToken></ListBucketResult>`
 	keys := strings.Split("abcdefgh", "")
 	store := openFake(t, func(n int32, w http.ResponseWriter, r *http.Request) {
 		token := r.FormValue("continuation-token")
@@ -167,10 +171,9 @@ func TestListingGoesOnAfterFailedAndEmptyPages(t *testing.T) {
 			s3Error(w, http.StatusServiceUnavailable, "SlowDown")
 		case n%3 == 0: // a status of 200, and no body
 		case token == "":
-			fmt.Fprintf(w, "<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>+</NextContinuationToken></ListBucketResult>")
+			fmt.Fprintf(w, page, "", true, "+")
 		default:
-			fmt.Fprintf(w, "<ListBucketResult><Contents><Key>%s</Key></Contents><IsTruncated>%v</IsTruncated><NextContinuationToken>%[1]s</NextContinuationToken></ListBucketResult>",
-				keys[next], next+1 < len(keys))
+			fmt.Fprintf(w, page, "<Contents><Key>"+keys[next]+"</Key></Contents>", next+1 < len(keys), keys[next])
 		}
 	})
 	if got := keysOf(t, store, ""); !slices.Equal(got, keys) {
@@ -192,7 +195,8 @@ func TestWebPageIsNoEmptyListing(t *testing.T) {
 
 func TestRegionIsAskedForOnce(t *testing.T) {
 	testenv.ClearAWS(t)
-	proxy := testenv.StartProxy(t, serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) { fakeObject(w, r) }), testenv.Faults{Delay: 20 * time.Millisecond})
+	server := serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) { fakeObject(w, r) })
+	proxy := testenv.StartProxy(t, server, testenv.Faults{Delay: 20 * time.Millisecond})
 	store := open(t, bucketURL+"?endpoint="+proxy.URL)
 	var group errgroup.Group
 	for range 16 {

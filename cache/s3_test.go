@@ -53,7 +53,10 @@ func TestMinIO(t *testing.T) {
 }
 
 func TestOtherS3Servers(t *testing.T) {
-	for name, start := range map[string]func(testing.TB) *testenv.S3Server{"SeaweedFS": testenv.StartSeaweedFS, "Garage": testenv.StartGarage} {
+	for name, start := range map[string]func(testing.TB) *testenv.S3Server{
+		"SeaweedFS": testenv.StartSeaweedFS,
+		"Garage":    testenv.StartGarage,
+	} {
 		t.Run(name, func(t *testing.T) {
 			server := start(t)
 			server.Setenv(t)
@@ -66,13 +69,16 @@ func TestOtherS3Servers(t *testing.T) {
 func findsCredentials(t *testing.T, server *testenv.MinIO) {
 	must(t, put(t, open(t, bucketURL), "private", "x"))
 	settings := filepath.Join(t.TempDir(), "config")
-	must(t, os.WriteFile(settings, fmt.Appendf(nil, "\ufeff[profile site]\r\nendpoint_url = %s\r\naws_access_key_id = %s\r\naws_secret_access_key = %s\r\n",
+	const profile = "\ufeff[profile site]\r\nendpoint_url = %s\r\n" +
+		"aws_access_key_id = %s\r\naws_secret_access_key = %s\r\n"
+	must(t, os.WriteFile(settings, fmt.Appendf(nil, profile,
 		server.Endpoint, server.AccessKey, server.SecretKey), 0o600))
 	token := filepath.Join(t.TempDir(), "token")
 	must(t, os.WriteFile(token, []byte("job-token"), 0o600))
 	sts := serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) {
 		if r.FormValue("WebIdentityToken") == "job-token" {
-			fmt.Fprintf(w, `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/"><AssumeRoleWithWebIdentityResult>
+			fmt.Fprintf(w, `<AssumeRoleWithWebIdentityResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">
+<AssumeRoleWithWebIdentityResult>
 <Credentials><AccessKeyId>%s</AccessKeyId><SecretAccessKey>%s</SecretAccessKey></Credentials>
 </AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`, server.AccessKey, server.SecretKey)
 		}
@@ -86,10 +92,15 @@ func findsCredentials(t *testing.T, server *testenv.MinIO) {
 			env:  map[string]string{"AWS_ACCESS_KEY_ID": "wrong", "AWS_SECRET_ACCESS_KEY": "wrong"},
 			opts: cache.S3Options{AccessKeyID: server.AccessKey, SecretAccessKey: server.SecretKey},
 		},
-		"profile":        {env: map[string]string{"AWS_PROFILE": "site", "AWS_ENDPOINT_URL": ""}},
-		"profile in URL": {env: map[string]string{"AWS_ACCESS_KEY_ID": "wrong"}, query: "?profile=site&addressing=path"},
-		"web identity":   {env: map[string]string{"AWS_WEB_IDENTITY_TOKEN_FILE": token, "AWS_ENDPOINT_URL_STS": sts}},
-		"Spack's name":   {env: map[string]string{"AWS_PROFILE": "site", "S3_ENDPOINT_URL": server.Endpoint, "AWS_ENDPOINT_URL": sts}},
+		"profile": {env: map[string]string{"AWS_PROFILE": "site", "AWS_ENDPOINT_URL": ""}},
+		"profile in URL": {
+			env:   map[string]string{"AWS_ACCESS_KEY_ID": "wrong"},
+			query: "?profile=site&addressing=path",
+		},
+		"web identity": {env: map[string]string{"AWS_WEB_IDENTITY_TOKEN_FILE": token, "AWS_ENDPOINT_URL_STS": sts}},
+		"Spack's name": {
+			env: map[string]string{"AWS_PROFILE": "site", "S3_ENDPOINT_URL": server.Endpoint, "AWS_ENDPOINT_URL": sts},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			testenv.ClearAWS(t)
@@ -120,7 +131,8 @@ func explainsRefusals(t *testing.T, server *testenv.MinIO) {
 
 	t.Setenv("AWS_ACCESS_KEY_ID", "")
 	must(t, server.Client.SetBucketPolicy(t.Context(), testenv.Bucket, `{"Version": "2012-10-17", "Statement": [
-		{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::`+testenv.Bucket+`/public/*"}]}`))
+		{"Effect": "Allow", "Principal": "*", "Action": "s3:GetObject",
+		"Resource": "arn:aws:s3:::`+testenv.Bucket+`/public/*"}]}`))
 	anonymous := open(t, bucketURL)
 	if got, err := read(t, anonymous, "public/x"); got != "for all" {
 		t.Errorf("an anonymous read gave %q, %v", got, err)
@@ -134,7 +146,9 @@ func explainsRefusals(t *testing.T, server *testenv.MinIO) {
 }
 
 // behindProxy returns a store whose requests pass through intercept.
-func behindProxy(t *testing.T, server *testenv.MinIO, intercept func(w http.ResponseWriter, r *http.Request, next http.Handler)) cache.Store {
+func behindProxy(
+	t *testing.T, server *testenv.MinIO, intercept func(w http.ResponseWriter, r *http.Request, next http.Handler),
+) cache.Store {
 	proxy := testenv.StartProxy(t, server.Endpoint, testenv.Faults{Intercept: intercept})
 	return open(t, bucketURL+"/"+path.Base(t.Name())+"?endpoint="+proxy.URL)
 }
@@ -237,6 +251,7 @@ func TestUploadAboveFiveGiBTakesLittleRoom(t *testing.T) {
 	store := open(t, bucketURL+"?region=here&endpoint="+server.URL)
 	allocated := allocatedBy(func() { must(t, store.Put(t.Context(), "huge", zeros{}, size)) })
 	if received.Load() != size || !completed.Load() || allocated > 64<<20 || connections.Load() > 32 {
-		t.Errorf("sent %d bytes over %d connections, completed %v, allocated %d", received.Load(), connections.Load(), completed.Load(), allocated)
+		t.Errorf("sent %d bytes over %d connections, completed %v, allocated %d",
+			received.Load(), connections.Load(), completed.Load(), allocated)
 	}
 }

@@ -29,7 +29,12 @@ func TestWrongBodyIsReportedAndNeverStored(t *testing.T) {
 	const page = "<html>Buy now</html>"
 	advert := serve(t, text(page))
 	bad, good := serve(t, redirect(advert+"/ad?Expires=77")), serve(t, text("code"))
-	report := []string{advert + "/ad", fmt.Sprint(len(page), " bytes"), verify.Sum([]byte(page)).Hex(), verify.Sum([]byte("code")).Hex()}
+	report := []string{
+		advert + "/ad",
+		fmt.Sprint(len(page), " bytes"),
+		verify.Sum([]byte(page)).Hex(),
+		verify.Sum([]byte("code")).Hex(),
+	}
 
 	s := newSite(t, fetch.Options{})
 	if message := s.wantError(t, download("code", bad), report...); strings.Contains(message, "Expires") {
@@ -52,7 +57,8 @@ func TestCacheThenMirrorsInOrderThenUpstream(t *testing.T) {
 		fmt.Fprint(w, "code")
 	})
 	src := download("code", server+"/upstream")
-	s := newSite(t, fetch.Options{Mirrors: []fetch.Mirror{{URL: t.TempDir()}, {URL: server + "/empty"}, {URL: server + "/closed/"}}})
+	mirrors := []fetch.Mirror{{URL: t.TempDir()}, {URL: server + "/empty"}, {URL: server + "/closed/"}}
+	s := newSite(t, fetch.Options{Mirrors: mirrors})
 	s.wantBody(t, src, "code")
 	s.wantBody(t, src, "code")
 	if got := strings.Join(asked, " "); got != "empty closed upstream" {
@@ -67,7 +73,8 @@ func TestCacheThenMirrorsInOrderThenUpstream(t *testing.T) {
 	wantParts(t, s.warnings, "damaged download")
 
 	asked = nil
-	newSite(t, fetch.Options{Offline: true, Mirrors: []fetch.Mirror{{URL: "file://" + s.cache}}}).wantBody(t, src, "code")
+	offline := newSite(t, fetch.Options{Offline: true, Mirrors: []fetch.Mirror{{URL: "file://" + s.cache}}})
+	offline.wantBody(t, src, "code")
 	src.Instructions = "Ask the vendor."
 	newSite(t, fetch.Options{Offline: true}).wantError(t, src, "--offline", "Ask the vendor.")
 	if asked != nil {
@@ -138,7 +145,8 @@ func TestShortReadIsNamedAndALaterRunGoesOn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t, fetch.Options{})
-			if message := s.wantError(t, broken, "short read", fmt.Sprint("of ", len(body))); strings.Contains(message, "digest") {
+			message := s.wantError(t, broken, "short read", fmt.Sprint("of ", len(body)))
+			if strings.Contains(message, "digest") {
 				t.Error(message)
 			}
 			newSite(t, fetch.Options{CacheDir: s.cache}).wantBody(t, download(body, serve(t, next)), body)
@@ -168,7 +176,8 @@ func TestContentEncodingIsNotDecoded(t *testing.T) {
 
 func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 	netrc := filepath.Join(t.TempDir(), "netrc")
-	writeFile(netrc, "\ufeff# site\r\ndefault login no password no\r\nmachine 127.0.0.1\r\n  login ann password \"s3 cret\"\r\n")
+	writeFile(netrc, "\ufeff# site\r\ndefault login no password no\r\n"+
+		"machine 127.0.0.1\r\n  login ann password \"s3 cret\"\r\n")
 	storage := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if leaked := r.Header.Get("Authorization") + r.Header.Get("Cookie") + r.Header.Get("Referer"); leaked != "" {
 			t.Errorf("another port was told %q", leaked)
@@ -192,7 +201,8 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 	newSite(t, fetch.Options{}).wantBody(t, src, "code")
 
 	src.URLs = []string{strings.Replace(gate, "//", "//ann:hunter2@", 1) + "/?id=7&private_token=hunter2"}
-	message := newSite(t, fetch.Options{Mirrors: []fetch.Mirror{{URL: src.URL()}}}).wantError(t, src, "denied", "id=xxxxx")
+	mirrored := newSite(t, fetch.Options{Mirrors: []fetch.Mirror{{URL: src.URL()}}})
+	message := mirrored.wantError(t, src, "denied", "id=xxxxx")
 	if strings.Contains(message, "hunter2") {
 		t.Error(message)
 	}
@@ -204,7 +214,8 @@ func TestSiteCertificates(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	dir, src := t.TempDir(), download("code", server.URL)
-	writeFile(dir+"/ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	block := &pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}
+	writeFile(dir+"/ca.pem", string(pem.EncodeToMemory(block)))
 	newSite(t, fetch.Options{}).wantError(t, src, "certificate")
 	newSite(t, fetch.Options{Certificates: dir}).wantBody(t, src, "code")
 	newSite(t, fetch.Options{Certificates: dir + "/ca.pem"}).wantBody(t, src, "code")
@@ -238,7 +249,8 @@ func TestConnectionsAreLimitedAndOneFileIsFetchedOnce(t *testing.T) {
 
 func TestListPagesAreTheLastResort(t *testing.T) {
 	pages := map[string]string{
-		"/list/":                      `<a href="../">up</a> <a href="?C=N">sort</a> <A HREF=old/>old</A> <a href="my-pkg-1.0.1.tar.gz">`,
+		"/list/": `<a href="../">up</a> <a href="?C=N">sort</a>
+			<A HREF=old/>old</A> <a href="my-pkg-1.0.1.tar.gz">`,
 		"/list/old/":                  `<a href='My_Pkg-1.0.tar.gz.asc'></a><a href='My_Pkg-1.0.tar.gz#sha256=1'>`,
 		"/list/old/My_Pkg-1.0.tar.gz": "code",
 		"/list/my-pkg-1.0.1.tar.gz":   "newer",
@@ -279,8 +291,10 @@ func speakFTP(conn net.Conn, body string) {
 			answer = "226 done"
 		default:
 			answer = map[string]string{
-				"USER": "331 password", "PASS": "230 welcome", "TYPE": "200 binary", "FEAT": "500 no", "RETR": "550 no such file",
-				"SIZE": fmt.Sprint("213 ", len(body)), "EPSV": fmt.Sprintf("229 passive (|||%d|)", data.Addr().(*net.TCPAddr).Port),
+				"USER": "331 password", "PASS": "230 welcome", "TYPE": "200 binary", "FEAT": "500 no",
+				"RETR": "550 no such file",
+				"SIZE": fmt.Sprint("213 ", len(body)),
+				"EPSV": fmt.Sprintf("229 passive (|||%d|)", data.Addr().(*net.TCPAddr).Port),
 			}[verb]
 		}
 	}

@@ -26,7 +26,13 @@ func content() string {
 }
 
 func download(body string, urls ...string) fetch.Source {
-	return fetch.Source{Kind: fetch.Download, Name: "pkg/pkg-1", URLs: urls, Digest: verify.Sum([]byte(body)).Hex(), Extension: "tar.gz"}
+	return fetch.Source{
+		Kind:      fetch.Download,
+		Name:      "pkg/pkg-1",
+		URLs:      urls,
+		Digest:    verify.Sum([]byte(body)).Hex(),
+		Extension: "tar.gz",
+	}
 }
 
 // A site is a fetcher with a download cache of its own.

@@ -3,7 +3,8 @@ package fetch
 import "testing"
 
 func TestNetrcSkipsMacrosCommentsAndTheDefault(t *testing.T) {
-	logins := parseNetrc("macdef x\nmachine macro login m\n\nmachine A login a password #1 # note\ndefault login d password d\n")
+	logins := parseNetrc("macdef x\nmachine macro login m\n\n" +
+		"machine A login a password #1 # note\ndefault login d password d\n")
 	if len(logins) != 1 || logins["a"].String() != "a:%231" {
 		t.Errorf("got %v", logins)
 	}

@@ -26,7 +26,10 @@ func run(t *testing.T, dir, program string, args ...string) string {
 
 func git(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	settings := []string{"-c", "user.name=A", "-c", "user.email=a@example.org", "-c", "protocol.file.allow=always", "-c", "init.defaultBranch=main"}
+	settings := []string{
+		"-c", "user.name=A", "-c", "user.email=a@example.org",
+		"-c", "protocol.file.allow=always", "-c", "init.defaultBranch=main",
+	}
 	return run(t, dir, "git", append(settings, args...)...)
 }
 
@@ -53,7 +56,9 @@ func project(t *testing.T) (src fetch.Source, dir string) {
 	git(t, dir, "config", "-f", ".gitmodules", "submodule.third/lib.url", "../lib")
 	id := commit(t, dir, "main.c", "second\n", "a/top", "", "a/b/in", "", "a/c/out", "")
 	git(t, dir, "tag", "-am", "release", "v1")
-	return fetch.Source{Kind: fetch.Git, Name: "app/app-1", URLs: []string{"file://" + dir}, Commit: id, Tag: "v1", Submodules: true}, dir
+	return fetch.Source{
+		Kind: fetch.Git, Name: "app/app-1", URLs: []string{"file://" + dir}, Commit: id, Tag: "v1", Submodules: true,
+	}, dir
 }
 
 func (s *site) expand(t *testing.T, src fetch.Source) (tree string) {
@@ -84,7 +89,8 @@ func TestCheckoutIsTheSameWheneverAndByWhomever(t *testing.T) {
 
 	tree := s.expand(t, src)
 	t.Setenv("GIT_CONFIG_GLOBAL", os.DevNull)
-	if got := read(tree+"/main.c") + read(tree+"/third/lib/lib.c") + git(t, tree, "describe", "--dirty"); got != "second\nlibrary\nv1" {
+	got := read(tree+"/main.c") + read(tree+"/third/lib/lib.c") + git(t, tree, "describe", "--dirty")
+	if got != "second\nlibrary\nv1" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -93,17 +99,20 @@ func TestCheckoutOptions(t *testing.T) {
 	src, _ := project(t)
 	s := newSite(t, fetch.Options{})
 	filesOf := func(src fetch.Source) string {
-		return strings.Join(slices.DeleteFunc(filesIn(s.expand(t, src)), func(name string) bool { return strings.Contains(name, ".git") }), " ")
+		isGits := func(name string) bool { return strings.Contains(name, ".git") }
+		return strings.Join(slices.DeleteFunc(filesIn(s.expand(t, src)), isGits), " ")
 	}
 	sparse, deleted, plain := src, src, src
 	sparse.SparsePaths, deleted.DeleteSubmodules = []string{"a/b"}, []string{"third/lib"}
 	plain.Submodules, plain.FullHistory, plain.Commit = false, true, src.Commit[:9]
-	for want, src := range map[string]fetch.Source{"a/b/in a/top main.c": sparse, "a/b/in a/c/out a/top main.c": deleted} {
+	shapes := map[string]fetch.Source{"a/b/in a/top main.c": sparse, "a/b/in a/c/out a/top main.c": deleted}
+	for want, src := range shapes {
 		if got := filesOf(src); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	if tree := s.expand(t, plain); git(t, tree, "rev-list", "--count", "v1") != "2" || len(filesIn(tree+"/third")) != 0 {
+	plainTree := s.expand(t, plain)
+	if git(t, plainTree, "rev-list", "--count", "v1") != "2" || len(filesIn(plainTree+"/third")) != 0 {
 		t.Error("want the whole history, and no submodule")
 	}
 }
@@ -113,7 +122,8 @@ func TestMirroredCheckoutIsCheckedAgainstItsCommit(t *testing.T) {
 	maker := newSite(t, fetch.Options{})
 	for _, c := range []struct{ change, want string }{
 		{"true", ""},
-		{"rm -rf ../tree/* .git* && git -c protocol.file.allow=always clone -q --recursive " + dir + " .", ""}, // as Spack packs it
+		// This is how Spack packs it.
+		{"rm -rf ../tree/* .git* && git -c protocol.file.allow=always clone -q --recursive " + dir + " .", ""},
 		{"echo secend > main.c", "main.c is not as commit"},
 		{"echo more > third/lib/extra.c", "third/lib/extra.c is not as commit"},
 		{"chmod +x main.c", "main.c is not as commit"},
@@ -164,7 +174,8 @@ func TestPinAsksMirrorsThenUpstream(t *testing.T) {
 		}
 	}
 	branch.URLs = []string{"https://git.invalid" + dir}
-	if got := testenv.Must(newSite(t, fetch.Options{CacheDir: direct.cache, Offline: true}).Pin(t.Context(), branch)); got != newest {
+	unplugged := newSite(t, fetch.Options{CacheDir: direct.cache, Offline: true})
+	if got := testenv.Must(unplugged.Pin(t.Context(), branch)); got != newest {
 		t.Errorf("offline, the last answer became %s", got)
 	}
 	src.Tag = "v2"
@@ -191,9 +202,28 @@ func TestOtherVersionControlSystems(t *testing.T) {
 		setup, url  string
 		branch, rev string
 	}{
-		{fetch.Subversion, `svnadmin create ../repo && svn import -qm 1 . "file://$0/repo/app" && svn rm -qm 2 "file://$0/repo/app/f"`, "file://$0/repo/app", "", "1"},
-		{fetch.Mercurial, `hg init && hg commit -qAu a -m 1 && echo two > f && hg commit -qu a -m 2`, "$0/app", "", "0"},
-		{fetch.CVS, `cvs -d "$0/repo" init && cvs -Qd "$0/repo" import -m 1 app vendor start`, "$0/repo%module=app", "start", ""},
+		{
+			fetch.Subversion,
+			`svnadmin create ../repo && svn import -qm 1 . "file://$0/repo/app" &&
+			svn rm -qm 2 "file://$0/repo/app/f"`,
+			"file://$0/repo/app",
+			"",
+			"1",
+		},
+		{
+			fetch.Mercurial,
+			`hg init && hg commit -qAu a -m 1 && echo two > f && hg commit -qu a -m 2`,
+			"$0/app",
+			"",
+			"0",
+		},
+		{
+			fetch.CVS,
+			`cvs -d "$0/repo" init && cvs -Qd "$0/repo" import -m 1 app vendor start`,
+			"$0/repo%module=app",
+			"start",
+			"",
+		},
 	} {
 		t.Run(string(c.kind), func(t *testing.T) {
 			t.Parallel()
@@ -201,7 +231,8 @@ func TestOtherVersionControlSystems(t *testing.T) {
 			top := t.TempDir()
 			writeFile(top+"/app/f", "one\n")
 			run(t, top+"/app", "sh", "-c", c.setup, top)
-			src := fetch.Source{Kind: c.kind, Name: "app/app-1", URLs: []string{strings.Replace(c.url, "$0", top, 1)}, Branch: c.branch, Revision: c.rev}
+			urls := []string{strings.Replace(c.url, "$0", top, 1)}
+			src := fetch.Source{Kind: c.kind, Name: "app/app-1", URLs: urls, Branch: c.branch, Revision: c.rev}
 			tree := newSite(t, fetch.Options{}).expand(t, src)
 			if got := filesIn(tree); !slices.Equal(got, []string{"f"}) || read(tree+"/f") != "one\n" {
 				t.Errorf("got %q", got)

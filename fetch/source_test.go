@@ -24,16 +24,32 @@ func TestMirrorPaths(t *testing.T) {
 		{source{URLs: at("https://github.com/a/b/zipball/1"), Digest: "abcd"}, "archive/ab/abcd.zip", "p/p-1.zip"},
 		{source{URLs: at("https://h/a.whl"), Digest: "abcd", NoExpand: true}, "archive/ab/abcd", "p/p-1"},
 		{source{URLs: at("https://h/a"), Digest: "abcd", Extension: "zip"}, "archive/ab/abcd.zip", "p/p-1.zip"},
-		{fetch.PatchSource("p", "https://h/?p=x.git;a=patch", "abcdef123", ""), "archive/ab/abcdef123", "p/_p_x.git_a_patch-abcdef1"},
-		{fetch.PatchSource("p", "https://h/x.patch.gz", "ffff", "abcdef123"), "archive/ab/abcdef123.gz", "p/x.patch.gz-abcdef1.gz"},
+		{
+			fetch.PatchSource("p", "https://h/?p=x.git;a=patch", "abcdef123", ""),
+			"archive/ab/abcdef123",
+			"p/_p_x.git_a_patch-abcdef1",
+		},
+		{
+			fetch.PatchSource("p", "https://h/x.patch.gz", "ffff", "abcdef123"),
+			"archive/ab/abcdef123.gz",
+			"p/x.patch.gz-abcdef1.gz",
+		},
 		{source{Kind: fetch.Git, URLs: at("https://h/a/b.git"), Commit: "c0"}, "git/a/b.git/c0.tar.gz", "p/p-1.tar.gz"},
 		{source{Kind: fetch.Git, URLs: at("git@h:a/b"), Commit: "c0"}, "git/git@h:a/b/c0.tar.gz", "p/p-1.tar.gz"},
 		{
 			source{Kind: fetch.Git, URLs: at("https://h/b/"), Commit: "c0", SparsePaths: []string{"a"}},
 			"git/b/c0_86f7e437faa5a7fce15d1ddcb9eaeaea377667b8.tar.gz", "p/p-1.tar.gz",
 		},
-		{source{Kind: fetch.Subversion, URLs: at("svn://h/a/trunk"), Revision: "7"}, "svn/a/trunk/7.tar.gz", "p/p-1.tar.gz"},
-		{source{Kind: fetch.CVS, URLs: at(":pserver:h:2401/root%module=m"), Branch: "B"}, "cvs/root%module=m%branch=B.tar.gz", "p/p-1.tar.gz"},
+		{
+			source{Kind: fetch.Subversion, URLs: at("svn://h/a/trunk"), Revision: "7"},
+			"svn/a/trunk/7.tar.gz",
+			"p/p-1.tar.gz",
+		},
+		{
+			source{Kind: fetch.CVS, URLs: at(":pserver:h:2401/root%module=m"), Branch: "B"},
+			"cvs/root%module=m%branch=B.tar.gz",
+			"p/p-1.tar.gz",
+		},
 	} {
 		if c.src.Kind == "" {
 			c.src.Kind = fetch.Download

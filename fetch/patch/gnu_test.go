@@ -32,7 +32,8 @@ func applyBoth(t fataler, before files, text string, opts patch.Options) (differ
 	before.write(t, ours)
 	before.write(t, gnu)
 	// --forward answers no to "Assume -R?", as having no terminal does.
-	args := []string{"--forward", "--batch", "--no-backup-if-mismatch", fmt.Sprint("-p", opts.Level), "-d", gnu, "-i", "../patch"}
+	level := fmt.Sprint("-p", opts.Level)
+	args := []string{"--forward", "--batch", "--no-backup-if-mismatch", level, "-d", gnu, "-i", "../patch"}
 	if opts.Reverse {
 		args = append(args, "-R")
 	}
@@ -84,7 +85,8 @@ func TestGeneratedPatchesAgreeWithGNUPatch(t *testing.T) {
 		old := rapid.SliceOfN(anyLine, rapid.SampledFrom([]int{0, 12, 30}).Draw(t, "length"), 40).Draw(t, "old")
 		updated := edit(t, old, rapid.IntRange(1, 4).Draw(t, "edits"))
 		files{"a/f": join(old), "b/f": join(updated)}.write(t, dir)
-		diff := exec.Command("diff", rapid.SampledFrom([]string{"-U3", "-U2", "-U1", "-U0", "-C3", "-C1"}).Draw(t, "format"), "a/f", "b/f")
+		format := rapid.SampledFrom([]string{"-U3", "-U2", "-U1", "-U0", "-C3", "-C1"}).Draw(t, "format")
+		diff := exec.Command("diff", format, "a/f", "b/f")
 		diff.Dir = dir
 		text, _ := diff.Output() // It exits 1 when the files differ.
 		reverse := rapid.Bool().Draw(t, "reverse")
@@ -95,7 +97,8 @@ func TestGeneratedPatchesAgreeWithGNUPatch(t *testing.T) {
 		if len(text) == 0 {
 			return
 		}
-		if difference := applyBoth(t, files{"f": target}, string(text), patch.Options{Level: 1, Reverse: reverse}); difference != "" {
+		opts := patch.Options{Level: 1, Reverse: reverse}
+		if difference := applyBoth(t, files{"f": target}, string(text), opts); difference != "" {
 			t.Fatalf("%s\nfile %q, reverse %t, patch:\n%s", difference, target, reverse, text)
 		}
 	})

@@ -66,7 +66,8 @@ var cases = []struct {
 	before, after files
 }{
 	{
-		"mail around the diff", "From: a\nSubject: fix\n\n---\n f | 2 +-\n\n--- a/f\n+++ b/f\n" + oneToTwo + "-- \n2.39\n",
+		"mail around the diff",
+		"From: a\nSubject: fix\n\n---\n f | 2 +-\n\n--- a/f\n+++ b/f\n" + oneToTwo + "-- \n2.39\n",
 		files{"f": "*one\n"}, files{"f": "*two\n"},
 	},
 	{
@@ -87,7 +88,8 @@ var cases = []struct {
 	},
 	{
 		"new and removed files", "--- /dev/null\n+++ b/d/new\n@@ -0,0 +1 @@\n+x\n" +
-			"--- a/e/old\t2020-01-01 00:00:00.000000000 +0000\n+++ b/e/old\t1969-12-31 16:00:00.000000000 -0800\n@@ -1 +0,0 @@\n-y\n",
+			"--- a/e/old\t2020-01-01 00:00:00.000000000 +0000\n" +
+			"+++ b/e/old\t1969-12-31 16:00:00.000000000 -0800\n@@ -1 +0,0 @@\n-y\n",
 		files{"e/old": "y\n"}, files{"d/new": "x\n"},
 	},
 	{
@@ -100,7 +102,9 @@ var cases = []struct {
 		files{"f": "one\n"}, files{"f": "*one\n", "g": "*"},
 	},
 	{
-		"a rename with a change", "diff --git a/f b/d/g\nsimilarity index 50%\nrename from f\nrename to d/g\n--- a/f\n+++ b/d/g\n" + oneToTwo,
+		"a rename with a change",
+		"diff --git a/f b/d/g\nsimilarity index 50%\nrename from f\nrename to d/g\n" +
+			"--- a/f\n+++ b/d/g\n" + oneToTwo,
 		files{"f": "*one\n"}, files{"d/g": "*two\n"},
 	},
 	{
@@ -109,7 +113,9 @@ var cases = []struct {
 		files{"f": "one\n"}, files{"f": "two\n", "g": "one\n"},
 	},
 	{
-		"a new link", "diff --git a/l b/l\nnew file mode 120000\nindex 0000000..1234567\n--- /dev/null\n+++ b/l\n@@ -0,0 +1 @@\n+f\n\\ No newline at end of file\n",
+		"a new link",
+		"diff --git a/l b/l\nnew file mode 120000\nindex 0000000..1234567\n" +
+			"--- /dev/null\n+++ b/l\n@@ -0,0 +1 @@\n+f\n\\ No newline at end of file\n",
 		files{}, files{"l": "->f"},
 	},
 	{
@@ -164,20 +170,27 @@ func TestReverseUndoesARenameInAFolder(t *testing.T) {
 func TestFailureNamesTheCauseAndChangesNothing(t *testing.T) {
 	const good = "--- a/tree/f\n+++ b/tree/f\n" + oneToTwo
 	for text, want := range map[string]string{
-		"--- a/b/g\n+++ b/b/g\n@@ -1 +1 @@\n-two\n+2\n@@ -2 +2 @@\n-x\n+y\n": "g: hunk 2 (line 11 of the patch, for line 2) does not match",
-		"--- a/b/g\n+++ b/b/g\n" + oneToTwo:                                  "applied already",
-		"--- a/b/g\n+++ b/b/g\n@@ -1 +1 @@\n-two\r\n+2\r\n":                  "other line endings",
-		"--- a/b/g\n+++ b/b/g\n@@ -1,2 +1,2 @@\n-two\nwords\n":               "line 10 is malformed",
-		"--- a/b/none\n+++ b/b/none\n" + oneToTwo:                            "there is no file none",
-		"--- /dev/null\n+++ b/b/g\n@@ -0,0 +1 @@\n+x\n":                      "but it exists",
-		"--- /dev/null\n+++ b/b/../outside/x\n@@ -0,0 +1 @@\n+x\n":           "no file inside the tree",
-		"--- a/b/out/f\n+++ b/b/out/f\n" + oneToTwo:                          "no file out/f",
-		"--- /dev/null\n+++ b/b/out/new\n@@ -0,0 +1 @@\n+x\n":                "escapes",
-		"--- a/b/link\n+++ b/b/link\n" + oneToTwo:                            "symbolic link",
-		"diff --git a/b/g b/b/g\nGIT binary patch\nliteral 0\n":              "binary",
+		"--- a/b/g\n+++ b/b/g\n@@ -1 +1 @@\n-two\n+2\n@@ -2 +2 @@\n-x\n+y\n": "g: hunk 2 " +
+			"(line 11 of the patch, for line 2) does not match",
+		"--- a/b/g\n+++ b/b/g\n" + oneToTwo:                        "applied already",
+		"--- a/b/g\n+++ b/b/g\n@@ -1 +1 @@\n-two\r\n+2\r\n":        "other line endings",
+		"--- a/b/g\n+++ b/b/g\n@@ -1,2 +1,2 @@\n-two\nwords\n":     "line 10 is malformed",
+		"--- a/b/none\n+++ b/b/none\n" + oneToTwo:                  "there is no file none",
+		"--- /dev/null\n+++ b/b/g\n@@ -0,0 +1 @@\n+x\n":            "but it exists",
+		"--- /dev/null\n+++ b/b/../outside/x\n@@ -0,0 +1 @@\n+x\n": "no file inside the tree",
+		"--- a/b/out/f\n+++ b/b/out/f\n" + oneToTwo:                "no file out/f",
+		"--- /dev/null\n+++ b/b/out/new\n@@ -0,0 +1 @@\n+x\n":      "escapes",
+		"--- a/b/link\n+++ b/b/link\n" + oneToTwo:                  "symbolic link",
+		"diff --git a/b/g b/b/g\nGIT binary patch\nliteral 0\n":    "binary",
 	} {
 		dir := t.TempDir()
-		before := files{"tree/f": "one\n", "tree/g": "two\n", "tree/out": "->../outside", "tree/link": "->../outside/f", "outside/f": "one\n"}
+		before := files{
+			"tree/f":    "one\n",
+			"tree/g":    "two\n",
+			"tree/out":  "->../outside",
+			"tree/link": "->../outside/f",
+			"outside/f": "one\n",
+		}
 		before.write(t, dir)
 		err := patch.Apply(filepath.Join(dir, "tree"), []byte(good+text), patch.Options{Level: 2})
 		if err == nil || !strings.Contains(err.Error(), want) {
@@ -210,7 +223,8 @@ func ExampleApply() {
 	defer os.RemoveAll(dir)
 	_ = os.WriteFile(filepath.Join(dir, "Makefile"), []byte("# a new first line\nCC = gcc\n"), 0o644)
 
-	err := patch.Apply(dir, []byte("--- a/Makefile\n+++ b/Makefile\n@@ -1 +1 @@\n-CC = gcc\n+CC ?= cc\n"), patch.Options{Level: 1})
+	diff := []byte("--- a/Makefile\n+++ b/Makefile\n@@ -1 +1 @@\n-CC = gcc\n+CC ?= cc\n")
+	err := patch.Apply(dir, diff, patch.Options{Level: 1})
 	text, _ := os.ReadFile(filepath.Join(dir, "Makefile"))
 	fmt.Println(string(text), err)
 	// Output:

@@ -76,7 +76,8 @@ func TestKeepsTimesModesAndLinksInEveryCompression(t *testing.T) {
 			if !info.ModTime().Equal(then) || info.Mode()&(fs.ModeSetuid|0o100) != 0o100 {
 				t.Errorf("configure is %v from %v", info.Mode(), info.ModTime())
 			}
-			if !os.SameFile(info, testenv.Must(os.Stat(tree+"/twin"))) || testenv.Must(os.Readlink(tree+"/inert")) != "/usr/lib" {
+			twin := testenv.Must(os.Stat(tree + "/twin"))
+			if !os.SameFile(info, twin) || testenv.Must(os.Readlink(tree+"/inert")) != "/usr/lib" {
 				t.Error("the links are not as packed")
 			}
 			if got := string(testenv.Must(os.ReadFile(tree + "/deep/er/f"))); got != "pkg-1/deep/er/f" {
@@ -95,7 +96,8 @@ func TestCompressOfEveryWidthWithClearedTables(t *testing.T) {
 		}
 	}
 	for _, width := range []string{"-b10", "-b12", "-b16"} {
-		got, err := io.ReadAll(testenv.Must(unpack.Decompress(bytes.NewReader(compress(t, data, "compress", "-f", width)))))
+		packed := compress(t, data, "compress", "-f", width)
+		got, err := io.ReadAll(testenv.Must(unpack.Decompress(bytes.NewReader(packed))))
 		if err != nil || !bytes.Equal(got, data) {
 			t.Errorf("%s: got %d of %d bytes: %v", width, len(got), len(data), err)
 		}
@@ -150,12 +152,14 @@ func TestNothingIsWrittenOutside(t *testing.T) {
 		if _, _, err := extract(t, dir, archive); err == nil {
 			t.Fatalf("%s: the archive was accepted", name)
 		}
-		if len(testenv.Must(os.ReadDir(dir))) != 1 || len(testenv.Must(os.ReadDir(sibling))) != 1 || string(testenv.Must(os.ReadFile(sibling+"/kept"))) != "kept" {
+		kept := string(testenv.Must(os.ReadFile(sibling + "/kept")))
+		if len(testenv.Must(os.ReadDir(dir))) != 1 || len(testenv.Must(os.ReadDir(sibling))) != 1 || kept != "kept" {
 			t.Fatalf("%s: something was left or changed", name)
 		}
 	}
 	tree, _, err := extract(t, dir, tarOf(symlink("f", sibling+"/kept"), file("f")))
-	if err != nil || string(testenv.Must(os.ReadFile(tree+"/f"))) != "f" || string(testenv.Must(os.ReadFile(sibling+"/kept"))) != "kept" {
+	kept := string(testenv.Must(os.ReadFile(sibling + "/kept")))
+	if err != nil || string(testenv.Must(os.ReadFile(tree+"/f"))) != "f" || kept != "kept" {
 		t.Errorf("a file after a link of the same name must replace the link: %v", err)
 	}
 }
