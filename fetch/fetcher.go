@@ -107,22 +107,14 @@ func New(opts Options) (*Fetcher, error) {
 	return f, nil
 }
 
-// A File is a source that has passed its checks. Close it when done.
+// A File is a source that has passed its checks. It may have no name on disk,
+// so do not open it again by name. Close it when done.
 type File struct {
 	*os.File
 	Size int64
 	// Origin is where the bytes came from, without secrets.
 	Origin string
 	kept   string // its path in the download cache, if it is there
-}
-
-// Close releases the file, and removes it if it is not kept in the download cache.
-func (f *File) Close() error {
-	if f.kept == "" {
-		// Removing comes first, while the lock is held. A leftover is reused or replaced later.
-		_ = os.Remove(f.Name())
-	}
-	return f.File.Close()
 }
 
 // Get returns the path of a source in the download cache. It takes the first
@@ -133,7 +125,8 @@ func (f *Fetcher) Get(ctx context.Context, src Source) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return file.kept, file.Close()
+	file.Close() // A new download is closed already.
+	return file.kept, nil
 }
 
 // Open is like Get, but adds nothing to the download cache. It suits a caller
@@ -155,6 +148,19 @@ func (f *Fetcher) open(ctx context.Context, src Source, keep bool) (*File, error
 	if err != nil {
 		return nil, err
 	}
+	// Each new start follows the end of another process's download.
+	const mostStarts = 16
+	for range mostStarts {
+		file, err := f.obtain(ctx, src, key, want, keep)
+		if !errors.Is(err, errTakenAway) {
+			return file, err
+		}
+	}
+	return nil, fmt.Errorf("fetching %s: %w", src.Name, errTakenAway)
+}
+
+// obtain takes a source from the download cache, or else downloads it.
+func (f *Fetcher) obtain(ctx context.Context, src Source, key string, want verify.Digest, keep bool) (*File, error) {
 	if file := f.cached(src, key, want); file != nil {
 		return file, nil
 	}
@@ -168,16 +174,23 @@ func (f *Fetcher) open(ctx context.Context, src Source, keep bool) (*File, error
 			return file, nil
 		}
 	}
-	file, err := f.fill(ctx, part, src, f.fromMirrors, f.fromUpstream)
-	if err != nil || !keep {
-		return file, err
+	part.resume()
+	var name string
+	if keep {
+		name = f.downloads.Location(key)
 	}
-	if err := part.keep(f.downloads.Location(key)); err != nil {
-		file.Close()
+	origin, err := f.fill(ctx, part, src, f.fromMirrors, f.fromUpstream)
+	if err == nil {
+		err = part.finish(name)
+	}
+	if err != nil {
+		if part.wasTakenAway() {
+			err = errTakenAway
+		}
+		part.abandon()
 		return nil, err
 	}
-	file.kept = f.downloads.Location(key)
-	return file, nil
+	return &File{File: part.file, Size: part.size(), Origin: origin, kept: name}, nil
 }
 
 // digestOf returns the digest that a source must have, or zero if it is checked in another way.
@@ -235,8 +248,8 @@ func (f *Fetcher) cached(src Source, key string, want verify.Digest) *File {
 // worked, or "", and notes in failure what did not.
 type supplier func(ctx context.Context, part *partial, src Source, failure *Error) (origin string)
 
-// fill tries the suppliers in order. It takes charge of part.
-func (f *Fetcher) fill(ctx context.Context, part *partial, src Source, suppliers ...supplier) (*File, error) {
+// fill tries the suppliers in order, and returns the place that worked.
+func (f *Fetcher) fill(ctx context.Context, part *partial, src Source, suppliers ...supplier) (string, error) {
 	if f.opts.Meter != nil {
 		part.meter = f.opts.Meter(src.Name)
 		defer part.meter.Done()
@@ -245,14 +258,13 @@ func (f *Fetcher) fill(ctx context.Context, part *partial, src Source, suppliers
 	for _, supply := range suppliers {
 		if origin := supply(ctx, part, src, failure); origin != "" {
 			f.report(failure)
-			return &File{File: part.file, Size: part.size(), Origin: origin}, nil
+			return origin, nil
 		}
 	}
-	part.abandon()
 	if err := part.usable(ctx); err != nil {
-		return nil, fmt.Errorf("fetching %s: %w", src.Name, err)
+		return "", fmt.Errorf("fetching %s: %w", src.Name, err)
 	}
-	return nil, failure
+	return "", failure
 }
 
 // report warns of the failures that a later source made up for: each wrong
@@ -336,52 +348,4 @@ func (f *Fetcher) fromURL(ctx context.Context, part *partial, src Source, url st
 		return err
 	}
 	return f.download(ctx, part, at)
-}
-
-// Check tests a file, such as one that a mirror holds, as a fetch would. The error
-// wraps ErrWrongContent if the file is bad, and ErrNoDigest if nothing can tell.
-func (f *Fetcher) Check(ctx context.Context, src Source, content io.Reader) error {
-	if src.Kind != Download {
-		file, err := os.CreateTemp("", "rcache-check-")
-		if err != nil {
-			return err
-		}
-		defer (&File{File: file}).Close()
-		if _, err := io.Copy(file, content); err != nil {
-			return err
-		}
-		return f.checkCheckout(ctx, file, src, false)
-	}
-	if src.Digest == "" {
-		return fmt.Errorf("it has %w", ErrNoDigest)
-	}
-	want, err := verify.ParseChecksum(src.Digest)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(io.Discard, verify.NewReader(content, want, verify.AnySize))
-	if mismatch, ok := errors.AsType[*verify.MismatchError](err); ok {
-		return wrongDigest(mismatch)
-	}
-	return err
-}
-
-// Audit checks that upstream still serves a download as its digest describes
-// it, whatever the mirrors and the download cache hold. It keeps nothing. If
-// upstream serves something else, the error wraps ErrWrongContent.
-func (f *Fetcher) Audit(ctx context.Context, src Source) error {
-	want, err := verify.ParseChecksum(src.Digest)
-	if err != nil {
-		return err
-	}
-	part, _, err := f.openPartial(ctx, "audit "+src.Digest, want, src.Readers)
-	if err != nil {
-		return err
-	}
-	part.reset()
-	file, err := f.fill(ctx, part, src, f.fromUpstream)
-	if err != nil {
-		return err
-	}
-	return file.Close()
 }

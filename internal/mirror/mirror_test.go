@@ -86,7 +86,7 @@ func TestKillPublishesNothingAndARerunResumes(t *testing.T) {
 	first := create(t, dir, args...)
 	testenv.Must(0, first.Start())
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		parts := testenv.Must(filepath.Glob(dir + "/downloads/.partial/*"))
+		parts := testenv.Must(filepath.Glob(dir + "/downloads/.partial/*.*"))
 		if parts != nil && testenv.Must(os.Stat(parts[0])).Size() == int64(half) {
 			break
 		}
