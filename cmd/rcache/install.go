@@ -56,7 +56,7 @@ you give --build.`,
 	flags.StringArrayVar(&options.Externals, "external", nil,
 		"`NAME=PREFIX`: where an external, such as mpi, is on this machine (repeatable)")
 	flags.BoolVar(&options.Force, "force", false,
-		"install although symbol versions, externals or disk space seem to be lacking")
+		"install although symbol versions, externals or disk space seem lacking, or builds do not match")
 	flags.StringVar(&options.SpackStore, "spack-store", "",
 		"install into Spack's tree at `DIR` and its database, under Spack's locks")
 	addBuildFlags(cmd, &building)
@@ -86,7 +86,11 @@ func printInstallPlan(cmd *cobra.Command, g *globals, results []install.Result) 
 		if !r.Fresh {
 			return installedLine(r)
 		}
-		return fmt.Sprintf("%-9s  %s  %s  %s", "planned", r.Ref, r.Prefix, byteCount(r.Size))
+		line := fmt.Sprintf("%-9s  %s  %s  %s", "planned", r.Ref, r.Prefix, byteCount(r.Size))
+		if r.Replaced {
+			line += "  (replaces the installed build)"
+		}
+		return line
 	}, results...)
 	out := cmd.OutOrStdout()
 	if g.json { // which has a line for each package, and no other

@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"runtime"
+	"os/exec"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -19,17 +18,8 @@ import (
 // failFlock makes flock fail with errno in what this goroutine starts from now
 // on, as it does on some cluster file systems. The thread ends with the goroutine.
 func failFlock(t *testing.T, errno unix.Errno) {
-	runtime.LockOSThread()
-	filter := []unix.SockFilter{
-		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS},
-		{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: unix.SYS_FLOCK, Jf: 1},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ERRNO | uint32(errno)},
-		{Code: unix.BPF_RET | unix.BPF_K, K: unix.SECCOMP_RET_ALLOW},
-	}
-	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
-	_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // the next call fails without it
-	if _, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(program))); errno != 0 {
-		t.Errorf("seccomp: %v", errno)
+	if _, err := confine(0, answers(unix.SYS_FLOCK, errno)); err != nil {
+		t.Error(err)
 	}
 }
 
@@ -53,7 +43,8 @@ func TestInstallsShareATreeWithoutFlock(t *testing.T) {
 		})
 	}
 	group.Wait()
-	if all := string(bytes.Join(outputs, nil)); strings.Count(all, "installed ") != 1 || strings.Count(all, "present ") != len(errnos)-1 {
+	all := string(bytes.Join(outputs, nil))
+	if strings.Count(all, "installed ") != 1 || strings.Count(all, "present ") != len(errnos)-1 {
 		t.Errorf("got:\n%s", all)
 	}
 
@@ -71,7 +62,9 @@ func TestUninstallNeverBreaksAConcurrentInstall(t *testing.T) {
 	u := newStackUser(t, t.TempDir(), "app")
 	// Once app is installed, what it needs must stay, however the two loops interleave.
 	u.must(`
-		( set +e; while [ ! -e done ]; do rcache uninstall --root root mid; rcache uninstall --root root base; rcache gc --root root; rcache clean --root root; done ) >/dev/null 2>&1 &
+		while [ ! -e done ]; do
+			for command in 'uninstall mid' 'uninstall base' gc clean; do rcache $command --root root || true; done
+		done >/dev/null 2>&1 &
 		trap 'touch done; wait' EXIT
 		for round in $(seq 15); do
 			rcache install --cache cache --root root app
@@ -98,36 +91,54 @@ func TestInstallStartsAgainIfADependencyGoes(t *testing.T) {
 	}
 }
 
+// The guest is not in the team.
+const team, ann, ben, guest = 64100, 64101, 64102, 64103
+
+// invite gives the team the tree "root", and lets everybody use the program and the caches.
+func (u bulkUser) invite(caches string) {
+	if os.Getuid() != 0 {
+		testenv.Missing(u.T, "only root can act as two users")
+	}
+	u.must(fmt.Sprintf(`mkdir -p bin etc/keys; cp "$(command -v rcache)" bin; rcache key export > etc/keys/site.pub
+		echo '{trust: [keys]}' > etc/rcache.yaml
+		install -d -g %d -m 2775 root; install -d -m 1777 homes
+		chmod -R a+rX bin etc %[2]s; chmod a+rx . ..; chmod -R a-w %[2]s`, team, caches))
+}
+
+// shellOf returns a shell of an invited user, whose umask shares nothing.
+func (u bulkUser) shellOf(user uint32, script string) *exec.Cmd {
+	const setUp = "export PATH=$PWD/bin:/usr/bin:/bin RCACHE_HOME=$PWD/homes/%d; umask 077; "
+	cmd := u.shell(fmt.Sprintf(setUp, user) + script)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
+	if user != guest {
+		cmd.SysProcAttr.Credential.Groups = []uint32{team}
+	}
+	return cmd
+}
+
+func (u bulkUser) mustAs(user uint32, script string) string {
+	u.Helper()
+	out, err := u.shellOf(user, script).CombinedOutput()
+	if err != nil {
+		u.Fatalf("user %d: %s: %v\n%s", user, script, err, out)
+	}
+	return string(out)
+}
+
 func TestColleaguesShareATree(t *testing.T) {
 	t.Parallel()
-	if os.Getuid() != 0 {
-		testenv.Missing(t, "only root can act as two users")
-	}
-	dir := t.TempDir()
-	admin := newStackUser(t, dir, "app")
-	const team, ann, ben, guest = 64100, 64101, 64102, 64103
-	admin.must(fmt.Sprintf(`mkdir -p bin etc/keys; cp "$(command -v rcache)" bin; rcache key export > etc/keys/site.pub
-		echo '{caches: [../cache], trust: [keys]}' > etc/rcache.yaml
-		install -d -g %d -m 2775 root; install -d -m 1777 homes; chmod -R a+rX bin etc cache; chmod a+rx . ..; chmod -R a-w cache`, team))
+	admin := newStackUser(t, t.TempDir(), "app")
+	admin.invite("cache")
+	admin.must("echo '{caches: [../cache], trust: [keys]}' > etc/rcache.yaml")
 	const cacheState = "find cache -printf '%p %T@\n'"
 	before := admin.must(cacheState)
-	as := func(user uint32, script string) string {
-		t.Helper()
-		cmd := admin.shell(fmt.Sprintf("export PATH=$PWD/bin:/usr/bin:/bin RCACHE_HOME=$PWD/homes/%d; umask 077; %s", user, script))
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
-		if user != guest {
-			cmd.SysProcAttr.Credential.Groups = []uint32{team}
-		}
-		out, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("user %d: %s: %v\n%s", user, script, err, out)
-		}
-		return string(out)
-	}
+	as := admin.mustAs
 
-	as(ann, "rcache install --root root mid; rcache module refresh --root root; rcache view --root root root/view mid")
-	as(ben, "rcache install --root root app base; rcache module refresh --root root; rcache view --root root root/view app")
-	if odd := admin.must(fmt.Sprintf("find root ! -type l ! -perm -g+rw,o+r -o ! -gid %d -o -type d ! -perm -g+s", team)); odd != "" {
+	const publish = "; rcache module refresh --root root; rcache view --root root root/view "
+	as(ann, "rcache install --root root mid"+publish+"mid")
+	as(ben, "rcache install --root root app base"+publish+"app")
+	odd := admin.must(fmt.Sprintf("find root ! -type l ! -perm -g+rw,o+r -o ! -gid %d -o -type d ! -perm -g+s", team))
+	if odd != "" {
 		t.Errorf("the group cannot change these:\n%s", odd)
 	}
 	as(guest, "rcache install --root root app; rcache run --root root app -- app; root/view/bin/base")
@@ -143,13 +154,31 @@ func TestColleaguesShareATree(t *testing.T) {
 
 	// packages.yaml sets the group and the modes where the root does not.
 	admin.must(fmt.Sprintf(`mkdir scope; chmod a+rx scope
-		echo 'packages: {all: {permissions: {write: group, group: %d}}, app: {permissions: {read: group}}}' > scope/packages.yaml; chmod a+r scope/*`, team))
+		echo 'packages: {all: {permissions: {write: group, group: %d}}, app: {permissions: {read: group}}}' \
+			> scope/packages.yaml; chmod a+r scope/*`, team))
 	as(ann, "rcache install -C scope --root homes/new app")
-	if modes := admin.must("stat -c '%a %g' homes/new homes/new/app-*/bin homes/new/app-*/bin/app homes/new/base-*/lib/*"); modes != "2775 64100\n2770 64100\n770 64100\n664 64100\n" {
+	modes := admin.must("stat -c '%a %g' homes/new homes/new/app-*/bin homes/new/app-*/bin/app homes/new/base-*/lib/*")
+	if modes != "2775 64100\n2770 64100\n770 64100\n664 64100\n" {
 		t.Errorf("got:\n%s", modes)
 	}
-	as(ben, "rcache uninstall -C scope --root homes/new app; rcache gc -C scope --root homes/new; test -z \"$(ls homes/new)\"")
+	as(ben, "rcache uninstall -C scope --root homes/new app; rcache gc -C scope --root homes/new")
+	admin.must(`test -z "$(ls homes/new)"`)
 	if after := admin.must(cacheState); after != before {
 		t.Errorf("the cache has changed:\n%s", after)
+	}
+}
+
+func TestTreesWorkUnderDefaultACLsAndUnlistableFolders(t *testing.T) {
+	t.Parallel()
+	testenv.Program(t, "setfacl")
+	u := newTinyUser(t)
+	u.invite("old new")
+	u.must(fmt.Sprintf("mkdir -m 711 top; mkdir top/root; setfacl -m g:%d:rwx,d:g:%[1]d:rwx top/root", team))
+	u.mustAs(ann, "rcache install --cache old --root top/root app tool")
+	u.mustAs(ben, `rcache install --cache new --root top/root app; rcache verify top/root
+		rcache uninstall --root top/root tool; rcache clean --root top/root`)
+	u.mustAs(ann, "rcache uninstall --root top/root app; rcache gc --root top/root")
+	if left := u.must("ls top/root; find top/root/.rcache -mindepth 2"); left != "" {
+		t.Errorf("left behind:\n%s", left)
 	}
 }

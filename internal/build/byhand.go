@@ -64,7 +64,12 @@ func (b *Builder) readyDependencies(ctx context.Context, node *spec.Node, layout
 	if i := slices.IndexFunc(needed, b.lacks); i >= 0 {
 		return fmt.Errorf("no dependency is installed, as %s is not built yet", needed[i].Short())
 	}
-	return b.installDependencies(ctx, node, layout)
+	release, err := b.installDependencies(ctx, node, layout)
+	if err != nil {
+		return err
+	}
+	release() // a shell may stay open for days, and must not stop other builds
+	return nil
 }
 
 // readySource unpacks the source, unless a failed build has left it.

@@ -33,9 +33,11 @@ func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcac
 		return Cached, entry, err
 	}
 	layout := b.Places.Layout(node)
-	if err := b.installDependencies(ctx, node, layout); err != nil {
+	releaseDependencies, err := b.installDependencies(ctx, node, layout)
+	if err != nil {
 		return Failed, nil, err
 	}
+	defer releaseDependencies()
 	lock, err := layout.Lock(ctx, ref, func() {
 		b.progress.Printf("%s: waiting for another rcache that is building it", ref)
 	})
@@ -65,7 +67,7 @@ func (b *Builder) buildAndPush(
 	// A prefix that was built in is never used: dependents get the package
 	// from the cache, by the same path as any site.
 	ref := buildcache.RefOf(node)
-	if err := layout.Clear(ref); err != nil {
+	if err := layout.Vacate(ctx, ref, b.progress); err != nil {
 		return nil, err
 	}
 	defer func() { _ = layout.Clear(ref) }() // without a record, what stays counts for nothing
@@ -92,20 +94,23 @@ func (b *Builder) buildAndPush(
 	return b.push(ctx, node, layout, result, took)
 }
 
-// installDependencies installs what a build uses. A dependency whose entry was
-// built at too short a prefix for the padded root moves to the unpadded one.
-func (b *Builder) installDependencies(ctx context.Context, node *spec.Node, layout tree.Layout) error {
+// installDependencies installs what a build uses, which no other build changes until release is called.
+// A dependency whose entry was built at too short a prefix for the padded root moves to the unpadded one.
+func (b *Builder) installDependencies(
+	ctx context.Context, node *spec.Node, layout tree.Layout,
+) (release func(), err error) {
 	direct := slices.DeleteFunc(node.Direct(spec.AllTypes), func(n *spec.Node) bool { return !hasEntry(n) })
 	installer := tree.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.progress, Caches: b.Public.Others}
+	installer.Exact = true
 	for {
 		items, err := tree.Closure(ctx, b.Public.Others, direct, b.found.all())
 		if err != nil {
-			return err
+			return nil, err
 		}
-		err = installer.Install(ctx, items)
+		release, err := installer.Hold(ctx, items)
 		misfit, ok := errors.AsType[*buildcache.FitError](err)
 		if !ok || layout.Elsewhere[misfit.Ref.Hash] != "" {
-			return err
+			return release, err
 		}
 		layout.Elsewhere[misfit.Ref.Hash] = b.Places.Root
 	}

@@ -21,7 +21,7 @@ import (
 type Options struct {
 	Build     *build.Options // if set, recipes are read, and what is missing is built
 	DryRun    bool
-	Force     bool     // go on although the machine seems to lack symbol versions, externals or room
+	Force     bool     // go on although the machine seems to lack something, or the builds do not match
 	Externals []string // each NAME=PREFIX
 
 	SpackStore string // Spack's install tree, to fill that instead of rcache's
@@ -54,6 +54,7 @@ func Specs(ctx context.Context, w *workspace.Workspace, args []string, o Options
 		return nil, err
 	}
 	installer.Caches = chooser.Caches
+	installer.Force = o.Force
 	installer.Externals = func(p buildcache.Prefix) string { return choice.Mapped[p.Path] }
 	installer.Admit = func(missing []*tree.Item) error {
 		if err := tree.CheckRoom(installer.Root, missing); err != nil && !o.Force {
@@ -63,9 +64,19 @@ func Specs(ctx context.Context, w *workspace.Workspace, args []string, o Options
 	}
 	pace.Set(pace.Archives)
 	if spack != nil {
-		return intoSpack(ctx, spackstore.Installation{Store: spack, Installer: installer, DryRun: o.DryRun}, choice)
+		installation := spackstore.Installation{Store: spack, Installer: installer, DryRun: o.DryRun}
+		results, err := intoSpack(ctx, installation, choice)
+		return results, adviseForce(err)
 	}
-	return intoTree(ctx, w, installer, choice, o.DryRun)
+	results, err := intoTree(ctx, w, installer, choice, o.DryRun)
+	return results, adviseForce(err)
+}
+
+func adviseForce(err error) error {
+	if errors.Is(err, buildcache.ErrOtherInputs) {
+		return fmt.Errorf("%w\nNothing was installed; --force installs anyway", err)
+	}
+	return err
 }
 
 // chooserFor returns what chooses entries for the tree that is to be filled, and that tree if it is Spack's.
@@ -158,6 +169,7 @@ func intoTree(
 		results[i] = Result{Ref: item.Ref, Prefix: installer.Prefix(item.Ref)}
 		if item.Fresh || dryRun && item.Missing() {
 			results[i].Fresh = true
+			results[i].Replaced = item.Replaced
 			results[i].Cost = tree.CostOf(item.Entry)
 		}
 	}

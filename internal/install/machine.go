@@ -63,8 +63,8 @@ func parseExternal(flag string) (name, prefix string, err error) {
 	if info, err := os.Stat(prefix); err != nil || !info.IsDir() {
 		return "", "", fmt.Errorf("--external %s: there is no such folder", flag)
 	}
-	if (tree.Layout{Root: prefix}).Check() != nil {
-		return "", "", fmt.Errorf("--external %q: a colon or a control character would split the path in an RPATH", flag)
+	if err := tree.CheckRunPath(prefix); err != nil {
+		return "", "", fmt.Errorf("--external %q: %w", flag, err)
 	}
 	return name, prefix, nil
 }

@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"rcache/internal/install/tree"
 	"rcache/internal/plan"
@@ -22,40 +23,82 @@ type UninstallOptions struct {
 }
 
 // Uninstall removes packages, and returns those that are gone even if it fails.
-func Uninstall(ctx context.Context, w *workspace.Workspace, args []string, o UninstallOptions) ([]tree.Installed, error) {
-	var packages []tree.Installed
-	var err error
-	if o.All && len(args) == 0 && w.Config.Environment == nil {
-		packages, err = Find(w, nil)
-	} else {
-		packages, err = Select(w, args, o.All)
-	}
+func Uninstall(
+	ctx context.Context, w *workspace.Workspace, args []string, o UninstallOptions,
+) ([]tree.Installed, error) {
+	return remove(ctx, w, o.DryRun, func(remover *tree.Remover) ([]tree.Installed, error) {
+		var packages []tree.Installed
+		var err error
+		if o.All && len(args) == 0 && w.Config.Environment == nil {
+			packages, err = Find(w, nil)
+		} else {
+			packages, err = Select(w, args, o.All)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return remover.Uninstall(ctx, packages, o.Dependents)
+	})
+}
+
+// Collect removes the packages that neither an explicit one nor the environment needs.
+func Collect(ctx context.Context, w *workspace.Workspace, dryRun bool) ([]tree.Installed, error) {
+	keep, err := neededByEnvironment(w)
 	if err != nil {
 		return nil, err
 	}
-	removed, err := newRemover(w, o.DryRun).Uninstall(ctx, packages, o.Dependents)
-	return removed, errors.Join(err, afterRemoval(ctx, w, removed, o.DryRun))
+	return remove(ctx, w, dryRun, func(remover *tree.Remover) ([]tree.Installed, error) {
+		return remover.Collect(ctx, keep)
+	})
 }
 
-// Collect removes the packages that neither an explicit one nor the environment's lock needs.
-func Collect(ctx context.Context, w *workspace.Workspace, dryRun bool) ([]tree.Installed, error) {
+// neededByEnvironment returns the roots of the environment's lock, and whatever is installed
+// that matches a spec of the environment which is not locked.
+func neededByEnvironment(w *workspace.Workspace) ([]*spec.Node, error) {
+	if w.Config.Environment == nil {
+		return nil, nil
+	}
 	lock, err := plan.EnvironmentLock(w)
 	if err != nil {
 		return nil, err
 	}
-	var keep []*spec.Node
+	var locked, needed []*spec.Node
 	if lock != nil {
-		keep = lock.Nodes()
+		locked = lock.Nodes()
 	}
-	removed, err := newRemover(w, dryRun).Collect(ctx, keep)
-	return removed, errors.Join(err, afterRemoval(ctx, w, removed, dryRun))
+	for _, want := range w.Config.Environment.Specs {
+		if slices.ContainsFunc(locked, func(n *spec.Node) bool { return n.Satisfies(want) }) {
+			continue
+		}
+		found, err := tree.Find(w.Config.Root, want)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range found {
+			needed = append(needed, p.Node)
+		}
+	}
+	return append(needed, locked...), nil
 }
 
-func afterRemoval(ctx context.Context, w *workspace.Workspace, removed []tree.Installed, dryRun bool) error {
-	if dryRun || len(removed) == 0 {
-		return nil
+// remove first finishes what a killed command began, and afterwards brings views and modules up to date.
+func remove(
+	ctx context.Context, w *workspace.Workspace, dryRun bool, do func(*tree.Remover) ([]tree.Installed, error),
+) ([]tree.Installed, error) {
+	remover := newRemover(w, dryRun)
+	if dryRun {
+		return do(remover)
 	}
-	return updateViewsAndModules(ctx, w, nil)
+	recovered, err := remover.Recover(ctx, w.Progress())
+	if err != nil {
+		return nil, err
+	}
+	removed, err := do(remover)
+	if len(removed) == 0 && !recovered {
+		return nil, err
+	}
+	updateErr := updateViewsAndModules(ctx, w, nil)
+	return removed, errors.Join(err, updateErr)
 }
 
 // Mark says whether the packages in args were asked for, which keeps them from Collect.

@@ -1,8 +1,8 @@
 package spackstore
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,11 +16,12 @@ import (
 	"rcache/buildcache/spackdb"
 	"rcache/internal/disk"
 	"rcache/internal/install/tree"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
-// A Plan says what installing some packages would do to a tree as it was read.
-type Plan struct {
+// A Placement says what installing some packages would do to a tree as it was read.
+type Placement struct {
 	Needed   []*spec.Node      // the roots and what they need to run
 	Missing  []*spec.Node      // those of them that are not installed
 	Prefixes map[string]string // by hash, of every node below the roots
@@ -29,13 +30,20 @@ type Plan struct {
 }
 
 // Lacks reports whether a package is among the missing.
-func (p *Plan) Lacks(n *spec.Node) bool {
+func (p *Placement) Lacks(n *spec.Node) bool {
 	return slices.ContainsFunc(p.Missing, func(m *spec.Node) bool { return m.Hash == n.Hash })
 }
 
 // isInstalled counts a deprecated package, whose prefix is a link to its successor.
 func isInstalled(r *spackdb.Record) bool {
-	return r != nil && (r.Installed || r.DeprecatedFor != "") && disk.Exists(r.Path)
+	return r != nil && (r.Installed || r.DeprecatedFor != "") && disk.Exists(r.Path) && !isCutShort(r.Path)
+}
+
+// isCutShort finds a prefix that a power cut has damaged. Spack's database has no place for doubt, but
+// the manifest is written last, and the kernel writes files back in order, so it is the first to be lost.
+func isCutShort(prefix string) bool {
+	info, err := os.Lstat(filepath.Join(prefix, manifestFile))
+	return err == nil && info.Size() == 0
 }
 
 // Present returns a test for the packages that are installed now. It warns if the
@@ -49,17 +57,18 @@ func (s *Store) Present() (func(buildcache.Ref) bool, error) {
 	return func(ref buildcache.Ref) bool { return isInstalled(db.Records[ref.Hash]) }, nil
 }
 
-// Plan changes nothing.
-func (s *Store) Plan(roots []*spec.Node) (*Plan, error) {
+// Place works out where the packages go, and changes nothing.
+func (s *Store) Place(roots []*spec.Node) (*Placement, error) {
 	db, err := s.read()
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Needed: tree.RunNodes(roots), Prefixes: map[string]string{}, roots: roots}
+	p := &Placement{Needed: tree.RunNodes(roots), Prefixes: map[string]string{}, roots: roots}
 	for _, n := range spec.PostOrder(spec.AllTypes, roots...) {
 		switch r := db.Records[n.Hash]; {
 		case db.Version < spackdb.Version && n.LegacyCompiler() == nil:
-			return nil, fmt.Errorf("%s is a tree of Spack 0.x, which cannot read the spec of %s; `spack reindex` with Spack 1.x upgrades it", s.Root, n.Short())
+			return nil, fmt.Errorf("%s is a tree of Spack 0.x, which cannot read the spec of %s; "+
+				"`spack reindex` with Spack 1.x upgrades it", s.Root, n.Short())
 		case n.External != nil:
 			p.Prefixes[n.Hash] = n.External.Prefix
 		case isInstalled(r):
@@ -70,13 +79,17 @@ func (s *Store) Plan(roots []*spec.Node) (*Plan, error) {
 			}
 		}
 	}
-	p.Missing = slices.DeleteFunc(slices.Clone(p.Needed), func(n *spec.Node) bool { return isInstalled(db.Records[n.Hash]) })
+	for _, n := range p.Needed {
+		if !isInstalled(db.Records[n.Hash]) {
+			p.Missing = append(p.Missing, n)
+		}
+	}
 	return p, p.checkPrefixes(db)
 }
 
 // checkPrefixes refuses to share a prefix, as a projection without the hash can
 // ask for, and to replace anything but a build that Spack did not finish.
-func (p *Plan) checkPrefixes(db *spackdb.DB) error {
+func (p *Placement) checkPrefixes(db *spackdb.DB) error {
 	owners := map[string]string{}
 	for hash, r := range db.Records {
 		if r.Installed || r.DeprecatedFor != "" {
@@ -85,11 +98,16 @@ func (p *Plan) checkPrefixes(db *spackdb.DB) error {
 	}
 	for _, n := range p.Missing {
 		prefix := p.Prefixes[n.Hash]
-		if owner := cmp.Or(owners[prefix], n.Hash); owner != n.Hash {
-			return fmt.Errorf("%s: its prefix %s is that of /%.7s; add {hash} to config:install_tree:projections", n.Short(), prefix, owner)
+		if owner, taken := owners[prefix]; taken && owner != n.Hash {
+			const message = "%s: its prefix %s is that of /%.7s; add {hash} to config:install_tree:projections"
+			return fmt.Errorf(message, n.Short(), prefix, owner)
 		}
 		owners[prefix] = n.Hash
-		if entries, _ := os.ReadDir(prefix); len(entries) > 0 && !disk.Exists(filepath.Join(prefix, metadataFolder)) {
+		names, err := disk.Names(prefix)
+		if err != nil {
+			return fmt.Errorf("%s: %w", n.Short(), err)
+		}
+		if len(names) > 0 && !slices.Contains(names, metadataFolder) {
 			return fmt.Errorf("%s: its prefix %s holds files that are not Spack's; move them away", n.Short(), prefix)
 		}
 	}
@@ -105,84 +123,105 @@ type Installation struct {
 
 // Install installs what is missing of a choice. Like any install, it checks all
 // before it reads an archive, and unpacks all before any appears.
-func (in Installation) Install(ctx context.Context, choice *tree.Choice) (*Plan, error) {
+func (in Installation) Install(ctx context.Context, choice *tree.Choice) (*Placement, error) {
 	in.Installer.Root = in.Root
 	for {
-		plan, err := in.Plan(choice.Roots)
+		placed, err := in.Place(choice.Roots)
 		if err != nil {
 			return nil, err
 		}
-		items := make([]*tree.Item, len(plan.Missing))
-		for i, n := range plan.Missing {
+		items := make([]*tree.Item, len(placed.Missing))
+		for i, n := range placed.Missing {
 			at := slices.IndexFunc(choice.Items, func(item *tree.Item) bool { return item.Hash == n.Hash })
 			if at < 0 {
 				return nil, fmt.Errorf("%s was uninstalled just now; run the install again", n.Short())
 			}
 			items[i] = choice.Items[at]
 		}
-		if err := in.Installer.PlanElsewhere(ctx, items, plan.Prefixes); err != nil || in.DryRun {
-			return plan, err
+		if err := in.Installer.PlanElsewhere(ctx, items, placed.Prefixes); err != nil || in.DryRun {
+			return placed, err
 		}
-		if done, err := in.attempt(ctx, plan, items); done || err != nil {
-			return plan, err
+		err = in.attempt(ctx, placed, items)
+		if !errors.Is(err, tree.ErrChanged) {
+			return placed, err
 		}
 	}
 }
 
-// attempt does nothing if another process has changed what is missing.
-func (in Installation) attempt(ctx context.Context, plan *Plan, items []*tree.Item) (done bool, err error) {
+// attempt does nothing, and fails with [tree.ErrChanged], if another process has changed what is missing.
+func (in Installation) attempt(ctx context.Context, placed *Placement, items []*tree.Item) error {
 	grant, err := in.Installer.SharedGrant()
 	if err != nil {
-		return false, err
+		return err
 	}
 	lock, err := in.openLock(prefixLock, grant)
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer lock.Close()
-	stale := false
-	err = in.wait(ctx, func() (string, error) {
-		busy, err := lock.tryPrefixes(plan.Needed, func(n *spec.Node) int16 {
-			if plan.Lacks(n) {
-				return unix.F_WRLCK
-			}
-			return unix.F_RDLCK
-		})
-		// Spack keeps a read lock on what it has installed, so waiting for a write lock may be in vain.
-		now, planErr := in.Plan(plan.roots)
-		if stale = planErr == nil && !slices.Equal(now.Missing, plan.Missing); stale {
-			busy = ""
+	kind := func(n *spec.Node) int16 {
+		if placed.Lacks(n) {
+			return unix.F_WRLCK
 		}
-		return busy, cmp.Or(err, planErr)
-	})
-	if stale || err != nil {
-		return false, err
+		return unix.F_RDLCK
 	}
-	return true, in.Installer.UnpackElsewhere(ctx, items, func(dirs []string) error {
-		if err := in.describeAll(ctx, plan, dirs); err != nil {
+	err = in.wait(ctx, func() (string, error) {
+		busy, err := lock.tryPrefixes(placed.Needed, kind)
+		if err != nil {
+			return "", err
+		}
+		// Spack keeps a read lock on what it has installed, so waiting for a write lock may be in vain.
+		return busy, in.checkCurrent(placed)
+	})
+	if err != nil {
+		return err
+	}
+	return in.Installer.UnpackElsewhere(ctx, items, func(dirs []string) error {
+		if err := in.describeAll(ctx, placed, dirs); err != nil {
 			return err
 		}
-		return in.commit(ctx, plan, dirs, grant)
+		if err := tree.FlushIfShared(in.Root); err != nil {
+			return err
+		}
+		return in.commit(ctx, placed, dirs, grant)
 	})
 }
 
-func (in Installation) describeAll(ctx context.Context, plan *Plan, dirs []string) error {
+// checkCurrent fails with [tree.ErrChanged] if other packages are missing by now.
+func (in Installation) checkCurrent(placed *Placement) error {
+	now, err := in.Place(placed.roots)
+	if err != nil {
+		return err
+	}
+	if !slices.Equal(now.Missing, placed.Missing) {
+		return tree.ErrChanged
+	}
+	return nil
+}
+
+func (in Installation) describeAll(ctx context.Context, placed *Placement, dirs []string) error {
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(max(in.Installer.Jobs, 1))
-	for i, n := range plan.Missing {
+	group.SetLimit(parallel.Width(max(in.Installer.Jobs, 1)))
+	for i, n := range placed.Missing {
 		group.Go(func() error {
 			grant, err := in.Installer.Grant(n.Name)
 			if err != nil {
 				return err
 			}
-			return describe(ctx, dirs[i], plan.Prefixes[n.Hash], n, grant, in.Installer.Jobs)
+			return describe(ctx, dirs[i], placed.Prefixes[n.Hash], n, grant, in.Installer.Jobs)
 		})
 	}
 	return group.Wait()
 }
 
 // commit writes the database last. To Spack, a prefix that it does not list is an unfinished build.
-func (in Installation) commit(ctx context.Context, plan *Plan, dirs []string, grant tree.Grant) error {
+func (in Installation) commit(ctx context.Context, placed *Placement, dirs []string, grant tree.Grant) error {
+	// Where Spack's locks hold only within a node, this one still keeps two of rcache's installs apart.
+	own, err := in.Installer.LockTask(ctx, "database", in.progress.Printf)
+	if err != nil {
+		return err
+	}
+	defer own.Release()
 	lock, err := in.openLock(databaseLock, grant)
 	if err != nil {
 		return err
@@ -197,25 +236,43 @@ func (in Installation) commit(ctx context.Context, plan *Plan, dirs []string, gr
 	if err != nil {
 		return err
 	}
+	if err := in.checkCurrent(placed); err != nil {
+		return err
+	}
 	db, err := in.read()
 	if err != nil {
 		return err
 	}
 	in.parsed = nil // it is about to differ from the file
-	if changed, err := plan.record(db); !changed || err != nil {
+	changed, err := placed.record(db)
+	if !changed || err != nil {
 		return err
 	}
-	for i, n := range plan.Missing {
-		prefix := plan.Prefixes[n.Hash]
-		if err := cmp.Or(tree.RemoveTree(prefix), grant.MakeFolder(filepath.Dir(prefix)), os.Rename(dirs[i], prefix)); err != nil {
+	if err := own.Check(); err != nil {
+		return err
+	}
+	for i, n := range placed.Missing {
+		if err := moveIn(dirs[i], placed.Prefixes[n.Hash], grant); err != nil {
 			return fmt.Errorf("%s: %w", n.Short(), err)
 		}
 	}
 	return in.write(db, grant)
 }
 
+// moveIn renames dir to prefix. An unfinished install that is there moves beside dir, to be
+// deleted with it: what a kill left of one that was deleted in place would not look like Spack's.
+func moveIn(dir, prefix string, grant tree.Grant) error {
+	if err := grant.MakeFolder(filepath.Dir(prefix)); err != nil {
+		return err
+	}
+	if err := os.Rename(prefix, dir+"-unfinished"); err != nil && !disk.IsGone(err) {
+		return err
+	}
+	return os.Rename(dir, prefix)
+}
+
 // record enters the whole graph, as Spack does. A tool that only built a package is there, but not installed.
-func (p *Plan) record(db *spackdb.DB) (changed bool, err error) {
+func (p *Placement) record(db *spackdb.DB) (changed bool, err error) {
 	now := float64(time.Now().UnixMicro()) / 1e6
 	for _, n := range spec.PostOrder(spec.AllTypes, p.roots...) {
 		isNew := db.Records[n.Hash] == nil
@@ -223,14 +280,19 @@ func (p *Plan) record(db *spackdb.DB) (changed bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if unpacked := p.Lacks(n); isNew || unpacked {
-			r.Path, r.Time, r.Installed, r.DeprecatedFor = p.Prefixes[n.Hash], now, unpacked || n.External != nil, ""
+		unpacked := p.Lacks(n)
+		if isNew || unpacked {
+			r.Path = p.Prefixes[n.Hash]
+			r.Time = now
+			r.Installed = unpacked || n.External != nil
+			r.DeprecatedFor = ""
 			changed = true
 		}
 	}
 	for _, root := range p.roots {
 		r := db.Records[root.Hash]
-		changed, r.Explicit = changed || !r.Explicit, true
+		changed = changed || !r.Explicit
+		r.Explicit = true
 	}
 	return changed, nil
 }

@@ -32,7 +32,8 @@ func (s *Store) project(db *spackdb.DB, n *spec.Node) (string, error) {
 		return "", fmt.Errorf("%s: config:install_tree:projections: %w", n.Short(), err)
 	}
 	if !filepath.IsLocal(below) || below == "." || filepath.IsAbs(projection) || strings.Contains(projection, "$") {
-		return "", fmt.Errorf("config:install_tree:projections: %q must be a path below the root, with no variables", projection)
+		const message = "config:install_tree:projections: %q must be a path below the root, with no variables"
+		return "", fmt.Errorf(message, projection)
 	}
 	return s.path(below), nil
 }
@@ -42,7 +43,8 @@ func (s *Store) project(db *spackdb.DB, n *spec.Node) (string, error) {
 func (s *Store) checkProjection(db *spackdb.DB) {
 	var latest string
 	for hash, r := range db.Records {
-		if r.Installed && strings.HasPrefix(r.Path, s.Root+"/") && (latest == "" || r.Time > db.Records[latest].Time) {
+		isHere := r.Installed && strings.HasPrefix(r.Path, s.Root+"/")
+		if isHere && (latest == "" || r.Time > db.Records[latest].Time) {
 			latest = hash
 		}
 	}
@@ -51,7 +53,8 @@ func (s *Store) checkProjection(db *spackdb.DB) {
 		return
 	}
 	if prefix, err := s.project(db, n); err == nil && prefix != db.Records[latest].Path {
-		s.progress.Warnf("%s is not where the projection %s would put it. If Spack is configured with another, name that scope with -C, or `spack uninstall` will leave folders behind",
+		s.progress.Warnf("%s is not where the projection %s would put it. If Spack is configured with another, "+
+			"name that scope with -C, or `spack uninstall` will leave folders behind",
 			db.Records[latest].Path, s.projection(db, n))
 	}
 }

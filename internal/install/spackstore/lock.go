@@ -1,7 +1,6 @@
 package spackstore
 
 import (
-	"cmp"
 	"context"
 	"encoding/base32"
 	"encoding/binary"
@@ -57,9 +56,14 @@ func (l lockFile) tryPrefixes(nodes []*spec.Node, kind func(*spec.Node) int16) (
 		if err != nil || len(bits) < 8 {
 			return "", fmt.Errorf("%q is not a DAG hash", n.Hash)
 		}
-		if locked, err := l.try(kind(n), int64(binary.BigEndian.Uint64(bits)>>1), 1); !locked {
+		offset := int64(binary.BigEndian.Uint64(bits) >> 1)
+		locked, err := l.try(kind(n), offset, 1)
+		if !locked {
 			_, unlockErr := l.try(unix.F_UNLCK, 0, 0)
-			return n.Short(), cmp.Or(err, unlockErr)
+			if err != nil {
+				return "", err
+			}
+			return n.Short(), unlockErr
 		}
 	}
 	return "", nil

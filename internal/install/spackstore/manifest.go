@@ -1,7 +1,6 @@
 package spackstore
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha1"
 	"encoding/base32"
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/internal/install/tree"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -44,9 +44,9 @@ func describe(ctx context.Context, dir, prefix string, n *spec.Node, grant tree.
 		return err
 	}
 	// Spack 0.x can read only the file that it wrote itself.
-	if own := readSpec(os.ReadFile(filepath.Join(dir, specFile))); own == nil || own.Hash != n.Hash || n.LegacyCompiler() == nil {
-		data, err := json.Marshal(n)
-		if err := cmp.Or(err, writeStaged(filepath.Join(dir, specFile), data, grant)); err != nil {
+	own := readSpec(os.ReadFile(filepath.Join(dir, specFile)))
+	if own == nil || own.Hash != n.Hash || n.LegacyCompiler() == nil {
+		if err := writeStaged(filepath.Join(dir, specFile), n, grant); err != nil {
 			return err
 		}
 	}
@@ -54,22 +54,28 @@ func describe(ctx context.Context, dir, prefix string, n *spec.Node, grant tree.
 	if err != nil {
 		return err
 	}
-	data, err := json.Marshal(manifest)
-	return cmp.Or(err, writeStaged(filepath.Join(dir, manifestFile), data, grant))
+	return writeStaged(filepath.Join(dir, manifestFile), manifest, grant)
 }
 
-// writeStaged does not flush, as the package's own files are not flushed either.
-func writeStaged(path string, data []byte, grant tree.Grant) error {
+// writeStaged writes a value as JSON. It does not flush, which isCutShort relies on.
+func writeStaged[T any](path string, value T, grant tree.Grant) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) { // it may be a link
 		return err
 	}
-	return cmp.Or(os.WriteFile(path, data, 0o666), grant.Apply(path))
+	if err := os.WriteFile(path, data, 0o666); err != nil {
+		return err
+	}
+	return grant.Apply(path)
 }
 
 func listFiles(ctx context.Context, dir, prefix string, jobs int) (map[string]*manifestEntry, error) {
 	manifest := map[string]*manifestEntry{}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(max(jobs, 1))
+	group.SetLimit(parallel.Width(max(jobs, 1)))
 	err := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
 		if err != nil || path == filepath.Join(dir, manifestFile) || d.Name() == timesName {
 			return err // Spack passes over those two, and would then report them as deleted
@@ -79,7 +85,10 @@ func listFiles(ctx context.Context, dir, prefix string, jobs int) (map[string]*m
 		group.Go(func() error { return entry.read(path) })
 		return ctx.Err()
 	})
-	return manifest, cmp.Or(group.Wait(), err)
+	if readErr := group.Wait(); readErr != nil {
+		return nil, readErr
+	}
+	return manifest, err
 }
 
 func (e *manifestEntry) read(path string) error {
@@ -88,7 +97,9 @@ func (e *manifestEntry) read(path string) error {
 		return err
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	e.Mode, e.Owner, e.Group = uint32(stat.Mode), stat.Uid, stat.Gid //nolint:unconvert // Mode is narrower on some systems
+	e.Mode = stat.Mode
+	e.Owner = stat.Uid
+	e.Group = stat.Gid
 	if info.Mode()&fs.ModeSymlink != 0 {
 		e.Dest, err = os.Readlink(path)
 	}

@@ -29,7 +29,8 @@ type Contents struct {
 // Read fails for a folder that is not one of Spack's trees.
 func (s *Store) Read() (*Contents, error) {
 	if !hasDatabase(s.Root) {
-		return nil, fmt.Errorf("%s is no Spack install tree, as it has no %s; `spack config get config` shows the tree as install_tree:root", s.Root, indexFile)
+		return nil, fmt.Errorf("%s is no Spack install tree, as it has no %s; "+
+			"`spack config get config` shows the tree as install_tree:root", s.Root, indexFile)
 	}
 	db, err := s.read()
 	return &Contents{s, db}, err
@@ -44,7 +45,9 @@ func (c *Contents) Select(specs []*spec.Spec) ([]*spec.Node, error) {
 			continue
 		}
 		name := r.Name()
-		mayMatch := func(s *spec.Spec) bool { return (s.Name == "" || s.Name == name) && strings.HasPrefix(hash, s.Hash) }
+		mayMatch := func(s *spec.Spec) bool {
+			return (s.Name == "" || s.Name == name) && strings.HasPrefix(hash, s.Hash)
+		}
 		if len(specs) > 0 && !slices.ContainsFunc(specs, mayMatch) {
 			continue
 		}
@@ -58,7 +61,8 @@ func (c *Contents) Select(specs []*spec.Spec) ([]*spec.Node, error) {
 	}
 	for _, want := range specs {
 		if !slices.ContainsFunc(nodes, func(n *spec.Node) bool { return n.Satisfies(want) }) {
-			return nil, fmt.Errorf("Spack has installed no %s in %s; externals do not count", want, unpadded(c.store.Root)) //nolint:staticcheck // a name
+			const message = "Spack has installed no %s in %s; externals do not count"
+			return nil, fmt.Errorf(message, want, unpadded(c.store.Root)) //nolint:staticcheck // a name
 		}
 	}
 	return nodes, nil

@@ -65,7 +65,8 @@ func Open(dir string, c *config.Config, reporter *progress.Reporter) (*Store, er
 	case len(roots) == 1:
 		s.Root = roots[0]
 	case len(roots) > 1:
-		return nil, fmt.Errorf("%s holds %d Spack trees with different padding; name one of them:\n  %s", dir, len(roots), strings.Join(roots, "\n  "))
+		const message = "%s holds %d Spack trees with different padding; name one of them:\n  %s"
+		return nil, fmt.Errorf(message, dir, len(roots), strings.Join(roots, "\n  "))
 	case hasDatabase(filepath.Join(dir, "opt/spack")):
 		return nil, fmt.Errorf("%s is Spack itself; its install tree is %s", dir, filepath.Join(dir, "opt/spack"))
 	}

@@ -2,16 +2,11 @@ package tree
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
-	"os/user"
 	"path/filepath"
-	"strconv"
-	"strings"
 
 	"rcache/internal/disk"
 )
@@ -35,39 +30,41 @@ func (p Permissions) grant() (Grant, error) {
 	if p.Group == "" {
 		return Grant{mode: p.Mode}, nil
 	}
-	gid, err := strconv.Atoi(groupID(p.Group))
-	if err != nil {
-		return Grant{}, fmt.Errorf("the permissions in packages.yaml name the group %q, which this machine does not know", p.Group)
+	gid, known := disk.GroupID(p.Group)
+	if !known {
+		const message = "the permissions in packages.yaml name the group %q, which this machine does not know"
+		return Grant{}, fmt.Errorf(message, p.Group)
 	}
 	return Grant{p.Mode, &gid}, nil
 }
 
-// groupID returns name itself if it is no group's.
-func groupID(name string) string {
-	if group, err := user.LookupGroup(name); err == nil {
-		return group.Gid
-	}
-	// A static program reads only /etc/group, and clusters keep their groups in LDAP.
-	line, _ := exec.Command("getent", "group", "--", name).Output()
-	if fields := strings.Split(string(line), ":"); len(fields) > 2 {
-		return fields[2]
-	}
-	return name
-}
-
-// sharedMode returns the mode of a root that its group may write to, and otherwise 0.
-func sharedMode(root string) fs.FileMode {
+// sharedMode returns the mode for what is below a root that its group may write to, and otherwise 0.
+// forPackages says that the root is set up to pass that mode on, by its setgid bit or a default ACL.
+func sharedMode(root string) (mode fs.FileMode, forPackages bool) {
+	const groupWrites = 0o020
 	info, err := os.Stat(root)
-	if err != nil || info.Mode()&0o020 == 0 || info.Mode()&(fs.ModeSticky|fs.ModeSetgid) == fs.ModeSticky {
-		return 0
+	if err != nil || info.Mode()&groupWrites == 0 {
+		return 0, false
 	}
-	return info.Mode() & (fs.ModePerm | fs.ModeSetgid | fs.ModeSticky)
+	setgid := info.Mode()&fs.ModeSetgid != 0
+	sticky := info.Mode()&fs.ModeSticky != 0
+	if sticky && !setgid {
+		return 0, false
+	}
+	if !setgid {
+		// An archive's modes would cut the ACL's mask down, so that only the installer could uninstall.
+		if inherited := disk.DefaultMode(root); inherited&groupWrites != 0 {
+			return inherited, true
+		}
+	}
+	return info.Mode() & (fs.ModePerm | fs.ModeSetgid), setgid && !sticky
 }
 
-// Grant returns who may use a package. Without settings, a setgid root passes its mode on.
+// Grant returns who may use a package. Without settings, a shared root passes its mode on.
 func (l Layout) Grant(name string) (Grant, error) {
 	p := cmp.Or(l.Access[name], l.Access["all"])
-	if mode := sharedMode(l.Root); p.Mode == 0 && mode&(fs.ModeSetgid|fs.ModeSticky) == fs.ModeSetgid {
+	mode, forPackages := sharedMode(l.Root)
+	if p.Mode == 0 && forPackages {
 		p.Mode = mode &^ 0o002
 	}
 	return p.grant()
@@ -76,7 +73,8 @@ func (l Layout) Grant(name string) (Grant, error) {
 // SharedGrant is for what all packages have in common, so it admits whoever may install any.
 func (l Layout) SharedGrant() (Grant, error) {
 	g, err := l.Access["all"].grant()
-	g.mode |= sharedMode(l.Root) &^ fs.ModeSticky
+	mode, _ := sharedMode(l.Root)
+	g.mode |= mode
 	return g, err
 }
 
@@ -110,7 +108,10 @@ func (g Grant) applyToTree(dir string) error {
 		return nil
 	}
 	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
-		return cmp.Or(err, g.Apply(path))
+		if err != nil {
+			return err
+		}
+		return g.Apply(path)
 	})
 }
 
@@ -125,15 +126,16 @@ func (g Grant) MakeFolder(dir string) error {
 	if errors.Is(err, fs.ErrExist) {
 		return nil
 	}
-	return cmp.Or(err, g.Apply(dir))
+	if err != nil {
+		return err
+	}
+	return g.Apply(dir)
 }
 
 // WriteFile replaces a file in one step.
 func (g Grant) WriteFile(path string, data []byte) error {
 	return disk.Replace(path, data, 0o666, g.Apply)
 }
-
-func uniqueName() string { return rand.Text()[:12] }
 
 // setUp makes the tree's own folders. They appear together and with their modes,
 // so that neither a race nor a kill leaves one that locks a colleague out.
@@ -143,9 +145,17 @@ func (l Layout) setUp(root string) error {
 		return err
 	}
 	own := filepath.Join(root, ownFolder)
+	folders := []string{locksFolder, stagingFolder}
+	if l.Placed == nil { // another program's tree has records of its own
+		folders = append(folders, recordsFolder)
+	}
 	fill := func(dir string) error {
-		return cmp.Or(g.MakeFolder(filepath.Join(dir, filepath.Base(recordsFolder))),
-			g.MakeFolder(filepath.Join(dir, filepath.Base(locksFolder))), g.MakeFolder(filepath.Join(dir, filepath.Base(stagingFolder))))
+		for _, folder := range folders {
+			if err := g.MakeFolder(filepath.Join(dir, filepath.Base(folder))); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	if disk.Exists(own) {
 		return fill(own)
@@ -169,5 +179,6 @@ func (l Layout) explainDenial(err error) error {
 	if !disk.Exists(l.Root) {
 		return fmt.Errorf("%w\n  Have %s made for you, or name another tree with --root", err, l.Root)
 	}
-	return fmt.Errorf("%w\n  To share %s, its owner can give it a common group and run `chmod -R g+rwX` on it and `chmod g+s` on its folders; --root names another tree", err, l.Root)
+	return fmt.Errorf("%w\n  To share %s, its owner can give it a common group and run `chmod -R g+rwX` on it "+
+		"and `chmod g+s` on its folders; --root names another tree", err, l.Root)
 }

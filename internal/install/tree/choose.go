@@ -41,6 +41,8 @@ type Choice struct {
 	Mapped map[string]string
 }
 
+type entriesByHash = map[string]*buildcache.Entry
+
 // A fault is a reason why an entry would not run.
 type fault struct {
 	entry *buildcache.Entry
@@ -53,7 +55,9 @@ func (f fault) String() string { return fmt.Sprintf("%s: %v", f.entry.Ref, f.err
 // Newest chooses, for each spec, the newest entry that the machine can run with
 // all its dependencies. An error names all that is missing, for all specs.
 func (c *Chooser) Newest(ctx context.Context, specs []*spec.Spec) (*Choice, error) {
-	roots, errs := parallel.Attempt(parallelPulls, specs, func(want *spec.Spec) (*spec.Node, error) { return c.newest(ctx, want) })
+	roots, errs := parallel.Attempt(parallelPulls, specs, func(want *spec.Spec) (*spec.Node, error) {
+		return c.newest(ctx, want)
+	})
 	if err := errors.Join(errs...); err != nil {
 		_, more := c.lookUp(ctx, slices.DeleteFunc(roots, func(n *spec.Node) bool { return n == nil }))
 		return nil, errors.Join(err, more)
@@ -139,10 +143,11 @@ func (c *Chooser) graphFault(ctx context.Context, want *spec.Spec, root *spec.No
 	faults = slices.DeleteFunc(faults, c.tolerates)
 	lacking := len(faults)
 	for _, e := range sortedEntries(entries) {
+		wrongCPU := c.Machine.cpuFault(&e.Manifest)
 		if e.Withdrawn != "" {
 			faults = append(faults, fault{entry: e, err: fmt.Errorf("it was withdrawn: %s", e.Withdrawn)})
-		} else if err := c.Machine.cpuFault(&e.Manifest); err != nil && want.Arch.Target == "" && !c.isInstalled(e.Ref) {
-			faults = append(faults, fault{entry: e, err: err})
+		} else if wrongCPU != nil && want.Arch.Target == "" && !c.isInstalled(e.Ref) {
+			faults = append(faults, fault{entry: e, err: wrongCPU})
 		}
 	}
 	var reasons []string
@@ -165,7 +170,7 @@ func (c *Chooser) graphFault(ctx context.Context, want *spec.Spec, root *spec.No
 
 // Exactly chooses the given roots. known holds entries already at hand, by hash.
 // A newer CPU level than this machine's is only a warning, as other nodes may share the tree.
-func (c *Chooser) Exactly(ctx context.Context, roots []*spec.Node, known map[string]*buildcache.Entry) (*Choice, error) {
+func (c *Chooser) Exactly(ctx context.Context, roots []*spec.Node, known entriesByHash) (*Choice, error) {
 	for _, entry := range known {
 		c.entries.Set(entry.Hash, entry)
 	}
@@ -178,7 +183,8 @@ func (c *Chooser) Exactly(ctx context.Context, roots []*spec.Node, known map[str
 		}
 	}
 	if len(refusals) > 0 {
-		err = errors.Join(err, lackingError{errors.New("the machine lacks what these packages need:\n  " + strings.Join(refusals, "\n  "))})
+		refusal := errors.New("the machine lacks what these packages need:\n  " + strings.Join(refusals, "\n  "))
+		err = errors.Join(err, lackingError{refusal})
 	}
 	if err := errors.Join(missing, err); err != nil {
 		return nil, err
@@ -192,12 +198,14 @@ func (c *Chooser) Exactly(ctx context.Context, roots []*spec.Node, known map[str
 	c.noteCPU(entries)
 	choice := &Choice{Roots: roots, Mapped: map[string]string{}}
 	for _, m := range mapping {
-		if choice.Mapped[m.from] = m.to; m.inferred {
+		choice.Mapped[m.from] = m.to
+		if m.inferred {
 			c.Progress.Notef("using %s for the external %s, which was in %s", m.to, m.name, m.from)
 		}
 	}
 	for _, node := range c.needed(roots) {
-		choice.Items = append(choice.Items, &Item{Entry: entries[node.Hash], Explicit: isAmong(node, roots)})
+		item := &Item{Entry: entries[node.Hash], Explicit: isAmong(node, roots), node: node}
+		choice.Items = append(choice.Items, item)
 	}
 	return choice, nil
 }
@@ -209,7 +217,7 @@ type lackingError struct{ error }
 
 func (e lackingError) Unwrap() []error { return []error{e.error, ErrLacking} }
 
-func (c *Chooser) noteCPU(entries map[string]*buildcache.Entry) {
+func (c *Chooser) noteCPU(entries entriesByHash) {
 	for _, e := range sortedEntries(entries) {
 		if err := c.Machine.cpuFault(&e.Manifest); err != nil && e.Withdrawn == "" && !c.isInstalled(e.Ref) {
 			c.Progress.Warnf("%s will not run on this machine: %v", e.Ref, err)
@@ -219,7 +227,7 @@ func (c *Chooser) noteCPU(entries map[string]*buildcache.Entry) {
 }
 
 // judge lists what the C library and the externals lack for some entries.
-func (c *Chooser) judge(ctx context.Context, roots []*spec.Node, entries map[string]*buildcache.Entry) ([]fault, []mapping, error) {
+func (c *Chooser) judge(ctx context.Context, roots []*spec.Node, entries entriesByHash) ([]fault, []mapping, error) {
 	var faults []fault
 	var users []*dependent
 	for _, node := range RunNodes(roots) {
@@ -251,6 +259,8 @@ func (c *Chooser) tolerates(f fault) bool {
 	return f.minor || c.Force || !demanded && c.isInstalled(f.entry.Ref)
 }
 
-func sortedEntries(entries map[string]*buildcache.Entry) []*buildcache.Entry {
-	return slices.SortedFunc(maps.Values(entries), func(a, b *buildcache.Entry) int { return strings.Compare(a.Name+a.Hash, b.Name+b.Hash) })
+func sortedEntries(entries entriesByHash) []*buildcache.Entry {
+	return slices.SortedFunc(maps.Values(entries), func(a, b *buildcache.Entry) int {
+		return strings.Compare(a.Name+a.Hash, b.Name+b.Hash)
+	})
 }

@@ -2,41 +2,93 @@ package tree
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"rcache/internal/disk"
+	"rcache/internal/disk/lock"
 )
 
 // Clean removes what killed commands left in the tree, and the records of
 // prefixes that were deleted by hand. It returns their paths.
 func (r *Remover) Clean(ctx context.Context) ([]string, error) {
-	if !disk.Exists(filepath.Join(r.Root, ownFolder)) {
-		return nil, nil
+	isTree, err := disk.Present(filepath.Join(r.Root, ownFolder))
+	if !isTree {
+		return nil, err
 	}
-	lock, err := r.lockTree(ctx, r.Progress.Printf)
-	if err != nil {
+	if _, err := r.orphanedRecords(); err != nil {
+		return nil, fmt.Errorf("nothing was removed: %w", err)
+	}
+	if err := r.setUp(r.Root); err != nil {
 		return nil, r.explainDenial(err)
 	}
-	staged := stagedNames(r.Root) // under the lock, no uninstall is filling one
-	records, err := recordNames(r.Root)
-	var removed []string
-	for _, folder := range records {
-		if _, absent := os.Lstat(filepath.Join(r.Root, folder)); errors.Is(absent, os.ErrNotExist) {
-			err = errors.Join(err, r.Discard(filepath.Join(r.Root, recordsFolder, folder), &removed))
-		}
+	// The lock needs a little room, which the first sweep may have to make.
+	removed, _ := sweep(r.Root, r.DryRun, r.Progress) // the second reports what cannot be deleted
+	forgotten, err := r.forgetOrphans(ctx)
+	removed = append(removed, forgotten...)
+	if err != nil || r.DryRun {
+		return removed, r.explainDenial(err)
 	}
-	lock.Release()
-	busy := r.Busy() // whoever made one of staged held its lock by then
-	for _, name := range staged {
-		if folder, _, _ := strings.Cut(name, stagedMark); !slices.Contains(busy, folder) {
-			err = errors.Join(err, r.Discard(filepath.Join(r.Root, stagingFolder, name), &removed))
-		}
+	swept, err := sweep(r.Root, false, r.Progress)
+	removed = append(removed, swept...)
+	if err != nil {
+		return removed, err
 	}
+	_, err = r.busy() // this removes the locks of dead processes
 	return removed, err
+}
+
+// orphanedRecords returns the paths of the records whose prefix is known to be gone.
+func (r *Remover) orphanedRecords() ([]string, error) {
+	names, err := recordNames(r.Root)
+	if err != nil {
+		return nil, err
+	}
+	var orphans []string
+	for _, name := range names {
+		c := change{r.Root, name}
+		present, err := disk.Present(c.prefix())
+		if err != nil {
+			return nil, err
+		}
+		if !present && holdsOnlyRecord(c.record()) {
+			orphans = append(orphans, c.record())
+		}
+	}
+	return orphans, nil
+}
+
+// holdsOnlyRecord reports whether dir is a folder with nothing but the files that a record has.
+func holdsOnlyRecord(dir string) bool {
+	entries, err := os.ReadDir(dir)
+	return err == nil && !slices.ContainsFunc(entries, func(entry fs.DirEntry) bool {
+		name := entry.Name()
+		isBlob := strings.Trim(name, "abcdefghijklmnopqrstuvwxyz_") == ""
+		isOwn := name == recordFile || name == pointerFile || strings.HasPrefix(name, confirmationPrefix)
+		return !entry.Type().IsRegular() || !isBlob && !isOwn && !disk.IsDraft(name)
+	})
+}
+
+func (r *Remover) forgetOrphans(ctx context.Context) (removed []string, err error) {
+	held, err := lockTree(ctx, r.Root, r.Progress.Printf)
+	if err != nil {
+		return nil, err
+	}
+	defer held.Release()
+	orphans, err := r.orphanedRecords()
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range orphans {
+		if err := r.Discard(path, &removed); err != nil {
+			return removed, err
+		}
+	}
+	return removed, nil
 }
 
 // Discard removes a file or folder, if there is one, and adds its path to removed.
@@ -53,24 +105,16 @@ func (r *Remover) Discard(path string, removed *[]string) error {
 	return nil
 }
 
-// Busy returns the folder names of the packages that a process is at work on.
-func (l Layout) Busy() (folders []string) {
-	entries, _ := os.ReadDir(filepath.Join(l.Root, locksFolder))
-	for _, entry := range entries {
-		folder := strings.TrimSuffix(entry.Name(), claimSuffix)
-		if folder == noFlockFile || strings.HasPrefix(folder, ".") {
-			continue
-		}
-		if lock, _ := tryLock(filepath.Join(l.Root, locksFolder, folder), &sighting{}); lock != nil {
-			lock.Release()
-		} else {
-			folders = append(folders, folder)
-		}
-	}
-	return folders
+// busy returns the names of the packages' folders, and of the other work, that a process is busy with.
+func (l Layout) busy() ([]string, error) {
+	return lock.Held(filepath.Join(l.Root, locksFolder), isLockName)
 }
 
-// Empty removes every package.
-func (r *Remover) Empty(ctx context.Context) ([]Installed, error) {
-	return r.remove(ctx, func(all []Installed) ([]Installed, error) { return all, nil })
+// Busy is busy for a caller that cannot fail. If the locks cannot be read, the tree itself counts as busy.
+func (l Layout) Busy() []string {
+	names, err := l.busy()
+	if err != nil {
+		return []string{treeLock}
+	}
+	return names
 }

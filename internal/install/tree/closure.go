@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 
 	"rcache/buildcache"
@@ -14,19 +13,21 @@ import (
 
 // RunNodes lists the roots and all that they need to run, dependencies first and externals left out.
 func RunNodes(roots []*spec.Node) []*spec.Node {
-	return slices.DeleteFunc(spec.Distinct(spec.PostOrder(spec.Link|spec.Run, roots...)), func(n *spec.Node) bool { return n.External != nil })
+	nodes := spec.Distinct(spec.PostOrder(spec.Link|spec.Run, roots...))
+	return slices.DeleteFunc(nodes, func(n *spec.Node) bool { return n.External != nil })
 }
 
 // Closure returns the roots and all that they need to run, dependencies first
 // and externals left out. known holds entries already at hand, by hash.
-func Closure(ctx context.Context, caches buildcache.Set, roots []*spec.Node, known map[string]*buildcache.Entry) ([]*Item, error) {
+func Closure(ctx context.Context, caches buildcache.Set, roots []*spec.Node, known entriesByHash) ([]*Item, error) {
 	var items, unknown []*Item
 	var refs []buildcache.Ref
 	for _, node := range RunNodes(roots) {
-		item := &Item{Entry: known[node.Hash], Explicit: isAmong(node, roots)}
+		item := &Item{Entry: known[node.Hash], Explicit: isAmong(node, roots), node: node}
 		items = append(items, item)
 		if item.Entry == nil {
-			unknown, refs = append(unknown, item), append(refs, buildcache.RefOf(node))
+			unknown = append(unknown, item)
+			refs = append(refs, buildcache.RefOf(node))
 		}
 	}
 	entries, err := caches.Entries(ctx, refs)
@@ -51,16 +52,19 @@ func (c *Chooser) needed(roots []*spec.Node) []*spec.Node {
 }
 
 // lookUp returns, by hash, the entries that it finds of all that roots need to run. The error names all the others.
-func (c *Chooser) lookUp(ctx context.Context, roots []*spec.Node) (map[string]*buildcache.Entry, error) {
+func (c *Chooser) lookUp(ctx context.Context, roots []*spec.Node) (entriesByHash, error) {
 	const parallelLookups = 64
 	nodes := c.needed(roots)
-	found, errs := parallel.Attempt(parallelLookups, nodes, func(n *spec.Node) (*buildcache.Entry, error) { return c.entry(ctx, buildcache.RefOf(n)) })
-	entries := map[string]*buildcache.Entry{}
+	found, errs := parallel.Attempt(parallelLookups, nodes, func(n *spec.Node) (*buildcache.Entry, error) {
+		return c.entry(ctx, buildcache.RefOf(n))
+	})
+	entries := entriesByHash{}
 	var fault error // one stands for all, as a cache that fails does so for every package
 	all := &buildcache.MissingError{Caches: c.Caches}
 	for i, err := range errs {
 		if missing, ok := errors.AsType[*buildcache.MissingError](err); ok {
-			all.Wanted, all.Passed = append(all.Wanted, missing.Wanted...), append(all.Passed, missing.Passed...)
+			all.Wanted = append(all.Wanted, missing.Wanted...)
+			all.Passed = append(all.Passed, missing.Passed...)
 		} else if err == nil {
 			entries[found[i].Hash] = found[i]
 		} else if fault == nil {
@@ -96,7 +100,8 @@ func recordOf(root string, ref buildcache.Ref) *record {
 	if root == "" {
 		return nil
 	}
-	if r, _ := readRecord(root, ref.Folder()); r != nil && r.Hash == ref.Hash { // the installer reports a record that it cannot read
+	r, _ := readRecord(root, ref.Folder()) // the installer reports a record that it cannot read
+	if r != nil && r.Hash == ref.Hash {
 		return r
 	}
 	return nil
@@ -104,7 +109,11 @@ func recordOf(root string, ref buildcache.Ref) *record {
 
 // recordedEntry returns an installed package as an entry of the first cache whose policy accepts it today.
 func (c *Chooser) recordedEntry(ref buildcache.Ref) (*buildcache.Entry, error) {
-	pointer, err := os.ReadFile(Layout{Root: c.Root}.pointerPath(ref))
+	r := recordOf(c.Root, ref)
+	if r == nil {
+		return nil, ErrChanged
+	}
+	pointer, err := r.pointer()
 	if err != nil {
 		return nil, err
 	}

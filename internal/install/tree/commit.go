@@ -2,113 +2,135 @@ package tree
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"rcache/buildcache"
+	"rcache/internal/disk/lock"
 )
 
-// The folders in a staging folder.
-const (
-	stagedPrefix = "prefix"
-	stagedRecord = "record"
-)
-
-// stagedMark parts a package's folder name, which never holds it, from what makes
-// a staging folder one process's own.
-const stagedMark = "+"
-
-func (l Layout) newStaging(ref buildcache.Ref) string {
-	return l.path(stagingFolder, ref) + stagedMark + uniqueName()
-}
-
-// stagedNames lists a tree's unfinished work.
-func stagedNames(root string) (names []string) {
-	entries, _ := os.ReadDir(filepath.Join(root, stagingFolder))
-	for _, entry := range entries {
-		names = append(names, entry.Name())
+// commit makes the items appear. An uninstall holds the same lock, so it either
+// sees the new dependents, or is seen here to have taken a dependency away.
+func (a *attempt) commit(ctx context.Context) error {
+	unlock, err := a.lockTrees(ctx)
+	if err != nil {
+		return err
 	}
-	return names
-}
-
-// removeStaged removes what killed processes left of a package. The caller holds its lock.
-func removeStaged(root, folder string, names []string) {
-	for _, name := range names {
-		if owner, _, _ := strings.Cut(name, stagedMark); owner == folder {
-			_ = RemoveTree(filepath.Join(root, stagingFolder, name)) // another user's may have to wait for `clean`
+	defer unlock()
+	if err := a.lookAgain(); err != nil {
+		return err
+	}
+	if err := a.checkNotInUse(); err != nil {
+		return err
+	}
+	if !a.Force && a.checkTogether(ctx, a.items) != nil {
+		return ErrChanged // the next plan says what has come in the way
+	}
+	if err := a.carryMarks(); err != nil {
+		return err
+	}
+	for _, root := range a.roots() {
+		if w := a.works[root]; w != nil {
+			if err := w.commit(func() error { return a.switchIn(root) }); err != nil {
+				return err
+			}
 		}
 	}
+	a.renewSignatures()
+	return nil
 }
 
-func (item *Item) unstage() {
-	if item.staging != "" {
-		_ = RemoveTree(item.staging) // the next install tries again
-		item.staging = ""
-	}
-}
-
-func (in *Installer) unpack(ctx context.Context, item *Item) error {
-	own, ownErr := in.Grant(item.Name)
-	shared, err := in.SharedGrant()
-	if err := cmp.Or(ownErr, err); err != nil {
-		return err
-	}
-	item.staging = in.newStaging(item.Ref)
-	prefix := filepath.Join(item.staging, stagedPrefix)
-	if err := cmp.Or(shared.MakeFolder(item.staging), own.MakeFolder(prefix)); err != nil {
-		return fmt.Errorf("%s: %w", item.Ref, err)
-	}
-	task := in.Progress.Start("install "+item.String(), item.Blobs[buildcache.ArchiveBlob].Size)
-	defer task.Done()
-	if err := item.pull.Unpack(ctx, prefix, buildcache.Transfer{Jobs: in.Jobs, Progress: task.Add}); err != nil {
-		return err
-	}
-	if err := cmp.Or(own.applyToTree(prefix), writeRecord(filepath.Join(item.staging, stagedRecord), item.pull, item.Explicit, shared)); err != nil {
-		return fmt.Errorf("%s: %w", item.Ref, err)
+// lookAgain fails with [ErrChanged] unless the plan still holds. It drops the items that others have installed.
+func (a *attempt) lookAgain() error {
+	for _, item := range a.items {
+		now, err := a.installed(item)
+		if err != nil {
+			return err
+		}
+		if !now.isSame(item.found) {
+			if !a.serves(now, item) {
+				return ErrChanged
+			}
+			item.keep()
+		}
+		item.found = now
+		if now != nil {
+			item.former = now
+		}
 	}
 	return nil
 }
 
-// errUninstalled makes an install start again.
-var errUninstalled = errors.New("a package was uninstalled meanwhile")
+// checkNotInUse returns a *busyError if a build is running in or against a prefix that would change.
+func (a *attempt) checkNotInUse() error {
+	held := map[string]holds{} // by root
+	for _, item := range missingOf(a.items) {
+		path := a.path(locksFolder, item.Ref)
+		own := a.prefixLocks[item.Hash]
+		if own == nil && lock.IsClaimed(path) || own != nil && own.IsOverruled() {
+			return &busyError{ref: item.Ref, lock: path}
+		}
+		if !item.Replaced {
+			continue
+		}
+		root := a.rootOf(item.Ref)
+		if held[root] == nil {
+			found, err := readHolds(root)
+			if err != nil {
+				return err
+			}
+			held[root] = found
+		}
+		if err := held[root].check(item.Ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-// commitAll makes the items appear. An uninstall holds the same lock, so it either
-// sees the new dependents, or is seen here to have taken a dependency away.
-func (in *Installer) commitAll(ctx context.Context, items []*Item, locks []*Lock) error {
-	tree, err := in.lockTree(ctx, in.Progress.Printf)
+// carryMarks marks the packages that stay, and gives each new record the mark that the old one has by now.
+func (a *attempt) carryMarks() error {
+	grant, err := a.SharedGrant()
 	if err != nil {
 		return err
 	}
-	defer tree.Release()
-	olds := make([]*record, len(items))
-	for i, item := range items {
-		if olds[i], err = in.installed(item); err != nil {
-			return err
+	for _, item := range a.items {
+		r := item.found
+		if item.Missing() {
+			r = item.staged
 		}
-		if olds[i] == nil && !item.Missing() {
-			return errUninstalled
+		explicit := item.Explicit || item.former != nil && item.former.Explicit
+		if r.Explicit == explicit {
+			continue
 		}
-	}
-	for _, lock := range append(locks, tree) {
-		if err := lock.Check(); err != nil {
-			return err
-		}
-	}
-	for i, item := range items {
-		if err := in.commit(item, olds[i]); err != nil {
+		r.Explicit = explicit
+		if err := r.save(grant); err != nil {
 			return fmt.Errorf("%s: %w", item.Ref, err)
 		}
-		if item.Fresh {
-			in.warnOfHook(item)
+	}
+	return nil
+}
+
+// switchIn goes through the items in order, so that none appears before what it needs.
+func (a *attempt) switchIn(root string) error {
+	for _, item := range missingOf(a.items) {
+		if a.rootOf(item.Ref) != root {
+			continue
 		}
+		if err := a.treeLocks[root].Check(); err != nil {
+			return err
+		}
+		c := change{root, item.Folder()}
+		if err := c.switchIn(); err != nil {
+			return fmt.Errorf("%s: %w", item.Ref, err)
+		}
+		item.Fresh = true
+		item.found = item.staged
+		item.found.dir = c.record()
+		a.warnOfHook(item)
 	}
 	return nil
 }
@@ -119,63 +141,25 @@ func (in *Installer) warnOfHook(item *Item) {
 	}
 }
 
-// commit makes the prefix appear last, so that it is never there without its record.
-func (in *Installer) commit(item *Item, old *record) error {
+// hasNewSignatures reports whether an installed item is signed otherwise today.
+func hasNewSignatures(item *Item) bool {
 	if item.Missing() {
-		if err := in.moveAway(item.Ref, item.staging); err != nil {
-			return err
-		}
-		if err := os.Rename(filepath.Join(item.staging, stagedRecord), in.path(recordsFolder, item.Ref)); err != nil {
-			return err
-		}
-		if err := os.Rename(filepath.Join(item.staging, stagedPrefix), in.Prefix(item.Ref)); err != nil {
-			return err
-		}
-		item.Fresh = true
+		return false
 	}
-	if old == nil || !old.Explicit && !item.Explicit {
-		return nil
-	}
-	return in.setExplicit(item.Ref, true)
-}
-
-// moveAway takes a package's prefix and record, if there are any, into a staging folder.
-func (l Layout) moveAway(ref buildcache.Ref, staging string) error {
-	for _, old := range []struct{ path, name string }{{l.Prefix(ref), "old-prefix"}, {l.path(recordsFolder, ref), "old-record"}} {
-		if err := os.Rename(old.path, filepath.Join(staging, old.name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
-}
-
-// setExplicit changes a record. The caller holds the tree's lock.
-func (l Layout) setExplicit(ref buildcache.Ref, explicit bool) error {
-	r, err := readRecord(l.rootOf(ref), ref.Folder())
-	if r == nil || r.Explicit == explicit {
-		return err
-	}
-	g, err := l.SharedGrant()
-	if err != nil {
-		return err
-	}
-	r.Explicit = explicit
-	return r.write(l.path(recordsFolder, ref), g)
+	old, _ := item.found.pointer() // verify reports one that cannot be read
+	return !bytes.Equal(old, item.Pointer) && len(item.Signatures()) > 0 && supersedes(item.Entry, old)
 }
 
 // renewSignatures records how installed entries are signed today, so that they
-// still verify once an old key is revoked.
-func (in *Installer) renewSignatures(items []*Item) {
-	for _, item := range items {
-		if item.Missing() {
-			continue
-		}
-		old, _ := os.ReadFile(in.pointerPath(item.Ref))
-		if bytes.Equal(old, item.Pointer) || len(item.Signatures()) == 0 || !supersedes(item.Entry, old) {
-			continue
-		}
-		if g, err := in.SharedGrant(); err == nil {
-			_ = g.WriteFile(in.pointerPath(item.Ref), item.Pointer) // not every user may
+// still verify once an old key is revoked. The caller holds the trees' locks.
+func (a *attempt) renewSignatures() {
+	grant, err := a.SharedGrant()
+	if err != nil {
+		return
+	}
+	for _, item := range a.items {
+		if hasNewSignatures(item) {
+			_ = grant.WriteFile(filepath.Join(item.found.dir, pointerFile), item.Pointer) // not every user may
 		}
 	}
 }

@@ -18,17 +18,23 @@ func (in *Installer) PlanElsewhere(ctx context.Context, items []*Item, prefixes 
 // UnpackElsewhere unpacks planned items, for which the caller holds the tree's locks.
 // commit gets a folder for each, to move to its prefix; what it leaves is removed.
 func (in *Installer) UnpackElsewhere(ctx context.Context, items []*Item, commit func(dirs []string) error) error {
-	leftovers := stagedNames(in.Root)
-	for _, item := range items {
-		removeStaged(in.Root, item.Folder(), leftovers)
-		defer item.unstage()
+	if _, err := in.Recover(ctx, in.Progress); err != nil {
+		return err
 	}
-	if err := in.unpackAll(ctx, items); err != nil {
+	if err := in.setUp(in.Root); err != nil {
+		return err
+	}
+	a := &attempt{Installer: in, items: items}
+	defer a.end()
+	if err := a.beginWork(ctx, items); err != nil {
+		return err
+	}
+	if err := a.unpackAll(ctx); err != nil {
 		return err
 	}
 	dirs := make([]string, len(items))
 	for i, item := range items {
-		dirs[i] = filepath.Join(item.staging, stagedPrefix)
+		dirs[i] = filepath.Join(a.stagingOf(item), newPrefix)
 		in.warnOfHook(item)
 	}
 	return commit(dirs)

@@ -103,7 +103,8 @@ func (x *Externals) checkAllUsed(roots []*spec.Node) error {
 	slices.Sort(names)
 	for _, name := range slices.Sorted(maps.Keys(x.Given)) {
 		if !slices.Contains(names, name) {
-			return fmt.Errorf("--external %s: these packages have no such external; they have %v", name, slices.Compact(names))
+			const message = "--external %s: these packages have no such external; they have %v"
+			return fmt.Errorf(message, name, slices.Compact(names))
 		}
 	}
 	return nil
@@ -111,7 +112,7 @@ func (x *Externals) checkAllUsed(roots []*spec.Node) error {
 
 // place decides where each external of some packages is, and lists what it lacks there.
 // All packages get the same prefix for it, since a program can load only one MPI.
-func (x *Externals) place(ctx context.Context, root string, users []*dependent) (faults []fault, mappings []mapping, err error) {
+func (x *Externals) place(ctx context.Context, root string, users []*dependent) ([]fault, []mapping, error) {
 	if err := x.readLibraries(ctx, users); err != nil {
 		return nil, nil, err
 	}
@@ -119,6 +120,8 @@ func (x *Externals) place(ctx context.Context, root string, users []*dependent) 
 	for i, u := range users {
 		nodes[i] = u.node
 	}
+	var faults []fault
+	var mappings []mapping
 	for _, p := range placesOf(nodes) {
 		given, err := x.given(p)
 		if err != nil {
@@ -134,7 +137,8 @@ func (x *Externals) place(ctx context.Context, root string, users []*dependent) 
 		}
 		usual := usedBy(users, root, p)
 		to, lacks := x.search(cmp.Or(usual, p.prefix), x.candidates(usual, root, p, users), p, users)
-		if faults = append(faults, lacks...); to != p.prefix || usual != "" {
+		faults = append(faults, lacks...)
+		if to != p.prefix || usual != "" {
 			mappings = append(mappings, mapping{p.String(), p.prefix, to, to != usual})
 		}
 	}
@@ -146,7 +150,7 @@ type givenError struct{ error }
 
 func (x *Externals) readLibraries(ctx context.Context, users []*dependent) error {
 	var group errgroup.Group
-	group.SetLimit(parallelPulls)
+	group.SetLimit(parallel.Width(parallelPulls))
 	for _, u := range users {
 		if _, recorded := u.entry.Blobs[buildcache.ExternalsBlob]; !recorded {
 			continue
@@ -166,14 +170,18 @@ func (x *Externals) readLibraries(ctx context.Context, users []*dependent) error
 func (x *Externals) given(p *place) (prefix string, err error) {
 	var by string
 	for _, name := range p.names {
-		switch named := x.Given[name]; {
+		named := x.Given[name]
+		switch {
 		case named == "":
 		case prefix != "" && named != prefix:
-			return "", fmt.Errorf("--external %s and %s: the builder had both in %s, so they need one prefix here too", by, name, p.prefix)
+			const message = "--external %s and %s: the builder had both in %s, so they need one prefix here too"
+			return "", fmt.Errorf(message, by, name, p.prefix)
 		case buildcache.IsSystemPrefix(p.prefix) && named != p.prefix:
-			return "", fmt.Errorf("--external %s: the builder had it in %s, so the packages hold no path to it that could be replaced; put its libraries on LD_LIBRARY_PATH", name, p.prefix)
+			return "", fmt.Errorf("--external %s: the builder had it in %s, so the packages hold no path to it "+
+				"that could be replaced; put its libraries on LD_LIBRARY_PATH", name, p.prefix)
 		default:
-			prefix, by = named, name
+			prefix = named
+			by = name
 		}
 	}
 	return prefix, nil
@@ -225,8 +233,11 @@ func (x *Externals) candidates(usual, root string, p *place, users []*dependent)
 	var same, others []string
 	for _, name := range p.names {
 		for _, local := range x.Configured(name) {
-			isSame := slices.ContainsFunc(p.nodes, func(n *spec.Node) bool { return n.Name == local.Name && local.Versions.Contains(n.Version) })
-			switch prefix := filepath.Clean(local.Prefix); {
+			isSame := slices.ContainsFunc(p.nodes, func(n *spec.Node) bool {
+				return n.Name == local.Name && local.Versions.Contains(n.Version)
+			})
+			prefix := filepath.Clean(local.Prefix)
+			switch {
 			case local.Prefix == "":
 			case prefix == p.prefix:
 				same = slices.Insert(same, 0, prefix)

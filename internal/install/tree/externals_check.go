@@ -17,7 +17,8 @@ import (
 )
 
 func (u *dependent) librariesIn(p *place) []buildcache.ExternalLibrary {
-	return slices.DeleteFunc(slices.Clone(u.libraries), func(l buildcache.ExternalLibrary) bool { return l.Prefix != p.prefix })
+	isElsewhere := func(l buildcache.ExternalLibrary) bool { return l.Prefix != p.prefix }
+	return slices.DeleteFunc(slices.Clone(u.libraries), isElsewhere)
 }
 
 // edgesTo returns the ways in which a package depends on a place directly.
@@ -32,7 +33,8 @@ func (u *dependent) edgesTo(p *place) (types spec.DepTypes) {
 
 // faultsAt lists what packages would lack if a place were at prefix.
 func (x *Externals) faultsAt(prefix string, p *place, users []*dependent) (faults []fault) {
-	present, moved := disk.Resolves(prefix), prefix != p.prefix
+	present := disk.Resolves(prefix)
+	moved := prefix != p.prefix
 	for _, u := range users {
 		if u.foreign {
 			continue
@@ -40,9 +42,11 @@ func (x *Externals) faultsAt(prefix string, p *place, users []*dependent) (fault
 		add := func(minor bool, format string, args ...any) {
 			faults = append(faults, fault{u.entry, fmt.Errorf(format, args...), minor})
 		}
-		libraries, edges := u.librariesIn(p), u.edgesTo(p)
+		libraries := u.librariesIn(p)
+		edges := u.edgesTo(p)
 		if named, _ := u.named(p); named.FixedLength && len(prefix) > len(p.prefix) {
-			add(false, "a binary of it holds the path of the external %s, %s, so %s is too long; make a shorter symbolic link to that", p, p.prefix, prefix)
+			add(false, "a binary of it holds the path of the external %s, %s, so %s is too long; "+
+				"make a shorter symbolic link to that", p, p.prefix, prefix)
 		}
 		var lacks []string
 		for _, library := range libraries {
@@ -88,7 +92,8 @@ func (x *Externals) libraryFault(prefix string, library buildcache.ExternalLibra
 	if len(versions) > 0 {
 		defined := x.versions.Get(path, linkcheck.DefinedVersions)
 		// To the loader, a library with no versions has them all.
-		if lacking := without(versions, func(v string) bool { return len(defined) == 0 || slices.Contains(defined, v) }); lacking != "" {
+		isDefined := func(v string) bool { return len(defined) == 0 || slices.Contains(defined, v) }
+		if lacking := without(versions, isDefined); lacking != "" {
 			return errors.New(library.Soname + " lacks the symbol versions " + lacking)
 		}
 	}

@@ -1,10 +1,8 @@
 package tree
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -31,19 +29,27 @@ type Installed struct {
 // Ref returns the package's name, version and hash.
 func (i Installed) Ref() buildcache.Ref { return buildcache.RefOf(i.Node) }
 
-// recordNames returns the names of a tree's record folders.
+// recordNames returns the names of a tree's records, in order, with those that are being moved.
 func recordNames(root string) ([]string, error) {
-	folders, err := os.ReadDir(filepath.Join(root, recordsFolder))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	records := filepath.Join(root, recordsFolder)
+	before, _ := os.Stat(records)
+	names, err := disk.Names(records)
+	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, folder := range folders {
-		if !folder.Type().IsRegular() { // such as a file manager's
-			names = append(names, folder.Name())
+	changing, _ := disk.Names(filepath.Join(root, changeFolder)) // mostly there is no such folder
+	names = append(names, changing...)
+	after, _ := os.Stat(records)
+	if before != nil && after != nil && !before.ModTime().Equal(after.ModTime()) {
+		again, err := disk.Names(records) // the first listing may have missed one that was being replaced
+		if err != nil {
+			return nil, err
 		}
+		names = append(names, again...)
 	}
-	return names, nil
+	names = slices.DeleteFunc(names, func(name string) bool { return !isPackageFolder(name) })
+	slices.Sort(names)
+	return slices.Compact(names), nil
 }
 
 // Find returns the packages under root that satisfy want, by name and version.
@@ -52,23 +58,24 @@ func Find(root string, want *spec.Spec) ([]Installed, error) {
 	if err != nil {
 		return nil, err
 	}
+	shortHash := want.Hash[:min(len(want.Hash), 8)]
 	names = slices.DeleteFunc(names, func(name string) bool {
-		return !strings.HasPrefix(name, want.Name) || !strings.Contains(name, "-"+want.Hash[:min(len(want.Hash), 8)])
+		return !strings.HasPrefix(name, want.Name) || !strings.Contains(name, "-"+shortHash)
 	})
 	found, errs := parallel.Attempt(2*runtime.GOMAXPROCS(0), names, func(name string) (Installed, error) {
 		r, err := readRecord(root, name)
 		if r == nil || want.Name != "" && r.Name != want.Name {
 			return Installed{}, err
 		}
-		return r.open(root, name)
+		return r.open()
 	})
-	if err := cmp.Or(errs...); err != nil {
-		return nil, err
+	for _, err := range errs {
+		if err != nil {
+			return nil, err
+		}
 	}
 	found = slices.DeleteFunc(found, func(i Installed) bool { return i.Node == nil || !i.Node.Satisfies(want) })
-	slices.SortStableFunc(found, func(a, b Installed) int {
-		return cmp.Or(cmp.Compare(a.Node.Name, b.Node.Name), a.Node.Version.Compare(b.Node.Version))
-	})
+	slices.SortStableFunc(found, byNameAndVersion)
 	return found, nil
 }
 
@@ -79,18 +86,33 @@ func Lookup(root string, node *spec.Node) (Installed, bool, error) {
 	if r == nil || r.Hash != node.Hash {
 		return Installed{}, false, err
 	}
-	return Installed{Node: node, Prefix: filepath.Join(root, folder), Explicit: r.Explicit, Time: r.Installed, record: r}, true, nil
+	return r.as(node), true, nil
+}
+
+func (r *record) as(node *spec.Node) Installed {
+	return Installed{Node: node, Prefix: r.prefix(), Explicit: r.Explicit, Time: r.Installed, record: r}
 }
 
 // open reads a package's graph. It gives no Node if the package has just been uninstalled.
-func (r *record) open(root, folder string) (Installed, error) {
-	path := filepath.Join(root, recordsFolder, folder, string(buildcache.SpecBlob))
-	prefix := filepath.Join(root, folder)
+func (r *record) open() (Installed, error) {
+	node, err := r.graph()
+	if err == nil {
+		return r.as(node), nil
+	}
+	if !errors.Is(r.blame(err), ErrChanged) {
+		return Installed{}, err
+	}
+	now, err := readRecord(r.root, r.folder)
+	if now == nil {
+		return Installed{}, err
+	}
+	return now.open()
+}
+
+func (r *record) graph() (*spec.Node, error) {
+	path := filepath.Join(r.dir, string(buildcache.SpecBlob))
 	var node spec.Node
 	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) && !disk.Exists(prefix) {
-		return Installed{}, nil
-	}
 	if err == nil {
 		content, err = buildcache.DecodeBlob(content)
 	}
@@ -98,27 +120,14 @@ func (r *record) open(root, folder string) (Installed, error) {
 		err = node.UnmarshalJSON(content)
 	}
 	if err != nil {
-		return Installed{}, fmt.Errorf("%s is damaged: %w; run `rcache verify --repair %s`, or remove %s", path, err, root, prefix)
+		const message = "%s is damaged: %w; run `rcache verify --repair %s`, or remove %s"
+		return nil, fmt.Errorf(message, path, err, r.root, r.prefix())
 	}
-	return Installed{Node: &node, Prefix: prefix, Explicit: r.Explicit, Time: r.Installed, record: r}, nil
+	return &node, nil
 }
 
 // Pointer returns the manifest and the signatures that the package was installed by.
-func (i Installed) Pointer() ([]byte, error) {
-	return os.ReadFile(i.layout().pointerPath(i.Ref()))
-}
-
-func (i Installed) layout() Layout { return Layout{Root: filepath.Dir(i.Prefix)} }
+func (i Installed) Pointer() ([]byte, error) { return i.record.pointer() }
 
 // Receipt returns the package's manifest and blobs, and checks no signature.
-func (i Installed) Receipt() (*buildcache.Receipt, error) {
-	pointer, err := i.Pointer()
-	if err != nil {
-		return nil, err
-	}
-	manifest, err := buildcache.ClaimedManifest(pointer)
-	if err != nil {
-		return nil, fmt.Errorf("%s is damaged; `rcache verify --repair` installs the package again", i.layout().pointerPath(i.Ref()))
-	}
-	return &buildcache.Receipt{Manifest: *manifest, Dir: i.layout().path(recordsFolder, i.Ref()), Targets: i.record.Targets}, nil
-}
+func (i Installed) Receipt() (*buildcache.Receipt, error) { return i.record.receipt() }

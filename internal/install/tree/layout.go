@@ -4,12 +4,16 @@
 package tree
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode"
 
 	"rcache/buildcache"
+	"rcache/internal/disk"
 )
 
 // A Layout says in which tree each package is installed.
@@ -32,6 +36,13 @@ func (l Layout) rootOf(ref buildcache.Ref) string {
 	return l.Root
 }
 
+// roots lists every tree of the layout, in the order in which they are locked.
+func (l Layout) roots() []string {
+	roots := slices.AppendSeq([]string{l.Root}, maps.Values(l.Elsewhere))
+	slices.Sort(roots)
+	return slices.Compact(roots)
+}
+
 // Prefix returns where a package is, or would be, installed.
 func (l Layout) Prefix(ref buildcache.Ref) string {
 	if prefix, ok := l.Placed[ref.Hash]; ok {
@@ -46,20 +57,49 @@ const (
 	recordsFolder = ownFolder + "/installed"
 	locksFolder   = ownFolder + "/locks"
 	stagingFolder = ownFolder + "/staging"
+	changeFolder  = ownFolder + "/change"
+	keptFolder    = ownFolder + "/kept"
 )
+
+// isPackageFolder reports whether a name has the form NAME-VERSION-HASH8.
+func isPackageFolder(name string) bool {
+	const hashDigits = "abcdefghijklmnopqrstuvwxyz234567"
+	words := strings.Split(name, "-")
+	hash := words[len(words)-1]
+	return len(words) >= 3 && len(hash) == 8 && strings.Trim(hash, hashDigits) == "" &&
+		name[0] != '.' && !strings.ContainsAny(name, "/+ ")
+}
+
+func isWorkName(name string) bool {
+	id, ok := strings.CutPrefix(name, workPrefix)
+	return ok && disk.IsUniqueName(id)
+}
+
+func isLockName(name string) bool {
+	return name == treeLock || isWorkName(name) || isPackageFolder(name)
+}
 
 func (l Layout) path(folder string, ref buildcache.Ref) string {
 	return filepath.Join(l.rootOf(ref), folder, ref.Folder())
 }
 
-func (l Layout) pointerPath(ref buildcache.Ref) string {
-	return filepath.Join(l.path(recordsFolder, ref), pointerFile)
-}
-
 // Check refuses a root that cannot stand in an RPATH or a #! line.
 func (l Layout) Check() error {
-	if strings.ContainsFunc(l.Root, func(c rune) bool { return c == ':' || unicode.IsControl(c) }) {
-		return fmt.Errorf("cannot install under %q: a colon or a control character would split the path in an RPATH; choose another folder", l.Root)
+	if err := CheckRunPath(l.Root); err != nil {
+		return fmt.Errorf("cannot install under %q: %w; choose another folder", l.Root, err)
+	}
+	return nil
+}
+
+// CheckRunPath refuses a folder that the loader would take for another.
+func CheckRunPath(dir string) error {
+	if strings.ContainsFunc(dir, func(c rune) bool { return c == ':' || unicode.IsControl(c) }) {
+		return errors.New("a colon or a control character would split the path in an RPATH")
+	}
+	for _, name := range []string{"ORIGIN", "LIB", "PLATFORM"} {
+		if strings.Contains(dir, "$"+name) || strings.Contains(dir, "${"+name+"}") {
+			return fmt.Errorf("the loader would replace $%s in an RPATH", name)
+		}
 	}
 	return nil
 }

@@ -48,7 +48,8 @@ func (m Machine) libcFault(e *buildcache.Manifest) error {
 		}
 		defined := m.Libc(soname)
 		if lacking := lackingVersions(e.Needs[soname], defined); len(lacking) > 0 {
-			faults = append(faults, fmt.Sprintf("%s of %s, which here ends at %s", strings.Join(lacking, " and "), soname, newestVersion(defined)))
+			names := strings.Join(lacking, " and ")
+			faults = append(faults, fmt.Sprintf("%s of %s, which here ends at %s", names, soname, newestVersion(defined)))
 		}
 	}
 	if len(faults) == 0 {

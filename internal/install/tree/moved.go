@@ -5,12 +5,14 @@ import (
 	"slices"
 )
 
-// FormerRoot returns the root that the package's files name, if its tree has been moved or copied since, and otherwise "".
+// FormerRoot returns the root that the package's files name, if its tree
+// has been moved or copied since, and otherwise "".
 func (i Installed) FormerRoot() string {
 	if i.record == nil {
 		return ""
 	}
-	own := slices.IndexFunc(i.record.Targets, func(target string) bool { return filepath.Base(target) == filepath.Base(i.Prefix) })
+	isOwn := func(target string) bool { return filepath.Base(target) == i.record.folder }
+	own := slices.IndexFunc(i.record.Targets, isOwn)
 	if own < 0 || i.record.Targets[own] == i.Prefix {
 		return ""
 	}

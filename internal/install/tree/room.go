@@ -48,14 +48,17 @@ func CheckRoom(root string, items []*Item) error {
 		dir = filepath.Dir(dir) // the root need not exist yet
 	}
 	inodes := uint64(total.Files) + filesPerRecord*uint64(len(items))
-	bytes, free := uint64(total.Size)+inodes*slackPerFile, fs.Bavail*uint64(fs.Bsize)
+	bytes := uint64(total.Size) + inodes*slackPerFile
+	free := fs.Bavail * uint64(fs.Bsize)
 	var errs []error
 	// A file system that does not count gives totals of 0.
 	if fs.Blocks > 0 && bytes > free {
-		errs = append(errs, fmt.Errorf("not enough disk space for %s: the install needs about %s, and %s is free", root, humanize.IBytes(bytes), humanize.IBytes(free)))
+		const message = "not enough disk space for %s: the install needs about %s, and %s is free"
+		errs = append(errs, fmt.Errorf(message, root, humanize.IBytes(bytes), humanize.IBytes(free)))
 	}
 	if fs.Files > 0 && inodes > fs.Ffree {
-		errs = append(errs, fmt.Errorf("not enough inodes for %s: the install makes about %d files and folders, and %d inodes are free", root, inodes, fs.Ffree))
+		const message = "not enough inodes for %s: the install makes about %d files and folders, and %d inodes are free"
+		errs = append(errs, fmt.Errorf(message, root, inodes, fs.Ffree))
 	}
 	return errors.Join(errs...)
 }

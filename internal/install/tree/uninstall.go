@@ -3,12 +3,9 @@ package tree
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"rcache/internal/disk"
 	"rcache/internal/progress"
@@ -36,30 +33,39 @@ func (r *Remover) Uninstall(ctx context.Context, packages []Installed, dependent
 	for _, p := range packages {
 		named[p.Node.Hash] = p
 	}
-	return r.remove(ctx, func(all []Installed) (doomed []Installed, err error) {
+	isNamed := func(hash string) bool { return named[hash].Node != nil }
+	return r.remove(ctx, func(all *inventory) ([]Installed, error) {
+		var doomed []Installed
 		var inTheWay string
-		for _, p := range all {
-			_, isNamed := named[p.Node.Hash]
+		for _, p := range all.packages {
 			needs := p.needs()
-			switch i := slices.IndexFunc(needs, func(hash string) bool { return named[hash].Node != nil }); {
-			case isNamed || i >= 0 && dependents:
+			first := slices.IndexFunc(needs, isNamed)
+			switch {
+			case isNamed(p.Node.Hash) || first >= 0 && dependents:
 				doomed = append(doomed, p)
-			case i >= 0:
-				inTheWay += fmt.Sprintf("\n  %s needs %s", p.Ref(), named[needs[i]].Ref())
+			case first >= 0:
+				inTheWay += fmt.Sprintf("\n  %s needs %s", p.Ref(), named[needs[first]].Ref())
 			}
 		}
 		if inTheWay != "" {
-			return nil, fmt.Errorf("nothing was uninstalled, as other packages would break; --dependents removes them too:%s", inTheWay)
+			const message = "nothing was uninstalled, as other packages would break; --dependents removes them too:%s"
+			return nil, fmt.Errorf(message, inTheWay)
 		}
-		return doomed, nil
+		return doomed, all.checkAllKnown()
 	})
 }
 
 // Collect removes what no explicit package, and none of keep, needs.
 func (r *Remover) Collect(ctx context.Context, keep []*spec.Node) ([]Installed, error) {
-	return r.remove(ctx, func(all []Installed) ([]Installed, error) {
+	return r.remove(ctx, func(all *inventory) ([]Installed, error) {
+		for _, p := range all.vanished {
+			if p.Explicit {
+				return nil, fmt.Errorf("nothing was removed, as %s is recorded but %s is not there; "+
+					"if that is meant, `rcache clean` forgets it", p.Ref(), p.Prefix)
+			}
+		}
 		roots := slices.Clone(keep)
-		for _, p := range all {
+		for _, p := range all.packages {
 			if p.Explicit {
 				roots = append(roots, p.Node)
 			}
@@ -68,77 +74,138 @@ func (r *Remover) Collect(ctx context.Context, keep []*spec.Node) ([]Installed, 
 		for _, node := range spec.PostOrder(spec.Link|spec.Run, roots...) {
 			needed[node.Hash] = true
 		}
-		return slices.DeleteFunc(all, func(p Installed) bool { return needed[p.Node.Hash] }), nil
+		unneeded := slices.DeleteFunc(all.packages, func(p Installed) bool { return needed[p.Node.Hash] })
+		if len(unneeded) == 0 {
+			return nil, nil
+		}
+		return unneeded, all.checkAllKnown()
 	})
 }
 
+// Empty removes every package.
+func (r *Remover) Empty(ctx context.Context) ([]Installed, error) {
+	return r.remove(ctx, func(all *inventory) ([]Installed, error) { return all.packages, nil })
+}
+
+// A chooseFunc says which packages are to go.
+type chooseFunc func(all *inventory) ([]Installed, error)
+
 // remove returns what it has removed, also after an error.
-func (r *Remover) remove(ctx context.Context, choose func(all []Installed) ([]Installed, error)) ([]Installed, error) {
-	if r.DryRun || !disk.Exists(filepath.Join(r.Root, recordsFolder)) {
+func (r *Remover) remove(ctx context.Context, choose chooseFunc) ([]Installed, error) {
+	recorded, err := disk.Present(filepath.Join(r.Root, recordsFolder))
+	if !recorded {
+		return nil, err
+	}
+	if r.DryRun {
 		return r.doomed(choose)
 	}
-	removed, trash, err := r.moveToTrash(ctx, choose)
-	var group errgroup.Group
-	group.SetLimit(parallelPulls)
-	for _, dir := range trash {
-		group.Go(func() error { return RemoveTree(dir) })
+	if err := r.setUp(r.Root); err != nil {
+		return nil, r.explainDenial(err)
 	}
-	if err := group.Wait(); err != nil {
-		r.Progress.Warnf("%v; the files' owner can free the space with `rcache clean`", err)
+	w, err := r.beginWork(ctx, r.Root, r.Progress)
+	if err != nil {
+		return nil, r.explainDenial(err)
 	}
+	defer w.end() // the slow part, deleting, comes when the tree is unlocked
+	removed, err := r.moveOut(ctx, w, choose)
 	return removed, r.explainDenial(err)
 }
 
 // doomed puts dependents first, so that whatever a kill leaves can still run.
-func (r *Remover) doomed(choose func(all []Installed) ([]Installed, error)) ([]Installed, error) {
-	all, err := Find(r.Root, &spec.Spec{})
+func (r *Remover) doomed(choose chooseFunc) ([]Installed, error) {
+	all, err := takeInventory(r.Root)
 	if err != nil {
 		return nil, err
 	}
 	doomed, err := choose(all)
+	if err != nil {
+		return nil, err
+	}
 	weights := map[*spec.Node]int{}
 	for _, p := range doomed {
 		weights[p.Node] = len(p.needs())
 	}
 	slices.SortStableFunc(doomed, func(a, b Installed) int { return cmp.Compare(weights[b.Node], weights[a.Node]) })
-	return doomed, err
+	return doomed, nil
 }
 
-// moveToTrash leaves the slow part, deleting, for when the tree is unlocked.
-func (r *Remover) moveToTrash(ctx context.Context, choose func(all []Installed) ([]Installed, error)) (removed []Installed, trash []string, err error) {
-	lock, err := r.lockTree(ctx, r.Progress.Printf)
+// moveOut moves the chosen packages into the work's folder.
+func (r *Remover) moveOut(ctx context.Context, w *work, choose chooseFunc) (removed []Installed, err error) {
+	held, err := lockTree(ctx, r.Root, r.Progress.Printf)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	defer lock.Release()
+	defer held.Release()
 	doomed, err := r.doomed(choose)
-	g, grantErr := r.SharedGrant()
-	if err := cmp.Or(err, grantErr, lock.Check()); err != nil {
-		return nil, nil, err
+	if len(doomed) == 0 {
+		return nil, err
 	}
+	if err := r.prepareRemoval(w, doomed); err != nil {
+		return nil, err
+	}
+	err = w.commit(func() error {
+		for _, p := range doomed {
+			if err := held.Check(); err != nil {
+				return err
+			}
+			if err := (change{r.Root, p.record.folder}).switchOut(); err != nil {
+				return fmt.Errorf("%s: %w", p.Ref(), err)
+			}
+			removed = append(removed, p)
+		}
+		return nil
+	})
+	return removed, err
+}
+
+func (r *Remover) prepareRemoval(w *work, doomed []Installed) error {
+	grant, err := r.SharedGrant()
+	if err != nil {
+		return err
+	}
+	inUse, err := readHolds(r.Root)
+	if err != nil {
+		return err
+	}
+	var folders []string
 	for _, p := range doomed {
-		dir := filepath.Join(r.Root, stagingFolder, stagedMark+uniqueName())
-		trash = append(trash, dir)
-		if err = g.MakeFolder(dir); err == nil {
-			err = r.moveAway(p.Ref(), dir)
+		if err := inUse.check(p.Ref()); err != nil {
+			return fmt.Errorf("nothing was removed: %w", err)
 		}
-		if err != nil {
-			return removed, trash, fmt.Errorf("%s: %w", p.Ref(), err)
+		if err := grant.MakeFolder(filepath.Join(w.dir, p.record.folder)); err != nil {
+			return fmt.Errorf("%s: %w", p.Ref(), err)
 		}
-		removed = append(removed, p)
+		folders = append(folders, p.record.folder)
 	}
-	return removed, trash, nil
+	return r.writeList(filepath.Join(w.dir, removalList), folders)
 }
 
 // Mark says whether packages were asked for, which keeps them from Collect.
 func (r *Remover) Mark(ctx context.Context, packages []Installed, explicit bool) error {
-	lock, err := r.lockTree(ctx, r.Progress.Printf)
+	if len(packages) == 0 {
+		return nil
+	}
+	grant, err := r.SharedGrant()
+	if err != nil {
+		return err
+	}
+	held, err := lockTree(ctx, r.Root, r.Progress.Printf)
 	if err != nil {
 		return r.explainDenial(err)
 	}
-	defer lock.Release()
+	defer held.Release()
 	for _, p := range packages {
-		err = errors.Join(err, r.setExplicit(p.Ref(), explicit))
+		now, err := readRecord(r.Root, p.Ref().Folder())
+		if err != nil {
+			return err
+		}
+		if now == nil || now.Explicit == explicit {
+			continue
+		}
+		now.Explicit = explicit
+		if err := now.save(grant); err != nil {
+			return r.explainDenial(err)
+		}
 	}
-	return r.explainDenial(err)
+	return nil
 }

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -16,7 +17,7 @@ func At(prefix string) (Installed, bool, error) {
 	if r == nil {
 		return Installed{}, false, err
 	}
-	i, err := r.open(root, folder)
+	i, err := r.open()
 	return i, i.Node != nil, err
 }
 
@@ -41,7 +42,7 @@ func WithDependencies(packages []Installed, types spec.DepTypes) ([]Installed, e
 				return nil, err
 			}
 			if !ok {
-				return nil, fmt.Errorf("%s needs %s, which is not installed in %s; run `rcache install /%.7s`", p.Ref(), buildcache.RefOf(node), root, p.Node.Hash)
+				return nil, p.lacks(node)
 			}
 			all = append(all, found)
 			for _, dep := range node.Direct(types) {
@@ -51,7 +52,36 @@ func WithDependencies(packages []Installed, types spec.DepTypes) ([]Installed, e
 			}
 		}
 	}
-	return all, nil
+	return all, checkBeforeUse(all)
+}
+
+// lacks returns the error for a dependency that is not installed.
+func (i Installed) lacks(dependency *spec.Node) error {
+	const message = "%s needs %s, which is not installed in %s; run `rcache install /%.7s`"
+	err := fmt.Errorf(message, i.Ref(), buildcache.RefOf(dependency), filepath.Dir(i.Prefix), i.Node.Hash)
+	if i.record == nil {
+		return err
+	}
+	return i.record.blame(err)
+}
+
+// CheckUnchanged fails with [ErrChanged] if the package was replaced or uninstalled since it was looked up.
+func (i Installed) CheckUnchanged() error {
+	if i.record == nil { // an external
+		return nil
+	}
+	return i.record.checkUnchanged()
+}
+
+// Steadily calls read again for as long as it fails with [ErrChanged]. Readers
+// take no lock, so one must look its packages up anew if they go while it reads them.
+func Steadily[T any](read func() (T, error)) (T, error) {
+	const mostTries = 100
+	result, err := read()
+	for tries := 1; errors.Is(err, ErrChanged) && tries < mostTries; tries++ {
+		result, err = read()
+	}
+	return result, err
 }
 
 // Environment returns the changes that put one package to use: its folders on
@@ -67,7 +97,7 @@ func (i Installed) Environment(inspections []runenv.Inspection) (runenv.Ops, err
 	}
 	recorded, err := receipt.RunEnv()
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; `rcache verify --repair` installs it again", i.Ref(), err)
+		return nil, i.record.blame(fmt.Errorf("%s: %w; `rcache verify --repair` installs it again", i.Ref(), err))
 	}
 	return append(ops, recorded...), nil
 }

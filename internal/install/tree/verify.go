@@ -10,13 +10,11 @@ import (
 	"slices"
 	"sync"
 
-	json "github.com/go-json-experiment/json/v1"
-	"golang.org/x/sync/errgroup"
-
 	"rcache/buildcache"
 	"rcache/buildcache/archive"
 	"rcache/cache"
 	"rcache/internal/disk"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -31,6 +29,8 @@ const (
 	Absent    Verdict = "missing"
 	Untrusted Verdict = "untrusted"
 	Withdrawn Verdict = "withdrawn"
+	// Mismatched is for a package that was built against a dependency from other inputs.
+	Mismatched Verdict = "mismatched"
 )
 
 // A Finding is the outcome of verifying one package.
@@ -41,8 +41,9 @@ type Finding struct {
 	Problem string               `json:"error,omitempty"`
 	Files   []archive.Difference `json:"files,omitempty"`
 
-	node     *spec.Node
-	explicit bool
+	node    *spec.Node
+	record  *record             // nil for a package that has none
+	receipt *buildcache.Receipt // set once its signatures have passed
 }
 
 // Failed reports whether something is still wrong with the package.
@@ -62,24 +63,95 @@ func IsTree(dir string) bool { return disk.Exists(filepath.Join(dir, recordsFold
 
 // Verify checks the packages that match any of wanted, or all, and all that they need.
 func (v *Verifier) Verify(ctx context.Context, wanted []*spec.Spec) ([]Finding, error) {
-	findings, err := v.subjects(wanted)
+	// Verify takes no lock, so a failure counts only if the tree has stood still around it.
+	const mostRounds = 50
+	subjects, err := v.subjects(wanted)
 	if err != nil {
 		return nil, err
 	}
-	var group errgroup.Group
-	group.SetLimit(parallelPulls)
-	for i := range findings {
-		if f := &findings[i]; f.Status == Sound {
-			group.Go(func() error {
-				var err error
-				if f.Status, err = v.examine(ctx, f); err != nil {
-					f.Problem = err.Error()
-				}
-				return ctx.Err()
-			})
+	examined := map[state]Finding{}
+	for round := 1; ; round++ {
+		findings, err := v.examineAll(ctx, subjects, examined)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(findings, Finding.Failed) || round == mostRounds {
+			confirmSound(findings)
+			return findings, nil
+		}
+		later, err := v.subjects(wanted)
+		if err != nil {
+			return nil, err
+		}
+		if slices.EqualFunc(subjects, later, func(a, b Finding) bool { return a.state() == b.state() }) {
+			confirmSound(findings)
+			return findings, nil
+		}
+		subjects = later
+	}
+}
+
+// A state tells a subject from what another process may put in its place.
+type state struct {
+	prefix, record string
+	status         Verdict
+	installed      int64
+}
+
+func (f Finding) state() state {
+	s := state{prefix: f.Prefix, status: f.Status}
+	if f.record != nil {
+		s.record = f.record.dir
+		s.installed = f.record.Installed.UnixNano()
+	}
+	return s
+}
+
+func confirmSound(findings []Finding) {
+	var sound []*record
+	for _, f := range findings {
+		if f.Status == Sound && f.record.inDoubt() {
+			sound = append(sound, f.record)
 		}
 	}
-	return findings, group.Wait()
+	confirm(sound)
+}
+
+// examineAll reads the files of those subjects that are not in examined, and adds them there.
+func (v *Verifier) examineAll(ctx context.Context, subjects []Finding, examined map[state]Finding) ([]Finding, error) {
+	findings, _ := parallel.Attempt(parallelPulls, subjects, func(f Finding) (Finding, error) {
+		if known, ok := examined[f.state()]; ok {
+			return known, nil
+		}
+		if f.Status == Sound {
+			f.conclude(v.examine(ctx, &f))
+		}
+		return f, nil
+	})
+	beside := &builds{}
+	for i, f := range findings {
+		examined[subjects[i].state()] = f
+		if f.record != nil && f.Status != Absent {
+			beside.add(f.Hash, f.node, f.record.build())
+		}
+	}
+	findings, _ = parallel.Attempt(parallelPulls, findings, func(f Finding) (Finding, error) {
+		if f.Status != Sound || f.node == nil {
+			return f, nil
+		}
+		if err := beside.check(&f.receipt.Manifest, f.node, f.receipt.Blob); err != nil {
+			f.conclude(Mismatched, err)
+		}
+		return f, nil
+	})
+	return findings, ctx.Err()
+}
+
+func (f *Finding) conclude(status Verdict, reason error) {
+	f.Status = status
+	if reason != nil {
+		f.Problem = reason.Error()
+	}
 }
 
 // subjects lists what to examine. It gets by with any part of a record that can be read.
@@ -91,7 +163,10 @@ func (v *Verifier) subjects(wanted []*spec.Spec) ([]Finding, error) {
 	recorded := map[string]Finding{}
 	var findings []Finding
 	for _, folder := range folders {
-		f := v.identify(folder)
+		f, exists := v.identify(folder)
+		if !exists {
+			continue
+		}
 		recorded[folder] = f
 		if len(wanted) == 0 || slices.ContainsFunc(wanted, f.matches) {
 			findings = append(findings, f)
@@ -118,7 +193,8 @@ func (v *Verifier) subjects(wanted []*spec.Spec) ([]Finding, error) {
 		listed[ref.Folder()] = true
 		f, ok := recorded[ref.Folder()]
 		if !ok {
-			f = Finding{Ref: ref, Prefix: v.Prefix(ref), Status: Absent, Problem: "another package needs it, and it is not installed"}
+			f = Finding{Ref: ref, Prefix: v.Prefix(ref), Status: Absent}
+			f.Problem = "another package needs it, and it is not installed"
 		}
 		findings = append(findings, f)
 	}
@@ -133,33 +209,39 @@ func (f Finding) matches(want *spec.Spec) bool {
 	return f.node.Satisfies(want)
 }
 
-func (v *Verifier) identify(folder string) Finding {
-	dir := filepath.Join(v.Root, recordsFolder, folder)
-	f := Finding{Prefix: filepath.Join(v.Root, folder), Status: Sound}
-	r := record{Explicit: true} // if in doubt, keep it from gc
-	data, _ := os.ReadFile(filepath.Join(dir, recordFile))
-	if json.Unmarshal(data, &r) != nil || r.Folder() != folder {
-		f.Status, f.Problem, r.Ref = Damaged, "its record "+dir+" is damaged", buildcache.Ref{}
-		pointer, _ := os.ReadFile(filepath.Join(dir, pointerFile))
-		if m, err := buildcache.ClaimedManifest(pointer); err == nil && m.Folder() == folder {
-			r.Ref = m.Ref
+// identify reports false for a package that is only on its way in or out.
+func (v *Verifier) identify(folder string) (Finding, bool) {
+	c := change{v.Root, folder}
+	f := Finding{Prefix: c.prefix(), Status: Sound}
+	r, err := readRecord(v.Root, folder)
+	if r == nil || r.Folder() != folder {
+		present, _ := c.hasPrefix()
+		if !present && (c.hasRemovedPrefix() || !disk.Exists(c.record())) {
+			return f, false
 		}
+		switch {
+		case err != nil:
+			f.conclude(Damaged, err)
+		case present:
+			f.conclude(Damaged, fmt.Errorf("its record %s is damaged", c.record()))
+		default:
+			f.conclude(Absent, errors.New("its prefix is gone; if that is meant, `rcache clean` forgets it"))
+		}
+		r, _ = c.loadRecord()
 	}
-	if !disk.Exists(f.Prefix) {
-		f.Status, f.Problem = Absent, "its prefix is gone; if that is meant, `rcache clean` forgets it"
+	if r == nil || r.Folder() != folder {
+		r = c.guessRecord()
 	}
-	installed, _ := r.open(v.Root, folder) // examine reports a graph that is damaged
-	f.Ref, f.node, f.explicit = r.Ref, installed.Node, r.Explicit
-	return f
+	f.Ref = r.Ref
+	f.record = r
+	f.node, _ = r.graph() // examine reports a graph that is damaged
+	return f, true
 }
 
 // examine returns the verdict and its reason, and fills in the files that differ.
 func (v *Verifier) examine(ctx context.Context, f *Finding) (Verdict, error) {
-	r, err := readRecord(v.Root, f.Folder())
-	if r == nil {
-		return Absent, cmp.Or(err, errUninstalled)
-	}
-	pointer, err := os.ReadFile(v.pointerPath(f.Ref))
+	r := f.record
+	pointer, err := r.pointer()
 	if err != nil {
 		return Damaged, err
 	}
@@ -169,19 +251,20 @@ func (v *Verifier) examine(ctx context.Context, f *Finding) (Verdict, error) {
 	}
 	manifest, err := v.Trust(pointer, f.Ref)
 	if errors.Is(err, buildcache.ErrDamaged) {
-		return Damaged, fmt.Errorf("%s is damaged", v.pointerPath(f.Ref))
+		return Damaged, fmt.Errorf("%s is damaged", filepath.Join(r.dir, pointerFile))
 	}
 	if err != nil {
 		return Untrusted, err
 	}
-	receipt := buildcache.Receipt{Manifest: *manifest, Dir: v.path(recordsFolder, f.Ref), Targets: r.Targets}
-	if f.Files, err = receipt.Check(ctx, f.Prefix, v.Jobs); err != nil {
+	f.receipt = &buildcache.Receipt{Manifest: *manifest, Dir: r.dir, Targets: r.Targets}
+	f.Files, err = f.receipt.Check(ctx, f.Prefix, v.Jobs)
+	if err != nil {
 		return Damaged, err
 	}
 	if len(f.Files) > 0 {
 		return Damaged, errors.New("its files are not those that were installed")
 	}
-	return v.checkTargets(&receipt, r)
+	return v.checkTargets(f.receipt, r)
 }
 
 // checkTargets finds a tree that was moved, whose files still name the old place.
@@ -190,8 +273,10 @@ func (v *Verifier) checkTargets(receipt *buildcache.Receipt, r *record) (Verdict
 		if p.Role != buildcache.OwnPrefix && p.Role != buildcache.DependencyPrefix {
 			continue
 		}
-		then, now := r.Targets[i], v.target(r.Ref, r, p)
-		same := then == now || filepath.Base(then) == filepath.Base(now) && SamePlace(filepath.Dir(then), filepath.Dir(now))
+		then := r.Targets[i]
+		now := v.target(r.Ref, r, p)
+		sameName := filepath.Base(then) == filepath.Base(now)
+		same := then == now || sameName && SamePlace(filepath.Dir(then), filepath.Dir(now))
 		if !same && receipt.NamesPrefixes() {
 			return Damaged, fmt.Errorf("its files were relocated for %s, not %s", then, now)
 		}
@@ -209,52 +294,9 @@ func SamePlace(a, b string) bool {
 // current returns the caches' entry for ref, or nil.
 func (v *Verifier) current(ctx context.Context, ref buildcache.Ref) *buildcache.Entry {
 	entry, err := v.Caches.Entry(ctx, ref)
-	if _, stored := errors.AsType[*cache.Error](err); stored && !errors.Is(err, cache.ErrNotFound) && ctx.Err() == nil {
+	_, fromStore := errors.AsType[*cache.Error](err)
+	if fromStore && !errors.Is(err, cache.ErrNotFound) && ctx.Err() == nil {
 		v.unreachable.Do(func() { v.Progress.Warnf("cannot ask for withdrawals: %v", err) })
 	}
 	return entry
-}
-
-// Repair is Verify that installs each failed package again.
-func (v *Verifier) Repair(ctx context.Context, wanted []*spec.Spec) ([]Finding, error) {
-	findings, err := v.Verify(ctx, wanted)
-	if err != nil {
-		return nil, err
-	}
-	v.mend(ctx, findings)
-	// A graph that could not be read before may name more that is missing.
-	more, err := v.subjects(wanted)
-	more = slices.DeleteFunc(more, func(f Finding) bool {
-		return f.Status != Absent || slices.ContainsFunc(findings, func(known Finding) bool { return known.Prefix == f.Prefix })
-	})
-	v.mend(ctx, more)
-	return append(findings, more...), cmp.Or(err, ctx.Err())
-}
-
-func (v *Verifier) mend(ctx context.Context, findings []Finding) {
-	for i := range findings {
-		f := &findings[i]
-		if !f.Failed() {
-			continue
-		}
-		if err := v.reinstall(ctx, f); err != nil {
-			f.Problem += "; not repaired: " + err.Error()
-		} else {
-			f.Status = Repaired
-		}
-	}
-}
-
-func (v *Verifier) reinstall(ctx context.Context, f *Finding) error {
-	switch {
-	case f.Status == Withdrawn:
-		return errors.New("uninstall it, or install another")
-	case f.Hash == "":
-		return errors.New("nothing says which package it was; install it again")
-	}
-	entry, err := v.Caches.Entry(ctx, f.Ref)
-	if err != nil {
-		return err
-	}
-	return v.Install(ctx, []*Item{{Entry: entry, Explicit: f.explicit, Replace: true}})
 }
