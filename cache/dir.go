@@ -175,6 +175,8 @@ func (d *Dir) fail(op, key string, err error) error {
 		e.Kind = ErrDenied
 	case errors.Is(err, syscall.EROFS):
 		e.Kind = ErrReadOnly
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		e.Kind = ErrFull
 	}
 	return e
 }

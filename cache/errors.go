@@ -11,6 +11,7 @@ var (
 	ErrNotFound   = httpx.ErrNotFound
 	ErrDenied     = httpx.ErrDenied
 	ErrReadOnly   = errors.New("the store is read-only")
+	ErrFull       = errors.New("the store is full") // or over its quota
 	ErrNoListing  = errors.New("the store cannot be listed")
 	ErrInvalidKey = errors.New("the key is not a plain relative path")
 	ErrTooLarge   = errors.New("the object is too large")

@@ -59,6 +59,9 @@ func openOCI(u *url.URL, opts Options) (Store, error) {
 }
 
 func ociStoreOf(s Store) *ociStore {
+	if both, ok := s.(*twoWay); ok {
+		s = both.current()
+	}
 	if wrapped, ok := s.(retrying); ok {
 		s = wrapped.Store
 	}

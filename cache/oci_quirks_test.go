@@ -62,9 +62,9 @@ func fakeRegistry(t *testing.T, handle func(n int32, w http.ResponseWriter, r *h
 
 func TestRefusalShowsItsDetail(t *testing.T) {
 	store := fakeRegistry(t, func(_ int32, w http.ResponseWriter, _ *http.Request) {
-		registryError(w, http.StatusBadRequest, "DENIED", "refused", "over quota, see https://host/q?pw=secret")
+		registryError(w, http.StatusForbidden, "DENIED", "refused", "over quota, see https://host/q?pw=secret")
 	})
-	wantError(t, put(t, store, "x", ""), nil, "refused: over quota, see https://host/q?pw=xxxxx")
+	wantError(t, put(t, store, "x", ""), cache.ErrFull, "refused: over quota, see https://host/q?pw=xxxxx")
 }
 
 func TestHarborsNewRepositoryIsEmpty(t *testing.T) {

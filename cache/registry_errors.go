@@ -73,6 +73,8 @@ func (r *Registry) explain(answer *errcode.ErrorResponse) (kind, cause error) {
 	switch {
 	case hasCode(answer, lostUploadCodes...):
 		kind = ErrUnreachable // the registry has lost an upload, or does not see it yet
+	case isOverQuota(answer):
+		kind = ErrFull
 	case answer.StatusCode == http.StatusMethodNotAllowed:
 		kind = ErrReadOnly
 	case answer.StatusCode == http.StatusUnauthorized && !r.isOwnURL(answer.URL):
@@ -85,6 +87,14 @@ func (r *Registry) explain(answer *errcode.ErrorResponse) (kind, cause error) {
 		cause = fmt.Errorf("%w; check that this is a registry, and that it has the repository", cause)
 	}
 	return kind, cause
+}
+
+// isOverQuota goes by the words of a denial, as the specification has no code for it.
+func isOverQuota(answer *errcode.ErrorResponse) bool {
+	text := strings.ToLower(describeRefusal(answer).Error())
+	namesQuota := strings.Contains(text, "quota") || strings.Contains(text, "exceed the configured upper limit")
+	status := answer.StatusCode
+	return status == http.StatusInsufficientStorage || status == http.StatusForbidden && namesQuota
 }
 
 func (r *Registry) isOwnURL(u *url.URL) bool {

@@ -82,11 +82,15 @@ func (s *s3Store) explain(answer minio.ErrorResponse, refusal error) (kind, caus
 			cause = httpx.Stale(cause)
 		}
 		return ErrDenied, cause
+	case "QuotaExceeded", "XMinioAdminBucketQuotaExceeded", "XMinioStorageFull":
+		return ErrFull, refusal
 	case "RequestTimeout", "InternalError", "SlowDown", "IncompleteBody", minio.NoSuchUpload:
 		return ErrUnreachable, refusal
 	}
 	kind = httpx.StatusKind(answer.StatusCode)
 	switch {
+	case answer.StatusCode == http.StatusInsufficientStorage:
+		return ErrFull, refusal
 	case answer.StatusCode == http.StatusConflict: // Another writer has the same key.
 		return ErrUnreachable, refusal
 	case errors.Is(kind, ErrDenied) && s.credentials == nil:

@@ -288,3 +288,11 @@ func TestOtherDocumentsAreNoEmptyListing(t *testing.T) {
 		}
 	}
 }
+
+func TestFullBucketIsToldFromADenial(t *testing.T) {
+	testenv.ClearAWS(t)
+	for code, status := range map[string]int{"QuotaExceeded": 403, "XMinioAdminBucketQuotaExceeded": 400, "Full": 507} {
+		store := openFake(t, func(_ int32, w http.ResponseWriter, _ *http.Request) { s3Error(w, status, code) })
+		wantError(t, put(t, store, "x", ""), cache.ErrFull, code)
+	}
+}
