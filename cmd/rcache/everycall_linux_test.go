@@ -138,17 +138,20 @@ type interruption struct {
 func TestEveryCallCanFailOrBeTheLast(t *testing.T) {
 	t.Parallel()
 	const (
-		root   = " --root site/root"
-		plain  = "rcache install --cache old app tool" + root + "; "
-		marked = "rcache install --cache old app lib" + root + "; "
-		remove = "rcache uninstall tool" + root + "; "
+		root     = " --root site/root"
+		plain    = "rcache install --cache old app tool" + root + "; "
+		marked   = "rcache install --cache old app lib" + root + "; "
+		onlyTool = "rcache install --cache old tool" + root + "; "
+		remove   = "rcache uninstall tool" + root + "; "
 	)
 	cases := map[string]interruption{
-		"install":                  {setUp: "mkdir site", command: "install --cache old app" + root},
-		"replace":                  {setUp: marked, command: "install --cache new app" + root},
-		"replace without exchange": {setUp: marked, command: "install --cache new app" + root, rules: []callRule{noExchange}},
-		"uninstall":                {setUp: plain, command: "uninstall app lib" + root, whenDone: "is not installed"},
-		"gc":                       {setUp: plain + "rcache mark --implicit app" + root, command: "gc" + root},
+		"install": {setUp: "mkdir site", command: "install --cache old app" + root},
+		"replace": {setUp: marked, command: "install --cache new app" + root},
+		"replace without exchange": {
+			setUp: marked, command: "install --cache new app" + root, rules: []callRule{noExchange},
+		},
+		"uninstall": {setUp: plain, command: "uninstall app lib" + root, whenDone: "is not installed"},
+		"gc":        {setUp: plain + "rcache mark --implicit app" + root, command: "gc" + root},
 		"clean": {
 			setUp: plain + `dead=site/root/.rcache/staging/work-AAAAAAAAAAAA/$(cd site/root; echo tool-*)
 				mkdir -p $dead; mv site/root/tool-* $dead/old-prefix; echo x > $dead/old-prefix/mine
@@ -157,7 +160,7 @@ func TestEveryCallCanFailOrBeTheLast(t *testing.T) {
 		},
 		"view": {setUp: plain + "rcache view site/view tool" + root, command: "view site/view app" + root},
 		"module refresh": {
-			setUp:   "rcache install --cache old tool" + root + "; rcache module refresh" + root + "; " + marked + remove,
+			setUp:   onlyTool + "rcache module refresh" + root + "; " + marked + remove,
 			command: "module refresh" + root,
 		},
 	}
@@ -215,13 +218,13 @@ func (c interruption) interrupt(u bulkUser, call int, kill bool) (messages strin
 	cmd.Stdout = &output
 	cmd.Stderr = &output
 	calls := 0
-	err = intercept(cmd, c.rules, func(thread int) unix.Errno {
+	err = intercept(cmd, c.rules, func(next systemCall) unix.Errno {
 		calls++
 		if calls != call {
 			return 0
 		}
 		if kill {
-			_ = unix.Kill(thread, unix.SIGKILL)
+			_ = unix.Kill(int(next.thread), unix.SIGKILL)
 		}
 		return unix.EIO
 	})

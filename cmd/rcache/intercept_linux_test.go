@@ -15,7 +15,8 @@ import (
 
 // The tests model file systems with seccomp filters. A filter holds for all that its thread starts.
 
-// A callRule gives the outcome of a system call. If mask is set, it applies only where an argument has one of those bits.
+// A callRule gives the outcome of a system call.
+// If mask is set, it applies only where an argument has one of those bits.
 type callRule struct {
 	call     uint32
 	argument uint32
@@ -37,9 +38,14 @@ var (
 
 // confine applies rules to this goroutine's thread, which ends with it. The first rule that fits a call counts.
 func confine(flags uintptr, rules ...callRule) (listener int, err error) {
-	const load, equals, hasBits, ret = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ,
-		unix.BPF_JMP | unix.BPF_JSET, unix.BPF_RET
-	const firstArgument = 16 // the offset in seccomp_data
+	const (
+		load    = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS
+		equals  = unix.BPF_JMP | unix.BPF_JEQ
+		hasBits = unix.BPF_JMP | unix.BPF_JSET
+		ret     = unix.BPF_RET
+
+		firstArgument = 16 // the offset in seccomp_data
+	)
 	var filter []unix.SockFilter
 	for _, r := range rules {
 		body := []unix.SockFilter{{Code: ret, K: r.outcome}}
@@ -52,10 +58,10 @@ func confine(flags uintptr, rules ...callRule) (listener int, err error) {
 		filter = append(filter, body...)
 	}
 	filter = append(filter, unix.SockFilter{Code: ret, K: unix.SECCOMP_RET_ALLOW})
-	program := &unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	program := unsafe.Pointer(&unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
 	runtime.LockOSThread()
 	_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // the next call fails without it
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(program)))
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(program))
 	if errno != 0 {
 		return 0, fmt.Errorf("seccomp: %w", errno)
 	}
@@ -109,7 +115,7 @@ func (c *systemCall) isOutput() bool {
 
 // intercept runs cmd under rules, and asks decide before each call of it that would change
 // a file system. That returns an error for the call to fail with, or 0 to let it go on.
-func intercept(cmd *exec.Cmd, rules []callRule, decide func(thread int) unix.Errno) (err error) {
+func intercept(cmd *exec.Cmd, rules []callRule, decide func(systemCall) unix.Errno) error {
 	ended, err := unix.Eventfd(0, unix.EFD_CLOEXEC)
 	if err != nil {
 		return err
@@ -146,7 +152,7 @@ func intercept(cmd *exec.Cmd, rules []callRule, decide func(thread int) unix.Err
 		}
 		answer := callAnswer{id: call.id}
 		if int(call.thread) != starter && !call.isOutput() {
-			answer.errno = -int32(decide(int(call.thread)))
+			answer.errno = -int32(decide(call))
 		}
 		if answer.errno == 0 {
 			answer.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -180,5 +181,83 @@ func TestTreesWorkUnderDefaultACLsAndUnlistableFolders(t *testing.T) {
 	u.mustAs(ann, "rcache uninstall --root top/root app; rcache gc --root top/root")
 	if left := u.must("ls top/root; find top/root/.rcache -mindepth 2"); left != "" {
 		t.Errorf("left behind:\n%s", left)
+	}
+}
+
+func TestABuildKeepsItsDependenciesUntilItEnds(t *testing.T) {
+	t.Parallel()
+	u := newTinyUser(t)
+	if _, err := confine(0, flockExcludesNobody); err != nil {
+		t.Fatal(err)
+	}
+	// The build of slow waits, while another would build lib again in the prefix that it uses.
+	out := u.must(`mkdir repo/packages/slow; cat > repo/packages/slow/package.py <<END
+from spack.package import *
+
+class Slow(Package):
+    has_code = False
+    version("1")
+    depends_on("lib")
+
+    def install(self, spec, prefix):
+        wait = 'echo started; until [ -e $PWD/go ]; do sleep 0.02; done; head -1 \$1/bin/lib > \$0/saw'
+        which("sh")("-ec", wait, prefix, spec["lib"].prefix)
+END
+		trap 'touch go; wait' EXIT
+		rcache build --repo repo --cache old slow >/dev/null 2>&1 &
+		slow=$!
+		until grep -qs started "$RCACHE_HOME"/logs/slow-*; do kill -0 $slow; sleep 0.02; done
+		rcache build --repo repo --cache old --rebuild lib >/dev/null 2>messages &
+		until grep -qs 'waiting for another' messages; do kill -0 $!; sleep 0.02; done
+		if rcache clean --build-root 2>/dev/null; then exit 1; fi
+		touch go; wait $slow; wait $!
+		rcache install --cache old --root root slow >/dev/null; cat root/slow-*/saw`)
+	if out != "first\n" {
+		t.Errorf("the build saw %q", out)
+	}
+}
+
+func TestAStalledInstallCannotCommitWhatWasSweptAway(t *testing.T) {
+	t.Parallel()
+	u := newTinyUser(t)
+	var output bytes.Buffer
+	cmd := u.rcache("install --cache old --root root app")
+	cmd.Stderr = &output
+	swept := false
+	err := intercept(cmd, []callRule{flockExcludesNobody}, func(systemCall) unix.Errno {
+		unpacked, _ := filepath.Glob(filepath.Join(u.dir, "root/.rcache/staging/*/*/record/install.json"))
+		if len(unpacked) > 0 && !swept {
+			swept = true
+			// While its claim is fresh, the install is left alone. Then it looks like one on a node that has crashed.
+			u.must(`test -z "$(rcache clean --root root)"
+				touch -d '1 hour ago' root/.rcache/locks/work-*+claim/*; rcache clean --root root | grep -q staging`)
+		}
+		return 0
+	})
+	if err == nil || !swept {
+		t.Errorf("swept: %v; the install: %v\n%s", swept, err, &output)
+	}
+	u.must("test -z \"$(ls root)\"; rcache install --cache old --root root app; rcache verify root")
+}
+
+func TestInstallTriesAgainAfterAStaleHandle(t *testing.T) {
+	t.Parallel()
+	u := newTinyUser(t)
+	// NFS answers so to a process whose lock file another node has removed.
+	stale := callRule{call: unix.SYS_FLOCK, outcome: unix.SECCOMP_RET_USER_NOTIF}
+	flocks := 0
+	cmd := u.rcache("install --cache old --root root app")
+	err := intercept(cmd, []callRule{stale}, func(call systemCall) unix.Errno {
+		if call.number != unix.SYS_FLOCK {
+			return 0
+		}
+		flocks++
+		if flocks <= 3 {
+			return unix.ESTALE
+		}
+		return 0
+	})
+	if err != nil || flocks <= 3 {
+		t.Errorf("after %d flocks: %v", flocks, err)
 	}
 }

@@ -21,7 +21,8 @@ func removalWord(dryRun bool) string {
 }
 
 func printRemoved(cmd *cobra.Command, g *globals, removed []tree.Installed, dryRun bool) error {
-	return printPackages(cmd, g, func(l packageLine) string { return fmt.Sprintf("%s  %s  %s", removalWord(dryRun), l.Ref, l.Prefix) }, removed)
+	text := func(l packageLine) string { return fmt.Sprintf("%s  %s  %s", removalWord(dryRun), l.Ref, l.Prefix) }
+	return printPackages(cmd, g, text, removed)
 }
 
 func newUninstallCommand(g *globals) *cobra.Command {
@@ -53,7 +54,7 @@ func newGCCommand(g *globals) *cobra.Command {
 		Use:   "gc",
 		Short: "Remove installed packages that nothing needs",
 		Long: `Remove each package that came as a dependency and that no explicit package needs
-any more. With -e, what the environment's lock needs stays too.`,
+any more. With -e, what the environment needs stays too.`,
 		Example: `  rcache gc --dry-run
   rcache uninstall hdf5 && rcache gc`,
 		Args: cobra.NoArgs,
@@ -86,14 +87,17 @@ and removes no package of the install tree, no cache entry and no key.`,
 		Args: cobra.NoArgs,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, _ []string) error {
 			if all {
-				options.Downloads, options.Logs, options.BuildRoot = true, true, true
+				options.Downloads = true
+				options.Logs = true
+				options.BuildRoot = true
 			}
 			paths, err := install.Clean(cmd.Context(), w, options)
 			lines := make([]pathLine, len(paths))
 			for i, path := range paths {
 				lines[i].Path = path
 			}
-			return errors.Join(err, printLines(cmd, g, func(l pathLine) string { return removalWord(options.DryRun) + "  " + l.Path }, lines...))
+			text := func(l pathLine) string { return removalWord(options.DryRun) + "  " + l.Path }
+			return errors.Join(err, printLines(cmd, g, text, lines...))
 		}),
 	}
 	cmd.Flags().BoolVarP(&options.Downloads, "downloads", "d", false,

@@ -3,6 +3,7 @@ package install
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
 
@@ -20,46 +21,105 @@ type CleanOptions struct {
 
 // Clean removes what killed commands and failed builds left, and returns the paths.
 func Clean(ctx context.Context, w *workspace.Workspace, o CleanOptions) ([]string, error) {
-	remover := newRemover(w, o.DryRun)
-	removed, err := remover.Clean(ctx)
-	places := build.PlacesOf(w)
-	stages := places.Staged() // listed first: whoever made one of them holds its lock by now
-	var builds []*tree.Remover
-	for _, root := range []string{places.Root, places.Layout().Root} {
-		if tree.IsTree(root) {
-			builds = append(builds, &tree.Remover{Layout: tree.Layout{Root: root}, Progress: w.Progress(), DryRun: o.DryRun})
-		}
+	// A dry run comes first, so that whatever cannot be read stops the command before it deletes.
+	trial := o
+	trial.DryRun = true
+	doomed, err := clean(ctx, w, trial)
+	if err != nil {
+		return nil, fmt.Errorf("nothing was cleaned: %w", err)
 	}
-	busy := map[string]bool{}
-	for _, b := range builds {
-		for _, folder := range b.Busy() {
-			busy[folder] = true
-		}
-		more, cleanErr := b.Clean(ctx)
-		removed, err = append(removed, more...), errors.Join(err, cleanErr)
+	if o.DryRun {
+		return doomed, nil
 	}
+	return clean(ctx, w, o)
+}
 
-	doomed := slices.DeleteFunc(stages, func(stage string) bool { return busy[filepath.Base(stage)] })
-	if len(busy) > 0 && (o.Downloads || o.Logs || o.BuildRoot) {
-		return removed, errors.Join(err, errors.New("a build is running in this home, and needs its downloads, logs and dependencies; clean those when it has ended"))
+// clean goes on after a failure in one place, such as a site's tree that this user may only read.
+func clean(ctx context.Context, w *workspace.Workspace, o CleanOptions) (removed []string, err error) {
+	places := build.PlacesOf(w)
+	buildTrees := buildTreesOf(w, places, o.DryRun)
+	if o.Downloads || o.Logs || o.BuildRoot {
+		if err := checkNoBuildRuns(buildTrees); err != nil {
+			return nil, err
+		}
+	}
+	var faults []error
+	note := func(paths []string, err error) {
+		removed = append(removed, paths...)
+		faults = append(faults, err)
+	}
+	note(newRemover(w, o.DryRun).Clean(ctx))
+	for _, remover := range buildTrees {
+		note(remover.Clean(ctx))
+	}
+	for _, stage := range places.Staged() {
+		note(removeStage(stage, buildTrees, o.DryRun))
 	}
 	if o.Downloads {
-		doomed = append(doomed, w.Home.Downloads, w.Home.Index)
+		note(downloadFiles.remove(w.Home.Downloads, o.DryRun))
+		note(indexFiles.remove(w.Home.Index, o.DryRun))
 	}
 	if o.Logs {
-		doomed = append(doomed, w.Home.Logs)
+		note(logFiles.remove(w.Home.Logs, o.DryRun))
 	}
-	for _, path := range doomed {
-		err = errors.Join(err, remover.Discard(path, &removed))
-	}
-	for _, b := range builds {
-		if o.BuildRoot {
-			gone, emptyErr := b.Empty(ctx)
-			for _, p := range gone {
-				removed = append(removed, p.Prefix)
-			}
-			err = errors.Join(err, emptyErr)
+	if o.BuildRoot {
+		for _, remover := range buildTrees {
+			note(emptyTree(ctx, remover))
 		}
 	}
-	return removed, err
+	return removed, errors.Join(faults...)
+}
+
+func buildTreesOf(w *workspace.Workspace, places build.Places, dryRun bool) []*tree.Remover {
+	var removers []*tree.Remover
+	for _, root := range slices.Compact([]string{places.Root, places.Layout().Root}) {
+		if tree.IsTree(root) {
+			layout := tree.Layout{Root: root}
+			removers = append(removers, &tree.Remover{Layout: layout, Progress: w.Progress(), DryRun: dryRun})
+		}
+	}
+	return removers
+}
+
+func checkNoBuildRuns(buildTrees []*tree.Remover) error {
+	for _, remover := range buildTrees {
+		busy, err := remover.IsBusy()
+		if err != nil {
+			return err
+		}
+		if busy {
+			return errors.New("a build is running in this home, and needs its downloads, logs and dependencies; " +
+				"clean those when it has ended")
+		}
+	}
+	return nil
+}
+
+// removeStage holds the package's lock, so that no build is using the stage or starts to.
+func removeStage(stage string, buildTrees []*tree.Remover, dryRun bool) ([]string, error) {
+	folder := filepath.Base(stage)
+	if !tree.IsPackageFolder(folder) {
+		return nil, nil
+	}
+	for _, remover := range buildTrees {
+		held, err := remover.TryLock(folder)
+		if held == nil {
+			return nil, err
+		}
+		defer held.Release()
+	}
+	if !dryRun {
+		if err := tree.RemoveTree(stage); err != nil {
+			return nil, err
+		}
+	}
+	return []string{stage}, nil
+}
+
+func emptyTree(ctx context.Context, remover *tree.Remover) (prefixes []string, err error) {
+	gone, err := remover.Empty(ctx)
+	for _, p := range gone {
+		prefixes = append(prefixes, p.Prefix)
+	}
+	return prefixes, err
 }

@@ -11,7 +11,9 @@ import (
 
 // Verify checks the packages under root that match the specs in args, or all, and all
 // that they need. With repair it installs again, from the caches, those that fail.
-func Verify(ctx context.Context, w *workspace.Workspace, root string, args []string, repair bool) ([]tree.Finding, error) {
+func Verify(
+	ctx context.Context, w *workspace.Workspace, root string, args []string, repair bool,
+) ([]tree.Finding, error) {
 	specs, err := w.Config.ParseSpecs(args)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package lock
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"sync"
@@ -65,7 +66,7 @@ func TestOnlyASilentHolderLosesItsClaim(t *testing.T) {
 			t.Fatal("a silent holder kept its claim")
 		}
 		defer second.release()
-		if (&Lock{file: os.Stdin, claim: first}).Check() == nil {
+		if err := (&Lock{file: os.Stdin, claim: first}).Check(); !errors.Is(err, ErrTakenOver) {
 			t.Error("the first holder would go on to commit")
 		}
 	})

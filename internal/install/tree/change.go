@@ -178,7 +178,7 @@ func settleChanges(root, trash string) error {
 		return err
 	}
 	for _, name := range names {
-		if !isPackageFolder(name) {
+		if !IsPackageFolder(name) {
 			continue
 		}
 		if err := (change{root, name}).settle(); err != nil {
@@ -194,7 +194,7 @@ func resumeRemoval(root string) {
 	list, _ := os.ReadFile(filepath.Join(root, changeFolder, removalList))
 	for line := range strings.Lines(string(list)) {
 		folder, whole := strings.CutSuffix(line, "\n")
-		if !whole || !isPackageFolder(folder) || (change{root, folder}).switchOut() != nil {
+		if !whole || !IsPackageFolder(folder) || (change{root, folder}).switchOut() != nil {
 			return // what stays is whole, and has all that it needs
 		}
 	}

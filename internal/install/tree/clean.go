@@ -2,7 +2,6 @@ package tree
 
 import (
 	"context"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,17 +19,22 @@ func (r *Remover) Clean(ctx context.Context) ([]string, error) {
 	if !isTree {
 		return nil, err
 	}
-	if _, err := r.orphanedRecords(); err != nil {
-		return nil, fmt.Errorf("nothing was removed: %w", err)
+	if r.DryRun {
+		orphans, err := r.orphanedRecords()
+		if err != nil {
+			return nil, err
+		}
+		leftovers, _ := sweep(r.Root, true, r.Progress) // a real run reports those that cannot be deleted
+		return append(leftovers, orphans...), nil
 	}
 	if err := r.setUp(r.Root); err != nil {
 		return nil, r.explainDenial(err)
 	}
 	// The lock needs a little room, which the first sweep may have to make.
-	removed, _ := sweep(r.Root, r.DryRun, r.Progress) // the second reports what cannot be deleted
+	removed, _ := sweep(r.Root, false, r.Progress) // the second reports what cannot be deleted
 	forgotten, err := r.forgetOrphans(ctx)
 	removed = append(removed, forgotten...)
-	if err != nil || r.DryRun {
+	if err != nil {
 		return removed, r.explainDenial(err)
 	}
 	swept, err := sweep(r.Root, false, r.Progress)
@@ -38,7 +42,7 @@ func (r *Remover) Clean(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return removed, err
 	}
-	_, err = r.busy() // this removes the locks of dead processes
+	_, err = r.IsBusy() // this removes the locks of dead processes
 	return removed, err
 }
 
@@ -55,7 +59,11 @@ func (r *Remover) orphanedRecords() ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !present && holdsOnlyRecord(c.record()) {
+		midway, err := c.isMidway()
+		if err != nil {
+			return nil, err
+		}
+		if !present && !midway && holdsOnlyRecord(c.record()) {
 			orphans = append(orphans, c.record())
 		}
 	}
@@ -84,37 +92,16 @@ func (r *Remover) forgetOrphans(ctx context.Context) (removed []string, err erro
 		return nil, err
 	}
 	for _, path := range orphans {
-		if err := r.Discard(path, &removed); err != nil {
+		if err := RemoveTree(path); err != nil {
 			return removed, err
 		}
+		removed = append(removed, path)
 	}
 	return removed, nil
 }
 
-// Discard removes a file or folder, if there is one, and adds its path to removed.
-func (r *Remover) Discard(path string, removed *[]string) error {
-	if !disk.Exists(path) {
-		return nil
-	}
-	if !r.DryRun {
-		if err := RemoveTree(path); err != nil {
-			return err
-		}
-	}
-	*removed = append(*removed, path)
-	return nil
-}
-
-// busy returns the names of the packages' folders, and of the other work, that a process is busy with.
-func (l Layout) busy() ([]string, error) {
-	return lock.Held(filepath.Join(l.Root, locksFolder), isLockName)
-}
-
-// Busy is busy for a caller that cannot fail. If the locks cannot be read, the tree itself counts as busy.
-func (l Layout) Busy() []string {
-	names, err := l.busy()
-	if err != nil {
-		return []string{treeLock}
-	}
-	return names
+// IsBusy reports whether a process is installing, building or using a package of the tree.
+func (l Layout) IsBusy() (bool, error) {
+	held, err := lock.Held(filepath.Join(l.Root, locksFolder), isLockName)
+	return slices.ContainsFunc(held, func(name string) bool { return name != treeLock }), err
 }

@@ -47,7 +47,7 @@ func recordNames(root string) ([]string, error) {
 		}
 		names = append(names, again...)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !isPackageFolder(name) })
+	names = slices.DeleteFunc(names, func(name string) bool { return !IsPackageFolder(name) })
 	slices.Sort(names)
 	return slices.Compact(names), nil
 }

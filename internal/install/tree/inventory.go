@@ -59,12 +59,12 @@ func takeInventory(root string) (*inventory, error) {
 	return all, nil
 }
 
-// looksInstalled is stricter than isPackageFolder, which a user's "intel-oneapi-compiler" would pass.
+// looksInstalled is stricter than IsPackageFolder, which a user's "intel-oneapi-compiler" would pass.
 func looksInstalled(name string) bool {
 	const digits = "0123456789"
 	words := strings.Split(name, "-")
 	hasVersion := slices.ContainsFunc(words[1:], func(word string) bool { return strings.IndexAny(word, digits) == 0 })
-	return isPackageFolder(name) && (hasVersion || strings.ContainsAny(words[len(words)-1], digits))
+	return IsPackageFolder(name) && (hasVersion || strings.ContainsAny(words[len(words)-1], digits))
 }
 
 // inspect reads a package's record and graph. It gives no Node only if the prefix is gone too.

@@ -61,8 +61,8 @@ const (
 	keptFolder    = ownFolder + "/kept"
 )
 
-// isPackageFolder reports whether a name has the form NAME-VERSION-HASH8.
-func isPackageFolder(name string) bool {
+// IsPackageFolder reports whether a name has the form NAME-VERSION-HASH8.
+func IsPackageFolder(name string) bool {
 	const hashDigits = "abcdefghijklmnopqrstuvwxyz234567"
 	words := strings.Split(name, "-")
 	hash := words[len(words)-1]
@@ -76,7 +76,7 @@ func isWorkName(name string) bool {
 }
 
 func isLockName(name string) bool {
-	return name == treeLock || isWorkName(name) || isPackageFolder(name)
+	return name == treeLock || isWorkName(name) || IsPackageFolder(name)
 }
 
 func (l Layout) path(folder string, ref buildcache.Ref) string {

@@ -2,7 +2,10 @@ package tree
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
+
+	"golang.org/x/sys/unix"
 
 	"rcache/buildcache"
 	"rcache/internal/disk/lock"
@@ -14,6 +17,15 @@ func (l Layout) Lock(ctx context.Context, ref buildcache.Ref, waiting func()) (*
 		return nil, err
 	}
 	return lock.Acquire(ctx, l.path(locksFolder, ref), waiting)
+}
+
+// TryLock is [Layout.Lock] for a folder's name, without the wait. It returns nil if another process has the lock.
+func (l Layout) TryLock(folder string) (*lock.Lock, error) {
+	held, err := lock.Try(lockPath(l.Root, folder))
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) { // what the caller deletes may make room
+		return lock.TryLight(lockPath(l.Root, folder))
+	}
+	return held, err
 }
 
 // LockTask waits until no other process is doing the named task in the tree.

@@ -49,7 +49,8 @@ func (m Machine) libcFault(e *buildcache.Manifest) error {
 		defined := m.Libc(soname)
 		if lacking := lackingVersions(e.Needs[soname], defined); len(lacking) > 0 {
 			names := strings.Join(lacking, " and ")
-			faults = append(faults, fmt.Sprintf("%s of %s, which here ends at %s", names, soname, newestVersion(defined)))
+			newest := newestVersion(defined)
+			faults = append(faults, fmt.Sprintf("%s of %s, which here ends at %s", names, soname, newest))
 		}
 	}
 	if len(faults) == 0 {

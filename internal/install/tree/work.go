@@ -108,7 +108,7 @@ func ownerOf(name string) string {
 	switch {
 	case isWorkName(owner), marked && owner == treeLock:
 		return owner
-	case marked && isPackageFolder(owner): // an earlier release unpacks there
+	case marked && IsPackageFolder(owner): // an earlier release unpacks there
 		return owner
 	case marked && owner == "": // an earlier release uninstalls to there
 		return treeLock
