@@ -19,7 +19,11 @@ import (
 // This file is the publisher's work in a foreign format, and between formats.
 
 // pushForeign writes a package in the foreign format.
-func (p *Publisher) pushForeign(ctx context.Context, pkg Package, how Transfer) (*Pushed, error) {
+func (p *Publisher) pushForeign(ctx context.Context, pkg Package, original *Entry, how Transfer) (*Pushed, error) {
+	archives, err := p.archiveStore(pkg.Node.Name, original)
+	if err != nil {
+		return nil, err
+	}
 	var d *draft
 	pack := func(stream *tar.Writer, header func(*tar.Header) bool) (*ForeignEntry, map[relocate.Kind][]string, error) {
 		var err error
@@ -31,6 +35,9 @@ func (p *Publisher) pushForeign(ctx context.Context, pkg Package, how Transfer) 
 		if err != nil {
 			return nil, nil, err
 		}
+		if err := p.screen(pkg.Dir, d.table); err != nil {
+			return nil, nil, err
+		}
 		if pkg.sameAs != nil {
 			d.Revision = pkg.sameAs.Revision
 		} else if d.Revision, err = p.revisionOf(ctx, d, pkg); err != nil {
@@ -39,7 +46,7 @@ func (p *Publisher) pushForeign(ctx context.Context, pkg Package, how Transfer) 
 		return &ForeignEntry{Manifest: d.Manifest, Node: d.node, RunEnv: pkg.RunEnv}, d.namingFiles(), nil
 	}
 	p.noteForeignChange()
-	found, err := p.Cache.Foreign.Push(ctx, p.Cache, pkg, pack, p.Signer, how.Jobs)
+	found, err := p.Cache.Foreign.Push(ctx, p.Cache, archives, pkg, pack, p.Signer, how.Jobs)
 	if err != nil {
 		return nil, err
 	}
@@ -210,14 +217,14 @@ func (p *Publisher) repack(ctx context.Context, e *Entry, toOwn, toForeign bool,
 	var size int64
 	how := Transfer{Jobs: o.Jobs}
 	if toOwn {
-		pushed, _, err := p.pushOwn(ctx, pkg, how)
+		pushed, _, err := p.pushOwn(ctx, pkg, e, how)
 		if err != nil {
 			return 0, err
 		}
 		size += pushed.Blobs[ArchiveBlob].Size
 	}
 	if toForeign {
-		pushed, err := p.pushForeign(ctx, pkg, how)
+		pushed, err := p.pushForeign(ctx, pkg, e, how)
 		if err != nil {
 			return size, err
 		}
@@ -255,7 +262,8 @@ func (p *Publisher) convertCached(ctx context.Context, cached []*Entry, how Tran
 	if !p.writesForeign() {
 		return nil, nil
 	}
-	cached = slices.DeleteFunc(slices.Clone(cached), func(e *Entry) bool { return e.IsForeign() || !p.Admits(e.Private) })
+	staysAsItIs := func(e *Entry) bool { return e.IsForeign() || !p.Admits(e.Name, e.Private) }
+	cached = slices.DeleteFunc(slices.Clone(cached), staysAsItIs)
 	results, errs := parallel.Attempt(parallelConversions, cached, func(e *Entry) (Converted, error) {
 		return p.Convert(ctx, e, ConvertOptions{Transfer: how})
 	})

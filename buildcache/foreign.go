@@ -29,8 +29,11 @@ type ForeignFormat interface {
 
 	// CheckWritable reports whether c can hold the format under a signer's signature. A nil signer signs nothing.
 	CheckWritable(c *Cache, signer verify.Signer) error
-	// Push publishes a package, in place of any entry of its hash. It calls pack once for the files.
-	Push(ctx context.Context, c *Cache, pkg Package, pack TarFunc, signer verify.Signer, jobs int) (*ForeignEntry, error)
+	// Push publishes a package, in place of any entry of its hash. It calls pack once for the
+	// files, and writes those through archives, which is c's store as [cache.For] returns it.
+	Push(
+		ctx context.Context, c *Cache, archives cache.Store, pkg Package, pack TarFunc, signer verify.Signer, jobs int,
+	) (*ForeignEntry, error)
 	// Written returns the entry of ref where Push writes it, whenever that was, or nil unless it passes a policy.
 	Written(ctx context.Context, c *Cache, ref Ref, policy verify.Policy) *ForeignEntry
 	// Remove deletes what Push wrote for ref, and reports whether there was anything.

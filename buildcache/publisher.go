@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"rcache/buildcache/archive"
 	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/spec"
@@ -40,8 +41,13 @@ type Publisher struct {
 	Signer   verify.Signer
 	Unsigned bool
 
-	// Private admits packages whose recipes forbid to redistribute them.
+	// Private admits packages whose recipes forbid to redistribute them, and
+	// those with restricted readers even if the cache cannot keep them to those.
 	Private bool
+	// Readers, if set, returns who may read the files of a package.
+	Readers func(name string) cache.Readers
+	// Screen, if set, is shown each tree once it is packed. If it returns an error, nothing is stored.
+	Screen func(dir string, files *archive.Table) error
 
 	// Batch leaves the index to Finish, which is quicker for many packages.
 	Batch bool
@@ -52,7 +58,13 @@ type Publisher struct {
 }
 
 // Admits reports whether a package may be in the cache, given whether its recipe forbids to redistribute it.
-func (p *Publisher) Admits(private bool) bool { return !private || p.Private }
+func (p *Publisher) Admits(name string, private bool) bool {
+	if private && !p.Private {
+		return false
+	}
+	_, err := p.archiveStore(name, nil)
+	return err == nil
+}
 
 // WritesOwn reports whether the cache is to have ref in rcache's format. It is, whatever
 // Formats says, if an entry in that format exists, as that would hide a newer one in Spack's.
@@ -106,7 +118,7 @@ func (p *Publisher) checkSettings() error {
 }
 
 func (p *Publisher) checkAdmitted(name string, private bool) error {
-	if !p.Admits(private) {
+	if private && !p.Private {
 		return fmt.Errorf("the recipe of %s forbids to redistribute it, so it cannot go to %s", name, p.Cache)
 	}
 	return p.checkSettings()
@@ -119,9 +131,9 @@ func (p *Publisher) Push(ctx context.Context, pkg Package, how Transfer) (*Pushe
 		return nil, err
 	}
 	if !p.WritesOwn(ctx, RefOf(pkg.Node)) {
-		return p.pushForeign(ctx, pkg, how)
+		return p.pushForeign(ctx, pkg, nil, how)
 	}
-	pushed, node, err := p.pushOwn(ctx, pkg, how)
+	pushed, node, err := p.pushOwn(ctx, pkg, nil, how)
 	if err != nil {
 		return nil, err
 	}
@@ -132,13 +144,16 @@ func (p *Publisher) Push(ctx context.Context, pkg Package, how Transfer) (*Pushe
 	pkg.Node = node
 	pkg.InputDigest = pushed.InputDigest
 	pkg.sameAs = &pushed.Manifest
-	_, err = p.pushForeign(ctx, pkg, how)
+	_, err = p.pushForeign(ctx, pkg, nil, how)
 	return pushed, err
 }
 
 // pushOwn writes a package in rcache's format. It also returns its node, which by then has a hash.
-func (p *Publisher) pushOwn(ctx context.Context, pkg Package, how Transfer) (*Pushed, *spec.Node, error) {
-	spool, err := cache.NewSpool(p.Cache.Store)
+// original is the entry that the package was unpacked from, or nil.
+func (p *Publisher) pushOwn(
+	ctx context.Context, pkg Package, original *Entry, how Transfer,
+) (*Pushed, *spec.Node, error) {
+	spool, err := p.archiveSpool(pkg.Node.Name, original)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -146,6 +161,9 @@ func (p *Publisher) pushOwn(ctx context.Context, pkg Package, how Transfer) (*Pu
 	d, err := pack(ctx, pkg, p.Cache.place().SpoolWriter(spool), how)
 	if err != nil {
 		return nil, nil, fmt.Errorf("pack %s@%s for %s: %w", pkg.Node.Name, pkg.Node.Version, p.Cache, err)
+	}
+	if err := p.screen(pkg.Dir, d.table); err != nil {
+		return nil, nil, err
 	}
 	if pkg.Packed != nil {
 		pkg.Packed(d.Blobs[ArchiveBlob].Size)
@@ -181,7 +199,7 @@ func (p *Publisher) Adopt(ctx context.Context, e *Entry, supersede bool) (*Entry
 			return nil, err
 		}
 	}
-	spool, err := cache.NewSpool(p.Cache.Store)
+	spool, err := p.archiveSpool(e.Name, e)
 	if err != nil {
 		return nil, err
 	}

@@ -55,6 +55,11 @@ func CreateBundle(name string, partSize int64) (*BundleWriter, error) {
 // Add stores what write gives at info.Key, unless that key is there already.
 // After an error, the writer can only be closed.
 func (w *BundleWriter) Add(info Info, mode fs.FileMode, write func(io.Writer) error) error {
+	return w.AddFor(Readers{}, info, mode, write)
+}
+
+// AddFor is Add for an object that only some may read. It closes the bundle's files to all others.
+func (w *BundleWriter) AddFor(readers Readers, info Info, mode fs.FileMode, write func(io.Writer) error) error {
 	if !validKey(info.Key) {
 		return fmt.Errorf("%q: %w", info.Key, ErrInvalidKey)
 	}
@@ -65,8 +70,12 @@ func (w *BundleWriter) Add(info Info, mode fs.FileMode, write func(io.Writer) er
 	if (w.out.total+info.Size)/w.out.part >= MostBundleParts {
 		return errTooManyParts
 	}
+	if err := w.restrict(readers); err != nil {
+		return err
+	}
 	header := &zip.FileHeader{Name: info.Key, Modified: info.ModTime.UTC()}
 	header.SetMode(mode)
+	readers.describe(header)
 	member, err := w.archive.CreateHeader(header)
 	if err != nil {
 		return err
@@ -81,9 +90,7 @@ func (w *BundleWriter) Add(info Info, mode fs.FileMode, write func(io.Writer) er
 	return nil
 }
 
-// Restrict closes the bundle's files to all who are not among the readers. Call it
-// before adding an object that only those may read.
-func (w *BundleWriter) Restrict(readers Readers) error {
+func (w *BundleWriter) restrict(readers Readers) error {
 	narrower := w.out.readers.And(readers)
 	if narrower == w.out.readers {
 		return nil

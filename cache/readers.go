@@ -1,11 +1,14 @@
 package cache
 
 import (
+	"archive/zip"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"rcache/internal/disk"
@@ -119,8 +122,6 @@ func ReadersOfFile(info fs.FileInfo) Readers {
 type Restricter interface {
 	// For returns the same store, but what is written through it only the readers can read.
 	For(readers Readers) Store
-	// Readers returns those that an object was written for.
-	Readers(key string) Readers
 	// Restrict closes an object that is there already to all but the readers.
 	Restrict(key string, readers Readers) error
 }
@@ -142,8 +143,8 @@ func For(s Store, readers Readers) (Store, error) {
 
 // ReadersOf returns the readers that an object was written for, if its store knows.
 func ReadersOf(s Store, key string) Readers {
-	if restricter, ok := s.(Restricter); ok {
-		return restricter.Readers(key)
+	if knowing, ok := s.(interface{ Readers(key string) Readers }); ok {
+		return knowing.Readers(key)
 	}
 	return Readers{}
 }
@@ -159,7 +160,7 @@ func Restrict(s Store, key string, readers Readers) error {
 // For implements [Restricter].
 func (d *Dir) For(readers Readers) Store { return &Dir{root: d.root, readers: readers} }
 
-// Readers implements [Restricter].
+// Readers returns those that an object was written for.
 func (d *Dir) Readers(key string) Readers {
 	info, err := os.Stat(d.Location(key))
 	if err != nil {
@@ -184,4 +185,33 @@ func (d *Dir) Restrict(key string, readers Readers) error {
 		return d.fail("write", key, err)
 	}
 	return d.fail("write", key, readers.Apply(file))
+}
+
+// groupComment, with a group's name, is the comment of a member of a bundle that the group may read.
+const groupComment = "readers: group "
+
+// describe records the readers of a member of a bundle. Its mode admits no
+// group, as unzip would give the file to the group of whoever runs it.
+func (r Readers) describe(member *zip.FileHeader) {
+	if !r.Restricted() {
+		return
+	}
+	member.SetMode(member.Mode() & 0o700)
+	// A group's number, or a folder's group, would be another at the site.
+	_, notNumber := strconv.Atoi(r.Group)
+	if r.Circle == Group && r.Group != "" && notNumber != nil {
+		member.Comment = groupComment + r.Group
+	}
+}
+
+// Readers returns those that an object was added for.
+func (b *Bundle) Readers(key string) Readers {
+	member, err := b.member(context.Background(), "stat", key)
+	if err != nil || member.Mode()&0o044 != 0 {
+		return Readers{}
+	}
+	if group, named := strings.CutPrefix(member.Comment, groupComment); named {
+		return Readers{Circle: Group, Group: group}
+	}
+	return Readers{Circle: Owner}
 }

@@ -28,6 +28,8 @@ type VerifyOptions struct {
 
 	Repair bool
 	Others buildcache.Set // where dependencies may be, and good copies for a repair
+	// Readers is as in [buildcache.Publisher], for what a repair writes.
+	Readers func(name string) cache.Readers
 
 	Progress func(bytes int64) // is told of each step's bytes, from any goroutine
 }

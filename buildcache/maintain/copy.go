@@ -147,7 +147,9 @@ func (c *copier) order(ctx context.Context, entries []*buildcache.Entry) []*copy
 	return jobs
 }
 
-func (c *copier) admits(e *buildcache.Entry) bool { return e.Withdrawn != "" || c.to.Admits(e.Private) }
+func (c *copier) admits(e *buildcache.Entry) bool {
+	return e.Withdrawn != "" || c.to.Admits(e.Name, e.Private)
+}
 
 // run copies a batch under one lease. Its error is one that all entries would meet.
 func (c *copier) run(ctx context.Context, batch []*copyJob) error {
@@ -341,8 +343,11 @@ func (c *copier) sendMissing(ctx context.Context, e *buildcache.Entry, isNew boo
 			// The hints of a new entry are quicker to write than to look for.
 			if (isBlob || !isNew) && !c.mending {
 				has, err := c.has(ctx, o)
-				if has || err != nil {
+				if err != nil {
 					return err
+				}
+				if has {
+					return c.restrict(e, o)
 				}
 			}
 			if isBlob {
@@ -369,7 +374,15 @@ func (c *copier) send(ctx context.Context, e *buildcache.Entry, o Object) error 
 		return err
 	}
 	defer c.room.Release(share)
-	return receive(ctx, c.place, e, o, c.Progress)
+	return receive(ctx, c.to, e, o, c.Progress)
+}
+
+// restrict closes an archive that was stored before its package was restricted.
+func (c *copier) restrict(e *buildcache.Entry, o Object) error {
+	if c.DryRun || o.Role != buildcache.ArchiveBlob {
+		return nil
+	}
+	return cache.Restrict(c.place.Store, o.Key, c.to.ArchiveReaders(e.Name, e))
 }
 
 // has reports whether the destination has an object of that key and size.

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -86,7 +87,15 @@ func (o Object) Write(ctx context.Context, w io.Writer, e *buildcache.Entry) err
 }
 
 // receive stores an object of another cache's entry, once all of it is verified.
-func receive(ctx context.Context, to layout.Place, e *buildcache.Entry, o Object, progress func(int64)) error {
+func receive(ctx context.Context, by *buildcache.Publisher, e *buildcache.Entry, o Object, progress func(int64)) error {
+	to := placeOf(by.Cache)
+	if o.Role == buildcache.ArchiveBlob {
+		var err error
+		to.Store, err = cache.For(to.Store, by.ArchiveReaders(e.Name, e))
+		if err != nil {
+			return fmt.Errorf("%s: %w", e.Ref, err)
+		}
+	}
 	const largestInMemory = 1 << 20
 	if o.Size <= largestInMemory {
 		var data bytes.Buffer

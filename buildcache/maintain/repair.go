@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"rcache/buildcache"
+	"rcache/cache"
 )
 
 // repair mends an entry, and says in its report how that went.
@@ -58,7 +59,7 @@ func (k *checker) restoreBlob(ctx context.Context, e *buildcache.Entry, o Object
 	for _, other := range k.Others {
 		twin := *e
 		twin.Cache = other
-		err := receive(ctx, k.place, &twin, o, k.Progress)
+		err := receive(ctx, k.publisher(e), &twin, o, k.Progress)
 		if err == nil {
 			return nil
 		}
@@ -92,9 +93,22 @@ func (k *checker) replace(ctx context.Context, r *report) error {
 	return err
 }
 
+// publisher returns what mends an entry. A new archive is no more open than the one that it replaces.
+func (k *checker) publisher(e *buildcache.Entry) *buildcache.Publisher {
+	here := *e
+	here.Cache = k.cache
+	readers := func(name string) cache.Readers {
+		if k.Readers != nil && k.Readers(name).Restricted() {
+			return k.Readers(name)
+		}
+		return here.Readers()
+	}
+	return &buildcache.Publisher{Cache: k.cache, Private: true, Readers: readers}
+}
+
 // bring copies one entry here, private or not.
 func (k *checker) bring(ctx context.Context, e *buildcache.Entry, mending bool) (CopyStatus, error) {
-	to := &buildcache.Publisher{Cache: k.cache, Private: true}
+	to := k.publisher(e)
 	options := CopyOptions{mending: mending}
 	options.Progress = k.Progress
 	outcomes, err := Copy(ctx, to, []*buildcache.Entry{e}, options)

@@ -36,10 +36,10 @@ func (*Format) CheckWritable(c *buildcache.Cache, signer verify.Signer) error {
 
 // Push implements [buildcache.ForeignFormat]. It writes layout 3.
 func (f *Format) Push(
-	ctx context.Context, c *buildcache.Cache, pkg buildcache.Package, pack buildcache.TarFunc,
+	ctx context.Context, c *buildcache.Cache, archives cache.Store, pkg buildcache.Package, pack buildcache.TarFunc,
 	signer verify.Signer, jobs int,
 ) (*buildcache.ForeignEntry, error) {
-	packed, archive, err := putTarball(ctx, c.Store, pkg, pack, jobs)
+	packed, archive, err := putTarball(ctx, archives, pkg, pack, jobs)
 	if err == nil {
 		packed, err = putManifest(ctx, c.Store, packed, archive, signer)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/maintain"
+	"rcache/cache"
 )
 
 // advice is the way out of the library's errors, which cannot name this program's commands and flags.
@@ -20,6 +21,8 @@ var advice = []struct {
 		"a good copy, `rcache build` builds the package again, and `rcache yank` gives it up."},
 	{buildcache.ErrOtherInputs, "`rcache build --refresh` gives a lock the hashes of today's recipes, " +
 		"and builds them beside the old ones."},
+	{cache.ErrNoModes, "Choose a folder that has file modes. If only the package's readers can reach this place, " +
+		"give --private."},
 	{maintain.ErrNeedsForce, "--force replaces it."},
 	{maintain.ErrIncomplete, "--deps none copies an entry without what it needs."},
 	{maintain.ErrNoneLocked, "If that is meant, add --max-size 0."},

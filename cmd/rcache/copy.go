@@ -46,8 +46,8 @@ round. Such an entry is packed anew under the same hash, and signed with your ke
 			}
 			err := upkeep.Copy(cmd.Context(), w, args[0], args[1], args[2:], options)
 			if n := counts[maintain.CopyPrivate]; n > 0 {
-				w.Progress().Printf("left out %s whose recipes forbid redistribution; --private copies those too",
-					entryCount(n))
+				w.Progress().Printf("left out %s whose recipes forbid redistribution, "+
+					"or whose permissions a remote cache cannot hold; --private copies those too", entryCount(n))
 			}
 			if len(counts) > 0 {
 				verb := didOrWould(options.DryRun, "copied", "copy")

@@ -116,7 +116,8 @@ func addMirrorFlags(cmd *cobra.Command, g *globals, locationUsage string) *mirro
 	flags.StringArrayVar(&f.excludeSpecs, "exclude-specs", nil, "leave out these `SPECS`")
 	flags.BoolVar(&f.SkipUnstable, "skip-unstable-versions", false,
 		"leave out sources that may change, such as branches")
-	flags.BoolVar(&f.Private, "private", false, "include sources that recipes forbid to redistribute")
+	flags.BoolVar(&f.Private, "private", false,
+		"include sources that recipes forbid to redistribute, or that permissions restrict in a remote mirror")
 	flags.BoolVar(&f.Fresh, "fresh", false, "solve as if the caches were empty")
 	flags.StringVar(&f.Target, "target", "", "read recipes as a machine with this CPU `TARGET` does")
 	flags.IntVar(&f.connections, "connections-per-host", 0,
@@ -124,7 +125,7 @@ func addMirrorFlags(cmd *cobra.Command, g *globals, locationUsage string) *mirro
 	return f
 }
 
-func (f *mirrorFlags) plan(cmd *cobra.Command, w *workspace.Workspace, args []string) (*mirror.Plan, error) {
+func (f *mirrorFlags) plan(cmd *cobra.Command, w *workspace.Workspace, args []string) (*mirror.List, error) {
 	request := f.Request
 	var err error
 	if request.Specs, err = gatherSpecs(args, f.file); err != nil {
@@ -172,6 +173,7 @@ func (f *mirrorFlags) run(
 	if err != nil {
 		return err
 	}
+	m.Private = f.Private
 	m.Done = func(file *mirror.File) {
 		if file.Status == mirror.Added {
 			w.Progress().Printf("added %s, %s", file, byteCount(file.Size))

@@ -70,7 +70,7 @@ They keep their hashes. What the cache has already is passed over.`,
 	flags.StringVar(&spackStore, "spack-store", "", "Spack's install tree, a `DIR`")
 	flags.BoolVar(&spack.Force, "force", false, "with --spack-store, replace the entries that the cache has")
 	flags.BoolVar(&options.Private, "private", false,
-		"with --spack-store, push even what a recipe forbids to redistribute")
+		"push even what a recipe forbids to redistribute, or what permissions restrict to a remote cache")
 	for _, forTrees := range []string{"prefix", "built-at", "keep-strings"} {
 		cmd.MarkFlagsMutuallyExclusive("spack-store", forTrees)
 	}

@@ -22,6 +22,7 @@ import (
 	"rcache/internal/progress"
 	"rcache/internal/recipe/buildapi"
 	"rcache/internal/recipe/repo"
+	"rcache/internal/trust/secrets"
 	"rcache/internal/workspace"
 	"rcache/spec"
 )
@@ -55,8 +56,8 @@ type Builder struct {
 	Public, Home *Destination
 	// Only, if set, are the packages to build. Other builders see to what they need.
 	Only []*spec.Node
-	// Secrets are the files and folders that builds may not read.
-	Secrets []string
+	// Secrets are what builds may not read.
+	Secrets *secrets.Set
 
 	stager   *stage.Stager
 	progress *progress.Reporter
@@ -133,8 +134,8 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		Places:   PlacesOf(w),
 		Public:   public,
 		Home:     home,
-		Secrets:  w.Keyring().Secrets(o.Key),
-		stager:   stage.New(fetcher, resolved.Recipes),
+		Secrets:  w.Secrets(o.Key),
+		stager:   stage.New(fetcher, resolved.Recipes, w.Config.Readers),
 		progress: w.Progress(),
 	}
 	b.sandbox = sync.OnceValue(func() *sandbox.Sandbox { return b.probeSandbox(ctx) })

@@ -88,7 +88,9 @@ func (d *Destination) NeedSigner() error {
 // Staged returns a destination that takes d's place, and pushes to a staging cache what d would take.
 func (d *Destination) Staged(staging *buildcache.Cache, signer verify.Signer) *Destination {
 	others := append(buildcache.Set{staging}, d.Others...)
-	publisher := &buildcache.Publisher{Cache: staging, Others: others, Signer: signer, Private: d.Private}
+	publisher := &buildcache.Publisher{
+		Cache: staging, Others: others, Signer: signer, Private: d.Private, Readers: d.Readers, Screen: d.Screen,
+	}
 	return &Destination{Publisher: publisher, Staging: true, unshared: d.unshared}
 }
 
@@ -98,7 +100,7 @@ func (b *Builder) destination(node *spec.Node) *Destination {
 	if err != nil {
 		return b.Home
 	}
-	if _, redistributable := r.Redistributable(node); !b.Public.Admits(!redistributable) {
+	if _, redistributable := r.Redistributable(node); !b.Public.Admits(node.Name, !redistributable) {
 		return b.Home
 	}
 	return b.Public

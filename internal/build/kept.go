@@ -25,10 +25,14 @@ func (b *Builder) keptCache(node *spec.Node, to *Destination) (*buildcache.Cache
 // keep saves a package whose push failed, and adds to the error where it is.
 func (b *Builder) keep(ctx context.Context, pkg buildcache.Package, to *Destination, pushErr error) error {
 	kept, err := b.keptCache(pkg.Node, to)
-	if err == nil {
-		_, err = kept.Push(ctx, pkg, to.Signer, buildcache.Transfer{Jobs: b.Job.Jobs})
-	}
 	if err != nil {
+		return pushErr
+	}
+	// A kept build is adopted unseen, so this is its only screening.
+	keeper := &buildcache.Publisher{
+		Cache: kept, Signer: to.Signer, Unsigned: to.Unsigned, Private: true, Readers: to.Readers, Screen: to.Screen,
+	}
+	if _, err := keeper.Push(ctx, pkg, buildcache.Transfer{Jobs: b.Job.Jobs}); err != nil {
 		return pushErr
 	}
 	return fmt.Errorf("%w\n  The package is kept in %s, and the next build pushes it without building", pushErr, kept)
@@ -57,5 +61,8 @@ func (b *Builder) pushKept(ctx context.Context, node *spec.Node, to *Destination
 
 // isCurrent reports whether a kept entry is what a build would give now.
 func (b *Builder) isCurrent(ctx context.Context, node *spec.Node, entry *buildcache.Entry) bool {
-	return entry.InputDigest == b.Plan.Today(node) && b.checkInputs(ctx, node, entry) == nil && entry.CheckPresent(ctx) == nil
+	if entry.InputDigest != b.Plan.Today(node) {
+		return false
+	}
+	return b.checkInputs(ctx, node, entry) == nil && entry.CheckPresent(ctx) == nil
 }

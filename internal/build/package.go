@@ -173,7 +173,7 @@ func (b *Builder) runPhases(
 func (b *Builder) sandboxPolicy(node *spec.Node, layout tree.Layout, job *phases.Job) (sandbox.Policy, error) {
 	policy := sandbox.Policy{
 		Writable: []string{job.Jobserver, b.Places.Log(node)},
-		Hidden:   b.Secrets,
+		Hidden:   b.Secrets.Paths(),
 		Network:  slices.Contains(b.AllowNetwork, node.Name),
 		LongRoot: layout.Root,
 		Scratch:  job.Stage,

@@ -67,6 +67,7 @@ type File struct {
 	Size       int64         `json:"size"`
 	Digest     verify.Digest `json:"digest"`
 	Executable bool          `json:"executable,omitempty"`
+	Packages   []string      `json:"packages,omitempty"` // those that need a source
 	Omitted    bool          `json:"omitted,omitempty"`
 }
 

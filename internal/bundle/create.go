@@ -14,7 +14,9 @@ import (
 	"rcache/internal/host/pace"
 	"rcache/internal/install"
 	"rcache/internal/install/tree"
+	"rcache/internal/mirror"
 	"rcache/internal/plan"
+	"rcache/internal/trust/secrets"
 	"rcache/internal/workspace"
 	"rcache/spec"
 	"rcache/verify"
@@ -68,6 +70,7 @@ type bundling struct {
 	packer  *packer
 	known   *known
 	chooser *tree.Chooser
+	secrets *secrets.Set
 
 	graphs  *spec.Lock
 	entries []*buildcache.Entry
@@ -98,6 +101,9 @@ func Create(ctx context.Context, w *workspace.Workspace, args []string, o Option
 		return nil, err
 	}
 	defer b.packer.Close()
+	b.packer.Readers = w.Config.Readers
+	b.packer.Private = o.Private
+	b.secrets = w.Secrets(o.Key)
 	b.chooser, err = install.NewChooser(w)
 	if err != nil {
 		return nil, err
@@ -154,7 +160,9 @@ func (b *bundling) pack(ctx context.Context) (*Summary, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := b.packer.AddSources(ctx, fetcher, sources); err != nil {
+		inBundle := mirror.New(b.w, mirrorInBundle{packer: b.packer}, fetcher)
+		inBundle.Secrets = b.secrets
+		if err := b.packer.AddSources(ctx, inBundle, sources); err != nil {
 			return nil, err
 		}
 	}

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -11,17 +12,19 @@ import (
 	"strings"
 
 	"rcache/buildcache"
+	"rcache/fetch"
 	"rcache/internal/config"
 	"rcache/internal/mirror"
 	"rcache/internal/plan"
 	"rcache/internal/recipe"
 	"rcache/internal/recipe/repo"
+	"rcache/internal/text/redact"
 	"rcache/spec"
 	"rcache/spec/target"
 )
 
 // packDescription packs all that was asked for but binaries and sources, and returns the sources that are to follow.
-func (b *bundling) packDescription(ctx context.Context) (*mirror.Plan, error) {
+func (b *bundling) packDescription(ctx context.Context) (*mirror.List, error) {
 	b.listSpecs()
 	if err := b.packLock(); err != nil {
 		return nil, err
@@ -40,7 +43,7 @@ func (b *bundling) packDescription(ctx context.Context) (*mirror.Plan, error) {
 		return nil, err
 	}
 	if b.with.recipes {
-		if err := b.packRecipes(resolved); err != nil {
+		if err := b.packRecipes(ctx, resolved); err != nil {
 			return nil, err
 		}
 	}
@@ -99,7 +102,7 @@ func (b *bundling) packConfig(ctx context.Context) error {
 		return err
 	}
 	for name, text := range files {
-		if err := b.packer.AddData(ConfigFolder+name, text); err != nil {
+		if err := b.packer.AddData(ConfigFolder+name, b.withoutPasswords(name, text)); err != nil {
 			return err
 		}
 	}
@@ -166,7 +169,7 @@ func (b *bundling) checkDrift(resolved *plan.Plan) error {
 	return nil
 }
 
-func (b *bundling) packRecipes(resolved *plan.Plan) error {
+func (b *bundling) packRecipes(ctx context.Context, resolved *plan.Plan) error {
 	var recipes []*recipe.Recipe
 	for _, n := range spec.PostOrder(spec.AllTypes, resolved.Nodes()...) {
 		r, err := recipe.Of(resolved.Recipes, n)
@@ -181,14 +184,14 @@ func (b *bundling) packRecipes(resolved *plan.Plan) error {
 		return err
 	}
 	for _, e := range excerpts {
-		if err := b.packExcerpt(e); err != nil {
+		if err := b.packExcerpt(ctx, e); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *bundling) packExcerpt(e repo.Excerpt) error {
+func (b *bundling) packExcerpt(ctx context.Context, e repo.Excerpt) error {
 	// In the current layout, the path below spack_repo is the namespace.
 	below := path.Join("spack_repo", strings.ReplaceAll(e.Namespace, ".", "/"))
 	dir := RecipesFolder + below
@@ -203,14 +206,46 @@ func (b *bundling) packExcerpt(e repo.Excerpt) error {
 		}
 	}
 	for _, file := range e.Files {
-		if err := b.packer.AddFile(path.Join(dir, file), filepath.Join(e.Dir, file)); err != nil {
+		if err := b.packRecipeFile(ctx, path.Join(dir, file), filepath.Join(e.Dir, file)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (b *bundling) listSources(resolved *plan.Plan) *mirror.Plan {
+// packRecipeFile packs a recipe, or a file that lies beside one.
+func (b *bundling) packRecipeFile(ctx context.Context, name, from string) error {
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	size := int64(len(content))
+	if fetch.PathSuffix(name) != "" {
+		err = b.secrets.CheckSource(ctx, from, size, bytes.NewReader(content))
+	} else {
+		err = b.secrets.CheckFile(from, size, bytes.NewReader(content))
+	}
+	if err != nil {
+		return err
+	}
+	// Every other file counts for a hash as it is. The address of a source does not.
+	if path.Ext(name) == ".py" {
+		if clean := b.withoutPasswords(from, content); !bytes.Equal(clean, content) {
+			return b.packer.AddData(name, clean)
+		}
+	}
+	return b.packer.AddFile(name, from)
+}
+
+func (b *bundling) withoutPasswords(name string, text []byte) []byte {
+	clean := redact.Code(text)
+	if !bytes.Equal(clean, text) {
+		b.w.Progress().Notef("%s has a password or a token in a URL, which the bundle's copy leaves out", name)
+	}
+	return clean
+}
+
+func (b *bundling) listSources(resolved *plan.Plan) *mirror.List {
 	nodes := spec.PostOrder(spec.AllTypes, resolved.Nodes()...)
 	nodes = slices.DeleteFunc(nodes, func(n *spec.Node) bool { return b.known.IsCached(n.Hash) })
 	sources := mirror.ForNodes(resolved.Recipes, nodes, mirror.Selection{Private: b.Private})

@@ -73,7 +73,11 @@ func Extract(ctx context.Context, w *workspace.Workspace, name, dir string) (*Ex
 		return nil, err
 	}
 	defer root.Close()
-	x := &extraction{from, root, task.Add}
+	x := &extraction{from: from, root: root, progress: task.Add}
+	x.restricted, err = restrictedAtSite(ctx, from, next, w.Config.Readers)
+	if err != nil {
+		return nil, err
+	}
 	// The folder is claimed first, so that an extraction which is stopped can be run again.
 	if err := x.writeContents(old); err != nil {
 		return nil, err
@@ -244,6 +248,8 @@ type extraction struct {
 	from     *cache.Bundle
 	root     *os.Root
 	progress func(int64)
+
+	restricted map[string]cache.Readers // by path
 }
 
 func (x *extraction) copyAll(ctx context.Context, files []File) error {
@@ -278,11 +284,19 @@ func (x *extraction) write(f File, fill func(io.Writer) error) error {
 	if err := x.root.MkdirAll(path.Dir(f.Path), 0o777); err != nil {
 		return err
 	}
-	file, err := x.root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, f.mode())
+	readers := x.readersOf(f.Path)
+	mode := f.mode()
+	if readers.Restricted() {
+		mode = readers.FirstMode()
+	}
+	file, err := x.root.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}
-	err = fill(file)
+	err = readers.Apply(file)
+	if err == nil {
+		err = fill(file)
+	}
 	if err == nil {
 		err = file.Sync()
 	}

@@ -17,6 +17,7 @@ import (
 	"rcache/buildcache/maintain"
 	"rcache/cache"
 	"rcache/internal/disk/meter"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -53,6 +54,11 @@ type packer struct {
 	// Progress is told of each step's bytes.
 	Progress func(bytes int64)
 
+	// Readers says who may read a package.
+	Readers func(pkg string) cache.Readers
+	// Private lets a file system without modes take restricted packages.
+	Private bool
+
 	known   *known
 	created time.Time
 	entries map[string]Entry // by hash
@@ -79,8 +85,10 @@ func newPacker(name string, partSize int64, atSite *known) (*packer, error) {
 // Close drops a bundle that was not committed.
 func (p *packer) Close() { p.out.Close() }
 
-func (p *packer) add(info cache.Info, mode fs.FileMode, write func(io.Writer) error) error {
-	return p.out.Add(info, mode&^0o022, func(w io.Writer) error { return write(meter.Writer(w, p.Progress)) })
+func (p *packer) add(info cache.Info, mode fs.FileMode, readers cache.Readers, write func(io.Writer) error) error {
+	readers.Anywhere = readers.Anywhere || p.Private
+	metered := func(w io.Writer) error { return write(meter.Writer(w, p.Progress)) }
+	return p.out.AddFor(readers, info, mode&^0o022, metered)
 }
 
 // A piece is an object of an entry on its way into the bundle.
@@ -128,6 +136,7 @@ func (p *packer) AddEntries(ctx context.Context, entries []*buildcache.Entry) er
 func (p *packer) addPieces(ctx context.Context, pieces []piece) error {
 	const largestReadAhead = 2 << 20
 	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallel.Width(len(pieces)))
 	ahead := make([]*bytes.Buffer, len(pieces))
 	for i, piece := range pieces {
 		if piece.Data == nil && 0 <= piece.Size && piece.Size <= largestReadAhead {
@@ -145,16 +154,28 @@ func (p *packer) addPieces(ctx context.Context, pieces []piece) error {
 		// Of two builds of one version, an install looks at the later pointer first.
 		info := cache.Info{Key: piece.Key, Size: piece.Size, ModTime: piece.entry.Built}
 		write := func(w io.Writer) error { return piece.Write(ctx, w, piece.entry) }
-		if err := p.add(info, 0o666, write); err != nil {
+		if err := p.add(info, 0o666, p.readersOf(piece), write); err != nil {
 			return err
 		}
 	}
 	return ctx.Err()
 }
 
+// readersOf returns who may read a piece. A package that the configuration
+// does not restrict keeps the readers that it has in its cache.
+func (p *packer) readersOf(piece piece) cache.Readers {
+	if piece.Role != buildcache.ArchiveBlob {
+		return cache.Readers{}
+	}
+	if readers := p.Readers(piece.entry.Name); readers.Restricted() {
+		return readers
+	}
+	return piece.entry.Readers()
+}
+
 // AddData packs a file that is made for the bundle.
 func (p *packer) AddData(path string, data []byte) error {
-	return p.addFile(File{Path: path, Size: int64(len(data))}, bytes.NewReader(data))
+	return p.addFile(File{Path: path, Size: int64(len(data))}, bytes.NewReader(data), cache.Readers{})
 }
 
 // AddFile packs a file of this machine, and its right to be run.
@@ -168,10 +189,10 @@ func (p *packer) AddFile(path, from string) error {
 	if err != nil {
 		return err
 	}
-	return p.addFile(File{Path: path, Size: info.Size(), Executable: info.Mode()&0o100 != 0}, file)
+	return p.addFile(File{Path: path, Size: info.Size(), Executable: info.Mode()&0o100 != 0}, file, cache.Readers{})
 }
 
-func (p *packer) addFile(f File, content io.ReaderAt) error {
+func (p *packer) addFile(f File, content io.ReaderAt, readers cache.Readers) error {
 	hasher := verify.NewHasher()
 	if _, err := io.Copy(hasher, io.NewSectionReader(content, 0, f.Size)); err != nil {
 		return err
@@ -184,7 +205,8 @@ func (p *packer) addFile(f File, content io.ReaderAt) error {
 	if f.Omitted {
 		return nil
 	}
-	return p.add(cache.Info{Key: f.Path, Size: f.Size, ModTime: p.created}, f.mode(), func(w io.Writer) error {
+	info := cache.Info{Key: f.Path, Size: f.Size, ModTime: p.created}
+	return p.add(info, f.mode(), readers, func(w io.Writer) error {
 		_, err := io.Copy(w, io.NewSectionReader(content, 0, f.Size))
 		return err
 	})
@@ -206,7 +228,7 @@ func (p *packer) Commit() (*Summary, error) {
 		data []byte
 	}{{environmentFile, environment}, {contentsFile, description}} {
 		info := cache.Info{Key: file.path, Size: int64(len(file.data)), ModTime: p.created}
-		err := p.add(info, 0o666, func(w io.Writer) error {
+		err := p.add(info, 0o666, cache.Readers{}, func(w io.Writer) error {
 			_, err := w.Write(file.data)
 			return err
 		})

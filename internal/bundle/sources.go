@@ -10,15 +10,13 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
-	"rcache/fetch"
 	"rcache/internal/mirror"
 	"rcache/spec"
 )
 
-// AddSources fetches and packs the files of a plan. The error names all that cannot be had.
-func (p *packer) AddSources(ctx context.Context, fetcher *fetch.Fetcher, plan *mirror.Plan) error {
-	const filesAtOnce = 32
-	files, err := (&mirror.Mirror{Store: mirrorInBundle{p}, Fetcher: fetcher, Jobs: filesAtOnce}).Create(ctx, plan)
+// AddSources fetches and packs the files of a list. The error names all that cannot be had.
+func (p *packer) AddSources(ctx context.Context, inBundle *mirror.Mirror, list *mirror.List) error {
+	files, err := inBundle.Create(ctx, list)
 	if err := errors.Join(err, mirror.Faults(files)); err != nil {
 		return err
 	}
@@ -26,7 +24,10 @@ func (p *packer) AddSources(ctx context.Context, fetcher *fetch.Fetcher, plan *m
 		if f.Status == mirror.Skipped {
 			continue
 		}
-		item := p.files[mirrorFolder+f.Path].item()
+		packed := p.files[mirrorFolder+f.Path]
+		packed.Packages = f.Packages
+		p.files[mirrorFolder+f.Path] = packed
+		item := packed.item()
 		version, _ := spec.ParseVersion(f.Version) // it was printed from one
 		item.Ref = buildcache.Ref{Name: f.Package, Version: version}
 		p.items = append(p.items, item)
@@ -35,12 +36,23 @@ func (p *packer) AddSources(ctx context.Context, fetcher *fetch.Fetcher, plan *m
 }
 
 // mirrorInBundle is the store that a mirror is created in. It can only be written.
-type mirrorInBundle struct{ packer *packer }
+type mirrorInBundle struct {
+	packer  *packer
+	readers cache.Readers
+}
+
+// For implements [cache.Restricter].
+func (m mirrorInBundle) For(readers cache.Readers) cache.Store {
+	return mirrorInBundle{m.packer, readers}
+}
+
+// Restrict has nothing to do, as what is there already is at the site and not in the bundle.
+func (mirrorInBundle) Restrict(string, cache.Readers) error { return nil }
 
 func (m mirrorInBundle) Location(key string) string { return path.Join(mirrorFolder, key) }
 
 func (m mirrorInBundle) Put(_ context.Context, key string, src io.ReaderAt, size int64) error {
-	return m.packer.addFile(File{Path: mirrorFolder + key, Size: size}, src)
+	return m.packer.addFile(File{Path: mirrorFolder + key, Size: size}, src, m.readers)
 }
 
 // Stat finds what the site has under a name that tells its content, so that is not even fetched.

@@ -91,6 +91,7 @@ func pushToStaging(w *workspace.Workspace, builder *build.Builder, run *Run, o O
 		return err
 	}
 	builder.Public = builder.Public.Staged(staging, signer)
-	builder.Secrets = append(builder.Secrets, w.Keyring().Secrets(o.StagingKey, run.ReleaseKey)...)
+	builder.Secrets = w.Secrets(o.Key, o.StagingKey, run.ReleaseKey)
+	builder.Public.Screen = builder.Secrets.CheckTree
 	return nil
 }

@@ -12,12 +12,12 @@ import (
 	"rcache/fetch"
 )
 
-// Create adds the files of a plan that the mirror lacks or holds damaged. A file that cannot be
+// Create adds the files of a list that the mirror lacks or holds damaged. A file that cannot be
 // fetched gets the status Failed; only trouble with the mirror itself is an error.
-func (m *Mirror) Create(ctx context.Context, plan *Plan) ([]*File, error) {
+func (m *Mirror) Create(ctx context.Context, list *List) ([]*File, error) {
 	m.ledger = m.openLedger(ctx)
 	defer m.ledger.save(ctx)
-	return m.each(ctx, m.pinRefs(ctx, plan, m.latest).files(), func(ctx context.Context, f *File) error {
+	return m.each(ctx, m.pinRefs(ctx, list, m.latest).files(), func(ctx context.Context, f *File) error {
 		if len(f.notes) > 0 {
 			return m.addRefs(ctx, f)
 		}
@@ -26,9 +26,9 @@ func (m *Mirror) Create(ctx context.Context, plan *Plan) ([]*File, error) {
 }
 
 // DryRun says what Create would add. It contacts nothing but the mirror.
-func (m *Mirror) DryRun(ctx context.Context, plan *Plan) ([]*File, error) {
+func (m *Mirror) DryRun(ctx context.Context, list *List) ([]*File, error) {
 	m.ledger = m.openLedger(ctx)
-	return m.each(ctx, plan.files(), func(ctx context.Context, f *File) error {
+	return m.each(ctx, list.files(), func(ctx context.Context, f *File) error {
 		f.Status = Planned
 		_, err := m.find(ctx, f)
 		return err

@@ -51,8 +51,10 @@ type File struct {
 	Origin   string `json:"origin,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 
+	// Packages are all that need it.
+	Packages []string `json:"-"`
+
 	source fetch.Source
-	users  []string // the packages that need it
 	notes  []string // where the mirror notes that a tag or branch leads here
 }
 
@@ -77,11 +79,11 @@ func (f *File) end(status Status, err error) {
 }
 
 // files merges the items that share a file. Those still to be handled have no Status.
-func (p *Plan) files() []*File {
+func (l *List) files() []*File {
 	var files []*File
 	byPath := map[string]*File{}
 	aliases := map[string]bool{}
-	for _, item := range p.Items {
+	for _, item := range l.Items {
 		src := item.Source
 		f := &File{
 			Package: item.Package, Version: item.Version, Role: item.Role,
@@ -108,7 +110,9 @@ func (p *Plan) files() []*File {
 			files = append(files, f)
 			continue
 		}
-		f.users = append(f.users, item.Package)
+		if item.Package != "" && !slices.Contains(f.Packages, item.Package) {
+			f.Packages = append(f.Packages, item.Package)
+		}
 		if item.FollowsRef && !slices.Contains(f.notes, src.RefPath()) {
 			f.notes = append(f.notes, src.RefPath())
 		}
@@ -124,7 +128,7 @@ func (p *Plan) files() []*File {
 // holdsToken reports a readable name that was made from the end of a URL with a secret in its query.
 func holdsToken(alias string) bool {
 	asURL := "file:///" + alias
-	return strings.Contains(alias, "?") && fetch.Redact(asURL) != asURL
+	return strings.Contains(alias, "?") && fetch.RedactExceptSelectors(asURL) != asURL
 }
 
 // merge returns a source that serves the users of both a and b, which have one path in a mirror.
@@ -160,6 +164,8 @@ type Mirror struct {
 	Ledgers cache.Store
 	// Readers, if set, returns who may read the sources of a package.
 	Readers func(pkg string) cache.Readers
+	// Private admits sources with restricted readers even if the store cannot keep them to those.
+	Private bool
 	// Secrets, if set, are kept out of the mirror.
 	Secrets *secrets.Set
 
@@ -199,9 +205,10 @@ func (m *Mirror) readersOf(f *File) cache.Readers {
 	if m.Readers == nil {
 		return readers
 	}
-	for _, pkg := range f.users {
+	for _, pkg := range f.Packages {
 		readers = readers.And(m.Readers(pkg))
 	}
+	readers.Anywhere = readers.Anywhere || m.Private
 	return readers
 }
 

@@ -16,12 +16,12 @@ import (
 // A pinFunc returns the commit of a tag or a branch.
 type pinFunc func(context.Context, fetch.Source) (string, error)
 
-// pinRefs returns the plan with a commit for each tag and branch. This comes
+// pinRefs returns the list with a commit for each tag and branch. This comes
 // before files are merged, as several refs may turn out to share one.
-func (m *Mirror) pinRefs(ctx context.Context, plan *Plan, pin pinFunc) *Plan {
-	pinned := &Plan{Items: slices.Clone(plan.Items)}
+func (m *Mirror) pinRefs(ctx context.Context, list *List, pin pinFunc) *List {
+	pinned := &List{Items: slices.Clone(list.Items)}
 	byRef := map[[2]string][]*Item{}
-	for i, item := range plan.Items {
+	for i, item := range list.Items {
 		if item.FollowsRef && item.Source.Commit == "" && item.Skip == "" && item.Err == nil {
 			key := [2]string{item.Source.URL(), item.Source.RefPath()}
 			byRef[key] = append(byRef[key], &pinned.Items[i])

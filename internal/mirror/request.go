@@ -33,14 +33,23 @@ func Open(w *workspace.Workspace, location string, connections int) (*Mirror, er
 		return nil, err
 	}
 	store, err := w.OpenStore(cmp.Or(location, options.CacheDir))
-	m := &Mirror{Store: store, Fetcher: fetcher, Jobs: filesAtOnce}
-if w.Options.JobsGiven {
-m.Jobs = w.Options.Jobs
-}
-	if _, isFolder := store.(*cache.Dir); isFolder && err == nil { // S3 keeps no half-copied object, and charges for reading.
+	if err != nil {
+		return nil, err
+	}
+	m := New(w, store, fetcher)
+	if w.Options.JobsGiven {
+		m.Jobs = w.Options.Jobs
+	}
+	// S3 needs no ledger, as it keeps no half-copied object, and it charges for reading.
+	if _, isFolder := store.(*cache.Dir); isFolder {
 		m.Ledgers, err = cache.OpenDir(filepath.Join(w.Home.Index, "mirrors"))
 	}
 	return m, err
+}
+
+// New returns a mirror in a store, which heeds the workspace's permissions and takes none of its secrets.
+func New(w *workspace.Workspace, store cache.Store, fetcher *fetch.Fetcher) *Mirror {
+	return &Mirror{Store: store, Fetcher: fetcher, Jobs: filesAtOnce, Readers: w.Config.Readers, Secrets: w.Secrets()}
 }
 
 // A Request says what a mirror is to hold. With no Specs it is the
@@ -57,7 +66,7 @@ type Request struct {
 
 // ForRequest lists the files that a request needs. It solves only for
 // dependencies, and for an environment that its lock does not cover.
-func ForRequest(ctx context.Context, w *workspace.Workspace, r Request) (*Plan, error) {
+func ForRequest(ctx context.Context, w *workspace.Workspace, r Request) (*List, error) {
 	if _, known := target.Lookup(r.Target); !known && r.Target != "" {
 		return nil, fmt.Errorf("%q is not a CPU target; try x86_64, aarch64 or ppc64le", r.Target)
 	}
@@ -198,7 +207,7 @@ func eachVersion(recipes recipe.Finder, s *spec.Spec, sel Selection) ([]*spec.Sp
 }
 
 // forNamed plans for specs without a solve, and warns of those whose recipes choose other files on other machines.
-func forNamed(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, specs []*spec.Spec, r Request) (*Plan, error) {
+func forNamed(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, specs []*spec.Spec, r Request) (*List, error) {
 	specs, err := plan.PlaceGitVersions(ctx, w, recipes, specs)
 	if err != nil {
 		return nil, err

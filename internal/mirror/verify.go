@@ -13,13 +13,13 @@ import (
 	"rcache/fetch"
 )
 
-// Verify checks that the mirror holds the files of a plan, and that they are
+// Verify checks that the mirror holds the files of a list, and that they are
 // right. With upstream, it also downloads each anew, to see if it has changed there.
-func (m *Mirror) Verify(ctx context.Context, plan *Plan, upstream bool) ([]*File, error) {
-	plan = m.pinRefs(ctx, plan, func(ctx context.Context, src fetch.Source) (string, error) {
+func (m *Mirror) Verify(ctx context.Context, list *List, upstream bool) ([]*File, error) {
+	list = m.pinRefs(ctx, list, func(ctx context.Context, src fetch.Source) (string, error) {
 		return m.readNote(ctx, src.RefPath()), nil
 	})
-	return m.each(ctx, plan.files(), func(ctx context.Context, f *File) error {
+	return m.each(ctx, list.files(), func(ctx context.Context, f *File) error {
 		if err := m.check(ctx, f); err != nil || !upstream || f.Status != Verified || f.Digest == "" {
 			return err
 		}

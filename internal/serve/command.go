@@ -184,7 +184,7 @@ func sourceFetcher(ctx context.Context, w *workspace.Workspace, store cache.Stor
 		if !ok {
 			return cache.ErrNotFound
 		}
-		files, err := (&mirror.Mirror{Store: store, Fetcher: fetcher}).Create(ctx, &mirror.Plan{Items: []mirror.Item{item}})
+		files, err := (&mirror.Mirror{Store: store, Fetcher: fetcher}).Create(ctx, &mirror.List{Items: []mirror.Item{item}})
 		if err = cmp.Or(err, mirror.Faults(files)); err != nil {
 			return errors.New(err.Error()) // upstream's "not found" is a fault to report, not a miss
 		}

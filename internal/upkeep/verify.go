@@ -67,6 +67,7 @@ func isPlace(arg string) bool {
 func Verify(
 	ctx context.Context, w *workspace.Workspace, t VerifyTargets, o maintain.VerifyOptions,
 ) ([]maintain.Verdict, error) {
+	o.Readers = w.Config.Readers
 	var err error
 	o.Others, err = w.Caches()
 	if err != nil {

@@ -3,9 +3,11 @@ package workspace
 import (
 	"cmp"
 	"errors"
+	"path/filepath"
 	"slices"
 
 	"rcache/buildcache"
+	"rcache/internal/trust/secrets"
 	"rcache/verify"
 )
 
@@ -15,7 +17,7 @@ type PushOptions struct {
 	Key      string // a file, env://VARIABLE or a KMS key; "" for the home's key
 	Unsigned bool   // leave the signing to `rcache sign`
 	Formats  buildcache.Formats
-	Private  bool // push even what a recipe forbids to redistribute, which the home's own cache always takes
+	Private  bool // as in [buildcache.Publisher]; the home's own cache always is
 
 	// Batch is as in [buildcache.Publisher].
 	Batch bool
@@ -58,8 +60,19 @@ func (w *Workspace) Publisher(o PushOptions, others []string) (*buildcache.Publi
 		Signer:   signer,
 		Unsigned: o.Unsigned,
 		Private:  o.Private || isHome,
+		Readers:  w.Config.Readers,
+		Screen:   w.Secrets(o.Key).CheckTree,
 		Batch:    o.Batch,
 	}, nil
+}
+
+// Secrets returns this user's keys and credentials, with the keys that a command was given.
+func (w *Workspace) Secrets(keys ...string) *secrets.Set {
+	settings := []string{filepath.Join(w.Home.Config, "rcache.yaml")}
+	for _, scope := range w.Options.Scopes {
+		settings = append(settings, filepath.Join(scope, "mirrors.yaml"))
+	}
+	return secrets.New(secrets.Options{Folder: w.Home.Keys, Keys: keys, Settings: settings})
 }
 
 func (w *Workspace) signerFor(o PushOptions, isHome bool) (verify.Signer, error) {

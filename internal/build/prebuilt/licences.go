@@ -2,6 +2,7 @@ package prebuilt
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"rcache/buildcache"
@@ -16,10 +17,19 @@ func (p *spackPush) keepAdmitted(packages []buildcache.Package) ([]buildcache.Pa
 		return nil, err
 	}
 	reporter := p.w.Progress()
-	takesAll := p.to.Admits(true)
+	packages = slices.DeleteFunc(packages, func(pkg buildcache.Package) bool {
+		closed := !p.to.Admits(pkg.Node.Name, false)
+		if closed {
+			reporter.Printf("%s: %s cannot keep it to the readers that its permissions name, so it is left out; "+
+				"--private pushes it anyway", pkg.Node.Short(), p.to.Cache)
+		}
+		return closed
+	})
+	takesAll := p.to.Private
 	if recipes == nil && absent == "" {
 		if !takesAll {
-			reporter.Notef("no recipes are at hand to say what may be redistributed, so all is pushed; --repo names them")
+			reporter.Notef("no recipes are at hand to say what may be redistributed, so all is pushed; " +
+				"--repo names them")
 		}
 		return packages, nil
 	}
@@ -41,8 +51,9 @@ func (p *spackPush) keepAdmitted(packages []buildcache.Package) ([]buildcache.Pa
 		kept = append(kept, pkg)
 	}
 	if len(unknown) > 0 {
-		return nil, fmt.Errorf("nothing was pushed: the recipes of %s are not cloned, and may forbid to redistribute %s\n"+
-			"`rcache repo update` clones them, and --private pushes without asking", absent, strings.Join(unknown, ", "))
+		const notCloned = "nothing was pushed: the recipes of %s are not cloned, and may forbid to redistribute %s\n" +
+			"`rcache repo update` clones them, and --private pushes without asking"
+		return nil, fmt.Errorf(notCloned, absent, strings.Join(unknown, ", "))
 	}
 	return kept, nil
 }

@@ -49,7 +49,8 @@ func PushTree(
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(places, func(place string) bool { return strings.HasPrefix(to.Cache.String()+"/", place+"/") }) {
+	holdsCache := func(place string) bool { return strings.HasPrefix(to.Cache.String()+"/", place+"/") }
+	if slices.ContainsFunc(places, holdsCache) {
 		return nil, fmt.Errorf("the cache %s is inside %s, so it would be packed into itself; choose another --cache",
 			to.Cache, dir)
 	}
@@ -99,7 +100,8 @@ func describeTree(args []string, arch spec.Arch) (*spec.Node, error) {
 	if _, known := target.Lookup(arch.Target); !known {
 		return nil, fmt.Errorf("%q is not a CPU target, such as x86_64_v3", arch.Target)
 	}
-	node := &spec.Node{Name: s.Name, Namespace: cmp.Or(s.Namespace, "local"), Version: version, Arch: arch, Flags: s.Flags}
+	namespace := cmp.Or(s.Namespace, "local")
+	node := &spec.Node{Name: s.Name, Namespace: namespace, Version: version, Arch: arch, Flags: s.Flags}
 	for _, v := range s.Variants {
 		v.Exact = true
 		v.Propagate = false

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"rcache/cache"
 	"rcache/fetch"
 	"rcache/fetch/patch"
 	"rcache/internal/parallel"
@@ -26,11 +27,12 @@ const SourceDir = "spack-src"
 type Stager struct {
 	fetcher *fetch.Fetcher
 	recipes recipe.Finder
+	readers func(pkg string) cache.Readers
 }
 
-// New returns a Stager.
-func New(fetcher *fetch.Fetcher, recipes recipe.Finder) *Stager {
-	return &Stager{fetcher, recipes}
+// New returns a Stager. readers says who may read the downloads of a package.
+func New(fetcher *fetch.Fetcher, recipes recipe.Finder, readers func(pkg string) cache.Readers) *Stager {
+	return &Stager{fetcher, recipes, readers}
 }
 
 // Needs are the inputs of one package's source tree.
@@ -105,15 +107,18 @@ func PatchSource(p recipe.Patch) fetch.Source {
 func (s *Stager) Fetch(ctx context.Context, node *spec.Node, roots ...*spec.Node) error {
 	needs, err := NeedsOf(s.recipes, node, roots...)
 	if err == nil {
-		_, err = s.fetchAll(ctx, needs)
+		_, err = s.fetchAll(ctx, node, needs)
 	}
 	return err
 }
 
 // fetchAll returns the files of needs.Sources, in their order.
-func (s *Stager) fetchAll(ctx context.Context, needs Needs) ([]string, error) {
+func (s *Stager) fetchAll(ctx context.Context, node *spec.Node, needs Needs) ([]string, error) {
 	sources := needs.Sources()
-	files, errs := parallel.Attempt(len(sources), sources, func(src fetch.Source) (string, error) { return s.get(ctx, src) })
+	files, errs := parallel.Attempt(len(sources), sources, func(src fetch.Source) (string, error) {
+		src.Readers = s.readers(node.Name)
+		return s.get(ctx, src)
+	})
 	return files, errors.Join(errs...)
 }
 
@@ -140,12 +145,18 @@ func (s *Stager) Prepare(ctx context.Context, dir string, node *spec.Node, roots
 	if err != nil {
 		return err
 	}
-	files, err := s.fetchAll(ctx, needs)
+	files, err := s.fetchAll(ctx, node, needs)
 	if err != nil {
 		return err
 	}
-	final, scratch := filepath.Join(dir, SourceDir), filepath.Join(dir, ".preparing")
-	if err := errors.Join(os.RemoveAll(final), os.RemoveAll(scratch), os.MkdirAll(scratch, 0o777)); err != nil {
+	final := filepath.Join(dir, SourceDir)
+	scratch := filepath.Join(dir, ".preparing")
+	for _, leftover := range []string{final, scratch} {
+		if err := os.RemoveAll(leftover); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(scratch, 0o777); err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"rcache/cache"
 	"rcache/fetch"
 	"rcache/internal/build/stage"
 	"rcache/internal/recipe"
@@ -65,7 +66,9 @@ func recipeOf(code fetch.Source) *recipe.Recipe {
 func prepare(t *testing.T, app, top *recipe.Recipe) (string, error) {
 	node := &spec.Node{Name: "app", Version: spec.MustVersion("1"), Variants: spec.Variants{spec.BoolVariant("x", true)}}
 	root := &spec.Node{Name: "top", Deps: []spec.Dep{{Node: node, Types: spec.Link}}}
-	stager, dir := stage.New(testenv.Must(fetch.New(fetch.Options{CacheDir: t.TempDir()})), recipes{"app": app, "top": top}), t.TempDir()
+	fetcher := testenv.Must(fetch.New(fetch.Options{CacheDir: t.TempDir()}))
+	stager := stage.New(fetcher, recipes{"app": app, "top": top}, func(string) cache.Readers { return cache.Readers{} })
+	dir := t.TempDir()
 	err := stager.Prepare(t.Context(), dir, node, root)
 	var entries []string
 	testenv.Must(0, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {

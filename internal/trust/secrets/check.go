@@ -63,27 +63,33 @@ func (s *Set) CheckFile(name string, size int64, content io.Reader) error {
 // CheckTree returns a [*LeakError] if the tree in dir, which the table describes, holds a secret.
 func (s *Set) CheckTree(dir string, table *archive.Table) error {
 	bySize := s.bySize()
+	hasDigests := len(table.Frames) > 0 // the table of a plain tar stream need not have them
 	for i, member := range table.Members {
 		if member.Type != archive.File || len(bySize[member.Size]) == 0 && member.Name != "config" {
 			continue
 		}
 		name := table.Path(i + 1)
 		file := filepath.Join(dir, name)
-		if err := s.match(file, member.Size, member.SHA256); err != nil {
-			return err
+		var err error
+		if hasDigests && !isGitConfig(name) {
+			err = s.match(file, member.Size, member.SHA256)
+		} else {
+			err = s.checkOnDisk(file, member.Size)
 		}
-		if !isGitConfig(name) {
-			continue
-		}
-		text, err := os.ReadFile(file)
 		if err != nil {
 			return err
 		}
-		if httpPattern().Match(text) {
-			return &LeakError{file, "holds a password or a token"}
-		}
 	}
 	return s.checkFolders(dir)
+}
+
+func (s *Set) checkOnDisk(file string, size int64) error {
+	content, err := os.Open(file)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return s.CheckFile(file, size, content)
 }
 
 // checkFolders finds a folder for secrets in a tree, as it may hold files of kinds that are not known here.

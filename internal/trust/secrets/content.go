@@ -24,7 +24,7 @@ type secret struct {
 }
 
 // gather finds the secrets, by their sizes.
-func gather(places []place, keyVariable string) map[int64][]secret {
+func gather(places []place, keyVariables []string) map[int64][]secret {
 	bySize := map[int64][]secret{}
 	add := func(files []string, isSecret func(content []byte) bool) {
 		for _, file := range files {
@@ -41,11 +41,15 @@ func gather(places []place, keyVariable string) map[int64][]secret {
 			add(p.files(p.possible), holdsCredential)
 		}
 	}
-	if key := strings.TrimSpace(os.Getenv(keyVariable)); key != "" {
+	for _, variable := range keyVariables {
+		key := strings.TrimSpace(os.Getenv(variable))
+		if key == "" {
+			continue
+		}
 		for _, text := range []string{key, key + "\n"} {
 			size := int64(len(text))
 			sum := func() (digest, bool) { return sha256.Sum256([]byte(text)), true }
-			bySize[size] = append(bySize[size], secret{name: "the key in $" + keyVariable, digest: sum})
+			bySize[size] = append(bySize[size], secret{name: "the key in $" + variable, digest: sum})
 		}
 	}
 	return bySize

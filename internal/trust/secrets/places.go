@@ -112,8 +112,8 @@ func under(variable string) func(name string) string {
 
 // Options name the secrets that only rcache knows of. Each may be empty.
 type Options struct {
-	Keys     string   // the home's folder of private keys
-	Key      string   // as given to --key: a file, or env://VARIABLE
+	Folder   string   // the home's, of private keys
+	Keys     []string // as given to --key: a file, or env://VARIABLE
 	Settings []string // rcache's configuration files, in which a cache may have a password
 }
 
@@ -127,14 +127,17 @@ type Set struct {
 // New returns the secrets in the usual places, in those that variables name, and in those of o.
 func New(o Options) *Set {
 	places := append(usualPlaces(), namedPlaces()...)
-	places = append(places, keysFolder(o.Keys))
+	places = append(places, keysFolder(o.Folder))
 	for _, file := range o.Settings {
 		places = append(places, settingsFile(file))
 	}
-	keyVariable, inVariable := strings.CutPrefix(o.Key, "env://")
-	if !inVariable {
-		keyVariable = ""
-		places = append(places, credentialFile(o.Key))
+	var keyVariables []string
+	for _, key := range o.Keys {
+		if variable, inVariable := strings.CutPrefix(key, "env://"); inVariable {
+			keyVariables = append(keyVariables, variable)
+		} else {
+			places = append(places, credentialFile(key))
+		}
 	}
 	s := &Set{}
 	for _, p := range places {
@@ -144,7 +147,7 @@ func New(o Options) *Set {
 			s.places = append(s.places, p)
 		}
 	}
-	s.bySize = sync.OnceValue(func() map[int64][]secret { return gather(s.places, keyVariable) })
+	s.bySize = sync.OnceValue(func() map[int64][]secret { return gather(s.places, keyVariables) })
 	s.folders = sync.OnceValue(s.findFolders)
 	return s
 }

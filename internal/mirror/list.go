@@ -53,8 +53,8 @@ type Item struct {
 	Err        error
 }
 
-// A Plan is the files of a mirror. Packages may share a file.
-type Plan struct {
+// A List is the files of a mirror. Packages may share a file.
+type List struct {
 	Items    []Item
 	Warnings []string
 }
@@ -67,9 +67,9 @@ type Recipes interface {
 	Published(name string) (string, bool)
 }
 
-// ForSpecs plans for named packages, without a solve: it takes every resource
+// ForSpecs lists the files of named packages, without a solve: it takes every resource
 // and patch that some build within a spec could need.
-func ForSpecs(ctx context.Context, recipes Recipes, specs []*spec.Spec, sel Selection) (*Plan, error) {
+func ForSpecs(ctx context.Context, recipes Recipes, specs []*spec.Spec, sel Selection) (*List, error) {
 	names := make([]string, len(specs))
 	for i, s := range specs {
 		if s.Name == "" {
@@ -82,7 +82,7 @@ func ForSpecs(ctx context.Context, recipes Recipes, specs []*spec.Spec, sel Sele
 			names[i] = published
 		}
 	}
-	parts := make([]Plan, len(specs))
+	parts := make([]List, len(specs))
 	err := recipes.LoadAll(ctx, names, func(i int, r *recipe.Recipe, err error) {
 		if errors.Is(err, recipe.ErrNotFound) && !slices.Contains(recipes.Names(), specs[i].Name) {
 			err = fmt.Errorf("%w%s", err, suggest.Hint(specs[i].Name, recipes.Names()))
@@ -91,29 +91,29 @@ func ForSpecs(ctx context.Context, recipes Recipes, specs []*spec.Spec, sel Sele
 			parts[i].addSpec(r, err, specs[i], sel)
 		}
 	})
-	plan := &Plan{}
+	list := &List{}
 	for i := range parts {
-		plan.Add(&parts[i])
+		list.Add(&parts[i])
 	}
-	return plan, err
+	return list, err
 }
 
 // AddIncludes adds the remote includes of a configuration, without which it cannot be read offline.
-func (p *Plan) AddIncludes(sources []fetch.Source) {
+func (l *List) AddIncludes(sources []fetch.Source) {
 	for _, src := range sources {
-		p.Items = append(p.Items, Item{Role: Include, Source: src, FollowsRef: followsRef(src)})
+		l.Items = append(l.Items, Item{Role: Include, Source: src, FollowsRef: followsRef(src)})
 	}
 }
 
 func followsRef(src fetch.Source) bool { return src.Kind == fetch.Git && src.Commit == "" }
 
-// Add appends another plan.
-func (p *Plan) Add(other *Plan) {
-	p.Items = append(p.Items, other.Items...)
-	p.warn(other.Warnings...)
+// Add appends another list.
+func (l *List) Add(other *List) {
+	l.Items = append(l.Items, other.Items...)
+	l.warn(other.Warnings...)
 }
 
-func (p *Plan) addSpec(r *recipe.Recipe, err error, s *spec.Spec, sel Selection) {
+func (l *List) addSpec(r *recipe.Recipe, err error, s *spec.Spec, sel Selection) {
 	var versions []spec.Version
 	if err == nil {
 		err = checkVariants(r, s)
@@ -122,7 +122,7 @@ func (p *Plan) addSpec(r *recipe.Recipe, err error, s *spec.Spec, sel Selection)
 		versions, err = sel.VersionsOf(r, s)
 	}
 	if err != nil {
-		p.Items = append(p.Items, Item{Package: s.Name, Role: Code, Err: err})
+		l.Items = append(l.Items, Item{Package: s.Name, Role: Code, Err: err})
 	}
 	for _, v := range versions {
 		exact := *s
@@ -130,7 +130,7 @@ func (p *Plan) addSpec(r *recipe.Recipe, err error, s *spec.Spec, sel Selection)
 		if sel.Excludes(&exact) {
 			continue
 		}
-		p.add(r, sel, build{
+		l.add(r, sel, build{
 			node:    &spec.Node{Name: s.Name, Version: v, Variants: s.Variants},
 			source:  func() (fetch.Source, error) { return r.Source(v) },
 			applies: func(when *spec.Spec) bool { return when == nil || exact.Intersects(when) },
@@ -193,9 +193,9 @@ func (sel Selection) Excludes(s *spec.Spec) bool {
 	return slices.ContainsFunc(sel.Exclude, s.Satisfies)
 }
 
-// ForNodes plans for concrete nodes: exactly what their builds fetch. Externals need nothing.
-func ForNodes(recipes recipe.Finder, nodes []*spec.Node, sel Selection) *Plan {
-	plan, provides := &Plan{}, recipe.Provides(recipes)
+// ForNodes lists the files of concrete nodes: exactly what their builds fetch. Externals need nothing.
+func ForNodes(recipes recipe.Finder, nodes []*spec.Node, sel Selection) *List {
+	list, provides := &List{}, recipe.Provides(recipes)
 	for _, n := range nodes {
 		applies := func(when *spec.Spec) bool { return n.SatisfiesWith(when, provides) }
 		if n.External != nil || slices.ContainsFunc(sel.Exclude, applies) {
@@ -203,18 +203,18 @@ func ForNodes(recipes recipe.Finder, nodes []*spec.Node, sel Selection) *Plan {
 		}
 		r, err := recipe.Of(recipes, n)
 		if err != nil {
-			plan.Items = append(plan.Items, Item{Package: n.Name, Version: n.Version.String(), Role: Code, Err: err})
+			list.Items = append(list.Items, Item{Package: n.Name, Version: n.Version.String(), Role: Code, Err: err})
 			continue
 		}
 		source := func() (fetch.Source, error) { return r.SourceFor(n) }
-		plan.add(r, sel, build{n, source, applies, func(d recipe.Dependency, patch recipe.Patch) bool {
+		list.add(r, sel, build{n, source, applies, func(d recipe.Dependency, patch recipe.Patch) bool {
 			return slices.ContainsFunc(n.Deps, func(dep spec.Dep) bool {
 				isBuilt := dep.Node.Name == d.Spec.Name && dep.Node.External == nil
 				return isBuilt && dep.Node.SatisfiesWith(patch.When, provides)
 			})
 		}})
 	}
-	return plan
+	return list
 }
 
 // A build is one version of a package, with as much as is known of its options.
@@ -225,7 +225,7 @@ type build struct {
 	patchesDependency func(recipe.Dependency, recipe.Patch) bool
 }
 
-func (p *Plan) add(r *recipe.Recipe, sel Selection, b build) {
+func (l *List) add(r *recipe.Recipe, sel Selection, b build) {
 	shareable, _ := r.Redistributable(b.node)
 	take := func(role Role, src fetch.Source, err error) {
 		item := Item{Package: b.node.Name, Version: b.node.Version.String(), Role: role, Source: src}
@@ -241,7 +241,7 @@ func (p *Plan) add(r *recipe.Recipe, sel Selection, b build) {
 		case sel.SkipUnstable && !item.Source.Pinned():
 			item.Skip = "it may change upstream"
 		}
-		p.Items = append(p.Items, item)
+		l.Items = append(l.Items, item)
 	}
 	if r.HasCode {
 		code, err := b.source()
@@ -266,7 +266,7 @@ func (p *Plan) add(r *recipe.Recipe, sel Selection, b build) {
 		if tool != "" {
 			const undeclared = "%s may build with %s, which downloads files that no recipe declares; " +
 				"the mirror will lack them"
-			p.warn(fmt.Sprintf(undeclared, r.Name, tool))
+			l.warn(fmt.Sprintf(undeclared, r.Name, tool))
 		}
 		for _, patch := range d.Patches {
 			if patch.URL != "" && b.patchesDependency(d, patch) {
@@ -288,26 +288,26 @@ func downloadingTool(d recipe.Dependency) string {
 	return ""
 }
 
-func (p *Plan) warn(warnings ...string) {
+func (l *List) warn(warnings ...string) {
 	for _, warning := range warnings {
-		if !slices.Contains(p.Warnings, warning) {
-			p.Warnings = append(p.Warnings, warning)
+		if !slices.Contains(l.Warnings, warning) {
+			l.Warnings = append(l.Warnings, warning)
 		}
 	}
 }
 
-// NoteOther warns of each package for which other, the same plan for another
+// NoteOther warns of each package for which other, the same list for another
 // CPU family, has files that this one lacks.
-func (p *Plan) NoteOther(other *Plan, family string) {
+func (l *List) NoteOther(other *List, family string) {
 	have := map[string]bool{}
-	for _, item := range p.Items {
+	for _, item := range l.Items {
 		paths, _ := item.Source.Paths()
 		have[paths.Object] = true
 	}
 	for _, item := range other.Items {
 		if paths, err := item.Source.Paths(); err == nil && item.Err == nil && item.Skip == "" && !have[paths.Object] {
 			const uncovered = "%s has other files for %s; they are not covered without --target %[2]s"
-			p.warn(fmt.Sprintf(uncovered, item.Package, family))
+			l.warn(fmt.Sprintf(uncovered, item.Package, family))
 		}
 	}
 }
