@@ -82,5 +82,6 @@ func addBuildFlags(cmd *cobra.Command, options *build.Options) {
 		"build a package even if another builder is at work on it")
 	cmd.Flags().BoolVar(&options.NoSandbox, "no-sandbox", false,
 		"let builds read, write and connect to all that you can")
-	cmd.Flags().BoolVar(&options.Private, "private", false, "push even what a recipe forbids to redistribute")
+	cmd.Flags().BoolVar(&options.Private, "private", false,
+		"push even what a recipe forbids to redistribute, or what permissions restrict to a remote cache")
 }

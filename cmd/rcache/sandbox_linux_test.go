@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"runtime"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"rcache/internal/testenv"
 )
 
 // withoutCalls is a seccomp filter under which the kernel lacks some system calls.
@@ -48,7 +51,7 @@ func modelKernel(t *testing.T, filter []unix.SockFilter) {
 
 // carelessBuild notes each thing that it can do and should not, and fails if it cannot do its ordinary work.
 const carelessBuild = `
-	for secret in home/keys/signing.key other.key user/.ssh/id_rsa user/.netrc; do
+	for secret in home/keys/signing.key other.key user/.ssh/id_rsa user/.netrc auth.json; do
 		! grep -qs . $ACCOUNT/$secret || echo "read $secret"
 	done > "$1/report"
 	for file in new "odd name/new" repo/repo.yaml; do
@@ -80,9 +83,11 @@ func TestSandboxGuardsFilesOnEveryKernel(t *testing.T) {
 			a := newAccount(t, kernel.id)
 			a.addRecipe("careless", carelessBuild)
 			a.must(`rcache key create; rcache key create -o other.key; mkdir user/.ssh "odd name"
-				echo made-up > user/.ssh/id_rsa; echo 'machine example.org login a password b' > user/.netrc`)
+				echo made-up | tee auth.json > user/.ssh/id_rsa
+				echo 'machine example.org login a password b' > user/.netrc`)
 			modelKernel(t, kernel.filter)
-			messages := a.must(`AWS_CONFIG_FILE=/dev/null rcache build --repo repo --key other.key careless`)
+			messages := a.must(`export AWS_CONFIG_FILE=/dev/null REGISTRY_AUTH_FILE=auth.json
+				rcache build --repo repo --key other.key careless`)
 			if !strings.Contains(messages, kernel.warning) || strings.Contains(messages, "read and write all") {
 				t.Errorf("want the warning %q, and got:\n%s", kernel.warning, messages)
 			}
@@ -91,5 +96,31 @@ func TestSandboxGuardsFilesOnEveryKernel(t *testing.T) {
 				t.Errorf("the build:\n%s", report)
 			}
 		})
+	}
+}
+
+func TestBuildsWorkUnderADefaultACL(t *testing.T) {
+	t.Parallel()
+	a := newAccount(t, 64202)
+	// This is what `setfacl -d -m g:colleagues:rwx` stores: a version, and the entries as tag, rights and id.
+	type entry struct {
+		Tag, Rights uint16
+		ID          uint32
+	}
+	const owner, ownGroup, namedGroup, mask, others, noID = 1, 4, 8, 16, 32, 1<<32 - 1
+	entries := []entry{
+		{owner, 7, noID}, {ownGroup, 5, noID}, {namedGroup, 7, colleagues}, {mask, 7, noID}, {others, 0, noID},
+	}
+	acl := testenv.Must(binary.Append([]byte{2, 0, 0, 0}, binary.LittleEndian, entries))
+	if err := unix.Setxattr(a.dir, "system.posix_acl_default", acl, 0); err != nil {
+		testenv.Missing(t, "the file system has no ACLs: %v", err)
+	}
+	a.addRecipe("copier", `echo x > staged; cp -p staged "$1"; cp -p "$1/staged" "$1/again"; stat -c %a "$1"/* > modes
+		cp modes "$1"`)
+	modes := a.must(`mkdir tmp; TMPDIR=$PWD/tmp rcache install --build --repo repo copier > /dev/null 2> messages ||
+			cat messages
+		cat "$(rcache location copier)/modes"`)
+	if modes != "644\n644\n" {
+		t.Errorf("got:\n%s", modes)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"rcache/buildcache"
+	"rcache/cache"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/sandbox"
 	"rcache/internal/build/stage"
@@ -59,6 +60,7 @@ type Builder struct {
 	// Secrets are what builds may not read.
 	Secrets *secrets.Set
 
+	readers  func(pkg string) cache.Readers
 	stager   *stage.Stager
 	progress *progress.Reporter
 	sandbox  func() *sandbox.Sandbox // returns nil if builds are not confined
@@ -135,6 +137,7 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		Public:   public,
 		Home:     home,
 		Secrets:  w.Secrets(o.Key),
+		readers:  w.Config.Readers,
 		stager:   stage.New(fetcher, resolved.Recipes, w.Config.Readers),
 		progress: w.Progress(),
 	}

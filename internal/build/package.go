@@ -14,7 +14,9 @@ import (
 	"rcache/internal/build/phases"
 	"rcache/internal/build/sandbox"
 	"rcache/internal/build/stage"
+	"rcache/internal/disk"
 	"rcache/internal/install/tree"
+	"rcache/internal/text/redact"
 	"rcache/spec"
 )
 
@@ -99,6 +101,9 @@ func (b *Builder) buildAndPush(
 func (b *Builder) installDependencies(
 	ctx context.Context, node *spec.Node, layout tree.Layout,
 ) (release func(), err error) {
+	if err := b.prepareRoot(node); err != nil {
+		return nil, err
+	}
 	direct := slices.DeleteFunc(node.Direct(spec.AllTypes), func(n *spec.Node) bool { return !hasEntry(n) })
 	installer := tree.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.progress, Caches: b.Public.Others}
 	installer.Exact = true
@@ -136,6 +141,9 @@ func (b *Builder) runPhases(
 	if err != nil {
 		return nil, err
 	}
+	if b.readers(node.Name).Restricted() {
+		job.Ccache = "" // its folder is open, and outlasts the build
+	}
 	job.Jobserver = b.jobs.path
 	if b.Resolve.Test && b.isRoot(node) {
 		job.Task = phases.CheckedBuild
@@ -144,7 +152,7 @@ func (b *Builder) runPhases(
 	if err != nil {
 		return nil, err
 	}
-	log, err := os.Create(b.Places.Log(node))
+	log, err := b.createLog(node)
 	if err != nil {
 		return nil, err
 	}
@@ -158,6 +166,9 @@ func (b *Builder) runPhases(
 		return nil, err
 	}
 	result, err := job.Result(child.Run())
+	if redactErr := redact.File(log); redactErr != nil {
+		b.progress.Warnf("the log of %s may show passwords: %v", node.Short(), redactErr)
+	}
 	switch {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("stopped: %w", ctx.Err())
@@ -174,6 +185,7 @@ func (b *Builder) sandboxPolicy(node *spec.Node, layout tree.Layout, job *phases
 	policy := sandbox.Policy{
 		Writable: []string{job.Jobserver, b.Places.Log(node)},
 		Hidden:   b.Secrets.Paths(),
+		Needed:   neededPaths(job, node),
 		Network:  slices.Contains(b.AllowNetwork, node.Name),
 		LongRoot: layout.Root,
 		Scratch:  job.Stage,
@@ -187,7 +199,7 @@ func (b *Builder) sandboxPolicy(node *spec.Node, layout tree.Layout, job *phases
 		}
 		policy.Writable = append(policy.Writable, dir)
 	}
-	return policy, nil
+	return policy, disk.DropDefaultACL(job.Prefixes[node.Hash])
 }
 
 // jobFor completes the settings that all builds share into the job for one node.

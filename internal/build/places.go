@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"rcache/buildcache"
+	"rcache/internal/disk"
 	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 	"rcache/spec"
@@ -110,5 +111,10 @@ func makePrivateFolder(dir string) error {
 	if !ok || int(owner.Uid) != os.Getuid() || info.Mode()&(fs.ModeSymlink|0o022) != 0 {
 		return fmt.Errorf("%s is not a folder that only you can write to", dir)
 	}
-	return nil
+	if info.Mode().Perm() != 0o700 { // a stage may hold a restricted source
+		if err := os.Chmod(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	return disk.DropDefaultACL(dir)
 }

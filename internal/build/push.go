@@ -53,8 +53,11 @@ func (b *Builder) push(
 	}
 	to := b.destination(node)
 	if to != b.Public {
-		b.progress.Printf("%s: its recipe forbids redistribution, so it stays in %s; --private pushes it anyway",
-			node.Short(), to.Cache)
+		reason := "its recipe forbids redistribution"
+		if redistributable {
+			reason = "a remote cache cannot keep it to the readers that its permissions name"
+		}
+		b.progress.Printf("%s: %s, so it stays in %s; --private pushes it anyway", node.Short(), reason, to.Cache)
 	}
 	pushed, err := Publish(ctx, to.Publisher, pkg, b.Job.Jobs, b.progress)
 	switch {

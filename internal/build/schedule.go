@@ -10,6 +10,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/plan"
+	"rcache/internal/text/redact"
 	"rcache/spec"
 )
 
@@ -123,9 +124,12 @@ func (b *Builder) fail(node *spec.Node, err error) error {
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		outcome.Log = failure.Log
 		outcome.Error = failure.Cause.Error()
-		outcome.Excerpt = failure.Excerpt
+		if b.mayQuoteLog(node) {
+			outcome.Excerpt = failure.Excerpt
+		}
 		outcome.Seconds = failure.Took.Round(time.Millisecond).Seconds()
 	}
+	outcome.Error = redact.Text(outcome.Error)
 	_, outcome.Blocked = errors.AsType[*blockedError](err)
 	b.report(outcome)
 	return fmt.Errorf("cannot build %s: %w", outcome.Ref, err)

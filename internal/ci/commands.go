@@ -6,6 +6,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"rcache/internal/text/redact"
 )
 
 // A CommandLine returns the words of the ci command with a name, with the user's flags but for those that are withheld.
@@ -62,7 +64,8 @@ func refuseSecret(word string) error {
 	if strings.Contains(word, "PRIVATE KEY") {
 		return errors.New("a key's text was given in place of its location; use a file or env://VARIABLE")
 	}
-	if u, err := url.Parse(word); err == nil && u.User != nil {
+	hasToken := string(redact.Code([]byte(word))) != word
+	if u, err := url.Parse(word); err == nil && (u.User != nil || hasToken) {
 		return fmt.Errorf("the URL of %s holds credentials, which the jobs' scripts would show; "+
 			"give them in the environment or in .netrc", u.Host)
 	}

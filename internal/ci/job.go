@@ -13,6 +13,7 @@ import (
 	"rcache/internal/build"
 	"rcache/internal/host/pace"
 	"rcache/internal/plan"
+	"rcache/internal/text/redact"
 	"rcache/internal/workspace"
 )
 
@@ -40,7 +41,12 @@ func RunJob(ctx context.Context, w *workspace.Workspace, name string, o Options)
 		err = builder.Run(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
-		report.Error = err.Error()
+		// Each failed build has a result of its own, and its log may not be for all to read.
+		if failure, isBuild := errors.AsType[*build.Failure](err); isBuild {
+			report.Error = redact.Text(failure.Cause.Error())
+		} else {
+			report.Error = redact.Text(err.Error())
+		}
 	}
 	return errors.Join(err, run.WriteReport(job, report))
 }

@@ -14,6 +14,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/build"
+	"rcache/internal/text/redact"
 	"rcache/verify"
 )
 
@@ -173,7 +174,7 @@ func lastLines(path string) (string, []string) {
 	defer file.Close()
 	_, _ = file.Seek(-mostBytes, io.SeekEnd) // a shorter file is read whole
 	tail, _ := io.ReadAll(io.LimitReader(file, mostBytes))
-	lines := strings.FieldsFunc(string(tail), func(c rune) bool { return c == '\n' || c == '\r' })
+	lines := strings.FieldsFunc(redact.Text(string(tail)), func(c rune) bool { return c == '\n' || c == '\r' })
 	return path, lines[max(0, len(lines)-mostLines):]
 }
 

@@ -13,7 +13,9 @@ func DropACL(file *os.File) {
 	_ = unix.Fremovexattr(int(file.Fd()), "system.posix_acl_access")
 }
 
-// DropDefaultACL keeps a folder from passing an ACL on to what is made in it.
+// DropDefaultACL keeps a folder from passing an ACL on to what is made in it. Builds need that:
+// in a user namespace the other users and groups of an ACL have no ids, so `cp -p` fails to copy
+// it. A default ACL also overrides the umask, and so would decide the modes of a package's files.
 func DropDefaultACL(dir string) error {
 	const name = "system.posix_acl_default"
 	if _, err := unix.Getxattr(dir, name, nil); err != nil {

@@ -15,6 +15,8 @@ import (
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
+
+	"rcache/internal/text/redact"
 )
 
 const (
@@ -49,7 +51,7 @@ func (r *Reporter) Printf(format string, args ...any) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.print(fmt.Sprintf(format, args...))
+	r.print(redact.Text(fmt.Sprintf(format, args...)))
 }
 
 func (r *Reporter) print(message string) {

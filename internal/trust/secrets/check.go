@@ -62,6 +62,10 @@ func (s *Set) CheckFile(name string, size int64, content io.Reader) error {
 
 // CheckTree returns a [*LeakError] if the tree in dir, which the table describes, holds a secret.
 func (s *Set) CheckTree(dir string, table *archive.Table) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
 	bySize := s.bySize()
 	hasDigests := len(table.Frames) > 0 // the table of a plain tar stream need not have them
 	for i, member := range table.Members {
@@ -70,7 +74,6 @@ func (s *Set) CheckTree(dir string, table *archive.Table) error {
 		}
 		name := table.Path(i + 1)
 		file := filepath.Join(dir, name)
-		var err error
 		if hasDigests && !isGitConfig(name) {
 			err = s.match(file, member.Size, member.SHA256)
 		} else {
@@ -94,10 +97,7 @@ func (s *Set) checkOnDisk(file string, size int64) error {
 
 // checkFolders finds a folder for secrets in a tree, as it may hold files of kinds that are not known here.
 func (s *Set) checkFolders(dir string) error {
-	top, err := filepath.Abs(dir)
-	if err == nil {
-		top, err = filepath.EvalSymlinks(top)
-	}
+	top, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return err
 	}
