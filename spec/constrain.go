@@ -76,7 +76,7 @@ func (s *Spec) addEdge(e Edge) error {
 		return fmt.Errorf("dependency %s: %w", e.Spec.Name, err)
 	}
 	old.Spec = merged
-	old.Types = old.Types | e.Types
+	old.Types |= e.Types
 	old.Virtuals = sortedSet(old.Virtuals, e.Virtuals)
 	old.Direct = old.Direct || e.Direct
 	old.Propagate = old.Propagate || e.Propagate

@@ -33,6 +33,9 @@ func DescribeSite(ctx context.Context, w *workspace.Workspace) (config.MachineFi
 		Symbols:   host.LibcSymbols(),
 		Manifests: map[string]verify.Digest{},
 	}
+	if options.FallbackCompilers != nil {
+		m.Compilers = options.FallbackCompilers()
+	}
 	for _, p := range installed {
 		m.Installed = append(m.Installed, p.Node)
 		pointer, _ := p.Pointer() // one that is lost matches no entry

@@ -9,15 +9,6 @@ import (
 // ParseSpecs reads the specs of a command line, with each toolchain spelt out as locks and entries have it.
 func (c *Config) ParseSpecs(args []string) ([]*spec.Spec, error) { return c.toolchains.ParseArgs(args) }
 
-// ExpandToolchains returns s with each toolchain spelt out, or as it is if one contradicts it.
-func (c *Config) ExpandToolchains(s *spec.Spec) *spec.Spec {
-	expanded, err := c.toolchains.Parse(s.Qualified())
-	if err != nil || c.toolchains == nil {
-		return s
-	}
-	return expanded
-}
-
 // readToolchains reads the names that stand for compilers and options after "%". From then on r spells them out.
 func (r *reader) readToolchains(section *value) {
 	if len(r.entries(section)) == 0 {

@@ -178,7 +178,7 @@ func solveVersions(ctx context.Context, w *workspace.Workspace, todo *work, reci
 		todo.unsolved = append(todo.unsolved, Item{Package: s.Name, Role: Code, Err: err})
 	}
 	for _, request := range requests {
-		resolved, err := plan.Resolve(ctx, w, []string{request.String()}, o)
+		resolved, err := plan.Resolve(ctx, w, []string{request.Qualified()}, o)
 		if err != nil {
 			version, _ := request.Versions.Concrete()
 			todo.unsolved = append(todo.unsolved, Item{Package: s.Name, Version: version.String(), Role: Code, Err: err})

@@ -80,7 +80,7 @@ func WriteLock(path string, lock *spec.Lock) error {
 }
 
 // A rootKey tells apart the requests of a lock.
-type rootKey struct{ from, group, spec string }
+type rootKey struct{ from, group, spec, namespace string }
 
 // keyOf returns the key of a request in a lock that answers it with n.
 func keyOf(root spec.Root, n *spec.Node) rootKey {
@@ -91,7 +91,7 @@ func keyOf(root spec.Root, n *spec.Node) rootKey {
 			asked = legacy
 		}
 	}
-	return rootKey{root.From, root.Group, asked.String()}
+	return rootKey{root.From, root.Group, asked.String(), n.Namespace}
 }
 
 // rootHashes returns the hash that a lock, which may be nil, gives for each of its requests.
@@ -112,7 +112,11 @@ func findRoot(lock *spec.Lock, want spec.Root) *spec.Node {
 		if root.Spec.Name != want.Spec.Name {
 			continue
 		}
-		if keyOf(want, root.Node) == (rootKey{root.From, root.Group, root.Spec.String()}) {
+		// The text of a request has no namespaces, so the node must show that it is from those.
+		if want.Spec.Qualified() != want.Spec.String() && !root.Node.Satisfies(want.Spec) {
+			continue
+		}
+		if keyOf(want, root.Node) == (rootKey{root.From, root.Group, root.Spec.String(), root.Node.Namespace}) {
 			return root.Node
 		}
 	}

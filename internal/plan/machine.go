@@ -3,10 +3,10 @@ package plan
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"rcache/internal/host"
+	"rcache/internal/recipe"
 	"rcache/internal/resolve"
 	"rcache/internal/workspace"
 	"rcache/spec"
@@ -21,10 +21,11 @@ func Machine(ctx context.Context, w *workspace.Workspace) (resolve.Options, erro
 // solverOptions adds to the configuration what is found on this machine, or what --site says of another.
 func (p *planner) solverOptions(ctx context.Context) (resolve.Options, error) {
 	options := *p.solver
-	options.Packages = maps.Clone(options.Packages)
+	options.Warn = func(err error) { p.w.NoteOnce(err.Error()) }
 	options.Arch = p.w.Arch()
 	if m := p.w.Config.Machine; m != nil {
 		options.Libc = m.Libc
+		options.FallbackCompilers = func() []resolve.External { return m.Compilers }
 		options.Detect = func(name string) []resolve.External {
 			isOther := func(e resolve.External) bool { return e.Spec.Name != name }
 			return slices.DeleteFunc(slices.Clone(m.Tools), isOther)
@@ -32,15 +33,10 @@ func (p *planner) solverOptions(ctx context.Context) (resolve.Options, error) {
 	} else {
 		options.Libc = host.Libc(ctx)
 		options.Detect = func(name string) []resolve.External { return host.Tool(ctx, name) }
-		if !hasCompiler(options) {
-			addCompilers(options, p.w.Config.Compilers)
-		}
-		if !hasCompiler(options) {
-			addCompilers(options, host.Compilers(ctx))
-		}
+		p.findCompilers(ctx, &options)
 	}
-	if !hasCompiler(options) && p.AssumeCompiler {
-		addCompilers(options, []resolve.External{assumedCompiler()})
+	if !options.HasCompiler() && p.AssumeCompiler {
+		options.AddCompilers([]resolve.External{assumedCompiler()})
 	}
 	if p.Target != "" {
 		if _, known := target.Lookup(p.Target); !known {
@@ -52,28 +48,31 @@ func (p *planner) solverOptions(ctx context.Context) (resolve.Options, error) {
 	return options, ctx.Err()
 }
 
-func hasCompiler(options resolve.Options) bool {
-	isCompiler := func(e resolve.External) bool {
-		return e.Location.Compiler("c")+e.Location.Compiler("cxx")+e.Location.Compiler("fortran") != ""
+// findCompilers adds those of compilers.yaml, or else those on PATH, if packages.yaml names none.
+// The ones that it passes over are the fallback.
+func (p *planner) findCompilers(ctx context.Context, options *resolve.Options) {
+	listed := p.w.Config.Compilers
+	switch {
+	case options.HasCompiler():
+		options.FallbackCompilers = func() []resolve.External { return slices.Concat(listed, host.Compilers(ctx)) }
+	case len(listed) > 0:
+		options.AddCompilers(listed)
+		options.FallbackCompilers = func() []resolve.External { return host.Compilers(ctx) }
+	default:
+		options.AddCompilers(host.Compilers(ctx))
 	}
-	for _, p := range options.Packages {
-		if slices.ContainsFunc(p.Externals, isCompiler) {
-			return true
-		}
-	}
-	return false
 }
 
-// addCompilers makes externals of compilers. Unless a version is preferred
-// already, the first of a package is, since that is what its plain name runs.
-func addCompilers(options resolve.Options, compilers []resolve.External) {
-	for _, e := range compilers {
-		p := options.Packages[e.Spec.Name]
-		p.Externals = append(slices.Clip(p.Externals), e)
-		if len(p.Versions) == 0 {
-			p.Versions = []spec.VersionList{e.Spec.Versions}
+// refPlacer returns the function by which the resolver places the git refs of packages.yaml.
+func (p *planner) refPlacer(ctx context.Context, recipes recipe.Finder) resolve.RefPlacer {
+	return func(name string, ref spec.Version) (spec.Version, error) {
+		bare := &spec.Spec{Name: name, Versions: spec.Exactly(ref)}
+		placed, err := PlaceGitVersions(ctx, p.w, recipes, []*spec.Spec{bare})
+		if err != nil {
+			return ref, fmt.Errorf("packages.yaml: %w", err)
 		}
-		options.Packages[e.Spec.Name] = p
+		version, _ := placed[0].Versions.Concrete()
+		return version, nil
 	}
 }
 

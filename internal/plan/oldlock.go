@@ -48,7 +48,13 @@ func (p *planner) edgesToCompiler(
 	ctx context.Context, recipes resolve.Recipes, compiler *spec.Spec, options resolve.Options,
 ) []spec.Dep {
 	tools, err := resolve.Resolve(ctx, recipes, []*spec.Spec{compiler, {Name: "compiler-wrapper"}}, options)
-	if err != nil || tools[0].External == nil {
+	isAbsent := err != nil || tools[0].External == nil
+	if isAbsent && options.FallbackCompilers != nil {
+		options.AddCompilers(options.FallbackCompilers())
+		options.FallbackCompilers = nil
+		return p.edgesToCompiler(ctx, recipes, compiler, options)
+	}
+	if isAbsent {
 		p.w.Progress().Notef("the lock names the compiler %s, which is not here: before building, "+
 			"add it to packages.yaml or run \"rcache resolve --update\"", compiler)
 		return nil

@@ -122,6 +122,7 @@ func (p *planner) plan(ctx context.Context, r *request) (*Plan, error) {
 		return nil, err
 	}
 	options.Reusable = p.reusable(ctx, pool, r)
+	options.PlaceRef = p.refPlacer(ctx, recipes)
 	if p.Test {
 		for _, root := range r.roots {
 			options.Tested = append(options.Tested, root.Spec.Name)

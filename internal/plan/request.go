@@ -147,6 +147,11 @@ func (r *request) solve(
 		return roots, nil
 	}
 	options.Pinned = r.pinned
+	for _, root := range roots {
+		if root.Node != nil && root.From == "" {
+			options.Kept = append(options.Kept, root.Node)
+		}
+	}
 	options.Packages = maps.Clone(options.Packages)
 	for _, n := range r.held {
 		preferences := options.Packages[n.Name]

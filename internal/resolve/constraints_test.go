@@ -233,7 +233,9 @@ package solver 1
   depends plain
 package picky 1
   depends c | type build
-  conflicts %llvm-amdgpu`)
+  conflicts %llvm-amdgpu
+  depends vendor
+external vendor@1 %gcc@12`)
 	probes := 0
 	s.options.FallbackCompilers = func() []resolve.External {
 		probes++
@@ -245,7 +247,7 @@ package picky 1
 	}
 	expect(t, s, `
 solver => solver %gcc; plain %llvm-amdgpu
-picky => picky %gcc
+picky => picky %gcc; !vendor ^gcc
 plain %gcc => plain %gcc
 plain %gcc@13 => error: gcc@12`)
 }

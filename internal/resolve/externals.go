@@ -190,7 +190,8 @@ func (p *problem) findExternal(e *External, d ExternalDependency) (*External, er
 	}
 	var found *External
 	for _, other := range p.externals[d.Spec.Name] {
-		if other == e || !d.Spec.Versions.Contains(other.version()) {
+		// Fallback compilers come and go with the request, and an external's hash must not.
+		if other == e || p.isFallback(other) || !d.Spec.Versions.Contains(other.version()) {
 			continue
 		}
 		n, err := p.externalNode(other)

@@ -53,8 +53,7 @@ func (o *Options) usefulFallbacks() []External {
 	})
 }
 
-// isFallback reports whether a compiler is one of the fallback ones.
-func (w *world) isFallback(n *node) bool {
-	return n.compiler != nil &&
-		slices.ContainsFunc(w.fallbacks, func(e External) bool { return e.Spec == n.options[0].external.Spec })
+// isFallback reports whether an external is one of the fallback compilers.
+func (w *world) isFallback(e *External) bool {
+	return slices.ContainsFunc(w.fallbacks, func(fallback External) bool { return fallback.Spec == e.Spec })
 }

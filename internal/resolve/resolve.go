@@ -52,9 +52,8 @@ type Options struct {
 	// FallbackCompilers, if set, finds compilers that are not configured. They serve
 	// only where the configured ones hold no answer.
 	FallbackCompilers func() []External
-	// PlaceRef, if set, says what version a git ref of packages.yaml counts as, where
-	// that does not say so itself. It may be called from several goroutines.
-	PlaceRef func(name string, ref spec.Version) (spec.Version, error)
+	// PlaceRef, if set, is asked about the bare git refs in Packages.
+	PlaceRef RefPlacer
 	// BareExternals gives externals only the variants that they state.
 	BareExternals bool
 	// HostCPU, if set, is a target that must be able to run all that is built or reused.
@@ -89,6 +88,9 @@ type Options struct {
 	// Warn, if set, hears of preferences that nothing could meet.
 	Warn func(error)
 }
+
+// A RefPlacer says what version of a package a bare git ref counts as. It may be called from several goroutines.
+type RefPlacer func(name string, ref spec.Version) (spec.Version, error)
 
 // A Package is one section of packages.yaml.
 type Package struct {

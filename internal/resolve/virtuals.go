@@ -69,7 +69,7 @@ func (p *problem) virtual(name string) *virtual {
 		if pr.weight < 0 {
 			pr.weight = unlistedProvider
 		}
-		if p.isFallback(n) {
+		if n.compiler != nil && p.isFallback(n.options[0].external) {
 			pr.weight += unlistedProvider + 1
 		}
 		v.providers = append(v.providers, pr)

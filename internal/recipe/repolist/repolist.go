@@ -193,7 +193,8 @@ func (l List) Add(ctx context.Context, r config.Repo) (config.Repo, error) {
 		r.Name = cmp.Or(r.Name, found[0].Namespace)
 	}
 	if len(added)+len(l.Configured) == 0 && r.Git != config.PublicRepo {
-		l.Progress.Notef("the public repository is no longer implied; 'rcache repo add --public' puts it below this one")
+		l.Progress.Notef("the public repository is no longer implied; " +
+			"'rcache repo add --public' puts it below this one")
 	}
 	i := slices.IndexFunc(added, func(old config.Repo) bool { return old.Name == r.Name })
 	switch {
