@@ -206,6 +206,7 @@ func (n *Node) readAnnotations(in *nodeJSON, format int) (err error) {
 	case in.Annotations != nil:
 		format = in.Annotations.Format
 		n.heritage.compiler = in.Annotations.Compiler
+		n.ResourceCommits = in.Annotations.ResourceCommits
 	case in.Compiler != nil:
 		n.heritage.compiler, err = Parse(in.Compiler.Name + "@=" + in.Compiler.Version)
 	}

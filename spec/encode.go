@@ -83,6 +83,8 @@ type depJSON struct {
 type annotationsJSON struct {
 	Format   int   `json:"original_specfile_version"`
 	Compiler *Spec `json:"compiler,omitempty"`
+
+	ResourceCommits map[string]string `json:"resource_commits,omitempty"`
 }
 
 type specFileJSON struct {
@@ -133,7 +135,7 @@ func (n *Node) toJSON() nodeJSON {
 		Arch:       archJSON{n.Arch.Platform, n.Arch.OS, n.targetJSON()},
 		Parameters: n.parametersJSON(), External: n.External.toJSON(),
 		Patches: n.Patches, PackageHash: n.PackageHash, Hash: n.Hash,
-		Annotations: &annotationsJSON{cmp.Or(n.heritage.format, specFormat), n.heritage.compiler},
+		Annotations: &annotationsJSON{cmp.Or(n.heritage.format, specFormat), n.heritage.compiler, n.ResourceCommits},
 	}
 	for _, d := range n.sortedDeps(AllTypes) {
 		dep := depJSON{referenceJSON: referenceJSON{d.Node.Name, d.Node.Hash}}

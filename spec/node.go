@@ -22,6 +22,9 @@ type Node struct {
 	PackageHash string
 	Hash        string // the DAG hash; "" until HashNodes
 
+	// ResourceCommits pins the resources that a recipe takes from a git branch or tag. Spack passes over it.
+	ResourceCommits map[string]string
+
 	heritage heritage
 }
 

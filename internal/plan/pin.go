@@ -2,22 +2,27 @@ package plan
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"rcache/fetch"
+	"rcache/internal/build/stage"
 	"rcache/internal/parallel"
 	"rcache/internal/recipe"
 	"rcache/spec"
 )
 
-// pinGitRefs sets the commit of each new node that is built from git, so that a moved branch changes the hash.
+// pinGitRefs sets the commit of all that a new node takes from git, so that a moved branch changes the hash.
 func (p *planner) pinGitRefs(ctx context.Context, recipes recipe.Finder, roots []*spec.Node) error {
 	const gitConnections = 8
 	nodes := slices.DeleteFunc(spec.PostOrder(spec.AllTypes, roots...), func(n *spec.Node) bool {
 		return n.Hash != "" || n.External != nil
 	})
 	return parallel.ForEach(ctx, gitConnections, nodes, func(ctx context.Context, n *spec.Node) error {
-		return p.pinSource(ctx, recipes, n)
+		if err := p.pinSource(ctx, recipes, n); err != nil {
+			return err
+		}
+		return p.pinResources(ctx, recipes, n)
 	})
 }
 
@@ -34,6 +39,30 @@ func (p *planner) pinSource(ctx context.Context, recipes recipe.Finder, n *spec.
 		n.Variants = n.Variants.With(spec.SingleVariant("commit", commit))
 	}
 	return err
+}
+
+// pinResources keeps the pins that a refreshed node has, as far as its recipe still has those resources.
+func (p *planner) pinResources(ctx context.Context, recipes recipe.Finder, n *spec.Node) error {
+	r, err := recipe.Of(recipes, n)
+	if err != nil {
+		return nil //nolint:nilerr // hashing reports it
+	}
+	commits := map[string]string{}
+	for _, resource := range r.MovingResources(n) {
+		source := stage.ResourceSource(n, resource)
+		commit, err := p.commitOf(ctx, source, fmt.Sprintf("the resource %s of %s", resource.PinKey(), n.Short()))
+		if err != nil {
+			return err
+		}
+		if commit != "" {
+			commits[resource.PinKey()] = commit
+		}
+	}
+	n.ResourceCommits = nil
+	if len(commits) > 0 {
+		n.ResourceCommits = commits
+	}
+	return nil
 }
 
 // commitOf returns the commit of a checkout, which what names. If nobody can tell, that is a note and the result is "".

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 
 	"rcache/fetch"
 	"rcache/spec"
@@ -113,13 +115,37 @@ func (r *Recipe) ResourcesFor(n *spec.Node) []Resource {
 	var resources []Resource
 	for _, res := range r.Resources {
 		if n.Satisfies(res.When) {
-			resources = append(resources, res)
+			resources = append(resources, res.PinnedBy(n))
 		}
 	}
 	slices.SortStableFunc(resources, func(a, b Resource) int {
 		return cmp.Compare(len(a.Destination), len(b.Destination))
 	})
 	return resources
+}
+
+// PinKey returns the key of a resource in [spec.Node.ResourceCommits], or "" unless it is a git branch or tag.
+func (res Resource) PinKey() string {
+	if res.Source.Kind != fetch.Git || res.Source.Commit != "" {
+		return ""
+	}
+	repository := strings.TrimSuffix(path.Base(fetch.Redact(res.Source.URL())), ".git")
+	return strings.TrimSpace(res.Name+" "+repository) + "@" + cmp.Or(res.Source.Tag, res.Source.Branch, "HEAD")
+}
+
+// PinnedBy returns the resource at the commit to which n pins it, if it does.
+func (res Resource) PinnedBy(n *spec.Node) Resource {
+	if key := res.PinKey(); key != "" {
+		res.Source.Commit = n.ResourceCommits[key]
+	}
+	return res
+}
+
+// MovingResources returns those resources of n that are git branches or tags, as the recipe names them.
+func (r *Recipe) MovingResources(n *spec.Node) []Resource {
+	return slices.DeleteFunc(slices.Clone(r.Resources), func(res Resource) bool {
+		return res.PinKey() == "" || !n.Satisfies(res.When)
+	})
 }
 
 // LicenseFor returns the SPDX expression that covers n, or "" if none is declared.

@@ -78,7 +78,7 @@ func AtCommitOf(n *spec.Node, code fetch.Source) fetch.Source {
 // ResourceSource returns the source of a resource of n, whose version is part of its readable name.
 func ResourceSource(n *spec.Node, resource recipe.Resource) fetch.Source {
 	resource.Source.Name = fetch.ReadableName(n.Name, resource.Name, n.Version.String())
-	return resource.Source
+	return resource.PinnedBy(n).Source
 }
 
 // Sources returns all that must be fetched: the code, the resources and the patches that have URLs.

@@ -41,15 +41,18 @@ type check struct {
 
 func (c check) holds(s *spec.Spec) bool { return c.node.SatisfiesWith(s, c.provides) }
 
-// hasFixedSource is false for a git branch or tag, which may have moved. If it
-// has not, resolving afresh gives the same hash again.
+// hasFixedSource is false for a source or resource from a git branch or tag, which may have moved.
+// If it has not, resolving afresh gives the same hash again.
 func hasFixedSource(recipes recipe.Finder, n *spec.Node) bool {
 	if n.External != nil {
 		return true
 	}
 	r, err := recipe.Of(recipes, n)
-	if err != nil || !r.HasCode {
-		return err == nil
+	if err != nil || len(r.MovingResources(n)) > 0 {
+		return false
+	}
+	if !r.HasCode {
+		return true
 	}
 	source, err := r.Source(n.Version)
 	commit := spec.SingleVariant("commit", source.Commit)
