@@ -5,7 +5,10 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"encoding/pem"
+	"io"
 	"io/fs"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -43,19 +46,20 @@ func TestScript(t *testing.T) {
 
 // scriptCommands may be added to by other files.
 var scriptCommands = map[string]func(*testscript.TestScript, bool, []string){
-	"need":     scriptCommand("PROGRAM...", need),
-	"shared":   scriptCommand("", shared),
-	"minio":    scriptCommand("", startMinIO),
-	"registry": scriptCommand("", startRegistry),
-	"serve":    scriptCommand("DIR VAR", serveFolder),
-	"unserve":  scriptCommand("VAR", unserve),
-	"tarball":  scriptCommand("DIR FILE VAR", tarball),
-	"sha256":   scriptCommand("FILE VAR", sha256File),
-	"expand":   scriptCommand("FILE...", expand),
-	"replace":  scriptCommand("FILE OLD NEW", replaceText),
-	"flip":     scriptCommand("FILE OFFSET", flip),
-	"capture":  scriptCommand("VAR", capture),
-	"glob":     scriptCommand("PATTERN VAR", glob),
+	"need":      scriptCommand("PROGRAM...", need),
+	"shared":    scriptCommand("", shared),
+	"minio":     scriptCommand("", startMinIO),
+	"registry":  scriptCommand("", startRegistry),
+	"serve":     scriptCommand("DIR VAR", serveFolder),
+	"unserve":   scriptCommand("VAR", unserve),
+	"serve-tls": scriptCommand("DIR VAR CERTIFICATE", serveFolderWithTLS),
+	"tarball":   scriptCommand("DIR FILE VAR", tarball),
+	"sha256":    scriptCommand("FILE VAR", sha256File),
+	"expand":    scriptCommand("FILE...", expand),
+	"replace":   scriptCommand("FILE OLD NEW", replaceText),
+	"flip":      scriptCommand("FILE OFFSET", flip),
+	"capture":   scriptCommand("VAR", capture),
+	"glob":      scriptCommand("PATTERN VAR", glob),
 }
 
 type testKey struct{}
@@ -117,6 +121,16 @@ func serveFolder(ts *testscript.TestScript, args []string) {
 	mux.HandleFunc(stopPath, func(http.ResponseWriter, *http.Request) { server.Listener.Close() })
 	ts.Defer(server.Close)
 	ts.Setenv(args[1], server.URL)
+}
+
+func serveFolderWithTLS(ts *testscript.TestScript, args []string) {
+	server := httptest.NewUnstartedServer(http.FileServer(http.Dir(ts.MkAbs(args[0]))))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // a client that refuses the certificate is expected
+	server.StartTLS()
+	ts.Defer(server.Close)
+	ts.Setenv(args[1], server.URL)
+	certificate := pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}
+	writeFile(ts, args[2], string(pem.EncodeToMemory(&certificate)))
 }
 
 func unserve(ts *testscript.TestScript, args []string) {
