@@ -9,6 +9,8 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
 	_ "rcache/internal/build/early" // as the compiler wrapper or the way into the sandbox, main never runs
 	"rcache/internal/config"
 	"rcache/internal/host/limits"
@@ -28,8 +30,11 @@ func run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	root := newRootCommand()
-	root.SetArgs(protectVariants(root, os.Args[1:]))
+	return execute(ctx, newRootCommand(), os.Args[1:])
+}
+
+func execute(ctx context.Context, root *cobra.Command, args []string) error {
+	root.SetArgs(protectVariants(root, args))
 	explainMisuse(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {

@@ -74,17 +74,27 @@ func (r *request) forgetHashes(plan *Plan) error {
 	return nil
 }
 
-// checkVersionsKept refuses a solution that could not hold a locked version.
+// checkVersionsKept refuses a solution that has put another version in the place of a locked one.
 func (r *request) checkVersionsKept(nodes []*spec.Node) error {
-	for _, held := range r.held {
-		isNamed := func(n *spec.Node) bool { return n.Name == held.Name }
-		isKept := func(n *spec.Node) bool { return isNamed(n) && n.Version.Equal(held.Version) }
-		if slices.ContainsFunc(nodes, isNamed) && !slices.ContainsFunc(nodes, isKept) {
-			return fmt.Errorf("cannot refresh %s, as today's recipes do not allow that version here; "+
-				"`rcache resolve --update %s` chooses another", held.Short(), held.Name)
+	locked := slices.Concat(r.held, r.pinned)
+	for _, n := range nodes {
+		if n.Hash != "" || hasVersionOf(locked, n) {
+			continue
+		}
+		for _, old := range locked {
+			if old.Name == n.Name && !hasVersionOf(nodes, old) {
+				return fmt.Errorf("cannot refresh %s, as today's recipes do not allow that version here; "+
+					"`rcache resolve --update %s` chooses another", old.Short(), old.Name)
+			}
 		}
 	}
 	return nil
+}
+
+func hasVersionOf(nodes []*spec.Node, wanted *spec.Node) bool {
+	return slices.ContainsFunc(nodes, func(n *spec.Node) bool {
+		return n.Name == wanted.Name && n.Version.Equal(wanted.Version)
+	})
 }
 
 // unpinIfMoved drops the commit of a node whose recipe now names another, or no repository at all.

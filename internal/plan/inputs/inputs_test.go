@@ -127,7 +127,7 @@ func (w *world) write(name, content string) string {
 func (w *world) inputs() inputs.List {
 	w.t.Helper()
 	lists, faults := inputs.Collect(w, func(*spec.Node) map[string]string { return w.settings }, w.node)
-err := faults[w.node]
+	err := faults[w.node]
 	w.must(err)
 	return lists[w.node]
 }
@@ -306,7 +306,7 @@ func TestAnExternalIsHashedByItsCodeAloneAndNeedsNoRecipe(t *testing.T) {
 	w := newWorld(t)
 	w.node.Name = "unknown"
 	_, faults := inputs.Collect(w, nil, w.node)
-if err := faults[w.node]; err == nil || !strings.Contains(err.Error(), "unknown@1.0") {
+	if err := faults[w.node]; err == nil || !strings.Contains(err.Error(), "unknown@1.0") {
 		t.Errorf("a package to build with no recipe gives %v", err)
 	}
 	if external(w); len(w.inputs()) == 0 {

@@ -1,0 +1,6 @@
+spack:
+  specs: [app]
+  view: false
+  packages:
+    all:
+      require: target=x86_64

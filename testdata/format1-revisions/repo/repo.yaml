@@ -1,0 +1,1 @@
+repo: {namespace: demo}
