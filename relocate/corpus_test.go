@@ -88,7 +88,8 @@ func (c *corpus) try(t *testing.T, folder, path string) {
 		return
 	}
 	s := c.site(t, linkage.Machine)
-	if linkage.Soname == "libc.so.6" || linkage.Interpreter == "" && linkage.RPath == nil && linkage.RunPath == nil && !slices.Contains(linkage.Needed, "libc.so.6") {
+	hasPath := linkage.Interpreter != "" || linkage.RPath != nil || linkage.RunPath != nil
+	if linkage.Soname == "libc.so.6" || !hasPath && !slices.Contains(linkage.Needed, "libc.so.6") {
 		return // it has no path to make longer
 	}
 	t.Run(strings.TrimPrefix(path, filepath.Dir(folder)+"/"), func(t *testing.T) {

@@ -50,7 +50,8 @@ func debugSections(content io.ReaderAt, part extent, sites []Site) (ranges [][2]
 	for _, s := range file.Sections {
 		e := sectionExtent(s)
 		e.offset += part.offset
-		isDebug := strings.HasPrefix(s.Name, ".debug_") || s.Name == ".strtab" || s.Name == ".comment" || s.Name == ".GCC.command.line"
+		isNote := s.Name == ".strtab" || s.Name == ".comment" || s.Name == ".GCC.command.line"
+		isDebug := isNote || strings.HasPrefix(s.Name, ".debug_")
 		if isDebug && s.Flags&elf.SHF_ALLOC == 0 && holdsSite(sites, e.offset, e.end()) {
 			ranges = append(ranges, [2]int64{e.offset, e.end()})
 		}
@@ -68,6 +69,7 @@ func archiveMembers(content io.ReaderAt) (members []extent) {
 			return members
 		}
 		member := extent{at + int64(len(header)), int64(size)}
-		members, at = append(members, member), alignUp(member.end(), 2)
+		members = append(members, member)
+		at = alignUp(member.end(), 2)
 	}
 }

@@ -62,7 +62,8 @@ func checkGrown(t *testing.T, oldPath, newPath string) {
 		}
 	}
 	// This is how Linux before 5.18 computes AT_PHDR.
-	if p := grown.Progs[0]; p.Type == elf.PT_PHDR && slices.ContainsFunc(grown.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
+	isProgram := slices.ContainsFunc(grown.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
+	if p := grown.Progs[0]; p.Type == elf.PT_PHDR && isProgram {
 		if told := newLoads[0].Vaddr - newLoads[0].Off + programHeadersOffset(grown, file); told != p.Vaddr {
 			t.Errorf("an old kernel would look for the program headers at %#x, not %#x", told, p.Vaddr)
 		}
@@ -102,9 +103,11 @@ var headerNumber = regexp.MustCompile(`(phdr\[|header entry |segment )\d+`)
 func complaints(t *testing.T, path string) []string {
 	t.Helper()
 	var found bytes.Buffer
-	readelf := exec.CommandContext(t.Context(), testenv.Program(t, "readelf"), "--wide", "--headers", "--dynamic", "--notes", "--version-info", "--syms", "--histogram", path)
+	options := []string{"--wide", "--headers", "--dynamic", "--notes", "--version-info", "--syms", "--histogram"}
+	readelf := exec.CommandContext(t.Context(), testenv.Program(t, "readelf"), append(options, path)...)
 	lint := exec.CommandContext(t.Context(), testenv.Program(t, "eu-elflint"), "--gnu-ld", "--quiet", path)
 	readelf.Stderr, lint.Stdout, lint.Stderr = &found, &found, &found
 	_, _ = readelf.Run(), lint.Run() // they exit with 1 if they complain
-	return slices.Collect(strings.Lines(headerNumber.ReplaceAllString(strings.ReplaceAll(found.String(), path, "FILE"), "$1")))
+	text := strings.ReplaceAll(found.String(), path, "FILE")
+	return slices.Collect(strings.Lines(headerNumber.ReplaceAllString(text, "$1")))
 }

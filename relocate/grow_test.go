@@ -89,8 +89,10 @@ func (c toolchain) build(t *testing.T) (library, program, loader string) {
 	write(t, dir+"/versions", "V1 { global: lib; };")
 	library, program = dir+"/libv.so", dir+"/program"
 	flags := append([]string{"-O1", "-Wl,-rpath,$ORIGIN:" + shortPrefix + "/lib"}, c.flags...)
-	run(t, gcc, slices.Concat(flags, []string{"-shared", "-fPIC", "-Wl,-soname,libv.so,--version-script=" + dir + "/versions", "-o", library, dir + "/library.c"})...)
-	run(t, gcc, slices.Concat(flags, []string{"-Wl,--dynamic-linker=" + shortPrefix + "/lib/ld.so", "-o", program, dir + "/program.c", library})...)
+	libraryFlags := []string{"-shared", "-fPIC", "-Wl,-soname,libv.so,--version-script=" + dir + "/versions"}
+	run(t, gcc, slices.Concat(flags, libraryFlags, []string{"-o", library, dir + "/library.c"})...)
+	interpreter := "-Wl,--dynamic-linker=" + shortPrefix + "/lib/ld.so"
+	run(t, gcc, slices.Concat(flags, []string{interpreter, "-o", program, dir + "/program.c", library})...)
 	if c.after != nil {
 		c.after(t, library)
 		c.after(t, program)
@@ -153,19 +155,22 @@ func rewriteELF(t *testing.T, path string, rewrite func(relocate.SpanKind, strin
 
 func TestGrownFilesRunAndKeepTheirDeviceCode(t *testing.T) {
 	here := host(t)
+	arm64 := machines[elf.EM_AARCH64]
+	ppc64le := machines[elf.EM_PPC64]
+	hugePages := []string{"-Wl,-z,max-page-size=0x200000,-z,noseparate-code"}
 	for name, c := range map[string]toolchain{
 		"PIE with RUNPATH":         {machine: here},
 		"non-PIE with RPATH":       {machine: here, flags: []string{"-no-pie", "-Wl,--disable-new-dtags"}},
-		"2 MiB alignment":          {machine: here, flags: []string{"-Wl,-z,max-page-size=0x200000,-z,noseparate-code"}},
+		"2 MiB alignment":          {machine: here, flags: hugePages},
 		"no notes":                 {machine: here, flags: []string{"-s", "-Wl,--build-id=none,--hash-style=sysv"}},
 		"gold":                     {machine: here, flags: []string{"-fuse-ld=gold"}},
 		"after patchelf":           {machine: here, after: runsTool("patchelf", "--add-needed", "libm.so.6")},
 		"no section headers":       {machine: here, after: dropSectionHeaders},
 		"headers near the end":     {machine: here, after: moveProgramHeaders},
-		"arm64":                    {machine: machines[elf.EM_AARCH64]},
-		"arm64 with no sections":   {machine: machines[elf.EM_AARCH64], flags: []string{"-no-pie"}, after: dropSectionHeaders},
-		"ppc64le":                  {machine: machines[elf.EM_PPC64]},
-		"ppc64le with no sections": {machine: machines[elf.EM_PPC64], flags: []string{"-no-pie"}, after: dropSectionHeaders},
+		"arm64":                    {machine: arm64},
+		"arm64 with no sections":   {machine: arm64, flags: []string{"-no-pie"}, after: dropSectionHeaders},
+		"ppc64le":                  {machine: ppc64le},
+		"ppc64le with no sections": {machine: ppc64le, flags: []string{"-no-pie"}, after: dropSectionHeaders},
 	} {
 		t.Run(name, func(t *testing.T) {
 			library, program, loader := c.build(t)
@@ -178,7 +183,8 @@ func TestGrownFilesRunAndKeepTheirDeviceCode(t *testing.T) {
 				t.Fatal(err)
 			}
 			// qemu tells a program where its headers are as old kernels do.
-			commands := [][]string{{testenv.Program(t, c.emulator), "-E", "LD_LIBRARY_PATH=" + filepath.Dir(loader), newProgram}}
+			qemu := testenv.Program(t, c.emulator)
+			commands := [][]string{{qemu, "-E", "LD_LIBRARY_PATH=" + filepath.Dir(loader), newProgram}}
 			if c.machine == here {
 				commands = append(commands, []string{newProgram})
 			}
@@ -222,7 +228,9 @@ func TestLibraryNamedByItsPathGrows(t *testing.T) {
 	library, program, loader := c.build(t)
 	to := longPrefix(t)
 	newLibrary, _ := install(t, library, to, "other/libv.so")
-	rewriteELF(t, newLibrary, func(_ relocate.SpanKind, text string) string { return strings.Replace(text, "libv.so", newLibrary, 1) })
+	rewriteELF(t, newLibrary, func(_ relocate.SpanKind, text string) string {
+		return strings.Replace(text, "libv.so", newLibrary, 1)
+	})
 	if found := complaints(t, newLibrary); len(found) > 0 {
 		t.Error(found)
 	}
@@ -270,7 +278,9 @@ func Test32BitLibraryGrows(t *testing.T) {
 func TestPathThatFitsChangesNothingElse(t *testing.T) {
 	library, _, _ := toolchain{machine: host(t)}.build(t)
 	old := testenv.Must(os.ReadFile(library))
-	rewriteELF(t, library, func(_ relocate.SpanKind, text string) string { return strings.ReplaceAll(text, shortPrefix, "/opt/w") })
+	rewriteELF(t, library, func(_ relocate.SpanKind, text string) string {
+		return strings.ReplaceAll(text, shortPrefix, "/opt/w")
+	})
 	if !bytes.Equal(testenv.Must(os.ReadFile(library)), bytes.ReplaceAll(old, []byte(shortPrefix), []byte("/opt/w"))) {
 		t.Error("more than the RUNPATH changed")
 	}
@@ -280,20 +290,23 @@ func TestFileWithAppendedDataIsRefusedByItsPlan(t *testing.T) {
 	library, _, _ := toolchain{machine: host(t)}.build(t)
 	content := append(testenv.Must(os.ReadFile(library)), "PK\x05\x06"...)
 	_, err := planMove(t, content, shortPrefix+"abc")
-	if misfit, ok := errors.AsType[*relocate.FitError](err); !ok || misfit.Excess != 3 || !strings.Contains(misfit.Place, "appended") {
+	misfit, ok := errors.AsType[*relocate.FitError](err)
+	if !ok || misfit.Excess != 3 || !strings.Contains(misfit.Place, "appended") {
 		t.Errorf("got %v; want an excess of 3", err)
 	}
 }
 
 func TestEveryChangeToAGrownFileIsNoticed(t *testing.T) {
 	old := filepath.Join(t.TempDir(), "old.so")
-	write(t, old, compile(t, "int lib(void) { return 7; }", "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-z,max-page-size=4096,-rpath,"+shortPrefix+"/lib"))
+	layout := "-Wl,-z,noseparate-code,-z,max-page-size=4096,-rpath," + shortPrefix + "/lib"
+	write(t, old, compile(t, "int lib(void) { return 7; }", "-shared", "-nostdlib", layout))
 	path, edits := install(t, old, longPrefix(t), "new.so")
 	grown := testenv.Must(os.ReadFile(path))
 	want, _ := edits.Apply(testenv.Must(os.ReadFile(old)), 0)
 	for i := range grown {
 		grown[i] ^= 0x81
-		if before, err := edits.Shrink(bytes.NewReader(grown), int64(len(grown))); err == nil && bytes.Equal(testenv.Must(io.ReadAll(before)), want) {
+		before, err := edits.Shrink(bytes.NewReader(grown), int64(len(grown)))
+		if err == nil && bytes.Equal(testenv.Must(io.ReadAll(before)), want) {
 			t.Errorf("a change to byte %d passed", i)
 		}
 		grown[i] ^= 0x81
@@ -321,7 +334,8 @@ func FuzzGrow(f *testing.F) {
 	}
 	old := testenv.Must(os.ReadFile(path))
 	plan := testenv.Must(scan(old, relocate.MinPart, relocate.Prefix{Path: shortPrefix}))
-	edits := testenv.Must(relocate.Move{From: []string{shortPrefix}, To: []string{"/a/longer/one"}, Grow: true}.Edits(plan))
+	longer := relocate.Move{From: []string{shortPrefix}, To: []string{"/a/longer/one"}, Grow: true}
+	edits := testenv.Must(longer.Edits(plan))
 	file := testenv.Must(os.OpenFile(path, os.O_RDWR, 0))
 	if err := errors.Join(edits.Grow(file, int64(len(old))), file.Close()); err != nil {
 		f.Fatal(err)
@@ -329,7 +343,8 @@ func FuzzGrow(f *testing.F) {
 	grown := testenv.Must(os.ReadFile(path))
 	random := rand.New(rand.NewPCG(1, 1))
 	for range 300 {
-		f.Add(int16(random.IntN(6000)-4500), []byte{0xff, 0xff, 0x7f}, int16(random.IntN(900)), []byte{byte(random.Int())})
+		fromEnd := int16(random.IntN(6000) - 4500)
+		f.Add(fromEnd, []byte{0xff, 0xff, 0x7f}, int16(random.IntN(900)), []byte{byte(random.Int())})
 	}
 	f.Fuzz(func(t *testing.T, at int16, data []byte, alsoAt int16, alsoData []byte) {
 		damage := func(content []byte) *bytes.Reader {
@@ -342,7 +357,8 @@ func FuzzGrow(f *testing.F) {
 		if err := edits.Grow(out, int64(len(old))); out.written > 4*len(old) {
 			t.Errorf("wrote %d bytes: %v", out.written, err)
 		}
-		if before, err := edits.Shrink(damage(grown), int64(len(grown))); err == nil && before.Size() > int64(len(grown)) {
+		before, err := edits.Shrink(damage(grown), int64(len(grown)))
+		if err == nil && before.Size() > int64(len(grown)) {
 			t.Errorf("it shrank to %d bytes", before.Size())
 		}
 	})

@@ -19,7 +19,7 @@ type Kind string
 
 // The kinds of file.
 const (
-	Text   Kind = "text"   // has no NUL byte; its length may change
+	Text   Kind = "text"   // its length may change
 	Binary Kind = "binary" // every offset must stay
 	Link   Kind = "link"   // the target of a symbolic link
 )
@@ -29,6 +29,9 @@ type File struct {
 	Kind  Kind   `json:"kind"`
 	Sites []Site `json:"sites"`           // ascending, not overlapping
 	Spans []Span `json:"spans,omitempty"` // ascending, not overlapping
+
+	// Encodings has, by its offset, each site that is not Plain.
+	Encodings map[int64]Encoding `json:"encodings,omitempty"`
 
 	// Debug has, ascending, the start and the end of each part that holds a site but
 	// only records the build. There, a path stays as it is if the new one is longer.

@@ -27,9 +27,12 @@ func (g *growth) readLayout() bool {
 	if g.Class == elf.ELFCLASS64 {
 		g.word = 8
 	}
-	g.programHeaders = extent{int64(g.numberAt(g.programHeadersField(), g.word)), int64(len(g.Progs)) * g.programHeaderSize()}
-	g.sectionHeaders = extent{int64(g.numberAt(g.programHeadersField()+g.word, g.word)), int64(len(g.Sections)) * g.sectionHeaderSize()}
-	programSize, sectionSize := g.numberAt(g.programCountField()-2, 2), g.numberAt(g.programCountField()+2, 2)
+	g.programHeaders.offset = int64(g.numberAt(g.programHeadersField(), g.word))
+	g.programHeaders.size = int64(len(g.Progs)) * g.programHeaderSize()
+	g.sectionHeaders.offset = int64(g.numberAt(g.programHeadersField()+g.word, g.word))
+	g.sectionHeaders.size = int64(len(g.Sections)) * g.sectionHeaderSize()
+	programSize := g.numberAt(g.programCountField()-2, 2)
+	sectionSize := g.numberAt(g.programCountField()+2, 2)
 	return len(g.Progs) < mostELFRecords && int64(programSize) == g.programHeaderSize() &&
 		(len(g.Sections) == 0 || int64(sectionSize) == g.sectionHeaderSize())
 }
@@ -142,12 +145,15 @@ func (g *growth) newProgramHeaders() []byte {
 	for _, h := range headers {
 		if g.Class == elf.ELFCLASS64 {
 			table, _ = binary.Append(table, g.ByteOrder, elf.Prog64{
-				Type: uint32(h.Type), Flags: uint32(h.Flags), Off: h.Off, Vaddr: h.Vaddr, Paddr: h.Paddr, Filesz: h.Filesz, Memsz: h.Memsz, Align: h.Align,
+				Type: uint32(h.Type), Flags: uint32(h.Flags), Off: h.Off,
+				Vaddr: h.Vaddr, Paddr: h.Paddr,
+				Filesz: h.Filesz, Memsz: h.Memsz, Align: h.Align,
 			})
 			continue
 		}
 		table, _ = binary.Append(table, g.ByteOrder, elf.Prog32{
-			Type: uint32(h.Type), Flags: uint32(h.Flags), Off: uint32(h.Off), Vaddr: uint32(h.Vaddr), Paddr: uint32(h.Paddr),
+			Type: uint32(h.Type), Flags: uint32(h.Flags), Off: uint32(h.Off),
+			Vaddr: uint32(h.Vaddr), Paddr: uint32(h.Paddr),
 			Filesz: uint32(h.Filesz), Memsz: uint32(h.Memsz), Align: uint32(h.Align),
 		})
 	}
@@ -245,7 +251,12 @@ func (g *growth) eachSymbol(kind elf.SectionType, visit func(symbol)) error {
 		if _, err := io.ReadFull(symbols, data); err != nil {
 			return err
 		}
-		visit(symbol{at + g.word, g.decode(data[sectionField:][:2]), g.decode(data[g.word:][:g.word]), g.decode(data[2*g.word:][:g.word])})
+		visit(symbol{
+			valueField: at + g.word,
+			section:    g.decode(data[sectionField:][:2]),
+			value:      g.decode(data[g.word:][:g.word]),
+			size:       g.decode(data[2*g.word:][:g.word]),
+		})
 	}
 	return nil
 }

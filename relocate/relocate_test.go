@@ -32,6 +32,7 @@ func scan(content []byte, partSize int, prefixes ...relocate.Prefix) (*relocate.
 			return nil, err
 		}
 	}
+	s.SearchCompressed()
 	file, _ := s.Finish()
 	return file, nil
 }
@@ -75,20 +76,26 @@ func TestLongerPathFitsTextButNotBinaryData(t *testing.T) {
 func TestScriptWithBinaryPayloadKeepsItsOffsets(t *testing.T) {
 	const from, payload = "/opt/a/rather/long/prefix", "\nPK\x03\x04\x00\x00"
 	got, err := move("#!"+from+"/bin/python -u"+payload, from, "/new")
-	if want := "#!/new/bin/python -u" + strings.Repeat(" ", len(from)-len("/new")) + payload; got != want || err != nil {
+	want := "#!/new/bin/python -u" + strings.Repeat(" ", len(from)-len("/new")) + payload
+	if got != want || err != nil {
 		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }
 
 func TestPlanThatContradictsItselfIsRefused(t *testing.T) {
 	m := relocate.Move{From: []string{"/old"}, To: []string{"/new"}}
+	withSpan := func(kind relocate.SpanKind, text string) relocate.File {
+		spans := []relocate.Span{{Kind: kind, Text: []byte(text)}}
+		return relocate.File{Kind: relocate.Binary, Sites: []relocate.Site{{0, 0}}, Spans: spans}
+	}
 	for name, f := range map[string]relocate.File{
 		"unknown prefix":     {Kind: relocate.Text, Sites: []relocate.Site{{0, 1}}},
 		"negative offset":    {Kind: relocate.Text, Sites: []relocate.Site{{-1, 0}}},
 		"overlapping sites":  {Kind: relocate.Text, Sites: []relocate.Site{{0, 0}, {2, 0}}},
 		"unknown kind":       {Kind: "future", Sites: []relocate.Site{{0, 0}}},
-		"site past its span": {Kind: relocate.Binary, Sites: []relocate.Site{{0, 0}}, Spans: []relocate.Span{{Kind: relocate.RPath, Text: []byte("/o")}}},
-		"unknown span":       {Kind: relocate.Binary, Sites: []relocate.Site{{0, 0}}, Spans: []relocate.Span{{Kind: "future", Text: []byte("/old")}}},
+		"site past its span": withSpan(relocate.RPath, "/o"),
+		"unknown span":       withSpan("future", "/old"),
+		"unknown encoding":   {Kind: relocate.Text, Encodings: map[int64]relocate.Encoding{0: "future"}},
 	} {
 		if _, err := m.Edits(&f); err == nil {
 			t.Errorf("%s: accepted", name)
@@ -99,7 +106,11 @@ func TestPlanThatContradictsItselfIsRefused(t *testing.T) {
 // Prefixes are put around the seams between parts, where a scanner or a writer
 // that works on parts would lose them.
 func TestMoveInPartsEqualsPlainReplacement(t *testing.T) {
-	from := []string{"/build/root/lib-1.0-abcdefgh", "/build/root/lib-1.0-abcdefgh/sub-2-ijklmnop", "/" + strings.Repeat("padding/", 40) + "x"}
+	from := []string{
+		"/build/root/lib-1.0-abcdefgh",
+		"/build/root/lib-1.0-abcdefgh/sub-2-ijklmnop",
+		"/" + strings.Repeat("padding/", 40) + "x",
+	}
 	var prefixes []relocate.Prefix
 	for _, path := range from {
 		prefixes = append(prefixes, relocate.Prefix{Path: path, Unique: true})

@@ -18,7 +18,10 @@ import (
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(content), 0o777)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(content), 0o777); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -49,25 +52,46 @@ func TestScriptRunsUnderShortDeepAndOddPrefixes(t *testing.T) {
 	from := "/gone/" + strings.Repeat("padding/", 36) + "x"
 	for _, language := range []struct{ name, argument, code string }{
 		{"sh", "-e", `case $- in *e*) echo "$# $1";; esac`},
-		{"python3", "-O", "'''Doc.'''\nfrom __future__ import annotations\nimport sys\nif not __debug__ and __doc__: print(len(sys.argv) - 1, sys.argv[1])"},
+		{"python3", "-O", `# coding: latin-1
+"""Doc."""
+from __future__ import annotations
+import sys
+if not __debug__ and __doc__ and sys._getframe().f_lineno == 6 and len("é") == 2:
+    print(len(sys.argv) - 1, sys.argv[1])`},
+		{"sh", "-u", "tail -n +3 \"$0\" | sed \"s/ARGS/$# $1/\"; exit\nARGS"},
+		{"perl", "-l -w", `print scalar(@ARGV), " $ARGV[0]" if $^W && __LINE__ == 2;`},
 		{"perl", "-l", `print scalar(@ARGV), " $ARGV[0]";`},
 	} {
-		for name, folder := range map[string]string{"short": "s", "deep": strings.Repeat("deep/", 80) + "d", "odd": `it's a $HOME "dir"`} {
+		folders := map[string]string{
+			"short": "s",
+			"deep":  strings.Repeat("deep/", 80) + "d",
+			"odd":   `it's a $HOME "dir" -x #:`,
+		}
+		for name, folder := range folders {
 			t.Run(language.name+"/"+name, func(t *testing.T) {
 				to := filepath.Join(t.TempDir(), folder)
-				script, err := move("#!"+from+"/bin/"+language.name+" "+language.argument+"\n"+language.code+"\n", from, to)
+				line := "#!" + from + "/bin/" + language.name + " " + language.argument
+				script, err := move(line+"\n"+language.code+"\n", from, to)
 				if err != nil {
 					t.Fatal(err)
 				}
-				if first, _, _ := strings.Cut(script, "\n"); len(first) > 127 {
+				// An older kernel cuts the line off, which must not reach what env reads.
+				first, _, _ := strings.Cut(script, "\n")
+				if read, _, _ := strings.Cut(first, " #"); len(read) > 127 {
 					t.Errorf("an older kernel would cut this off: %s", first)
 				}
 				write(t, to+"/bin/script", script)
 				if err := os.Symlink(testenv.Program(t, language.name), to+"/bin/"+language.name); err != nil {
 					t.Fatal(err)
 				}
-				if got := run(t, to+"/bin/script", "a  $b", "c"); got != "2 a  $b\n" {
-					t.Errorf("got %q from\n%s", got, script)
+				commands := [][]string{{to + "/bin/script"}}
+				if language.name == "perl" { // it reads its switches from the first line itself
+					commands = append(commands, []string{to + "/bin/perl", to + "/bin/script"})
+				}
+				for _, command := range commands {
+					if got := run(t, command[0], append(command[1:], "a  $b", "c")...); got != "2 a  $b\n" {
+						t.Errorf("got %q from\n%s", got, script)
+					}
 				}
 			})
 		}
@@ -80,13 +104,16 @@ func TestSearchPathKeepsItsTagOrderAndOrigin(t *testing.T) {
 		"--disable-new-dtags": func(l *relocate.Linkage) []string { return l.RPath },
 		"--enable-new-dtags":  func(l *relocate.Linkage) []string { return l.RunPath },
 	} {
-		old := compile(t, "int main(void) { return 0; }", "-Wl,"+flag+",-rpath,/unused:"+from+"/lib64:$ORIGIN/../lib:"+from+"/lib")
+		searchPath := "/unused:" + from + "/lib64:$ORIGIN/../lib:" + from + "/lib"
+		old := compile(t, "int main(void) { return 0; }", "-Wl,"+flag+",-rpath,"+searchPath)
 		moved, err := move(old, from, "/new")
 		if err != nil {
 			t.Fatal(err)
 		}
 		linkage := relocate.ReadLinkage(strings.NewReader(moved))
-		if got := want(linkage); !slices.Equal(got, []string{"/unused", "/new/lib64", "$ORIGIN/../lib", "/new/lib"}) || len(linkage.RPath)+len(linkage.RunPath) != len(got) {
+		got := want(linkage)
+		hasOneTag := len(linkage.RPath)+len(linkage.RunPath) == len(got)
+		if !slices.Equal(got, []string{"/unused", "/new/lib64", "$ORIGIN/../lib", "/new/lib"}) || !hasOneTag {
 			t.Errorf("%s: %+v", flag, linkage)
 		}
 		if len(moved) != len(old) || strings.Contains(moved, "/gone") {
@@ -114,7 +141,8 @@ func TestSymbolThatSharesTheSearchPathsTailSurvives(t *testing.T) {
 		}
 		symbols, _ := file.DynamicSymbols()
 		paths, _ := file.DynString(elf.DT_RUNPATH)
-		if !slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == "lib" }) || filepath.Clean(paths[0]) != to+"/lib" {
+		survives := slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return s.Name == "lib" })
+		if !survives || filepath.Clean(paths[0]) != to+"/lib" {
 			t.Errorf("to %s: search path %q, symbols %v", to, paths, symbols)
 		}
 	}
@@ -127,7 +155,8 @@ func TestSymbolThatSharesTheSearchPathsTailSurvives(t *testing.T) {
 func TestInterpreterMoves(t *testing.T) {
 	from, to := "/gone/"+strings.Repeat("x", 200), t.TempDir()
 	loader := relocate.ReadLinkage(strings.NewReader(compile(t, "int main(void) { return 0; }"))).Interpreter
-	moved, err := move(compile(t, "#include <stdio.h>\nint main(void) { puts(\"ran\"); }", "-Wl,--dynamic-linker="+from+"/ld.so"), from, to)
+	const source = "#include <stdio.h>\nint main(void) { puts(\"ran\"); }"
+	moved, err := move(compile(t, source, "-Wl,--dynamic-linker="+from+"/ld.so"), from, to)
 	if err := errors.Join(err, os.Symlink(loader, to+"/ld.so")); err != nil {
 		t.Fatal(err)
 	}
@@ -173,7 +202,8 @@ func TestPathForDebuggersMovesIfItFitsAndOtherwiseStays(t *testing.T) {
 		run(t, "sh", "-ec", `cd "$0"; rm -f out; `+command, dir)
 		return string(testenv.Must(os.ReadFile(dir + "/out")))
 	}
-	python := testenv.Program(t, "python3") + ` -c 'import py_compile as c; c.compile("a.py", "out", "/opt/old/src/a.py", invalidation_mode=c.PycInvalidationMode.`
+	const call = `c.compile("a.py", "out", "/opt/old/src/a.py", invalidation_mode=c.PycInvalidationMode.`
+	python := testenv.Program(t, "python3") + ` -c 'import py_compile as c; ` + call
 	for name, old := range map[string]string{
 		"program":        compile(t, source, "-g", "-gz=none"),
 		"static library": made("ar q out odd a.o a.o"),

@@ -1,6 +1,7 @@
 package relocate
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"io"
@@ -16,11 +17,12 @@ type Scan struct {
 	size       int64
 	executable bool
 
-	mu      sync.Mutex
-	hits    []hit
-	binary  bool
-	isELF   bool
-	shebang *Span
+	mu               sync.Mutex
+	hits             []hit
+	binary           bool
+	isELF            bool
+	shebang          *Span
+	startsCompressed bool
 }
 
 // Start begins the scan of a file. Little is read from content: the bytes
@@ -57,6 +59,7 @@ func (s *Scan) Add(part []byte, offset int64) error {
 	s.binary = s.binary || binary
 	if offset == 0 {
 		s.isELF = isLoadableELF(part)
+		s.startsCompressed = formatAt(part) != nil
 		if s.executable {
 			s.shebang = shebangSpan(part)
 		}
@@ -86,12 +89,16 @@ func (s *Scan) Finish() (*File, *Linkage) {
 	if s.shebang != nil {
 		spans = []Span{*s.shebang}
 	}
-	file := &File{Kind: Text}
-	if s.binary {
-		file.Kind = Binary
+	kind := Text
+	if s.binary || slices.ContainsFunc(s.hits, func(h hit) bool { return h.counted }) {
+		kind = Binary
 	}
-	if file.Sites = s.scanner.sites(s.hits, file.Kind); len(file.Sites) == 0 {
+	file := describe(s.hits, kind)
+	if file == nil {
 		return nil, linkage
+	}
+	if s.isWideText(file) {
+		file.Kind = Text
 	}
 	file.Spans = spansWithSites(spans, file.Sites)
 	if s.isELF && file.Spans != nil {
@@ -103,9 +110,31 @@ func (s *Scan) Finish() (*File, *Linkage) {
 	return file, linkage
 }
 
+// isWideText reports whether a file, for all its NUL bytes, is text in UTF-16 or UTF-32.
+func (s *Scan) isWideText(file *File) bool {
+	const longestText, byteOrderMark = 16 << 20, "\ufeff"
+	encoding := file.Encodings[file.Sites[0].Offset()]
+	unit := encoding.unit()
+	if unit == 1 || s.size > longestText || s.size%int64(unit) != 0 {
+		return false
+	}
+	content := bufio.NewReader(io.NewSectionReader(s.content, 0, s.size))
+	character, _ := content.Peek(unit)
+	if string(character) != encoding.encode(byteOrderMark) {
+		return false
+	}
+	nul := make([]byte, unit)
+	for len(character) == unit && !bytes.Equal(character, nul) {
+		_, _ = content.Discard(unit) // it is buffered
+		character, _ = content.Peek(unit)
+	}
+	return len(character) == 0
+}
+
 // holdsSite reports whether a site starts in a range. sites ascend.
 func holdsSite(sites []Site, from, to int64) bool {
-	next, _ := slices.BinarySearchFunc(sites, from, func(s Site, at int64) int { return cmp.Compare(s.Offset(), at) })
+	compare := func(s Site, at int64) int { return cmp.Compare(s.Offset(), at) }
+	next, _ := slices.BinarySearchFunc(sites, from, compare)
 	return next < len(sites) && sites[next].Offset() < to
 }
 
@@ -115,7 +144,8 @@ func spansWithSites(spans []Span, sites []Site) []Span {
 	slices.SortStableFunc(spans, func(a, b Span) int { return cmp.Compare(a.Offset, b.Offset) })
 	var kept []Span
 	for i, span := range spans {
-		if holdsSite(sites, span.Offset, span.end()) && !span.sharesTail(spans) && (i == 0 || spans[i-1].Offset != span.Offset) {
+		repeated := i > 0 && spans[i-1].Offset == span.Offset
+		if !repeated && holdsSite(sites, span.Offset, span.end()) && !span.sharesTail(spans) {
 			kept = append(kept, span)
 		}
 	}
@@ -125,9 +155,5 @@ func spansWithSites(spans []Span, sites []Site) []Span {
 // Text scans a link's target or another short text. The result is nil if it
 // names no prefix.
 func (s *Scanner) Text(text string, kind Kind) *File {
-	sites := s.sites(s.find([]byte(text), 0, len(text), 0), kind)
-	if len(sites) == 0 {
-		return nil
-	}
-	return &File{Kind: kind, Sites: sites}
+	return describe(s.find([]byte(text), 0, len(text), 0), kind)
 }

@@ -172,8 +172,9 @@ func (g *growth) evict(e extent, align uint64) *block {
 // makeRoomForHeader clears the place after the last program header, if it can.
 func (g *growth) makeRoomForHeader() bool {
 	room := extent{g.programHeaders.end(), g.programHeaderSize()}
+	grown := extent{g.programHeaders.offset, g.programHeaders.size + room.size}
 	mapped := slices.ContainsFunc(g.Progs, func(p *elf.Prog) bool {
-		return p.Type == elf.PT_LOAD && segmentExtent(&p.ProgHeader).holds(extent{g.programHeaders.offset, g.programHeaders.size + room.size})
+		return p.Type == elf.PT_LOAD && segmentExtent(&p.ProgHeader).holds(grown)
 	})
 	// Without sections, nothing tells code from padding.
 	if !mapped || len(g.Sections) == 0 || room.overlaps(g.sectionHeaders) {
@@ -223,7 +224,8 @@ func (g *growth) place() error {
 
 	// eu-elflint takes a relocation to be as long as its symbol, and would see one reach into the segment.
 	var largestSymbol uint64
-	if err := g.eachSymbol(elf.SHT_DYNSYM, func(s symbol) { largestSymbol = max(largestSymbol, min(s.size, uint64(g.size))) }); err != nil {
+	measure := func(s symbol) { largestSymbol = max(largestSymbol, min(s.size, uint64(g.size))) }
+	if err := g.eachSymbol(elf.SHT_DYNSYM, measure); err != nil {
 		return err
 	}
 	first := g.Progs[slices.IndexFunc(g.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD })]

@@ -10,8 +10,9 @@ import (
 // 255 bytes, but the nodes that share a tree do not always share a kernel.
 const longestShebang = 127
 
-// launcher runs the command that follows the first "!" on the script's second line.
-const launcher = `#!/usr/bin/env -S /bin/sh -c '{ read -r _l;read -r _l;}<"$0";eval "${_l#*!}"`
+// launcher starts a #! line of any length, and runs the command that follows it on that line. The
+// kernel may cut the line off anywhere after the launcher, as env takes the rest for a comment.
+const launcher = `#!/usr/bin/env -S /bin/sh -c 'read -r _l<"$0";eval "${_l#*#[:]}"' #:`
 
 // shebangSpan returns the #! line that head starts with, or nil.
 func shebangSpan(head []byte) *Span {
@@ -23,7 +24,8 @@ func shebangSpan(head []byte) *Span {
 	span := &Span{Kind: Shebang}
 	line, rest, _ := bytes.Cut(head, []byte("\n"))
 	if second := lineAfterSbang(line, rest); second != nil {
-		span.Kind, line = Sbang, head[:len(line)+1+len(second)]
+		span.Kind = Sbang
+		line = head[:len(line)+1+len(second)]
 	}
 	if len(line) == longestLine || bytes.IndexByte(line, 0) >= 0 {
 		return nil
@@ -42,7 +44,8 @@ func lineAfterSbang(first, rest []byte) []byte {
 		return nil
 	}
 	line, _, _ := bytes.Cut(rest, []byte("\n"))
-	switch mark, _, found := bytes.Cut(line, []byte("!")); {
+	mark, _, found := bytes.Cut(line, []byte("!"))
+	switch {
 	case !found:
 	case string(mark) == "#", string(mark) == "--", string(mark) == "//":
 		return line
@@ -68,27 +71,58 @@ func interpreterEnd(line []byte) int {
 	return len(line)
 }
 
-// fitShebang returns lines that run a script as head+rest would on a kernel
-// with no limits. head is "#!" and the interpreter, whose path may hold blanks.
-func fitShebang(head, rest string) string {
+// fitShebang returns a line that runs a script as head+rest would on a kernel with no limits. head is
+// "#!" and the interpreter, whose path may hold blanks. It stays one line, because scripts count theirs:
+// Python reads the encoding from the second, and installers cut their payload off by number.
+func (m Move) fitShebang(head, rest string) string {
 	interpreter := strings.TrimLeft(strings.TrimPrefix(head, "#!"), " \t")
 	if len(head)+len(rest) <= longestShebang && !strings.ContainsAny(interpreter, " \t") {
 		return head + rest
 	}
-	command := "exec " + shellQuote(interpreter)
-	language := path.Base(interpreter)
 	// Like the kernel, pass all that follows the interpreter as one argument.
-	if argument := strings.Trim(rest, " \t"); argument != "" {
-		command += " " + shellQuote(argument)
-		if language == "env" {
-			language = path.Base(argument)
-		}
+	argument := strings.Trim(rest, " \t")
+	if m.TwoLineShebangs {
+		return twoLineShebang(interpreter, argument)
 	}
-	command += ` "$0" "$@"`
+	// Perl and Ruby would take a dash after a blank for one of their switches.
+	command := strings.ReplaceAll(execCommand(interpreter, argument), " -", " ''-")
+	return launcher + command + switchComment(interpreter, argument)
+}
 
-	// Perl and Ruby hand a script back unless its first line names them.
+func execCommand(interpreter, argument string) string {
+	command := "exec " + shellQuote(interpreter)
+	if argument != "" {
+		command += " " + shellQuote(argument)
+	}
+	return command + ` "$0" "$@"`
+}
+
+// switchComment repeats the switches of Perl and Ruby in the form in which those two read them from
+// the first line themselves, as they do when they are started as "perl SCRIPT".
+func switchComment(interpreter, argument string) string {
+	program := path.Base(interpreter)
+	for argument != "" {
+		if strings.HasPrefix(program, "perl") || strings.HasPrefix(program, "ruby") {
+			return " #" + program[:len("perl")] + " " + argument
+		}
+		// A program such as env has the interpreter among its arguments.
+		var word string
+		word, argument, _ = strings.Cut(argument, " ")
+		program = path.Base(word)
+	}
+	return ""
+}
+
+// twoLineShebang hides the command on a second line, behind the language's own comment mark.
+func twoLineShebang(interpreter, argument string) string {
+	const start = `#!/usr/bin/env -S /bin/sh -c '{ read -r _l;read -r _l;}<"$0";eval "${_l#*!}"`
+	language := path.Base(interpreter)
+	if language == "env" && argument != "" {
+		language = path.Base(argument)
+	}
 	language = language[:min(nameRest([]byte(language)), 32)]
-	first := launcher + " #" + language + "'\n"
+	first := start + " #" + language + "'\n"
+	command := execCommand(interpreter, argument)
 	switch {
 	case strings.HasPrefix(language, "lua"):
 		return first + "--!" + command
