@@ -10,7 +10,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,6 +33,7 @@ const (
 	AppendFlags     Kind = "append_flags"              // put the value last in a flag list
 	RemoveFlags     Kind = "remove_flags"              // remove every occurrence from a flag list
 	Source          Kind = "source"                    // have bash read the file named by the value
+	IfSet           Kind = "if_set"                    // apply Then if the variable is set, and otherwise Else
 )
 
 // Op is one change to an environment.
@@ -42,10 +42,12 @@ type Op struct {
 	Name      string `json:"name,omitempty"` // the variable; empty for Source
 	Value     string `json:"value,omitempty"`
 	Separator string `json:"separator,omitempty"`
-	// Expand makes each ${NAME} in Value stand for what that variable holds when the operation is
-	// applied, and $$ for a dollar sign. Without it, Value is literal text.
+	// Expand makes each ${NAME} in Value and Args stand for what that variable holds when the
+	// operation is applied, and $$ for a dollar sign. Without it, they are literal text.
 	Expand bool     `json:"expand,omitempty"`
 	Args   []string `json:"args,omitempty"` // the arguments of a sourced file
+	Then   Ops      `json:"then,omitempty"`
+	Else   Ops      `json:"else,omitempty"`
 }
 
 // Ops is a list of changes, applied in order.
@@ -77,15 +79,52 @@ func (env Env) List() []string {
 // Rewrite returns a copy in which every value and argument has passed through f.
 // An install uses it to replace the prefixes of the build with the local ones.
 func (ops Ops) Rewrite(f func(string) string) Ops {
-	rewritten := slices.Clone(ops)
+	return ops.Map(func(op Op) Op { return op.Rewrite(f) })
+}
+
+// Rewrite returns a copy whose value and arguments have passed through f.
+func (op Op) Rewrite(f func(string) string) Op {
+	op.Value = f(op.Value)
+	op.Args = slices.Clone(op.Args)
+	for i, arg := range op.Args {
+		op.Args[i] = f(arg)
+	}
+	return op
+}
+
+// Map returns a copy in which every operation has passed through f, those in the branches of an [IfSet] too.
+func (ops Ops) Map(f func(Op) Op) Ops {
+	mapped := slices.Clone(ops)
 	for i, op := range ops {
-		rewritten[i].Value = f(op.Value)
-		rewritten[i].Args = slices.Clone(op.Args)
-		for j, arg := range op.Args {
-			rewritten[i].Args[j] = f(arg)
+		op.Then = op.Then.Map(f)
+		op.Else = op.Else.Map(f)
+		mapped[i] = f(op)
+	}
+	return mapped
+}
+
+// Without returns a copy that changes none of the named variables.
+func (ops Ops) Without(names ...string) (kept Ops) {
+	for _, op := range ops {
+		op.Then = op.Then.Without(names...)
+		op.Else = op.Else.Without(names...)
+		if op.Kind == IfSet || !slices.Contains(names, op.Name) {
+			kept = append(kept, op)
 		}
 	}
-	return rewritten
+	return kept
+}
+
+// Names returns the variables that the operations may change.
+func (ops Ops) Names() (names []string) {
+	for _, op := range ops {
+		if op.Kind == IfSet {
+			names = slices.Concat(names, op.Then.Names(), op.Else.Names())
+		} else {
+			names = append(names, op.Name)
+		}
+	}
+	return names
 }
 
 // Apply changes env. Only a [Source] operation starts a program. An operation of an unknown kind
@@ -100,11 +139,14 @@ func (ops Ops) Apply(ctx context.Context, env Env) error {
 }
 
 func (op Op) apply(ctx context.Context, env Env) error {
+	op = op.expanded(env)
 	value := op.Value
-	if op.Expand {
-		value = expand(value, env)
-	}
 	switch op.Kind {
+	case IfSet:
+		if _, isSet := env[op.Name]; isSet {
+			return op.Then.Apply(ctx, env)
+		}
+		return op.Else.Apply(ctx, env)
 	case Set:
 		env[op.Name] = value
 	case Unset:
@@ -128,15 +170,6 @@ func (op Op) apply(ctx context.Context, env Env) error {
 		op.editList(env, ":", edit)
 	}
 	return nil
-}
-
-func expand(value string, env Env) string {
-	return os.Expand(value, func(name string) string {
-		if name == "$" {
-			return name
-		}
-		return env[name]
-	})
 }
 
 // editList never creates a variable only to leave it empty.

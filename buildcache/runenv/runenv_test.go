@@ -88,7 +88,8 @@ func TestRemovingUndoesAdding(t *testing.T) {
 		added := path.Draw(rt, "added")
 		env := runenv.Env{"V": before}
 		var ops runenv.Ops
-		for _, kind := range []runenv.Kind{runenv.PrependPath, runenv.AppendPath, runenv.RemoveFirstPath, runenv.RemoveLastPath} {
+		kinds := []runenv.Kind{runenv.PrependPath, runenv.AppendPath, runenv.RemoveFirstPath, runenv.RemoveLastPath}
+		for _, kind := range kinds {
 			ops = append(ops, runenv.Op{Kind: kind, Name: "V", Value: added})
 		}
 		if err := ops.Apply(t.Context(), env); err != nil || env["V"] != before {
@@ -98,11 +99,13 @@ func TestRemovingUndoesAdding(t *testing.T) {
 }
 
 func FuzzStoredOperations(f *testing.F) {
-	f.Add([]byte(`[{"op": "prepend_path", "name": "PATH", "value": "${A}/bin", "expand": true}, {"op": "append_flags", "name": "F", "value": "-O2", "separator": ","}]`))
+	f.Add([]byte(`[{"op": "prepend_path", "name": "PATH", "value": "${A}/bin", "expand": true},
+		{"op": "append_flags", "name": "F", "value": "-O2", "separator": ","}]`))
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		var ops runenv.Ops
 		const mostOps = 12 // each may double a value
-		if json.Unmarshal(stored, &ops) != nil || len(ops) > mostOps || slices.ContainsFunc(ops, func(op runenv.Op) bool { return op.Kind == runenv.Source }) {
+		isUnsafe := func(op runenv.Op) bool { return op.Kind == runenv.Source || op.Kind == runenv.IfSet }
+		if json.Unmarshal(stored, &ops) != nil || len(ops) > mostOps || slices.ContainsFunc(ops, isUnsafe) {
 			return
 		}
 		before := runenv.Env{"PATH": "/bin", "A": "a"}

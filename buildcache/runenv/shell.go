@@ -29,17 +29,28 @@ func (s Shell) Command(name string, env Env) (string, error) {
 	if err := CheckName(name); err != nil {
 		return "", err
 	}
-	set, unset, quoting := "export %s='%s';", "unset %s;", []string{"'", `'\''`}
-	switch s {
-	case Csh:
-		set, unset, quoting = "setenv %s '%s';", "unsetenv %s;", []string{"'", `'\''`, "!", `'\!'`, `\`, `'\\'`, "\n", "\\\n"}
-	case Fish:
-		set, unset, quoting = "set -gx %s '%s';", "set -e %s;", []string{"'", `\'`, `\`, `\\`}
-	case Sh:
-	}
+	words := s.syntax()
 	value, ok := env[name]
 	if !ok {
-		return fmt.Sprintf(unset, name), nil
+		return fmt.Sprintf(words.unset, name), nil
 	}
-	return fmt.Sprintf(set, name, strings.NewReplacer(quoting...).Replace(value)), nil
+	return fmt.Sprintf(words.set, name, strings.NewReplacer(words.quoting...).Replace(value)), nil
+}
+
+// A syntax is how a shell sets and unsets a variable.
+type syntax struct {
+	set, unset string
+	quoting    []string // pairs of a character and its spelling between single quotes
+}
+
+func (s Shell) syntax() syntax {
+	switch s {
+	case Csh:
+		quoting := []string{"'", `'\''`, "!", `'\!'`, `\`, `'\\'`, "\n", "\\\n"}
+		return syntax{"setenv %s '%s';", "unsetenv %s;", quoting}
+	case Fish:
+		return syntax{"set -gx %s '%s';", "set -e %s;", []string{"'", `\'`, `\`, `\\`}}
+	default:
+		return syntax{"export %s='%s';", "unset %s;", []string{"'", `'\''`}}
+	}
 }

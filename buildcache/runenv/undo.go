@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -11,23 +12,42 @@ import (
 // DefaultPath is where programs are sought when PATH is not set.
 const DefaultPath = "/usr/bin:/bin"
 
+// sourcingUser stands for whoever will load a package, while its files are sourced for [Ops.Settled].
+// No script can make a folder in that home.
+var sourcingUser = Placeholders{"/dev/null/rcache-home": "HOME", "rcache-user-name": "USER"}
+
 // Settled returns the operations with each [Source] replaced by what it changes
-// in a bare environment, for uses that must be able to take a change back.
+// in a bare environment, for uses that must be able to take a change back. What a
+// file derives from HOME or USER refers to those variables.
 func (ops Ops) Settled(ctx context.Context) (Ops, error) {
-	var settled Ops
 	env := Env{"PATH": DefaultPath}
+	for placeholder, name := range sourcingUser {
+		env[name] = placeholder
+	}
+	return ops.settle(ctx, env)
+}
+
+func (ops Ops) settle(ctx context.Context, env Env) (settled Ops, err error) {
 	for _, op := range ops {
 		before := maps.Clone(env)
 		if err := op.apply(ctx, env); err != nil {
 			return nil, err
 		}
-		if op.Kind != Source {
-			settled = append(settled, op)
+		if op.Kind == Source {
+			for _, name := range env.Changed(before) {
+				settled = append(settled, changeOf(name, before, env).Map(sourcingUser.Refer)...)
+			}
 			continue
 		}
-		for _, name := range env.Changed(before) {
-			settled = append(settled, changeOf(name, before, env)...)
+		if op.Kind == IfSet {
+			if op.Then, err = op.Then.settle(ctx, maps.Clone(before)); err != nil {
+				return nil, err
+			}
+			if op.Else, err = op.Else.settle(ctx, before); err != nil {
+				return nil, err
+			}
 		}
+		settled = append(settled, op)
 	}
 	return settled, nil
 }
@@ -52,9 +72,11 @@ func changeOf(name string, before, after Env) (ops Ops) {
 	case !strings.HasSuffix(name, "PATH") && !strings.HasSuffix(name, "_DIRS"):
 		return Ops{{Kind: Set, Name: name, Value: value}}
 	}
-	old, kind := strings.Split(before[name], ":"), PrependPath
+	old := strings.Split(before[name], ":")
+	kind := PrependPath
 	for element := range strings.SplitSeq(value, ":") {
-		switch op := (Op{Kind: kind, Name: name, Value: element}); {
+		op := Op{Kind: kind, Name: name, Value: element}
+		switch {
 		case element == "":
 		case slices.Contains(old, element):
 			kind = AppendPath
@@ -74,39 +96,55 @@ func (ops Ops) Undo(ctx context.Context, env Env) error {
 	if err != nil {
 		return err
 	}
-	for _, op := range slices.Backward(settled) {
-		value := op.Value
-		if op.Expand {
-			value = expand(value, env)
-		}
+	settled.undo(env)
+	return nil
+}
+
+func (ops Ops) undo(env Env) {
+	for _, op := range slices.Backward(ops) {
+		op = op.expanded(env)
 		switch op.Kind {
+		case IfSet:
+			op.branchTaken(env).undo(env)
+			continue
 		case Set:
-			if env[op.Name] == value {
+			if env[op.Name] == op.Value {
 				delete(env, op.Name)
 			}
 			continue
 		case PrependPath:
-			op.Kind = RemoveFirstPath
+			op.editList(env, ":", pathEdit(RemoveFirstPath, filepath.Clean(op.Value)))
 		case AppendPath:
-			op.Kind = RemoveLastPath
+			op.editList(env, ":", pathEdit(RemoveLastPath, filepath.Clean(op.Value)))
 		case AppendFlags:
-			separator := cmp.Or(op.Separator, " ")
-			flags := separator + env[op.Name] + separator
-			if at := strings.LastIndex(flags, separator+value+separator); at >= 0 {
-				flags = flags[:at] + flags[at+len(separator+value):]
-				env[op.Name] = strings.TrimSuffix(strings.TrimPrefix(flags, separator), separator)
-			}
+			op.removeLastFlags(env)
 		default:
 			continue
-		}
-		if op.Kind != AppendFlags {
-			if err := op.apply(ctx, env); err != nil {
-				return err
-			}
 		}
 		if env[op.Name] == "" {
 			delete(env, op.Name)
 		}
 	}
-	return nil
+}
+
+// branchTaken tells which branch of an [IfSet] has been applied to env. The variable may
+// be set now only because the other branch has given it a default.
+func (op Op) branchTaken(env Env) Ops {
+	undone := maps.Clone(env)
+	op.Else.undo(undone)
+	if _, isSet := undone[op.Name]; isSet {
+		return op.Then
+	}
+	return op.Else
+}
+
+func (op Op) removeLastFlags(env Env) {
+	separator := cmp.Or(op.Separator, " ")
+	flags := separator + env[op.Name] + separator
+	at := strings.LastIndex(flags, separator+op.Value+separator)
+	if at < 0 {
+		return
+	}
+	flags = flags[:at] + flags[at+len(separator+op.Value):]
+	env[op.Name] = strings.TrimSuffix(strings.TrimPrefix(flags, separator), separator)
 }

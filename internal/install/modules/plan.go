@@ -270,9 +270,9 @@ func (g *Generator) changes(ctx context.Context, m *Module) (runenv.Ops, error) 
 		}
 		ops = append(ops, op)
 	}
-	ops = slices.DeleteFunc(ops, func(op runenv.Op) bool { return slices.Contains(m.rule.ExcludeVariables, op.Name) })
-	for _, op := range ops {
-		if err := runenv.CheckName(op.Name); err != nil {
+	ops = ops.Without(m.rule.ExcludeVariables...)
+	for _, name := range ops.Names() {
+		if err := runenv.CheckName(name); err != nil {
 			return nil, fmt.Errorf("%s: %w; list it under filter:exclude_env_vars in modules.yaml", m.Ref, err)
 		}
 	}

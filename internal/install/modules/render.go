@@ -25,6 +25,9 @@ type language struct {
 	quote func(string) string
 	join  func(parts []string) string // of quoted texts and references
 	refer string                      // to a variable
+
+	output string // stands for what a shell command prints
+	ifSet  string // takes the variable and two blocks
 }
 
 var tcl = language{
@@ -40,6 +43,9 @@ var tcl = language{
 	quote:         func(text string) string { return quoted(text, `\"$[]{}`, `\%03o`) },
 	join:          func(parts []string) string { return "[join [list " + strings.Join(parts, " ") + "] {}]" },
 	refer:         "[getenv %s {}]",
+
+	output: "[exec %s]",
+	ifSet:  "if {[array names ::env -exact %s] ne {}} {\n%s} else {\n%s}",
 }
 
 var lua = language{
@@ -51,6 +57,9 @@ var lua = language{
 	quote: func(text string) string { return quoted(text, `\"`, `\%03d`) },
 	join:  func(parts []string) string { return strings.Join(parts, " .. ") },
 	refer: `(os.getenv(%s) or "")`,
+
+	output: `capture(%q):match("%%S*")`,
+	ifSet:  "if os.getenv(%s) then\n%selse\n%send",
 }
 
 // quoted puts a backslash before each special byte, and writes control bytes by number.
@@ -82,8 +91,10 @@ func (l language) value(op runenv.Op) string {
 	})
 	parts := strings.Split(marked, "\x00")
 	for i := range parts {
-		if parts[i] = l.quote(parts[i]); i%2 == 1 {
-			parts[i] = fmt.Sprintf(l.refer, parts[i])
+		if i%2 == 1 {
+			parts[i] = l.reference(parts[i])
+		} else {
+			parts[i] = l.quote(parts[i])
 		}
 	}
 	return l.join(parts)
@@ -99,6 +110,8 @@ func (l language) change(op runenv.Op) string {
 		return line
 	}
 	switch op.Kind {
+	case runenv.IfSet:
+		return l.condition(op)
 	case runenv.Set:
 		return fmt.Sprintf(l.set, l.quote(op.Name), l.value(op))
 	case runenv.Unset:

@@ -34,14 +34,23 @@ func variables(in *py.Interp) map[string]string {
 
 // getenv returns a variable, or nil.
 func getenv(in *py.Interp, name string) py.Value {
-	value, ok := os.LookupEnv(name)
-	if private := *py.State[privateEnv](in); private != nil && !in.AllowEffects {
-		value, ok = private[name]
+	value, ok := lookupOwnEnv(in, name)
+	if user := standIn(in); user != nil {
+		value, ok = user.LookupEnv(name)
 	}
 	if !ok {
 		return nil
 	}
 	return py.Str(value)
+}
+
+// lookupOwnEnv passes over a [StandIn].
+func lookupOwnEnv(in *py.Interp, name string) (value string, isSet bool) {
+	if private := *py.State[privateEnv](in); private != nil && !in.AllowEffects {
+		value, isSet = private[name]
+		return value, isSet
+	}
+	return os.LookupEnv(name)
 }
 
 func getenvText(in *py.Interp, name string) string {

@@ -27,10 +27,8 @@ func defineOS(m module) {
 		"O_EXCL": os.O_EXCL, "O_TRUNC": os.O_TRUNC, "O_APPEND": os.O_APPEND, "O_NONBLOCK": unix.O_NONBLOCK,
 		"SEEK_SET": 0, "SEEK_CUR": 1, "SEEK_END": 2,
 	})
-	for name, get := range map[string]func() int{
-		"getpid": os.Getpid, "getuid": os.Getuid, "geteuid": os.Geteuid, "getgid": os.Getgid, "getegid": os.Getegid,
-		"cpu_count": runtime.NumCPU,
-	} {
+	m.functions(identityFunctions())
+	for name, get := range map[string]func() int{"getpid": os.Getpid, "cpu_count": runtime.NumCPU} {
 		m.functions(functions{name: returning(func() (py.Value, error) { return py.Int(get()), nil })})
 	}
 	m.functions(functions{

@@ -305,7 +305,9 @@ func Which(name string, dirs []string) string {
 }
 
 func shutilWhich(c call) (py.Value, error) {
-	name, search := py.Path(""), py.Path(getenvText(c.in, "PATH"))
+	var name py.Path
+	folders, _ := lookupOwnEnv(c.in, "PATH")
+	search := py.Path(folders)
 	if err := c.unpack("cmd", &name, "*", nil, "path?", &search); err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package stdlib
 import (
 	"cmp"
 	"net/netip"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -23,7 +22,6 @@ func (*socket) Type() *py.Class { return socketType }
 
 // defineSocket asks no name server, so getfqdn is only the host's own name.
 func defineSocket(m module) {
-	hostname := returning(func() (py.Value, error) { return str(os.Hostname()) })
 	m.functions(functions{"gethostname": hostname, "getfqdn": hostname})
 	m.ints(map[string]int{"AF_INET": unix.AF_INET, "SOCK_STREAM": unix.SOCK_STREAM, "SOCK_DGRAM": unix.SOCK_DGRAM})
 	m.classes(socketType)
