@@ -81,7 +81,8 @@ func (s *scanner) word(word string) {
 // that may look like an option of ours.
 func takesValue(option string) bool {
 	switch option {
-	case "-o", "-D", "-MF", "-MT", "-MQ", "-Xclang", "-Xassembler", "-Xpreprocessor", "-Xcompiler", "-Xoffload-linker", "-mllvm", "-isystem-after":
+	case "-o", "-D", "-MF", "-MT", "-MQ", "-mllvm", "-isystem-after",
+		"-Xclang", "-Xassembler", "-Xpreprocessor", "-Xcompiler", "-Xoffload-linker":
 		return true
 	}
 	return strings.HasPrefix(option, "-Xarch_")

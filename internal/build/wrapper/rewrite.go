@@ -199,7 +199,8 @@ func (c command) includes() []string {
 }
 
 func (c command) rpaths() []string {
-	dirs := c.order(c.spec.rpath, c.given.rpath, c.dependencies("RPATH_DIRS", "COMPILER_EXTRA_RPATHS", "COMPILER_IMPLICIT_RPATHS"))
+	added := c.dependencies("RPATH_DIRS", "COMPILER_EXTRA_RPATHS", "COMPILER_IMPLICIT_RPATHS")
+	dirs := c.order(c.spec.rpath, c.given.rpath, added)
 	tags := c.env.words("DTAGS_TO_ADD")
 	if c.tool == linker {
 		return append(tags, spell(dirs, "-rpath", "")...)

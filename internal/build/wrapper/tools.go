@@ -24,6 +24,8 @@ const (
 
 func (t tool) isCompiler() bool { return t >= cCompiler && t <= f77Compiler }
 
+func (t tool) isFortran() bool { return t == fortranCompiler || t == f77Compiler }
+
 // variables holds the parts by which a compiler's SPACK_* variables are named.
 type variables struct {
 	language string

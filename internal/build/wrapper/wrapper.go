@@ -18,35 +18,60 @@ import (
 // Invoked reports whether a program started as argv0 is to act as the wrapper.
 func Invoked(argv0 string) bool { return toolNamed(filepath.Base(argv0)) != noTool }
 
-// Exec replaces the process with the real compiler or linker. It returns only
-// if it cannot.
+// Exec replaces the process with the real compiler or linker, or runs that and
+// exits as it did. It returns only if it cannot.
 func Exec(argv []string) error {
 	name := filepath.Base(argv[0])
+	return fmt.Errorf("%s: %w", name, execTool(name, argv[1:]))
+}
+
+func execTool(name string, args []string) error {
 	tool := toolNamed(name)
+	path, err := findReal(tool, name)
+	if err != nil {
+		return err
+	}
+	command := append([]string{path}, rewrite(tool, args, os.Getenv)...)
+	ccache := os.Getenv("SPACK_CCACHE_BINARY")
+	if ccache != "" && (tool == cCompiler || tool == cxxCompiler) {
+		command = slices.Insert(command, 0, ccache)
+	}
+	padding := paddingOfEnvironment()
+	if !padding.watches(tool, lastStage(tool, args)) {
+		return fmt.Errorf("run %s: %w", command[0], syscall.Exec(command[0], command, os.Environ()))
+	}
+	status, err := padding.compile(tool, command)
+	if err == nil {
+		os.Exit(status)
+	}
+	return err
+}
+
+// findReal returns the path of the program that the wrapper stands for, and takes the wrapper off PATH.
+func findReal(t tool, name string) (string, error) {
 	program := name
-	if tool.isCompiler() {
-		variable := "SPACK_" + tool.variables().compiler
-		if program = os.Getenv(variable); program == "" {
-			return fmt.Errorf("%s: %s is not set: the recipe needs depends_on(%q, type=\"build\"), or this is not a build environment",
-				name, variable, tool.variables().language)
+	if t.isCompiler() {
+		variable := "SPACK_" + t.variables().compiler
+		program = os.Getenv(variable)
+		if program == "" {
+			const format = `%s is not set: the recipe needs depends_on(%q, type="build"), ` +
+				"or this is not a build environment"
+			return "", fmt.Errorf(format, variable, t.variables().language)
 		}
 	}
 	// The compiler must find the real linker, not us again.
-	if err := os.Setenv("PATH", withoutWrappers(os.Getenv("PATH"), os.Getenv("SPACK_COMPILER_WRAPPER_PATH"))); err != nil {
-		return err
+	searched := withoutWrappers(os.Getenv("PATH"), os.Getenv("SPACK_COMPILER_WRAPPER_PATH"))
+	if err := os.Setenv("PATH", searched); err != nil {
+		return "", err
 	}
 	path, err := exec.LookPath(program)
 	if err == nil && isSelf(path) {
 		err = errors.New(path + " is the wrapper itself; its folder belongs in SPACK_COMPILER_WRAPPER_PATH")
 	}
-	if err == nil {
-		command := append([]string{path}, rewrite(tool, argv[1:], os.Getenv)...)
-		if ccache := os.Getenv("SPACK_CCACHE_BINARY"); ccache != "" && (tool == cCompiler || tool == cxxCompiler) {
-			program, command = ccache, slices.Insert(command, 0, ccache)
-		}
-		err = syscall.Exec(command[0], command, os.Environ())
+	if err != nil {
+		return "", fmt.Errorf("run %s: %w", program, err)
 	}
-	return fmt.Errorf("%s: run %s: %w", name, program, err)
+	return path, nil
 }
 
 func withoutWrappers(path, wrapperPath string) string {

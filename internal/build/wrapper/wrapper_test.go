@@ -29,11 +29,15 @@ func TestRewrite(t *testing.T) {
 		"MANAGED_DIRS": "/store",
 	}
 	flags := map[string]string{
-		"CFLAGS": "-O1", "CXXFLAGS": "-O2", "FFLAGS": "-O3", "CPPFLAGS": "-DX -I/flag", "LDFLAGS": "-s", "LDLIBS": "m -ldl",
+		"CFLAGS": "-O1", "CXXFLAGS": "-O2", "FFLAGS": "-O3", "CPPFLAGS": "-DX -I/flag",
+		"LDFLAGS": "-s", "LDLIBS": "m -ldl",
 		"ALWAYS_CFLAGS": "-m64", "TARGET_ARGS_CC": "-march=x",
 	}
 	tags := map[string]string{"DTAGS_TO_ADD": "--disable-new-dtags", "DTAGS_TO_STRIP": "--enable-new-dtags"}
-	werror := map[string]string{"COMPILER_FLAGS_KEEP": "-Werror=format*", "COMPILER_FLAGS_REPLACE": "-Werror-|-Wno-error= -Werror|-Wno-error"}
+	werror := map[string]string{
+		"COMPILER_FLAGS_KEEP":    "-Werror=format*",
+		"COMPILER_FLAGS_REPLACE": "-Werror-|-Wno-error= -Werror|-Wno-error",
+	}
 	for _, c := range []struct {
 		name     string
 		env      map[string]string
@@ -47,13 +51,18 @@ func TestRewrite(t *testing.T) {
 		{"isystem spreads to dependencies", dependencies, "c++ -isystem /opt/x -Ia -E a.c",
 			"-Ia -isystem /store/z/include -isystem /opt/x -isystem /ext/include -E a.c"},
 		{"link", dependencies, "cc -L/usr/lib a.o -Wl,-rpath,/store/z/lib,-rpath,$ORIGIN -lz",
-			"-I/store/z/include -I/ext/include -L/store/z/lib -L/usr/lib -Wl,-rpath,/store/z/lib -Wl,-rpath,$ORIGIN -Wl,-rpath,/store/own/lib a.o -lz"},
-		{"every spelling of rpath", nil, "cc -Wl,-rpath -Wl,/a -Xlinker --rpath -Xlinker /b -Wl,-z,now,-rpath=/c -Wl,-rpath-link,/d a.o",
+			"-I/store/z/include -I/ext/include -L/store/z/lib -L/usr/lib " +
+				"-Wl,-rpath,/store/z/lib -Wl,-rpath,$ORIGIN -Wl,-rpath,/store/own/lib a.o -lz"},
+		{"every spelling of rpath", nil,
+			"cc -Wl,-rpath -Wl,/a -Xlinker --rpath -Xlinker /b -Wl,-z,now,-rpath=/c -Wl,-rpath-link,/d a.o",
 			"-Wl,-rpath,/a -Wl,-rpath,/b -Wl,-rpath,/c -Wl,-z,now -Wl,-rpath-link,/d a.o"},
-		{"CMake's padded rpath stays whole", nil, "cc a.o -Wl,-rpath,/usr/lib:/b::: -Wl,-rpath,::", "-Wl,-rpath,:: -Wl,-rpath,/usr/lib:/b::: a.o"},
+		{"CMake's padded rpath stays whole", nil, "cc a.o -Wl,-rpath,/usr/lib:/b::: -Wl,-rpath,::",
+			"-Wl,-rpath,:: -Wl,-rpath,/usr/lib:/b::: a.o"},
 		{"unfinished options stay", nil, "cc a.o -Wl,-rpath -I", "a.o -I -Wl,-rpath"},
-		{"values are not options", nil, "cc -Xlinker -E -o -Ifoo -Xclang -c -Wl,-rpath,/a", "-Wl,-rpath,/a -Xlinker -E -o -Ifoo -Xclang -c"},
-		{"linker", dependencies, "ld -E -S -rpath /a -L /b a.o", "-L/store/z/lib -L/b -rpath /store/own/lib -rpath /store/z/lib -rpath /a -E -S a.o"},
+		{"values are not options", nil, "cc -Xlinker -E -o -Ifoo -Xclang -c -Wl,-rpath,/a",
+			"-Wl,-rpath,/a -Xlinker -E -o -Ifoo -Xclang -c"},
+		{"linker", dependencies, "ld -E -S -rpath /a -L /b a.o",
+			"-L/store/z/lib -L/b -rpath /store/own/lib -rpath /store/z/lib -rpath /a -E -S a.o"},
 		{"dynamic tags", tags, "cc -Wl,--enable-new-dtags,-O1 a.o", "-Wl,--disable-new-dtags -Wl,-O1 a.o"},
 		{"dynamic tags of the linker", tags, "ld --enable-new-dtags a.o", "--disable-new-dtags a.o"},
 		{"C flags", flags, "gcc a.c", "-march=x -I/flag a.c -DX -m64 -O1 -s -lm -ldl"},
@@ -65,7 +74,8 @@ func TestRewrite(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			words := strings.Fields(c.in)
-			got := rewrite(toolNamed(words[0]), words[1:], func(name string) string { return c.env[strings.TrimPrefix(name, "SPACK_")] })
+			getenv := func(name string) string { return c.env[strings.TrimPrefix(name, "SPACK_")] }
+			got := rewrite(toolNamed(words[0]), words[1:], getenv)
 			if !slices.Equal(got, strings.Fields(c.want)) {
 				t.Errorf("%s\n got %s\nwant %s", c.in, strings.Join(got, " "), c.want)
 			}
@@ -98,7 +108,10 @@ func TestProgramFindsItsDependencyWithoutBeingTold(t *testing.T) {
 	for name, text := range map[string]string{
 		dependency + "/greet.h": "const char *greet(void);\n",
 		"greet.c":               "const char *greet(void) { return GREETING; }\n",
-		"main.c":                "#include <stdio.h>\n#include <greet.h>\nint main(void) { int unused; puts(greet()); }\n",
+		"main.c": `#include <stdio.h>
+#include <greet.h>
+int main(void) { int unused; puts(greet()); }
+`,
 	} {
 		if err := os.WriteFile(name, []byte(text), 0o666); err != nil {
 			t.Fatal(err)
@@ -109,8 +122,10 @@ func TestProgramFindsItsDependencyWithoutBeingTold(t *testing.T) {
 		cmd := exec.Command(args[0], args[1:]...)
 		cmd.Env = []string{
 			"PATH=" + links + "/:" + os.Getenv("PATH"), "SPACK_COMPILER_WRAPPER_PATH=" + links, "SPACK_CC=" + gcc,
-			"SPACK_STORE_INCLUDE_DIRS=" + dependency, "SPACK_STORE_LINK_DIRS=" + dependency, "SPACK_STORE_RPATH_DIRS=/own/lib:" + dependency,
-			"SPACK_DTAGS_TO_ADD=--disable-new-dtags", "SPACK_DTAGS_TO_STRIP=--enable-new-dtags", "SPACK_COMPILER_FLAGS_REPLACE=-Werror|-Wno-error",
+			"SPACK_STORE_INCLUDE_DIRS=" + dependency, "SPACK_STORE_LINK_DIRS=" + dependency,
+			"SPACK_STORE_RPATH_DIRS=/own/lib:" + dependency,
+			"SPACK_DTAGS_TO_ADD=--disable-new-dtags", "SPACK_DTAGS_TO_STRIP=--enable-new-dtags",
+			"SPACK_COMPILER_FLAGS_REPLACE=-Werror|-Wno-error",
 		}
 		out, err := cmd.CombinedOutput()
 		if err != nil {
@@ -169,9 +184,11 @@ func FuzzNoInputFileIsLostOrMoved(f *testing.F) {
 	f.Add(uint8(0), "-I . -Wl,-rpath -Xlinker /a -isystem/b -L/c -o out -Werror")
 	f.Add(uint8(linker-cCompiler), "-rpath=/a -L /b --rpath /c")
 	f.Fuzz(func(t *testing.T, kind uint8, line string) {
-		args := slices.Concat([]string{"first.o"}, strings.Fields(strings.ReplaceAll(line, ".o", "")), []string{"value", "last.o"})
+		words := strings.Fields(strings.ReplaceAll(line, ".o", ""))
+		args := slices.Concat([]string{"first.o"}, words, []string{"value", "last.o"})
 		got := rewrite(cCompiler+tool(kind)%linker, args, func(string) string { return "" })
-		if got = slices.DeleteFunc(got, func(word string) bool { return !strings.HasSuffix(word, "st.o") }); !slices.Equal(got, []string{"first.o", "last.o"}) {
+		got = slices.DeleteFunc(got, func(word string) bool { return !strings.HasSuffix(word, "st.o") })
+		if !slices.Equal(got, []string{"first.o", "last.o"}) {
 			t.Errorf("%q keeps %q", args, got)
 		}
 	})
