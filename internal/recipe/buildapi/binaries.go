@@ -28,7 +28,8 @@ func binaryFunctions() functions {
 // parseELF gives the names in the dynamic section of an open file.
 func parseELF(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	var file interp.Value
-	if err := in.Unpack("parse_elf", a, "f", &file, "interpreter?", new(bool), "dynamic_section?", new(bool)); err != nil {
+	err := in.Unpack("parse_elf", a, "f", &file, "interpreter?", new(bool), "dynamic_section?", new(bool))
+	if err != nil {
 		return nil, err
 	}
 	read, err := in.CallMethod(file, "read")

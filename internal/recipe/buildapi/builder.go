@@ -128,12 +128,13 @@ func builderMembers() interp.Members {
 }
 
 func genericBuilderMembers() interp.Members {
+	attributes := interp.Tuple{interp.Str("archive_files"), interp.Str("install_time_test_callbacks")}
 	return interp.Members{
 		"build_system":                interp.Str("generic"),
 		"phases":                      interp.Tuple{interp.Str("install")},
 		"package_methods":             interp.Tuple{},
 		"package_long_methods":        interp.Tuple{},
-		"package_attributes":          interp.Tuple{interp.Str("archive_files"), interp.Str("install_time_test_callbacks")},
+		"package_attributes":          attributes,
 		"install_time_test_callbacks": interp.NewList(),
 		"install": interp.Method(func(*interp.Interp, interp.Value, interp.Args) (interp.Value, error) {
 			return nil, interp.NotImplementedError.Errorf("the recipe has no install method")
@@ -228,7 +229,8 @@ func (s *Session) recipeBuilder(pkg interp.Value, name string) (*interp.Class, e
 		return nil, err
 	}
 	v, err := s.in.LookupAttr(module, name)
-	if class, ok := v.(*interp.Class); ok && class.Module != nil && strings.HasSuffix(class.Module.File, "/package.py") {
+	class, ok := v.(*interp.Class)
+	if ok && class.Module != nil && strings.HasSuffix(class.Module.File, "/package.py") {
 		return class, nil
 	}
 	return nil, err

@@ -63,7 +63,8 @@ func compareOutput(load func(string) (string, error)) interp.Func {
 	return func(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		var actual string
 		var reference interp.Path
-		if err := in.Unpack("compare_output", interp.Args{Pos: allArguments(a)}, "output", &actual, "expected", &reference); err != nil {
+		positional := interp.Args{Pos: allArguments(a)}
+		if err := in.Unpack("compare_output", positional, "output", &actual, "expected", &reference); err != nil {
 			return nil, err
 		}
 		expected, err := load(string(reference))
@@ -78,7 +79,8 @@ func findRequiredFile(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	var root interp.Path
 	var pattern string
 	expected, recursive := 1, true
-	if err := in.Unpack("find_required_file", a, "root", &root, "filename", &pattern, "expected?", &expected, "recursive?", &recursive); err != nil {
+	params := []any{"root", &root, "filename", &pattern, "expected?", &expected, "recursive?", &recursive}
+	if err := in.Unpack("find_required_file", a, params...); err != nil {
 		return nil, err
 	}
 	found := find(in, []string{string(root)}, []string{pattern}, depthFor(recursive, anyDepth))
@@ -95,14 +97,16 @@ func findRequiredFile(in *interp.Interp, a interp.Args) (interp.Value, error) {
 func compileAndExecute(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	var source interp.Value
 	var includes, links []interp.Value
-	if err := in.Unpack("compile_c_and_execute", a, "source_file", &source, "include_flags", &includes, "link_flags", &links); err != nil {
+	params := []any{"source_file", &source, "include_flags", &includes, "link_flags", &links}
+	if err := in.Unpack("compile_c_and_execute", a, params...); err != nil {
 		return nil, err
 	}
 	args := slices.Concat(includes, []interp.Value{interp.Str("-o"), interp.Str("check"), source}, links)
 	if _, err := in.Call(newExecutable("cc"), args...); err != nil {
 		return nil, err
 	}
-	return in.CallArgs(newExecutable("./check"), interp.Args{Kw: []interp.KwArg{{Name: "output", Value: interp.StrType}}})
+	returnOutput := []interp.KwArg{{Name: "output", Value: interp.StrType}}
+	return in.CallArgs(newExecutable("./check"), interp.Args{Kw: returnOutput})
 }
 
 // ifTarget declares the method that builds a target with make or ninja, if there is such a target.
@@ -119,12 +123,16 @@ func ifTarget(tool string, files ...string) interp.Value {
 		complaint, err := in.CallArgs(program, interp.Args{
 			Pos: []interp.Value{interp.Str("-n"), interp.Str(target)},
 			Kw: []interp.KwArg{
-				{Name: "output", Value: interp.Str(os.DevNull)}, {Name: "error", Value: interp.StrType}, {Name: "fail_on_error", Value: interp.False},
+				{Name: "output", Value: interp.Str(os.DevNull)},
+				{Name: "error", Value: interp.StrType},
+				{Name: "fail_on_error", Value: interp.False},
 			},
 		})
 		// A missing prerequisite gives the first message too, but goes on with ", needed by".
 		said, _ := interp.AsStr(complaint)
-		if err != nil || strings.Contains(said, "No rule to make target '"+target+"'.") || strings.Contains(said, "unknown target '"+target+"'") {
+		makeLacksIt := strings.Contains(said, "No rule to make target '"+target+"'.")
+		ninjaLacksIt := strings.Contains(said, "unknown target '"+target+"'")
+		if err != nil || makeLacksIt || ninjaLacksIt {
 			return interp.None, err
 		}
 		return in.CallArgs(program, a)

@@ -24,7 +24,12 @@ type Driver struct {
 
 // Drivers lists the compiler commands.
 func Drivers() []Driver {
-	return []Driver{{"CC", "c", "cc"}, {"CXX", "cxx", "cxx"}, {"FC", "fortran", "fortran"}, {"F77", "fortran", "fortran"}}
+	return []Driver{
+		{"CC", "c", "cc"},
+		{"CXX", "cxx", "cxx"},
+		{"FC", "fortran", "fortran"},
+		{"F77", "fortran", "fortran"},
+	}
 }
 
 // Compiler returns the node that compiles a language for another, or nil.
@@ -134,7 +139,8 @@ func (c *compilerValue) GetAttr(in *interp.Interp, name string) (interp.Value, e
 			return nil, err
 		}
 		return in.CallArgs(method, interp.Args{Kw: []interp.KwArg{
-			{Name: "language", Value: interp.Str(language)}, {Name: "standard", Value: interp.Str(head[len(language):])},
+			{Name: "language", Value: interp.Str(language)},
+			{Name: "standard", Value: interp.Str(head[len(language):])},
 		}})
 	}
 	return c.PackageAttr(first, name)
@@ -183,10 +189,12 @@ func filterCompilerWrappers(in *interp.Interp, a interp.Args) (interp.Value, err
 		return nil, err
 	}
 	patterns, err := in.FSPaths(files)
-	c.fn = interp.NewBuiltin("filter_compiler_wrappers", ofNode(func(s *Session, node *spec.Node) (interp.Value, error) {
+	unwrapFiles := func(s *Session, node *spec.Node) (interp.Value, error) {
 		found := find(in, []string{string(s.below(node, folder))}, patterns, depthFor(recursive, anyDepth))
-		return interp.None, s.unwrap(node, slices.DeleteFunc(found, func(file string) bool { return stdlib.IsLink(file) || stdlib.IsDir(file) }))
-	}))
+		found = slices.DeleteFunc(found, func(file string) bool { return stdlib.IsLink(file) || stdlib.IsDir(file) })
+		return interp.None, s.unwrap(node, found)
+	}
+	c.fn = interp.NewBuiltin("filter_compiler_wrappers", ofNode(unwrapFiles))
 	session(in).queued = append(session(in).queued, c)
 	return interp.None, err
 }
@@ -194,7 +202,8 @@ func filterCompilerWrappers(in *interp.Interp, a interp.Args) (interp.Value, err
 func (s *Session) unwrap(node *spec.Node, files []string) error {
 	// A replacer tries its pairs in order, so a wrapper's name must come before any that it begins with.
 	drivers := Drivers()
-	slices.SortStableFunc(drivers, func(a, b Driver) int { return len(os.Getenv(b.Variable)) - len(os.Getenv(a.Variable)) })
+	wrapperLength := func(d Driver) int { return len(os.Getenv(d.Variable)) }
+	slices.SortStableFunc(drivers, func(a, b Driver) int { return wrapperLength(b) - wrapperLength(a) })
 	pairs := []string{"-Wl,--enable-new-dtags", ""}
 	for _, d := range drivers {
 		if compiler, wrapper := Compiler(node, d.Language), os.Getenv(d.Variable); compiler != nil && wrapper != "" {
@@ -207,7 +216,8 @@ func (s *Session) unwrap(node *spec.Node, files []string) error {
 	}
 	replacer := strings.NewReplacer(pairs...)
 	for _, file := range files {
-		if err := new(lineFilter).file(file, func(line string) (string, error) { return replacer.Replace(line), nil }); err != nil {
+		edit := func(line string) (string, error) { return replacer.Replace(line), nil }
+		if err := new(lineFilter).file(file, edit); err != nil {
 			return err
 		}
 	}
@@ -242,7 +252,8 @@ func runtimeFolders(in *interp.Interp, driver string, libraries []string) []stri
 	var folders []string
 	for _, folder := range filepath.SplitList(strings.TrimSpace(searched)) {
 		folder, err := filepath.EvalSymlinks(folder)
-		if err != nil || slices.ContainsFunc([]string{"/lib", "/lib64", "/usr/lib", "/usr/lib64"}, func(system string) bool { return within(folder, system) }) {
+		holdsFolder := func(system string) bool { return within(folder, system) }
+		if err != nil || slices.ContainsFunc([]string{"/lib", "/lib64", "/usr/lib", "/usr/lib64"}, holdsFolder) {
 			continue
 		}
 		if len(find(in, []string{folder}, withSuffixes(libraries, "so*"), 0)) > 0 {

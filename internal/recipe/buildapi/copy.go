@@ -1,7 +1,6 @@
 package buildapi
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -76,7 +75,8 @@ func (c copier) trees(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		ignore        interp.Value = interp.None
 	)
 	keepLinks := true
-	if err := in.Unpack("copy_tree", a, "src", &pattern, "dest", &dest, "symlinks?", &keepLinks, "ignore?", &ignore); err != nil {
+	err := in.Unpack("copy_tree", a, "src", &pattern, "dest", &dest, "symlinks?", &keepLinks, "ignore?", &ignore)
+	if err != nil {
 		return nil, err
 	}
 	c.followLinks = !keepLinks
@@ -103,9 +103,12 @@ func (c copier) trees(in *interp.Interp, a interp.Args) (interp.Value, error) {
 
 // tree merges the content of source into target.
 func (c copier) tree(source, target string) error {
-	source, sourceErr := filepath.Abs(source)
-	target, targetErr := filepath.Abs(target)
-	if err := errors.Join(sourceErr, targetErr); err != nil {
+	source, err := filepath.Abs(source)
+	if err != nil {
+		return err
+	}
+	target, err = filepath.Abs(target)
+	if err != nil {
 		return err
 	}
 	if within(target, source) {

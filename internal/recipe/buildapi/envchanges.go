@@ -2,7 +2,6 @@ package buildapi
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -62,7 +61,10 @@ func envChangesMembers() interp.Members {
 	for _, kind := range []runenv.Kind{runenv.Unset, runenv.PruneDuplicates, runenv.SystemPathsLast} {
 		members[string(kind)] = recorder(kind, "", "separator?")
 	}
-	for _, kind := range []runenv.Kind{runenv.PrependPath, runenv.AppendPath, runenv.RemovePath, runenv.RemoveFirstPath, runenv.RemoveLastPath} {
+	pathEdits := []runenv.Kind{
+		runenv.PrependPath, runenv.AppendPath, runenv.RemovePath, runenv.RemoveFirstPath, runenv.RemoveLastPath,
+	}
+	for _, kind := range pathEdits {
 		members[string(kind)] = recorder(kind, "path", "separator?")
 	}
 	for _, kind := range []runenv.Kind{runenv.Set, runenv.AppendFlags, runenv.RemoveFlags} {
@@ -134,7 +136,8 @@ func groupByName(in *interp.Interp, e *EnvChanges, _ interp.Args) (interp.Value,
 		if err != nil {
 			return nil, err
 		}
-		change := interp.NewRecord(recordType, interp.Members{"name": interp.Str(op.Name), "value": interp.Str(op.Value)})
+		fields := interp.Members{"name": interp.Str(op.Name), "value": interp.Str(op.Value)}
+		change := interp.NewRecord(recordType, fields)
 		if _, err := in.CallMethod(group, "append", change); err != nil {
 			return nil, err
 		}
@@ -144,8 +147,10 @@ func groupByName(in *interp.Interp, e *EnvChanges, _ interp.Args) (interp.Value,
 
 func applyChanges(in *interp.Interp, e *EnvChanges, a interp.Args) (interp.Value, error) {
 	var target interp.Value = interp.None
-	err := errors.Join(in.RequireEffects("apply_modifications"), in.Unpack("apply_modifications", a, "env?", &target))
-	if err != nil {
+	if err := in.RequireEffects("apply_modifications"); err != nil {
+		return nil, err
+	}
+	if err := in.Unpack("apply_modifications", a, "env?", &target); err != nil {
 		return nil, err
 	}
 	if target == interp.None {

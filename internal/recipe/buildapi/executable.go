@@ -39,7 +39,8 @@ func programFunctions() functions {
 		"get_effective_jobs": func(in *interp.Interp, a interp.Args) (interp.Value, error) {
 			jobs, parallel := 1, true
 			var jobserver bool
-			err := in.Unpack("get_effective_jobs", a, "jobs", &jobs, "parallel?", &parallel, "supports_jobserver?", &jobserver)
+			params := []any{"jobs", &jobs, "parallel?", &parallel, "supports_jobserver?", &jobserver}
+			err := in.Unpack("get_effective_jobs", a, params...)
 			if jobs = effectiveJobs(jobs, parallel, jobserver); jobs == 0 {
 				return interp.None, err
 			}
@@ -107,8 +108,10 @@ func executableMembers() interp.Members {
 		}),
 		"__call__": interp.Method(callExecutable),
 		"__str__":  nullary(line),
-		"__repr__": nullary(describe(func(command []string) string { return "<exe: " + strings.Join(command, " ") + ">" })),
-		"__eq__":   interp.Method(sameAttribute("exe")),
+		"__repr__": nullary(describe(func(command []string) string {
+			return "<exe: " + strings.Join(command, " ") + ">"
+		})),
+		"__eq__": interp.Method(sameAttribute("exe")),
 		"__hash__": nullary(func(in *interp.Interp, exe *interp.Instance) (interp.Value, error) {
 			line, err := in.ToStr(exe)
 			return interp.Int(interp.HashString(line) >> 1), err //nolint:gosec // 63 bits fit
@@ -269,7 +272,7 @@ func whichString(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		}
 	}
 	if required {
-		return nil, raise(in, "CommandNotFoundError", "%s is not on PATH; add the package that has it as a build dependency", strings.Join(names, " or "))
+		return nil, raise(in, "CommandNotFoundError", notOnPath, strings.Join(names, " or "))
 	}
 	return interp.None, nil
 }
@@ -305,3 +308,5 @@ func environFor(in *interp.Interp, defaults, replacement, extra interp.Value) (r
 	}
 	return env, nil
 }
+
+const notOnPath = "%s is not on PATH; add the package that has it as a build dependency"

@@ -101,7 +101,8 @@ func fileListMembers() interp.Members {
 		if err := in.Unpack("__add__", a, "other", &other); err != nil {
 			return nil, err
 		}
-		all, err := files.then(func(*interp.Interp, *interp.Instance) ([]string, error) { return Texts(in, other) })(in, list)
+		others := func(*interp.Interp, *interp.Instance) ([]string, error) { return Texts(in, other) }
+		all, err := files.then(others)(in, list)
 		return newFileList(list.Class, all), err
 	})
 	members := interp.Members{
@@ -135,9 +136,10 @@ func fileListMembers() interp.Members {
 		"basenames":   interp.Getter(files.each(filepath.Base).list),
 	}
 	for _, name := range []string{"__len__", "__iter__", "__contains__", "index", "count"} {
-		members[name] = interp.Method(func(in *interp.Interp, list *interp.Instance, a interp.Args) (interp.Value, error) {
+		askFiles := func(in *interp.Interp, list *interp.Instance, a interp.Args) (interp.Value, error) {
 			return in.CallMethod(list.Attrs.GetStr("files"), name, a.Pos...)
-		})
+		}
+		members[name] = interp.Method(askFiles)
 	}
 	return members
 }
@@ -188,14 +190,16 @@ func headerListMembers() interp.Members {
 		return attributeView("files").each(includeRoot)(in, list)
 	})
 	includes, macros := folders.prefixed("-I"), attributeView("_macro_definitions")
+	setFolders := func(_ *interp.Interp, list *interp.Instance, v interp.Value) error {
+		list.Attrs.SetStr("_directories", v)
+		return nil
+	}
 	return interp.Members{
-		"directories": interp.Accessor(folders.list, func(_ *interp.Interp, list *interp.Instance, v interp.Value) error {
-			list.Attrs.SetStr("_directories", v)
-			return nil
-		}),
+		"directories": interp.Accessor(folders.list, setFolders),
 		"add_macro": interp.Method(func(in *interp.Interp, list *interp.Instance, a interp.Args) (interp.Value, error) {
 			known, err := macros(in, list)
-			list.Attrs.SetStr("_macro_definitions", interp.NewList(append(interp.StrList(known).Items, allArguments(a)...)...))
+			all := append(interp.StrList(known).Items, allArguments(a)...)
+			list.Attrs.SetStr("_macro_definitions", interp.NewList(all...))
 			return interp.None, err
 		}),
 		"names": interp.Getter(attributeView("basenames").each(func(name string) string {

@@ -30,7 +30,7 @@ func fileFunctions() functions {
 		"keep_modification_time":    keepModificationTime,
 		"safe_remove":               safeRemove,
 		"touch":                     eachPath(touch),
-		"touchp":                    eachPath(func(path string) error { return errors.Join(makeParent(path), touch(path)) }),
+		"touchp":                    eachPath(touchWithParents),
 		"set_executable":            eachPath(setExecutable),
 		"set_install_permissions":   eachPath(setInstallMode),
 		"remove_linked_tree":        eachPath(removeLinkedTree),
@@ -102,7 +102,17 @@ func removeLinkedTree(path string) error {
 	if err != nil || !stdlib.IsDir(target) {
 		return nil //nolint:nilerr // there is no tree to remove
 	}
-	return errors.Join(os.RemoveAll(target), os.RemoveAll(path))
+	if err := os.RemoveAll(target); err != nil {
+		return err
+	}
+	return os.RemoveAll(path)
+}
+
+func touchWithParents(path string) error {
+	if err := makeParent(path); err != nil {
+		return err
+	}
+	return touch(path)
 }
 
 func emptyFolder(path string) error {
@@ -199,7 +209,10 @@ func safeRemove(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		for _, pattern := range patterns {
 			for _, path := range glob(in, pattern) {
 				path, err := filepath.Abs(path)
-				if err = errors.Join(err, os.Rename(path, path+aside)); err != nil {
+				if err == nil {
+					err = os.Rename(path, path+aside)
+				}
+				if err != nil {
 					return nil, errors.Join(err, leave(true))
 				}
 				moved = append(moved, path)

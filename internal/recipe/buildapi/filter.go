@@ -16,21 +16,22 @@ var fileFilterType = interp.NewType("spack.package.FileFilter")
 
 func init() {
 	fileFilterType.Define(func() interp.Members {
-		return interp.Members{
-			"__init__": interp.Method(func(_ *interp.Interp, self *interp.Instance, a interp.Args) (interp.Value, error) {
-				self.Attrs.SetStr("filenames", interp.Tuple(a.Pos))
-				return interp.None, nil
-			}),
-			"filter": interp.Method(func(in *interp.Interp, self *interp.Instance, a interp.Args) (interp.Value, error) {
-				f := &lineFilter{in: in}
-				if err := in.Unpack("filter", a, append(f.substitution(), f.options()...)...); err != nil {
-					return nil, err
-				}
-				files, _ := interp.AsItems(self.Attrs.GetStr("filenames"))
-				return interp.None, f.apply(files)
-			}),
-		}
+		return interp.Members{"__init__": interp.Method(initFileFilter), "filter": interp.Method(runFileFilter)}
 	})
+}
+
+func initFileFilter(_ *interp.Interp, self *interp.Instance, a interp.Args) (interp.Value, error) {
+	self.Attrs.SetStr("filenames", interp.Tuple(a.Pos))
+	return interp.None, nil
+}
+
+func runFileFilter(in *interp.Interp, self *interp.Instance, a interp.Args) (interp.Value, error) {
+	f := &lineFilter{in: in}
+	if err := in.Unpack("filter", a, append(f.substitution(), f.options()...)...); err != nil {
+		return nil, err
+	}
+	files, _ := interp.AsItems(self.Attrs.GetStr("filenames"))
+	return interp.None, f.apply(files)
 }
 
 // A lineFilter makes a substitution in each line of some files.
@@ -55,7 +56,8 @@ func (f *lineFilter) options() []any {
 func filterFile(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	f := &lineFilter{in: in}
 	var files []interp.Value
-	if err := in.Unpack("filter_file", a, slices.Concat(f.substitution(), []any{"*filenames", &files}, f.options())...); err != nil {
+	params := slices.Concat(f.substitution(), []any{"*filenames", &files}, f.options())
+	if err := in.Unpack("filter_file", a, params...); err != nil {
 		return nil, err
 	}
 	return interp.None, f.apply(files)
@@ -156,17 +158,23 @@ func overwrite(name string, content []byte) error {
 	if info.Mode()&0o200 != 0 {
 		return os.WriteFile(name, content, 0)
 	}
-	return errors.Join(os.Chmod(name, info.Mode()|0o200), os.WriteFile(name, content, 0), os.Chmod(name, info.Mode()))
+	if err := os.Chmod(name, info.Mode()|0o200); err != nil {
+		return err
+	}
+	err = os.WriteFile(name, content, 0)
+	return errors.Join(err, os.Chmod(name, info.Mode()))
 }
 
 // changeSedDelimiter rewrites sed's s commands that fill a line or a quoted word.
 func changeSedDelimiter(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	var from, to string
 	var files []interp.Value
-	if err := in.Unpack("change_sed_delimiter", a, "old_delim", &from, "new_delim", &to, "*filenames", &files); err != nil {
+	err := in.Unpack("change_sed_delimiter", a, "old_delim", &from, "new_delim", &to, "*filenames", &files)
+	if err != nil {
 		return nil, err
 	}
 	command := strings.ReplaceAll(`(^|['"])s@((?:(?!@).)*)@(.*?)@([gIp]?)(?=\1(?<=['"])|$)`, "@", regex.Escape(from))
-	f := &lineFilter{in: in, pattern: interp.Str(command), repl: interp.Str(strings.ReplaceAll(`\1s@\2@\3@\4`, "@", to))}
+	replacement := strings.ReplaceAll(`\1s@\2@\3@\4`, "@", to)
+	f := &lineFilter{in: in, pattern: interp.Str(command), repl: interp.Str(replacement)}
 	return interp.None, f.apply(files)
 }

@@ -98,7 +98,8 @@ func find(in *interp.Interp, roots, patterns []string, depth int) []string {
 func matchesIn(in *interp.Interp, folder string, entries []os.DirEntry, pattern string) []string {
 	var matches []string
 	if strings.Contains(pattern, "/") {
-		below, _ := stdlib.Glob(in, folder, strings.TrimLeft(pattern, "/")) // It fails only once the build is cancelled.
+		// It fails only once the build is cancelled.
+		below, _ := stdlib.Glob(in, folder, strings.TrimLeft(pattern, "/"))
 		for _, path := range below {
 			matches = append(matches, filepath.Join(folder, path))
 		}
@@ -115,7 +116,8 @@ func matchesIn(in *interp.Interp, folder string, entries []os.DirEntry, pattern 
 func findFiles(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	var root, files interp.Value
 	recursive, depth := true, anyDepth
-	if err := in.Unpack("find", a, "root", &root, "files", &files, "recursive?", &recursive, "max_depth?", &depth); err != nil {
+	err := in.Unpack("find", a, "root", &root, "files", &files, "recursive?", &recursive, "max_depth?", &depth)
+	if err != nil {
 		return nil, err
 	}
 	roots, err := Texts(in, root)
@@ -157,7 +159,8 @@ func withSuffixes(names []string, suffixes ...string) []string {
 }
 
 func headersIn(in *interp.Interp, root string, names []string, depth int) []string {
-	return find(in, []string{root}, withSuffixes(names, "h", "hpp", "hxx", "hh", "H", "txx", "tcc", "icc", "mod", "inc"), depth)
+	patterns := withSuffixes(names, "h", "hpp", "hxx", "hh", "H", "txx", "tcc", "icc", "mod", "inc")
+	return find(in, []string{root}, patterns, depth)
 }
 
 // librariesIn searches deeper only if lib and lib64 have no match.
@@ -214,7 +217,8 @@ func findSystemLibraries(in *interp.Interp, a interp.Args) (interp.Value, error)
 	names, err := Texts(in, libraries)
 	var files []string
 	for _, name := range names {
-		for _, root := range []string{"/lib64", "/lib", "/usr/lib64", "/usr/lib", "/usr/local/lib64", "/usr/local/lib"} {
+		systemFolders := []string{"/lib64", "/lib", "/usr/lib64", "/usr/lib", "/usr/local/lib64", "/usr/local/lib"}
+		for _, root := range systemFolders {
 			if found := librariesIn(in, root, []string{name}, shared, anyDepth); len(found) > 0 {
 				files = append(files, found...)
 				break

@@ -23,9 +23,13 @@ var globalsType = interp.NewType("spack.package.ModuleChangePropagator")
 func init() {
 	globalsType.Define(func() interp.Members {
 		return interp.Members{
-			"__new__": interp.Constructor(ofNode(func(s *Session, node *spec.Node) (interp.Value, error) { return s.Globals(node) })),
+			"__new__": interp.Constructor(ofNode(func(s *Session, node *spec.Node) (interp.Value, error) {
+				return s.Globals(node)
+			})),
 			// Each change has reached all modules already.
-			"propagate_changes_to_mro": nullary(func(*interp.Interp, *Globals) (interp.Value, error) { return interp.None, nil }),
+			"propagate_changes_to_mro": nullary(func(*interp.Interp, *Globals) (interp.Value, error) {
+				return interp.None, nil
+			}),
 		}
 	})
 }
@@ -106,7 +110,8 @@ func (s *Session) setTools(node *spec.Node, g *Globals) error {
 			return err
 		}
 		// A recipe may have imported the build system's module under the tool's name.
-		if known == nil || slices.ContainsFunc(node.Direct(spec.Build|spec.Test), func(dep *spec.Node) bool { return dep.Name == name }) {
+		isTool := func(dep *spec.Node) bool { return dep.Name == name }
+		if known == nil || slices.ContainsFunc(node.Direct(spec.Build|spec.Test), isTool) {
 			g.Set(name, newExecutable(s.tool(node, name)))
 		}
 	}
@@ -152,8 +157,9 @@ func staticToSharedLibrary(in *interp.Interp, a interp.Args) (interp.Value, erro
 		version, compatible       interp.Value = interp.None, interp.None
 		output                    interp.Value = interp.None
 	)
-	err := in.Unpack("static_to_shared_library", a, "static_lib", &archive, "shared_lib?", &shared, "*", nil, "compiler?", &compiler,
-		"arguments?", &extra, "version?", &version, "compat_version?", &compatible, "compiler_output?", &output)
+	err := in.Unpack("static_to_shared_library", a, "static_lib", &archive, "shared_lib?", &shared,
+		"*", nil, "compiler?", &compiler, "arguments?", &extra,
+		"version?", &version, "compat_version?", &compatible, "compiler_output?", &output)
 	if err != nil {
 		return nil, err
 	}
@@ -168,8 +174,12 @@ func staticToSharedLibrary(in *interp.Interp, a interp.Args) (interp.Value, erro
 			names = slices.Compact(append(names, plain+"."+suffix))
 		}
 	}
-	file, soname := names[len(names)-1], filepath.Base(names[min(1, len(names)-1)])
-	args := interp.StrList([]string{"-shared", "-o", file, "-Wl,-soname," + soname, "-Wl,--whole-archive", string(archive), "-Wl,--no-whole-archive"})
+	file := names[len(names)-1]
+	soname := filepath.Base(names[min(1, len(names)-1)])
+	args := interp.StrList([]string{
+		"-shared", "-o", file, "-Wl,-soname," + soname,
+		"-Wl,--whole-archive", string(archive), "-Wl,--no-whole-archive",
+	})
 	printed, err := in.CallArgs(newExecutable(cmp.Or(string(compiler), os.Getenv("CC"))),
 		interp.Args{Pos: append(args.Items, extra...), Kw: []interp.KwArg{{Name: "output", Value: output}}})
 	for _, link := range names[:len(names)-1] {

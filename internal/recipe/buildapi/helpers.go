@@ -19,6 +19,7 @@ func helperFunctions() functions {
 	fixed := func(s string) interp.Func {
 		return func(*interp.Interp, interp.Args) (interp.Value, error) { return interp.Str(s), nil }
 	}
+	canAccess := func(path string) bool { return unix.Access(path, unix.R_OK|unix.W_OK) == nil }
 	return functions{
 		"join_path":                  joinPath,
 		"ancestor":                   ancestor,
@@ -26,7 +27,7 @@ func helperFunctions() functions {
 		"filter_system_paths":        filterSystemPaths,
 		"is_system_path":             pathTest(runenv.IsSystemPath),
 		"is_exe":                     pathTest(stdlib.IsExecutable),
-		"can_access":                 pathTest(func(path string) bool { return unix.Access(path, unix.R_OK|unix.W_OK) == nil }),
+		"can_access":                 pathTest(canAccess),
 		"has_shebang":                pathTest(hasShebang),
 		"bash_completion_path":       pathBelow("share/bash-completion/completions"),
 		"fish_completion_path":       pathBelow("share/fish/vendor_completions.d"),

@@ -41,7 +41,10 @@ func newInvocation(in *interp.Interp, exe *interp.Instance, a interp.Args) (*inv
 	if err := in.RequireEffects("running a program"); err != nil {
 		return nil, err
 	}
-	c := &invocation{in: in, exe: exe, failOnError: true, input: interp.None, output: interp.None, errorOutput: interp.None}
+	c := &invocation{
+		in: in, exe: exe, failOnError: true,
+		input: interp.None, output: interp.None, errorOutput: interp.None,
+	}
 	var (
 		args                  []interp.Value
 		env                   interp.Value = interp.None
@@ -127,7 +130,7 @@ func (c *invocation) command(ctx context.Context) (*exec.Cmd, error) {
 	program := c.argv[0]
 	if !strings.Contains(program, "/") {
 		if program = search(program, cmp.Or(c.env["PATH"], "/bin:/usr/bin")); program == "" {
-			return nil, raise(c.in, "ProcessError", "%s is not on PATH; add the package that has it as a build dependency", c.argv[0])
+			return nil, raise(c.in, "ProcessError", notOnPath, c.argv[0])
 		}
 	}
 	cmd := exec.CommandContext(ctx, program)
@@ -145,7 +148,9 @@ func (c *invocation) command(ctx context.Context) (*exec.Cmd, error) {
 		return nil, err
 	}
 	// Two opens of one file would overwrite each other.
-	if name, ok := interp.AsStr(c.output); ok && interp.Unwrap(c.errorOutput) == interp.Str(name) || c.errorOutput == stdlib.ToStdout {
+	name, isName := interp.AsStr(c.output)
+	sameFile := isName && interp.Unwrap(c.errorOutput) == interp.Str(name)
+	if sameFile || c.errorOutput == stdlib.ToStdout {
 		cmd.Stderr = cmd.Stdout
 		return cmd, nil
 	}

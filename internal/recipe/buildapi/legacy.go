@@ -9,11 +9,12 @@ import (
 
 // legacyNames are what recipes took from the insides of Spack 0.x.
 func legacyNames() map[string]pkgapi.Lazy {
+	const module = "spack.build_environment."
 	return map[string]pkgapi.Lazy{
-		"spack.build_environment.dso_suffix":         constant(interp.Str("so")),
-		"spack.build_environment.stat_suffix":        constant(interp.Str("a")),
-		"spack.build_environment.optimization_flags": constant(interp.NewBuiltin("optimization_flags", optimizationFlags)),
-		"preserve_environment":                       constant(interp.NewBuiltin("preserve_environment", preserveEnvironment)),
+		module + "dso_suffix":         constant(interp.Str("so")),
+		module + "stat_suffix":        constant(interp.Str("a")),
+		module + "optimization_flags": constant(interp.NewBuiltin("optimization_flags", optimizationFlags)),
+		"preserve_environment":        constant(interp.NewBuiltin("preserve_environment", preserveEnvironment)),
 	}
 }
 
@@ -26,7 +27,9 @@ func legacyMembers() interp.Members {
 		}),
 		"phases":                 defaultPhases{},
 		"wrapped_package_object": packageDefault(func(p concretePackage) (interp.Value, error) { return p.self, nil }),
-		"install_test_root":      packageDefault(func(p concretePackage) (interp.Value, error) { return p.testRoot(p.node), nil }),
+		"install_test_root": packageDefault(func(p concretePackage) (interp.Value, error) {
+			return p.testRoot(p.node), nil
+		}),
 		"cache_extra_test_sources": packageDefault(func(p concretePackage) (interp.Value, error) {
 			fn, err := p.Name("cache_extra_test_sources")
 			return &interp.BoundMethod{Self: p.self, Func: fn}, err

@@ -36,8 +36,10 @@ func init() {
 func mergeLinks(in *interp.Interp, t *linkTree, a interp.Args) (interp.Value, error) {
 	var dest interp.Path
 	var keepExisting bool
-	err := errors.Join(in.RequireEffects("LinkTree.merge"), in.Unpack("merge", a, "dest_root", &dest, "ignore_conflicts?", &keepExisting))
-	if err != nil {
+	if err := in.RequireEffects("LinkTree.merge"); err != nil {
+		return nil, err
+	}
+	if err := in.Unpack("merge", a, "dest_root", &dest, "ignore_conflicts?", &keepExisting); err != nil {
 		return nil, err
 	}
 	root, err := filepath.Abs(t.root)

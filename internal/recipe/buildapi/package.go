@@ -43,7 +43,10 @@ func (o *overridable) Get(in *interp.Interp, self interp.Value, owner *interp.Cl
 }
 
 func packageMembers() interp.Members {
-	nothing := interp.Method(func(*interp.Interp, interp.Value, interp.Args) (interp.Value, error) { return interp.None, nil })
+	nothing := interp.Method(func(*interp.Interp, interp.Value, interp.Args) (interp.Value, error) {
+		return interp.None, nil
+	})
+	tester := interp.NewRecord(recordType, interp.Members{"phase_tests": interp.NewBuiltin("phase_tests", phaseTests)})
 	return interp.Members{
 		"parallel":               interp.True,
 		"transitive_rpaths":      interp.True,
@@ -64,16 +67,22 @@ func packageMembers() interp.Members {
 		"_if_make_target_execute":  ifTarget("make", "GNUmakefile", "makefile", "Makefile"),
 		"_if_ninja_target_execute": ifTarget("ninja", "build.ninja"),
 		"test_suite":               packageDefault(concretePackage.testSuite),
-		"tester":                   interp.NewRecord(recordType, interp.Members{"phase_tests": interp.NewBuiltin("phase_tests", phaseTests)}),
+		"tester":                   tester,
 
-		"stage":        packageDefault(concretePackage.stage),
-		"home":         packageDefault(func(p concretePackage) (interp.Value, error) { return p.in.GetAttr(p.self, "prefix") }),
-		"compiler":     packageDefault(concretePackage.compiler),
-		"command":      packageDefault(concretePackage.command),
-		"libs":         packageDefault(concretePackage.libs),
-		"headers":      packageDefault(concretePackage.headers),
-		"metadata_dir": packageDefault(func(p concretePackage) (interp.Value, error) { return p.below(p.node, metadataFolder), nil }),
-		"rpath":        packageDefault(func(p concretePackage) (interp.Value, error) { return interp.StrList(p.rpath()), nil }),
+		"stage": packageDefault(concretePackage.stage),
+		"home": packageDefault(func(p concretePackage) (interp.Value, error) {
+			return p.in.GetAttr(p.self, "prefix")
+		}),
+		"compiler": packageDefault(concretePackage.compiler),
+		"command":  packageDefault(concretePackage.command),
+		"libs":     packageDefault(concretePackage.libs),
+		"headers":  packageDefault(concretePackage.headers),
+		"metadata_dir": packageDefault(func(p concretePackage) (interp.Value, error) {
+			return p.below(p.node, metadataFolder), nil
+		}),
+		"rpath": packageDefault(func(p concretePackage) (interp.Value, error) {
+			return interp.StrList(p.rpath()), nil
+		}),
 		"rpath_args": packageDefault(func(p concretePackage) (interp.Value, error) {
 			return interp.Str("-Wl,-rpath," + strings.Join(p.rpath(), " -Wl,-rpath,")), nil
 		}),
@@ -82,7 +91,9 @@ func packageMembers() interp.Members {
 		}),
 		"global_license_dir":  packageDefault(concretePackage.licenseFolder),
 		"global_license_file": packageDefault(concretePackage.licenseFile),
-		"builder":             packageDefault(func(p concretePackage) (interp.Value, error) { return p.builderObject(p.node) }),
+		"builder": packageDefault(func(p concretePackage) (interp.Value, error) {
+			return p.builderObject(p.node)
+		}),
 	}
 }
 
@@ -147,7 +158,8 @@ func (p concretePackage) headers() (interp.Value, error) {
 
 func (p concretePackage) licenseFolder() (interp.Value, error) {
 	if p.Licenses == "" {
-		return nil, raise(p.in, "InstallError", "%s needs a licence file; set config:license_dir to the folder that holds %[1]s/FILE", p.node.Name)
+		const format = "%s needs a licence file; set config:license_dir to the folder that holds %[1]s/FILE"
+		return nil, raise(p.in, "InstallError", format, p.node.Name)
 	}
 	return interp.Str(p.Licenses), nil
 }
@@ -199,7 +211,8 @@ func refuseBuildSystemFlags(in *interp.Interp, pkg interp.Value, a interp.Args) 
 	}
 	for kind, words := range flags.All() {
 		if n, _ := in.Len(words); n > 0 {
-			return nil, interp.NotImplementedError.Errorf("the build system of %s cannot take %v as arguments", interp.TypeName(pkg), kind)
+			const format = "the build system of %s cannot take %v as arguments"
+			return nil, interp.NotImplementedError.Errorf(format, interp.TypeName(pkg), kind)
 		}
 	}
 	return interp.None, nil
@@ -236,7 +249,8 @@ func doStage(in *interp.Interp, pkg interp.Value, _ interp.Args) (interp.Value, 
 		return nil, err
 	}
 	if node != session(in).Staged {
-		return nil, interp.Unsupported.Errorf("rcache cannot stage the source of %s in another package's build", node.Name)
+		const format = "rcache cannot stage the source of %s in another package's build"
+		return nil, interp.Unsupported.Errorf(format, node.Name)
 	}
 	return in.CallMethod(pkg, "do_fetch", interp.False)
 }
@@ -282,7 +296,8 @@ func (s *Session) CallPackage(node *spec.Node, name string, args ...interp.Value
 // Folders returns the folders of a node's "libs" or "headers". A recipe says in several ways that it has none.
 func (s *Session) Folders(node *spec.Node, list string) ([]string, error) {
 	folders, err := attr(s.in, s.Spec(node), list, "directories")
-	if s.raised(err, "NoLibrariesError") || s.raised(err, "NoHeadersError") || interp.IsError(err, interp.AttributeError) {
+	foundNone := s.raised(err, "NoLibrariesError") || s.raised(err, "NoHeadersError")
+	if foundNone || interp.IsError(err, interp.AttributeError) {
 		return nil, nil
 	}
 	if err != nil {

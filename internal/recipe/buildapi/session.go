@@ -67,7 +67,8 @@ func session(in *interp.Interp) *Session { return interp.State[Session](in) }
 func Extension() pkgapi.Extension {
 	names := map[string]pkgapi.Lazy{}
 	for _, table := range []functions{
-		programFunctions(), findFunctions(), builderFunctions(), helperFunctions(), testFunctions(), checkFunctions(), binaryFunctions(),
+		programFunctions(), findFunctions(), builderFunctions(), helperFunctions(),
+		testFunctions(), checkFunctions(), binaryFunctions(),
 	} {
 		for name, fn := range table {
 			names[name] = constant(interp.NewBuiltin(name, fn))
@@ -130,7 +131,9 @@ func withEffects(name string, fn interp.Func) interp.Func {
 func standardAliases() map[string]pkgapi.Lazy {
 	aliases := map[string]pkgapi.Lazy{}
 	add := func(name, module, attribute string) {
-		aliases[name] = func(api *pkgapi.API) (interp.Value, error) { return api.Interp().ImportAttr(module, attribute) }
+		aliases[name] = func(api *pkgapi.API) (interp.Value, error) {
+			return api.Interp().ImportAttr(module, attribute)
+		}
 	}
 	for _, name := range []string{"makedirs", "mkdir", "readlink", "remove", "removedirs", "rename", "symlink"} {
 		add(name, "os", name)

@@ -1,7 +1,6 @@
 package buildapi
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -47,7 +46,8 @@ func runChecks(phase string) interp.Func {
 // phaseTests runs the named methods, each of the builder or else of the package.
 func phaseTests(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	var builder, names interp.Value
-	if err := in.Unpack("phase_tests", a, "builder", &builder, "phase_name", new(string), "method_names", &names); err != nil {
+	err := in.Unpack("phase_tests", a, "builder", &builder, "phase_name", new(string), "method_names", &names)
+	if err != nil {
 		return nil, err
 	}
 	checks, err := Texts(in, names)
@@ -77,14 +77,18 @@ func (p concretePackage) testSuite() (interp.Value, error) {
 	}
 	folder := filepath.Join(p.Stage, "tests")
 	suite := interp.NewRecord(recordType, interp.Members{"stage": p.Prefix(folder)})
-	for kind, source := range map[string]string{"cache": string(p.testRoot(p.node)), "data": filepath.Join(recipeFolder, "test")} {
+	sources := map[string]string{"cache": string(p.testRoot(p.node)), "data": filepath.Join(recipeFolder, "test")}
+	for kind, source := range sources {
 		target := filepath.Join(folder, kind)
 		suite.Attrs.SetStr("current_test_"+kind+"_dir", p.Prefix(target))
-		if stdlib.IsDir(source) && !stdlib.IsDir(target) {
-			err = errors.Join(err, copier{install: true}.tree(source, target))
+		if !stdlib.IsDir(source) || stdlib.IsDir(target) {
+			continue
+		}
+		if err := (copier{install: true}).tree(source, target); err != nil {
+			return nil, err
 		}
 	}
-	return suite, err
+	return suite, nil
 }
 
 // A TestOutcome is the result of a test_ method, or of a test_part within one.
