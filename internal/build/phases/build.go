@@ -81,9 +81,14 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 		return err
 	}
 	b.Session = buildapi.SessionOf(recipes.Session(true))
-	b.Settings = buildapi.Settings{Staged: b.root, Stage: b.job.Stage, Source: b.job.Source, Licenses: b.job.Licenses, Jobs: b.job.Jobs}
+	b.Settings = buildapi.Settings{
+		Staged: b.root, Stage: b.job.Stage, Source: b.job.Source, Licenses: b.job.Licenses, Jobs: b.job.Jobs,
+	}
 	b.PrefixOf = b.prefixOf
-	if err := errors.Join(b.locateDownloads(recipes), b.joinJobserver()); err != nil {
+	if err := b.locateDownloads(recipes); err != nil {
+		return err
+	}
+	if err := b.joinJobserver(); err != nil {
 		return err
 	}
 	in := b.Interp()
@@ -91,7 +96,8 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 	if b.builder, err = b.Builder(b.root); err != nil {
 		return err
 	}
-	if err := in.SetAttr(b.builder.Package, "run_tests", interp.Bool(b.job.Task == CheckedBuild || b.job.Task == Test)); err != nil {
+	runsTests := b.job.Task == CheckedBuild || b.job.Task == Test
+	if err := in.SetAttr(b.builder.Package, "run_tests", interp.Bool(runsTests)); err != nil {
 		return err
 	}
 	return b.setUp()
@@ -158,7 +164,12 @@ func (b *build) inspect(result *Result) (err error) {
 }
 
 func (b *build) install(result *Result) error {
-	if err := errors.Join(os.MkdirAll(b.Source, 0o777), os.Chdir(b.Source), os.MkdirAll(b.Location(b.root), 0o777)); err != nil {
+	for _, folder := range []string{b.Source, b.Location(b.root)} {
+		if err := os.MkdirAll(folder, 0o777); err != nil {
+			return err
+		}
+	}
+	if err := os.Chdir(b.Source); err != nil {
 		return err
 	}
 	names, err := b.builder.Phases()
@@ -197,7 +208,7 @@ func (b *build) finish(result *Result) (err error) {
 			return fmt.Errorf("%s failed: %s", test.Name, test.Message)
 		}
 	}
-	if result.RunEnv, err = b.runEnvironment(); err != nil {
+	if result.RunEnv, result.Warnings, err = b.runEnvironment(); err != nil {
 		return err
 	}
 	result.InstallHook = b.builder.Package.Type().Lookup("_post_buildcache_install_hook") != nil
@@ -214,7 +225,8 @@ func (b *build) keepsRPath(entry string) bool {
 	if !filepath.IsAbs(entry) {
 		return strings.HasPrefix(entry, "$")
 	}
-	return !below(b.Stage) && (stdlib.IsDir(entry) || !slices.ContainsFunc(slices.Collect(maps.Values(b.job.Prefixes)), below))
+	inPackage := slices.ContainsFunc(slices.Collect(maps.Values(b.job.Prefixes)), below)
+	return !below(b.Stage) && (stdlib.IsDir(entry) || !inPackage)
 }
 
 func (b *build) test(result *Result) error {
@@ -240,7 +252,8 @@ func failure(phase string, err error, log io.Writer) *Failure {
 	fmt.Fprint(log, exception.Backtrace())
 	f.Message = exception.Class.Name + ": " + exception.Message()
 	if calls := exception.Traceback; len(calls) > 0 {
-		i := slices.IndexFunc(calls, func(call interp.Location) bool { return filepath.Base(call.File) == "package.py" })
+		inRecipe := func(call interp.Location) bool { return filepath.Base(call.File) == "package.py" }
+		i := slices.IndexFunc(calls, inRecipe)
 		f.File, f.Line = calls[max(i, 0)].File, calls[max(i, 0)].Line
 	}
 	return f

@@ -57,14 +57,9 @@ func (j *Job) Command(ctx context.Context) (*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
-	env, file := j.baseEnv(), j.file("job")
-	err = errors.Join(
-		os.MkdirAll(env["HOME"], 0o700),
-		os.MkdirAll(env["TMPDIR"], 0o700),
-		os.RemoveAll(j.file("result")),
-		os.WriteFile(file, data, 0o600),
-	)
-	if err != nil {
+	env := j.baseEnv()
+	file := j.file("job")
+	if err := j.prepareStage(env, data); err != nil {
 		return nil, fmt.Errorf("prepare the stage: %w", err)
 	}
 	cmd := exec.CommandContext(ctx, self, ChildCommand, file)
@@ -75,6 +70,18 @@ func (j *Job) Command(ctx context.Context) (*exec.Cmd, error) {
 	// The child takes the end of its input for the death of its parent.
 	_, err = cmd.StdinPipe()
 	return cmd, err
+}
+
+func (j *Job) prepareStage(env runenv.Env, encoded []byte) error {
+	for _, folder := range []string{env["HOME"], env["TMPDIR"]} {
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			return err
+		}
+	}
+	if err := os.RemoveAll(j.file("result")); err != nil {
+		return err
+	}
+	return os.WriteFile(j.file("job"), encoded, 0o600)
 }
 
 // Result reads the child's report, given the error from running it. A failed build is a [*Failure].
@@ -126,14 +133,15 @@ func dieWithParent() error {
 		return err
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, os.NewFile(uintptr(lifeline), "parent")) //nolint:gosec // a descriptor is not negative
+		_, _ = io.Copy(io.Discard, os.NewFile(uintptr(lifeline), "parent"))
 		_ = killGroup()
 	}()
 	empty, err := unix.Open(os.DevNull, unix.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
-	return errors.Join(unix.Dup2(empty, 0), unix.Close(empty))
+	err = unix.Dup2(empty, 0)
+	return errors.Join(err, unix.Close(empty))
 }
 
 func readJSON[T any](file string, into *T) error {

@@ -108,7 +108,8 @@ func (b *build) setDriver(driver buildapi.Driver, compiler *spec.Node) error {
 			return err
 		}
 		if value == "" && setting[0] == variable {
-			return fmt.Errorf("%s has no %s compiler; name one under extra_attributes:compilers in packages.yaml", compiler.Short(), driver.Language)
+			const format = "%s has no %s compiler; name one under extra_attributes:compilers in packages.yaml"
+			return fmt.Errorf(format, compiler.Short(), driver.Language)
 		}
 		b.set(setting[0], value)
 	}
@@ -170,7 +171,8 @@ func (b *build) routeFlags(kind string) (routes [3][]string, err error) {
 	}
 	parts, _ := interp.AsItems(answer)
 	if len(parts) != len(routes) {
-		return routes, fmt.Errorf("flag_handler must return three lists of flags, not a %s of %d", interp.TypeName(answer), len(parts))
+		const format = "flag_handler must return three lists of flags, not a %s of %d"
+		return routes, fmt.Errorf(format, interp.TypeName(answer), len(parts))
 	}
 	for i, part := range parts {
 		if routes[i], err = buildapi.Texts(b.Interp(), part); err != nil {
@@ -203,16 +205,19 @@ func (b *build) setSearchPaths() error {
 	}
 	own := b.Location(b.root)
 	managed := []string{b.Stage, filepath.Dir(own)}
-	store, external := searchPaths{rpath: []string{filepath.Join(own, "lib"), filepath.Join(own, "lib64")}}, searchPaths{}
+	var store, external searchPaths
+	store.rpath = []string{filepath.Join(own, "lib"), filepath.Join(own, "lib64")}
 	for _, dep := range b.dependencies {
 		if !dep.use.has(linked) || runenv.IsSystemPath(b.Location(dep.Node)) || b.isAbsent(dep) {
 			continue
 		}
 		paths := &external
 		if dep.External == nil {
-			paths, managed = &store, append(managed, filepath.Dir(b.Location(dep.Node)))
+			paths = &store
+			managed = append(managed, filepath.Dir(b.Location(dep.Node)))
 		}
-		if err := paths.add(b, dep.Node, transitive || slices.Contains(b.root.Direct(spec.Link), dep.Node)); err != nil {
+		withRPath := transitive || slices.Contains(b.root.Direct(spec.Link), dep.Node)
+		if err := paths.add(b, dep.Node, withRPath); err != nil {
 			return err
 		}
 	}

@@ -30,5 +30,5 @@ func (j *Job) Enter(changes runenv.Env, command []string) error {
 	if err != nil {
 		return err
 	}
-	return fmt.Errorf("run %s: %w", program, syscall.Exec(program, command, env.List())) //nolint:gosec // the user's own command
+	return fmt.Errorf("run %s: %w", program, syscall.Exec(program, command, env.List()))
 }

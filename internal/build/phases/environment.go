@@ -1,7 +1,6 @@
 package phases
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -31,7 +30,11 @@ func (b *build) setUp() error {
 	b.set("LC_ALL", "C")
 	b.set("CONFIG_SITE", os.DevNull)
 	b.set("SOURCE_DATE_EPOCH", sourceDateEpoch)
-	for _, step := range []func() error{b.setGlobals, b.setCompilers, b.setFlags, b.setSearchPaths, b.askDependencies, b.askRecipe} {
+	for name, value := range b.job.Padding.Variables() {
+		b.set(name, value)
+	}
+	steps := []func() error{b.setGlobals, b.setCompilers, b.setFlags, b.setSearchPaths, b.askDependencies, b.askRecipe}
+	for _, step := range steps {
 		if err := step(); err != nil {
 			return err
 		}
@@ -46,9 +49,13 @@ func (b *build) setUp() error {
 func (b *build) setGlobals() error {
 	for _, node := range b.nodes() {
 		if b.Location(node) == "" {
-			return fmt.Errorf("%s has no prefix; give the external one in packages.yaml, as rcache does not load modules", node.Name)
+			const format = "%s has no prefix; give the external one in packages.yaml, as rcache does not load modules"
+			return fmt.Errorf(format, node.Name)
 		}
-		if err := cmp.Or(b.SetGlobals(node), b.setCompilerGlobals(node)); err != nil {
+		if err := b.SetGlobals(node); err != nil {
+			return err
+		}
+		if err := b.setCompilerGlobals(node); err != nil {
 			return err
 		}
 	}
@@ -78,7 +85,8 @@ func (b *build) askDependencies() error {
 			if err != nil {
 				return err
 			}
-			if _, err := b.Interp().CallMethod(builder.Object, "setup_dependent_build_environment", b.changes, b.Spec(b.root)); err != nil {
+			const method = "setup_dependent_build_environment"
+			if _, err := b.Interp().CallMethod(builder.Object, method, b.changes, b.Spec(b.root)); err != nil {
 				return err
 			}
 		}
@@ -146,7 +154,8 @@ func (b *build) addRunEnvironment(node *spec.Node) error {
 	return nil
 }
 
-// addExternalExtensions lets a package, such as Python, find the externals that extend it. No edge leads from them to it.
+// addExternalExtensions lets a package, such as Python, find the externals that extend it.
+// No edge leads from them to it.
 func (b *build) addExternalExtensions(changes *buildapi.EnvChanges, node *spec.Node, candidates []*spec.Node) error {
 	for _, candidate := range candidates {
 		if candidate.External == nil {
@@ -169,7 +178,8 @@ func configuredEnvironment(node *spec.Node) (ops runenv.Ops) {
 		return nil
 	}
 	section, _ := node.External.Attributes["environment"].(map[string]any)
-	for _, kind := range []runenv.Kind{runenv.Set, runenv.Unset, runenv.RemovePath, runenv.PrependPath, runenv.AppendPath} {
+	kinds := []runenv.Kind{runenv.Set, runenv.Unset, runenv.RemovePath, runenv.PrependPath, runenv.AppendPath}
+	for _, kind := range kinds {
 		switch entries := section[string(kind)].(type) {
 		case []any:
 			for _, name := range entries {
@@ -182,21 +192,4 @@ func configuredEnvironment(node *spec.Node) (ops runenv.Ops) {
 		}
 	}
 	return ops
-}
-
-// runEnvironment returns what the built package needs in order to run. Dependencies have a say:
-// it is Python's recipe that puts an extension on PYTHONPATH.
-func (b *build) runEnvironment() (runenv.Ops, error) {
-	changes := &buildapi.EnvChanges{}
-	needed := b.root.Direct(spec.Link | spec.Run)
-	for _, dep := range needed {
-		if err := b.addExternalExtensions(changes, dep, needed); err != nil {
-			return nil, err
-		}
-		if _, err := b.CallPackage(dep, "setup_dependent_run_environment", changes, b.Spec(b.root)); err != nil {
-			return nil, err
-		}
-	}
-	_, err := b.CallPackage(b.root, "setup_run_environment", changes)
-	return changes.Ops, err
 }

@@ -10,6 +10,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache/runenv"
+	"rcache/internal/build/wrapper"
 	"rcache/internal/recipe/buildapi"
 )
 
@@ -20,6 +21,8 @@ type Job struct {
 	Hash  string          `json:"hash"`  // the node to build
 	// Prefixes holds the prefix of every node by hash. An external that is left out has its own.
 	Prefixes map[string]string `json:"prefixes"`
+	// Padding describes the root of those prefixes, if it is padded.
+	Padding wrapper.Padding `json:"padding,omitzero"`
 	// Stage is the build's scratch folder. The child keeps its HOME, its temporary files and the
 	// links to the compiler wrapper there.
 	Stage  string `json:"stage"`
@@ -52,6 +55,8 @@ const (
 type Result struct {
 	// RunEnv is what the recipes say that the package needs in order to run. It names the job's prefixes.
 	RunEnv runenv.Ops `json:"run_env,omitempty"`
+	// Warnings say what the entry will lack. Each follows the package's name and a colon.
+	Warnings []string `json:"warnings,omitempty"`
 	// Wrappers holds the language of each path in the stage that stood for one of the package's compilers.
 	Wrappers map[string]string `json:"wrappers,omitempty"`
 	// InstallHook says that the recipe has code to run after an install from a cache.

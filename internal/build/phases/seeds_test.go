@@ -37,7 +37,8 @@ func externalsIn(t *testing.T, dir string, externals []string) {
 	config := "packages:\n"
 	for _, external := range externals {
 		name, _, _ := strings.Cut(external, "@")
-		config += fmt.Sprintf("  %s:\n    buildable: false\n    externals: [{spec: %q, prefix: %q}]\n", name, external, filepath.Join(dir, name))
+		const entry = "  %s:\n    buildable: false\n    externals: [{spec: %q, prefix: %q}]\n"
+		config += fmt.Sprintf(entry, name, external, filepath.Join(dir, name))
 	}
 	write(t, filepath.Join(dir, "packages.yaml"), config)
 	write(t, filepath.Join(dir, "config.yaml"), "config: {deprecated: true}\n")
