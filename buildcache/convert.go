@@ -38,6 +38,7 @@ func (p *Publisher) pushForeign(ctx context.Context, pkg Package, original *Entr
 		if err := p.screen(pkg.Dir, d.table); err != nil {
 			return nil, nil, err
 		}
+		d.noteForeignLeftovers()
 		if pkg.sameAs != nil {
 			d.Revision = pkg.sameAs.Revision
 		} else if d.Revision, err = p.revisionOf(ctx, d, pkg); err != nil {
@@ -215,20 +216,24 @@ func (p *Publisher) repack(ctx context.Context, e *Entry, toOwn, toForeign bool,
 		return 0, err
 	}
 	var size int64
+	var pushed *Pushed
 	how := Transfer{Jobs: o.Jobs}
 	if toOwn {
-		pushed, _, err := p.pushOwn(ctx, pkg, e, how)
+		pushed, _, err = p.pushOwn(ctx, pkg, e, how)
 		if err != nil {
 			return 0, err
 		}
 		size += pushed.Blobs[ArchiveBlob].Size
 	}
 	if toForeign {
-		pushed, err := p.pushForeign(ctx, pkg, e, how)
+		pushed, err = p.pushForeign(ctx, pkg, e, how)
 		if err != nil {
 			return size, err
 		}
 		size += pushed.Blobs[ArchiveBlob].Size
+	}
+	for _, leftover := range pushed.Leftovers {
+		p.Cache.place().Warnf("%s %s", e.Ref, leftover)
 	}
 	return size, nil
 }

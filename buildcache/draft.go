@@ -33,12 +33,12 @@ type draft struct {
 	table   *archive.Table
 	planned relocationPlan
 
-	leftovers map[string][]string // as in [Pushed]
+	leftovers leftovers
 	fixed     map[string][]string // as in [Pushed]
 }
 
 func (d *draft) pushedAs(e *Entry) *Pushed {
-	return &Pushed{Entry: e, Leftovers: d.leftovers, Fixed: d.fixed}
+	return &Pushed{Entry: e, Leftovers: d.leftovers.findings(), Fixed: d.fixed}
 }
 
 // pack writes the archive to w and describes it.
@@ -89,7 +89,20 @@ func survey(pkg Package, scan func(*relocate.Scanner) (*archive.Packed, error)) 
 		return value
 	})
 	d.adoptPlan(packed, prefixes, inRunEnv)
+	d.noteLeftovers(pkg, packed, prefixes)
+	d.Requires = d.features(pkg)
 	return d, nil
+}
+
+// features returns those that a reader must know, or it would install or load the package wrongly.
+func (d *draft) features(pkg Package) (required []string) {
+	if slices.ContainsFunc(d.planned.Files, func(f plannedFile) bool { return d.movesEncodedPrefix(f.File) }) {
+		required = append(required, encodingsFeature)
+	}
+	if pkg.RunEnv.AsksBeyondVariables() {
+		required = append(required, userEnvironmentFeature)
+	}
+	return required
 }
 
 // describe returns the manifest of a package, without its revision, prefixes and blobs.
@@ -182,7 +195,8 @@ func (d *draft) adoptPlan(packed *archive.Packed, candidates []Prefix, otherSite
 		keep(site.Prefix())
 	}
 	d.planned.Files = []plannedFile{}
-	d.leftovers = map[string][]string{}
+	d.planned.Bytecode = packed.Bytecode
+	d.leftovers = leftovers{}
 	d.fixed = map[string][]string{}
 	for _, member := range slices.Sorted(maps.Keys(packed.Plan)) {
 		file := packed.Plan[member]
@@ -197,16 +211,11 @@ func (d *draft) adoptPlan(packed *archive.Packed, candidates []Prefix, otherSite
 // noteSites records what one file means for the prefixes that it names.
 func (d *draft) noteSites(member int, file *relocate.File) {
 	name := sync.OnceValue(func() string { return d.table.Path(member) })
-	listOnce := func(files map[string][]string, path string) {
-		if list := files[path]; len(list) == 0 || list[len(list)-1] != name() {
-			files[path] = append(list, name())
-		}
-	}
 	for _, site := range file.Sites {
 		prefix := &d.Prefixes[site.Prefix()]
 		switch {
 		case prefix.Role.isLeftover() && !inSbang(file, site):
-			listOnce(d.leftovers, prefix.Path)
+			d.leftovers.addPrefix(*prefix, name())
 		case prefix.Role == OwnPrefix && d.fixed[prefix.Path] == nil:
 			d.fixed[prefix.Path] = []string{}
 		}
@@ -214,8 +223,9 @@ func (d *draft) noteSites(member int, file *relocate.File) {
 	for _, site := range file.FixedSites() {
 		prefix := &d.Prefixes[site.Prefix()]
 		prefix.FixedLength = true
-		if prefix.Role == OwnPrefix {
-			listOnce(d.fixed, prefix.Path)
+		listed := d.fixed[prefix.Path]
+		if prefix.Role == OwnPrefix && (len(listed) == 0 || listed[len(listed)-1] != name()) {
+			d.fixed[prefix.Path] = append(listed, name())
 		}
 	}
 }

@@ -140,6 +140,7 @@ func (f *foreignContent) restore(ctx context.Context, _ *Entry, pkg *Package, ho
 		return err
 	}
 	pkg.Prefixes = tree.Prefixes
+	pkg.lostPrivileges = tree.Privileges
 	return nil
 }
 

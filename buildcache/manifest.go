@@ -3,6 +3,7 @@ package buildcache
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"rcache/verify"
@@ -12,6 +13,16 @@ const (
 	ownKind     = "rcache.entry.v1"
 	foreignKind = "rcache.foreign.v1"
 )
+
+// The features that a manifest may require.
+const (
+	encodingsFeature       = "encodings"
+	userEnvironmentFeature = "user-environment"
+)
+
+func isKnownFeature(name string) bool {
+	return name == encodingsFeature || name == userEnvironmentFeature
+}
 
 // A Manifest is the signed description of an entry.
 type Manifest struct {
@@ -81,13 +92,14 @@ type Input struct {
 
 // check refuses a manifest that is not a whole description of want.
 func (m *Manifest) check(want Ref) error {
+	unknown := slices.DeleteFunc(slices.Clone(m.Requires), isKnownFeature)
 	switch {
 	case m.Kind != ownKind:
 		return damaged(fmt.Errorf("it holds a %q, not a manifest", m.Kind))
 	case m.Name != want.Name || m.Hash != want.Hash || !m.Version.Equal(want.Version):
 		return damaged(fmt.Errorf("it was signed for %s", m.Ref))
-	case len(m.Requires) > 0:
-		return fmt.Errorf("%w: it needs the feature %q; upgrade rcache", errors.ErrUnsupported, m.Requires[0])
+	case len(unknown) > 0:
+		return fmt.Errorf("%w: it needs the feature %q; upgrade rcache", errors.ErrUnsupported, unknown[0])
 	case m.Withdrawn != "":
 		return nil
 	}

@@ -3,6 +3,7 @@ package buildcache
 import (
 	"time"
 
+	"rcache/buildcache/archive"
 	"rcache/buildcache/provenance"
 	"rcache/buildcache/runenv"
 	"rcache/spec"
@@ -41,15 +42,18 @@ type Package struct {
 
 	// sameAs is the entry of this very build in another format or cache, if there is one.
 	sameAs *Manifest
+
+	// lostPrivileges has, by path, what the files had in the archive from which Dir was filled.
+	lostPrivileges map[string][]archive.Privilege
 }
 
 // Pushed is the outcome of a push.
 type Pushed struct {
 	*Entry
 
-	// Leftovers lists, for each VendorPrefix (such as /opt/rocm) and
-	// PaddingPrefix, the files that name it. It will not be relocated.
-	Leftovers map[string][]string
+	// Leftovers are what the entry cannot carry: paths that will not be relocated, such as
+	// those in compressed data, and special mode bits. The caller should show them.
+	Leftovers []Finding
 
 	// Fixed has each OwnPrefix that some file names. It lists the files, if
 	// any, that hold it in binary data and so keep it from becoming longer.

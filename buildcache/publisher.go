@@ -144,7 +144,10 @@ func (p *Publisher) Push(ctx context.Context, pkg Package, how Transfer) (*Pushe
 	pkg.Node = node
 	pkg.InputDigest = pushed.InputDigest
 	pkg.sameAs = &pushed.Manifest
-	_, err = p.pushForeign(ctx, pkg, nil, how)
+	foreign, err := p.pushForeign(ctx, pkg, nil, how)
+	if err == nil {
+		pushed.Leftovers = foreign.Leftovers // they include those of our own format
+	}
 	return pushed, err
 }
 

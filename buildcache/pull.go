@@ -71,7 +71,15 @@ func (p *Pull) plan(ctx context.Context) error {
 	if err != nil {
 		return p.blobError(membersBlob, err)
 	}
-	p.edits, err = p.planEdits(p.Stored[planBlob], p.table, targets)
+	var planned relocationPlan
+	if err := decodeJSON(p.Stored[planBlob], &planned); err != nil {
+		return p.blobError(planBlob, err)
+	}
+	move, err := p.moveTo(targets)
+	if err != nil {
+		return err
+	}
+	p.edits, err = p.planEdits(planned, p.table, move)
 	if _, misfit := errors.AsType[*FitError](err); err != nil && !misfit {
 		return p.blobError(planBlob, err)
 	}
@@ -126,7 +134,8 @@ func decodeTable(stored []byte) (*archive.Table, error) {
 
 // A relocationPlan is the content of the plan blob.
 type relocationPlan struct {
-	Files []plannedFile `json:"files"`
+	Files    []plannedFile            `json:"files"`
+	Bytecode map[int]archive.Bytecode `json:"bytecode,omitempty"` // by member
 }
 
 type plannedFile struct {
@@ -146,20 +155,17 @@ func (m *Manifest) moveTo(targets []string) (relocate.Move, error) {
 	return move, nil
 }
 
-// planEdits returns, by member, the changes that move the files to targets. If they do not fit, the error is a *FitError.
-func (m *Manifest) planEdits(stored []byte, table *archive.Table, targets []string) (map[int]relocate.Edits, error) {
-	var planned relocationPlan
-	if err := decodeJSON(stored, &planned); err != nil {
-		return nil, err
-	}
-	move, err := m.moveTo(targets)
-	if err != nil {
-		return nil, err
-	}
+// planEdits returns, by member, the changes that make a move. If they do not fit, the error is a *FitError.
+func (m *Manifest) planEdits(
+	planned relocationPlan, table *archive.Table, move relocate.Move,
+) (map[int]relocate.Edits, error) {
 	// In binary data a compiler's path is mostly a note on the build, and no reason to refuse a package.
 	isLongerCompiler := func(site relocate.Site) bool {
 		i := site.Prefix()
-		return 0 <= i && i < len(targets) && m.Prefixes[i].Role == CompilerPrefix && len(targets[i]) > len(move.From[i])
+		if i < 0 || i >= len(m.Prefixes) {
+			return false // the move refuses it
+		}
+		return m.Prefixes[i].Role == CompilerPrefix && len(move.To[i]) > len(move.From[i])
 	}
 	byMember := make(map[int]relocate.Edits, len(planned.Files))
 	worst := &FitError{Ref: m.Ref}
@@ -183,6 +189,9 @@ func (m *Manifest) planEdits(stored []byte, table *archive.Table, targets []stri
 	}
 	if worst.Excess > 0 {
 		return nil, worst
+	}
+	for member, bytecode := range planned.Bytecode {
+		byMember[member] = bytecode.Stamp(byMember[member], m.Built)
 	}
 	return byMember, nil
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	json "github.com/go-json-experiment/json/v1"
 
@@ -68,17 +69,16 @@ func (r *Receipt) RunEnv() (runenv.Ops, error) {
 	for _, to := range literal.To {
 		escaped.To = append(escaped.To, strings.ReplaceAll(to, "$", "$$"))
 	}
-	for i, op := range ops {
+	return ops.Map(func(op runenv.Op) runenv.Op {
 		move := literal
 		if op.Expand {
 			move = escaped
 		}
-		ops[i] = ops[i : i+1].Rewrite(func(value string) string {
+		return op.Rewrite(func(value string) string {
 			moved, _ := move.Text(value, scanner.Text(value, relocate.Text)) // any path fits in text
 			return moved
-		})[0]
-	}
-	return ops, nil
+		})
+	}), nil
 }
 
 // NamesPrefixes reports whether any of the files was relocated, and so is tied to the targets. In doubt, it is.
@@ -90,7 +90,7 @@ func (r *Receipt) NamesPrefixes() bool {
 }
 
 // Check compares the files in dir with those that were unpacked. Its error says that the receipt is damaged.
-func (r *Receipt) Check(ctx context.Context, dir string, jobs int) ([]archive.Difference, error) {
+func (r *Receipt) Check(ctx context.Context, dir string, jobs int) (archive.Checked, error) {
 	kept := map[BlobRole][]byte{}
 	for _, role := range keptBlobs {
 		if _, recorded := r.Blobs[role]; !recorded {
@@ -98,17 +98,40 @@ func (r *Receipt) Check(ctx context.Context, dir string, jobs int) ([]archive.Di
 		}
 		stored, err := r.stored(role)
 		if err != nil {
-			return nil, err
+			return archive.Checked{}, err
 		}
 		kept[role] = stored
 	}
 	table, err := decodeTable(kept[membersBlob])
 	if err != nil {
-		return nil, err
+		return archive.Checked{}, err
 	}
-	edits, err := r.planEdits(kept[planBlob], table, r.Targets)
+	var planned relocationPlan
+	if err := decodeJSON(kept[planBlob], &planned); err != nil {
+		return archive.Checked{}, err
+	}
+	move, err := r.moveTo(r.Targets)
 	if err != nil {
-		return nil, err
+		return archive.Checked{}, err
 	}
-	return archive.Check(ctx, table, edits, dir, jobs)
+	options := archive.CheckOptions{Bytecode: planned.Bytecode, ModTime: r.Built, Jobs: jobs}
+	options.Edits, err = r.planEdits(planned, table, move)
+	if err != nil {
+		return archive.Checked{}, err
+	}
+	// No record says which release installed the files.
+	options.OtherEdits = sync.OnceValue(func() map[int]relocate.Edits {
+		return r.firstReleaseEdits(planned, table, move)
+	})
+	return archive.Check(ctx, table, dir, options)
+}
+
+// firstReleaseEdits are what that release made of a plan: it gave long #! lines another form, and left bytecode alone.
+func (r *Receipt) firstReleaseEdits(
+	planned relocationPlan, table *archive.Table, move relocate.Move,
+) map[int]relocate.Edits {
+	planned.Bytecode = nil
+	move.TwoLineShebangs = true
+	edits, _ := r.planEdits(planned, table, move) // it fails only where the present form would have
+	return edits
 }

@@ -45,7 +45,7 @@ func (s Set) listByRef(ctx context.Context, want *spec.Spec) ([]Listed, error) {
 	for i, err := range errs {
 		switch {
 		case errors.Is(err, cache.ErrMisconfigured):
-return nil, err
+			return nil, err
 		case errors.Is(err, cache.ErrUnreachable):
 			s[i].warnOfOutage(err)
 		case err != nil:

@@ -77,7 +77,8 @@ func describe(t failer, dir string) map[string]string {
 		if info.Mode().IsRegular() {
 			content, err = os.ReadFile(path)
 		}
-		tree[path[len(dir):]] = fmt.Sprintf("%v %d %s %x", info.Mode(), info.Sys().(*syscall.Stat_t).Nlink, target, sha256.Sum256(content))
+		names := info.Sys().(*syscall.Stat_t).Nlink
+		tree[path[len(dir):]] = fmt.Sprintf("%v %d %s %x", info.Mode(), names, target, sha256.Sum256(content))
 		return err
 	}))
 	return tree
@@ -89,7 +90,8 @@ func drawTree(t *rapid.T, dir string) {
 	names := []string{"a", "Z", "with space", "ünï", "new\nline", "\xff\xfe", strings.Repeat("long", 40)}
 	sizes := []int{0, 1, 511, 512, 513, 70_000, pieceSize - 1, pieceSize, pieceSize + 1, frameSize + pieceSize + 7}
 	for i := range rapid.IntRange(0, 20).Draw(t, "members") {
-		path := filepath.Join(rapid.SampledFrom(folders).Draw(t, "in"), fmt.Sprint(rapid.SampledFrom(names).Draw(t, "name"), i))
+		folder := rapid.SampledFrom(folders).Draw(t, "in")
+		path := filepath.Join(folder, fmt.Sprint(rapid.SampledFrom(names).Draw(t, "name"), i))
 		switch kind := rapid.IntRange(0, 4).Draw(t, "kind"); {
 		case kind == 0:
 			folders = append(folders, path)
@@ -102,7 +104,8 @@ func drawTree(t *rapid.T, dir string) {
 			content := make([]byte, rapid.SampledFrom(sizes).Draw(t, "size"))
 			_, _ = noise.Read(content[len(content)*7/8:])
 			files = append(files, path)
-			check(t, os.WriteFile(path, content, rapid.SampledFrom([]fs.FileMode{0o644, 0o755, 0o444, 0o600}).Draw(t, "mode")))
+			mode := rapid.SampledFrom([]fs.FileMode{0o644, 0o755, 0o444, 0o600}).Draw(t, "mode")
+			check(t, os.WriteFile(path, content, mode))
 		}
 	}
 }
@@ -114,7 +117,8 @@ func TestAnyTreeComesBackWholeFromUsAndFromTar(outer *testing.T) {
 		dir, ours, tars := outer.TempDir(), outer.TempDir(), outer.TempDir()
 		drawTree(t, dir)
 		packed, stored := pack(t, dir, 4)
-		if again, storedAgain := pack(t, dir, 1); !bytes.Equal(stored, storedAgain) || !bytes.Equal(packed.Table.Encode(), again.Table.Encode()) {
+		again, storedAgain := pack(t, dir, 1)
+		if !bytes.Equal(stored, storedAgain) || !bytes.Equal(packed.Table.Encode(), again.Table.Encode()) {
 			t.Fatal("the bytes depend on the number of jobs")
 		}
 		table, err := DecodeTable(packed.Table.Encode())
@@ -137,7 +141,8 @@ func TestMemberDigestsAreAsSpecified(t *testing.T) {
 	check(t, os.WriteFile(dir+"/large", large, 0o644), os.WriteFile(dir+"/small", []byte("small"), 0o644))
 	first, second := sha256.Sum256(large[:pieceSize]), sha256.Sum256(large[pieceSize:])
 	packed, _ := pack(t, dir, 0)
-	if m := packed.Table.Members; m[0].SHA256 != sha256.Sum256(append(first[:], second[:]...)) || m[1].SHA256 != sha256.Sum256([]byte("small")) {
+	m := packed.Table.Members
+	if m[0].SHA256 != sha256.Sum256(append(first[:], second[:]...)) || m[1].SHA256 != sha256.Sum256([]byte("small")) {
 		t.Errorf("got %x and %x", m[0].SHA256, m[1].SHA256)
 	}
 }
@@ -165,7 +170,8 @@ func TestChangedOrShortArchiveIsNeverDecoded(t *testing.T) {
 		changed[i] ^= 1
 		for _, bad := range [][]byte{changed, stored[:i]} {
 			out := t.TempDir()
-			if _, ok := errors.AsType[*DataError](unpack(packed.Table, bad, out, UnpackOptions{})); !ok || len(describe(t, out)) > 0 {
+			_, refused := errors.AsType[*DataError](unpack(packed.Table, bad, out, UnpackOptions{}))
+			if !refused || len(describe(t, out)) > 0 {
 				t.Fatalf("a fault at byte %d was not refused before any write", i)
 			}
 		}
@@ -186,14 +192,16 @@ func TestMemberThatLeavesItsFolderIsRefused(t *testing.T) {
 	check(t, os.Mkdir(sibling, 0o777), os.WriteFile(sibling+"/kept", []byte("kept"), 0o644))
 	before := describe(t, sibling)
 	link := &Member{Type: Symlink, Name: "link", Target: sibling}
+	dotDot := &Member{Type: Folder, Name: ".."}
+	fileLink := &Member{Type: Symlink, Name: "link", Target: sibling + "/kept"}
 	for name, members := range map[string][]*Member{
 		"parent path":              {file(0, "../sibling/x")},
 		"absolute path":            {file(0, sibling+"/x")},
-		"folder named dot-dot":     {{Type: Folder, Name: ".."}, {Type: Folder, Parent: 1, Name: "sibling"}, file(2, "x")},
+		"folder named dot-dot":     {dotDot, {Type: Folder, Parent: 1, Name: "sibling"}, file(2, "x")},
 		"file below a link":        {link, file(1, "x")},
 		"folder in a link's place": {link, {Type: Folder, Name: "link"}, file(2, "x")},
 		"file in a link's place":   {{Type: Symlink, Name: "x", Target: sibling + "/kept"}, file(0, "x")},
-		"hard link through a link": {{Type: Symlink, Name: "link", Target: sibling + "/kept"}, {Type: HardLink, Name: "x", Twin: 1}},
+		"hard link through a link": {fileLink, {Type: HardLink, Name: "x", Twin: 1}},
 	} {
 		out := filepath.Join(scratch, strings.ReplaceAll(name, " ", "-"))
 		check(t, os.Mkdir(out, 0o777))
@@ -223,7 +231,8 @@ func TestPackNamesWhatItCannotStore(t *testing.T) {
 	dir := t.TempDir()
 	check(t, syscall.Mkfifo(dir+"/pipe", 0o644))
 	scanner, _ := relocate.NewScanner(nil)
-	if _, err := Pack(t.Context(), dir, io.Discard, PackOptions{Scanner: scanner}); !errors.Is(err, errSpecialFile) || !strings.Contains(err.Error(), dir+"/pipe") {
+	_, err := Pack(t.Context(), dir, io.Discard, PackOptions{Scanner: scanner})
+	if !errors.Is(err, errSpecialFile) || !strings.Contains(err.Error(), dir+"/pipe") {
 		t.Errorf("got %v", err)
 	}
 }

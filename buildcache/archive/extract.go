@@ -52,7 +52,8 @@ func Extract(ctx context.Context, stream io.Reader, dir string, opts ExtractOpti
 	if err != nil {
 		return nil, err
 	}
-	x := &extractor{byPath: map[string]*source{}, times: [2]unix.Timespec{{Sec: opts.ModTime.Unix()}, {Sec: opts.ModTime.Unix()}}}
+	x := &extractor{byPath: map[string]*source{}}
+	x.times = [2]unix.Timespec{{Sec: opts.ModTime.Unix()}, {Sec: opts.ModTime.Unix()}}
 	if x.top, err = openFolder(whole); err != nil {
 		return nil, fmt.Errorf("%s: %w", whole, err)
 	}
@@ -64,7 +65,7 @@ func Extract(ctx context.Context, stream io.Reader, dir string, opts ExtractOpti
 	if err != nil {
 		return nil, &DataError{err}
 	}
-	if err := x.makeLinks(); err != nil {
+	if err := x.makeLinks(out); err != nil {
 		return nil, err
 	}
 	for _, m := range out.table.Members {
@@ -74,12 +75,14 @@ func Extract(ctx context.Context, stream io.Reader, dir string, opts ExtractOpti
 			}
 		}
 	}
-	out.dir, out.opts = dir, opts
+	out.dir = dir
+	out.opts = opts
 	return out, os.RemoveAll(whole)
 }
 
 func (x *extractor) writeFiles(ctx context.Context, stream *tar.Reader, workers int) error {
-	x.free, x.work = make(chan *batch, 2*workers+1), make(chan *batch, 2*workers+1)
+	x.free = make(chan *batch, 2*workers+1)
+	x.work = make(chan *batch, 2*workers+1)
 	for range cap(x.free) {
 		x.free <- &batch{}
 	}
@@ -148,10 +151,16 @@ func (x *extractor) add(header *tar.Header) (*source, error) {
 		return nil, badMember(header.Name, "is a socket, pipe or device")
 	}
 	s, err := x.place(name, m)
-	if err == nil {
-		s.twinPath = twinPath
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	s.twinPath = twinPath
+	mode := uint32(header.Mode) &^ unix.S_IFMT
+	if m.Type == Folder {
+		mode &^= unix.S_ISGID // as a rule it was inherited
+	}
+	s.privileges = privilegesOf(mode, 0)
+	return s, nil
 }
 
 func memberPath(name string) string {
@@ -180,7 +189,8 @@ func (x *extractor) place(name string, m *Member) (*source, error) {
 	}
 	m.Name = path.Base(name)
 	s := &source{Member: m, path: name}
-	x.sources, x.byPath[name] = append(x.sources, s), s
+	x.sources = append(x.sources, s)
+	x.byPath[name] = s
 	if m.Type == Folder {
 		m.Mode |= 0o700
 		return s, writeError(name, unix.Mkdirat(int(x.top), name, uint32(m.Mode)))
@@ -216,7 +226,8 @@ func (x *extractor) readContent(ctx context.Context, stream io.Reader, s *source
 			b.content = make([]byte, 0, pieceSize)
 		}
 		start := len(b.content)
-		b.pieces, b.content = append(b.pieces, next), b.content[:start+int(size)]
+		b.pieces = append(b.pieces, next)
+		b.content = b.content[:start+int(size)]
 		if _, err := io.ReadFull(stream, b.content[start:]); err != nil {
 			return &DataError{err}
 		}
@@ -242,6 +253,7 @@ func (x *extractor) writeBatches() error {
 
 // write stores and hashes one piece.
 func (x *extractor) write(p piece, content []byte) error {
+	defer takeTurn()()
 	p.open.Do(func() {
 		p.file, p.openErr = openAt(x.top, p.path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, uint32(p.Mode))
 	})
@@ -270,7 +282,7 @@ func (x *extractor) below(marker string) (*Extracted, string, error) {
 	if wanted == "" {
 		return nil, "", fmt.Errorf("no folder of the archive holds %s", marker)
 	}
-	out := &Extracted{table: &Table{}, numbers: map[string]int{}}
+	out := &Extracted{table: &Table{}, numbers: map[string]int{}, Privileges: map[string][]Privilege{}}
 	for _, s := range x.sources {
 		name, inside := strings.CutPrefix(s.path, wanted+"/")
 		if !inside {
@@ -279,21 +291,30 @@ func (x *extractor) below(marker string) (*Extracted, string, error) {
 			}
 			continue
 		}
-		s.Parent, s.Twin = out.numbers[path.Dir(name)], out.numbers[strings.TrimPrefix(s.twinPath, wanted+"/")]
+		s.Parent = out.numbers[path.Dir(name)]
+		s.Twin = out.numbers[strings.TrimPrefix(s.twinPath, wanted+"/")]
 		out.table.Members = append(out.table.Members, s.Member)
-		out.numbers[name] = len(out.table.Members)
+		s.number = len(out.table.Members)
+		out.numbers[name] = s.number
+		if s.privileges != nil {
+			out.Privileges[name] = s.privileges
+		}
 	}
 	return out, wanted, nil
 }
 
-func (x *extractor) makeLinks() error {
+func (x *extractor) makeLinks(out *Extracted) error {
 	for _, s := range x.sources {
 		var err error
 		switch s.Type {
 		case Symlink:
 			err = unix.Symlinkat(s.Target, int(x.top), s.path)
 		case HardLink:
-			err = unix.Linkat(int(x.top), s.twinPath, int(x.top), s.path, 0)
+			var copied bool
+			copied, err = linkOrCopy(x.top, s.twinPath, s.path)
+			if copied {
+				out.copies = append(out.copies, s.number)
+			}
 		case Folder, File:
 		}
 		if err != nil {

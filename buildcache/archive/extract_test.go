@@ -39,9 +39,9 @@ func plainTar(members ...string) []byte {
 func extractBeside(t *testing.T, stream []byte) error {
 	scratch := t.TempDir()
 	dir, secret := filepath.Join(scratch, "prefix"), filepath.Join(scratch, "sibling", "secret")
-	if err := errors.Join(os.Mkdir(dir, 0o777), os.Mkdir(filepath.Dir(secret), 0o777), os.WriteFile(secret, []byte("kept"), 0o666)); err != nil {
-		t.Fatal(err)
-	}
+	check(t, os.Mkdir(dir, 0o777))
+	check(t, os.Mkdir(filepath.Dir(secret), 0o777))
+	check(t, os.WriteFile(secret, []byte("kept"), 0o666))
 	_, err := archive.Extract(t.Context(), bytes.NewReader(stream), dir, archive.ExtractOptions{Marker: "mark"})
 	var outside []string
 	_ = fs.WalkDir(os.DirFS(scratch), ".", func(path string, _ fs.DirEntry, _ error) error {
@@ -90,29 +90,35 @@ func TestPlainTarIsDescribedAsAPackIs(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(large)
 	copy(large[1<<20-4:], "\x00/old/prefix\x00")
 	long := strings.Repeat("n", 120)
-	err := errors.Join(os.Mkdir(from+"/"+long, 0o755), os.WriteFile(from+"/"+long+"/large", large, 0o755), os.WriteFile(from+"/empty", nil, 0o644),
-		os.WriteFile(from+"/mark", []byte("-L/old/prefix/lib\n"), 0o644), os.Link(from+"/mark", from+"/twin"), os.Symlink("/old/prefix/x", from+"/link"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, os.Mkdir(from+"/"+long, 0o755))
+	check(t, os.WriteFile(from+"/"+long+"/large", large, 0o755))
+	check(t, os.WriteFile(from+"/empty", nil, 0o644))
+	check(t, os.WriteFile(from+"/mark", []byte("-L/old/prefix/lib\n"), 0o644))
+	check(t, os.Link(from+"/mark", from+"/twin"))
+	check(t, os.Symlink("/old/prefix/x", from+"/link"))
 	scanner := testenv.Must(relocate.NewScanner([]relocate.Prefix{{Path: "/old/prefix"}}))
 	packed := testenv.Must(archive.Pack(t.Context(), from, io.Discard, archive.PackOptions{Scanner: scanner}))
 
 	var stream bytes.Buffer
 	w := tar.NewWriter(&stream)
-	written := testenv.Must(archive.WriteTar(t.Context(), from, w, archive.TarOptions{Scanner: scanner, Digests: true, Header: func(h *tar.Header) bool {
-		if h.Name = "a/top/" + h.Name; h.Typeflag == tar.TypeLink {
+	moveDown := func(h *tar.Header) bool {
+		h.Name = "a/top/" + h.Name
+		if h.Typeflag == tar.TypeLink {
 			h.Linkname = "a/top/" + h.Linkname
 		}
 		return true
-	}}))
+	}
+	opts := archive.TarOptions{Scanner: scanner, Digests: true, Header: moveDown}
+	written := testenv.Must(archive.WriteTar(t.Context(), from, w, opts))
 	_ = w.Close()
-	if written.Table.Frames = packed.Table.Frames; !bytes.Equal(written.Table.Encode(), packed.Table.Encode()) || !reflect.DeepEqual(written.Plan, packed.Plan) {
+	written.Table.Frames = packed.Table.Frames
+	if !bytes.Equal(written.Table.Encode(), packed.Table.Encode()) || !reflect.DeepEqual(written.Plan, packed.Plan) {
 		t.Error("WriteTar and Pack describe the tree differently")
 	}
 
 	tree := testenv.Must(archive.Extract(t.Context(), &stream, to, archive.ExtractOptions{Marker: "mark"}))
-	scanned := testenv.Must(tree.Scan(t.Context(), scanner, []string{"twin"}, []string{"link", long + "/large", "absent"}))
+	others := []string{"link", long + "/large", "absent"}
+	scanned := testenv.Must(tree.Scan(t.Context(), scanner, []string{"twin"}, others))
 	if !reflect.DeepEqual(scanned.Plan, packed.Plan) || len(packed.Plan) != 3 {
 		t.Errorf("got the plan %v, want %v", scanned.Plan, packed.Plan)
 	}
@@ -124,5 +130,12 @@ func TestPlainTarIsDescribedAsAPackIs(t *testing.T) {
 	}
 	if !bytes.Equal(testenv.Must(os.ReadFile(to+"/"+long+"/large")), large) {
 		t.Error("the large file changed")
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -13,13 +13,16 @@ import (
 // file, which is a fifth of the time that a tree of small files takes.
 type descriptor int
 
-func openAt(dir descriptor, path string, flags int, mode uint32) (descriptor, error) {
-	fd, err := retryInterrupted(func() (int, error) { return unix.Openat(int(dir), path, flags|unix.O_CLOEXEC, mode) })
-	return descriptor(fd), err
-}
-
 func openFolder(path string) (descriptor, error) {
 	return openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY, 0)
+}
+
+func openFile(path string) (descriptor, error) {
+	return openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_NOFOLLOW, 0)
+}
+
+func modeOf(stat *unix.Stat_t) uint32 {
+	return uint32(stat.Mode) //nolint:unconvert // it is narrower on some systems
 }
 
 // ReadAt implements io.ReaderAt.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,11 +23,6 @@ import (
 const (
 	frameSize = 4 << 20
 	tarBlock  = 512
-
-	// More would outrun the one stream that is hashed and stored, and on a login
-	// node with hundreds of cores would take gigabytes of memory.
-	mostEncoders = 16
-	mostWorkers  = 32
 )
 
 var (
@@ -43,22 +37,12 @@ type PackOptions struct {
 	Progress func(bytes int64) // is told of content as it is packed, from one goroutine
 }
 
-// Packed is what Pack learnt about a tree. Maps are keyed by member number.
-type Packed struct {
-	Table    *Table
-	Plan     map[int]*relocate.File
-	Linkages map[int]*relocate.Linkage
-}
-
-func newPacked(table *Table) Packed {
-	return Packed{Table: table, Plan: map[int]*relocate.File{}, Linkages: map[int]*relocate.Linkage{}}
-}
-
 // A source is a member on its way into the archive.
 type source struct {
 	*Member
 	number         int
 	path, twinPath string
+	privileges     []Privilege
 
 	open    sync.Once
 	openErr error
@@ -82,8 +66,9 @@ type packer struct {
 	dir string
 	top descriptor
 
-	mu     sync.Mutex
-	packed Packed
+	*recorder
+
+	openMu sync.Mutex
 	opened map[*source]struct{}
 }
 
@@ -93,9 +78,8 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	p := &packer{PackOptions: opts, dir: dir, top: top, opened: map[*source]struct{}{}}
+	p := &packer{PackOptions: opts, dir: dir, top: top, recorder: newRecorder(&Table{}), opened: map[*source]struct{}{}}
 	defer p.closeFiles()
-	p.packed = newPacked(&Table{})
 
 	// A frame takes its output buffer before it is queued, so the oldest
 	// frame never waits for one, and the buffers bound the memory.
@@ -104,7 +88,8 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	for range cap(buffers) {
 		buffers <- &bytes.Buffer{}
 	}
-	work, inOrder := make(chan *packFrame, cap(buffers)), make(chan *packFrame, cap(buffers))
+	work := make(chan *packFrame, cap(buffers))
+	inOrder := make(chan *packFrame, cap(buffers))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		defer close(work)
@@ -128,42 +113,36 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	p.packed.markCurrentBytecode(dir)
 	return &p.packed, nil
-}
-
-func workerCount(jobs int) int {
-	if cores := min(runtime.GOMAXPROCS(0), mostWorkers); jobs <= 0 || jobs > cores {
-		return cores
-	}
-	return jobs
 }
 
 // cut walks the tree and shares it among frames, by sizes alone.
 func (p *packer) cut(ctx context.Context, emit func(*packFrame) error) ([]*Member, error) {
 	var members []*Member
-	frame, filled := &packFrame{first: true, done: make(chan struct{})}, int64(0)
-	w := walker{top: p.dir, inodes: map[inode]twin{}}
-	w.visit = func(m *Member, number int, path, twinPath string) error {
-		members = append(members, m)
-		src := &source{Member: m, number: number, path: path, twinPath: twinPath}
+	frame := &packFrame{first: true, done: make(chan struct{})}
+	var filled int64
+	visit := func(src *source) error {
+		members = append(members, src.Member)
 		for index := range src.split() {
 			if filled >= frameSize {
 				if err := emit(frame); err != nil {
 					return err
 				}
-				frame, filled = &packFrame{done: make(chan struct{})}, 0
+				frame = &packFrame{done: make(chan struct{})}
+				filled = 0
 			}
 			next := piece{src, index}
 			_, size := next.extent()
 			frame.pieces = append(frame.pieces, next)
 			filled += size
 			if index == 0 {
-				filled += tarBlock + int64(len(path))
+				filled += tarBlock + int64(len(src.path))
 			}
 		}
 		return nil
 	}
-	if err := w.walk(ctx, "", 0); err != nil {
+	if err := walk(ctx, p.dir, visit); err != nil {
 		return nil, err
 	}
 	frame.last = true
@@ -207,7 +186,8 @@ var usualEncoders, betterEncoders = encoderPool(zstd.SpeedDefault), encoderPool(
 // encoderPool leaves out zstd's own checksum, as the table has a SHA-256 of each frame.
 func encoderPool(level zstd.EncoderLevel) *sync.Pool {
 	return &sync.Pool{New: func() any {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), // it cannot fail with these options
+		// It cannot fail with these options.
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
 			zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
 		return encoder
 	}}
@@ -232,16 +212,13 @@ func (p *packer) appendPiece(raw *bytes.Buffer, piece piece) error {
 		if err := tar.NewWriter(raw).WriteHeader(piece.header()); err != nil {
 			return err
 		}
-		switch piece.Type {
-		case File:
-			piece.Offset = int64(raw.Len())
-		case Symlink:
-			p.record(piece.source, p.Scanner.Text(piece.Target, relocate.Link), nil)
-		case Folder, HardLink:
-		}
 	}
 	if piece.Type != File {
+		p.record(piece.source, scanTarget(piece.source, p.Scanner))
 		return nil
+	}
+	if piece.index == 0 {
+		piece.Offset = int64(raw.Len())
 	}
 	offset, size := piece.extent()
 	raw.Grow(int(size))
@@ -277,20 +254,29 @@ func (p *packer) read(piece piece, content []byte, offset int64) error {
 	if s.openErr != nil {
 		return s.openErr
 	}
-	if _, err := s.file.ReadAt(content, offset); errors.Is(err, io.EOF) {
-		return errChanged
-	} else if err != nil {
-		return err
-	}
-	if err := s.scan.Add(content, offset); err != nil {
+	if err := s.readAndScan(content, offset); err != nil {
 		return err
 	}
 	if !piece.hash(content) {
 		return nil
 	}
-	file, linkage := s.scan.Finish()
-	p.record(s, file, linkage)
+	p.record(s, finishScan(s))
+	p.openMu.Lock()
+	delete(p.opened, s)
+	p.openMu.Unlock()
 	return s.file.close()
+}
+
+// readAndScan fills part from the source's open file.
+func (s *source) readAndScan(part []byte, offset int64) error {
+	_, err := s.file.ReadAt(part, offset)
+	if errors.Is(err, io.EOF) {
+		return errChanged
+	}
+	if err != nil {
+		return err
+	}
+	return s.scan.Add(part, offset)
 }
 
 func (p *packer) openSource(s *source) (err error) {
@@ -298,22 +284,10 @@ func (p *packer) openSource(s *source) (err error) {
 		return err
 	}
 	s.scan = p.Scanner.Start(s.file, s.Size, s.Mode&0o111 != 0)
-	p.mu.Lock()
-	defer p.mu.Unlock()
+	p.openMu.Lock()
+	defer p.openMu.Unlock()
 	p.opened[s] = struct{}{}
 	return nil
-}
-
-func (p *packer) record(s *source, file *relocate.File, linkage *relocate.Linkage) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	delete(p.opened, s)
-	if file != nil {
-		p.packed.Plan[s.number] = file
-	}
-	if linkage != nil {
-		p.packed.Linkages[s.number] = linkage
-	}
 }
 
 // closeFiles closes the top, and the files that a failure left open.
@@ -324,7 +298,9 @@ func (p *packer) closeFiles() {
 	_ = p.top.close()
 }
 
-func (p *packer) writeFrames(ctx context.Context, w io.Writer, inOrder <-chan *packFrame, buffers chan<- *bytes.Buffer) error {
+func (p *packer) writeFrames(
+	ctx context.Context, w io.Writer, inOrder <-chan *packFrame, buffers chan<- *bytes.Buffer,
+) error {
 	var start int64
 	for f := range inOrder {
 		select {

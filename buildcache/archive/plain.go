@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
-
 	"rcache/relocate"
 )
 
@@ -25,24 +23,24 @@ type TarOptions struct {
 
 type tarWriter struct {
 	TarOptions
-	found  packer
+	*recorder
 	stream *tar.Writer
 	end    int64 // of the stream that Pack would have written so far
 }
 
 // WriteTar adds the tree in dir to a plain tar stream. The table that it returns has no frames.
 func WriteTar(ctx context.Context, dir string, stream *tar.Writer, opts TarOptions) (*Packed, error) {
-	t := &tarWriter{TarOptions: opts, stream: stream}
-	t.found.packed = newPacked(&Table{})
-	w := walker{top: dir, inodes: map[inode]twin{}}
-	w.visit = func(m *Member, number int, path, twinPath string) error {
-		t.found.packed.Table.Members = append(t.found.packed.Table.Members, m)
-		if err := t.add(ctx, &source{Member: m, number: number, path: path, twinPath: twinPath}, filepath.Join(dir, path)); err != nil {
-			return fmt.Errorf("%s: %w", filepath.Join(dir, path), err)
+	table := &Table{}
+	t := &tarWriter{TarOptions: opts, stream: stream, recorder: newRecorder(table)}
+	err := walk(ctx, dir, func(s *source) error {
+		table.Members = append(table.Members, s.Member)
+		path := filepath.Join(dir, s.path)
+		if err := t.add(ctx, s, path); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
 		}
 		return nil
-	}
-	return &t.found.packed, w.walk(ctx, "", 0)
+	})
+	return &t.packed, err
 }
 
 func (t *tarWriter) add(ctx context.Context, s *source, path string) error {
@@ -62,11 +60,11 @@ func (t *tarWriter) add(ctx context.Context, s *source, path string) error {
 		return err
 	}
 	if s.Type != File {
-		t.found.record(s, t.Scanner.Text(s.Target, relocate.Link), nil)
+		t.record(s, scanTarget(s, t.Scanner))
 		return nil
 	}
 	var digest pieceHasher
-	file, linkage, err := scanFile(path, s.Member, t.Scanner, func(piece []byte) error {
+	err := scanFile(path, s, t.Scanner, func(piece []byte) error {
 		if t.Digests {
 			_, _ = digest.Write(piece)
 		}
@@ -78,11 +76,10 @@ func (t *tarWriter) add(ctx context.Context, s *source, path string) error {
 		}
 		return ctx.Err()
 	})
+	if err != nil {
+		return err
+	}
 	s.SHA256 = digest.sum()
-	t.found.record(s, file, linkage)
-	return err
-}
-
-func openFile(path string) (descriptor, error) {
-	return openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_NOFOLLOW, 0)
+	t.record(s, finishScan(s))
+	return s.file.close()
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -21,6 +20,10 @@ type Extracted struct {
 	opts    ExtractOptions
 	table   *Table
 	numbers map[string]int
+	copies  []int // the hard links that the file system refused
+
+	// Privileges has, by path, what the stream gave a member and Extract did not.
+	Privileges map[string][]Privilege
 }
 
 // number returns the member that has the content of a path, or 0.
@@ -49,7 +52,8 @@ func (x *Extracted) Open(name string) (*os.File, error) {
 func (x *Extracted) Scan(ctx context.Context, scanner *relocate.Scanner, texts, others []string) (*Packed, error) {
 	var end int64
 	for _, m := range x.table.Members {
-		m.Offset, end = end, end+m.Size
+		m.Offset = end
+		end += m.Size
 	}
 	x.table.Frames = slices.Repeat([]Frame{{Size: largestFrame}}, int(end/largestFrame)+1)
 
@@ -58,70 +62,89 @@ func (x *Extracted) Scan(ctx context.Context, scanner *relocate.Scanner, texts, 
 		isText[x.number(name)] = i >= len(others)
 	}
 	delete(isText, 0)
-	p := &packer{packed: newPacked(x.table)}
+	found := newRecorder(x.table)
 	err := x.each(ctx, slices.Collect(maps.Keys(isText)), func(number int) error {
 		s := &source{Member: x.table.Members[number-1], number: number}
 		if s.Type != File {
-			p.record(s, scanner.Text(s.Target, relocate.Link), nil)
+			found.record(s, scanTarget(s, scanner))
 			return nil
 		}
-		file, linkage, err := scanFile(x.path(number), s.Member, scanner, func([]byte) error { return nil })
+		if err := scanFile(x.path(number), s, scanner, func([]byte) error { return nil }); err != nil {
+			return err
+		}
+		file, linkage := s.scan.Finish()
 		if file != nil && isText[number] {
 			file.Kind = relocate.Text
 		}
-		p.record(s, file, linkage)
-		return err
+		found.record(s, findings{file: file, linkage: linkage})
+		return s.file.close()
 	})
-	return &p.packed, err
+	return &found.packed, err
 }
 
 var pieceBuffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
-// scanFile also hands each piece to use.
-func scanFile(path string, m *Member, scanner *relocate.Scanner, use func(piece []byte) error) (*relocate.File, *relocate.Linkage, error) {
-	file, err := openFile(path)
-	if err != nil {
-		return nil, nil, err
+// scanFile adds the file at path to a new scan of the source, and also hands each piece to use.
+// Unless it fails, it leaves the file open for the scan to be finished.
+func scanFile(path string, s *source, scanner *relocate.Scanner, use func(piece []byte) error) (err error) {
+	if s.file, err = openFile(path); err != nil {
+		return err
 	}
-	defer func() { _ = file.close() }()
 	buffer := pieceBuffers.Get().(*[pieceSize]byte)
 	defer pieceBuffers.Put(buffer)
-	scan := scanner.Start(file, m.Size, m.Mode&0o111 != 0)
-	for offset := int64(0); offset < max(1, m.Size); offset += pieceSize {
-		part := buffer[:min(pieceSize, m.Size-offset)]
-		if _, err = file.ReadAt(part, offset); errors.Is(err, io.EOF) {
-			return nil, nil, errChanged
-		}
-		if err == nil {
-			err = scan.Add(part, offset)
-		}
+	s.scan = scanner.Start(s.file, s.Size, s.Mode&0o111 != 0)
+	for offset := int64(0); offset < max(1, s.Size); offset += pieceSize {
+		part := buffer[:min(pieceSize, s.Size-offset)]
+		err = s.readAndScan(part, offset)
 		if err == nil {
 			err = use(part)
 		}
 		if err != nil {
-			return nil, nil, err
+			_ = s.file.close()
+			return err
 		}
 	}
-	found, linkage := scan.Finish()
-	return found, linkage, nil
+	return nil
 }
 
 // Edit changes members, by number, where they are. Hard links stay linked.
 func (x *Extracted) Edit(ctx context.Context, edits map[int]relocate.Edits) error {
-	return x.each(ctx, slices.Collect(maps.Keys(edits)), func(number int) error {
-		m, path := x.table.Members[number-1], x.path(number)
-		switch {
-		case len(edits[number]) == 0:
-			return nil
-		case m.Type == Symlink:
-			return errors.Join(os.Remove(path), os.Symlink(edits[number].String(m.Target), path))
+	edits = maps.Clone(edits)
+	for _, number := range x.copies {
+		if ofTwin := edits[x.table.Members[number-1].Twin]; ofTwin != nil {
+			edits[number] = ofTwin
 		}
-		file, err := os.OpenFile(path, os.O_RDWR, 0)
-		if err != nil {
+	}
+	return x.each(ctx, slices.Collect(maps.Keys(edits)), func(number int) error {
+		if len(edits[number]) == 0 {
+			return nil
+		}
+		return x.edit(number, edits[number])
+	})
+}
+
+func (x *Extracted) edit(number int, edits relocate.Edits) error {
+	m := x.table.Members[number-1]
+	path := x.path(number)
+	switch m.Type {
+	case Symlink:
+		if err := os.Remove(path); err != nil {
 			return err
 		}
-		return errors.Join(editFile(file, m.Size, edits[number]), file.Close(), os.Chtimes(path, x.opts.ModTime, x.opts.ModTime))
-	})
+		return os.Symlink(edits.String(m.Target), path)
+	case HardLink:
+		m = x.table.Members[m.Twin-1]
+	case Folder, File:
+	}
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	err = editFile(file, m.Size, edits)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Chtimes(path, x.opts.ModTime, x.opts.ModTime)
 }
 
 func editFile(file *os.File, size int64, edits relocate.Edits) error {
@@ -146,6 +169,7 @@ func editFile(file *os.File, size int64, edits relocate.Edits) error {
 
 func (x *Extracted) each(ctx context.Context, numbers []int, do func(number int) error) error {
 	return parallel.ForEach(ctx, workerCount(x.opts.Jobs), numbers, func(_ context.Context, number int) error {
+		defer takeTurn()()
 		if err := do(number); err != nil {
 			return fmt.Errorf("%s: %w", x.table.Path(number), err)
 		}

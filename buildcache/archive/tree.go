@@ -48,7 +48,9 @@ func newTree(table *Table, dir string, opts UnpackOptions) (*tree, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", dir, err)
 	}
-	t := &tree{UnpackOptions: opts, table: table, dir: dir, top: top, folders: map[int]*folder{}, partial: map[int]*partialFile{}}
+	t := &tree{UnpackOptions: opts, table: table, dir: dir, top: top}
+	t.folders = map[int]*folder{}
+	t.partial = map[int]*partialFile{}
 	t.times = [2]unix.Timespec{{Sec: opts.ModTime.Unix()}, {Sec: opts.ModTime.Unix()}}
 	for i, m := range table.Members {
 		switch {
@@ -196,5 +198,6 @@ func (t *tree) makeEmpty(m *Member, number int) error {
 	if m.Type == Symlink {
 		return unix.Symlinkat(t.Edits[number].String(m.Target), int(t.top), path)
 	}
-	return unix.Linkat(int(t.top), t.table.Path(m.Twin), int(t.top), path, 0)
+	_, err = linkOrCopy(t.top, t.table.Path(m.Twin), path)
+	return err
 }

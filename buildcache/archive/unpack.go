@@ -93,12 +93,15 @@ func splitStreams(t *Table) [][]unpackFrame {
 			streams = append(streams, nil)
 		}
 		streams[len(streams)-1] = append(streams[len(streams)-1], unpackFrame{Frame: f, storedAt: storedAt, at: at})
-		storedAt, at = storedAt+f.StoredSize, at+f.Size
+		storedAt += f.StoredSize
+		at += f.Size
 	}
 	return streams
 }
 
-func readFrames(ctx context.Context, open Opener, frames []unpackFrame, buffers <-chan []byte, work chan<- unpackFrame) error {
+func readFrames(
+	ctx context.Context, open Opener, frames []unpackFrame, buffers <-chan []byte, work chan<- unpackFrame,
+) error {
 	first, last := frames[0], frames[len(frames)-1]
 	stream, err := open(ctx, first.storedAt, last.storedAt+last.StoredSize-first.storedAt)
 	if err != nil {
@@ -173,6 +176,7 @@ func (d *frameDecoder) decode(f unpackFrame) ([]byte, error) {
 
 // writeFrame writes all file content in raw, which starts at offset at of the decoded stream.
 func (t *tree) writeFrame(raw []byte, at int64, edited *[]byte) error {
+	defer takeTurn()()
 	end := at + int64(len(raw))
 	first := sort.Search(len(t.files), func(i int) bool { return t.files[i].Offset+t.files[i].Size > at })
 	for _, f := range t.files[first:] {

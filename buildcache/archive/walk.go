@@ -14,7 +14,7 @@ import (
 // A walker lists a tree in the order of the archive.
 type walker struct {
 	top    string
-	visit  func(m *Member, number int, path, twinPath string) error
+	visit  func(*source) error
 	count  int
 	inodes map[inode]twin
 }
@@ -24,6 +24,12 @@ type inode struct{ device, number uint64 }
 type twin struct {
 	number int
 	path   string
+}
+
+// walk visits each member of the tree in dir.
+func walk(ctx context.Context, dir string, visit func(*source) error) error {
+	w := walker{top: dir, visit: visit, inodes: map[inode]twin{}}
+	return w.walk(ctx, "", 0)
 }
 
 // walk visits what is in folder, a path below the top that is empty or ends in a slash.
@@ -41,20 +47,18 @@ func (w *walker) walk(ctx context.Context, folder string, parent int) error {
 		return err
 	}
 	slices.Sort(names)
-	fd := int(dir.Fd())
+	fd := descriptor(dir.Fd())
 	for _, name := range names {
 		w.count++
-		number, path := w.count, folder+name
-		m := &Member{Parent: parent, Name: name}
-		twinPath, err := w.describe(m, fd, path)
-		if err != nil {
-			return fmt.Errorf("%s: %w", filepath.Join(w.top, path), err)
+		s := &source{Member: &Member{Parent: parent, Name: name}, number: w.count, path: folder + name}
+		if err := w.describe(s, fd); err != nil {
+			return fmt.Errorf("%s: %w", filepath.Join(w.top, s.path), err)
 		}
-		if err := w.visit(m, number, path, twinPath); err != nil {
+		if err := w.visit(s); err != nil {
 			return err
 		}
-		if m.Type == Folder {
-			if err := w.walk(ctx, path+"/", number); err != nil {
+		if s.Type == Folder {
+			if err := w.walk(ctx, s.path+"/", s.number); err != nil {
 				return err
 			}
 		}
@@ -62,31 +66,45 @@ func (w *walker) walk(ctx context.Context, folder string, parent int) error {
 	return nil
 }
 
-// describe fills m in, and returns the earlier name of a hard link.
-func (w *walker) describe(m *Member, dir int, path string) (twinPath string, err error) {
+// describe fills in a source that lies in dir.
+func (w *walker) describe(s *source, dir descriptor) (err error) {
 	var stat unix.Stat_t
-	if err := unix.Fstatat(dir, m.Name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
-		return "", err
+	if err := unix.Fstatat(int(dir), s.Name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return err
 	}
-	m.Mode = fs.FileMode(stat.Mode) & fs.ModePerm
+	s.Mode = fs.FileMode(stat.Mode) & fs.ModePerm
+	if stat.Mode&(unix.S_ISUID|unix.S_ISGID|unix.S_ISVTX) != 0 {
+		var folder unix.Stat_t
+		if err := unix.Fstat(int(dir), &folder); err != nil {
+			return err
+		}
+		s.privileges = privilegesOf(modeOf(&stat), modeOf(&folder))
+	}
 	switch stat.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
-		m.Type = Folder
+		s.Type = Folder
 	case unix.S_IFLNK:
-		m.Type = Symlink
-		m.Target, err = os.Readlink(filepath.Join(w.top, path))
+		s.Type = Symlink
+		s.Target, err = os.Readlink(filepath.Join(w.top, s.path))
 	case unix.S_IFREG:
-		if stat.Nlink > 1 {
-			id := inode{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is narrower on some systems
-			if first, seen := w.inodes[id]; seen {
-				m.Type, m.Twin = HardLink, first.number
-				return first.path, nil
-			}
-			w.inodes[id] = twin{w.count, path}
-		}
-		m.Type, m.Size = File, stat.Size
+		w.describeFile(s, &stat)
 	default:
 		err = errSpecialFile
 	}
-	return "", err
+	return err
+}
+
+func (w *walker) describeFile(s *source, stat *unix.Stat_t) {
+	if stat.Nlink > 1 {
+		id := inode{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is narrower on some systems
+		if first, seen := w.inodes[id]; seen {
+			s.Type = HardLink
+			s.Twin = first.number
+			s.twinPath = first.path
+			return
+		}
+		w.inodes[id] = twin{s.number, s.path}
+	}
+	s.Type = File
+	s.Size = stat.Size
 }

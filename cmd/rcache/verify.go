@@ -89,6 +89,10 @@ func checkedCaches(verdicts []maintain.Verdict, caches buildcache.Set) check[mai
 func checkedTree(findings []tree.Finding, root string) check[tree.Finding] {
 	c := check[tree.Finding]{place: root, results: findings, packages: len(findings)}
 	c.text = func(f tree.Finding) string {
+		if f.Status == tree.Sound && f.Bytecode != nil {
+			const format = "%-10s  %s: Python has written %d files of bytecode, which no signature covers"
+			return fmt.Sprintf(format, f.Status, f.Ref, len(f.Bytecode))
+		}
 		if f.Status == tree.Sound {
 			return ""
 		}

@@ -47,7 +47,10 @@ func Environment(
 			return nil, nil, err
 		}
 		// Each is of use without the other.
-		dependenciesErr := builder.readyDependencies(ctx, node, layout)
+		dependenciesErr := places.underFittingRoot(node, func(fitting tree.Layout) error {
+			layout = fitting
+			return builder.readyDependencies(ctx, node, layout)
+		})
 		sourceErr := builder.readySource(ctx, node, stageDir)
 		if err := errors.Join(dependenciesErr, sourceErr); err != nil {
 			w.Progress().Warnf("the stage is not complete: %v", err)

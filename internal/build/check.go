@@ -1,7 +1,6 @@
 package build
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -14,7 +13,7 @@ import (
 )
 
 // check warns of what may break a built package elsewhere, and fails one that the site could not run.
-func (b *Builder) check(ctx context.Context, node *spec.Node, layout tree.Layout) error {
+func (b *Builder) check(node *spec.Node, layout tree.Layout) error {
 	prefix := layout.Prefix(buildcache.RefOf(node))
 	declared := declaredPrefixes(node, layout)
 	search := linkcheck.Search{System: host.LoaderFolders()}
@@ -25,11 +24,7 @@ func (b *Builder) check(ctx context.Context, node *spec.Node, layout tree.Layout
 	if err != nil {
 		return err
 	}
-	compressed, err := audit.Compressed(ctx, prefix, tree.Filler)
-	if err != nil {
-		return err
-	}
-	for _, finding := range append(audit.Libraries(needs, declared), compressed...) {
+	for _, finding := range audit.Libraries(needs, declared) {
 		b.progress.Warnf("%s %s", node.Short(), finding)
 	}
 	var errs []error

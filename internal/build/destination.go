@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"rcache/buildcache"
-	"rcache/internal/build/audit"
-	"rcache/internal/install/tree"
 	"rcache/internal/progress"
 	"rcache/internal/recipe"
 	"rcache/internal/workspace"
@@ -109,7 +106,7 @@ func (b *Builder) destination(node *spec.Node) *Destination {
 // StaysInHome reports whether a node is pushed to the home's own cache.
 func (b *Builder) StaysInHome(node *spec.Node) bool { return b.destination(node).InHome }
 
-// Publish pushes a package with a progress bar, and warns of the paths in it that will not be relocated.
+// Publish pushes a package with a progress bar, and warns of what its entry cannot carry.
 func Publish(
 	ctx context.Context, to *buildcache.Publisher, pkg buildcache.Package, jobs int, reporter *progress.Reporter,
 ) (*buildcache.Pushed, error) {
@@ -119,12 +116,8 @@ func Publish(
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range slices.Sorted(maps.Keys(pushed.Leftovers)) {
-		fault := "names " + path + ", which is no dependency's prefix and is not relocated"
-		if path == tree.Filler {
-			fault = "holds a piece of the build root, cut short or split up, which cannot be relocated"
-		}
-		reporter.Warnf("%s %s", pushed.Ref, audit.Finding{Fault: fault, Files: pushed.Leftovers[path]})
+	for _, leftover := range pushed.Leftovers {
+		reporter.Warnf("%s %s", pushed.Ref, leftover)
 	}
 	return pushed, nil
 }

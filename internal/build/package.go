@@ -22,9 +22,7 @@ import (
 
 // build builds and pushes one node, unless another process has done so meanwhile.
 func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcache.Entry, error) {
-	ref := buildcache.RefOf(node)
-	to := b.destination(node)
-	turn := claim.ToBuild(to.Cache.Store, node.Hash)
+	turn := claim.ToBuild(b.destination(node).Cache.Store, node.Hash)
 	defer turn.Release()
 	release, err := b.awaitTurn(ctx, node, turn)
 	if err != nil {
@@ -34,7 +32,20 @@ func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcac
 	if entry, err := b.builtMeanwhile(ctx, node); entry != nil || err != nil {
 		return Cached, entry, err
 	}
-	layout := b.Places.Layout(node)
+	var status Status
+	var entry *buildcache.Entry
+	err = b.Places.underFittingRoot(node, func(layout tree.Layout) (err error) {
+		status, entry, err = b.buildIn(ctx, node, layout, release)
+		return err
+	})
+	return status, entry, err
+}
+
+// buildIn is build for one layout, once it is the node's turn. It calls built as buildAndPush does.
+func (b *Builder) buildIn(
+	ctx context.Context, node *spec.Node, layout tree.Layout, built func(),
+) (Status, *buildcache.Entry, error) {
+	ref := buildcache.RefOf(node)
 	releaseDependencies, err := b.installDependencies(ctx, node, layout)
 	if err != nil {
 		return Failed, nil, err
@@ -51,9 +62,9 @@ func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcac
 		return Cached, entry, err
 	}
 
-	entry, err := b.pushKept(ctx, node, to)
+	entry, err := b.pushKept(ctx, node, b.destination(node))
 	if entry == nil && err == nil {
-		entry, err = b.buildAndPush(ctx, node, layout, release)
+		entry, err = b.buildAndPush(ctx, node, layout, built)
 	}
 	if err != nil {
 		return Failed, nil, err
@@ -90,14 +101,17 @@ func (b *Builder) buildAndPush(
 		return nil, err
 	}
 	built()
-	if err := b.check(ctx, node, layout); err != nil {
+	for _, warning := range result.Warnings {
+		b.progress.Warnf("%s: %s", node.Short(), warning)
+	}
+	if err := b.check(node, layout); err != nil {
 		return nil, err
 	}
 	return b.push(ctx, node, layout, result, took)
 }
 
 // installDependencies installs what a build uses, which no other build changes until release is called.
-// A dependency whose entry was built at too short a prefix for the padded root moves to the unpadded one.
+// A dependency that does not fit the layout's root asks for a shorter one, or else moves to the unpadded root.
 func (b *Builder) installDependencies(
 	ctx context.Context, node *spec.Node, layout tree.Layout,
 ) (release func(), err error) {
@@ -116,6 +130,14 @@ func (b *Builder) installDependencies(
 		misfit, ok := errors.AsType[*buildcache.FitError](err)
 		if !ok || layout.Elsewhere[misfit.Ref.Hash] != "" {
 			return release, err
+		}
+		for _, item := range items {
+			if item.Hash != misfit.Ref.Hash {
+				continue
+			}
+			if err := b.Places.shorterRootFor(item.Entry, layout); err != nil {
+				return nil, err
+			}
 		}
 		layout.Elsewhere[misfit.Ref.Hash] = b.Places.Root
 	}
@@ -145,6 +167,7 @@ func (b *Builder) runPhases(
 		job.Ccache = "" // its folder is open, and outlasts the build
 	}
 	job.Jobserver = b.jobs.path
+	job.Padding.Alarm = b.Places.alarmFile(layout, stageDir)
 	if b.Resolve.Test && b.isRoot(node) {
 		job.Task = phases.CheckedBuild
 	}
@@ -172,6 +195,10 @@ func (b *Builder) runPhases(
 	switch {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("stopped: %w", ctx.Err())
+	case job.Padding.Alarm != "" && disk.Exists(job.Padding.Alarm):
+		b.progress.Printf("%s: its Fortran code holds a prefix, so it is built again under a root of %d characters",
+			node.Short(), b.Places.FortranLength)
+		return nil, &shorterRootError{b.Places.FortranLength}
 	case err != nil:
 		failure := &Failure{Cause: err, Log: log.Name(), Stage: stageDir}
 		failure.readLog(log, policy.Network || b.sandbox() == nil)
@@ -209,6 +236,7 @@ func jobFor(shared phases.Job, node *spec.Node, layout tree.Layout, stageDir str
 	job.Lock = graph
 	job.Hash = node.Hash
 	job.Prefixes = Prefixes(layout, node)
+	job.Padding = paddingOf(layout)
 	job.Stage = stageDir
 	job.Source = filepath.Join(stageDir, stage.SourceDir)
 	return &job, err

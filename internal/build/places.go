@@ -17,39 +17,42 @@ import (
 	"rcache/spec"
 )
 
-// PaddedLength is the default length of the build root, and so the longest
-// root that every package can be installed under.
-const PaddedLength = 256
-
 // Places are the folders of builds.
 type Places struct {
-	Root         string   // packages are built below it
-	PaddedLength int      // of the root that they see
-	Unpadded     []string // packages that are built in Root itself
-	Stages       []string // where stages may go; the first that can be written is used
-	Logs         string
+	Root          string   // packages are built below it
+	PaddedLength  int      // of the root that they see
+	FortranLength int      // of the root for those whose Fortran code holds a prefix
+	Unpadded      []string // packages that are built in Root itself
+	Stages        []string // where stages may go; the first that can be written is used
+	Logs          string
 }
 
 // PlacesOf returns the folders of a workspace's builds.
 func PlacesOf(w *workspace.Workspace) Places {
 	return Places{
-		Root:         w.Home.Build,
-		PaddedLength: max(w.Config.PaddedLength, PaddedLength),
-		Unpadded:     w.Config.Site.Unpadded,
-		Stages:       append(slices.Clip(w.Config.BuildStage), os.TempDir()),
-		Logs:         w.Home.Logs,
+		Root:          w.Home.Build,
+		PaddedLength:  max(w.Config.PaddedLength, PaddedLength),
+		FortranLength: fortranLengthOf(w),
+		Unpadded:      w.Config.Site.Unpadded,
+		Stages:        append(slices.Clip(w.Config.BuildStage), os.TempDir()),
+		Logs:          w.Home.Logs,
 	}
 }
 
-// Layout returns where the nodes under roots are built and installed for each other.
-func (p Places) Layout(roots ...*spec.Node) tree.Layout {
-	layout := tree.Layout{Root: tree.Pad(p.Root, p.PaddedLength), Elsewhere: map[string]string{}}
-	for _, node := range spec.PostOrder(spec.AllTypes, roots...) {
+// Layout returns where the nodes under root are built and installed for each other, with the full padding.
+func (p Places) Layout(root *spec.Node) tree.Layout {
+	return tree.Layout{Root: tree.Pad(p.Root, p.PaddedLength), Elsewhere: p.unpadded(root)}
+}
+
+// unpadded returns, by hash, the root of each node under root that is to have no padding.
+func (p Places) unpadded(root *spec.Node) map[string]string {
+	roots := map[string]string{}
+	for _, node := range spec.PostOrder(spec.AllTypes, root) {
 		if slices.Contains(p.Unpadded, node.Name) {
-			layout.Elsewhere[node.Hash] = p.Root
+			roots[node.Hash] = p.Root
 		}
 	}
-	return layout
+	return roots
 }
 
 // Prefixes returns, by hash, the prefix of each node under root that is not external.

@@ -15,6 +15,10 @@ type Site struct {
 	Trust    []string // folders of trusted public keys
 	Revoked  []string // folders of revocations
 	Unpadded []string // packages that are built without padding
+
+	// FortranPadding is the length of the build root for Fortran code that holds a prefix, or 0.
+	// It is that of the first file that has one.
+	FortranPadding int
 }
 
 // A Cache is a binary cache that rcache.yaml names.
@@ -24,7 +28,7 @@ type Cache struct {
 
 func (r *reader) siteFile(dir string) *value {
 	file := r.file(filepath.Join(r.absolute(dir), "rcache.yaml"))
-	r.only(file, "caches", "root", "trust", "revoked", "policy", "unpadded")
+	r.only(file, "caches", "root", "trust", "revoked", "policy", "unpadded", "fortran_padding")
 	return file
 }
 
@@ -45,5 +49,6 @@ func (r *reader) site(c *Config) {
 		c.Site.Trust = append(c.Site.Trust, each(r.oneOrMore(file.get("trust")), r.path)...)
 		c.Site.Revoked = append(c.Site.Revoked, each(r.oneOrMore(file.get("revoked")), r.path)...)
 		c.Site.Unpadded = append(c.Site.Unpadded, r.texts(file.get("unpadded"))...)
+		c.Site.FortranPadding = cmp.Or(c.Site.FortranPadding, r.number(file.get("fortran_padding")))
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"rcache/internal/build"
 	"rcache/internal/install/tree"
@@ -72,11 +71,9 @@ func clean(ctx context.Context, w *workspace.Workspace, o CleanOptions) (removed
 
 func buildTreesOf(w *workspace.Workspace, places build.Places, dryRun bool) []*tree.Remover {
 	var removers []*tree.Remover
-	for _, root := range slices.Compact([]string{places.Root, places.Layout().Root}) {
-		if tree.IsTree(root) {
-			layout := tree.Layout{Root: root}
-			removers = append(removers, &tree.Remover{Layout: layout, Progress: w.Progress(), DryRun: dryRun})
-		}
+	for _, root := range places.Trees() {
+		layout := tree.Layout{Root: root}
+		removers = append(removers, &tree.Remover{Layout: layout, Progress: w.Progress(), DryRun: dryRun})
 	}
 	return removers
 }

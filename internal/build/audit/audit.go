@@ -2,29 +2,17 @@
 package audit
 
 import (
-	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"rcache/buildcache"
 	"rcache/internal/host/linkcheck"
 )
 
 // A Finding is one fault, with the files that have it.
-type Finding struct {
-	Fault string // completes "the package ..."
-	Files []string
-}
-
-func (f Finding) String() string {
-	const mostFiles = 3
-	files := strings.Join(f.Files[:min(len(f.Files), mostFiles)], ", ")
-	if len(f.Files) > mostFiles {
-		files += fmt.Sprintf(" and %d more", len(f.Files)-mostFiles)
-	}
-	return f.Fault + ": " + files
-}
+type Finding = buildcache.Finding
 
 // findings gathers files by fault.
 type findings map[string][]string
@@ -38,7 +26,7 @@ func (f findings) add(fault, file string) {
 func (f findings) sorted() []Finding {
 	var list []Finding
 	for _, fault := range slices.Sorted(maps.Keys(f)) {
-		list = append(list, Finding{fault, f[fault]})
+		list = append(list, Finding{Fault: fault, Files: f[fault]})
 	}
 	return list
 }
@@ -61,9 +49,12 @@ func Libraries(needs []linkcheck.Need, declared []string) []Finding {
 
 // isUnder follows links, as /lib is often a link into /usr.
 func isUnder(path, prefix string) bool {
+	if strings.HasPrefix(path, prefix+"/") {
+		return true
+	}
 	resolved, _ := filepath.EvalSymlinks(path)
 	resolvedPrefix, err := filepath.EvalSymlinks(prefix)
-	return strings.HasPrefix(path, prefix+"/") || err == nil && strings.HasPrefix(resolved, strings.TrimSuffix(resolvedPrefix, "/")+"/")
+	return err == nil && strings.HasPrefix(resolved, strings.TrimSuffix(resolvedPrefix, "/")+"/")
 }
 
 // Symbols reports the symbol versions that a tree needs of a library and that

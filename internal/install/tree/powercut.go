@@ -58,11 +58,11 @@ func (r *record) checkDigests(ctx context.Context, jobs int) error {
 	if err != nil {
 		return err
 	}
-	differences, err := receipt.Check(ctx, r.prefix(), jobs)
+	checked, err := receipt.Check(ctx, r.prefix(), jobs)
 	if err != nil {
 		return r.blame(err)
 	}
-	for _, d := range differences {
+	for _, d := range checked.Differences {
 		differs := d.Change == archive.Missing || d.Change == archive.Modified
 		if differs && !r.wasEdited(d.Path) {
 			return r.blame(fmt.Errorf("%s %w", d.Path, errCutShort))

@@ -41,6 +41,9 @@ type Finding struct {
 	Problem string               `json:"error,omitempty"`
 	Files   []archive.Difference `json:"files,omitempty"`
 
+	// Bytecode is as in [archive.Checked]: what Python has written since the install.
+	Bytecode []string `json:"bytecode,omitempty"`
+
 	node    *spec.Node
 	record  *record             // nil for a package that has none
 	receipt *buildcache.Receipt // set once its signatures have passed
@@ -257,10 +260,12 @@ func (v *Verifier) examine(ctx context.Context, f *Finding) (Verdict, error) {
 		return Untrusted, err
 	}
 	f.receipt = &buildcache.Receipt{Manifest: *manifest, Dir: r.dir, Targets: r.Targets}
-	f.Files, err = f.receipt.Check(ctx, f.Prefix, v.Jobs)
+	checked, err := f.receipt.Check(ctx, f.Prefix, v.Jobs)
 	if err != nil {
 		return Damaged, err
 	}
+	f.Files = checked.Differences
+	f.Bytecode = checked.Bytecode
 	if len(f.Files) > 0 {
 		return Damaged, errors.New("its files are not those that were installed")
 	}
