@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,19 +27,20 @@ const (
 	draftPrefix = ".claim-" // and the holder's name
 )
 
-// tryClaim returns no claim and no error if another process has it.
-func tryClaim(dir string, seen *sighting) (*claim, error) {
+// tryClaim returns no claim and no error if another process has it. tag is the caller's flockTag.
+func tryClaim(dir, tag string, seen *sighting) (*claim, error) {
 	holders, _ := os.ReadDir(dir) // the rename has the last word
 	for _, holder := range holders {
 		path := filepath.Join(dir, holder.Name())
-		if !seen.isDead(path) {
+		hadThisFlock := tag != "" && strings.HasSuffix(path, tag)
+		if !hadThisFlock && !seen.isDead(path) {
 			return nil, nil
 		}
 		if err := os.Remove(path); err != nil && !disk.IsGone(err) {
 			return nil, err
 		}
 	}
-	name := newHolderName()
+	name := newHolderName(tag)
 	draft := filepath.Join(filepath.Dir(dir), draftPrefix+name)
 	err := makeDraft(draft, name)
 	if err == nil {

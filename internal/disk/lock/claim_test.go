@@ -18,7 +18,7 @@ func TestClaimHasOneHolder(t *testing.T) {
 	for range 8 {
 		group.Go(func() {
 			for held := 0; held < 20; {
-				c, err := tryClaim(dir, &sighting{})
+				c, err := tryClaim(dir, "", &sighting{})
 				if err != nil {
 					t.Error(err)
 					return
@@ -43,7 +43,7 @@ func TestClaimHasOneHolder(t *testing.T) {
 func TestOnlyASilentHolderLosesItsClaim(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := filepath.Join(t.TempDir(), "claim")
-		first, err := tryClaim(dir, &sighting{})
+		first, err := tryClaim(dir, "", &sighting{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -51,7 +51,7 @@ func TestOnlyASilentHolderLosesItsClaim(t *testing.T) {
 		wait := func() *claim {
 			for range 2 * deadlySilence / time.Second {
 				time.Sleep(time.Second)
-				if c, _ := tryClaim(dir, &seen); c != nil {
+				if c, _ := tryClaim(dir, "", &seen); c != nil {
 					return c
 				}
 			}

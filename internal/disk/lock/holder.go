@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,18 +28,47 @@ const (
 	deadlyAge = 5 * time.Minute
 )
 
-// processSpace names the set of processes whose numbers mean the same to this one.
-var processSpace = sync.OnceValue(func() string {
-	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	namespace, _ := os.Readlink("/proc/self/ns/pid")
-	if err != nil || namespace == "" {
-		return disk.UniqueName()
+var bootID = sync.OnceValue(func() string {
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return disk.UniqueName() // which no other process shares
 	}
-	return verify.Sum(append(boot, namespace...)).Hex()[:16]
+	return string(id)
 })
 
-func newHolderName() string {
-	return fmt.Sprintf("%s.%d.%s", processSpace(), os.Getpid(), disk.UniqueName())
+// processSpace names the set of processes whose numbers mean the same to this one.
+var processSpace = sync.OnceValue(func() string {
+	namespace, err := os.Readlink("/proc/self/ns/pid")
+	if err != nil {
+		return disk.UniqueName()
+	}
+	return shortDigest(bootID() + namespace)
+})
+
+func shortDigest(text string) string { return verify.Sum([]byte(text)).Hex()[:16] }
+
+// flockTag names the flock on a file, or is "" if that does not even exclude this process. Whoever has a
+// flock with the tag of a claim's holder knows that the holder is dead, be it in another container.
+func flockTag(locked *os.File) string {
+	info, err := locked.Stat()
+	// A file server may give the inode of an open file to a new one, once another node has removed it.
+	if err != nil || disk.LocalMount(locked.Name()) == "" {
+		return ""
+	}
+	again, err := os.OpenFile(locked.Name(), os.O_RDWR, 0)
+	if err != nil {
+		return ""
+	}
+	defer again.Close()
+	if !errors.Is(unix.Flock(int(again.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) || !stillNamed(locked) {
+		return ""
+	}
+	stat := info.Sys().(*syscall.Stat_t)
+	return "-" + shortDigest(fmt.Sprint(bootID(), stat.Dev, stat.Ino))
+}
+
+func newHolderName(tag string) string {
+	return fmt.Sprintf("%s.%d.%s%s", processSpace(), os.Getpid(), disk.UniqueName(), tag)
 }
 
 // hasEnded reports whether a holder's name is that of a process on this node which is gone.

@@ -89,7 +89,7 @@ func try(path string, seen *sighting, light bool) (*Lock, error) {
 	if light && !disk.Exists(path+claimSuffix) && !disk.Exists(markerBeside(path)) {
 		return lock, nil
 	}
-	lock.claim, err = tryClaim(path+claimSuffix, seen)
+	lock.claim, err = tryClaim(path+claimSuffix, flockTag(lock.file), seen)
 	if lock.claim == nil {
 		_ = lock.file.Close() // nothing was written to it
 		return nil, err

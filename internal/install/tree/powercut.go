@@ -15,7 +15,7 @@ import (
 	"rcache/internal/parallel"
 )
 
-// A flush would double the time of an install on a local disk, so there the record says that none was
+// A flush would slow an install on a local disk down, so there the record says that none was
 // made. Only a new mount can show the loss, and the first command that relies on the package then checks it.
 // On a shared file system every other node would have to check, so there an install flushes before it commits.
 
