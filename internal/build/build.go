@@ -140,6 +140,7 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		readers:  w.Config.Readers,
 		stager:   stage.New(fetcher, resolved.Recipes, w.Config.Readers),
 		progress: w.Progress(),
+		found:    findings{plan: resolved},
 	}
 	b.sandbox = sync.OnceValue(func() *sandbox.Sandbox { return b.probeSandbox(ctx) })
 	if site := w.Config.Machine; site != nil {

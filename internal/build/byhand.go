@@ -64,7 +64,7 @@ func (b *Builder) readyDependencies(ctx context.Context, node *spec.Node, layout
 	if err := b.lookUp(ctx, needed); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(needed, b.lacks); i >= 0 {
+	if i := slices.IndexFunc(needed, b.found.lacks); i >= 0 {
 		return fmt.Errorf("no dependency is installed, as %s is not built yet", needed[i].Short())
 	}
 	release, err := b.installDependencies(ctx, node, layout)

@@ -64,5 +64,5 @@ func (b *Builder) isCurrent(ctx context.Context, node *spec.Node, entry *buildca
 	if entry.InputDigest != b.Plan.Today(node) {
 		return false
 	}
-	return b.checkInputs(ctx, node, entry) == nil && entry.CheckPresent(ctx) == nil
+	return b.found.checkInputs(ctx, node, entry) == nil && entry.CheckPresent(ctx) == nil
 }

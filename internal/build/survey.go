@@ -12,6 +12,7 @@ import (
 	"rcache/buildcache"
 	"rcache/cache"
 	"rcache/internal/plan"
+	"rcache/internal/progress"
 	"rcache/spec"
 )
 
@@ -41,17 +42,17 @@ func (b *Builder) Survey(ctx context.Context) (*Survey, error) {
 	}
 	survey := &Survey{Nodes: nodes, Entries: b.found.all(), Faults: map[string]error{}}
 	for _, node := range nodes {
-		if b.lacks(node) {
+		if b.found.lacks(node) {
 			survey.Missing = append(survey.Missing, node)
 			survey.Faults[node.Hash] = b.found.faults[node.Hash]
 		}
 	}
-	b.warnOfFaults(survey)
+	warnOfFaults(b.progress, survey)
 	b.judgeDrift(survey)
 	return survey, nil
 }
 
-func (b *Builder) warnOfFaults(survey *Survey) {
+func warnOfFaults(reporter *progress.Reporter, survey *Survey) {
 	storeTold := false // a fault of a store itself is the same for every package
 	for _, node := range survey.Missing {
 		fault := survey.Faults[node.Hash]
@@ -60,7 +61,7 @@ func (b *Builder) warnOfFaults(survey *Survey) {
 			continue
 		}
 		storeTold = storeTold || isOfStore
-		b.progress.Warnf("not counted as cached: %v", fault)
+		reporter.Warnf("not counted as cached: %v", fault)
 	}
 }
 
@@ -88,17 +89,17 @@ func (b *Builder) judgeDrift(survey *Survey) {
 			"inputs that their hashes name:%s\n--refresh gives a lock the hashes of today's recipes, and keeps its "+
 			"versions; or go back to the recipes that it was made with", &refusals)
 	} else if len(cached) > 0 && b.Only == nil {
-		b.noteDrift(cached)
+		noteDrift(b.progress, cached)
 	}
 }
 
-func (b *Builder) noteDrift(names []string) {
+func noteDrift(reporter *progress.Reporter, names []string) {
 	const mostNamed = 5
 	count := english.Plural(len(names), "package has", "packages have")
 	if len(names) > mostNamed {
 		names = append(names[:mostNamed], "...")
 	}
-	b.progress.Notef("%s drifted from today's recipes (%s); the cached builds stay until you give --refresh",
+	reporter.Notef("%s drifted from today's recipes (%s); the cached builds stay until you give --refresh",
 		count, strings.Join(names, ", "))
 }
 
@@ -107,7 +108,7 @@ func (b *Builder) findAll(ctx context.Context) ([]*spec.Node, error) {
 	if err := b.lookUp(ctx, nodes); err != nil {
 		return nil, err
 	}
-	return b.withoutUnneeded(nodes), nil
+	return b.found.withoutUnneeded(nodes), nil
 }
 
 // findOnly looks up no more than the builds of Only use. What stays in a home
@@ -129,7 +130,7 @@ func (b *Builder) findOnly(ctx context.Context) ([]*spec.Node, error) {
 		if err := b.lookUp(ctx, fresh); err != nil {
 			return nil, err
 		}
-		added = slices.DeleteFunc(fresh, func(n *spec.Node) bool { return mine[n.Hash] || !b.lacks(n) })
+		added = slices.DeleteFunc(fresh, func(n *spec.Node) bool { return mine[n.Hash] || !b.found.lacks(n) })
 		for _, node := range added {
 			if !b.StaysInHome(node) {
 				return nil, b.notMineError(node)
@@ -148,24 +149,6 @@ func (b *Builder) notMineError(node *spec.Node) error {
 // Distinct lists the nodes under roots, dependencies first and each hash once.
 func Distinct(roots ...*spec.Node) []*spec.Node {
 	return spec.Distinct(spec.PostOrder(spec.AllTypes, roots...))
-}
-
-func (b *Builder) lacks(n *spec.Node) bool { return hasEntry(n) && b.found.entry(n.Hash) == nil }
-
-// withoutUnneeded drops the missing packages that only served to build one that is cached.
-func (b *Builder) withoutUnneeded(nodes []*spec.Node) []*spec.Node {
-	needed := map[string]bool{}
-	for _, root := range b.Plan.Nodes() {
-		needed[root.Hash] = true
-	}
-	for _, node := range slices.Backward(nodes) {
-		for _, dep := range node.Deps {
-			if needed[node.Hash] && (b.lacks(node) || dep.Types.Has(spec.Link|spec.Run)) {
-				needed[dep.Node.Hash] = true
-			}
-		}
-	}
-	return slices.DeleteFunc(nodes, func(n *spec.Node) bool { return b.lacks(n) && !needed[n.Hash] })
 }
 
 // isAssigned reports whether a node is one of Only.
