@@ -72,7 +72,7 @@ func ReadJSON[T any](ctx context.Context, p Place, key string) (T, error) {
 // as that is how S3 reports a miss to those who may not list.
 func IsAbsent(err error) bool {
 	isDenial := errors.Is(err, cache.ErrDenied) && !errors.Is(err, cache.ErrMisconfigured)
-return isDenial || errors.Is(err, cache.ErrNotFound)
+	return isDenial || errors.Is(err, cache.ErrNotFound)
 }
 
 // Each calls read for all items, many at once, and returns every outcome.
