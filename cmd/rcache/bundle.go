@@ -122,7 +122,10 @@ func printBundle(cmd *cobra.Command, g *globals, summary *bundle.Summary) error 
 
 func countKinds(counts map[bundle.Kind]int) string {
 	var parts []string
-	for _, kind := range []bundle.Kind{bundle.Binary, bundle.Withdrawal, bundle.Source, bundle.Recipe, bundle.Config, bundle.Lock, bundle.Program} {
+	kinds := []bundle.Kind{
+		bundle.Binary, bundle.Withdrawal, bundle.Source, bundle.Recipe, bundle.Config, bundle.Lock, bundle.Program,
+	}
+	for _, kind := range kinds {
 		if n := counts[kind]; n > 0 {
 			parts = append(parts, fmt.Sprintf("%s (%d)", kind, n))
 		}
@@ -166,7 +169,8 @@ digest of its contents with the one that "bundle create" printed.`,
 				return err
 			}
 			if n := len(result.LackingSources); n > 0 {
-				w.Progress().Warnf("the bundle leaves out %d sources that an earlier one had, and %s lacks them", n, dir)
+				const lacking = "the bundle leaves out %d sources that an earlier one had, and %s lacks them"
+				w.Progress().Warnf(lacking, n, dir)
 			}
 			return printLines(cmd, g, extractedLine, result)
 		}),
@@ -174,5 +178,6 @@ digest of its contents with the one that "bundle create" printed.`,
 }
 
 func extractedLine(r *bundle.Extracted) string {
-	return fmt.Sprintf("extracted  %s: entries (%d), other files (%d)\ncontents: %s", r.Dir, r.Entries, r.Files, r.Digest)
+	const line = "extracted  %s: entries (%d), other files (%d)\ncontents: %s"
+	return fmt.Sprintf(line, r.Dir, r.Entries, r.Files, r.Digest)
 }

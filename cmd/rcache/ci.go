@@ -23,7 +23,8 @@ each other through the cache. The ci section of spack.yaml sets them up.`,
 		Args: cobra.NoArgs,
 		RunE: showHelp,
 	}
-	cmd.AddCommand(newCIPlanCommand(g), newCISubmitCommand(g), newCIGenerateCommand(g), newCIJobCommand(g), newCIFinishCommand(g))
+	cmd.AddCommand(newCIPlanCommand(g), newCISubmitCommand(g), newCIGenerateCommand(g))
+	cmd.AddCommand(newCIJobCommand(g), newCIFinishCommand(g))
 	return cmd
 }
 

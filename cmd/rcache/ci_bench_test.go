@@ -21,15 +21,17 @@ import (
 	"rcache/spec"
 )
 
-// BenchmarkCachedEnvironment times ci plan and build for a locked environment of 500 packages or more, all cached on MinIO.
+// BenchmarkCachedEnvironment times ci plan and build for a locked
+// environment of 500 packages or more, all cached on MinIO.
 func BenchmarkCachedEnvironment(b *testing.B) {
 	b.Run("generated", func(b *testing.B) {
 		repo := b.TempDir()
 		timeCached(b, repo, generateRecipes(b, repo, 500))
 	})
 	b.Run("public", func(b *testing.B) {
-		timeCached(b, testenv.SpackPackages(b), strings.Fields(`r-tidyverse r-caret r-shiny r-devtools py-pandas py-matplotlib py-ipython
-			py-sphinx py-pytest py-scikit-learn petsc netcdf-c hdf5 gtkplus r-knitr py-jupyter`))
+		roots := strings.Fields(`r-tidyverse r-caret r-shiny r-devtools py-pandas py-matplotlib py-ipython
+			py-sphinx py-pytest py-scikit-learn petsc netcdf-c hdf5 gtkplus r-knitr py-jupyter`)
+		timeCached(b, testenv.SpackPackages(b), roots)
 	})
 }
 
@@ -38,7 +40,9 @@ func generateRecipes(b *testing.B, repo string, count int) (names []string) {
 	dice := rand.New(rand.NewPCG(1, 1))
 	write(b, filepath.Join(repo, "repo.yaml"), "repo:\n  namespace: test\n")
 	for n := range count {
-		text := fmt.Sprintf("from spack.package import *\n\n\nclass P%d(CMakePackage):\n    url = \"file:///absent/p-1.0.tar.gz\"\n    version(\"1.0\", sha256=\"%064x\")\n", n, n)
+		const start = "from spack.package import *\n\n\nclass P%d(CMakePackage):\n" +
+			"    url = \"file:///absent/p-1.0.tar.gz\"\n    version(\"1.0\", sha256=\"%064x\")\n"
+		text := fmt.Sprintf(start, n, n)
 		for range min(n, 3) {
 			text += fmt.Sprintf("    depends_on(\"p%d\")\n", dice.IntN(n))
 		}
@@ -61,7 +65,9 @@ func timeCached(b *testing.B, repo string, specs []string) {
 		name, value, _ := strings.Cut(variable, "=")
 		b.Setenv(name, value)
 	}
-	options := workspace.Options{Repos: []string{repo}, Environment: dir, Caches: []string{"s3://" + testenv.Bucket}, Offline: true, Jobs: 2}
+	options := workspace.Options{
+		Repos: []string{repo}, Environment: dir, Caches: []string{"s3://" + testenv.Bucket}, Offline: true, Jobs: 2,
+	}
 	write(b, filepath.Join(dir, "spack.yaml"), "spack:\n  specs: ["+strings.Join(specs, ", ")+"]\n")
 	packages := fillCache(b, options)
 	for _, delay := range []time.Duration{0, 50 * time.Millisecond} {
@@ -72,7 +78,8 @@ func timeCached(b *testing.B, repo string, specs []string) {
 			b.Run(fmt.Sprintf("%s/delay=%v", command, delay), func(b *testing.B) {
 				var cpu time.Duration
 				for b.Loop() {
-					cmd := exec.Command("rcache", append(strings.Fields(command), "--offline", "--repo", repo, "-e", dir, "--cache", options.Caches[0])...)
+					flags := []string{"--offline", "--repo", repo, "-e", dir, "--cache", options.Caches[0]}
+					cmd := exec.Command("rcache", append(strings.Fields(command), flags...)...)
 					out, err := cmd.CombinedOutput()
 					if cached := strings.Count("\n"+string(out), "\ncached "); err != nil || cached != packages {
 						b.Fatalf("%d of %d cached: %v\n%s", cached, packages, err, out)
@@ -106,7 +113,10 @@ func fillCache(b *testing.B, options workspace.Options) (count int) {
 			continue
 		}
 		count++
-		pkg := buildcache.Package{Dir: filepath.Join(trees, node.Hash), Node: node, InputDigest: resolved.Inputs[node].Digest(), BuildTime: time.Minute}
+		pkg := buildcache.Package{
+			Dir: filepath.Join(trees, node.Hash), Node: node,
+			InputDigest: resolved.Inputs[node].Digest(), BuildTime: time.Minute,
+		}
 		for _, input := range resolved.Inputs[node] {
 			pkg.Inputs = append(pkg.Inputs, buildcache.Input(input))
 		}

@@ -9,7 +9,8 @@ import (
 	"rcache/internal/ci"
 )
 
-// jobCommands returns what hands the flags that cmd was given on to the commands of its jobs, as far as those take them.
+// jobCommands returns what hands the flags that cmd was given on to
+// the commands of its jobs, as far as those take them.
 func jobCommands(cmd *cobra.Command, program string) ci.CommandsFunc {
 	// The last two are added with their defaults.
 	neverHandedOn := []string{"json", "output", "junit", "summary", "run-dir", "staging-key"}

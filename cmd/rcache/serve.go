@@ -40,7 +40,8 @@ and runs until it is interrupted. It asks for no password.`,
 	flags.StringVar(&o.UpstreamMirror, "upstream-mirror", "", "take what the mirror lacks from this `URL`, and keep it")
 	flags.BoolVar(&o.UpstreamSources, "upstream-sources", false,
 		"take what the mirror lacks from the URLs in the recipes, and keep it")
-	flags.BoolVar(&o.Private, "private", false, "let the home's own cache be served to other machines")
+	flags.BoolVar(&o.Private, "private", false,
+		"serve packages with restricted readers, and let the home's own cache be served to other machines")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }

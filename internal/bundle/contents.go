@@ -38,7 +38,9 @@ const (
 )
 
 // places are those that an extraction writes.
-var places = []string{contentsFile, environmentFile, LockFile, ProgramFile, ConfigFolder, RecipesFolder, mirrorFolder, cacheFolder}
+var places = []string{
+	contentsFile, environmentFile, LockFile, ProgramFile, ConfigFolder, RecipesFolder, mirrorFolder, cacheFolder,
+}
 
 // Contents says what a bundle holds, and what it leaves out because the site has it.
 type Contents struct {
@@ -165,7 +167,9 @@ func parseContents(data []byte) (*Contents, error) {
 }
 
 func (c *Contents) encode() ([]byte, error) {
-	slices.SortStableFunc(c.Entries, func(a, b Entry) int { return strings.Compare(a.Name+" "+a.Hash, b.Name+" "+b.Hash) })
+	slices.SortStableFunc(c.Entries, func(a, b Entry) int {
+		return strings.Compare(a.Name+" "+a.Hash, b.Name+" "+b.Hash)
+	})
 	slices.SortFunc(c.Files, func(a, b File) int { return strings.Compare(a.Path, b.Path) })
 	data, err := json.MarshalIndent(c, "", " ")
 	return append(data, '\n'), err
@@ -191,7 +195,10 @@ func (c *Contents) environment() ([]byte, error) {
 	for _, v := range c.Views {
 		env.View[v.Name] = v
 	}
-	env.Mirrors = map[string]mirror{"bundle": {URL: ".", Binary: true}, "bundle-sources": {URL: mirrorFolder, Source: true}}
+	env.Mirrors = map[string]mirror{
+		"bundle":         {URL: ".", Binary: true},
+		"bundle-sources": {URL: mirrorFolder, Source: true},
+	}
 	if slices.ContainsFunc(c.Files, func(f File) bool { return f.kind() == Config }) {
 		env.Include = []string{ConfigFolder}
 	}

@@ -8,7 +8,8 @@ import (
 
 func TestNothingThatSetsTrustHasAPlace(t *testing.T) {
 	for _, path := range []string{
-		"rcache.yaml", "spack.yaml", "config/mirrors.yaml", "config/include.yaml", "packages.yaml", "bin/sh", "repos/../rcache.yaml", "/mirror/x", "mirror/",
+		"rcache.yaml", "spack.yaml", "config/mirrors.yaml", "config/include.yaml", "packages.yaml",
+		"bin/sh", "repos/../rcache.yaml", "/mirror/x", "mirror/",
 	} {
 		if kind := (File{Path: path}).kind(); kind != "" {
 			t.Errorf("%s would be extracted as a %s", path, kind)
@@ -17,7 +18,8 @@ func TestNothingThatSetsTrustHasAPlace(t *testing.T) {
 }
 
 func TestALaterFormatIsRefused(t *testing.T) {
-	if _, err := parseContents([]byte(`{"rcache_bundle": 2, "files": {}}`)); err == nil || !strings.Contains(err.Error(), "upgrade rcache") {
+	_, err := parseContents([]byte(`{"rcache_bundle": 2, "files": {}}`))
+	if err == nil || !strings.Contains(err.Error(), "upgrade rcache") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -25,7 +27,8 @@ func TestALaterFormatIsRefused(t *testing.T) {
 func FuzzContents(f *testing.F) {
 	digest := `"sha256:` + strings.Repeat("ab", 32) + `"`
 	f.Add([]byte(`{"rcache_bundle": 1, "specs": ["a@1 +b"], "repos": ["repos/x"],
-		"entries": [{"name": "a", "version": "1", "hash": "aa", "revision": 2, "key": "rcache/k", "digest": ` + digest + `}],
+		"entries": [{"name": "a", "version": "1", "hash": "aa", "revision": 2,
+			"key": "rcache/k", "digest": ` + digest + `}],
 		"files": [{"path": "repos/x/repo.yaml", "size": 3, "digest": ` + digest + `, "omitted": true}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		c, err := parseContents(data)

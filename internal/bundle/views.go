@@ -38,7 +38,14 @@ func (ps projections) MarshalYAML() (any, error) {
 
 // AddView has the extracted environment ask for v, which belongs to the environment in dir.
 func (p *packer) AddView(v config.View, dir string) error {
-	view := View{Name: v.Name, Root: strings.TrimPrefix(v.Root, dir+"/"), Link: v.Link, LinkType: v.LinkType, Select: texts(v.Select), Exclude: texts(v.Exclude)}
+	view := View{
+		Name:     v.Name,
+		Root:     strings.TrimPrefix(v.Root, dir+"/"),
+		Link:     v.Link,
+		LinkType: v.LinkType,
+		Select:   texts(v.Select),
+		Exclude:  texts(v.Exclude),
+	}
 	for _, projection := range v.Projections {
 		when := "all"
 		if projection.When != nil {
@@ -64,7 +71,8 @@ func texts(specs []*spec.Spec) (list []string) {
 func (v View) checkRoot() error {
 	top, _, _ := strings.Cut(v.Root, "/")
 	isTaken := slices.ContainsFunc(places, func(place string) bool { return strings.HasPrefix(place+"/", top+"/") })
-	if v.Root != path.Clean(v.Root) || slices.Contains([]string{"", ".", ".."}, top) || isTaken || strings.ContainsAny(v.Root, "$~") {
+	staysInside := v.Root == path.Clean(v.Root) && !slices.Contains([]string{"", ".", ".."}, top)
+	if !staysInside || isTaken || strings.ContainsAny(v.Root, "$~") {
 		return fmt.Errorf("the view %q has no place of its own in the environment's folder", v.Root)
 	}
 	return nil

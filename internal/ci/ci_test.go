@@ -2,7 +2,6 @@ package ci
 
 import (
 	"encoding/xml"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -23,8 +22,9 @@ import (
 func drawPlan(t *rapid.T) Packages {
 	plan := make(Packages, rapid.IntRange(0, 40).Draw(t, "packages"))
 	for i := range plan {
-		node := &spec.Node{Name: fmt.Sprint("p", i), Version: testenv.Must(spec.ParseVersion("1")), Hash: fmt.Sprint("h", i)}
-		plan[i] = &Package{Ref: buildcache.RefOf(node), Node: node, Status: Missing, Seconds: float64(rapid.IntRange(0, 100).Draw(t, "seconds"))}
+		node := &spec.Node{Name: fmt.Sprint("p", i), Version: spec.MustVersion("1"), Hash: fmt.Sprint("h", i)}
+		seconds := float64(rapid.IntRange(0, 100).Draw(t, "seconds"))
+		plan[i] = &Package{Ref: buildcache.RefOf(node), Node: node, Status: Missing, Seconds: seconds}
 		if i > 0 {
 			for _, need := range rapid.SliceOfN(rapid.IntRange(0, i-1), 0, 4).Draw(t, "needs") {
 				plan[i].Needs = append(plan[i].Needs, plan[need].Hash)
@@ -60,7 +60,8 @@ func TestJobsMeetLimitsAndKeepTheOrder(t *testing.T) {
 			}
 			for _, hash := range job.Packages {
 				p := plan[slices.IndexFunc(plan, func(p *Package) bool { return p.Hash == hash })]
-				if classOf[hash] != classOf[job.Packages[0]] || slices.ContainsFunc(p.Needs, func(need string) bool { return !slices.Contains(built, need) }) {
+				isUnbuilt := func(need string) bool { return !slices.Contains(built, need) }
+				if classOf[hash] != classOf[job.Packages[0]] || slices.ContainsFunc(p.Needs, isUnbuilt) {
 					t.Fatalf("%+v cannot build %+v", job, p)
 				}
 				built, count = append(built, hash), count+1
@@ -99,14 +100,16 @@ func TestNoChainIsLongerThanTheCriticalPath(t *testing.T) {
 
 func TestWordsStayTextInAShell(t *testing.T) {
 	pieces := []string{"a", " ", "'", `"`, `\`, "$", "${{", "}}", "$(", ")", "`", "\n", "*", "~", "#", ";", "!", "é"}
-	word := rapid.Map(rapid.SliceOf(rapid.SampledFrom(pieces)), func(parts []string) string { return strings.Join(parts, "") })
+	join := func(parts []string) string { return strings.Join(parts, "") }
+	word := rapid.Map(rapid.SliceOf(rapid.SampledFrom(pieces)), join)
 	var words []string
 	for seed := range 300 {
 		words = append(words, word.Example(seed))
 	}
 	line := shellLine(append([]string{"printf", `%s\0`}, words...)...)
 	out, err := exec.Command("sh", "-c", line).Output()
-	if got := strings.Split(string(out), "\x00"); err != nil || !slices.Equal(got[:len(got)-1], words) || isExpression(line) {
+	got := strings.Split(string(out), "\x00")
+	if err != nil || !slices.Equal(got[:len(got)-1], words) || isExpression(line) {
 		t.Fatalf("%v: %s gave %q", err, line, got)
 	}
 }
@@ -115,13 +118,15 @@ func runOfOnePackage() *Run {
 	node := &spec.Node{Name: "zlib", Version: testenv.Must(spec.ParseVersion("1"))}
 	spec.HashNodes(node)
 	plan := Packages{{Ref: buildcache.RefOf(node), Node: node, Status: Missing}}
-	return NewRun(&spec.Lock{Roots: []spec.Root{{Spec: node.Spec(), Node: node}}}, plan, []*Job{{Name: "job", Packages: []string{node.Hash}, Wave: 1}})
+	lock := &spec.Lock{Roots: []spec.Root{{Spec: node.Spec(), Node: node}}}
+	return NewRun(lock, plan, []*Job{{Name: "job", Packages: []string{node.Hash}, Wave: 1}})
 }
 
 func FuzzAnySectionThatIsAcceptedGivesValidYAML(f *testing.F) {
 	f.Add(`ci:
   pipeline-gen:
-  - submapping: [{match: [zlib], build-job: {"tags:": [a], image: {entrypoint: [""]}}, build-job-remove: {variables: {"A:": 1}}}]
+  - submapping:
+    - {match: [zlib], build-job: {"tags:": [a], image: {entrypoint: [""]}}, build-job-remove: {variables: {"A:": 1}}}
   - any-job: {image: {name: b}, variables: {A: 1, B: $C}, before_script: [[a, b]], slurm: {mem: 1G, exclusive: true}}
   - build-job: {artifacts: {paths: [x], reports: {dotenv: y}}, github: {steps: [{run: z}]}, after_script: [c]}`)
 	dir, run := f.TempDir(), runOfOnePackage()
@@ -155,15 +160,15 @@ func FuzzAnySectionThatIsAcceptedGivesValidYAML(f *testing.F) {
 
 func FuzzRunFolder(f *testing.F) {
 	run := runOfOnePackage()
-	report := fmt.Sprintf(`{"run": %q, "results": [{"hash": %q, "status": "built", "log": "x.log", "staged": {}}]}`, run.ID, run.Plan[0].Hash)
+	const template = `{"run": %q, "results": [{"hash": %q, "status": "built", "log": "x.log", "staged": {}}]}`
+	report := fmt.Sprintf(template, run.ID, run.Plan[0].Hash)
 	f.Add(testenv.Must(run.encode()), []byte(report))
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, stored, report []byte) {
 		folder := filepath.Join(dir, jobPath("job"))
-		if err := errors.Join(os.MkdirAll(folder, 0o777),
-			os.WriteFile(filepath.Join(dir, runFile), stored, 0o666), os.WriteFile(filepath.Join(folder, reportFile), report, 0o666)); err != nil {
-			t.Fatal(err)
-		}
+		testenv.Must(0, os.MkdirAll(folder, 0o777))
+		testenv.Must(0, os.WriteFile(filepath.Join(dir, runFile), stored, 0o666))
+		testenv.Must(0, os.WriteFile(filepath.Join(folder, reportFile), report, 0o666))
 		run, err := OpenRun(dir)
 		if err != nil {
 			return

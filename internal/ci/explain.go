@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
+	"rcache/internal/parallel"
 	"rcache/internal/plan/explain"
 	"rcache/internal/plan/inputs"
 	"rcache/spec"
@@ -18,10 +19,12 @@ import (
 // explain compares each missing package with the closest build of its name that
 // the caches have. That gives its reason and its time, and so the critical path.
 // faults has, by hash, why an entry of the very package does not count.
-func (packages Packages) explain(ctx context.Context, caches buildcache.Set, lists map[*spec.Node]inputs.List, faults map[string]error) error {
+func (packages Packages) explain(
+	ctx context.Context, caches buildcache.Set, lists map[*spec.Node]inputs.List, faults map[string]error,
+) error {
 	const parallelLookups = 64
 	var group errgroup.Group
-	group.SetLimit(parallelLookups)
+	group.SetLimit(parallel.Width(parallelLookups))
 	for _, p := range packages.With(Missing) {
 		group.Go(func() error {
 			earlier := closestBuild(ctx, caches, p.Ref)
@@ -35,7 +38,8 @@ func (packages Packages) explain(ctx context.Context, caches buildcache.Set, lis
 			case fault != nil:
 				p.Reason = strings.TrimLeft(strings.TrimPrefix(fault.Error(), p.String()), ": ")
 			case earlier != nil:
-				p.Reason = fmt.Sprintf("differs from %s: %s", earlier.Ref, differences(ctx, earlier, p.Node, lists[p.Node]))
+				changes := differences(ctx, earlier, p.Node, lists[p.Node])
+				p.Reason = fmt.Sprintf("differs from %s: %s", earlier.Ref, changes)
 			default:
 				p.Reason = "no build of it is cached"
 			}
@@ -59,7 +63,9 @@ func closestBuild(ctx context.Context, caches buildcache.Set, want buildcache.Re
 	}
 	for _, c := range caches {
 		listed, _ := c.List(ctx, want.Name, "")
-		slices.SortFunc(listed, func(a, b buildcache.Listed) int { return cmp.Or(distance(a)-distance(b), b.Time.Compare(a.Time)) })
+		slices.SortFunc(listed, func(a, b buildcache.Listed) int {
+			return cmp.Or(distance(a)-distance(b), b.Time.Compare(a.Time))
+		})
 		for _, l := range listed[:min(len(listed), mostTries)] {
 			if entry, err := c.Entry(ctx, l.Ref); err == nil && entry.Withdrawn == "" {
 				return entry
@@ -82,7 +88,10 @@ func differences(ctx context.Context, earlier *buildcache.Entry, node *spec.Node
 	current := outline(node)
 	old.Hash, old.PackageHash, current.PackageHash = "", earlier.InputDigest, list.Digest()
 	before := &spec.Lock{Roots: []spec.Root{{Node: old}}, PackageInputs: map[string]map[string]string{}}
-	after := &spec.Lock{Roots: []spec.Root{{Node: current}}, PackageInputs: map[string]map[string]string{current.PackageHash: {}}}
+	after := &spec.Lock{
+		Roots:         []spec.Root{{Node: current}},
+		PackageInputs: map[string]map[string]string{current.PackageHash: {}},
+	}
 	for _, in := range list {
 		after.PackageInputs[current.PackageHash][in.Label] = in.Value
 	}

@@ -57,9 +57,11 @@ func (f follower) update(ctx context.Context, jobs map[string]queued) {
 		q, known := jobs[id]
 		switch {
 		case f.ended[job.Name]:
-		case slices.ContainsFunc(job.Needs, func(need string) bool { return f.failures[need] != "" }) && q.state == "PENDING":
+		case slices.ContainsFunc(job.Needs, f.hasFailed) && q.state == "PENDING":
 			// Slurm would cancel it too, but takes a scheduling cycle for each link of a chain.
-			f.ended[job.Name], f.failures[job.Name], doomed = true, fmt.Sprintf("its Slurm job %s was not run", id), append(doomed, id)
+			f.ended[job.Name] = true
+			f.failures[job.Name] = fmt.Sprintf("its Slurm job %s was not run", id)
+			doomed = append(doomed, id)
 		case !known || q.hasEnded():
 			f.end(job, q.state)
 		default:
@@ -75,7 +77,11 @@ func (f follower) update(ctx context.Context, jobs map[string]queued) {
 func (f follower) end(job *Job, state string) {
 	id := f.IDs[job.Name]
 	report, found := f.Run.report(job)
-	complete := found && !slices.ContainsFunc(job.Packages, func(hash string) bool { _, ok := report.find(hash); return !ok })
+	isUnreported := func(hash string) bool {
+		_, reported := report.find(hash)
+		return !reported
+	}
+	complete := found && !slices.ContainsFunc(job.Packages, isUnreported)
 	switch {
 	case state == "COMPLETED" && !complete:
 		if f.silent[job.Name].IsZero() {
@@ -84,7 +90,8 @@ func (f follower) end(job *Job, state string) {
 		if time.Since(f.silent[job.Name]) < reportPatience {
 			return
 		}
-		f.failures[job.Name] = fmt.Sprintf("its Slurm job %s left no report in %s, which the nodes must share", id, f.Run.JobDir(job))
+		const noReport = "its Slurm job %s left no report in %s, which the nodes must share"
+		f.failures[job.Name] = fmt.Sprintf(noReport, id, f.Run.JobDir(job))
 	case state == "" && (!complete || Failures(report.Results) != nil):
 		f.failures[job.Name] = fmt.Sprintf("its Slurm job %s has left the queue", id)
 	case state != "" && state != "COMPLETED":
@@ -101,7 +108,12 @@ func (f follower) show(job *Job, q queued) {
 	switch {
 	case q.state == "RUNNING" && last.state != q.state:
 		f.Progress.Printf("%s: job %s is RUNNING", job.Name, f.IDs[job.Name])
-	case q.state == "PENDING" && q.reason != last.reason && !slices.Contains([]string{"None", "Dependency", "Priority", "Resources"}, q.reason):
+	case q.state == "PENDING" && q.reason != last.reason && !slices.Contains(usualWaits, q.reason):
 		f.Progress.Printf("%s: job %s is PENDING: %s", job.Name, f.IDs[job.Name], q.reason)
 	}
 }
+
+func (f follower) hasFailed(job string) bool { return f.failures[job] != "" }
+
+// usualWaits are the reasons for which a job is pending that are not worth a message.
+var usualWaits = []string{"None", "Dependency", "Priority", "Resources"}

@@ -122,7 +122,8 @@ func (g *generator) forGitLab(ctx context.Context) (Generated, error) {
 	if err != nil {
 		return Generated{}, err
 	}
-	gitlab := GitLab{Settings: g.settings, Commands: g.commands, Needs: g.MaxNeeds, Checkout: os.Getenv("CI_PROJECT_DIR")}
+	checkout := os.Getenv("CI_PROJECT_DIR")
+	gitlab := GitLab{Settings: g.settings, Commands: g.commands, Needs: g.MaxNeeds, Checkout: checkout}
 	pipeline, err := gitlab.Pipeline(run)
 	return Generated{Document: pipeline}, err
 }

@@ -2,7 +2,6 @@ package ci
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -25,7 +24,8 @@ const (
 
 	isPullRequest  = "github.event_name == 'pull_request'"
 	notPullRequest = "github.event_name != 'pull_request'"
-	// A job with an empty matrix is an error, and one after a failure is skipped unless its condition asks for the status.
+	// A job with an empty matrix is an error, and one after a failure is
+	// skipped unless its condition asks for the status.
 	isPlanned = "!cancelled() && needs.plan.result == 'success'"
 )
 
@@ -85,11 +85,13 @@ func (g GitHub) Matrices(r *Run) ([]Matrix, error) {
 	for _, job := range r.Jobs {
 		settings := g.Settings.Job(config.BuildJob, r.NodesOf(job)...)
 		if fixed(settings) != general {
-			return nil, fmt.Errorf("the job %s has scripts, expressions or github settings of its own; on GitHub, a submapping can set only tags, image and plain variables", job.Name)
+			return nil, fmt.Errorf("the job %s has scripts, expressions or github settings of its own; "+
+				"on GitHub, a submapping can set only tags, image and plain variables", job.Name)
 		}
 		maps.DeleteFunc(settings.Variables, func(_, value string) bool { return isExpression(value) })
 		wave := &matrices[job.Wave-1]
-		wave.Include = append(wave.Include, MatrixJob{job.Name, runnerLabels(settings), imageName(settings), settings.Variables})
+		entry := MatrixJob{job.Name, runnerLabels(settings), imageName(settings), settings.Variables}
+		wave.Include = append(wave.Include, entry)
 	}
 	return matrices, nil
 }
@@ -110,7 +112,8 @@ func (g GitHub) Workflow(specs []string) (Document, error) {
 	for _, kind := range []config.JobKind{config.BuildJob, config.ServiceJob, config.SigningJob} {
 		for _, key := range []string{"env", "if", "name", "needs", "outputs", "strategy"} {
 			if (Document{g.Settings.Job(kind).GitHub}).get(key) != nil {
-				return Document{}, errors.New("the ci section cannot set a job's github:" + key + ", which rcache writes; variables go under variables")
+				return Document{}, fmt.Errorf("the ci section cannot set a job's github:%s, which rcache writes; "+
+					"variables go under variables", key)
 			}
 		}
 	}
@@ -127,7 +130,8 @@ func (g GitHub) Workflow(specs []string) (Document, error) {
 		jobs.with(finishJob, g.lastJob(config.ServiceJob, all, isPlanned).node)
 	}
 	always := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null"}
-	events := mapping().with("push", mapping().with("branches", texts("main", "master")).node).with("pull_request", always).with("workflow_dispatch", always)
+	branches := mapping().with("branches", texts("main", "master"))
+	events := mapping().with("push", branches.node).with("pull_request", always).with("workflow_dispatch", always)
 	return mapping().withText("name", "rcache").with("on", events.node).
 		with("permissions", mapping().withText("contents", "read").node).
 		with("defaults", mapping().with("run", mapping().withText("shell", "bash").node).node).
@@ -153,21 +157,27 @@ func (g GitHub) planJob(specs []string) Document {
 		keys = append(keys, g.Commands.BuilderKey)
 	}
 	plan := runStep(settings, command+` >> "$GITHUB_OUTPUT"`, keys...).withText("id", "plan")
-	return gitHubJob(placed(mapping(), settings).with("outputs", outputs.node), settings, plan, upload("rcache-run", g.RunDir))
+	job := placed(mapping(), settings).with("outputs", outputs.node)
+	return gitHubJob(job, settings, plan, upload("rcache-run", g.RunDir))
 }
 
 func (g GitHub) waveJob(name, after string) Document {
 	settings := g.Settings.Job(config.BuildJob)
 	matrix := "needs.plan.outputs." + name
-	strategy := mapping().with("fail-fast", scalar(false)).with("matrix", mapping().withText("include", expression("fromJSON("+matrix+")")).node)
-	job := mapping().withText("name", expression("matrix.job || '"+name+"'")).with("needs", texts(slices.Compact([]string{planJob, after})...)).
+	include := mapping().withText("include", expression("fromJSON("+matrix+")"))
+	strategy := mapping().with("fail-fast", scalar(false)).with("matrix", include.node)
+	job := mapping().withText("name", expression("matrix.job || '"+name+"'")).
+		with("needs", texts(slices.Compact([]string{planJob, after})...)).
 		withText("if", expression(isPlanned+" && "+matrix+" != '[]'")).with("strategy", strategy.node).
-		withText("runs-on", expression("matrix.tags")).withText("container", expression("matrix.image")).withText("env", expression("matrix.variables"))
+		withText("runs-on", expression("matrix.tags")).
+		withText("container", expression("matrix.image")).
+		withText("env", expression("matrix.variables"))
 	settings.Variables["RCACHE_JOB"] = expression("matrix.job")
+	results := upload("rcache-job-"+expression("matrix.job"), path.Join(g.RunDir, jobsFolder))
 	return gitHubJob(job, settings,
 		download("name", "rcache-run", g.RunDir),
 		runStep(settings, shellLine(g.Commands.Job...)+` "$RCACHE_JOB"`, g.Commands.BuilderKey),
-		upload("rcache-job-"+expression("matrix.job"), path.Join(g.RunDir, jobsFolder)).withText("if", expression("always()")))
+		results.withText("if", expression("always()")))
 }
 
 func (g GitHub) lastJob(kind config.JobKind, needs []string, condition string) Document {
@@ -176,7 +186,8 @@ func (g GitHub) lastJob(kind config.JobKind, needs []string, condition string) D
 	if kind == config.SigningJob {
 		keys = []string{g.Commands.BuilderKey, g.Commands.ReleaseKey}
 	}
-	return gitHubJob(placed(mapping().with("needs", texts(needs...)).withText("if", expression(condition)), settings), settings,
+	job := mapping().with("needs", texts(needs...)).withText("if", expression(condition))
+	return gitHubJob(placed(job, settings), settings,
 		download("name", "rcache-run", g.RunDir),
 		download("pattern", "rcache-job-*", path.Join(g.RunDir, jobsFolder)),
 		runStep(settings, shellLine(g.Commands.Finish...)+` --summary "$GITHUB_STEP_SUMMARY"`, keys...),
@@ -205,7 +216,8 @@ func gitHubJob(job Document, settings config.CIJob, steps ...Document) Document 
 		all.Content = append(all.Content, more.Content...)
 	}
 	if len(settings.AfterScript) > 0 {
-		after := mapping().withText("if", expression("always()")).withText("run", strings.Join(settings.AfterScript, "\n"))
+		script := strings.Join(settings.AfterScript, "\n")
+		after := mapping().withText("if", expression("always()")).withText("run", script)
 		steps = slices.Insert(steps, len(steps)-1, after)
 	}
 	for _, step := range steps {
@@ -231,7 +243,8 @@ func action(name string, inputs Document) Document {
 }
 
 func upload(name, path string) Document {
-	return action("actions/upload-artifact@v4", mapping().withText("name", name).withText("path", path).with("overwrite", scalar(true)))
+	inputs := mapping().withText("name", name).withText("path", path).with("overwrite", scalar(true))
+	return action("actions/upload-artifact@v4", inputs)
 }
 
 func download(by, name, path string) Document {

@@ -55,7 +55,8 @@ func (g GitLab) Pipeline(r *Run) (Document, error) {
 	} else {
 		settings := g.Settings.Job(config.NoopJob)
 		settings.BeforeScript, settings.AfterScript = nil, nil // it does not need rcache
-		add(planJob, planJob, gitLabJob(settings).with("script", texts(unpack...)).with("artifacts", artifacts(settings, path.Join(r.Dir, runFile)).node))
+		kept := artifacts(settings, path.Join(r.Dir, runFile))
+		add(planJob, planJob, gitLabJob(settings).with("script", texts(unpack...)).with("artifacts", kept.node))
 	}
 	templates := map[string]string{}
 	for _, job := range r.Jobs {
@@ -75,7 +76,8 @@ func (g GitLab) Pipeline(r *Run) (Document, error) {
 		} else { // it then waits for all earlier stages
 			definition.with("dependencies", texts(planJob))
 		}
-		definition.with("script", texts(g.Commands.job(job))).with("artifacts", artifacts(settings, path.Join(r.Dir, jobPath(job.Name))).node)
+		kept := artifacts(settings, path.Join(r.Dir, jobPath(job.Name)))
+		definition.with("script", texts(g.Commands.job(job))).with("artifacts", kept.node)
 		add(job.Name, fmt.Sprintf("wave-%d", job.Wave), definition)
 	}
 
@@ -120,7 +122,8 @@ func artifacts(settings config.CIJob, paths ...string) Document {
 
 // Class is equal for settings that are.
 func Class(settings config.CIJob) string {
-	described, _ := gitLabJob(settings).with("slurm", texts(settings.Slurm...)).with("github", settings.GitHub).YAML() // it was read from YAML
+	all := gitLabJob(settings).with("slurm", texts(settings.Slurm...)).with("github", settings.GitHub)
+	described, _ := all.YAML() // it was read from YAML
 	return string(described)
 }
 

@@ -50,13 +50,14 @@ func (packages Packages) Jobs(limits Limits, class func(*spec.Node) string) ([]*
 	g := newGrouping(packages, class)
 	for limits.Waves > 0 && g.waves > limits.Waves {
 		if !g.foldWaves() {
-			return nil, fmt.Errorf("the builds need %d waves and there are %d, %s; generate the workflow again", g.waves, limits.Waves, apart)
+			return nil, fmt.Errorf("the builds need %d waves and there are %d, %s; generate the workflow again",
+				g.waves, limits.Waves, apart)
 		}
 	}
 	for limits.Jobs > 0 && len(g.groups) > limits.Jobs {
 		if !g.joinQuickest() && !g.foldWaves() {
-			return nil, fmt.Errorf("the builds need %d jobs and there is room for %d, %s; raise --max-jobs, or build fewer specs at a time",
-				len(g.groups), limits.Jobs, apart)
+			return nil, fmt.Errorf("the builds need %d jobs and there is room for %d, %s; "+
+				"raise --max-jobs, or build fewer specs at a time", len(g.groups), limits.Jobs, apart)
 		}
 	}
 	return g.jobs(), nil
@@ -73,7 +74,10 @@ func newGrouping(packages Packages, class func(*spec.Node) string) *grouping {
 			needs = append(needs, number[hash])
 			alone.wave = max(alone.wave, g.of[number[hash]].wave+1)
 		}
-		g.needs, g.of, g.seconds, g.waves = append(g.needs, needs), append(g.of, alone), append(g.seconds, alone.seconds), max(g.waves, alone.wave)
+		g.needs = append(g.needs, needs)
+		g.of = append(g.of, alone)
+		g.seconds = append(g.seconds, alone.seconds)
+		g.waves = max(g.waves, alone.wave)
 	}
 	g.groups = slices.Clone(g.of)
 	return g
@@ -175,7 +179,8 @@ func (g *grouping) jobs() []*Job {
 // name is that of a group's slowest package, and the number of the others.
 func (g *grouping) name(each *group) string {
 	const longest = 120 // well within the limits on the names of files, jobs and artifacts
-	slowest := slices.MaxFunc(each.members, func(a, b int) int { return cmp.Or(cmp.Compare(g.seconds[a], g.seconds[b]), a-b) })
+	byTime := func(a, b int) int { return cmp.Or(cmp.Compare(g.seconds[a], g.seconds[b]), a-b) }
+	slowest := slices.MaxFunc(each.members, byTime)
 	name := g.packages[slowest].Folder()
 	if len(name) > longest {
 		name = name[:longest-10] + name[len(name)-10:]

@@ -116,7 +116,9 @@ func (packages Packages) criticalPath() (path Packages) {
 // Describe sums a plan up in a few lines.
 func (packages Packages) Describe() string {
 	missing := packages.With(Missing)
-	text := fmt.Sprintf("%d cached, %d external, %d to build", len(packages.With(build.Cached)), len(packages.With(build.External)), len(missing))
+	cached := packages.With(build.Cached)
+	external := packages.With(build.External)
+	text := fmt.Sprintf("%d cached, %d external, %d to build", len(cached), len(external), len(missing))
 	if len(missing) == 0 {
 		return text
 	}
@@ -127,7 +129,8 @@ func (packages Packages) Describe() string {
 			steps[len(steps)-1] += " " + duration(p.Seconds)
 		}
 	}
-	return fmt.Sprintf("%s (%s)\ncritical path (%s): %s", text, missing.recordedTime(), path.recordedTime(), strings.Join(steps, " > "))
+	chain := strings.Join(steps, " > ")
+	return fmt.Sprintf("%s (%s)\ncritical path (%s): %s", text, missing.recordedTime(), path.recordedTime(), chain)
 }
 
 func (packages Packages) recordedTime() string {

@@ -169,7 +169,7 @@ func (p promotion) yield(ctx context.Context, result *Result, planned Packages) 
 func (p promotion) emptyStaging(ctx context.Context) {
 	const parallelDeletes = 32
 	var deleting errgroup.Group
-	deleting.SetLimit(parallelDeletes)
+	deleting.SetLimit(parallel.Width(parallelDeletes))
 	for info, err := range p.staging.Store.List(ctx, "") {
 		deleting.Go(func() error {
 			if err != nil {

@@ -43,7 +43,10 @@ type Staged struct {
 
 // ResultOf returns a build's outcome as a result.
 func ResultOf(o build.Outcome) Result {
-	return Result{Ref: o.Ref, Status: o.Status, Log: o.Log, Error: o.Error, Excerpt: o.Excerpt, Blocked: o.Blocked, Seconds: o.Seconds}
+	return Result{
+		Ref: o.Ref, Status: o.Status, Log: o.Log, Error: o.Error,
+		Excerpt: o.Excerpt, Blocked: o.Blocked, Seconds: o.Seconds,
+	}
 }
 
 // A Report is what one job says of its packages.
@@ -151,7 +154,8 @@ func (r *Run) blame(results []Result, unheard func(hash string) bool) {
 		for _, hash := range job.Packages {
 			result := byHash[hash]
 			if before != nil && unheard(hash) {
-				*result = Result{Ref: result.Ref, Status: build.Failed, Blocked: true, Job: job.Name, Error: fmt.Sprintf("it waited for %s, which failed", before.Ref)}
+				cause := fmt.Sprintf("it waited for %s, which failed", before.Ref)
+				*result = Result{Ref: result.Ref, Status: build.Failed, Blocked: true, Job: job.Name, Error: cause}
 			} else if result.Status == build.Failed {
 				causeIn[job.Name] = cmp.Or(causeIn[job.Name], result)
 			}
@@ -161,7 +165,8 @@ func (r *Run) blame(results []Result, unheard func(hash string) bool) {
 
 // explainSilence says why a job has not reported on a package.
 func explainSilence(job *Job, report Report, endings map[string]string) string {
-	return cmp.Or(report.Error, endings[job.Name], fmt.Sprintf("the job %s has not reported on it: it was stopped, or has not run", job.Name))
+	unexplained := fmt.Sprintf("the job %s has not reported on it: it was stopped, or has not run", job.Name)
+	return cmp.Or(report.Error, endings[job.Name], unexplained)
 }
 
 // lastLines returns path and the end of that file, or nothing if it cannot be read.

@@ -66,7 +66,8 @@ func (r *Run) encode() ([]byte, error) {
 	lean := *r
 	lean.Plan = nil
 	for _, p := range r.Plan {
-		lean.Plan = append(lean.Plan, &Package{Ref: p.Ref, Status: p.Status, Rebuild: p.Rebuild, InputDigest: p.InputDigest})
+		stored := &Package{Ref: p.Ref, Status: p.Status, Rebuild: p.Rebuild, InputDigest: p.InputDigest}
+		lean.Plan = append(lean.Plan, stored)
 	}
 	return json.Marshal(storedRun{&lean, lock})
 }
@@ -94,7 +95,8 @@ func OpenRun(dir string) (*Run, error) {
 	file := filepath.Join(dir, runFile)
 	data, err := os.ReadFile(file)
 	if err != nil {
-		return nil, fmt.Errorf("%w; --run-dir takes the folder of a run that `rcache ci submit` or `generate` has planned", err)
+		const advice = "--run-dir takes the folder of a run that `rcache ci submit` or `generate` has planned"
+		return nil, fmt.Errorf("%w; %s", err, advice)
 	}
 	stored := storedRun{Run: &Run{}}
 	if err = json.Unmarshal(data, &stored); err == nil {
@@ -128,7 +130,8 @@ func (s storedRun) link() (err error) {
 	}
 	isName := regexp.MustCompile(`^[\w~][\w.~+-]*$`).MatchString
 	isBroken := func(job *Job) bool {
-		return job == nil || !isName(job.Name) || slices.ContainsFunc(job.Packages, func(hash string) bool { return !planned[hash] })
+		isUnplanned := func(hash string) bool { return !planned[hash] }
+		return job == nil || !isName(job.Name) || slices.ContainsFunc(job.Packages, isUnplanned)
 	}
 	if !isName(s.ID) || slices.ContainsFunc(s.Jobs, isBroken) {
 		return errors.New("its id or one of its jobs is damaged")
@@ -147,7 +150,8 @@ func (r *Run) Job(name string) (*Job, error) {
 
 // PackagesOf returns what a job builds.
 func (r *Run) PackagesOf(job *Job) Packages {
-	return slices.DeleteFunc(slices.Clone(r.Plan), func(p *Package) bool { return !slices.Contains(job.Packages, p.Hash) })
+	isOfAnother := func(p *Package) bool { return !slices.Contains(job.Packages, p.Hash) }
+	return slices.DeleteFunc(slices.Clone(r.Plan), isOfAnother)
 }
 
 // NodesOf returns the nodes of what a job builds.

@@ -38,7 +38,8 @@ func shellLine(words ...string) string {
 	quoted := slices.Clone(words)
 	for i, word := range words {
 		if !IsPlain(word) {
-			quoted[i] = "'" + strings.NewReplacer("'", `'\''`, "$", `'\$'`, "`", `'"$(printf '\140')"'`).Replace(word) + "'"
+			escape := strings.NewReplacer("'", `'\''`, "$", `'\$'`, "`", `'"$(printf '\140')"'`)
+			quoted[i] = "'" + escape.Replace(word) + "'"
 		}
 	}
 	return strings.Join(quoted, " ")

@@ -43,7 +43,11 @@ type queued struct{ state, reason, comment string }
 
 // hasEnded is false for any state that is not known, as Slurm adds passing ones.
 func (q queued) hasEnded() bool {
-	return slices.Contains([]string{"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}, q.state)
+	final := []string{
+		"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED",
+		"NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT",
+	}
+	return slices.Contains(final, q.state)
 }
 
 // slurmCommand runs a program without the variables whose names start with one of unset.
@@ -121,7 +125,8 @@ func (s *Slurm) Submit(ctx context.Context) error {
 			s.IDs[job.Name], own = id, append(own, id)
 		}
 		if err = errors.Join(err, ctx.Err()); err != nil {
-			return errors.Join(fmt.Errorf("cannot submit %s, so the run is cancelled: %w", job.Name, err), cancel(ctx, own))
+			cancelErr := cancel(ctx, own)
+			return errors.Join(fmt.Errorf("cannot submit %s, so the run is cancelled: %w", job.Name, err), cancelErr)
 		}
 	}
 	return nil
@@ -150,7 +155,8 @@ func (s *Slurm) jobs() []*Job {
 
 func cancel(ctx context.Context, ids []string) (err error) {
 	if len(ids) > 0 {
-		_, err = slurmCommand(context.WithoutCancel(ctx), []string{"SCANCEL_"}, "scancel", append([]string{"--quiet"}, ids...)...)
+		args := append([]string{"--quiet"}, ids...)
+		_, err = slurmCommand(context.WithoutCancel(ctx), []string{"SCANCEL_"}, "scancel", args...)
 	}
 	return err
 }
@@ -211,7 +217,9 @@ func batchScript(settings config.CIJob, command string) ([]byte, error) {
 	if len(settings.AfterScript) == 0 {
 		lines = append(lines, "exec "+command)
 	} else { // the trap lets rcache end in good order when the job is cancelled
-		lines = slices.Concat(lines, []string{"set +e", "trap : TERM", command, "rcache_status=$?", "("}, settings.AfterScript, []string{")", "exit $rcache_status"})
+		lines = append(lines, "set +e", "trap : TERM", command, "rcache_status=$?", "(")
+		lines = append(lines, settings.AfterScript...)
+		lines = append(lines, ")", "exit $rcache_status")
 	}
 	return []byte(strings.Join(lines, "\n") + "\n"), nil
 }

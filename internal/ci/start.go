@@ -152,7 +152,9 @@ func (f *forecast) noteUnshared(reporter *progress.Reporter) {
 type CommandsFunc func(Options) (Commands, error)
 
 // Submit plans a run, checks it, fetches its sources and queues its jobs. With nothing to build, the run has no folder.
-func Submit(ctx context.Context, w *workspace.Workspace, args []string, o Options, commands CommandsFunc) (*Slurm, error) {
+func Submit(
+	ctx context.Context, w *workspace.Workspace, args []string, o Options, commands CommandsFunc,
+) (*Slurm, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}

@@ -67,7 +67,8 @@ func tallyOf(results []Result) (t tally) {
 // Count sums results up in a line.
 func Count(results []Result) string {
 	t := tallyOf(results)
-	return fmt.Sprintf("%d cached, %d built, %d failed, %d not tried", len(t.cached), len(t.built), len(t.failed), len(t.blocked))
+	const counts = "%d cached, %d built, %d failed, %d not tried"
+	return fmt.Sprintf(counts, len(t.cached), len(t.built), len(t.failed), len(t.blocked))
 }
 
 type junitSuite struct {
@@ -97,9 +98,12 @@ type junitNote struct {
 
 func junit(results []Result) []byte {
 	t := tallyOf(results)
-	suite := junitSuite{Name: "rcache", Failures: len(t.failed), Skipped: len(t.blocked), Time: fmt.Sprintf("%.3f", t.seconds)}
+	suite := junitSuite{
+		Name: "rcache", Failures: len(t.failed), Skipped: len(t.blocked), Time: fmt.Sprintf("%.3f", t.seconds),
+	}
 	for _, r := range slices.Concat(t.failed, t.blocked, t.built, t.cached) {
-		c := junitCase{Class: r.Name, Name: r.String(), Time: fmt.Sprintf("%.3f", r.Seconds), Output: strings.TrimSpace(string(r.Status) + "\n" + r.Log)}
+		output := strings.TrimSpace(string(r.Status) + "\n" + r.Log)
+		c := junitCase{Class: r.Name, Name: r.String(), Time: fmt.Sprintf("%.3f", r.Seconds), Output: output}
 		if r.Blocked {
 			c.Skipped = &junitNote{Message: r.Error}
 		} else if r.Status == build.Failed {
@@ -124,12 +128,14 @@ func markdown(results []Result) []byte {
 	t := tallyOf(results)
 	out := fmt.Appendf(nil, "## rcache\n\n%s.", Count(results))
 	if all := len(t.cached) + len(t.built) + len(t.failed) + len(t.blocked); all > 0 {
-		out = fmt.Appendf(out, " The hit rate is %d%%, and the builds took %s in all.", 100*len(t.cached)/all, duration(t.seconds))
+		hitRate := 100 * len(t.cached) / all
+		out = fmt.Appendf(out, " The hit rate is %d%%, and the builds took %s in all.", hitRate, duration(t.seconds))
 	}
 	out = append(out, '\n')
 	for _, r := range t.failed[:min(len(t.failed), mostFailures)] {
 		// Indented, since a log could end a fenced block.
-		out = fmt.Appendf(out, "\n### %s failed\n\n    %s\n", markdownText(r.String()), strings.ReplaceAll(r.detail(), "\n", "\n    "))
+		indented := strings.ReplaceAll(r.detail(), "\n", "\n    ")
+		out = fmt.Appendf(out, "\n### %s failed\n\n    %s\n", markdownText(r.String()), indented)
 		if r.Log != "" {
 			out = fmt.Appendf(out, "\nThe whole log is %s.\n", markdownText(r.Log))
 		}
@@ -145,7 +151,8 @@ func markdown(results []Result) []byte {
 		if r.Seconds > 0 {
 			took = duration(r.Seconds)
 		}
-		out = fmt.Appendf(out, "| %s | %s | %s | %s |\n", markdownText(r.String()), r.Status, took, markdownText(r.Host))
+		name := markdownText(r.String())
+		out = fmt.Appendf(out, "| %s | %s | %s | %s |\n", name, r.Status, took, markdownText(r.Host))
 	}
 	if len(rows) > mostRows {
 		out = fmt.Appendf(out, "\nAnd %d more.\n", len(rows)-mostRows)
@@ -154,5 +161,6 @@ func markdown(results []Result) []byte {
 }
 
 var markdownText = strings.NewReplacer(
-	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "~", `\~`, "[", `\[`, "|", `\|`, "$", `\$`, "<", "&lt;", "&", "&amp;", "\n", " ", "\r", " ",
+	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "~", `\~`, "[", `\[`, "|", `\|`, "$", `\$`,
+	"<", "&lt;", "&", "&amp;", "\n", " ", "\r", " ",
 ).Replace

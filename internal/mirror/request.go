@@ -97,7 +97,8 @@ func ForRequest(ctx context.Context, w *workspace.Workspace, r Request) (*List, 
 		return nil, err
 	}
 	if everything { // Some folders of a repository only describe a virtual package.
-		files.Items = slices.DeleteFunc(files.Items, func(item Item) bool { return errors.Is(item.Err, recipe.ErrNotFound) })
+		lacksRecipe := func(item Item) bool { return errors.Is(item.Err, recipe.ErrNotFound) }
+		files.Items = slices.DeleteFunc(files.Items, lacksRecipe)
 	}
 	files.Items = append(files.Items, todo.unsolved...)
 	files.Add(ForNodes(recipes, todo.nodes, r.Selection))
@@ -171,8 +172,12 @@ func workOf(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, r 
 	return todo, ctx.Err()
 }
 
-// solveVersions solves a spec by itself, once for each version that the selection asks for. A failure does not stop the others.
-func solveVersions(ctx context.Context, w *workspace.Workspace, todo *work, recipes recipe.Finder, s *spec.Spec, sel Selection, o plan.Options) {
+// solveVersions solves a spec by itself, once for each version that the
+// selection asks for. A failure does not stop the others.
+func solveVersions(
+	ctx context.Context, w *workspace.Workspace, todo *work, recipes recipe.Finder,
+	s *spec.Spec, sel Selection, o plan.Options,
+) {
 	requests, err := eachVersion(recipes, s, sel)
 	if err != nil {
 		todo.unsolved = append(todo.unsolved, Item{Package: s.Name, Role: Code, Err: err})
@@ -181,7 +186,8 @@ func solveVersions(ctx context.Context, w *workspace.Workspace, todo *work, reci
 		resolved, err := plan.Resolve(ctx, w, []string{request.Qualified()}, o)
 		if err != nil {
 			version, _ := request.Versions.Concrete()
-			todo.unsolved = append(todo.unsolved, Item{Package: s.Name, Version: version.String(), Role: Code, Err: err})
+			failed := Item{Package: s.Name, Version: version.String(), Role: Code, Err: err}
+			todo.unsolved = append(todo.unsolved, failed)
 			continue
 		}
 		todo.nodes = append(todo.nodes, resolved.Nodes()...)
@@ -207,7 +213,9 @@ func eachVersion(recipes recipe.Finder, s *spec.Spec, sel Selection) ([]*spec.Sp
 }
 
 // forNamed plans for specs without a solve, and warns of those whose recipes choose other files on other machines.
-func forNamed(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, specs []*spec.Spec, r Request) (*List, error) {
+func forNamed(
+	ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, specs []*spec.Spec, r Request,
+) (*List, error) {
 	specs, err := plan.PlaceGitVersions(ctx, w, recipes, specs)
 	if err != nil {
 		return nil, err
@@ -246,11 +254,14 @@ type machineWatcher struct {
 
 func (m *machineWatcher) LoadAll(ctx context.Context, names []string, visit func(int, *recipe.Recipe, error)) error {
 	return m.Stack.LoadAll(ctx, names, func(i int, r *recipe.Recipe, err error) {
-		if err == nil && len(r.Files) > 0 && slices.ContainsFunc([]string{"machine(", "processor(", "uname(", "host(", "host_platform("}, func(call string) bool {
-			return bytes.Contains(r.Files[0].Content, []byte(call))
-		}) {
+		if err == nil && len(r.Files) > 0 && mayAskForMachine(r.Files[0].Content) {
 			m.asking.Store(r.Name, true)
 		}
 		visit(i, r, err)
 	})
+}
+
+func mayAskForMachine(code []byte) bool {
+	calls := []string{"machine(", "processor(", "uname(", "host(", "host_platform("}
+	return slices.ContainsFunc(calls, func(call string) bool { return bytes.Contains(code, []byte(call)) })
 }

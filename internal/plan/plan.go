@@ -17,6 +17,7 @@ import (
 	"rcache/internal/plan/inputs"
 	"rcache/internal/recipe/repo"
 	"rcache/internal/resolve"
+	"rcache/internal/text/redact"
 	"rcache/internal/workspace"
 	"rcache/spec"
 )
@@ -197,7 +198,8 @@ func (p *planner) buildSettings(n *spec.Node) map[string]string {
 	for name, value := range p.w.Config.Attributes[n.Name] {
 		if !slices.Contains([]string{"url", "urls", "list_url", "git"}, name) {
 			text, _ := json.Marshal(value) // attributes hold only JSON's types
-			settings["package_attributes:"+name] = string(text)
+			// Locks and entries show the settings, and a new password is no reason to build again.
+			settings["package_attributes:"+name] = string(redact.Code(text))
 		}
 	}
 	if slices.Contains(p.w.Config.Site.Unpadded, n.Name) {

@@ -111,7 +111,8 @@ func (p Package) cycloneDX() cdxComponent {
 		c.References = append(c.References, cdxReference{Type: "website", URL: homepage})
 	}
 	for _, r := range p.sources() {
-		reference := cdxReference{"source-distribution", r.URI, string(r.Annotations.Role) + " " + r.Name, cdxHashes(r.Digest)}
+		comment := string(r.Annotations.Role) + " " + r.Name
+		reference := cdxReference{"source-distribution", r.URI, comment, cdxHashes(r.Digest)}
 		if r.Annotations.Role == provenance.Patch {
 			reference.Type = "other"
 		} else if r.Digest["gitCommit"] != "" {

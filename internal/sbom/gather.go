@@ -45,7 +45,9 @@ func openCatalogue(ctx context.Context, w *workspace.Workspace, args []string, i
 	return cacheCatalogue(ctx, w, named.Nodes, named.Specs)
 }
 
-func cacheCatalogue(ctx context.Context, w *workspace.Workspace, roots []*spec.Node, specs []*spec.Spec) (catalogue, error) {
+func cacheCatalogue(
+	ctx context.Context, w *workspace.Workspace, roots []*spec.Node, specs []*spec.Spec,
+) (catalogue, error) {
 	caches, err := w.Caches()
 	if err != nil {
 		return catalogue{}, err
@@ -143,7 +145,9 @@ func describe(n *spec.Node, manifest *buildcache.Manifest, text []byte) (Package
 }
 
 // Provenance returns the verified statements of the packages that args or the environment name.
-func Provenance(ctx context.Context, w *workspace.Workspace, args []string, installed bool) ([]*provenance.Statement, error) {
+func Provenance(
+	ctx context.Context, w *workspace.Workspace, args []string, installed bool,
+) ([]*provenance.Statement, error) {
 	c, err := openCatalogue(ctx, w, args, installed)
 	if err != nil {
 		return nil, err

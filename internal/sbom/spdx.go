@@ -60,7 +60,9 @@ const unknown = "NOASSERTION"
 func spdxID(n *spec.Node) string { return "SPDXRef-" + n.Hash }
 
 func (b *Bill) spdx() spdxDocument {
-	d := spdxDocument{Version: "SPDX-2.3", DataLicense: "CC0-1.0", ID: "SPDXRef-DOCUMENT", Name: b.Name, Namespace: b.serial().URN()}
+	d := spdxDocument{
+		Version: "SPDX-2.3", DataLicense: "CC0-1.0", ID: "SPDXRef-DOCUMENT", Name: b.Name, Namespace: b.serial().URN(),
+	}
 	d.CreationInfo.Created, d.CreationInfo.Creators = timestamp(b.Created), []string{"Tool: rcache-" + b.Version}
 	relate := func(from, kind, to string) {
 		d.Relationships = append(d.Relationships, spdxRelationship{from, kind, to})

@@ -23,6 +23,7 @@ type binaries struct {
 	own     *buildcache.Cache // with this machine's policy
 	layers  buildcache.Set    // the local store and then upstream, taking any signer
 	catalog *catalog
+	readers func(pkg string) cache.Readers // of what is kept; may be nil
 
 	// waiting has upstream's entries by the keys of their archives. One is kept
 	// once a client has taken its archive, since many pointers are only looked at.
@@ -156,5 +157,6 @@ func (b *binaries) keep(e *buildcache.Entry) {
 func (b *binaries) copy(ctx context.Context, e *buildcache.Entry, dryRun bool) ([]maintain.Copied, error) {
 	var options maintain.CopyOptions
 	options.DryRun = dryRun
-	return maintain.Copy(ctx, &buildcache.Publisher{Cache: b.own, Private: true}, []*buildcache.Entry{e}, options)
+	to := &buildcache.Publisher{Cache: b.own, Private: true, Readers: b.readers}
+	return maintain.Copy(ctx, to, []*buildcache.Entry{e}, options)
 }

@@ -24,7 +24,7 @@ type Settings struct {
 	TLSCert, TLSKey               string
 	UpstreamCache, UpstreamMirror string
 	UpstreamSources               bool // the URLs of the recipes
-	Private                       bool // the home's own cache may be served beyond loopback
+	Private                       bool // serve restricted packages, and the home's own cache beyond loopback
 }
 
 // Run answers until ctx ends. It tells ready its URL once it listens.
@@ -35,7 +35,7 @@ func Run(ctx context.Context, w *workspace.Workspace, o Settings, ready func(url
 	if w.Options.Offline && o.UpstreamSources {
 		return errors.New("--offline and --upstream-sources contradict each other; give one of them")
 	}
-	options := Options{Warn: w.Progress().Warn}
+	options := Options{Readers: w.Config.Readers, Private: o.Private, Warn: w.Progress().Warn}
 	if err := openCache(ctx, w, o, &options); err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func openMirror(ctx context.Context, w *workspace.Workspace, o Settings, options
 	}
 	w.Progress().Printf("serving the mirror %s", options.Mirror.Location(""))
 	if o.UpstreamSources {
-		if options.FetchSource, err = sourceFetcher(ctx, w, options.Mirror); err != nil {
+		if options.FetchSource, err = sourceFetcher(ctx, w, options.Mirror, o.Private); err != nil {
 			return err
 		}
 	}
@@ -163,7 +163,9 @@ func checkReadable(ctx context.Context, store cache.Store, key string) error {
 }
 
 // sourceFetcher returns what adds to a mirror the file of any recipe, or of the environment, by its key.
-func sourceFetcher(ctx context.Context, w *workspace.Workspace, store cache.Store) (func(context.Context, string) error, error) {
+func sourceFetcher(
+	ctx context.Context, w *workspace.Workspace, store cache.Store, private bool,
+) (func(context.Context, string) error, error) {
 	plan, err := mirror.ForRequest(ctx, w, mirror.Request{All: true, Selection: mirror.Selection{SkipUnstable: true}})
 	if err != nil {
 		return nil, err
@@ -184,7 +186,12 @@ func sourceFetcher(ctx context.Context, w *workspace.Workspace, store cache.Stor
 		if !ok {
 			return cache.ErrNotFound
 		}
-		files, err := (&mirror.Mirror{Store: store, Fetcher: fetcher}).Create(ctx, &mirror.List{Items: []mirror.Item{item}})
+		if !private && w.Config.Readers(item.Package).Restricted() {
+			return errRestricted
+		}
+		to := mirror.New(w, store, fetcher)
+		to.Private = private
+		files, err := to.Create(ctx, &mirror.List{Items: []mirror.Item{item}})
 		if err = cmp.Or(err, mirror.Faults(files)); err != nil {
 			return errors.New(err.Error()) // upstream's "not found" is a fault to report, not a miss
 		}

@@ -30,11 +30,16 @@ type Options struct {
 	// stores the file there, or fails with cache.ErrNotFound.
 	FetchSource func(ctx context.Context, key string) error
 
+	// Readers, if set, returns who may read a package. One that is restricted is served only if Private is set.
+	Readers func(pkg string) cache.Readers
+	Private bool
+
 	Warn func(error)
 }
 
 // A Server is an [http.Handler].
 type Server struct {
+	options  Options
 	routes   http.Handler
 	binaries *binaries
 	sources  *sources
@@ -47,9 +52,10 @@ var pageFiles embed.FS
 
 // New returns a server. What it does in the background ends with ctx.
 func New(ctx context.Context, o Options) *Server {
-	s := &Server{metrics: newMetrics(), warn: o.Warn}
+	s := &Server{options: o, metrics: newMetrics(), warn: o.Warn}
 	if o.Cache != nil {
 		s.binaries = newBinaries(s.newShelf(ctx, o.Cache.Store, o.UpstreamCache), o.Cache.Policy)
+		s.binaries.readers = o.Readers
 	}
 	if o.Mirror != nil {
 		s.sources = &sources{shelf: s.newShelf(ctx, o.Mirror, o.UpstreamMirror), fetch: o.FetchSource}
@@ -125,12 +131,18 @@ func (s *Server) serveBinary(w http.ResponseWriter, r *http.Request) error {
 	if s.binaries == nil || !isPlain(keyOf(r)) {
 		return cache.ErrNotFound
 	}
+	if err := s.options.checkOpen(keyOf(r), s.options.Cache.Store, s.options.UpstreamCache); err != nil {
+		return err
+	}
 	return s.binaries.serve(w, r, keyOf(r))
 }
 
 func (s *Server) serveSource(w http.ResponseWriter, r *http.Request) error {
 	if s.sources == nil || !isPlain(keyOf(r)) {
 		return cache.ErrNotFound
+	}
+	if err := s.options.checkOpen(keyOf(r), s.options.Mirror, s.options.UpstreamMirror); err != nil {
+		return err
 	}
 	return s.sources.serve(w, r, keyOf(r))
 }
@@ -153,6 +165,8 @@ func (s *Server) route(area string, handle func(http.ResponseWriter, *http.Reque
 			http.Error(w, bad.Error(), http.StatusBadRequest)
 		case errors.Is(err, cache.ErrNotFound), errors.Is(err, cache.ErrInvalidKey):
 			http.Error(w, "not found", http.StatusNotFound)
+		case errors.Is(err, errRestricted):
+			http.Error(w, err.Error(), http.StatusForbidden)
 		case r.Context().Err() != nil:
 			w.WriteHeader(statusClientGone)
 		default:

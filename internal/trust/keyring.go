@@ -82,7 +82,8 @@ func (k Keyring) CreateAt(file string) (*verify.PrivateKey, error) {
 	}
 	err = writeSecret(file, text)
 	if errors.Is(err, fs.ErrExist) {
-		return nil, fmt.Errorf("%s: %w, and a key is never overwritten; move it away to make another", file, fs.ErrExist)
+		const advice = "a key is never overwritten; move it away to make another"
+		return nil, fmt.Errorf("%s: %w, and %s", file, fs.ErrExist, advice)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("write %s: %w", file, err)
@@ -106,7 +107,10 @@ func writeSecret(file string, text []byte) error {
 	}
 	defer os.Remove(tmp.Name())
 	_, err = tmp.Write(text)
-	if err := errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
+	if err == nil {
+		err = tmp.Sync()
+	}
+	if err := errors.Join(err, tmp.Close()); err != nil {
 		return err
 	}
 	return os.Link(tmp.Name(), file)

@@ -203,8 +203,8 @@ func (k Keyring) startingWith(start string) ([]verify.KeyID, error) {
 		return !strings.HasPrefix(string(e.ID), strings.ToLower(start))
 	})
 	if len(entries) != 1 || len(start) < shortest {
-		return nil, fmt.Errorf("%q is not a file, a key id, or the first %d or more digits of one id in `rcache key list`",
-			start, shortest)
+		return nil, fmt.Errorf("%q is not a file, a key id, or the first %d or more digits "+
+			"of one id in `rcache key list`", start, shortest)
 	}
 	return []verify.KeyID{entries[0].ID}, nil
 }

@@ -1,7 +1,6 @@
 package stage
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -72,7 +71,10 @@ func place(from *os.Root, source string, to *os.Root, target string) error {
 			return to.MkdirAll(dest, 0o777)
 		case entry.Type()&fs.ModeSymlink != 0:
 			link, err := from.Readlink(name)
-			return cmp.Or(err, to.Symlink(link, dest))
+			if err != nil {
+				return err
+			}
+			return to.Symlink(link, dest)
 		}
 		return copyFile(from, name, to, dest)
 	})
@@ -93,5 +95,8 @@ func copyFile(from *os.Root, source string, to *os.Root, target string) error {
 		return err
 	}
 	_, err = io.Copy(out, in)
-	return errors.Join(err, out.Close(), to.Chtimes(target, info.ModTime(), info.ModTime()))
+	if err := errors.Join(err, out.Close()); err != nil {
+		return err
+	}
+	return to.Chtimes(target, info.ModTime(), info.ModTime())
 }

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -30,7 +29,8 @@ func (r recipes) Recipe(name string) (*recipe.Recipe, error) { return r[name], n
 func publish(t *testing.T, name string, data []byte) fetch.Source {
 	file := filepath.Join(t.TempDir(), name)
 	testenv.Must(0, os.WriteFile(file, data, 0o644))
-	return fetch.Source{Kind: fetch.Download, Name: "app/app-1", URLs: []string{"file://" + file}, Digest: verify.Sum(data).Hex()}
+	digest := verify.Sum(data).Hex()
+	return fetch.Source{Kind: fetch.Download, Name: "app/app-1", URLs: []string{"file://" + file}, Digest: digest}
 }
 
 func gzipped(text string) []byte {
@@ -59,12 +59,14 @@ func tarball(t *testing.T, entries ...string) fetch.Source {
 }
 
 func recipeOf(code fetch.Source) *recipe.Recipe {
-	return &recipe.Recipe{Name: "app", HasCode: true, Source: func(spec.Version) (fetch.Source, error) { return code, nil }}
+	source := func(spec.Version) (fetch.Source, error) { return code, nil }
+	return &recipe.Recipe{Name: "app", HasCode: true, Source: source}
 }
 
 // prepare stages app@1+x, which top depends on, and lists the stage as tarball's entries.
 func prepare(t *testing.T, app, top *recipe.Recipe) (string, error) {
-	node := &spec.Node{Name: "app", Version: spec.MustVersion("1"), Variants: spec.Variants{spec.BoolVariant("x", true)}}
+	variants := spec.Variants{spec.BoolVariant("x", true)}
+	node := &spec.Node{Name: "app", Version: spec.MustVersion("1"), Variants: variants}
 	root := &spec.Node{Name: "top", Deps: []spec.Dep{{Node: node, Types: spec.Link}}}
 	fetcher := testenv.Must(fetch.New(fetch.Options{CacheDir: t.TempDir()}))
 	stager := stage.New(fetcher, recipes{"app": app, "top": top}, func(string) cache.Readers { return cache.Readers{} })
@@ -73,7 +75,8 @@ func prepare(t *testing.T, app, top *recipe.Recipe) (string, error) {
 	var entries []string
 	testenv.Must(0, filepath.WalkDir(dir, func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
-			entries = append(entries, strings.TrimPrefix(name, dir+"/spack-src/")+"="+string(testenv.Must(os.ReadFile(name))))
+			content := testenv.Must(os.ReadFile(name))
+			entries = append(entries, strings.TrimPrefix(name, dir+"/spack-src/")+"="+string(content))
 		}
 		return err
 	}))
@@ -86,7 +89,8 @@ func step(from, to int) string {
 
 func localPatch(t *testing.T, name, text string) recipe.Patch {
 	src := publish(t, name, []byte(text))
-	return recipe.Patch{Owner: "app", Name: name, Path: strings.TrimPrefix(src.URL(), "file://"), SHA256: src.Digest, Level: 1}
+	file := strings.TrimPrefix(src.URL(), "file://")
+	return recipe.Patch{Owner: "app", Name: name, Path: file, SHA256: src.Digest, Level: 1}
 }
 
 func TestPatchesApplyAsDeclaredAndThenThoseOfDependents(t *testing.T) {
@@ -97,8 +101,12 @@ func TestPatchesApplyAsDeclaredAndThenThoseOfDependents(t *testing.T) {
 		app.Patches = append(app.Patches, p)
 	}
 	compressed := publish(t, "last.patch.gz", gzipped(step(3, 4)))
-	last := recipe.Patch{Owner: "top", URL: compressed.URL(), ArchiveSHA256: compressed.Digest, SHA256: verify.Sum([]byte(step(3, 4))).Hex(), Level: 1}
-	top := &recipe.Recipe{Dependencies: []recipe.Dependency{{Spec: spec.MustParse("app"), Patches: []recipe.Patch{last}}}}
+	digest := verify.Sum([]byte(step(3, 4))).Hex()
+	last := recipe.Patch{
+		Owner: "top", URL: compressed.URL(), ArchiveSHA256: compressed.Digest, SHA256: digest, Level: 1,
+	}
+	onApp := recipe.Dependency{Spec: spec.MustParse("app"), Patches: []recipe.Patch{last}}
+	top := &recipe.Recipe{Dependencies: []recipe.Dependency{onApp}}
 	for range 50 {
 		if got, err := prepare(t, app, top); got != "f=4\n" {
 			t.Fatalf("got %q, %v", got, err)
@@ -114,7 +122,8 @@ func TestFailedPatchIsNamedAndLeavesNoTree(t *testing.T) {
 	app := recipeOf(tarball(t, "app-1/f=0\n"))
 	app.Patches = []recipe.Patch{localPatch(t, "stale.patch", step(7, 8))}
 	got, err := prepare(t, app, &recipe.Recipe{})
-	if got != "" || err == nil || !strings.Contains(err.Error(), "stale.patch") || !strings.Contains(err.Error(), "f: hunk 1") {
+	says := func(text string) bool { return err != nil && strings.Contains(err.Error(), text) }
+	if got != "" || !says("stale.patch") || !says("f: hunk 1") {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
@@ -129,11 +138,13 @@ func TestResourcesArePlaced(t *testing.T) {
 		{Source: script, Placement: []recipe.Placement{{To: "bin"}}},
 		{Source: resource, Destination: "never", When: spec.MustParse("~x")},
 	}
-	if got, err := prepare(t, app, &recipe.Recipe{}); got != "bin/run.sh=S own/kept=K third/res-2/a=A third/res-2/d/b=B x/a2=A x/y/b=B" {
+	const want = "bin/run.sh=S own/kept=K third/res-2/a=A third/res-2/d/b=B x/a2=A x/y/b=B"
+	if got, err := prepare(t, app, &recipe.Recipe{}); got != want {
 		t.Errorf("got %q, %v", got, err)
 	}
 	for _, destination := range []string{"../beside", "out"} {
-		app.Resources = slices.Concat(app.Resources[:1:1], []recipe.Resource{{Name: "stray", Source: resource, Destination: destination}})
+		stray := recipe.Resource{Name: "stray", Source: resource, Destination: destination}
+		app.Resources = append(app.Resources[:1:1], stray)
 		if _, err := prepare(t, app, &recipe.Recipe{}); err == nil || !strings.Contains(err.Error(), "resource stray") {
 			t.Errorf("%s: got %v", destination, err)
 		}

@@ -25,8 +25,9 @@ var (
 	anonymousLogin = lazyPattern(`^://(?:anonymous|ftp):`)
 	// A long user name with no password is a token.
 	secretLogin = lazyPattern(`^://(?:(?:` + literal + `|\.)*:(?:` + literal + `|[.,;:&()@])+|` + literal + `{20,})@`)
-	// The dots of a value count only between long parts, as in a JWT.
-	secretParameter = lazyPattern(`(?i)([?&;][\w-]*(?:sig|token|key|secret|pass|pw|cred|auth|jwt|policy)[\w-]*=)` +
+	// The dots of a value count only between long parts, as in a JWT. JSON may spell & as \u0026.
+	secretParameter = lazyPattern(`(?i)((?:[?&;]|\\u0026)` +
+		`[\w-]*(?:sig|token|key|secret|pass|pw|cred|auth|jwt|policy)[\w-]*=)` +
 		`(?:` + literal + `|/|\.` + literal + `{5})+`)
 )
 
