@@ -7,13 +7,24 @@ run:
 linters:
   default: standard
   enable:
+    - depguard
     - errorlint
     - gocritic
+    - lll
     - misspell
     - revive
     - unconvert
     - unparam
   settings:
+    depguard:
+      rules:
+        one-json-package:
+          deny:
+            - pkg: encoding/json
+              desc: use github.com/go-json-experiment/json/v1, which has the same API and is faster
+    lll:
+      line-length: 120
+      tab-width: 4
     errcheck:
       exclude-functions:
         # Clean-up, and output that has nowhere to report its own failure.
