@@ -26,13 +26,16 @@ func TestListingBlobsSavesRequestsAndHidesNoLoss(t *testing.T) {
 		t.Fatal(err)
 	}
 	node := &spec.Node{Name: "zlib", Version: testenv.Must(spec.ParseVersion("1"))}
-	entry := testenv.Must(c.Push(t.Context(), Package{Dir: tree, Node: node}, testenv.Must(verify.GenerateKey()), Transfer{})).Entry
+	entry := testenv.Must(
+		c.Push(t.Context(), Package{Dir: tree, Node: node}, testenv.Must(verify.GenerateKey()), Transfer{}),
+	).Entry
 	check := func() error {
 		return ownContent{}.checkPresent(t.Context(), entry, c.listBlobs(t.Context(), 500))
 	}
 
 	proxy.TakeRequests()
-	if err, requests := check(), proxy.TakeRequests(); err != nil || slices.ContainsFunc(requests, func(r string) bool { return strings.HasPrefix(r, "HEAD") }) {
+	if err, requests := check(), proxy.TakeRequests(); err != nil ||
+		slices.ContainsFunc(requests, func(r string) bool { return strings.HasPrefix(r, "HEAD") }) {
 		t.Fatalf("%v, after %q", err, requests)
 	}
 	archive := layout.BlobKey(entry.Blobs[ArchiveBlob].Digest)

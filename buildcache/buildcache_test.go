@@ -77,7 +77,10 @@ func anyChangedObjectIsRefused(f entrytest.Fixture) {
 		}
 		for i, data := range bad {
 			f.Write(key, data)
-			if _, err := f.Install(entry.Ref); err == nil || !strings.Contains(err.Error(), "pkg@1") || !strings.Contains(err.Error(), key) {
+			if _, err := f.Install(
+				entry.Ref,
+			); err == nil || !strings.Contains(err.Error(), "pkg@1") ||
+				!strings.Contains(err.Error(), key) {
 				f.Errorf("fault %d in %s: %v", i, key, err)
 			}
 		}
@@ -104,11 +107,14 @@ func onlySignedBytesAreBelieved(f entrytest.Fixture) {
 		data []byte
 		want error
 	}{
-		"text after the pointer":  {append(bytes.Clone(entry.Pointer), `{"payload":""}`...), buildcache.ErrDamaged},
-		"text after the manifest": {encode(layout.Pointer{Payload: append(bytes.Clone(signed.Payload), ' '), Signatures: signed.Signatures}), verify.ErrBadSignature},
-		"no signature":            {encode(layout.Pointer{Payload: signed.Payload}), verify.ErrUnsigned},
-		"a stranger's signature":  {byStranger, verify.ErrUnknownKey},
-		"another hash's pointer":  {other.Pointer, buildcache.ErrDamaged},
+		"text after the pointer": {append(bytes.Clone(entry.Pointer), `{"payload":""}`...), buildcache.ErrDamaged},
+		"text after the manifest": {
+			encode(layout.Pointer{Payload: append(bytes.Clone(signed.Payload), ' '), Signatures: signed.Signatures}),
+			verify.ErrBadSignature,
+		},
+		"no signature":           {encode(layout.Pointer{Payload: signed.Payload}), verify.ErrUnsigned},
+		"a stranger's signature": {byStranger, verify.ErrUnknownKey},
+		"another hash's pointer": {other.Pointer, buildcache.ErrDamaged},
 	} {
 		f.Write(entrytest.PointerKey(entry.Ref), c.data)
 		if _, err := f.Install(entry.Ref); !errors.Is(err, c.want) {
@@ -126,7 +132,10 @@ func onlySignedBytesAreBelieved(f entrytest.Fixture) {
 	}
 	extended := append([]byte(`{"future":[1],`), signed.Payload[1:]...)
 	signature, _ := f.Key.Sign(extended)
-	f.Write(entrytest.PointerKey(entry.Ref), encode(layout.Pointer{Payload: extended, Signatures: []verify.Signature{signature}}))
+	f.Write(
+		entrytest.PointerKey(entry.Ref),
+		encode(layout.Pointer{Payload: extended, Signatures: []verify.Signature{signature}}),
+	)
 	if _, err := f.Install(entry.Ref); err != nil {
 		f.Errorf("an unknown field: %v", err)
 	}
@@ -153,7 +162,8 @@ func eitherRacingPushIsWhole(f entrytest.Fixture) {
 func stoppedPushPublishesNothing(f entrytest.Fixture) {
 	old := f.Publish(f.Tree("replaced@1", "old"))
 	for allowed, finished := int64(0), false; !finished; allowed++ {
-		for _, pkg := range []buildcache.Package{f.Tree(fmt.Sprint("new@", allowed), "new"), f.Tree("replaced@1", "new")} {
+		added := f.Tree(fmt.Sprint("new@", allowed), "new")
+		for _, pkg := range []buildcache.Package{added, f.Tree("replaced@1", "new")} {
 			var writes atomic.Int64
 			stopped := f.Through(entrytest.HookedStore{Store: f.Store, Before: func(string) error {
 				if writes.Add(1) > allowed {
@@ -171,7 +181,15 @@ func stoppedPushPublishesNothing(f entrytest.Fixture) {
 			case !finished && pkg.Node.Name == old.Name && got == "old":
 			case !finished && pkg.Node.Name != old.Name && errors.Is(err, cache.ErrNotFound) && len(listed) == 0:
 			default:
-				f.Fatalf("%s after %d writes: push %v; install %q, %v; listed %v", pkg.Node.Name, allowed, pushErr, got, err, listed)
+				f.Fatalf(
+					"%s after %d writes: push %v; install %q, %v; listed %v",
+					pkg.Node.Name,
+					allowed,
+					pushErr,
+					got,
+					err,
+					listed,
+				)
 			}
 		}
 	}
@@ -181,7 +199,10 @@ func pushRepairsAndSupersedes(f entrytest.Fixture) {
 	pkg := f.Tree("pkg@1", "content")
 	entry := f.Publish(pkg)
 	f.Check(f.Store.Delete(f.Context(), layout.BlobKey(entry.Blobs[buildcache.ArchiveBlob].Digest)))
-	if err := entry.CheckPresent(f.Context()); !errors.Is(err, buildcache.ErrDamaged) || errors.Is(err, cache.ErrNotFound) {
+	if err := entry.CheckPresent(
+		f.Context(),
+	); !errors.Is(err, buildcache.ErrDamaged) ||
+		errors.Is(err, cache.ErrNotFound) {
 		f.Errorf("a lost blob: %v", err)
 	}
 	revisions := []int{entry.Revision, f.Publish(pkg).Revision}
@@ -218,7 +239,14 @@ func pushWaitsForPrune(f entrytest.Fixture) {
 	pkg := f.Tree("pkg@1", "content")
 	digest := f.Publish(pkg).Blobs[buildcache.ArchiveBlob].Digest
 	expires := time.Now().Add(300 * time.Millisecond)
-	f.Check(layout.PutJSON(f.Context(), f.Place(), layout.Folder+"deleting/"+digest.Hex()+layout.Suffix, layout.DeleteMarker{Expires: expires}))
+	f.Check(
+		layout.PutJSON(
+			f.Context(),
+			f.Place(),
+			layout.Folder+"deleting/"+digest.Hex()+layout.Suffix,
+			layout.DeleteMarker{Expires: expires},
+		),
+	)
 	leases := func() (n int) {
 		for range f.Store.List(f.Context(), layout.Folder+"leases/") {
 			n++
@@ -237,15 +265,18 @@ func pushWaitsForPrune(f entrytest.Fixture) {
 }
 
 func newestMatchIsChosen(f entrytest.Fixture) {
-	for _, text := range []string{"pkg@develop", "pkg@1.10 +a", "pkg@1.9 +a +b", "pkg@2.0rc1", "pkg@git.feature/x=1.0", "pkg-two@3"} {
+	for _, text := range []string{
+		"pkg@develop", "pkg@1.10 +a", "pkg@1.9 +a +b", "pkg@2.0rc1", "pkg@git.feature/x=1.0", "pkg-two@3",
+	} {
 		f.Publish(f.Tree(text, text))
 	}
 	last := f.Publish(f.Tree("pkg@1.10 ~a", "pkg@1.10 ~a"))
 	for want, content := range map[string]string{
 		"pkg": "pkg@1.10 ~a", "pkg+a": "pkg@1.10 +a", "pkg+b": "pkg@1.9 +a +b", "pkg@develop": "pkg@develop",
-		"pkg@:1.1": "pkg@git.feature/x=1.0", "/" + last.Hash: "pkg@1.10 ~a", "/" + last.Hash[:5]: "pkg@1.10 ~a", "pkg+c": "",
+		"pkg@:1.1": "pkg@git.feature/x=1.0", "pkg+c": "",
+		"/" + last.Hash: "pkg@1.10 ~a", "/" + last.Hash[:5]: "pkg@1.10 ~a",
 	} {
-		entry, err := buildcache.Set{f.Cache}.Newest(f.Context(), spec.MustParse(want), func(*buildcache.Manifest) error { return nil })
+		entry, err := buildcache.Set{f.Cache}.Newest(f.Context(), spec.MustParse(want), acceptAll)
 		if content == "" && errors.Is(err, cache.ErrNotFound) {
 			continue
 		}
@@ -286,7 +317,7 @@ func TestWebServerIsListedByTheIndexHoweverManyEntriesShareAName(t *testing.T) {
 		t.Errorf("%d listed: %v", len(listed), err)
 	}
 	for _, want := range []string{"pkg", "/" + last.Hash, "/" + last.Hash[:8]} {
-		entry, err := buildcache.Set{web.Cache}.Newest(t.Context(), spec.MustParse(want), func(*buildcache.Manifest) error { return nil })
+		entry, err := buildcache.Set{web.Cache}.Newest(t.Context(), spec.MustParse(want), acceptAll)
 		f.Check(err)
 		if got, err := web.Install(entry.Ref); got != "last" || err != nil {
 			t.Errorf("%s gave %q, %v", want, got, err)
@@ -313,7 +344,9 @@ func FuzzOnlyTheSignedManifestIsOpened(f *testing.F) {
 	}
 	ref := buildcache.Ref{Name: "zlib", Version: spec.MustVersion("1"), Hash: strings.Repeat("a", layout.HashLength)}
 	f.Add(entrytest.Sign(&buildcache.Manifest{Kind: "rcache.entry.v1", Ref: ref, Withdrawn: "signed"}, key))
-	f.Add([]byte(`{"payload":"e30=","signatures":[null,{"keyid":"a","identity":{"issuer":"i"},"bundle":{},"later":1}]}`))
+	f.Add(
+		[]byte(`{"payload":"e30=","signatures":[null,{"keyid":"a","identity":{"issuer":"i"},"bundle":{},"later":1}]}`),
+	)
 	policy := verify.Policy{Trusted: []*verify.PublicKey{key.Public()}}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if m, err := buildcache.OpenPointer(data, ref, policy); err == nil && m.Withdrawn != "signed" {
@@ -321,12 +354,22 @@ func FuzzOnlyTheSignedManifestIsOpened(f *testing.F) {
 		}
 		if p, err := layout.ParsePointer(data); err == nil {
 			again, _ := p.Encode()
-			if q, err := layout.ParsePointer(again); err != nil || !bytes.Equal(p.Payload, q.Payload) || len(p.Signatures) != len(q.Signatures) {
+			if q, err := layout.ParsePointer(
+				again,
+			); err != nil || !bytes.Equal(p.Payload, q.Payload) ||
+				len(p.Signatures) != len(q.Signatures) {
 				t.Errorf("written back as %s: %v", again, err)
 			}
 		}
-		if s, err := verify.ParseSignature(data, []byte("never signed"), policy.Trusted); err == nil && s.Bundle == nil {
+		if s, err := verify.ParseSignature(
+			data,
+			[]byte("never signed"),
+			policy.Trusted,
+		); err == nil &&
+			s.Bundle == nil {
 			t.Errorf("took %q for a key's signature", data)
 		}
 	})
 }
+
+func acceptAll(*buildcache.Manifest) error { return nil }

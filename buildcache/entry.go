@@ -20,7 +20,8 @@ type Entry struct {
 	Cache   *Cache
 	Pointer []byte // the manifest and its signatures, as stored
 
-	// Distrust says why the entry has not passed. Only [Cache.Inspect] returns such an entry, and it cannot be unpacked.
+	// Distrust says why the entry has not passed.
+	// Only [Cache.Inspect] returns such an entry, and it cannot be unpacked.
 	Distrust error
 
 	foreign     *foreignContent // nil in rcache's own format

@@ -32,7 +32,11 @@ func Example() {
 		Store:  must(cache.Open(filepath.Join(work, "cache"), cache.Options{})),
 		Policy: verify.Policy{Trusted: []*verify.PublicKey{key.Public()}},
 	}
-	node := &spec.Node{Name: "tool", Version: spec.MustVersion("1.0"), Arch: spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64"}}
+	node := &spec.Node{
+		Name:    "tool",
+		Version: spec.MustVersion("1.0"),
+		Arch:    spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64"},
+	}
 	must(shared.Push(ctx, buildcache.Package{Dir: built, Node: node}, key, buildcache.Transfer{}))
 
 	anyMachine := func(*buildcache.Manifest) error { return nil }

@@ -36,12 +36,18 @@ func TestSigningKeepsWhatItDoesNotKnowAndNeverGoesBack(t *testing.T) {
 	f := entrytest.New(t, t.TempDir())
 	entry := f.Publish(f.Tree("zlib@1", "content"))
 	later := []byte(`"timestamp":{"by":"a later release"}`)
-	f.Write(entrytest.PointerKey(entry.Ref), bytes.Replace(entry.Pointer, []byte(`"sig"`), append(later, `,"sig"`...), 1))
+	f.Write(
+		entrytest.PointerKey(entry.Ref),
+		bytes.Replace(entry.Pointer, []byte(`"sig"`), append(later, `,"sig"`...), 1),
+	)
 	key, err := verify.GenerateKey()
 	f.Check(err)
 	signed, err := Sign(t.Context(), entry, key)
 	f.Check(err)
-	if stored := f.Read(entrytest.PointerKey(entry.Ref)); !bytes.Contains(stored, later) || !SignedBy(signed, key.Public()) || !SignedBy(signed, f.Key.Public()) {
+	if stored := f.Read(
+		entrytest.PointerKey(entry.Ref),
+	); !bytes.Contains(stored, later) || !SignedBy(signed, key.Public()) ||
+		!SignedBy(signed, f.Key.Public()) {
 		t.Errorf("something is lost from %s", stored)
 	}
 
@@ -61,7 +67,10 @@ func TestMergingLeavesOutASignatureThatWouldSpoilTheEntry(t *testing.T) {
 	f.Check(err)
 	f.Policy.Trusted = append(f.Policy.Trusted, second.Public())
 	forged := *entry
-	forged.Pointer, err = layout.Pointer{Payload: entry.Payload(), Signatures: []verify.Signature{{KeyID: second.Public().ID(), Sig: []byte("junk")}}}.Encode()
+	forged.Pointer, err = layout.Pointer{
+		Payload:    entry.Payload(),
+		Signatures: []verify.Signature{{KeyID: second.Public().ID(), Sig: []byte("junk")}},
+	}.Encode()
 	f.Check(err)
 	f.Check(mergeSignatures(t.Context(), entry, &forged))
 	_, err = f.Install(entry.Ref)

@@ -12,7 +12,8 @@ func TestUnstatedDependencyIsPlacedUnderTheOldNameOfItsCompiler(t *testing.T) {
 		appHash = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa"
 		libHash = "bbbbbbbbbbbbbbbbbbbbbbbbbbbbbbbb"
 		folder  = "/opt/linux-debian12-x86_64/clang-15.0.7/"
-		built   = `"version": "1", "arch": {"platform": "linux", "platform_os": "debian12", "target": "x86_64"}, "compiler": {"name": "clang", "version": "15.0.7"}`
+		built   = `"version": "1", "arch": {"platform": "linux", "platform_os": "debian12", "target": "x86_64"},
+ "compiler": {"name": "clang", "version": "15.0.7"}`
 	)
 	var app spec.Node
 	err := app.UnmarshalJSON([]byte(`{"spec": {"_meta": {"version": 4}, "nodes": [

@@ -85,7 +85,9 @@ func layerBlob(d oci.Descriptor) (buildcache.Blob, error) {
 	return buildcache.Blob{Digest: digest, Size: d.Size}, nil
 }
 
-func (l *images) entry(ctx context.Context, policy verify.Policy, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
+func (l *images) entry(
+	ctx context.Context, policy verify.Policy, ref buildcache.Ref,
+) (*buildcache.ForeignEntry, error) {
 	tags, err := l.readTags(ctx)
 	tag := tags[ref.Hash]
 	if tag == "" {
@@ -98,7 +100,9 @@ func (l *images) entry(ctx context.Context, policy verify.Policy, ref buildcache
 	return found, nil
 }
 
-func (l *images) open(ctx context.Context, policy verify.Policy, tag string, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
+func (l *images) open(
+	ctx context.Context, policy verify.Policy, tag string, ref buildcache.Ref,
+) (*buildcache.ForeignEntry, error) {
 	if _, err := policy.OpenClearsigned([]byte(tag)); errors.Is(err, verify.ErrUnsigned) {
 		return nil, fmt.Errorf("%w, as Spack signs nothing in a registry; to rely on the registry, "+
 			"set `signed: false` for this one cache in rcache.yaml or mirrors.yaml", verify.ErrUnsigned)

@@ -24,8 +24,14 @@ func newCache(t *testing.T) (*buildcache.Cache, verify.Signer) {
 	return &buildcache.Cache{Store: testenv.Must(cache.OpenDir(t.TempDir())), Policy: policy, Foreign: &Format{}}, key
 }
 
-func pushNamed(ctx context.Context, c *buildcache.Cache, key verify.Signer, dir, name, version string) (buildcache.Ref, error) {
-	node := &spec.Node{Name: name, Version: spec.MustVersion(version), Arch: spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64"}}
+func pushNamed(
+	ctx context.Context, c *buildcache.Cache, key verify.Signer, dir, name, version string,
+) (buildcache.Ref, error) {
+	node := &spec.Node{
+		Name:    name,
+		Version: spec.MustVersion(version),
+		Arch:    spec.Arch{Platform: "linux", OS: "debian12", Target: "x86_64"},
+	}
 	spec.HashNodes(node)
 	publisher := &buildcache.Publisher{Cache: c, Signer: key, Formats: buildcache.SpackFormat}
 	if _, err := publisher.Push(ctx, buildcache.Package{Dir: dir, Node: node}, buildcache.Transfer{}); err != nil {
@@ -45,16 +51,32 @@ func TestRacingPushersAllReachTheIndex(t *testing.T) {
 	var racing sync.WaitGroup
 	for i := range pushers {
 		racing.Go(func() {
-			if _, err := pushNamed(t.Context(), c, testenv.Must(verify.GenerateKey()), t.TempDir(), fmt.Sprint("p", i), "1"); err != nil {
+			if _, err := pushNamed(
+				t.Context(),
+				c,
+				testenv.Must(verify.GenerateKey()),
+				t.TempDir(),
+				fmt.Sprint("p", i),
+				"1",
+			); err != nil {
 				t.Error(err)
 			}
 		})
 	}
 	racing.Wait()
 	var keys keyIndex
-	err := json.Unmarshal(testenv.Must(readUnverified(t.Context(), c.Store, keyIndexKey, keyIndexType, largestManifest)), &keys)
+	err := json.Unmarshal(
+		testenv.Must(readUnverified(t.Context(), c.Store, keyIndexKey, keyIndexType, largestManifest)),
+		&keys,
+	)
 	if packages := len(indexed(t, c)); packages != pushers || len(keys.Keys) != pushers {
-		t.Errorf("the indexes have %d packages and %d keys (%v), want %d of each", packages, len(keys.Keys), err, pushers)
+		t.Errorf(
+			"the indexes have %d packages and %d keys (%v), want %d of each",
+			packages,
+			len(keys.Keys),
+			err,
+			pushers,
+		)
 	}
 }
 
@@ -94,7 +116,9 @@ func TestVersionsSurviveTheirFileNames(t *testing.T) {
 
 // FuzzCacheFiles puts the same bytes in each place that is read before a signature is checked.
 func FuzzCacheFiles(f *testing.F) {
-	for _, pattern := range []string{"v3/v3/manifests/*/*.json", "v3/v3/manifests/spec/*/*", "v2/build_cache/*.json", "v2/build_cache/*.sig"} {
+	for _, pattern := range []string{
+		"v3/v3/manifests/*/*.json", "v3/v3/manifests/spec/*/*", "v2/build_cache/*.json", "v2/build_cache/*.sig",
+	} {
 		for _, file := range testenv.Must(filepath.Glob(filepath.Join(testenv.Root(f), "testdata/spack", pattern))) {
 			f.Add(testenv.Must(os.ReadFile(file)))
 		}
@@ -112,15 +136,30 @@ func FuzzCacheFiles(f *testing.F) {
 			h.v2Paths()
 		}
 		ref, _ := claimedRef(verify.UnverifiedText(data))
-		if found, err := (&v2{Cache: &buildcache.Cache{Store: testenv.Must(cache.OpenDir("none"))}}).open(lax, data, ref, "tarball"); err == nil && found.Node.Hash != ref.Hash {
+		if found, err := (&v2{Cache: &buildcache.Cache{Store: testenv.Must(cache.OpenDir("none"))}}).open(
+			lax,
+			data,
+			ref,
+			"tarball",
+		); err == nil &&
+			found.Node.Hash != ref.Hash {
 			t.Errorf("%s was taken for %s", found.Node.Short(), ref)
 		}
 	})
 }
 
 func FuzzBuildInfo(f *testing.F) {
-	root := &spec.Node{Name: "app", Hash: "aa", Deps: []spec.Dep{{Node: &spec.Node{Name: "lib", Hash: "bb"}, Types: spec.Link}}}
-	f.Add([]byte(`{"buildpath": "/opt", "hash_to_prefix": {"aa": "/opt/app", "bb": "/opt/lib"}, "sbang_install_path": "/opt/bin/sbang"}`))
+	root := &spec.Node{
+		Name: "app",
+		Hash: "aa",
+		Deps: []spec.Dep{{Node: &spec.Node{Name: "lib", Hash: "bb"}, Types: spec.Link}},
+	}
+	f.Add(
+		[]byte(
+			`{"buildpath": "/opt", "hash_to_prefix": {"aa": "/opt/app", "bb": "/opt/lib"}, ` +
+				`"sbang_install_path": "/opt/bin/sbang"}`,
+		),
+	)
 	f.Add([]byte("buildpath: /opt\nprefix_to_hash: {/opt/app: aa}\nrelocate_links: [a]"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		info, err := parseBuildInfo(text)

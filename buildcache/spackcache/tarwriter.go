@@ -28,7 +28,9 @@ type tarballWriter struct {
 	seen map[string]bool // of the members in .spack
 }
 
-func writeTarball(pkg buildcache.Package, pack buildcache.TarFunc, to io.Writer, jobs int) (*buildcache.ForeignEntry, error) {
+func writeTarball(
+	pkg buildcache.Package, pack buildcache.TarFunc, to io.Writer, jobs int,
+) (*buildcache.ForeignEntry, error) {
 	const blockSize = 256 << 10 // each tarball allocates several, however small it is
 	prefix, err := filepath.Abs(cmp.Or(pathOf(pkg.Prefixes, buildcache.OwnPrefix), pkg.Dir))
 	if err != nil {

@@ -122,7 +122,9 @@ func (l *v2) entry(ctx context.Context, policy verify.Policy, ref buildcache.Ref
 	return found, nil
 }
 
-func (l *v2) open(policy verify.Policy, stored []byte, ref buildcache.Ref, key string) (*buildcache.ForeignEntry, error) {
+func (l *v2) open(
+	policy verify.Policy, stored []byte, ref buildcache.Ref, key string,
+) (*buildcache.ForeignEntry, error) {
 	signed, err := policy.OpenClearsigned(stored)
 	if err != nil {
 		return nil, err

@@ -170,7 +170,9 @@ func (l *v3) entry(ctx context.Context, policy verify.Policy, ref buildcache.Ref
 	return found, nil
 }
 
-func (l *v3) open(ctx context.Context, policy verify.Policy, stored []byte, ref buildcache.Ref) (*buildcache.ForeignEntry, error) {
+func (l *v3) open(
+	ctx context.Context, policy verify.Policy, stored []byte, ref buildcache.Ref,
+) (*buildcache.ForeignEntry, error) {
 	signed, err := policy.OpenClearsigned(stored)
 	if err != nil {
 		return nil, err

@@ -138,7 +138,8 @@ func putSpec(ctx context.Context, store cache.Store, node *spec.Node) (blob, err
 	var zipped bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&zipped, gzip.StatelessCompression) // a valid level, which allocates least
 	w.ModTime = time.Unix(0, 0)
-	_, _ = fmt.Fprintf(w, `%s,"buildcache_layout_version":2}`, bytes.TrimSuffix(text, []byte("}"))) // a buffer takes all
+	unclosed := bytes.TrimSuffix(text, []byte("}"))
+	fmt.Fprintf(w, `%s,"buildcache_layout_version":2}`, unclosed) // a buffer takes all
 	_ = w.Close()
 	return putBlob(ctx, store, zipped.Bytes(), specType, "gzip")
 }

@@ -106,7 +106,9 @@ func TestKilledInstallLeavesAllOrNothing(t *testing.T) {
 func TestKilledBuildPublishesAllOrNothing(t *testing.T) {
 	t.Parallel()
 	u := newBulkUser(t)
-	u.must(`mkdir -p repo/packages/pkg; echo 'repo: {namespace: test}' > repo/repo.yaml; cat > repo/packages/pkg/package.py <<END
+	u.must(
+		`mkdir -p repo/packages/pkg; echo 'repo: {namespace: test}' > repo/repo.yaml
+cat > repo/packages/pkg/package.py <<END
 from spack.package import *
 
 class Pkg(Package):
@@ -115,7 +117,8 @@ class Pkg(Package):
 
     def install(self, spec, prefix):
         which("sh")("-c", 'for d in $PWD/tree/*; do cp -r \$d \$0; sleep 0.02; done', prefix)
-END`)
+END`,
+	)
 	u.killEverywhere("rcache build --repo repo --cache cache pkg", func() { u.must(wholeIfListed) })
 	u.must("diff -r tree checked/pkg-*")
 }
@@ -130,7 +133,10 @@ func TestConcurrentInstallsShareOneTree(t *testing.T) {
 		group.Go(func() { outputs[i], _ = u.shell("rcache install --root root pkg").Output() })
 	}
 	group.Wait()
-	if all := string(bytes.Join(outputs, nil)); strings.Count(all, "installed") != 1 || strings.Count(all, "present") != 3 {
+	if all := string(
+		bytes.Join(outputs, nil),
+	); strings.Count(all, "installed") != 1 ||
+		strings.Count(all, "present") != 3 {
 		t.Errorf("got:\n%s", all)
 	}
 	u.must("diff -r tree root/pkg-*")
@@ -144,9 +150,18 @@ func TestFullDiskIsNamedAndLeavesNothing(t *testing.T) {
 		testenv.Missing(t, "cannot mount a small file system: %s", out)
 	}
 	u.must("rcache push --prefix tree pkg@1")
-	oneError := regexp.MustCompile(`^rcache: [^\n]*pkg@1[^\n]*/small[^\n]*no space left on device[^\n]*\n(Free some space[^\n]*\n)?failed\n$`)
-	for _, command := range []string{"rcache install --force --root small pkg", "rcache push --prefix tree --cache small pkg@1"} {
-		if out := u.must(fmt.Sprintf("unshare -rm sh -c '%s; %s || echo failed; find small -type f'", mount, command)); !oneError.MatchString(out) {
+	oneError := regexp.MustCompile(
+		`^rcache: [^\n]*pkg@1[^\n]*/small[^\n]*no space left on device[^\n]*\n(Free some space[^\n]*\n)?failed\n$`,
+	)
+	for _, command := range []string{
+		"rcache install --force --root small pkg",
+		"rcache push --prefix tree --cache small pkg@1",
+	} {
+		if out := u.must(
+			fmt.Sprintf("unshare -rm sh -c '%s; %s || echo failed; find small -type f'", mount, command),
+		); !oneError.MatchString(
+			out,
+		) {
 			t.Errorf("%s:\n%s", command, out)
 		}
 	}

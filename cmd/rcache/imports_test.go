@@ -18,7 +18,17 @@ import (
 func publicPackages(t *testing.T, format string, flags ...string) map[string]string {
 	t.Helper()
 	args := append([]string{"list", "-f", "{{.ImportPath}} " + format}, flags...)
-	cmd := exec.Command("go", append(args, "./cache/...", "./fetch/...", "./verify/...", "./relocate/...", "./buildcache/...", "./spec/...")...)
+	cmd := exec.Command(
+		"go",
+		append(
+			args,
+			"./cache/...",
+			"./fetch/...",
+			"./verify/...",
+			"./relocate/...",
+			"./buildcache/...",
+			"./spec/...",
+		)...)
 	cmd.Dir, cmd.Stderr = testenv.Root(t), os.Stderr
 	out, err := cmd.Output()
 	if err != nil {
@@ -48,7 +58,11 @@ func TestLibraryKnowsNothingOfPythonOrRecipes(t *testing.T) {
 
 func TestLibraryShowsNoInternalType(t *testing.T) {
 	exports := publicPackages(t, "{{.Export}}", "-export", "-deps")
-	load := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
+	load := importer.ForCompiler(
+		token.NewFileSet(),
+		"gc",
+		func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) },
+	)
 	for path := range exports {
 		if !strings.HasPrefix(path, "rcache/") || strings.Contains(path, "/internal/") {
 			continue

@@ -20,7 +20,8 @@ func init() {
 			cmd.Root().DisableAutoGenTag = true
 			cmd.Flag("jobs").DefValue = "the number of CPUs" // not that of the machine that makes the release
 			nameValues(cmd.Root())
-			return doc.GenManTree(cmd.Root(), &doc.GenManHeader{Section: "1", Source: "rcache " + version(), Manual: "rcache manual"}, args[0])
+			header := &doc.GenManHeader{Section: "1", Source: "rcache " + version(), Manual: "rcache manual"}
+			return doc.GenManTree(cmd.Root(), header, args[0])
 		},
 	})
 }

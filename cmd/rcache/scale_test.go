@@ -55,8 +55,14 @@ func newLargeCache(s *site, location string, entries, crowded int) *largeCache {
 	s.write("data/file", []byte("content"))
 	s.must("build", "--repo", "repo", "--cache", "template", "crowded")
 	key := testenv.Must(verify.LoadPrivateKey(filepath.Join(s.dir, "home", "keys", "signing.key")))
-	from := buildcache.Set{{Store: testenv.Must(cache.OpenDir(filepath.Join(s.dir, "template"))), Policy: verify.Policy{Trusted: []*verify.PublicKey{key.Public()}}}}
-	template := testenv.Must(maintain.Select(s.Context(), from, maintain.Selection{Specs: []*spec.Spec{spec.MustParse("crowded")}}))[0]
+	from := buildcache.Set{
+		{
+			Store:  testenv.Must(cache.OpenDir(filepath.Join(s.dir, "template"))),
+			Policy: verify.Policy{Trusted: []*verify.PublicKey{key.Public()}},
+		},
+	}
+	selection := maintain.Selection{Specs: []*spec.Spec{spec.MustParse("crowded")}}
+	template := testenv.Must(maintain.Select(s.Context(), from, selection))[0]
 	node := testenv.Must(template.Node(s.Context()))
 
 	put := objectWriter(s.Context(), location)
@@ -100,7 +106,11 @@ func objectWriter(ctx context.Context, location string) func(key string, data []
 			return store.Put(ctx, key, bytes.NewReader(data), int64(len(data)))
 		}
 		path := store.Location(key)
-		return errors.Join(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, data, 0o666), os.Chtimes(path, yesterday, yesterday))
+		return errors.Join(
+			os.MkdirAll(filepath.Dir(path), 0o777),
+			os.WriteFile(path, data, 0o666),
+			os.Chtimes(path, yesterday, yesterday),
+		)
 	}
 }
 
@@ -156,7 +166,12 @@ func TestRequestsDoNotGrowWithTheCache(t *testing.T) {
 		few := proxy.TakeRequests()
 		large.do(command)
 		if many := proxy.TakeRequests(); len(many) > len(few) || len(few) == 0 {
-			t.Errorf("%s in a small cache:\n%s\nand in a large one:\n%s", command, strings.Join(few, "\n"), strings.Join(many, "\n"))
+			t.Errorf(
+				"%s in a small cache:\n%s\nand in a large one:\n%s",
+				command,
+				strings.Join(few, "\n"),
+				strings.Join(many, "\n"),
+			)
 		}
 	}
 }
@@ -222,7 +237,8 @@ func benchmarkCaches(b *testing.B, s *site, base string, counter *testenv.Proxy)
 	}
 	prune("--older-than", "30d")
 	var size int64
-	for info, err := range testenv.Must(cache.Open(large.location, cache.Options{})).List(b.Context(), "rcache/v1/entries/") {
+	store := testenv.Must(cache.Open(large.location, cache.Options{}))
+	for info, err := range store.List(b.Context(), "rcache/v1/entries/") {
 		size += testenv.Must(info, err).Size
 	}
 	prune("--max-size", fmt.Sprint(size/10*9, "B"))

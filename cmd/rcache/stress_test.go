@@ -29,8 +29,12 @@ import (
 )
 
 var (
-	stressPushes = flag.Int("stress.pushes", 64, "how many pushes of TestSharedCacheUnderKillsAndFaults must be acknowledged")
-	stressSeed   = flag.Uint64("stress.seed", 1, "the seed of its kills, faults and trees")
+	stressPushes = flag.Int(
+		"stress.pushes",
+		64,
+		"how many pushes of TestSharedCacheUnderKillsAndFaults must be acknowledged",
+	)
+	stressSeed = flag.Uint64("stress.seed", 1, "the seed of its kills, faults and trees")
 )
 
 // A site runs the real program in one home.
@@ -118,17 +122,33 @@ const (
 
 func TestSharedCacheUnderKillsAndFaults(t *testing.T) {
 	server := testenv.StartMinIO(t)
-	proxy := testenv.StartProxy(t, server.Endpoint, testenv.Faults{Resets: 0.02, Unavailable: 0.02, LostReplies: 0.02, ShortReads: 0.02, Seed: *stressSeed})
-	s := &stress{site: newSite(t), running: map[*time.Time]bool{}, counts: map[string]int{}, took: map[string]time.Duration{}}
+	proxy := testenv.StartProxy(
+		t,
+		server.Endpoint,
+		testenv.Faults{Resets: 0.02, Unavailable: 0.02, LostReplies: 0.02, ShortReads: 0.02, Seed: *stressSeed},
+	)
+	s := &stress{
+		site:    newSite(t),
+		running: map[*time.Time]bool{},
+		counts:  map[string]int{},
+		took:    map[string]time.Duration{},
+	}
 	s.env = slices.Concat(s.env, server.Env(), []string{"AWS_ENDPOINT_URL=" + proxy.URL})
 	server.Setenv(t)
-	s.cache = &buildcache.Cache{Store: testenv.Must(cache.Open(stressCache, cache.Options{})), Policy: verify.Policy{AllowUnsigned: true}}
+	s.cache = &buildcache.Cache{
+		Store:  testenv.Must(cache.Open(stressCache, cache.Options{})),
+		Policy: verify.Policy{AllowUnsigned: true},
+	}
 
 	var actors sync.WaitGroup
-	steps := slices.Concat(slices.Repeat([]func(*rand.Rand){s.push}, stressWriters), slices.Repeat([]func(*rand.Rand){s.install}, stressInstallers))
+	steps := slices.Concat(
+		slices.Repeat([]func(*rand.Rand){s.push}, stressWriters),
+		slices.Repeat([]func(*rand.Rand){s.install}, stressInstallers),
+	)
 	for i, step := range append(steps, s.prune) {
 		actors.Go(func() {
-			for dice := rand.New(rand.NewPCG(*stressSeed, uint64(i))); len(s.acknowledged()) < *stressPushes && !t.Failed(); {
+			dice := rand.New(rand.NewPCG(*stressSeed, uint64(i)))
+			for len(s.acknowledged()) < *stressPushes && !t.Failed() {
 				step(dice)
 			}
 		})
@@ -239,10 +259,20 @@ func (s *stress) push(dice *rand.Rand) {
 	s.running[&start] = true
 	s.mu.Unlock()
 	name := fmt.Sprint("pkg", len(payload(treeOf(version)))%5)
-	lines, acknowledged := s.attempt(dice, "unreachable", "push", "--prefix", filepath.Join(s.dir, treeOf(version)), name+"@"+version)
+	lines, acknowledged := s.attempt(
+		dice,
+		"unreachable",
+		"push",
+		"--prefix",
+		filepath.Join(s.dir, treeOf(version)),
+		name+"@"+version,
+	)
 	var node *spec.Node
 	if acknowledged && dice.IntN(5) > 0 {
-		entry, err := s.cache.Entry(s.Context(), buildcache.Ref{Name: name, Version: spec.MustVersion(version), Hash: lines[0].Hash})
+		entry, err := s.cache.Entry(
+			s.Context(),
+			buildcache.Ref{Name: name, Version: spec.MustVersion(version), Hash: lines[0].Hash},
+		)
 		if err == nil {
 			node, err = entry.Node(s.Context())
 		}
@@ -276,7 +306,8 @@ func (s *stress) install(dice *rand.Rand) {
 
 func (s *stress) checkInstalled(lines []stressLine) {
 	for _, line := range lines {
-		for file, want := range map[string][]byte{"payload": payload(treeOf(line.Version)), "prefix": []byte(line.Prefix)} {
+		files := map[string][]byte{"payload": payload(treeOf(line.Version)), "prefix": []byte(line.Prefix)}
+		for file, want := range files {
 			if got, err := os.ReadFile(filepath.Join(line.Prefix, file)); !bytes.Equal(got, want) {
 				s.Errorf("a bad install: %s of %s: %v", file, line.Prefix, err)
 			}
@@ -294,7 +325,15 @@ func (s *stress) prune(dice *rand.Rand) {
 	}
 	hold := min(4*time.Second+s.took["prune"], 30*time.Second)
 	s.mu.Unlock()
-	args := []string{"prune", "--grace", "0s", "--hold", hold.String(), "--older-than", oldest.Add(-10 * time.Millisecond).Format(time.RFC3339Nano)}
+	args := []string{
+		"prune",
+		"--grace",
+		"0s",
+		"--hold",
+		hold.String(),
+		"--older-than",
+		oldest.Add(-10 * time.Millisecond).Format(time.RFC3339Nano),
+	}
 	if len(lock.Roots) > 0 {
 		s.write("kept.lock", testenv.Must(json.Marshal(lock)))
 		args = append(args, "--keep", "kept.lock")

@@ -28,11 +28,16 @@ func protectVariants(root *cobra.Command, args []string) []string {
 			}
 		case takesValue && value == "":
 			i++
-		case words > commandWords && len(letters) > 1 && strings.Trim(value, "0123456789") != "" && !strings.ContainsAny(value, "/.="):
+		case words > commandWords && len(letters) > 1 && !isNumberOrPath(value):
 			args[i] = "~" + letters
 		}
 	}
 	return args
+}
+
+// isNumberOrPath reports text that is meant as the value of a short flag, as in -j8 or -e./env.
+func isNumberOrPath(text string) bool {
+	return strings.Trim(text, "0123456789") == "" || strings.ContainsAny(text, "/.=")
 }
 
 // shortValue returns what is left of a run of one-letter flags after the first that takes a value or is unknown.

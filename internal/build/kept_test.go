@@ -16,7 +16,12 @@ import (
 func TestAnInterruptLeavesAKeptBuildInPlace(t *testing.T) {
 	unsigned := &Destination{Publisher: &buildcache.Publisher{Cache: &buildcache.Cache{}, Unsigned: true}}
 	recipes := testenv.Must(repo.Open([]string{filepath.Join(testenv.Root(t), "examples", "repo")}, repo.Options{}))
-	b := &Builder{Plan: &plan.Plan{Recipes: recipes}, Places: Places{Root: t.TempDir()}, Public: unsigned, Home: unsigned}
+	b := &Builder{
+		Plan:   &plan.Plan{Recipes: recipes},
+		Places: Places{Root: t.TempDir()},
+		Public: unsigned,
+		Home:   unsigned,
+	}
 	b.found.plan = b.Plan
 	node := &spec.Node{Name: "hello", Version: spec.MustVersion("1.0")}
 	spec.HashNodes(node)

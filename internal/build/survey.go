@@ -18,7 +18,8 @@ import (
 
 // A Survey is what the caches have of a graph.
 type Survey struct {
-	// Nodes has each package once, dependencies first. A missing one that only served to build a cached one is left out.
+	// Nodes has each package once, dependencies first.
+	// A missing one that only served to build a cached one is left out.
 	Nodes []*spec.Node
 	// Missing are those of Nodes that must be built.
 	Missing []*spec.Node

@@ -35,7 +35,8 @@ func (p *planner) outgrown(ctx context.Context, locked *spec.Lock) ([]*spec.Node
 	if err != nil {
 		return nil, err
 	}
-	nodes := slices.DeleteFunc(ownNodes(locked.Roots), func(n *spec.Node) bool { return reuse.FollowsRecipe(recipes, n) })
+	followsRecipe := func(n *spec.Node) bool { return reuse.FollowsRecipe(recipes, n) }
+	nodes := slices.DeleteFunc(ownNodes(locked.Roots), followsRecipe)
 	for _, n := range nodes {
 		p.w.Progress().Notef("today's recipe of %s asks for other variants or dependencies than the lock has, "+
 			"so those are chosen again", n.Short())

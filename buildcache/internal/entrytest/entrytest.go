@@ -43,7 +43,11 @@ func New(t *testing.T, location string) Fixture {
 	key, keyErr := verify.GenerateKey()
 	f := Fixture{T: t, Key: key}
 	f.Check(err, keyErr)
-	f.Cache = &buildcache.Cache{Store: store, Policy: verify.Policy{Trusted: []*verify.PublicKey{key.Public()}}, Warn: func(err error) { t.Error(err) }}
+	f.Cache = &buildcache.Cache{
+		Store:  store,
+		Policy: verify.Policy{Trusted: []*verify.PublicKey{key.Public()}},
+		Warn:   func(err error) { t.Error(err) },
+	}
 	return f
 }
 
@@ -57,7 +61,12 @@ func (f Fixture) Through(store cache.Store) Fixture {
 func (f Fixture) Tree(text, content string) buildcache.Package {
 	s, dir := spec.MustParse(text), f.TempDir()
 	version, _ := s.Versions.Single()
-	node := &spec.Node{Name: s.Name, Version: version, Variants: s.Variants, Arch: spec.Arch{Platform: "linux", OS: "any", Target: "x86_64"}}
+	node := &spec.Node{
+		Name:     s.Name,
+		Version:  version,
+		Variants: s.Variants,
+		Arch:     spec.Arch{Platform: "linux", OS: "any", Target: "x86_64"},
+	}
 	spec.HashNodes(node)
 	f.Check(os.WriteFile(dir+"/file", []byte(dir+" "+content), 0o644))
 	return buildcache.Package{Dir: dir, Node: node, InputDigest: "inputs"}
@@ -138,7 +147,8 @@ func (s WatchedStore) Get(ctx context.Context, key string, offset, length int64)
 
 // Put implements [cache.Store].
 func (s WatchedStore) Put(ctx context.Context, key string, src io.ReaderAt, size int64) error {
-	return HookedStore{Store: s.Store, Before: func(key string) error { return s.Before("put", key) }}.Put(ctx, key, src, size)
+	beforePut := func(key string) error { return s.Before("put", key) }
+	return HookedStore{Store: s.Store, Before: beforePut}.Put(ctx, key, src, size)
 }
 
 // Delete implements [cache.Store].

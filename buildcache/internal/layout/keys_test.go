@@ -21,7 +21,10 @@ func FuzzAPointersKeyGivesItsRefBack(f *testing.F) {
 			return
 		}
 		key := ref.PointerKey()
-		if back, ok := ParsePointerKey(key); !ok || back.Name != name || !back.Version.Equal(version) || !fs.ValidPath(key) {
+		if back, ok := ParsePointerKey(
+			key,
+		); !ok || back.Name != name || !back.Version.Equal(version) ||
+			!fs.ValidPath(key) {
 			t.Errorf("%s is read as %+v", key, back)
 		}
 	})

@@ -100,7 +100,8 @@ func (c *cutter) survey(sites []site, body []syntax.Stmt, inClass bool) []site {
 		case *syntax.ImportFrom:
 			for _, alias := range s.Names {
 				c.own[alias.AsName] = true
-				c.own[alias.Name] = s.Level > 0 || strings.HasPrefix(s.Module, "spack_repo.") || strings.HasPrefix(s.Module, "spack.pkg.")
+				isRecipe := strings.HasPrefix(s.Module, "spack_repo.") || strings.HasPrefix(s.Module, "spack.pkg.")
+				c.own[alias.Name] = s.Level > 0 || isRecipe
 			}
 		}
 		if !isInert(s) {

@@ -75,7 +75,9 @@ type Settings func(*spec.Node) map[string]string
 // Collect returns the inputs of every node under roots, or else why a node has none. Pass all the
 // roots that were resolved together, since one may patch a dependency of another. Git references
 // must be pinned already. settings may be nil, and is called from several goroutines.
-func Collect(recipes recipe.Finder, settings Settings, roots ...*spec.Node) (map[*spec.Node]List, map[*spec.Node]error) {
+func Collect(
+	recipes recipe.Finder, settings Settings, roots ...*spec.Node,
+) (map[*spec.Node]List, map[*spec.Node]error) {
 	c := &collector{recipes: recipes, settings: settings, dependents: map[*spec.Node][]*spec.Node{}}
 	nodes := spec.PostOrder(spec.AllTypes, roots...)
 	for _, n := range nodes {

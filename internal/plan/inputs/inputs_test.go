@@ -137,7 +137,10 @@ type change func(*world)
 // edit replaces text in the recipe or its base class.
 func edit(old, replacement string) change {
 	return func(w *world) {
-		i := slices.IndexFunc(w.recipe.Files, func(f recipe.File) bool { return strings.Contains(string(f.Content), old) })
+		i := slices.IndexFunc(
+			w.recipe.Files,
+			func(f recipe.File) bool { return strings.Contains(string(f.Content), old) },
+		)
 		if i < 0 {
 			w.t.Fatalf("no code holds %q", old)
 		}
@@ -222,35 +225,63 @@ func TestWhatReachesTheBuildChangesTheHashAndIsNamed(t *testing.T) {
 		"attribute":             {"code demo", []change{edit("parallel = True", "parallel = False")}},
 		"code among directives": {"code demo", []change{edit(`"mac"`, `"osx"`)}},
 		"its condition":         {"code demo", []change{edit(`== "darwin"`, `== "linux"`)}},
-		"metadata that is read": {"code demo", []change{building("self.homepage"), edit(`homepage = "https`, `homepage = "http`)}},
-		"read through getattr":  {"code demo", []change{building(`getattr(p, "homepage")`), edit(`homepage = "https`, `homepage = "http`)}},
-		"read through a method": {"code demo", []change{building("self.url_for_version(1)"), edit("demo-1.0.tar", "demo-2.0.tar")}},
-		"read by a base class":  {"code demo", []change{edit(`"-DBASE=1"`, "self.url"), edit("demo-1.0.tar", "demo-2.0.tar")}},
-		"table that is read":    {"code demo", []change{building("_digests"), edit("aaa", "bbb")}},
-		"loop variable":         {"code demo", []change{building("self.ver"), edit("aaa", "bbb")}},
-		"versions are read":     {"code demo", []change{building("self.versions"), edit(`sha256="111"`, `sha256="111", extra=1`)}},
-		"nested and read":       {"code demo", []change{building("self.dependencies"), edit("libiconv", "gettext")}},
-		"reflection":            {"code demo", []change{building("globals()[name]"), edit("aaa", "bbb")}},
-		"loop with an effect":   {"code demo", []change{edit("= _address(ver)", "= FLAGS.pop()"), edit("aaa", "bbb")}},
-		"helper with an effect": {"code demo", []change{edit("def _address(v):", "def _address(v):\n    SEEN[v] = 1"), edit("aaa", "bbb")}},
-		"attribute in a loop":   {"code demo", []change{edit("        if not digest", "        jobs = 1\n        if not digest"), edit("jobs = 1", "jobs = 2")}},
-		"not the directive":     {"code demo", []change{edit("def _address", "def maintainers"), edit("someone", "other")}},
-		"digest":                {"source", []change{func(w *world) { w.source.Digest = "112" }}},
-		"unexpanded name":       {"source", []change{func(w *world) { w.source.NoExpand = true }, func(w *world) { w.source.URLs[0] += ".sh" }}},
-		"commit":                {"source", []change{git, pin("abc"), pin("abd")}},
-		"submodules":            {"source", []change{git, func(w *world) { w.source.Submodules = true }}},
-		"sparse paths":          {"source", []change{git, func(w *world) { w.source.SparsePaths = []string{"a"} }}},
-		"patch":                 {"patch 2", []change{func(w *world) { w.recipe.Patches[1].SHA256 = "other" }}},
-		"patch level":           {"patch 1", []change{func(w *world) { w.recipe.Patches[0].Level = 0 }}},
-		"patch folder":          {"patch 1", []change{func(w *world) { w.recipe.Patches[0].WorkingDir = "src" }}},
-		"patch direction":       {"patch 1", []change{func(w *world) { w.recipe.Patches[0].Reverse = true }}},
-		"patch order":           {"patch 1, patch 2", []change{func(w *world) { w.recipe.Patches[0].Order = 9 }}},
-		"patch used by hand":    {"file old.fix", []change{building(`"./old.fix"`), put("old.fix", "other")}},
-		"resource":              {"resource 1", []change{func(w *world) { w.recipe.Resources[0].Destination = "other" }}},
-		"placement":             {"resource 1", []change{func(w *world) { w.recipe.Resources[0].Placement = []recipe.Placement{{To: "x"}} }}},
-		"file":                  {"file extra/Makefile", []change{put("extra/Makefile", "other:")}},
-		"file mode":             {"file extra/Makefile", []change{func(w *world) { w.must(os.Chmod(filepath.Join(w.dir, "extra/Makefile"), 0o755)) }}},
-		"setting":               {"setting padding", []change{func(w *world) { w.settings = map[string]string{"padding": "0"} }}},
+		"metadata that is read": {"code demo", []change{
+			building("self.homepage"), edit(`homepage = "https`, `homepage = "http`),
+		}},
+		"read through getattr": {"code demo", []change{
+			building(`getattr(p, "homepage")`), edit(`homepage = "https`, `homepage = "http`),
+		}},
+		"read through a method": {"code demo", []change{
+			building("self.url_for_version(1)"), edit("demo-1.0.tar", "demo-2.0.tar"),
+		}},
+		"read by a base class": {"code demo", []change{
+			edit(`"-DBASE=1"`, "self.url"), edit("demo-1.0.tar", "demo-2.0.tar"),
+		}},
+		"table that is read": {"code demo", []change{building("_digests"), edit("aaa", "bbb")}},
+		"loop variable":      {"code demo", []change{building("self.ver"), edit("aaa", "bbb")}},
+		"versions are read": {"code demo", []change{
+			building("self.versions"), edit(`sha256="111"`, `sha256="111", extra=1`),
+		}},
+		"nested and read": {"code demo", []change{building("self.dependencies"), edit("libiconv", "gettext")}},
+		"reflection":      {"code demo", []change{building("globals()[name]"), edit("aaa", "bbb")}},
+		"loop with an effect": {"code demo", []change{
+			edit("= _address(ver)", "= FLAGS.pop()"), edit("aaa", "bbb"),
+		}},
+		"helper with an effect": {"code demo", []change{
+			edit("def _address(v):", "def _address(v):\n    SEEN[v] = 1"), edit("aaa", "bbb"),
+		}},
+		"attribute in a loop": {"code demo", []change{
+			edit("        if not digest", "        jobs = 1\n        if not digest"), edit("jobs = 1", "jobs = 2"),
+		}},
+		"not the directive": {"code demo", []change{
+			edit("def _address", "def maintainers"), edit("someone", "other"),
+		}},
+		"digest": {"source", []change{func(w *world) { w.source.Digest = "112" }}},
+		"unexpanded name": {"source", []change{
+			func(w *world) { w.source.NoExpand = true }, func(w *world) { w.source.URLs[0] += ".sh" },
+		}},
+		"commit":             {"source", []change{git, pin("abc"), pin("abd")}},
+		"submodules":         {"source", []change{git, func(w *world) { w.source.Submodules = true }}},
+		"sparse paths":       {"source", []change{git, func(w *world) { w.source.SparsePaths = []string{"a"} }}},
+		"patch":              {"patch 2", []change{func(w *world) { w.recipe.Patches[1].SHA256 = "other" }}},
+		"patch level":        {"patch 1", []change{func(w *world) { w.recipe.Patches[0].Level = 0 }}},
+		"patch folder":       {"patch 1", []change{func(w *world) { w.recipe.Patches[0].WorkingDir = "src" }}},
+		"patch direction":    {"patch 1", []change{func(w *world) { w.recipe.Patches[0].Reverse = true }}},
+		"patch order":        {"patch 1, patch 2", []change{func(w *world) { w.recipe.Patches[0].Order = 9 }}},
+		"patch used by hand": {"file old.fix", []change{building(`"./old.fix"`), put("old.fix", "other")}},
+		"resource": {"resource 1", []change{
+			func(w *world) { w.recipe.Resources[0].Destination = "other" },
+		}},
+		"placement": {"resource 1", []change{
+			func(w *world) { w.recipe.Resources[0].Placement = []recipe.Placement{{To: "x"}} },
+		}},
+		"file": {"file extra/Makefile", []change{put("extra/Makefile", "other:")}},
+		"file mode": {"file extra/Makefile", []change{
+			func(w *world) { w.must(os.Chmod(filepath.Join(w.dir, "extra/Makefile"), 0o755)) },
+		}},
+		"setting": {"setting padding", []change{
+			func(w *world) { w.settings = map[string]string{"padding": "0"} },
+		}},
 		"extends": {"extends", []change{func(w *world) {
 			w.recipe.Dependencies = []recipe.Dependency{{Spec: spec.MustParse("python"), Extends: true}}
 		}}},
@@ -265,11 +296,15 @@ func TestWhatReachesTheBuildChangesTheHashAndIsNamed(t *testing.T) {
 
 func TestDifferentCodeHasDifferentHashes(t *testing.T) {
 	seen := map[string]string{}
-	for code := range strings.SplitSeq(`f(1)|f(1.0)|f("1")|f(b"1")|f(True)|f(a)|f("a")|f(*a)|f(**a)|f(a=a)|f(a, b)|f((a, b))|f([a, b])|f({a, b})`+
-		`|f(a)(b)|f(a(b))|a - b|b - a|-a|a[b:]|a[:b]|a[b]|a.b|a < b < c|(a < b) < c|f"{a}"|f"{a!r}"|f"{a:b}"|f"{a}b"|a = b|a += b|a = b = c|a, b = c`+
-		`|[a for a in b]|(a for a in b)|[a for a in b if c]|lambda a: b|lambda *a: b|lambda **a: b|lambda *, a: b|lambda a, /: b|lambda a=1: b`+
-		`|10**20|100000000000000000000|100000000000000000001|import a|import a as b|from . import a|from .. import a|if a: b();¶c()|if a: b(); c()`+
-		`|if a: b()¶else: c()|with a: b()|with a as c: b()|try: a()¶finally: b()|try: a()¶except: b()|try: a()¶except E: b()|return|return a|yield a`, "|") {
+	const snippets = "" +
+		`f(1)|f(1.0)|f("1")|f(b"1")|f(True)|f(a)|f("a")|f(*a)|f(**a)|f(a=a)|f(a, b)|f((a, b))|f([a, b])|f({a, b})` +
+		`|f(a)(b)|f(a(b))|a - b|b - a|-a|a[b:]|a[:b]|a[b]|a.b|a < b < c|(a < b) < c|f"{a}"|f"{a!r}"|f"{a:b}"` +
+		`|f"{a}b"|a = b|a += b|a = b = c|a, b = c|[a for a in b]|(a for a in b)|[a for a in b if c]|lambda a: b` +
+		`|lambda *a: b|lambda **a: b|lambda *, a: b|lambda a, /: b|lambda a=1: b|10**20|100000000000000000000` +
+		`|100000000000000000001|import a|import a as b|from . import a|from .. import a|if a: b();¶c()` +
+		`|if a: b(); c()|if a: b()¶else: c()|with a: b()|with a as c: b()|try: a()¶finally: b()` +
+		`|try: a()¶except: b()|try: a()¶except E: b()|return|return a|yield a`
+	for code := range strings.SplitSeq(snippets, "|") {
 		w := newWorld(t)
 		edit(`return ["-DBASE=1"]`, strings.ReplaceAll(code, "¶", "\n        "))(w)
 		digest := w.inputs().Digest()
@@ -289,7 +324,10 @@ func TestTheHashIsStable(t *testing.T) {
 }
 
 func TestInputsHoldNoSecretOrMachinePath(t *testing.T) {
-	for _, address := range []string{"https://me:hidden@example.org/a.tgz?token=hidden", "file:///hidden/a.tgz", "/hidden/a.git", "hidden@example.org:a.git"} {
+	for _, address := range []string{
+		"https://me:hidden@example.org/a.tgz?token=hidden",
+		"file:///hidden/a.tgz", "/hidden/a.git", "hidden@example.org:a.git",
+	} {
 		w := newWorld(t)
 		w.source = fetch.Source{Kind: fetch.Download, URLs: []string{address}}
 		if text := fmt.Sprint(w.inputs()); strings.Contains(text, "hidden") || strings.Contains(text, w.dir) {
@@ -300,7 +338,11 @@ func TestInputsHoldNoSecretOrMachinePath(t *testing.T) {
 
 func TestAnExternalIsHashedByItsCodeAloneAndNeedsNoRecipe(t *testing.T) {
 	external := func(w *world) { w.node.External = &spec.External{Prefix: "/usr"} }
-	if got := changedLabels(t, external, func(w *world) { w.source.Digest = "other"; w.write("new", ""); edit("-O2", "-O3")(w) }); got != "code demo" {
+	if got := changedLabels(
+		t,
+		external,
+		func(w *world) { w.source.Digest = "other"; w.write("new", ""); edit("-O2", "-O3")(w) },
+	); got != "code demo" {
 		t.Errorf("changed %q", got)
 	}
 	w := newWorld(t)
