@@ -34,7 +34,8 @@ func ParseSignature(text, payload []byte, keys []*PublicKey) (Signature, error) 
 	if err != nil {
 		var out cosignOutput
 		_ = json.Unmarshal(text, &out) // what is no bundle has no signature in it
-		for _, leaf := range append(out.VerificationMaterial.X509CertificateChain.Certificates, out.VerificationMaterial.Certificate) {
+		material := out.VerificationMaterial
+		for _, leaf := range append(material.X509CertificateChain.Certificates, material.Certificate) {
 			if leaf.RawBytes != nil {
 				who, err := certifiedIdentity(leaf.RawBytes)
 				return Signature{KeyID: who.ID(), Identity: who, Bundle: text}, err
@@ -50,7 +51,8 @@ func ParseSignature(text, payload []byte, keys []*PublicKey) (Signature, error) 
 			return Signature{KeyID: key.id, Sig: sig}, nil
 		}
 	}
-	return Signature{}, fmt.Errorf("signed by %w, or for other bytes than these; trust the signer's public key first", ErrUnknownKey)
+	return Signature{}, fmt.Errorf(
+		"signed by %w, or for other bytes than these; trust the signer's public key first", ErrUnknownKey)
 }
 
 // The extensions in which Fulcio names the issuer: as bare text at first, and later in DER.

@@ -43,7 +43,8 @@ func ParseDigest(text string) (Digest, error) {
 // MD5, SHA-1, SHA-224, SHA-256, SHA-384 or SHA-512.
 func ParseChecksum(text string) (Digest, error) {
 	if sum, err := hex.DecodeString(text); err == nil {
-		for _, a := range []crypto.Hash{crypto.SHA256, crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA384, crypto.SHA512} {
+		known := []crypto.Hash{crypto.SHA256, crypto.MD5, crypto.SHA1, crypto.SHA224, crypto.SHA384, crypto.SHA512}
+		for _, a := range known {
 			if a.Size() == len(sum) {
 				return Digest{a, strings.ToLower(text)}, nil
 			}

@@ -24,7 +24,8 @@ func TestChecksumLengthSelectsTheAlgorithm(t *testing.T) {
 		"sha224": "23097d223405d8228642a477bda255b32aadbce4bda0b3f7e36c9da7",
 		"sha256": abcSHA256,
 		"sha384": "cb00753f45a35e8bb5a03d699ac65007272c32ab0eded1631a8b605a43ff5bed8086072ba1e7cc2358baeca134c825a7",
-		"sha512": "ddaf35a193617abacc417349ae20413112e6fa4e89a97ea20a9eeee64b55d39a2192992a274fc1a836ba3c23a3feebbd454d4423643ce80e2a9ac94fa54ca49f",
+		"sha512": "ddaf35a193617abacc417349ae20413112e6fa4e89a97ea20a9eeee64b55d39a" +
+			"2192992a274fc1a836ba3c23a3feebbd454d4423643ce80e2a9ac94fa54ca49f",
 	} {
 		d, err := verify.ParseChecksum(sum)
 		must(t, err)
@@ -49,7 +50,10 @@ func TestStoredDigestsAreSHA256Only(t *testing.T) {
 	if got != want || string(text) != `"sha256:`+abcSHA256+`"` {
 		t.Errorf("%s came back as %s", text, got)
 	}
-	for _, text := range []string{abcSHA256, "sha256:" + strings.ToUpper(abcSHA256), "md5:" + abcSHA256[:32], "sha256:" + abcSHA256[:32], "sha256:../x"} {
+	for _, text := range []string{
+		abcSHA256, "sha256:" + strings.ToUpper(abcSHA256), "md5:" + abcSHA256[:32], "sha256:" + abcSHA256[:32],
+		"sha256:../x",
+	} {
 		if err := got.UnmarshalText([]byte(text)); err == nil {
 			t.Errorf("%q was accepted", text)
 		}

@@ -16,7 +16,8 @@ import (
 func FuzzOnlyTheClearsignedTextIsOpened(f *testing.F) {
 	const text = "{\n \"signed\": true\n}"
 	numbers := testenv.Must(ecdsa.ParseRawPrivateKey(elliptic.P256(), bytes.Repeat([]byte{1}, 32)))
-	stored := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: testenv.Must(x509.MarshalPKCS8PrivateKey(numbers))})
+	der := testenv.Must(x509.MarshalPKCS8PrivateKey(numbers))
+	stored := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
 	key := testenv.Must(verify.ParsePrivateKey(stored, ""))
 	f.Add(testenv.Must(verify.Clearsign(key, []byte(text))))
 	f.Add([]byte(text))
@@ -37,7 +38,8 @@ func FuzzKeysAndDigestsAreWrittenAsTheyAreRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		keys, _ := verify.ParsePublicKeys(text)
 		for _, key := range keys {
-			if again, err := verify.ParsePublicKeys(key.PEM()); err != nil || len(again) != 1 || again[0].ID() != key.ID() {
+			again, err := verify.ParsePublicKeys(key.PEM())
+			if err != nil || len(again) != 1 || again[0].ID() != key.ID() {
 				t.Errorf("key %s is written as %s: %v", key.ID(), key.PEM(), err)
 			}
 		}

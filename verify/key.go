@@ -64,7 +64,7 @@ func ParsePublicKeys(text []byte) ([]*PublicKey, error) {
 	}
 	for _, block := range blocks {
 		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
-			return nil, errors.New("this is a private key; give its public half, which `rcache key export` prints")
+			return nil, fmt.Errorf("%w: this is a private key; give its public half", ErrNoPublicKey)
 		}
 		parsed, err := cryptoutils.UnmarshalPEMToPublicKey(pem.EncodeToMemory(block))
 		if err != nil {
@@ -77,7 +77,7 @@ func ParsePublicKeys(text []byte) ([]*PublicKey, error) {
 		keys = append(keys, key)
 	}
 	if len(keys) == 0 {
-		return nil, errors.New("no public key found; expected a PEM block as `rcache key export` prints it")
+		return nil, fmt.Errorf("%w; expected a PEM block", ErrNoPublicKey)
 	}
 	return keys, nil
 }
@@ -154,7 +154,8 @@ func ParsePrivateKey(text []byte, password string) (*PrivateKey, error) {
 		if !strings.HasSuffix(block.Type, "PRIVATE KEY") {
 			continue
 		}
-		key, err := cryptoutils.UnmarshalPEMToPrivateKey(pem.EncodeToMemory(block), cryptoutils.StaticPasswordFunc([]byte(password)))
+		givePassword := cryptoutils.StaticPasswordFunc([]byte(password))
+		key, err := cryptoutils.UnmarshalPEMToPrivateKey(pem.EncodeToMemory(block), givePassword)
 		if err != nil && strings.HasPrefix(block.Type, "ENCRYPTED ") {
 			return nil, fmt.Errorf("%w; a cosign key takes its password from COSIGN_PASSWORD", err)
 		}
@@ -163,7 +164,7 @@ func ParsePrivateKey(text []byte, password string) (*PrivateKey, error) {
 		}
 		return newPrivateKey(key)
 	}
-	return nil, errors.New("no private key found; expected a PEM block as `rcache key create` or cosign writes it")
+	return nil, fmt.Errorf("%w; expected a PEM block, in PKCS #8 or as cosign writes it", ErrNoPrivateKey)
 }
 
 // LoadPrivateKey reads the key at ref, which is a file or env://VARIABLE. As in

@@ -47,20 +47,24 @@ func TestPolicyTellsItsReasonsApart(t *testing.T) {
 		signatures      signatures
 		strict, lenient error
 	}{
-		"trusted":          {signatures{good}, nil, nil},
-		"one of several":   {signatures{unknown, old, good, good}, nil, nil},
-		"none":             {nil, verify.ErrUnsigned, nil},
-		"stranger":         {signatures{unknown}, verify.ErrUnknownKey, nil},
-		"revoked":          {signatures{unknown, old}, verify.ErrRevokedKey, verify.ErrRevokedKey},
-		"other bytes":      {signatures{bad}, verify.ErrBadSignature, verify.ErrBadSignature},
-		"good, then bad":   {signatures{good, bad}, verify.ErrBadSignature, verify.ErrBadSignature},
-		"borrowed key id":  {signatures{{KeyID: good.KeyID, Sig: unknown.Sig}}, verify.ErrBadSignature, verify.ErrBadSignature},
+		"trusted":        {signatures{good}, nil, nil},
+		"one of several": {signatures{unknown, old, good, good}, nil, nil},
+		"none":           {nil, verify.ErrUnsigned, nil},
+		"stranger":       {signatures{unknown}, verify.ErrUnknownKey, nil},
+		"revoked":        {signatures{unknown, old}, verify.ErrRevokedKey, verify.ErrRevokedKey},
+		"other bytes":    {signatures{bad}, verify.ErrBadSignature, verify.ErrBadSignature},
+		"good, then bad": {signatures{good, bad}, verify.ErrBadSignature, verify.ErrBadSignature},
+		"borrowed key id": {
+			signatures{{KeyID: good.KeyID, Sig: unknown.Sig}}, verify.ErrBadSignature, verify.ErrBadSignature,
+		},
 		"empty signature":  {signatures{{KeyID: good.KeyID}}, verify.ErrBadSignature, verify.ErrBadSignature},
 		"unprintable name": {signatures{{KeyID: "\x1b[2J"}}, verify.ErrUnknownKey, nil},
 	} {
 		for allowUnsigned, want := range map[bool]error{false: c.strict, true: c.lenient} {
 			policy := verify.Policy{
-				Trusted: []*verify.PublicKey{revoked.Public(), trusted.Public()}, Revoked: []verify.KeyID{old.KeyID}, AllowUnsigned: allowUnsigned,
+				Trusted:       []*verify.PublicKey{revoked.Public(), trusted.Public()},
+				Revoked:       []verify.KeyID{old.KeyID},
+				AllowUnsigned: allowUnsigned,
 			}
 			signers, err := policy.Check(payload, c.signatures)
 			if !errors.Is(err, want) || (err != nil && strings.Contains(err.Error(), "\x1b")) {
@@ -137,7 +141,8 @@ func TestCosignAndWeAcceptEachOther(t *testing.T) {
 		must(t, json.Unmarshal(text, &fields))
 		must(t, os.WriteFile("ours.sig", []byte(fields["sig"]), 0o666))
 		must(t, os.WriteFile("ours.pub", key.Public().PEM(), 0o666))
-		return cosign("verify-blob", "--offline", "--insecure-ignore-tlog", "--key", "ours.pub", "--signature", "ours.sig", "payload")
+		return cosign("verify-blob", "--offline", "--insecure-ignore-tlog",
+			"--key", "ours.pub", "--signature", "ours.sig", "payload")
 	}
 	payload := []byte("{\"name\": \"zlib\"}\r\n")
 	must(t, os.WriteFile("payload", payload, 0o666))
@@ -151,7 +156,8 @@ func TestCosignAndWeAcceptEachOther(t *testing.T) {
 	must(t, err)
 	must(t, check(theirs, payload))
 
-	must(t, cosign("sign-blob", "--yes", "--key", "cosign.key", "--tlog-upload=false", "--use-signing-config=false", "--new-bundle-format=false",
+	must(t, cosign("sign-blob", "--yes", "--key", "cosign.key",
+		"--tlog-upload=false", "--use-signing-config=false", "--new-bundle-format=false",
 		"--output-signature", "theirs.sig", "payload"))
 	text, err := os.ReadFile("theirs.sig")
 	must(t, err)

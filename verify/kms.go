@@ -83,7 +83,8 @@ func (k *managedKey) Sign(payload []byte) (Signature, error) {
 	sig, err := askPlugin(func() ([]byte, error) { return k.plugin.SignMessage(bytes.NewReader(payload), k.within) })
 	// A bad signature by a trusted key would spoil an entry for all its readers.
 	if err == nil && !k.public.Signed(payload, sig) {
-		err = errors.New("the plug-in's signature does not match its public key; was the key rotated, or is it not an ECDSA P-256, RSA PKCS #1 or Ed25519 key?")
+		err = errors.New("the plug-in's signature does not match its public key; " +
+			"was the key rotated, or is it not an ECDSA P-256, RSA PKCS #1 or Ed25519 key?")
 	}
 	if err != nil {
 		return Signature{}, fmt.Errorf("sign with key %s: %w", k.public.id.Short(), err)

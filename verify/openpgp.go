@@ -60,7 +60,8 @@ func ParseOpenPGPKeys(text []byte) ([]*PublicKey, error) {
 			if err := entity.Serialize(&packets); err != nil {
 				return nil, err
 			}
-			key = &PublicKey{id: KeyID(hex.EncodeToString(entity.PrimaryKey.Fingerprint)), der: packets.Bytes(), verifier: openPGPKey{entity}}
+			id := KeyID(hex.EncodeToString(entity.PrimaryKey.Fingerprint))
+			key = &PublicKey{id: id, der: packets.Bytes(), verifier: openPGPKey{entity}}
 		}
 		keys = append(keys, key)
 	}
@@ -132,7 +133,10 @@ func (k openPGPKey) VerifySignature(sig, message io.Reader, _ ...signature.Verif
 
 func (k openPGPKey) wasValid(sig *packet.Signature) bool {
 	own, _ := k.PrimarySelfSignature()
-	return !k.PrimaryKey.KeyExpired(own, sig.CreationTime) && !slices.ContainsFunc(k.issuers(sig), func(key openpgp.Key) bool {
+	if k.PrimaryKey.KeyExpired(own, sig.CreationTime) {
+		return false
+	}
+	return !slices.ContainsFunc(k.issuers(sig), func(key openpgp.Key) bool {
 		return key.PublicKey.KeyExpired(key.SelfSignature, sig.CreationTime)
 	})
 }
@@ -161,7 +165,8 @@ func UnverifiedText(message []byte) []byte {
 func (p Policy) OpenClearsigned(message []byte) (*Clearsigned, error) {
 	if !bytes.Contains(message, []byte(clearsignedHead)) {
 		if _, err := p.Check(message, nil); errors.Is(err, ErrUnsigned) {
-			return nil, fmt.Errorf("%w: push it again with a key, or set `signed: false` for this one cache in rcache.yaml or mirrors.yaml", ErrUnsigned)
+			return nil, fmt.Errorf("%w: push it again with a key, "+
+				"or set `signed: false` for this one cache in rcache.yaml or mirrors.yaml", ErrUnsigned)
 		} else if err != nil {
 			return nil, err
 		}

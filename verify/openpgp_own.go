@@ -30,7 +30,9 @@ const ownKeyCreated = 1577836800 // 2020-01-01; changing it changes every finger
 const idNotation = "keyid@rcache"
 
 func claimsID(sig *packet.Signature, id KeyID) bool {
-	return slices.ContainsFunc(sig.Notations, func(n *packet.Notation) bool { return n.Name == idNotation && KeyID(n.Value) == id })
+	return slices.ContainsFunc(sig.Notations, func(n *packet.Notation) bool {
+		return n.Name == idNotation && KeyID(n.Value) == id
+	})
 }
 
 func (k *PublicKey) asOpenPGP() (*packet.PublicKey, error) {
@@ -46,7 +48,8 @@ func (k *PublicKey) asOpenPGP() (*packet.PublicKey, error) {
 			return p256Packet(public)
 		}
 	}
-	return nil, fmt.Errorf("key %s has no OpenPGP form; Spack's format needs an ECDSA P-256 key, as `rcache key create` makes, or an RSA key", k.id.Short())
+	return nil, fmt.Errorf("key %s has %w; Spack's format needs an ECDSA P-256 key or an RSA key",
+		k.id.Short(), ErrNoOpenPGPForm)
 }
 
 // p256Packet spells the packet out, as the library does not export its curves.
@@ -151,7 +154,8 @@ func signOpenPGP(signer Signer, public *packet.PublicKey, sig *packet.Signature,
 
 func openPGPKeyOf(signer Signer) (*packet.PublicKey, error) {
 	if signer.Public() == nil {
-		return nil, errors.New("a keyless identity cannot make the OpenPGP signatures that Spack checks; give --key")
+		return nil, fmt.Errorf("a keyless identity cannot make the OpenPGP signatures that Spack checks, as it has %w",
+			ErrNoOpenPGPForm)
 	}
 	return signer.Public().asOpenPGP()
 }
@@ -171,11 +175,20 @@ func ExportOpenPGP(signer Signer) ([]byte, error) {
 	const userIDMark = 0xb4
 	user := &packet.UserId{Id: "rcache key " + string(signer.Public().ID())}
 	var certified, packets bytes.Buffer
-	if err := errors.Join(public.SerializeForHash(&certified), public.Serialize(&packets), user.Serialize(&packets)); err != nil {
+	if err := public.SerializeForHash(&certified); err != nil {
+		return nil, err
+	}
+	if err := public.Serialize(&packets); err != nil {
+		return nil, err
+	}
+	if err := user.Serialize(&packets); err != nil {
 		return nil, err
 	}
 	certified.Write(append(binary.BigEndian.AppendUint32([]byte{userIDMark}, uint32(len(user.Id))), user.Id...))
-	sig := &packet.Signature{SigType: packet.SigTypePositiveCert, CreationTime: public.CreationTime, FlagsValid: true, FlagCertify: true, FlagSign: true}
+	sig := &packet.Signature{
+		SigType: packet.SigTypePositiveCert, CreationTime: public.CreationTime,
+		FlagsValid: true, FlagCertify: true, FlagSign: true,
+	}
 	stored, err := signOpenPGP(signer, public, sig, certified.Bytes())
 	if err != nil {
 		return nil, err
@@ -193,8 +206,10 @@ func Clearsign(signer Signer, text []byte) ([]byte, error) {
 	}
 	lines := bytes.Split(text, []byte("\n"))
 	for i, line := range lines {
-		if len(line) > longestLine || bytes.HasPrefix(line, []byte("-")) || len(bytes.TrimRight(line, " \t\r")) < len(line) {
-			return nil, fmt.Errorf("line %d cannot be clearsigned as it is: it has over %d bytes, starts with a dash or ends in a blank", i+1, longestLine)
+		endsInBlank := len(bytes.TrimRight(line, " \t\r")) < len(line)
+		if len(line) > longestLine || bytes.HasPrefix(line, []byte("-")) || endsInBlank {
+			return nil, fmt.Errorf("line %d cannot be clearsigned as it is: "+
+				"it has over %d bytes, starts with a dash or ends in a blank", i+1, longestLine)
 		}
 	}
 	id := &packet.Notation{Name: idNotation, Value: []byte(signer.Public().ID()), IsHumanReadable: true}
@@ -203,5 +218,6 @@ func Clearsign(signer Signer, text []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return fmt.Appendf(nil, "%s\nHash: SHA256\n\n%s\n%s", clearsignedHead, text, armored(openpgp.SignatureType, stored)), nil
+	signature := armored(openpgp.SignatureType, stored)
+	return fmt.Appendf(nil, "%s\nHash: SHA256\n\n%s\n%s", clearsignedHead, text, signature), nil
 }

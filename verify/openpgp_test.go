@@ -37,7 +37,8 @@ func newGnuPG(t *testing.T) gnupg {
 func (g gnupg) run(input []byte, args ...string) []byte {
 	g.Helper()
 	var messages bytes.Buffer
-	cmd := exec.Command("gpg", append([]string{"--homedir", g.home, "--batch", "--pinentry-mode", "loopback", "--passphrase", ""}, args...)...)
+	options := []string{"--homedir", g.home, "--batch", "--pinentry-mode", "loopback", "--passphrase", ""}
+	cmd := exec.Command("gpg", append(options, args...)...)
 	cmd.Stdin, cmd.Stderr = bytes.NewReader(input), &messages
 	out, err := cmd.Output()
 	if err != nil {
@@ -55,11 +56,13 @@ func TestGnuPGAcceptsASigningKeyAndItsSignatures(t *testing.T) {
 	t.Parallel()
 	gpg, key := newGnuPG(t), testenv.Must(verify.GenerateKey())
 	gpg.run(testenv.Must(verify.ExportOpenPGP(key)), "--import")
-	if listed := gpg.run(nil, "--with-colons", "--list-keys"); !bytes.Contains(bytes.ToLower(listed), []byte(key.Public().Fingerprint())) {
+	listed := gpg.run(nil, "--with-colons", "--list-keys")
+	if !bytes.Contains(bytes.ToLower(listed), []byte(key.Public().Fingerprint())) {
 		t.Errorf("GnuPG lists another fingerprint than %s:\n%s", key.Public().Fingerprint(), listed)
 	}
 	for range 8 { // the signature's length varies, and with it the armor's padding
-		if got := gpg.run(testenv.Must(verify.Clearsign(key, []byte(spackManifest))), "--decrypt"); string(got) != spackManifest+"\n" {
+		got := gpg.run(testenv.Must(verify.Clearsign(key, []byte(spackManifest))), "--decrypt")
+		if string(got) != spackManifest+"\n" {
 			t.Fatalf("GnuPG read %q", got)
 		}
 	}
@@ -76,12 +79,18 @@ func TestOneKeyIsTrustedAndRevokedInBothForms(t *testing.T) {
 		policy verify.Policy
 		want   error
 	}{
-		"trusted":                {verify.Policy{Trusted: trusted}, nil},
-		"unknown":                {verify.Policy{}, verify.ErrUnknownKey},
-		"revoked by id":          {verify.Policy{Revoked: []verify.KeyID{public.ID()}, AllowUnsigned: true}, verify.ErrRevokedKey},
-		"revoked by fingerprint": {verify.Policy{Trusted: trusted, Revoked: []verify.KeyID{public.Fingerprint()}}, verify.ErrRevokedKey},
-		"in a quorum":            {verify.Policy{Quorums: []verify.Quorum{{Keys: trusted, Threshold: 1}}}, nil},
-		"short of a quorum":      {verify.Policy{Quorums: []verify.Quorum{{Keys: trusted, Threshold: 2}}}, verify.ErrTooFewSigners},
+		"trusted": {verify.Policy{Trusted: trusted}, nil},
+		"unknown": {verify.Policy{}, verify.ErrUnknownKey},
+		"revoked by id": {
+			verify.Policy{Revoked: []verify.KeyID{public.ID()}, AllowUnsigned: true}, verify.ErrRevokedKey,
+		},
+		"revoked by fingerprint": {
+			verify.Policy{Trusted: trusted, Revoked: []verify.KeyID{public.Fingerprint()}}, verify.ErrRevokedKey,
+		},
+		"in a quorum": {verify.Policy{Quorums: []verify.Quorum{{Keys: trusted, Threshold: 1}}}, nil},
+		"short of a quorum": {
+			verify.Policy{Quorums: []verify.Quorum{{Keys: trusted, Threshold: 2}}}, verify.ErrTooFewSigners,
+		},
 	} {
 		if _, err := c.policy.OpenClearsigned(message); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
@@ -103,7 +112,8 @@ func TestOnlyTheSignedTextOfAMessageCounts(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
-	if opened, err := policy.OpenClearsigned([]byte(strings.ReplaceAll(message, "\n", "\r\n"))); err != nil || string(opened.Text) != spackManifest {
+	opened, err := policy.OpenClearsigned([]byte(strings.ReplaceAll(message, "\n", "\r\n")))
+	if err != nil || string(opened.Text) != spackManifest {
 		t.Errorf("with CRLF: got %v, %v", opened, err)
 	}
 	if _, err := verify.Clearsign(key, bytes.Repeat([]byte("x"), 100_000)); err == nil {
@@ -124,24 +134,29 @@ func TestSignaturesOfGnuPGAreChecked(t *testing.T) {
 
 	// The subkey signed it, before the key expired.
 	message, keys := sign(), gpg.export("--armor")
-	stored := testenv.Must(verify.ParsePublicKeys(append([]byte("\ufeff"), bytes.ReplaceAll(keys[0].PEM(), []byte("\n"), []byte("\r\n"))...)))
+	withCRLF := bytes.ReplaceAll(keys[0].PEM(), []byte("\n"), []byte("\r\n"))
+	stored := testenv.Must(verify.ParsePublicKeys(append([]byte("\ufeff"), withCRLF...)))
 	opened, err := verify.Policy{Trusted: stored}.OpenClearsigned(message)
 	if err != nil || string(opened.Text) != spackManifest || !slices.Equal(opened.Signers, []verify.KeyID{id}) {
 		t.Fatalf("got %+v, %v", opened, err)
 	}
-	if _, err := (verify.Policy{Trusted: keys, Revoked: []verify.KeyID{id}}).OpenClearsigned(message); !errors.Is(err, verify.ErrRevokedKey) {
+	_, err = verify.Policy{Trusted: keys, Revoked: []verify.KeyID{id}}.OpenClearsigned(message)
+	if !errors.Is(err, verify.ErrRevokedKey) {
 		t.Errorf("under a revoked primary key: got %v", err)
 	}
-	if _, err := (verify.Policy{Trusted: keys}).OpenClearsigned(sign("--digest-algo=SHA1")); !errors.Is(err, verify.ErrBadSignature) {
+	_, err = verify.Policy{Trusted: keys}.OpenClearsigned(sign("--digest-algo=SHA1"))
+	if !errors.Is(err, verify.ErrBadSignature) {
 		t.Errorf("with SHA-1: got %v", err)
 	}
-	if _, err := verify.ParsePublicKeys(gpg.run(nil, "--armor", "--export-secret-keys")); err == nil || !strings.Contains(err.Error(), "private key") {
+	_, err = verify.ParsePublicKeys(gpg.run(nil, "--armor", "--export-secret-keys"))
+	if err == nil || !strings.Contains(err.Error(), "private key") {
 		t.Errorf("a private key: got %v", err)
 	}
 
 	certificate := testenv.Must(os.ReadFile(gpg.home + "/openpgp-revocs.d/" + strings.ToUpper(string(id)) + ".rev"))
 	gpg.run(bytes.Replace(certificate, []byte(":-----BEGIN"), []byte("-----BEGIN"), 1), "--import")
-	if _, err := (verify.Policy{Trusted: gpg.export()}).OpenClearsigned(message); !errors.Is(err, verify.ErrRevokedKey) {
+	_, err = verify.Policy{Trusted: gpg.export()}.OpenClearsigned(message)
+	if !errors.Is(err, verify.ErrRevokedKey) {
 		t.Errorf("after its owner revoked it: got %v", err)
 	}
 }

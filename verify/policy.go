@@ -16,6 +16,13 @@ var (
 	ErrTooFewSigners = errors.New("too few signers")
 )
 
+// These errors say that a key is not of the kind that is needed.
+var (
+	ErrNoPublicKey   = errors.New("no public key found")
+	ErrNoPrivateKey  = errors.New("no private key found")
+	ErrNoOpenPGPForm = errors.New("no OpenPGP form")
+)
+
 // A Policy says whose signatures count in one cache. The zero value accepts
 // nothing.
 type Policy struct {
@@ -113,7 +120,8 @@ func (p Policy) tally(payload []byte, signatures []Signature) (t tally, err erro
 		case i < 0:
 			t.unknown = append(t.unknown, s.KeyID)
 		case !keys[i].Signed(payload, s.Sig):
-			return t, fmt.Errorf("%w by key %s: the data changed after it was signed; push it again from a trusted build",
+			return t, fmt.Errorf("%w by key %s: the data changed after it was signed; "+
+				"push it again from a trusted build",
 				ErrBadSignature, s.KeyID.Short())
 		default:
 			t.good = addNew(t.good, s.KeyID)
@@ -124,7 +132,9 @@ func (p Policy) tally(payload []byte, signatures []Signature) (t tally, err erro
 
 // revokesFingerprint reports whether a key is revoked under the name that it has in OpenPGP.
 func (p Policy) revokesFingerprint(key *PublicKey) bool {
-	return slices.ContainsFunc(p.Revoked, func(id KeyID) bool { return len(id) < len(key.id) && id == key.Fingerprint() })
+	return slices.ContainsFunc(p.Revoked, func(id KeyID) bool {
+		return len(id) < len(key.id) && id == key.Fingerprint()
+	})
 }
 
 // among returns those of keys that signed.
@@ -141,15 +151,18 @@ func (t tally) among(keys []*PublicKey) (signers []KeyID) {
 func (t tally) refusal() error {
 	switch {
 	case len(t.revoked) > 0:
-		return fmt.Errorf("signed by %w %s: push it again with a key that is still trusted", ErrRevokedKey, listIDs(t.revoked))
+		return fmt.Errorf("signed by %w %s: push it again with a key that is still trusted",
+			ErrRevokedKey, listIDs(t.revoked))
 	case len(t.unknown) > 0:
-		return fmt.Errorf("signed by %w %s: if you trust its owner, get the public key from them and run `rcache key trust FILE`",
+		return fmt.Errorf("signed by %w %s: if you trust its owner, get the public key from them and trust it",
 			ErrUnknownKey, listIDs(t.unknown))
 	case len(t.keyless) > 0:
-		return fmt.Errorf("signed by %w, that of the identity %s: if you trust it, list it under the cache's identities in rcache.yaml",
+		return fmt.Errorf("signed by %w, that of the identity %s: "+
+			"if you trust it, list it under the cache's identities in rcache.yaml",
 			ErrUnknownKey, t.keyless[0].Identity)
 	}
-	return fmt.Errorf("%w: sign it with `rcache sign`, push it again with a key, or allow unsigned entries for this one cache", ErrUnsigned)
+	return fmt.Errorf("%w: sign it, push it again with a key, or allow unsigned entries for this one cache",
+		ErrUnsigned)
 }
 
 func addNew(list []KeyID, ids ...KeyID) []KeyID {

@@ -28,14 +28,16 @@ func (q Quorum) check(payload []byte, t tally) ([]KeyID, error) {
 	strangers := slices.Concat(t.unknown, t.good)
 	switch {
 	case len(signers) > 0 && len(t.revoked) > 0:
-		return nil, fmt.Errorf("%w: %s asks for %d, and it has only %s beside the %w %s; add one with `rcache sign`",
+		return nil, fmt.Errorf("%w: %s asks for %d, and it has only %s beside the %w %s",
 			ErrTooFewSigners, source, needed, listIDs(signers), ErrRevokedKey, listIDs(t.revoked))
 	case len(signers) > 0:
-		return nil, fmt.Errorf("%w: %s asks for %d, and it has only %s; add one with `rcache sign`", ErrTooFewSigners, source, needed, listIDs(signers))
+		return nil, fmt.Errorf("%w: %s asks for %d, and it has only %s",
+			ErrTooFewSigners, source, needed, listIDs(signers))
 	case len(t.revoked) > 0:
 		return nil, t.refusal()
 	case len(t.keyless) > 0:
-		return nil, fmt.Errorf("signed by %w, that of the identity %s, which %s does not list", ErrUnknownKey, t.keyless[0].Identity, source)
+		return nil, fmt.Errorf("signed by %w, that of the identity %s, which %s does not list",
+			ErrUnknownKey, t.keyless[0].Identity, source)
 	case len(strangers) > 0:
 		return nil, fmt.Errorf("signed by %w %s, which %s does not list", ErrUnknownKey, listIDs(strangers), source)
 	}

@@ -21,16 +21,20 @@ func (notary) Verify(_, bundle []byte, who verify.Identity) error {
 func TestQuorumCountsEachSignerOnce(t *testing.T) {
 	payload := []byte("manifest")
 	alice, bob, gone, stranger := newKey(t), newKey(t), newKey(t), newKey(t)
-	a, b, revoked, other := sign(t, alice, payload), sign(t, bob, payload), sign(t, gone, payload), sign(t, stranger, payload)
+	a, b := sign(t, alice, payload), sign(t, bob, payload)
+	revoked, other := sign(t, gone, payload), sign(t, stranger, payload)
 	keyless := func(issuer, subject, proof string) verify.Signature {
 		who := verify.Identity{Issuer: issuer, Subject: subject}
 		return verify.Signature{KeyID: who.ID(), Identity: who, Bundle: []byte(proof)}
 	}
-	lead, job, otherJob, fired := keyless("ci", "lead", "lead"), keyless("ci", "job", "job"), keyless("ci", "job2", "job2"), keyless("ci", "fired", "fired")
+	lead, fired := keyless("ci", "lead", "lead"), keyless("ci", "fired", "fired")
+	job, otherJob := keyless("ci", "job", "job"), keyless("ci", "job2", "job2")
 	renamed := fired
 	renamed.KeyID = job.KeyID
 	policy := verify.Policy{
-		Trusted: []*verify.PublicKey{stranger.Public()}, Revoked: []verify.KeyID{revoked.KeyID, fired.KeyID}, AllowUnsigned: true,
+		Trusted:       []*verify.PublicKey{stranger.Public()},
+		Revoked:       []verify.KeyID{revoked.KeyID, fired.KeyID},
+		AllowUnsigned: true,
 		Quorums: []verify.Quorum{{
 			Threshold: 2, Keys: []*verify.PublicKey{alice.Public(), alice.Public(), bob.Public(), gone.Public()},
 			Identities: []verify.TrustedIdentity{
@@ -63,7 +67,8 @@ func TestQuorumCountsEachSignerOnce(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
 	}
-	if _, err := policy.Accepting(gone.Public()).Check(payload, signatures{revoked}); !errors.Is(err, verify.ErrRevokedKey) {
+	_, err := policy.Accepting(gone.Public()).Check(payload, signatures{revoked})
+	if !errors.Is(err, verify.ErrRevokedKey) {
 		t.Errorf("a revoked key was accepted by name: %v", err)
 	}
 	policy.Revoked = []verify.KeyID{alice.Public().Fingerprint()}

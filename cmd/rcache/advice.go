@@ -8,6 +8,7 @@ import (
 	"rcache/buildcache"
 	"rcache/buildcache/maintain"
 	"rcache/cache"
+	"rcache/verify"
 )
 
 // advice is the way out of the library's errors, which cannot name this program's commands and flags.
@@ -23,12 +24,21 @@ var advice = []struct {
 		"and builds them beside the old ones."},
 	{cache.ErrNoModes, "Choose a folder that has file modes. If only the package's readers can reach this place, " +
 		"give --private."},
+	{verify.ErrUnknownKey, "`rcache key trust FILE` trusts a public key."},
+	{verify.ErrUnsigned, signAdvice},
+	{verify.ErrTooFewSigners, signAdvice},
+	{verify.ErrNoPublicKey, "`rcache key export` prints the public half of a key."},
+	{verify.ErrNoPrivateKey, "`rcache key create` makes a key."},
+	{verify.ErrNoOpenPGPForm, "Give with --key a key such as `rcache key create` makes."},
 	{maintain.ErrNeedsForce, "--force replaces it."},
 	{maintain.ErrIncomplete, "--deps none copies an entry without what it needs."},
 	{maintain.ErrNoneLocked, "If that is meant, add --max-size 0."},
 }
 
-const noRoomAdvice = "Free some space there, or choose another place, and run the command again."
+const (
+	noRoomAdvice = "Free some space there, or choose another place, and run the command again."
+	signAdvice   = "`rcache sign` adds a signature to the entries of a cache."
+)
 
 // adviceFor returns a line for each cause of err that has a known way out.
 func adviceFor(err error) []string {

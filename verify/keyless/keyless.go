@@ -62,6 +62,7 @@ func (a *Authority) Verify(payload, text []byte, who verify.Identity) error {
 	if err != nil {
 		return err
 	}
-	_, err = a.verifier.Verify(&b, sigstore.NewPolicy(sigstore.WithArtifact(bytes.NewReader(payload)), sigstore.WithCertificateIdentity(identity)))
+	artifact := sigstore.WithArtifact(bytes.NewReader(payload))
+	_, err = a.verifier.Verify(&b, sigstore.NewPolicy(artifact, sigstore.WithCertificateIdentity(identity)))
 	return err
 }
