@@ -24,7 +24,7 @@ func newInterp(t *testing.T, builtins map[string]interp.Value, modules map[strin
 	in := interp.New(interp.Config{
 		Builtins: builtins,
 		Budget:   testBudget,
-		Importer: func(_ *interp.Interp, name string) (*interp.Source, error) {
+		Importer: func(_ *interp.Interp, name string) (*interp.ModuleCode, error) {
 			source, isPackage := modules[name+"/"]
 			if !isPackage {
 				if source = modules[name]; source == "" {
@@ -32,7 +32,7 @@ func newInterp(t *testing.T, builtins map[string]interp.Value, modules map[strin
 				}
 			}
 			tree, err := syntax.Parse(name+".py", []byte(source))
-			return &interp.Source{Tree: tree, IsPackage: isPackage}, err
+			return &interp.ModuleCode{Tree: tree, IsPackage: isPackage}, err
 		},
 	})
 	t.Cleanup(in.Close)
@@ -362,7 +362,7 @@ func BenchmarkRecipe(b *testing.B) {
 	in.Modules.SetStr("api", api)
 	b.ReportAllocs()
 	for b.Loop() {
-		if _, err := in.Load("zlib", &interp.Source{Tree: tree}); err != nil {
+		if _, err := in.Load("zlib", &interp.ModuleCode{Tree: tree}); err != nil {
 			b.Fatal(err)
 		}
 	}

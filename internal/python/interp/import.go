@@ -8,11 +8,11 @@ import (
 
 // Importer finds the module with an absolute dotted name, or returns nil, nil.
 // Parent packages are imported first, so it must answer for them too: an empty
-// Source will do.
-type Importer func(in *Interp, name string) (*Source, error)
+// ModuleCode will do.
+type Importer func(in *Interp, name string) (*ModuleCode, error)
 
-// Source says how to fill a new module. The parts that are set apply in this order.
-type Source struct {
+// ModuleCode says how to fill a new module. The parts that are set apply in this order.
+type ModuleCode struct {
 	// Prelude names modules that are star-imported first.
 	Prelude []string
 	// Init fills the module from Go.
@@ -72,7 +72,7 @@ func splitModuleName(name string) (parent, last string) {
 }
 
 func (in *Interp) loadRegistered(name string) (*Module, error) {
-	src, err := in.findSource(name)
+	src, err := in.findCode(name)
 	if src == nil || err != nil {
 		return nil, err
 	}
@@ -85,10 +85,10 @@ func (in *Interp) loadRegistered(name string) (*Module, error) {
 	return m, nil
 }
 
-func (in *Interp) findSource(name string) (*Source, error) {
+func (in *Interp) findCode(name string) (*ModuleCode, error) {
 	switch {
 	case name == "builtins":
-		return &Source{Init: func(_ *Interp, m *Module) error {
+		return &ModuleCode{Init: func(_ *Interp, m *Module) error {
 			m.Fallback = func(in *Interp, name string) (Value, error) { return in.builtin(name), nil }
 			return nil
 		}}, nil
@@ -99,7 +99,7 @@ func (in *Interp) findSource(name string) (*Source, error) {
 }
 
 // Load makes a module from src without importing its parents or adding it to Modules.
-func (in *Interp) Load(name string, src *Source) (*Module, error) {
+func (in *Interp) Load(name string, src *ModuleCode) (*Module, error) {
 	m := NewModule(name)
 	if err := in.fill(m, src); err != nil {
 		return nil, err
@@ -107,7 +107,7 @@ func (in *Interp) Load(name string, src *Source) (*Module, error) {
 	return m, nil
 }
 
-func (in *Interp) fill(m *Module, src *Source) error {
+func (in *Interp) fill(m *Module, src *ModuleCode) error {
 	if m.Tree = src.Tree; m.Tree != nil {
 		if m.File = m.Tree.Filename; !src.IsPackage {
 			m.pkg, _ = splitModuleName(m.Name)
@@ -123,7 +123,7 @@ func (in *Interp) fill(m *Module, src *Source) error {
 	return err
 }
 
-func (in *Interp) prepare(m *Module, src *Source) error {
+func (in *Interp) prepare(m *Module, src *ModuleCode) error {
 	for _, name := range src.Prelude {
 		prelude, err := in.Import(name)
 		if err == nil {

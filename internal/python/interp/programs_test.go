@@ -22,7 +22,7 @@ func load(in *interp.Interp, file, source string) (*interp.Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	return in.Load("__main__", &interp.Source{Tree: tree})
+	return in.Load("__main__", &interp.ModuleCode{Tree: tree})
 }
 
 // run returns what a program prints.

@@ -48,7 +48,7 @@ func FuzzParsersReadWhatWasWrittenAndRefuseTheRest(f *testing.F) {
 		f.Fatal(err)
 	}
 	in := interp.New(interp.Config{Importer: stdlib.Importer(stdlib.Platform{})})
-	module, err := in.Load("parsers", &interp.Source{Tree: tree})
+	module, err := in.Load("parsers", &interp.ModuleCode{Tree: tree})
 	if err != nil {
 		f.Fatal(err)
 	}

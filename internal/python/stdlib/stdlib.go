@@ -15,12 +15,12 @@ import (
 // Importer returns an importer for the standard library, as it behaves on the
 // given platform. It declines every other name.
 func Importer(p Platform) py.Importer {
-	return func(_ *py.Interp, name string) (*py.Source, error) {
+	return func(_ *py.Interp, name string) (*py.ModuleCode, error) {
 		top, _, _ := strings.Cut(name, ".")
 		if !strings.Contains(standardModules, " "+top+" ") {
 			return nil, nil
 		}
-		return &py.Source{Init: func(_ *py.Interp, m *py.Module) error {
+		return &py.ModuleCode{Init: func(_ *py.Interp, m *py.Module) error {
 			m.Fallback = func(in *py.Interp, attr string) (py.Value, error) { return fallback(in, name, attr) }
 			if define := definition(name); define != nil {
 				define(module{m, name, p})

@@ -24,7 +24,7 @@ func evaluate(t *testing.T, src string, cfg interp.Config, platform stdlib.Platf
 	cfg.Importer, cfg.Builtins, cfg.Stdout = stdlib.Importer(platform), stdlib.Builtins(), &out
 	in := interp.New(cfg)
 	defer in.Close()
-	_, err = in.Load("recipe", &interp.Source{Tree: tree})
+	_, err = in.Load("recipe", &interp.ModuleCode{Tree: tree})
 	return out.String(), err
 }
 

@@ -98,7 +98,7 @@ type API struct {
 // New returns an API with an interpreter of its own.
 func New(config Config) *API {
 	python := config.Python
-	python.Importer = func(in *interp.Interp, name string) (*interp.Source, error) { return of(in).find(name) }
+	python.Importer = func(in *interp.Interp, name string) (*interp.ModuleCode, error) { return of(in).find(name) }
 	in := interp.New(python)
 	a := of(in)
 	a.in, a.config = in, config

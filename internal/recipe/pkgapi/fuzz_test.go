@@ -40,7 +40,7 @@ func FuzzTextFromRecipesNeverPanics(f *testing.F) {
 		f.Fatal(err)
 	}
 	in := stack.Session(false).Interp()
-	module, err := in.Load("uses", &interp.Source{Tree: tree})
+	module, err := in.Load("uses", &interp.ModuleCode{Tree: tree})
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -69,7 +69,7 @@ func (a *API) origin(name string) (*origin, error) {
 }
 
 // find is the interpreter's importer.
-func (a *API) find(name string) (*interp.Source, error) {
+func (a *API) find(name string) (*interp.ModuleCode, error) {
 	switch {
 	case within(name, "spack_repo") || within(name, "spack.pkg") || within(name, "spack.build_systems"):
 		o, err := a.origin(name)
@@ -78,10 +78,10 @@ func (a *API) find(name string) (*interp.Source, error) {
 		}
 		return o.source(), nil
 	case within(name, "six.moves.urllib"):
-		return &interp.Source{Init: standardModule(strings.TrimPrefix(name, "six.moves."))}, nil
+		return &interp.ModuleCode{Init: standardModule(strings.TrimPrefix(name, "six.moves."))}, nil
 	case within(name, "spack"), within(name, "llnl"), within(name, "archspec"), within(name, "macholib"),
 		within(name, "six"):
-		return &interp.Source{Init: a.fillModule}, nil
+		return &interp.ModuleCode{Init: a.fillModule}, nil
 	case a.config.Python.Importer != nil:
 		return a.config.Python.Importer(a.in, name)
 	}
@@ -98,8 +98,8 @@ func standardModule(name string) func(*interp.Interp, *interp.Module) error {
 	}
 }
 
-func (o *origin) source() *interp.Source {
-	src := &interp.Source{Tree: o.tree, IsPackage: o.IsFolder, Init: o.fill}
+func (o *origin) source() *interp.ModuleCode {
+	src := &interp.ModuleCode{Tree: o.tree, IsPackage: o.IsFolder, Init: o.fill}
 	if o.Dialect == spec.Legacy && o.Package != "" {
 		src.Prelude = []string{legacyAPI}
 	}
