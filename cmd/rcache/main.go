@@ -34,7 +34,11 @@ func run() error {
 }
 
 func execute(ctx context.Context, root *cobra.Command, args []string) error {
-	root.SetArgs(protectVariants(root, args))
+	args = protectVariants(root, args)
+	if err := refuseEmpty(root, args); err != nil {
+		return err
+	}
+	root.SetArgs(args)
 	explainMisuse(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	switch {

@@ -166,9 +166,6 @@ func (f *mirrorFlags) run(
 	if f.connections < 0 {
 		return errors.New("--connections-per-host takes a number above 0")
 	}
-	if f.location == "" && cmd.Flags().Changed("directory") {
-		return errors.New("-d is empty: give it a folder or a URL")
-	}
 	m, err := mirror.Open(w, f.location, f.connections)
 	if err != nil {
 		return err

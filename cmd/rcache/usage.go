@@ -75,7 +75,8 @@ func withPlaceHints(cmd *cobra.Command, err error) error {
 	caches, _ := cmd.Flags().GetStringArray("cache")
 	for _, location := range caches {
 		_, statErr := os.Stat(location)
-		if errors.Is(statErr, fs.ErrNotExist) && !strings.Contains(location, ":") && !cache.IsBundlePath(location) && namesCache(err, location) {
+		isFolderName := !strings.Contains(location, ":") && !cache.IsBundlePath(location)
+		if isFolderName && errors.Is(statErr, fs.ErrNotExist) && namesCache(err, location) {
 			err = fmt.Errorf("%w\n--cache %s: there is no such folder or bundle", err, location)
 		}
 	}
