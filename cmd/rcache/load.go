@@ -35,7 +35,8 @@ func newUnloadCommand(g *globals) *cobra.Command {
 	return withShellOutput(g, install.Unload, &cobra.Command{
 		Use:   "unload [SPEC...]",
 		Short: "Print the shell commands that undo a load",
-		Long:  "Print the commands that take loaded packages, or all of them, out of the environment. What other loaded packages need stays.",
+		Long: `Print the commands that take loaded packages, or all of them, out of the
+environment. What other loaded packages need stays.`,
 		Example: `  eval "$(rcache unload --sh hdf5)"
   rcache unload --fish | source`,
 	})
@@ -49,15 +50,19 @@ type variableLine struct {
 	command string
 }
 
+// An environmentChange returns an environment with the packages of some arguments loaded or unloaded.
+type environmentChange func(context.Context, *workspace.Workspace, []string, runenv.Env) (runenv.Env, error)
+
 // withShellOutput makes cmd print how change alters this process's environment.
-func withShellOutput(g *globals, change func(context.Context, *workspace.Workspace, []string, runenv.Env) (runenv.Env, error), cmd *cobra.Command) *cobra.Command {
+func withShellOutput(g *globals, change environmentChange, cmd *cobra.Command) *cobra.Command {
 	sh := cmd.Flags().Bool("sh", false, "write for sh, bash and zsh")
 	csh := cmd.Flags().Bool("csh", false, "write for csh and tcsh")
 	fish := cmd.Flags().Bool("fish", false, "write for fish")
 	cmd.MarkFlagsMutuallyExclusive("sh", "csh", "fish")
 	cmd.RunE = withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 		shell := runenv.Sh
-		switch login := filepath.Base(os.Getenv("SHELL")); {
+		login := filepath.Base(os.Getenv("SHELL"))
+		switch {
 		case *sh:
 		case *fish, !*csh && login == "fish":
 			shell = runenv.Fish
@@ -102,7 +107,10 @@ the exit status is the command's own.`,
 			env := runenv.Parse(os.Environ())
 			env["PATH"] = cmp.Or(env["PATH"], runenv.DefaultPath)
 			env, err := install.Load(cmd.Context(), w, args[:dash], env)
-			if err = cmp.Or(err, os.Setenv("PATH", env["PATH"])); err != nil {
+			if err != nil {
+				return err
+			}
+			if err := os.Setenv("PATH", env["PATH"]); err != nil {
 				return err
 			}
 			program, err := exec.LookPath(args[dash])
@@ -110,7 +118,8 @@ the exit status is the command's own.`,
 				return err
 			}
 			w.Progress().Close()
-			return fmt.Errorf("run %s: %w", program, syscall.Exec(program, args[dash:], env.List())) //nolint:gosec // the user's own command
+			err = syscall.Exec(program, args[dash:], env.List()) //nolint:gosec // It is the user's own command.
+			return fmt.Errorf("run %s: %w", program, err)
 		}),
 	}
 }

@@ -65,11 +65,17 @@ func setLoaded(env runenv.Env, packages []tree.Installed) {
 }
 
 func hasPackage(all []usable, u usable) bool {
-	return slices.ContainsFunc(all, func(other usable) bool { return other.Prefix == u.Prefix && other.Node.Hash == u.Node.Hash })
+	return slices.ContainsFunc(all, func(other usable) bool {
+		return other.Prefix == u.Prefix && other.Node.Hash == u.Node.Hash
+	})
 }
 
 // Load returns env with the packages in args, or the environment's roots, ready to use.
 func Load(ctx context.Context, w *workspace.Workspace, args []string, env runenv.Env) (runenv.Env, error) {
+	return tree.Steadily(func() (runenv.Env, error) { return load(ctx, w, args, env) })
+}
+
+func load(ctx context.Context, w *workspace.Workspace, args []string, env runenv.Env) (runenv.Env, error) {
 	packages, err := Select(w, args, false)
 	if err != nil {
 		return nil, err
@@ -86,26 +92,37 @@ func Load(ctx context.Context, w *workspace.Workspace, args []string, env runenv
 	present, _ := usables(w, earlier) // at worst a folder is named twice
 	env = maps.Clone(env)
 	for _, u := range slices.Backward(wanted) {
-		if hasPackage(present, u) {
-			err = errors.Join(err, u.changes.Undo(ctx, env))
+		if !hasPackage(present, u) {
+			continue
+		}
+		if err := u.changes.Undo(ctx, env); err != nil {
+			return nil, err
 		}
 	}
 	systemPages := env["MANPATH"] == ""
 	for _, u := range wanted {
-		err = errors.Join(err, u.changes.Apply(ctx, env))
+		if err := u.changes.Apply(ctx, env); err != nil {
+			return nil, err
+		}
 	}
 	if systemPages && env["MANPATH"] != "" && !strings.HasSuffix(env["MANPATH"], ":") {
 		env["MANPATH"] += ":" // an empty element stands for them
 	}
 	setLoaded(env, append(earlier, packages...))
-	return env, err
+	if err := checkFits(env); err != nil {
+		return nil, fmt.Errorf("with these %d packages loaded, no program could start: %w\n"+
+			"  Load fewer, or merge them with `rcache view DIR SPEC...` or `rcache view DIR -e ENV`, "+
+			"and put DIR/bin on PATH",
+			len(wanted), err)
+	}
+	return env, nil
 }
 
 func warnIfMoved(w *workspace.Workspace, packages []tree.Installed) {
 	for _, p := range packages {
 		if former := p.FormerRoot(); former != "" {
-			w.Progress().Warnf("%s was installed under %s, and its files still name that place; `rcache verify --repair %s` installs it again",
-				p.Ref(), former, w.Config.Root)
+			w.Progress().Warnf("%s was installed under %s, and its files still name that place; "+
+				"`rcache verify --repair %s` installs it again", p.Ref(), former, w.Config.Root)
 			return
 		}
 	}
@@ -130,7 +147,8 @@ func refuseRevoked(w *workspace.Workspace, packages []usable) error {
 			return err
 		}
 		if _, err := check(pointer, p.Ref()); errors.Is(err, verify.ErrRevokedKey) {
-			return fmt.Errorf("%s: %w\n  Once a cache has it signed anew, run `rcache verify --repair %s`", p.Ref(), err, w.Config.Root)
+			return fmt.Errorf("%s: %w\n  Once a cache has it signed anew, run `rcache verify --repair %s`",
+				p.Ref(), err, w.Config.Root)
 		}
 	}
 	return nil
@@ -142,10 +160,15 @@ func Unload(ctx context.Context, w *workspace.Workspace, args []string, env rune
 	if err != nil {
 		return nil, err
 	}
+	return tree.Steadily(func() (runenv.Env, error) { return unload(ctx, w, specs, env) })
+}
+
+func unload(ctx context.Context, w *workspace.Workspace, specs []*spec.Spec, env runenv.Env) (runenv.Env, error) {
 	earlier := loaded(env)
 	var staying []tree.Installed
 	if len(specs) > 0 {
-		staying = slices.DeleteFunc(slices.Clone(earlier), func(p tree.Installed) bool { return slices.ContainsFunc(specs, p.Node.Satisfies) })
+		isNamed := func(p tree.Installed) bool { return slices.ContainsFunc(specs, p.Node.Satisfies) }
+		staying = slices.DeleteFunc(slices.Clone(earlier), isNamed)
 	}
 	for _, want := range specs {
 		if !slices.ContainsFunc(earlier, func(p tree.Installed) bool { return p.Node.Satisfies(want) }) {
@@ -162,17 +185,24 @@ func Unload(ctx context.Context, w *workspace.Workspace, args []string, env rune
 	}
 	after := maps.Clone(env)
 	for _, u := range slices.Backward(present) {
-		if !hasPackage(kept, u) {
-			err = errors.Join(err, u.changes.Undo(ctx, after))
+		if hasPackage(kept, u) {
+			continue
+		}
+		if err := u.changes.Undo(ctx, after); err != nil {
+			return nil, err
 		}
 	}
-	for _, u := range slices.Backward(kept) { // what an unloaded package had overwritten
-		for _, op := range slices.Backward(u.changes) {
+	var overwritten runenv.Ops // what the packages that stay had set, before an unloaded one did
+	for _, u := range kept {
+		for _, op := range u.changes {
 			if op.Kind == runenv.Set && env[op.Name] != "" && after[op.Name] == "" {
-				err = errors.Join(err, runenv.Ops{op}.Apply(ctx, after))
+				overwritten = append(overwritten, op)
 			}
 		}
 	}
+	if err := overwritten.Apply(ctx, after); err != nil {
+		return nil, err
+	}
 	setLoaded(after, staying)
-	return after, err
+	return after, nil
 }
