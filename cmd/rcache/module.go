@@ -22,7 +22,13 @@ func newModuleCommand(g *globals) *cobra.Command {
 	}
 	cmd.AddCommand(newRefreshCommand(g))
 	for _, kind := range []string{config.Tcl, config.Lmod} {
-		only := &cobra.Command{Use: kind, Short: "Write " + kind + " module files only", Example: "  rcache module " + kind + " refresh", Args: cmd.Args, RunE: cmd.RunE}
+		only := &cobra.Command{
+			Use:     kind,
+			Short:   "Write " + kind + " module files only",
+			Example: "  rcache module " + kind + " refresh",
+			Args:    cmd.Args,
+			RunE:    cmd.RunE,
+		}
 		only.AddCommand(newRefreshCommand(g, kind))
 		cmd.AddCommand(only)
 	}
@@ -52,7 +58,9 @@ date. "module refresh" writes the kinds that modules.yaml enables, or else both.
 					w.Progress().Printf("for %s: module use %s", m.Kind, m.Dir)
 				}
 			}
-			return errors.Join(err, printLines(cmd, g, func(m *modules.Module) string { return fmt.Sprintf("%-4s  %s  %s", m.Kind, m.UseName, m.Path) }, written...))
+			text := func(m *modules.Module) string { return fmt.Sprintf("%-4s  %s  %s", m.Kind, m.UseName, m.Path) }
+			printErr := printLines(cmd, g, text, written...) // One kind may be written though the next fails.
+			return errors.Join(err, printErr)
 		}),
 	}
 	cmd.Flags().StringVarP(&set, "name", "n", config.DefaultModuleSet, "the module `SET` of modules.yaml")

@@ -27,21 +27,29 @@ type ViewResult struct {
 
 // View makes v hold the packages in args, or the roots of the environment.
 func View(ctx context.Context, w *workspace.Workspace, v config.View, args []string) (ViewResult, error) {
-	roots, err := Select(w, args, false)
+	root, err := filepath.Abs(v.Root)
 	if err != nil {
 		return ViewResult{}, err
 	}
-	if v.Root, err = filepath.Abs(v.Root); err != nil {
-		return ViewResult{}, err
-	}
-	return makeView(ctx, w, v, roots)
+	v.Root = root
+	return tree.Steadily(func() (ViewResult, error) {
+		roots, err := Select(w, args, false)
+		if err != nil {
+			return ViewResult{}, err
+		}
+		return makeView(ctx, viewMaker(w), v, roots)
+	})
 }
 
-func makeView(ctx context.Context, w *workspace.Workspace, v config.View, roots []tree.Installed) (ViewResult, error) {
+func viewMaker(w *workspace.Workspace) view.Maker {
+	return view.Maker{Root: w.Config.Root, Access: layoutOf(w).Access, Progress: w.Progress()}
+}
+
+func makeView(ctx context.Context, maker view.Maker, v config.View, roots []tree.Installed) (ViewResult, error) {
 	members, err := view.Members(v, roots)
 	result := ViewResult{Root: v.Root, Packages: len(members)}
 	if err == nil {
-		result.Changed, err = view.Maker{Access: layoutOf(w).Access, Progress: w.Progress()}.Make(ctx, v, members)
+		result.Changed, err = maker.Make(ctx, v, members)
 	}
 	if err != nil {
 		return result, fmt.Errorf("view %s: %w", v.Root, err)
@@ -49,26 +57,18 @@ func makeView(ctx context.Context, w *workspace.Workspace, v config.View, roots 
 	return result, nil
 }
 
-// EnvironmentViews makes the views that spack.yaml asks for.
+// EnvironmentViews makes the views that spack.yaml asks for. All of the environment must be installed.
 func EnvironmentViews(ctx context.Context, w *workspace.Workspace) ([]ViewResult, error) {
-	results, err := environmentViews(ctx, w, nil)
-	if err == nil && len(results) == 0 {
-		err = errors.New("name the view's folder, or give with -e an environment whose spack.yaml has a view")
-	}
-	return results, err
-}
-
-func environmentViews(ctx context.Context, w *workspace.Workspace, preferred []*spec.Node) (results []ViewResult, err error) {
 	views, err := w.Config.Views()
-	if err != nil || len(views) == 0 {
-		return nil, err
-	}
-	roots, err := environmentRoots(w, preferred, false)
 	if err != nil {
 		return nil, err
 	}
+	if len(views) == 0 {
+		return nil, errors.New("name the view's folder, or give with -e an environment whose spack.yaml has a view")
+	}
+	var results []ViewResult
 	for _, v := range views {
-		result, err := makeView(ctx, w, v, roots)
+		result, err := View(ctx, w, v, nil)
 		if err != nil {
 			return results, err
 		}
@@ -77,50 +77,118 @@ func environmentViews(ctx context.Context, w *workspace.Workspace, preferred []*
 	return results, nil
 }
 
+// followTree makes one of the environment's views hold as much of it as is installed.
+// justInstalled is nil after a removal.
+func followTree(ctx context.Context, w *workspace.Workspace, v config.View, justInstalled []*spec.Node) error {
+	maker := viewMaker(w)
+	maker.MayEmpty = justInstalled == nil
+	roots, err := environmentRoots(w, justInstalled, true)
+	if err != nil {
+		maker.Partial = true
+		roots, err = environmentRoots(w, justInstalled, false)
+	}
+	if err != nil {
+		return err
+	}
+	result, err := makeView(ctx, maker, v, roots)
+	if err != nil {
+		return err
+	}
+	if result.Changed {
+		w.Progress().Printf("the view %s has %d packages", result.Root, result.Packages)
+	}
+	if !maker.Partial {
+		return nil
+	}
+	// Another install may have added a root since, and changed the view just before this one did.
+	now, err := environmentRoots(w, justInstalled, false)
+	if err == nil && len(now) > len(roots) {
+		return tree.ErrChanged
+	}
+	return err
+}
+
 // RefreshModules writes the modules of a set, for the environment or else the whole
 // tree. Without kinds it writes those that the set enables, or else both.
-func RefreshModules(ctx context.Context, w *workspace.Workspace, setName string, kinds []string) ([]*modules.Module, error) {
+func RefreshModules(
+	ctx context.Context, w *workspace.Workspace, setName string, kinds []string,
+) ([]*modules.Module, error) {
 	return refreshModules(ctx, w, setName, kinds, nil)
 }
 
-func refreshModules(ctx context.Context, w *workspace.Workspace, setName string, kinds []string, preferred []*spec.Node) (all []*modules.Module, err error) {
+func refreshModules(
+	ctx context.Context, w *workspace.Workspace, setName string, kinds []string, justInstalled []*spec.Node,
+) ([]*modules.Module, error) {
 	set, err := w.Config.ModuleSet(setName)
 	if err != nil || !tree.IsTree(w.Config.Root) {
 		return nil, err
 	}
-	for _, fallback := range [][]string{set.Enable, {config.Tcl, config.Lmod}} {
-		if len(kinds) == 0 {
-			kinds = fallback
-		}
+	if len(kinds) == 0 {
+		kinds = set.Enable
 	}
-	// Whoever refreshes last has seen every change to the tree.
+	if len(kinds) == 0 {
+		kinds = []string{config.Tcl, config.Lmod}
+	}
+	// Whoever refreshes last has seen every change to the tree. A user who cannot
+	// write to the site's tree, and so cannot lock it, may still keep modules for it.
 	lock, err := layoutOf(w).LockTask(ctx, "modules", w.Progress().Printf)
 	if err == nil {
 		defer lock.Release()
-	} else if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) { // a user may keep modules for the site's tree
+	} else if !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
 		return nil, err
 	}
-	installed, err := tree.Find(w.Config.Root, &spec.Spec{})
-	packages := installed
-	if err == nil && w.Config.Environment != nil {
-		packages, err = environmentRoots(w, preferred, false)
-	}
+	updates, err := tree.Steadily(func() ([]*modules.Update, error) {
+		return prepareModules(ctx, w, set, kinds, justInstalled)
+	})
 	if err != nil {
 		return nil, err
+	}
+	var all []*modules.Module
+	for _, update := range updates {
+		if lock != nil {
+			if err := lock.Check(); err != nil {
+				return all, err
+			}
+		}
+		if err := update.Apply(ctx); err != nil {
+			return all, err
+		}
+		all = append(all, update.Modules...)
+	}
+	return all, nil
+}
+
+// prepareModules works out the update of every kind, so that a refusal comes before the first change.
+func prepareModules(
+	ctx context.Context, w *workspace.Workspace, set *config.ModuleSet, kinds []string, justInstalled []*spec.Node,
+) ([]*modules.Update, error) {
+	installed, err := tree.Find(w.Config.Root, &spec.Spec{})
+	if err != nil {
+		return nil, err
+	}
+	packages := installed
+	if w.Config.Environment != nil {
+		if packages, err = environmentRoots(w, justInstalled, false); err != nil {
+			return nil, err
+		}
 	}
 	inView, err := viewPlaces(w, set.UseView, packages)
 	if err != nil {
 		return nil, err
 	}
+	var updates []*modules.Update
 	for _, kind := range kinds {
-		g := modules.Generator{Kind: kind, Set: set, Layout: layoutOf(w), Providers: w.Config.Solver.Providers, InView: inView, Progress: w.Progress()}
-		written, err := g.Refresh(ctx, packages, installed)
-		if err != nil {
-			return all, err
+		g := modules.Generator{
+			Kind: kind, Set: set, Layout: layoutOf(w),
+			Providers: w.Config.Solver.Providers, InView: inView, Progress: w.Progress(),
 		}
-		all = append(all, written...)
+		update, err := g.Prepare(ctx, packages, installed)
+		if err != nil {
+			return nil, err
+		}
+		updates = append(updates, update)
 	}
-	return all, nil
+	return updates, nil
 }
 
 // viewPlaces returns nil if name is "".
@@ -144,21 +212,28 @@ func viewPlaces(w *workspace.Workspace, name string, roots []tree.Installed) (*s
 	return strings.NewReplacer(pairs...), err
 }
 
-// updateViewsAndModules brings the environment's views, and the enabled modules, up to date. roots were just installed.
-func updateViewsAndModules(ctx context.Context, w *workspace.Workspace, roots []*spec.Node) error {
-	views, err := environmentViews(ctx, w, roots)
+// updateViewsAndModules brings the environment's views, and the enabled modules, up to date.
+// justInstalled is nil after a removal.
+func updateViewsAndModules(ctx context.Context, w *workspace.Workspace, justInstalled []*spec.Node) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("the install tree is as asked, but its views and modules are not: %w", err)
+		}
+	}()
+	views, err := w.Config.Views()
+	if err != nil {
+		return err
+	}
 	for _, v := range views {
-		if v.Changed {
-			w.Progress().Printf("the view %s has %d packages", v.Root, v.Packages)
+		_, err := tree.Steadily(func() (struct{}, error) { return struct{}{}, followTree(ctx, w, v, justInstalled) })
+		if err != nil {
+			return err
 		}
 	}
 	for _, set := range w.Config.EnabledModuleSets() {
-		if err == nil {
-			_, err = refreshModules(ctx, w, set, nil, roots)
+		if _, err := refreshModules(ctx, w, set, nil, justInstalled); err != nil {
+			return err
 		}
-	}
-	if err != nil {
-		return fmt.Errorf("the install tree is as asked, but its views and modules are not: %w", err)
 	}
 	return nil
 }

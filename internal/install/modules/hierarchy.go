@@ -88,8 +88,11 @@ func (h *hierarchy) compilersBeyond(packages []tree.Installed) (compilers []tree
 
 // compilerFolder takes the system's compilers for the core unless modules.yaml names others.
 func (h *hierarchy) compilerFolder(compiler *spec.Node) string {
-	if compiler == nil || slices.ContainsFunc(h.CoreCompilers, compiler.Satisfies) ||
-		len(h.CoreCompilers) == 0 && (compiler.Hash == "" || compiler.External != nil && runenv.IsSystemPath(compiler.External.Prefix)) {
+	if compiler == nil || slices.ContainsFunc(h.CoreCompilers, compiler.Satisfies) {
+		return coreFolder
+	}
+	isSystems := compiler.Hash == "" || compiler.External != nil && runenv.IsSystemPath(compiler.External.Prefix)
+	if isSystems && len(h.CoreCompilers) == 0 {
 		return coreFolder
 	}
 	return plain(compiler.Name + "/" + compiler.Version.String())
@@ -106,15 +109,21 @@ func (h *hierarchy) requires(node *spec.Node) map[string]string {
 		return required
 	}
 	var ignored []string
-	if i := slices.IndexFunc(h.HierarchyFilters, func(f config.HierarchyFilter) bool { return node.Satisfies(f.When) }); i >= 0 {
-		ignored = h.HierarchyFilters[i].Virtuals
+	for _, filter := range h.HierarchyFilters {
+		if node.Satisfies(filter.When) {
+			ignored = filter.Virtuals
+			break
+		}
 	}
 	for _, n := range slices.Backward(spec.TopoOrder(spec.Link|spec.Run, node)) { // so the nearest has the last word
 		if compiler := n.Compiler(); compiler != nil {
 			required[compilerLevel] = h.compilerFolder(compiler)
 		}
 		for _, level := range h.levels {
-			if n != node && level != compilerLevel && h.providers[[2]string{level, n.Name}] && !h.providers[[2]string{level, node.Name}] && !slices.Contains(ignored, level) {
+			if level == compilerLevel || slices.Contains(ignored, level) {
+				continue
+			}
+			if h.providers[[2]string{level, n.Name}] && !h.providers[[2]string{level, node.Name}] {
 				required[level] = providerFolder(n)
 			}
 		}

@@ -59,14 +59,14 @@ func (g *Generator) plan(packages []tree.Installed) ([]*Module, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree, err := g.newHierarchy(packages)
+	levels, err := g.newHierarchy(packages)
 	if err != nil {
 		return nil, err
 	}
 	var planned []*Module
 	byPath := map[string]*Module{}
-	for _, p := range append(packages, tree.compilersBeyond(packages)...) {
-		m := &Module{Ref: p.Ref(), Kind: g.Kind, pkg: p, rule: g.ruleFor(p.Node), place: tree.place(p.Node)}
+	for _, p := range append(packages, levels.compilersBeyond(packages)...) {
+		m := &Module{Ref: p.Ref(), Kind: g.Kind, pkg: p, rule: g.ruleFor(p.Node), place: levels.place(p.Node)}
 		g.modules[m.Hash] = m
 		if m.excluded = g.excludes(m); m.excluded {
 			continue
@@ -75,14 +75,17 @@ func (g *Generator) plan(packages []tree.Installed) ([]*Module, error) {
 			return nil, fmt.Errorf("modules.yaml: %w", err)
 		}
 		if other := byPath[m.Path]; other != nil {
-			return nil, fmt.Errorf("%s and %s would both be the module %s; in modules.yaml, raise hash_length, add a suffix or exclude one", other.Ref, m.Ref, m.UseName)
+			return nil, fmt.Errorf("%s and %s would both be the module %s; "+
+				"in modules.yaml, raise hash_length, add a suffix or exclude one", other.Ref, m.Ref, m.UseName)
 		}
-		byPath[m.Path], planned = m, append(planned, m)
+		byPath[m.Path] = m
+		planned = append(planned, m)
 	}
 	for _, m := range planned {
-		for dir := filepath.Dir(m.Path); len(dir) > len(g.Root); dir = filepath.Dir(dir) {
+		for _, dir := range g.foldersOf(m.Path) {
 			if other := byPath[dir]; other != nil {
-				return nil, fmt.Errorf("the module %s of %s is also the folder of the module %s; change a projection in modules.yaml", other.UseName, other.Ref, m.UseName)
+				return nil, fmt.Errorf("the module %s of %s is also the folder of the module %s; "+
+					"change a projection in modules.yaml", other.UseName, other.Ref, m.UseName)
 			}
 		}
 	}
@@ -114,10 +117,13 @@ func (g *Generator) ruleFor(node *spec.Node) (sum config.ModuleRule) {
 			sum = config.ModuleRule{}
 		}
 		sum = config.ModuleRule{
-			Autoload: cmp.Or(rule.Autoload, sum.Autoload), Prerequisites: cmp.Or(rule.Prerequisites, sum.Prerequisites),
-			Conflicts: slices.Concat(sum.Conflicts, rule.Conflicts), Load: slices.Concat(sum.Load, rule.Load),
+			Autoload:         cmp.Or(rule.Autoload, sum.Autoload),
+			Prerequisites:    cmp.Or(rule.Prerequisites, sum.Prerequisites),
+			Conflicts:        slices.Concat(sum.Conflicts, rule.Conflicts),
+			Load:             slices.Concat(sum.Load, rule.Load),
 			ExcludeVariables: slices.Concat(sum.ExcludeVariables, rule.ExcludeVariables),
-			Suffixes:         slices.Concat(sum.Suffixes, rule.Suffixes), Environment: slices.Concat(sum.Environment, rule.Environment),
+			Suffixes:         slices.Concat(sum.Suffixes, rule.Suffixes),
+			Environment:      slices.Concat(sum.Environment, rule.Environment),
 		}
 	}
 	return sum
@@ -180,10 +186,12 @@ type script struct {
 }
 
 func (g *Generator) script(ctx context.Context, m *Module) (s script, err error) {
-	autoloaded, demanded := g.dependencies(m, cmp.Or(m.rule.Autoload, "direct")), g.dependencies(m, m.rule.Prerequisites)
+	autoloaded := g.dependencies(m, cmp.Or(m.rule.Autoload, "direct"))
+	demanded := g.dependencies(m, m.rule.Prerequisites)
 	for _, dependency := range slices.Concat(autoloaded, demanded) {
 		// An external has only a CPU family, so its folder is seldom that of its dependents.
-		if dependency.place.top != m.place.top && dependency.IsEntry() && !slices.Contains(s.modulePaths, dependency.Dir) {
+		isElsewhere := dependency.place.top != m.place.top && dependency.IsEntry()
+		if isElsewhere && !slices.Contains(s.modulePaths, dependency.Dir) {
 			s.modulePaths = append(s.modulePaths, dependency.Dir)
 		}
 	}
@@ -263,10 +271,11 @@ func (g *Generator) changes(ctx context.Context, m *Module) (runenv.Ops, error) 
 		}
 	}
 	for _, op := range m.rule.Environment {
-		var nameErr error
-		op.Name, nameErr = g.variableName(m, op.Name)
-		if op.Value, err = g.format(m, op.Value); err != nil || nameErr != nil {
-			return nil, cmp.Or(nameErr, err)
+		if op.Name, err = g.variableName(m, op.Name); err != nil {
+			return nil, err
+		}
+		if op.Value, err = g.format(m, op.Value); err != nil {
+			return nil, err
 		}
 		ops = append(ops, op)
 	}

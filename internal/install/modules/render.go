@@ -30,16 +30,19 @@ type language struct {
 	ifSet  string // takes the variable and two blocks
 }
 
+// ifLmod opens a block of Tcl that only Lmod runs.
+const ifLmod = "if {[info exists ::env(LMOD_VERSION_MAJOR)]} {"
+
 var tcl = language{
 	firstLine: "#%Module1.0\n", comment: "#",
 	rcFile: ".modulerc", hide: "module-hide --soft --hidden-loaded %s",
 	whatis: "module-whatis %s", help: "proc ModulesHelp {} { puts stderr %s }",
 	// Lmod reads these files too, and there only depends-on keeps what two modules share.
-	load:         "if {[info exists ::env(LMOD_VERSION_MAJOR)]} {\n  depends-on %[1]s\n} else {\n  module load %[1]s\n}",
+	load:         ifLmod + "\n  depends-on %[1]s\n} else {\n  module load %[1]s\n}",
 	prerequisite: "prereq %s", conflict: "conflict %s",
 	set: "setenv %s %s", unset: "unsetenv %s", editList: "%[1]s-path --delim %[4]s %[2]s %[3]s",
 	// Lmod translates these files to Lua, and would run a part of such a value.
-	beforeOddList: "if {[info exists ::env(LMOD_VERSION_MAJOR)]} { error {Lmod misreads a path in this file; use the Lua modules} }\n",
+	beforeOddList: ifLmod + " error {Lmod misreads a path in this file; use the Lua modules} }\n",
 	quote:         func(text string) string { return quoted(text, `\"$[]{}`, `\%03o`) },
 	join:          func(parts []string) string { return "[join [list " + strings.Join(parts, " ") + "] {}]" },
 	refer:         "[getenv %s {}]",
@@ -151,7 +154,8 @@ func (l language) render(m *Module, s script) string {
 		lines = append(lines, l.change(op))
 	}
 	if slices.ContainsFunc(s.changes, func(op runenv.Op) bool { return op.Name == "MANPATH" }) {
-		lines = append(lines, l.change(runenv.Op{Kind: runenv.AppendPath, Name: "MANPATH"})) // an empty element stands for the system's pages
+		// An empty element stands for the system's pages.
+		lines = append(lines, l.change(runenv.Op{Kind: runenv.AppendPath, Name: "MANPATH"}))
 	}
 	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n") + "\n"
 }
@@ -176,8 +180,10 @@ func opening(p place) (lines []string) {
 			if s.folder != "" {
 				parts = append(parts, lua.quote(s.folder))
 			} else if s.level != "" {
-				name, version := fmt.Sprintf("os.getenv(%q)", levelVariable(s.level, "NAME")), fmt.Sprintf("os.getenv(%q)", levelVariable(s.level, "VERSION"))
-				parts, conditions = append(parts, name, version), append(conditions, name, version)
+				name := fmt.Sprintf("os.getenv(%q)", levelVariable(s.level, "NAME"))
+				version := fmt.Sprintf("os.getenv(%q)", levelVariable(s.level, "VERSION"))
+				parts = append(parts, name, version)
+				conditions = append(conditions, name, version)
 			}
 		}
 		line := fmt.Sprintf(`prepend_path("MODULEPATH", pathJoin(%s))`, strings.Join(parts, ", "))

@@ -38,8 +38,3 @@ func (l Layout) LockTask(ctx context.Context, task string, say func(format strin
 }
 
 func lockPath(root, name string) string { return filepath.Join(root, locksFolder, name) }
-
-// LockFile is [lock.Acquire].
-func LockFile(ctx context.Context, path string, waiting func()) (*lock.Lock, error) {
-	return lock.Acquire(ctx, path, waiting)
-}

@@ -1,145 +1,117 @@
 package view
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-
-	"rcache/internal/disk"
-	"rcache/internal/install/tree"
 )
 
-// A merger fills a new view.
+// A merger works out the contents of a view, and writes nothing.
 type merger struct {
-	dir      string
+	*contents
 	linkType string
-	grant    tree.Grant
-	taken    map[string]occupant // by path in the view
-	hidden   []string            // the present member's files that others have
+	owners   map[*entry]*Member
+	hidden   []string // the present member's files that others have
 }
 
-type occupant struct {
-	member   *Member
-	isFolder bool
-}
-
-// build makes dir appear whole.
-func (m Maker) build(ctx context.Context, dir, linkType string, members []Member, grant tree.Grant) error {
-	g := merger{dir: disk.DraftOf(dir), linkType: linkType, grant: grant, taken: map[string]occupant{".": {isFolder: true}}}
-	defer func() { _ = tree.RemoveTree(g.dir) }() // the next change tries again
-	if err := grant.MakeFolder(g.dir); err != nil {
-		return err
-	}
+// merge returns what a view of members holds, and warns of the files that it leaves out.
+func (m Maker) merge(ctx context.Context, linkType string, members []Member) (*contents, error) {
+	g := merger{contents: newContents(), linkType: linkType, owners: map[*entry]*Member{}}
+	g.add(&entry{place: ".", kind: folderKind})
 	for i := range members {
 		member := &members[i]
 		g.hidden = nil
-		if err := g.addFolder(ctx, member, member.Prefix, member.Folder, nil); err != nil {
-			return err
+		if err := g.addTree(ctx, member, member.Prefix, member.Folder, nil); err != nil {
+			return nil, err
 		}
 		if len(g.hidden) > 0 {
+			example := g.byPlace[g.hidden[0]]
 			m.Progress.Warnf("the view leaves out %d of the files of %s; %s, for one, comes from %s",
-				len(g.hidden), member.Ref(), g.hidden[0], g.taken[g.hidden[0]].member.Ref())
+				len(g.hidden), member.Ref(), example.place, g.owners[example].Ref())
 		}
 	}
-	return os.Rename(g.dir, dir)
+	return g.contents, nil
 }
 
-// makeFolder reports false if a file is in the way.
-func (g *merger) makeFolder(member *Member, place string) (bool, error) {
-	if there, ok := g.taken[place]; ok {
-		if !there.isFolder {
+func (g *merger) addFor(member *Member, e *entry) {
+	g.add(e)
+	g.owners[e] = member
+}
+
+// addFolder reports false if a file is in the way.
+func (g *merger) addFolder(member *Member, place string) bool {
+	if there := g.byPlace[place]; there != nil {
+		if there.kind != folderKind {
 			g.hidden = append(g.hidden, place)
 		}
-		return there.isFolder, nil
+		return there.kind == folderKind
 	}
-	if ok, err := g.makeFolder(member, filepath.Dir(place)); !ok {
-		return false, err
+	if !g.addFolder(member, filepath.Dir(place)) {
+		return false
 	}
-	g.taken[place] = occupant{member, true}
-	err := g.grant.MakeFolder(filepath.Join(g.dir, place))
-	return err == nil, err
+	g.addFor(member, &entry{place: place, kind: folderKind})
+	return true
 }
 
-// addFolder merges source into place. within has the real folders that lead to it.
-func (g *merger) addFolder(ctx context.Context, member *Member, source, place string, within []string) error {
-	if ok, err := g.makeFolder(member, place); !ok || ctx.Err() != nil {
-		return cmp.Or(err, ctx.Err())
+// addTree merges the folder source into place. within has the real folders that lead to it.
+func (g *merger) addTree(ctx context.Context, member *Member, source, place string, within []string) error {
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	entries, err := os.ReadDir(source)
+	if !g.addFolder(member, place) {
+		return nil
+	}
+	items, err := os.ReadDir(source)
 	if err != nil {
 		return err
 	}
 	within = append(within, source)
-	for _, entry := range entries {
-		from, to := filepath.Join(source, entry.Name()), filepath.Join(place, entry.Name())
-		_, taken := g.taken[to]
-		switch folder := linkedFolder(member, entry, from, within); {
-		case source == member.Prefix && entry.Name() == ".spack": // Spack's notes on the one package
-		case folder != "":
-			err = g.addFolder(ctx, member, folder, to, within)
-		case taken:
-			g.hidden = append(g.hidden, to)
-		default:
-			g.taken[to] = occupant{member, false}
-			err = g.addFile(from, filepath.Join(g.dir, to), entry.Type())
+	for _, item := range items {
+		if source == member.Prefix && item.Name() == ".spack" { // Spack's notes are about the one package.
+			continue
 		}
-		if err != nil {
-			return err
+		from := filepath.Join(source, item.Name())
+		to := filepath.Join(place, item.Name())
+		folder := linkedFolder(member, item, from, within)
+		switch {
+		case folder != "":
+			if err := g.addTree(ctx, member, folder, to, within); err != nil {
+				return err
+			}
+		case g.byPlace[to] != nil:
+			g.hidden = append(g.hidden, to)
+		case g.linkType == "symlink" || !item.Type().IsRegular():
+			g.addFor(member, &entry{place: to, kind: linkKind, source: from})
+		default:
+			g.addFor(member, &entry{place: to, kind: fileKind, source: from})
 		}
 	}
 	return nil
 }
 
-// linkedFolder returns the folder that an entry is, or "". A link such as lib64 -> lib
-// counts as its target, so that it merges with another package's lib64, unless it would lead round in a circle.
-func linkedFolder(member *Member, entry fs.DirEntry, path string, within []string) string {
-	if entry.IsDir() {
+// linkedFolder returns the folder that an item is, or "". A link such as lib64 -> lib counts as its target,
+// so that it merges with another package's lib64, unless it would lead round in a circle.
+func linkedFolder(member *Member, item fs.DirEntry, path string, within []string) string {
+	if item.IsDir() {
 		return path
 	}
-	if entry.Type()&fs.ModeSymlink == 0 {
+	if item.Type()&fs.ModeSymlink == 0 {
 		return ""
 	}
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return ""
 	}
-	prefix, _ := filepath.EvalSymlinks(member.Prefix)
-	target, _ := filepath.EvalSymlinks(path)
-	inside, ok := strings.CutPrefix(target, prefix+"/")
-	target = filepath.Join(member.Prefix, inside)
-	for _, folder := range within {
-		ok = ok && !strings.HasPrefix(folder+"/", target+"/")
-	}
+	inside, ok := strings.CutPrefix(realPath(path), realPath(member.Prefix)+"/")
 	if !ok {
 		return ""
 	}
+	target := filepath.Join(member.Prefix, inside)
+	for _, folder := range within {
+		if isWithin(folder, target) {
+			return ""
+		}
+	}
 	return target
-}
-
-func (g *merger) addFile(from, to string, kind fs.FileMode) error {
-	switch {
-	case g.linkType == "symlink" || !kind.IsRegular():
-		return os.Symlink(from, to)
-	case g.linkType == "hardlink":
-		return os.Link(from, to)
-	}
-	source, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer source.Close()
-	info, err := source.Stat()
-	if err != nil {
-		return err
-	}
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, info.Mode().Perm())
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(target, source)
-	return errors.Join(err, target.Close())
 }
