@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,13 +17,19 @@ import (
 type stamp struct {
 	Exists         bool
 	Size, Modified int64
+	// Changed is the time of the inode. It shows an edit by a tool that sets the other time, as tar and rsync do.
+	Changed int64
 }
 
 func stampOf(info fs.FileInfo, err error) stamp {
 	if err != nil || !info.Mode().IsRegular() {
 		return stamp{}
 	}
-	return stamp{true, info.Size(), info.ModTime().UnixNano()}
+	s := stamp{Exists: true, Size: info.Size(), Modified: info.ModTime().UnixNano()}
+	if inode, ok := info.Sys().(*syscall.Stat_t); ok { // An embedded file has none.
+		s.Changed = changeTime(inode)
+	}
+	return s
 }
 
 // stampAt is for a file below an open folder, which spares the kernel most of its path.
@@ -35,7 +42,7 @@ func stampAt(dir int, name string) stamp {
 	if err != nil || info.Mode&unix.S_IFMT != unix.S_IFREG {
 		return stamp{}
 	}
-	return stamp{true, info.Size, info.Mtim.Nano()}
+	return stamp{true, info.Size, info.Mtim.Nano(), info.Ctim.Nano()}
 }
 
 // stamp returns the stamp of a package's recipe.

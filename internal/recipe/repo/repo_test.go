@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"rcache/internal/recipe"
 	"rcache/internal/testenv"
@@ -229,17 +230,12 @@ func TestIndexIsRenewedOnlyForWhatChanged(t *testing.T) {
 	}
 	equal(t, providers("blas"), "[child parent]")
 
-	// A change that keeps the size and the time can be seen only by loading the recipe again.
-	other := filepath.Join(dir, "packages/other/package.py")
-	info, err := os.Stat(other)
-	if err != nil {
-		t.Fatal(err)
-	}
-	edited := strings.Replace(family["packages/other/package.py"], "'a'", "'b'", 1)
-	files{"packages/other/package.py": edited}.writeTo(t, dir)
-	if err := os.Chtimes(other, info.ModTime(), info.ModTime()); err != nil {
-		t.Fatal(err)
-	}
+	// This recipe's tag comes from a file that is no import, so a change shows only if the recipe is loaded again.
+	tagFile := filepath.Join(dir, "tag")
+	tagged := fmt.Sprintf("from spack.package import *\nclass Other(Package): tags = [open(%q).read()]", tagFile)
+	files{"packages/other/package.py": tagged, "tag": "a"}.writeTo(t, dir)
+	equal(t, open(t, options, dir).Tags()["a"], "[other]")
+	files{"tag": "b"}.writeTo(t, dir)
 	files{"mixins.py": strings.Replace(family["mixins.py"], "'blas'", "'lapack'", 1)}.writeTo(t, dir)
 	equal(t, providers("blas"), "[]")
 	equal(t, providers("lapack"), "[child parent]")
@@ -357,4 +353,25 @@ func TestMalformedSettingsAreExplained(t *testing.T) {
 			t.Errorf("%s gave %v", settings, err)
 		}
 	}
+}
+
+func TestIndexSeesAnEditThatKeepsSizeAndTime(t *testing.T) {
+	dir, options := family.write(t), Options{IndexDir: t.TempDir()}
+	equal(t, open(t, options, dir).Tags()["a"], "[other]")
+	const name = "packages/other/package.py"
+	path := filepath.Join(dir, name)
+	before := stampOf(os.Stat(path))
+	modified := time.Unix(0, before.Modified)
+	// The kernel's clock for files ticks only every few milliseconds.
+	for range 1000 {
+		files{name: strings.Replace(family[name], "'a'", "'b'", 1)}.writeTo(t, dir)
+		if err := os.Chtimes(path, modified, modified); err != nil {
+			t.Fatal(err)
+		}
+		if stampOf(os.Stat(path)) != before {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	equal(t, open(t, options, dir).Tags()["b"], "[other]")
 }

@@ -1,0 +1,5 @@
+package repo
+
+import "syscall"
+
+func changeTime(info *syscall.Stat_t) int64 { return info.Ctim.Nano() }
