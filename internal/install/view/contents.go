@@ -30,6 +30,8 @@ type entry struct {
 
 	// The size and the time of a file, in nanoseconds, tell later whether it has been edited.
 	size, modified int64
+
+	member *Member // that brought it first; this is not stored
 }
 
 // The contents of a view are all that rcache puts there. They are stored beside it, as they alone
@@ -69,9 +71,11 @@ const fieldsPerEntry = 5
 func (c *contents) encode() []byte {
 	var packed bytes.Buffer
 	compressor, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // The level is a valid one.
+	text := bufio.NewWriterSize(compressor, 64<<10)
 	for _, e := range c.entries {
-		fmt.Fprintf(compressor, "%s\x00%s\x00%s\x00%d\x00%d\x00", e.place, e.kind, e.source, e.size, e.modified)
+		fmt.Fprintf(text, "%s\x00%s\x00%s\x00%d\x00%d\x00", e.place, e.kind, e.source, e.size, e.modified)
 	}
+	_ = text.Flush()
 	_ = compressor.Close() // A buffer takes every write.
 	return packed.Bytes()
 }

@@ -12,13 +12,12 @@ import (
 type merger struct {
 	*contents
 	linkType string
-	owners   map[*entry]*Member
 	hidden   []string // the present member's files that others have
 }
 
 // merge returns what a view of members holds, and warns of the files that it leaves out.
 func (m Maker) merge(ctx context.Context, linkType string, members []Member) (*contents, error) {
-	g := merger{contents: newContents(), linkType: linkType, owners: map[*entry]*Member{}}
+	g := merger{contents: newContents(), linkType: linkType}
 	g.add(&entry{place: ".", kind: folderKind})
 	for i := range members {
 		member := &members[i]
@@ -29,15 +28,10 @@ func (m Maker) merge(ctx context.Context, linkType string, members []Member) (*c
 		if len(g.hidden) > 0 {
 			example := g.byPlace[g.hidden[0]]
 			m.Progress.Warnf("the view leaves out %d of the files of %s; %s, for one, comes from %s",
-				len(g.hidden), member.Ref(), example.place, g.owners[example].Ref())
+				len(g.hidden), member.Ref(), example.place, example.member.Ref())
 		}
 	}
 	return g.contents, nil
-}
-
-func (g *merger) addFor(member *Member, e *entry) {
-	g.add(e)
-	g.owners[e] = member
 }
 
 // addFolder reports false if a file is in the way.
@@ -51,7 +45,7 @@ func (g *merger) addFolder(member *Member, place string) bool {
 	if !g.addFolder(member, filepath.Dir(place)) {
 		return false
 	}
-	g.addFor(member, &entry{place: place, kind: folderKind})
+	g.add(&entry{place: place, kind: folderKind, member: member})
 	return true
 }
 
@@ -83,9 +77,9 @@ func (g *merger) addTree(ctx context.Context, member *Member, source, place stri
 		case g.byPlace[to] != nil:
 			g.hidden = append(g.hidden, to)
 		case g.linkType == "symlink" || !item.Type().IsRegular():
-			g.addFor(member, &entry{place: to, kind: linkKind, source: from})
+			g.add(&entry{place: to, kind: linkKind, source: from, member: member})
 		default:
-			g.addFor(member, &entry{place: to, kind: fileKind, source: from})
+			g.add(&entry{place: to, kind: fileKind, source: from, member: member})
 		}
 	}
 	return nil
