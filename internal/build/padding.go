@@ -62,7 +62,8 @@ func (p Places) underFittingRoot(node *spec.Node, try func(tree.Layout) error) e
 // shorterRootFor returns a *shorterRootError if a dependency was built under less padding than a
 // layout has, and otherwise nil. Its dependent could be installed under no longer root anyway.
 func (p Places) shorterRootFor(dependency *buildcache.Entry, layout tree.Layout) error {
-	own := slices.IndexFunc(dependency.Prefixes, func(p buildcache.Prefix) bool { return p.Role == buildcache.OwnPrefix })
+	isOwn := func(p buildcache.Prefix) bool { return p.Role == buildcache.OwnPrefix }
+	own := slices.IndexFunc(dependency.Prefixes, isOwn)
 	if own < 0 {
 		return nil
 	}

@@ -198,7 +198,7 @@ func headerListMembers() interp.Members {
 		"directories": interp.Accessor(folders.list, setFolders),
 		"add_macro": interp.Method(func(in *interp.Interp, list *interp.Instance, a interp.Args) (interp.Value, error) {
 			known, err := macros(in, list)
-			all := append(interp.StrList(known).Items, allArguments(a)...)
+			all := slices.Concat(interp.StrList(known).Items, allArguments(a))
 			list.Attrs.SetStr("_macro_definitions", interp.NewList(all...))
 			return interp.None, err
 		}),
