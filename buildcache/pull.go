@@ -28,6 +28,8 @@ type Pull struct {
 	target func(Prefix) string
 	table  *archive.Table
 	edits  map[int]relocate.Edits
+
+	riskyScripts []string
 }
 
 // Prepare does all that can fail short of reading the archive. target gives the
@@ -48,7 +50,11 @@ func (e *Entry) Prepare(ctx context.Context, target func(Prefix) string) (*Pull,
 // and write. After an error dir holds a part of the package, so unpack beside the
 // prefix and rename.
 func (p *Pull) Unpack(ctx context.Context, dir string, how Transfer) error {
-	return p.content().unpack(ctx, p, dir, how)
+	if err := p.content().unpack(ctx, p, dir, how); err != nil {
+		return err
+	}
+	p.warnOfScripts()
+	return nil
 }
 
 func (p *Pull) plan(ctx context.Context) error {
@@ -80,10 +86,14 @@ func (p *Pull) plan(ctx context.Context) error {
 		return err
 	}
 	p.edits, err = p.planEdits(planned, p.table, move)
-	if _, misfit := errors.AsType[*FitError](err); err != nil && !misfit {
+	if _, misfit := errors.AsType[*FitError](err); misfit {
+		return err
+	}
+	if err != nil {
 		return p.blobError(planBlob, err)
 	}
-	return err
+	p.riskyScripts = p.scriptsAtRisk(planned)
+	return nil
 }
 
 // checkFixedLengths refuses, from the manifest alone, the target that is furthest from fitting into binary data.

@@ -90,7 +90,7 @@ func checkedTree(findings []tree.Finding, root string) check[tree.Finding] {
 	c := check[tree.Finding]{place: root, results: findings, packages: len(findings)}
 	c.text = func(f tree.Finding) string {
 		if f.Status == tree.Sound && f.Bytecode != nil {
-			const format = "%-10s  %s: Python has written %d files of bytecode, which no signature covers"
+			const format = "%-10s  %s: Python has written bytecode since, which no signature covers (files: %d)"
 			return fmt.Sprintf(format, f.Status, f.Ref, len(f.Bytecode))
 		}
 		if f.Status == tree.Sound {
