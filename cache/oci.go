@@ -20,6 +20,8 @@ import (
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 	"oras.land/oras-go/v2/errdef"
+
+	"rcache/internal/parallel"
 )
 
 // docs/registries.md specifies how an object is stored.
@@ -230,7 +232,7 @@ func (s *ociStore) list(ctx context.Context, prefix string, presumed []string) i
 func (s *ociStore) describe(ctx context.Context, tags []string, presumed map[string]string) ([]Info, error) {
 	infos := make([]Info, len(tags))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(listRequests)
+	group.SetLimit(parallel.Width(listRequests))
 	for i, tag := range tags {
 		infos[i].Key = presumed[tag]
 		if infos[i].Key != "" {

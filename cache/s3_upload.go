@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/internal/httpx"
+	"rcache/internal/parallel"
 )
 
 const (
@@ -93,7 +94,7 @@ func (s *s3Store) sendParts(
 	partSize := max(minPartSize, (size+maxParts-1)/maxParts)
 	parts := make([]minio.CompletePart, (size+partSize-1)/partSize)
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(maxTransfers)
+	group.SetLimit(parallel.Width(maxTransfers))
 	for i := range parts {
 		offset := int64(i) * partSize
 		length := min(partSize, size-offset)

@@ -22,6 +22,8 @@ type Destination struct {
 	InHome  bool // it is the home's own cache
 	Staging bool // it awaits promotion, so a builder vouches only for what it has built itself
 
+	// release is where a staged package is promoted to, which must admit it too.
+	release *buildcache.Publisher
 	// unshared is the home's cache among Others, if the destination is another.
 	unshared *buildcache.Cache
 	// reopen opens the publisher again, and this time needs a key.
@@ -88,7 +90,7 @@ func (d *Destination) Staged(staging *buildcache.Cache, signer verify.Signer) *D
 	publisher := &buildcache.Publisher{
 		Cache: staging, Others: others, Signer: signer, Private: d.Private, Readers: d.Readers, Screen: d.Screen,
 	}
-	return &Destination{Publisher: publisher, Staging: true, unshared: d.unshared}
+	return &Destination{Publisher: publisher, Staging: true, release: d.Publisher, unshared: d.unshared}
 }
 
 // destination returns where a node is pushed to. Without a recipe to ask, that is the home.
@@ -97,8 +99,11 @@ func (b *Builder) destination(node *spec.Node) *Destination {
 	if err != nil {
 		return b.Home
 	}
-	if _, redistributable := r.Redistributable(node); !b.Public.Admits(node.Name, !redistributable) {
-		return b.Home
+	_, redistributable := r.Redistributable(node)
+	for _, to := range []*buildcache.Publisher{b.Public.Publisher, b.Public.release} {
+		if to != nil && !to.Admits(node.Name, !redistributable) {
+			return b.Home
+		}
 	}
 	return b.Public
 }

@@ -7,7 +7,10 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"rcache/buildcache"
+	"rcache/internal/parallel"
 	"rcache/internal/plan/inputs"
 	"rcache/internal/recipe"
 	"rcache/spec"
@@ -61,20 +64,23 @@ func (p *Pool) Open(ctx context.Context) {
 // be read or is not trusted is passed over; whoever needs it will report that.
 func (p *Pool) Offer(ctx context.Context, name string) []*spec.Node {
 	nodes := slices.Clone(p.held[name])
-	var reads sync.WaitGroup
+	const readsAtOnce = 256
+	var reads errgroup.Group
+	reads.SetLimit(parallel.Width(readsAtOnce))
 	for _, s := range p.stocks {
 		for _, ref := range s.latest(ctx, name) {
-			reads.Go(func() {
+			reads.Go(func() error {
 				n := p.read(ctx, ref)
 				p.mu.Lock()
 				defer p.mu.Unlock()
 				if n != nil && s.Allows(n) && !slices.Contains(nodes, n) {
 					nodes = append(nodes, n)
 				}
+				return nil
 			})
 		}
 	}
-	reads.Wait()
+	_ = reads.Wait() // none fails
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Only an entry can stand in for a build that today's recipes would not repeat.
