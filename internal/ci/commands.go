@@ -26,7 +26,7 @@ func (o Options) Commands(line CommandLine) (Commands, error) {
 	var c Commands
 	switch {
 	case o.NoPush:
-		pushing := append(signing, "staging")
+		pushing := []string{"key", "unsigned", "staging"}
 		c.Plan = withRun("generate", pushing...)
 		c.Job = withRun("job", pushing...)
 		c.Finish = withRun("finish", pushing...)
