@@ -17,8 +17,12 @@ import (
 	"rcache/internal/parallel"
 )
 
-// Lifetime is how long a killed holder can hold up another.
-const Lifetime = time.Minute
+const (
+	// Lifetime is how long a holder that is killed early can hold up another.
+	Lifetime = time.Minute
+	// longestLifetime is the same for one that has been at work for long.
+	longestLifetime = 10 * time.Minute
+)
 
 // A Holder is the process that a marker names. Nothing about it is verified.
 type Holder struct {
@@ -30,6 +34,8 @@ type Holder struct {
 
 type marker struct {
 	Expires time.Time `json:"expires"`
+	// Seconds is how long the marker lasts from its writing. Zero stands for Lifetime.
+	Seconds int `json:"seconds,omitempty"`
 	Holder
 }
 
@@ -72,17 +78,32 @@ func (c *Claim) Take(ctx context.Context) (*Holder, error) {
 	}
 	renewing, cancel := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
-	renewer.Go(func() {
-		for parallel.Sleep(renewing, Lifetime/4) == nil {
-			_ = c.write(renewing, Lifetime) // the next may get through in time
-		}
-	})
+	renewer.Go(func() { c.renew(renewing) })
 	c.stop = func() {
 		cancel()
 		renewer.Wait()
 		c.removeMarker(ctx)
 	}
 	return nil, nil
+}
+
+// renew rewrites the marker until ctx ends. A bucket with versions, or a
+// registry, keeps every write. So there the marker lasts the longer, the longer
+// the work has gone on: a rival then waits for half of that time at most.
+func (c *Claim) renew(ctx context.Context) {
+	_, isFolder := c.place.Store.(*cache.Dir)
+	began := time.Now()
+	pause := Lifetime / 2
+	for parallel.Sleep(ctx, pause) == nil {
+		lasting := Lifetime
+		if !isFolder {
+			lasting = min(max(Lifetime, time.Since(began)/2), longestLifetime)
+		}
+		pause = lasting - Lifetime/2
+		if err := c.write(ctx, lasting); err != nil {
+			pause = Lifetime / 6 // The next write may still be in time.
+		}
+	}
 }
 
 // Release ends a claim, if it was taken.
@@ -104,7 +125,7 @@ func (c *Claim) Rival(ctx context.Context) (*Holder, error) {
 		}
 		other, err := layout.ReadJSON[marker](ctx, c.place, info.Key)
 		switch {
-		case errors.Is(err, cache.ErrUnreachable):
+		case errors.Is(err, cache.ErrUnreachable), errors.Is(err, cache.ErrMisconfigured):
 			return nil, err
 		case err != nil: // it was released just now, or is not a marker
 		case c.isLive(info.Key, other):
@@ -125,11 +146,16 @@ func (c *Claim) isLive(key string, m marker) bool {
 	if isLocal && errors.Is(syscall.Kill(m.Process, 0), syscall.ESRCH) {
 		return false
 	}
-	return time.Now().Before(m.Expires) && time.Since(c.watched[key].seen) < Lifetime
+	lasting := min(max(Lifetime, time.Duration(m.Seconds)*time.Second), longestLifetime)
+	return time.Now().Before(m.Expires) && time.Since(c.watched[key].seen) < lasting
 }
 
 func (c *Claim) write(ctx context.Context, lasting time.Duration) error {
-	return layout.PutJSON(ctx, c.place, c.key, marker{time.Now().Add(lasting).UTC(), self()})
+	m := marker{Expires: time.Now().Add(lasting).UTC(), Holder: self()}
+	if lasting > Lifetime {
+		m.Seconds = int(lasting.Seconds())
+	}
+	return layout.PutJSON(ctx, c.place, c.key, m)
 }
 
 // removeMarker makes the marker expire if this process may write but not delete.
