@@ -271,12 +271,15 @@ func (k *checker) checkBlobs(ctx context.Context, r *report) {
 }
 
 func (k *checker) checkBlob(ctx context.Context, e *buildcache.Entry, role buildcache.BlobRole) error {
-	if !k.Quick {
-		return e.WriteBlob(ctx, meter.Writer(io.Discard, k.Progress), role)
+	// A registry serves a blob that has lost its tag, but only until it next collects garbage.
+	if k.Quick || cache.RegistryOf(e.Cache.Store) != nil {
+		only := *e
+		only.Blobs = map[buildcache.BlobRole]buildcache.Blob{role: e.Blobs[role]}
+		if err := only.CheckPresent(ctx); err != nil || k.Quick {
+			return err
+		}
 	}
-	only := *e
-	only.Blobs = map[buildcache.BlobRole]buildcache.Blob{role: e.Blobs[role]}
-	return only.CheckPresent(ctx)
+	return e.WriteBlob(ctx, meter.Writer(io.Discard, k.Progress), role)
 }
 
 func (k *checker) checkHints(ctx context.Context, r *report) {

@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,25 +15,43 @@ import (
 	"rcache/verify"
 )
 
-// OpenStore opens a path or URL, with the connection settings of the configured
-// mirror whose URL is its longest prefix.
+// OpenStore opens a path or URL. For each direction it takes the connection
+// settings of the configured mirror whose URL is its longest prefix.
 func (w *Workspace) OpenStore(location string) (cache.Store, error) {
-	var best config.Connection
+	var read, write config.Connection
 	for _, m := range w.Config.Mirrors {
-		for _, c := range []config.Connection{m.Push, m.Fetch} {
-			if len(c.URL) > len(best.URL) && strings.HasPrefix(location+"/", strings.TrimSuffix(c.URL, "/")+"/") {
-				best = c
-			}
+		if fitsBetter(m.Fetch, read, location) {
+			read = m.Fetch
+		}
+		if fitsBetter(m.Push, write, location) {
+			write = m.Push
 		}
 	}
-	return cache.Open(location, cache.Options{
-		S3:           s3Options(best),
-		OCI:          cache.OCIOptions{Username: best.AccessID, Password: best.AccessSecret},
+	// A URL that a mirror gives for one direction only has those settings for both.
+	readReach := len(strings.TrimSuffix(read.URL, "/"))
+	writeReach := len(strings.TrimSuffix(write.URL, "/"))
+	if readReach < writeReach {
+		read = write
+	} else if writeReach < readReach {
+		write = read
+	}
+	return cache.OpenTwoWay(location, w.storeOptions(read), w.storeOptions(write))
+}
+
+// fitsBetter reports whether c's URL is a longer prefix of location than best's.
+func fitsBetter(c, best config.Connection, location string) bool {
+	return len(c.URL) > len(best.URL) && strings.HasPrefix(location+"/", strings.TrimSuffix(c.URL, "/")+"/")
+}
+
+func (w *Workspace) storeOptions(c config.Connection) cache.Options {
+	return cache.Options{
+		S3:           s3Options(c),
+		OCI:          cache.OCIOptions{Username: c.AccessID, Password: c.AccessSecret},
 		Landmark:     buildcache.Landmark,
 		Certificates: w.Config.SSLCerts,
 		InsecureTLS:  !w.Config.VerifySSL,
 		IdleTimeout:  w.Config.ConnectTimeout,
-	})
+	}
 }
 
 // IsAt compares locations as their stores spell them, so that a path and its file: URL are one.
@@ -63,10 +82,13 @@ func (w *Workspace) ConfiguredCaches() []string {
 		if !m.Binary {
 			continue
 		}
-		// Spack has kinds of mirror that rcache cannot read.
-		if _, err := w.OpenStore(m.Fetch.URL); !errors.Is(err, errors.ErrUnsupported) {
-			locations = append(locations, m.Fetch.URL)
+		// Spack has kinds of mirror that rcache cannot read. Any other fault stops whoever opens the cache.
+		_, err := w.OpenStore(m.Fetch.URL)
+		if errors.Is(err, errors.ErrUnsupported) {
+			w.NoteOnce(fmt.Sprintf("%s: mirror %s is not used for binaries: %v", m.At, m.Name, err))
+			continue
 		}
+		locations = append(locations, m.Fetch.URL)
 	}
 	return locations
 }
