@@ -34,11 +34,16 @@ type binaries struct {
 const mostWaiting = 100_000
 
 func newBinaries(s *shelf, policy verify.Policy) *binaries {
-	b := &binaries{shelf: s, own: &buildcache.Cache{Store: s.local, Policy: policy, Warn: s.warn}, waiting: map[string]buildcache.Ref{}}
+	b := &binaries{
+		shelf:   s,
+		own:     &buildcache.Cache{Store: s.local, Policy: policy, Warn: s.warn},
+		waiting: map[string]buildcache.Ref{},
+	}
 	layer := func(store cache.Store) *buildcache.Cache {
 		return &buildcache.Cache{Store: store, Policy: verify.Policy{AllowUnsigned: true}, Warn: s.warn}
 	}
-	if b.layers = (buildcache.Set{layer(s.local)}); s.upstream != nil {
+	b.layers = buildcache.Set{layer(s.local)}
+	if s.upstream != nil {
 		b.layers = append(b.layers, layer(s.upstream))
 	}
 	b.catalog = &catalog{list: func() ([]buildcache.Listed, error) { return b.layers.List(s.ctx, nil) }}
@@ -85,7 +90,8 @@ func (b *binaries) list(ctx context.Context, name string) ([]buildcache.Listed, 
 	if name != "" {
 		listed, err := b.layers.List(ctx, &spec.Spec{Name: name})
 		if len(listed) == 0 && err == nil && b.upstream != nil {
-			err = b.upstream.resting() // it may have what is asked for
+			// The set passes over a cache that fails, but upstream may have what is asked for.
+			return b.layers[1].List(ctx, name, "")
 		}
 		return listed, err
 	}

@@ -26,9 +26,11 @@ type parameters map[string]any
 
 func startBrowser(t *testing.T) *browser {
 	profile := testenv.Must(os.MkdirTemp("", "chromium-"))
-	cmd := exec.Command(testenv.Program(t, "chromium"), "--headless", "--remote-debugging-pipe", "--user-data-dir="+profile,
-		"--window-size=1280,900", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+	cmd := exec.Command(testenv.Program(t, "chromium"), "--headless", "--remote-debugging-pipe",
+		"--user-data-dir="+profile,
+		"--window-size=1280,900", "--disable-gpu", "--disable-quic", "--no-first-run",
+		"--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-proxy-server",
+		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--no-sandbox")
 	}
@@ -36,7 +38,8 @@ func startBrowser(t *testing.T) *browser {
 	must(t, err)
 	answers, theirAnswers, err := os.Pipe()
 	must(t, err)
-	cmd.ExtraFiles, cmd.Env = []*os.File{theirCommands, theirAnswers}, append(os.Environ(), "HOME="+profile, "TMPDIR="+profile)
+	cmd.ExtraFiles = []*os.File{theirCommands, theirAnswers}
+	cmd.Env = append(os.Environ(), "HOME="+profile, "TMPDIR="+profile)
 	must(t, cmd.Start())
 	theirCommands.Close()
 	theirAnswers.Close()

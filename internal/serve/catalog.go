@@ -41,7 +41,9 @@ func (c *catalog) renew(r *renewal) {
 	entries, err := c.list()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.renewal, r.err = nil, err; err != nil {
+	c.renewal = nil
+	r.err = err
+	if err != nil {
 		return
 	}
 	l := &listing{entries: entries, time: r.started}
@@ -51,10 +53,12 @@ func (c *catalog) renew(r *renewal) {
 	start := 0
 	for i := range entries {
 		if i+1 == len(entries) || entries[i+1].Name != entries[i].Name {
-			l.packages, start = append(l.packages, entries[start:i+1]), i+1
+			l.packages = append(l.packages, entries[start:i+1])
+			start = i + 1
 		}
 	}
-	c.latest, r.listing = l, l
+	c.latest = l
+	r.listing = l
 }
 
 // look returns the latest listing, if any, and its renewal if it is stale.

@@ -30,7 +30,8 @@ type Settings struct {
 // Run answers until ctx ends. It tells ready its URL once it listens.
 func Run(ctx context.Context, w *workspace.Workspace, o Settings, ready func(url string) error) error {
 	if len(w.Options.Caches) > 1 || len(w.Options.Mirrors) > 1 {
-		return errors.New("serve takes one --cache and one --mirror; put another behind them with --upstream-cache or --upstream-mirror")
+		return errors.New("serve takes one --cache and one --mirror; " +
+			"put another behind them with --upstream-cache or --upstream-mirror")
 	}
 	if w.Options.Offline && o.UpstreamSources {
 		return errors.New("--offline and --upstream-sources contradict each other; give one of them")
@@ -47,7 +48,8 @@ func Run(ctx context.Context, w *workspace.Workspace, o Settings, ready func(url
 		return err
 	}
 	if c := options.Cache; c != nil && !o.Private && w.IsHomeCache(c) && !address.IP.IsLoopback() {
-		return errors.New("the home's own cache may hold what its recipes forbid to redistribute; to serve it beyond this machine, give --private")
+		return errors.New("the home's own cache may hold what its recipes forbid to redistribute; " +
+			"to serve it beyond this machine, give --private")
 	}
 	listener, url, err := o.listen(address)
 	if err != nil {
@@ -178,8 +180,9 @@ func sourceFetcher(
 	}
 	w.Progress().Printf("files that the recipes can supply: %d", len(items))
 	options := w.FetchOptions()
-	options.Mirrors = nil                                        // one of them may be this very server
-	options.CacheDir = filepath.Join(options.CacheDir, ".serve") // a client with the same home has locked the file that it asks for
+	options.Mirrors = nil // one of them may be this very server
+	// A client with the same home has locked the file that it asks for.
+	options.CacheDir = filepath.Join(options.CacheDir, ".serve")
 	fetcher, err := fetch.New(options)
 	return func(ctx context.Context, key string) error {
 		item, ok := items[key]
@@ -192,7 +195,10 @@ func sourceFetcher(
 		to := mirror.New(w, store, fetcher)
 		to.Private = private
 		files, err := to.Create(ctx, &mirror.List{Items: []mirror.Item{item}})
-		if err = cmp.Or(err, mirror.Faults(files)); err != nil {
+		if err == nil {
+			err = mirror.Faults(files)
+		}
+		if err != nil {
 			return errors.New(err.Error()) // upstream's "not found" is a fault to report, not a miss
 		}
 		return nil

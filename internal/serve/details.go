@@ -72,10 +72,14 @@ func (s *Server) serveEntries(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	var listed []buildcache.Listed
-	if i := slices.IndexFunc(l.packages, func(entries []buildcache.Listed) bool { return entries[0].Name == want.Name }); i >= 0 {
-		listed = slices.DeleteFunc(slices.Clone(l.packages[i]), func(l buildcache.Listed) bool { return !inListing(want, l) })
+	isWanted := func(entries []buildcache.Listed) bool { return entries[0].Name == want.Name }
+	if i := slices.IndexFunc(l.packages, isWanted); i >= 0 {
+		isOther := func(l buildcache.Listed) bool { return !inListing(want, l) }
+		listed = slices.DeleteFunc(slices.Clone(l.packages[i]), isOther)
 	}
-	slices.SortStableFunc(listed, func(a, b buildcache.Listed) int { return cmp.Or(b.Version.Compare(a.Version), b.Time.Compare(a.Time)) })
+	slices.SortStableFunc(listed, func(a, b buildcache.Listed) int {
+		return cmp.Or(b.Version.Compare(a.Version), b.Time.Compare(a.Time))
+	})
 	from, _ := strconv.Atoi(r.FormValue("from"))
 	page := entriesPage{Entries: []*entryDetails{}, Total: len(listed), Next: min(max(from, 0), len(listed))}
 	for batch := range slices.Chunk(listed[page.Next:min(page.Next+mostReads, len(listed))], pageSize) {
@@ -93,9 +97,11 @@ func (b *binaries) describeAll(ctx context.Context, listed []buildcache.Listed, 
 	for i, l := range listed {
 		group.Go(func() {
 			var err error
-			if details[i], err = b.describe(ctx, l.Ref, want); err != nil && !errors.Is(err, cache.ErrNotFound) && ctx.Err() == nil {
+			details[i], err = b.describe(ctx, l.Ref, want)
+			if err != nil && !errors.Is(err, cache.ErrNotFound) && ctx.Err() == nil {
 				b.warn(err)
-				details[i] = &entryDetails{Ref: l.Ref, Problem: "This entry cannot be read. The server's messages say why."}
+				const problem = "This entry cannot be read. The server's messages say why."
+				details[i] = &entryDetails{Ref: l.Ref, Problem: problem}
 			}
 		})
 	}
@@ -110,7 +116,8 @@ func (b *binaries) describe(ctx context.Context, ref buildcache.Ref, want *spec.
 		return nil, err
 	}
 	d := &entryDetails{
-		Ref: ref, Withdrawn: e.Withdrawn, OS: e.OS, Target: e.Target, License: e.License, Revision: e.Revision, Built: e.Built,
+		Ref: ref, Withdrawn: e.Withdrawn, OS: e.OS, Target: e.Target, License: e.License,
+		Revision: e.Revision, Built: e.Built,
 		Download: e.Blobs[buildcache.ArchiveBlob].Size, Size: e.Size, Files: e.Files,
 	}
 	d.Trusted, d.Signers = b.signers(e)
@@ -125,7 +132,8 @@ func (b *binaries) describe(ctx context.Context, ref buildcache.Ref, want *spec.
 		d.Variants = append(d.Variants, v.String())
 	}
 	for _, dep := range node.Deps {
-		d.Dependencies = append(d.Dependencies, dependency{buildcache.RefOf(dep.Node), dep.Types.Names(), dep.Node.External != nil})
+		described := dependency{buildcache.RefOf(dep.Node), dep.Types.Names(), dep.Node.External != nil}
+		d.Dependencies = append(d.Dependencies, described)
 	}
 	return d, nil
 }

@@ -99,7 +99,11 @@ func (f *fill) run(digest verify.Digest) {
 	case !errors.Is(err, cache.ErrNotFound):
 		f.metrics.pulled("failed")
 	}
-	f.update(func(s *fillState) { s.done, s.err, s.info.Size = true, err, s.written })
+	f.update(func(s *fillState) {
+		s.done = true
+		s.err = err
+		s.info.Size = s.written
+	})
 	if mismatch {
 		time.Sleep(rememberMismatch)
 	}
@@ -130,7 +134,10 @@ func (f *fill) download(file *os.File, digest verify.Digest) error {
 		return err
 	}
 	defer body.Close()
-	f.update(func(s *fillState) { s.info, s.file = info, file })
+	f.update(func(s *fillState) {
+		s.info = info
+		s.file = file
+	})
 	_, err = io.CopyBuffer(fillWriter{f, file}, verify.NewReader(body, digest, info.Size), make([]byte, 256<<10))
 	return err
 }
@@ -163,7 +170,8 @@ func (f *fill) serve(w http.ResponseWriter, r *http.Request) error {
 	return serveRanges(w, r, state.info, func(offset, length int64) (io.ReadCloser, error) {
 		soon, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		if _, err := f.await(soon, func(s fillState) bool { return s.written >= offset }); errors.Is(err, context.DeadlineExceeded) {
+		_, err := f.await(soon, func(s fillState) bool { return s.written >= offset })
+		if errors.Is(err, context.DeadlineExceeded) {
 			return f.upstream.Get(ctx, f.key, offset, length)
 		}
 		return io.NopCloser(io.LimitReader(&fillReader{f, ctx, offset}, length)), nil
@@ -182,7 +190,8 @@ func (r *fillReader) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := io.NewSectionReader(state.file, 0, state.readable()).ReadAt(p, r.offset)
-	if r.offset += int64(n); n > 0 {
+	r.offset += int64(n)
+	if n > 0 {
 		err = nil
 	}
 	return n, err

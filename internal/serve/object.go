@@ -43,7 +43,8 @@ func serveStored(w http.ResponseWriter, r *http.Request, store cache.Store, key 
 	if err != nil {
 		return err
 	}
-	return serveRanges(w, r, info, func(offset, length int64) (io.ReadCloser, error) { return store.Get(ctx, key, offset, length) })
+	read := func(offset, length int64) (io.ReadCloser, error) { return store.Get(ctx, key, offset, length) }
+	return serveRanges(w, r, info, read)
 }
 
 // openInside follows no link out of the folder: whoever may push could otherwise
@@ -126,7 +127,8 @@ func (s *seeker) Read(p []byte) (n int, err error) {
 		return 0, io.EOF
 	}
 	if s.body == nil {
-		if s.bodyEnd = s.size; s.offset < s.last && s.last < s.size {
+		s.bodyEnd = s.size
+		if s.offset < s.last && s.last < s.size {
 			s.bodyEnd = s.last + 1
 		}
 		if s.body, err = s.open(s.offset, s.bodyEnd-s.offset); err != nil {
@@ -134,7 +136,8 @@ func (s *seeker) Read(p []byte) (n int, err error) {
 		}
 	}
 	n, err = s.body.Read(p)
-	if s.offset += int64(n); s.offset == s.bodyEnd {
+	s.offset += int64(n)
+	if s.offset == s.bodyEnd {
 		s.close()
 		return n, nil
 	}

@@ -31,7 +31,8 @@ func newSite(t testing.TB) site {
 }
 
 func newNode(name, version string, variants spec.Variants, dependencies ...*spec.Node) *spec.Node {
-	node := &spec.Node{Name: name, Version: spec.MustVersion(version), Variants: variants, Arch: spec.Arch{Platform: "linux", OS: "rhel9", Target: "zen3"}}
+	arch := spec.Arch{Platform: "linux", OS: "rhel9", Target: "zen3"}
+	node := &spec.Node{Name: name, Version: spec.MustVersion(version), Variants: variants, Arch: arch}
 	for _, d := range dependencies {
 		node.Deps = append(node.Deps, spec.Dep{Node: d, Types: spec.Build | spec.Link})
 	}
@@ -40,7 +41,8 @@ func newNode(name, version string, variants spec.Variants, dependencies ...*spec
 
 func (s site) push(node *spec.Node, license string, key *verify.PrivateKey) *spec.Node {
 	spec.HashNodes(node)
-	testenv.Must(s.cache.Push(s.Context(), buildcache.Package{Dir: s.tree, Node: node, License: license}, key, buildcache.Transfer{}))
+	pkg := buildcache.Package{Dir: s.tree, Node: node, License: license}
+	testenv.Must(s.cache.Push(s.Context(), pkg, key, buildcache.Transfer{}))
 	return node
 }
 
@@ -49,7 +51,8 @@ func (s site) pad(name string, entries int) {
 	folder := s.cache.Store.Location("rcache/v1/entries/" + name)
 	must(s, os.MkdirAll(folder, 0o777))
 	for i := range entries {
-		hash := strings.NewReplacer("0", "w", "1", "x", "8", "y", "9", "z").Replace(verify.Sum(fmt.Append(nil, name, i)).Hex()[:32])
+		toBase32 := strings.NewReplacer("0", "w", "1", "x", "8", "y", "9", "z")
+		hash := toBase32.Replace(verify.Sum(fmt.Append(nil, name, i)).Hex()[:32])
 		must(s, os.WriteFile(fmt.Sprintf("%s/%s-1.%d.json", folder, hash, i%50), nil, 0o666))
 	}
 }
@@ -61,13 +64,18 @@ func TestPageInChromium(t *testing.T) {
 	mpi := newNode("cray-mpich", "8.1.28", nil)
 	mpi.External = &spec.External{Prefix: "/opt/cray"}
 	variants := func(parallel bool) spec.Variants {
-		return spec.Variants{spec.SingleVariant("build_type", "Release"), spec.BoolVariant("fortran", false), spec.BoolVariant("mpi", parallel), spec.BoolVariant("shared", true)}
+		return spec.Variants{
+			spec.SingleVariant("build_type", "Release"),
+			spec.BoolVariant("fortran", false),
+			spec.BoolVariant("mpi", parallel),
+			spec.BoolVariant("shared", true),
+		}
 	}
 	parallel := s.push(newNode("hdf5", "1.14.6", variants(true), mpi, zlib), "BSD-3-Clause", s.key)
 	s.push(newNode("hdf5", "1.12.3", variants(false), zlib), "BSD-3-Clause", testenv.Must(verify.GenerateKey()))
 	yanked := s.push(newNode("hdf5", "1.10.11", variants(false)), "", s.key)
 	publisher := &buildcache.Publisher{Cache: s.cache, Signer: s.key}
-testenv.Must(publisher.Withdraw(t.Context(), buildcache.RefOf(yanked), "corrupts files over 2 GiB"))
+	testenv.Must(publisher.Withdraw(t.Context(), buildcache.RefOf(yanked), "corrupts files over 2 GiB"))
 	s.push(newNode("py-hdf5plugin", "4.4", nil), "", s.key)
 	oddName := s.push(newNode(markup, "1", nil), "", s.key)
 	s.push(newNode("odd", "1", spec.Variants{spec.SingleVariant("label", markup)}), markup, s.key)
@@ -84,7 +92,8 @@ testenv.Must(publisher.Withdraw(t.Context(), buildcache.RefOf(yanked), "corrupts
 	b.search("HDF")
 	b.awaitCount("nav li", 2)
 	b.awaitText("nav li:first-child", "1.14.6, 1.12.3, 1.10.11")
-	b.awaitText("article:nth-of-type(1)", "+mpi", "build_type=Release", "1.5 MiB installed", "key "+s.key.Public().ID().Short(), "Signature verified",
+	b.awaitText("article:nth-of-type(1)", "+mpi", "build_type=Release", "1.5 MiB installed",
+		"key "+s.key.Public().ID().Short(), "Signature verified",
 		"zlib-ng@2.2.4", "cray-mpich@8.1.28", "rcache install --cache "+url+" hdf5/"+parallel.Hash)
 	b.awaitText("article:nth-of-type(2)", "Not verified here")
 	b.awaitText("article:nth-of-type(3)", "Withdrawn: corrupts files")
@@ -115,8 +124,10 @@ testenv.Must(publisher.Withdraw(t.Context(), buildcache.RefOf(yanked), "corrupts
 		}
 	}
 
-	b.call("Emulation.setDeviceMetricsOverride", parameters{"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": true})
-	b.call("Emulation.setEmulatedMedia", parameters{"features": []parameters{{"name": "prefers-color-scheme", "value": "dark"}}})
+	phone := parameters{"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": true}
+	b.call("Emulation.setDeviceMetricsOverride", phone)
+	dark := []parameters{{"name": "prefers-color-scheme", "value": "dark"}}
+	b.call("Emulation.setEmulatedMedia", parameters{"features": dark})
 	b.search("hdf5")
 	b.awaitCount("article", 3)
 	b.await("document.documentElement.scrollWidth <= 390 && details.scrollWidth <= details.clientWidth")

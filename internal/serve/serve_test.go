@@ -71,14 +71,19 @@ func TestRangesOfEveryKindOfStore(t *testing.T) {
 		"bytes=100-199,50-149,-20":     {data[100:200], data[50:150], data[size-20:]},
 		fmt.Sprint("bytes=9-", 2*size): {data[9:]},
 	} {
-		for name, o := range map[string]Options{"folder": {Mirror: dir}, "remote": {Mirror: remote}, "pulled": {Mirror: newDir(t), UpstreamMirror: remote}} {
+		for name, o := range map[string]Options{
+			"folder": {Mirror: dir},
+			"remote": {Mirror: remote},
+			"pulled": {Mirror: newDir(t), UpstreamMirror: remote},
+		} {
 			req := testenv.Must(http.NewRequest(http.MethodGet, start(t, o)+"/"+key, nil))
 			req.Header.Set("Range", ranges)
 			resp := testenv.Must(http.DefaultClient.Do(req))
 			got, err := io.ReadAll(resp.Body)
 			resp.Body.Close()
 			lacking := slices.ContainsFunc(want, func(part []byte) bool { return !bytes.Contains(got, part) })
-			if err != nil || lacking || len(want) == 1 && len(got) != len(want[0]) || strings.Contains(resp.Header.Get("Content-Type"), "html") {
+			isPage := strings.Contains(resp.Header.Get("Content-Type"), "html")
+			if err != nil || lacking || len(want) == 1 && len(got) != len(want[0]) || isPage {
 				t.Errorf("%s, %q: %s, %d bytes, %v", name, ranges, resp.Status, len(got), err)
 			}
 			if o.UpstreamMirror != nil { // the fill must end before its folder is removed
@@ -105,7 +110,8 @@ func (r *gatedReader) Read(p []byte) (int, error) {
 func TestClientsShareOneDownloadWhileItRuns(t *testing.T) {
 	key, data := newSource()
 	gate := make(chan struct{})
-	upstream := upstreamOf(t, func() io.ReadSeeker { return &gatedReader{ReadSeeker: bytes.NewReader(data), gate: gate} })
+	gated := func() io.ReadSeeker { return &gatedReader{ReadSeeker: bytes.NewReader(data), gate: gate} }
+	upstream := upstreamOf(t, gated)
 	dir := newDir(t)
 	client := open(start(t, Options{Mirror: dir, UpstreamMirror: open(upstream.URL)}))
 	var begun, ended sync.WaitGroup
@@ -162,7 +168,8 @@ func FuzzRequests(f *testing.F) {
 	f.Add("/rcache/v1/index/packages/~2E.json", "", "")
 	f.Add("/rcache/v1/hashes/aa/aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa.json", "", "")
 	f.Add("/_source-cache/archive/ab/abab.tar.gz", "", "")
-	server := New(f.Context(), Options{Cache: &buildcache.Cache{Store: newDir(f)}, Mirror: newDir(f), Warn: func(error) {}})
+	options := Options{Cache: &buildcache.Cache{Store: newDir(f)}, Mirror: newDir(f), Warn: func(error) {}}
+	server := New(f.Context(), options)
 	f.Fuzz(func(t *testing.T, path, query, from string) {
 		req := httptest.NewRequest(http.MethodGet, "/", nil)
 		req.URL.Path, req.Form = path, map[string][]string{"q": {query}, "from": {from}, "package": {query}}
@@ -171,4 +178,22 @@ func FuzzRequests(f *testing.F) {
 			t.Errorf("status %d", answer.Code)
 		}
 	})
+}
+
+func TestOneBadObjectUpstreamHidesNoOther(t *testing.T) {
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, "bad") {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		_, _ = io.WriteString(w, "content")
+	}))
+	defer upstream.Close()
+	server := New(t.Context(), Options{Mirror: newDir(t), UpstreamMirror: open(upstream.URL), Warn: func(error) {}})
+	for i, want := range []int{http.StatusBadGateway, http.StatusOK} {
+		answer := httptest.NewRecorder()
+		server.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, []string{"/pkg/bad", "/pkg/good"}[i], nil))
+		if answer.Code != want {
+			t.Errorf("request %d got the status %d, not %d", i, answer.Code, want)
+		}
+	}
 }

@@ -47,6 +47,10 @@ type Server struct {
 	warn     func(error)
 }
 
+// pagePolicy lets the page load nothing but its own files.
+const pagePolicy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; " +
+	"img-src data:; base-uri 'none'"
+
 //go:embed page
 var pageFiles embed.FS
 
@@ -61,9 +65,10 @@ func New(ctx context.Context, o Options) *Server {
 		s.sources = &sources{shelf: s.newShelf(ctx, o.Mirror, o.UpstreamMirror), fetch: o.FetchSource}
 	}
 	mux := http.NewServeMux()
-	for pattern, name := range map[string]string{"/{$}": "index.html", "/-/page.js": "page.js", "/-/page.css": "page.css"} {
+	files := map[string]string{"/{$}": "index.html", "/-/page.js": "page.js", "/-/page.css": "page.css"}
+	for pattern, name := range files {
 		mux.Handle("GET "+pattern, s.route("page", func(w http.ResponseWriter, r *http.Request) error {
-			w.Header().Set("Content-Security-Policy", "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src data:; base-uri 'none'")
+			w.Header().Set("Content-Security-Policy", pagePolicy)
 			http.ServeFileFS(w, r, pageFiles, "page/"+name)
 			return nil
 		}))
@@ -71,7 +76,8 @@ func New(ctx context.Context, o Options) *Server {
 	mux.Handle("GET /-/packages", s.route("page", s.servePackages))
 	mux.Handle("GET /-/entries", s.route("page", s.serveEntries))
 	mux.Handle("GET /metrics", s.route("metrics", s.serveMetrics))
-	binaries, sources := s.route("cache", s.serveBinary), s.route("mirror", s.serveSource)
+	binaries := s.route("cache", s.serveBinary)
+	sources := s.route("mirror", s.serveSource)
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
 		if inCache(keyOf(r)) {
 			binaries(w, r)

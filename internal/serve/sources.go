@@ -43,7 +43,8 @@ func (s *sources) fetchAndCount(key string) error {
 
 // digestOfSource returns the digest in the name of a download, or the zero one.
 func digestOfSource(key string) (d verify.Digest) {
-	if hex, _, _ := strings.Cut(path.Base(key), "."); len(hex) > 2 && path.Dir(key) == "_source-cache/archive/"+hex[:2] {
+	hex, _, _ := strings.Cut(path.Base(key), ".")
+	if len(hex) > 2 && path.Dir(key) == "_source-cache/archive/"+hex[:2] {
 		d, _ = verify.ParseChecksum(hex)
 	}
 	return d
