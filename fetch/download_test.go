@@ -76,7 +76,7 @@ func TestCacheThenMirrorsInOrderThenUpstream(t *testing.T) {
 	offline := newSite(t, fetch.Options{Offline: true, Mirrors: []fetch.Mirror{{URL: "file://" + s.cache}}})
 	offline.wantBody(t, src, "code")
 	src.Instructions = "Ask the vendor."
-	newSite(t, fetch.Options{Offline: true}).wantError(t, src, "--offline", "Ask the vendor.")
+	newSite(t, fetch.Options{Offline: true}).wantError(t, src, "is offline", "Ask the vendor.")
 	if asked != nil {
 		t.Errorf("asked %s offline", asked)
 	}
@@ -87,7 +87,7 @@ func TestDigestIsNeededAndAlwaysChecked(t *testing.T) {
 	src.Digest = fmt.Sprintf("%x", md5.Sum([]byte("code")))
 	newSite(t, fetch.Options{}).wantBody(t, src, "code")
 	src.Digest = ""
-	newSite(t, fetch.Options{}).wantError(t, src, "--no-checksum")
+	newSite(t, fetch.Options{}).wantError(t, src, "no digest")
 	lax := newSite(t, fetch.Options{NoChecksum: true})
 	lax.wantBody(t, src, "code")
 	lax.wantError(t, download("other", src.URL()), "wrong content")

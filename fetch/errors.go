@@ -14,7 +14,7 @@ var (
 	ErrNoDigest     = errors.New("no digest to check it against")
 	ErrWrongContent = errors.New("wrong content")
 	ErrShortRead    = errors.New("short read")
-	ErrOffline      = errors.New("not tried, because of --offline")
+	ErrOffline      = errors.New("not tried, as this run is offline")
 )
 
 // An Error says that no place had a good copy of a source.
@@ -43,9 +43,10 @@ func (e *Error) Error() string {
 	case e.Advice != "":
 		lines = append(lines, e.Advice)
 	case errors.Is(e, ErrWrongContent):
-		lines = append(lines, "Nothing was kept. Give a --mirror that has the right file, or correct the recipe if you trust this one.")
+		lines = append(lines, "Nothing was kept. "+
+			"Use a mirror that has the right file, or correct the recipe if you trust this one.")
 	default:
-		lines = append(lines, "Give a --mirror that has the file, or try again where upstream can be reached.")
+		lines = append(lines, "Use a mirror that has the file, or try again where upstream can be reached.")
 	}
 	return strings.Join(lines, "\n  ")
 }

@@ -199,7 +199,7 @@ func (f *Fetcher) digestOf(src Source) (verify.Digest, error) {
 	case src.Digest != "":
 		return verify.ParseChecksum(src.Digest)
 	case src.Kind == Download && !f.opts.NoChecksum:
-		return verify.Digest{}, fmt.Errorf("%s has %w; add its sha256 to the recipe, or pass --no-checksum", Redact(src.URL()), ErrNoDigest)
+		return verify.Digest{}, fmt.Errorf("%s has %w; add its sha256 to the recipe", Redact(src.URL()), ErrNoDigest)
 	}
 	return verify.Digest{}, nil
 }

@@ -39,7 +39,7 @@ func (f *Fetcher) checkCheckout(ctx context.Context, file *os.File, src Source, 
 		if lenient {
 			return nil
 		}
-		return fmt.Errorf("%w, so it has %w; only --no-checksum accepts it", cause, ErrNoDigest)
+		return fmt.Errorf("%w, so it has %w", cause, ErrNoDigest)
 	}
 	if !disk.Exists(filepath.Join(got, ".git")) {
 		return unproven(errors.New("it lacks a .git folder"))

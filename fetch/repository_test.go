@@ -129,7 +129,7 @@ func TestMirroredCheckoutIsCheckedAgainstItsCommit(t *testing.T) {
 		{"chmod +x main.c", "main.c is not as commit"},
 		{"rm -rf third/lib", "submodule third/lib"},
 		{"rm -rf .git && git init -q", "does not hold all of commit"},
-		{"rm -rf .git", "--no-checksum"},
+		{"rm -rf .git", "no digest"},
 	} {
 		tree, mirror := maker.expand(t, src), t.TempDir()
 		object := filepath.Join(mirror, testenv.Must(src.Paths()).Object)

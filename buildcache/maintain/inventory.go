@@ -23,6 +23,8 @@ type holding struct {
 	withdrawn bool
 	blobs     []buildcache.Blob
 	needs     []unique.Handle[string] // the hashes of all that it was built with
+	// graphFault says why needs may be incomplete.
+	graphFault error
 
 	// settled says that any rewrite of the pointer will show in a listing, although times there may be whole seconds.
 	settled bool
@@ -41,6 +43,8 @@ type inventory struct {
 	byKey     map[string]*holding
 	byHash    map[string]*holding
 	listTime  time.Duration
+	unread    []string        // the pointers that the last listing had, but that were not found
+	deleted   map[string]bool // the pointers that this prune has deleted
 }
 
 // refresh reads the pointers that are new or may have changed, and returns those
@@ -55,21 +59,32 @@ func (s *inventory) refresh(ctx context.Context) ([]*holding, error) {
 		if old := s.byKey[info.Key]; old != nil && old.settled && old.isListedAs(info) {
 			continue
 		}
-		if ref, ok := layout.ParsePointerKey(info.Key); ok {
-			listed := buildcache.Listed{Ref: buildcache.Ref(ref), Time: info.ModTime.UTC()}
-			settled := !info.ModTime.IsZero() && start.Sub(info.ModTime) > time.Minute
-			suspects = append(suspects, &holding{Listed: listed, stored: info, settled: settled})
+		ref, isPointer := layout.ParsePointerKey(info.Key)
+		if !isPointer {
+			if err := s.checkStray(info.Key); err != nil {
+				return nil, err
+			}
+			continue
 		}
+		listed := buildcache.Listed{Ref: buildcache.Ref(ref), Time: info.ModTime.UTC()}
+		settled := !info.ModTime.IsZero() && start.Sub(info.ModTime) > time.Minute
+		suspects = append(suspects, &holding{Listed: listed, stored: info, settled: settled})
 	}
 	s.listTime = time.Since(start)
 	if err := layout.Every(ctx, suspects, s.read); err != nil {
 		return nil, err
 	}
-	var changed []*holding
+	return s.takeIn(suspects), nil
+}
+
+// takeIn records pointers that were just read, and returns those that are new or have changed.
+func (s *inventory) takeIn(suspects []*holding) (changed []*holding) {
+	s.unread = nil
 	for _, h := range suspects {
 		old := s.byKey[h.stored.Key]
 		switch {
-		case h.content.IsZero(): // it has gone since the listing
+		case h.content.IsZero():
+			s.unread = append(s.unread, h.stored.Key)
 		// Equal content is not enough: it may have been read after a push, and judged by the time of the one before.
 		case old != nil && old.content == h.content && old.isListedAs(h.stored):
 			old.settled = h.settled
@@ -82,7 +97,7 @@ func (s *inventory) refresh(ctx context.Context) ([]*holding, error) {
 			changed = append(changed, h)
 		}
 	}
-	return changed, nil
+	return changed
 }
 
 func (s *inventory) read(ctx context.Context, h *holding) error {
@@ -105,36 +120,35 @@ func (s *inventory) read(ctx context.Context, h *holding) error {
 		h.blobs = append(h.blobs, buildcache.Blob{Digest: o.Digest, Size: o.Size})
 	}
 	if s.withNeeds && !h.withdrawn {
-		h.needs, err = graphHashes(ctx, found)
+		return h.readGraph(ctx, found)
 	}
-	return err
+	return nil
 }
 
-// graphHashes returns the hashes of all that an entry was built with, at much less cost than its Node.
-// If the graph is lost, it goes by the prefixes that the files name.
-func graphHashes(ctx context.Context, e *buildcache.Entry) ([]unique.Handle[string], error) {
+// readGraph finds the hashes of all that an entry was built with, at much less cost than its Node.
+// If the graph is lost, the prefixes that the files name still give the order of deleting.
+func (h *holding) readGraph(ctx context.Context, e *buildcache.Entry) error {
 	type node struct{ Hash string }
 	var file struct{ Spec struct{ Nodes []node } }
 	text, err := e.Blob(ctx, buildcache.SpecBlob)
 	if err != nil && !errors.Is(err, buildcache.ErrDamaged) {
-		return nil, err
+		return err
 	}
 	if err == nil {
 		err = json.Unmarshal(text, &file)
 	}
 	if err != nil {
-		placeOf(e.Cache).Warnf("%w", err)
+		h.graphFault = err
 		for _, p := range e.Prefixes {
 			file.Spec.Nodes = append(file.Spec.Nodes, node{p.Hash})
 		}
 	}
-	var hashes []unique.Handle[string]
 	for _, n := range file.Spec.Nodes {
 		if n.Hash != e.Hash && n.Hash != "" {
-			hashes = append(hashes, unique.Make(n.Hash))
+			h.needs = append(h.needs, unique.Make(n.Hash))
 		}
 	}
-	return hashes, nil
+	return nil
 }
 
 // doomedClosure returns h and its dependencies, as far as they are doomed.

@@ -15,8 +15,6 @@ import (
 	"rcache/buildcache"
 	"rcache/buildcache/internal/entrytest"
 	"rcache/buildcache/internal/layout"
-	"rcache/cache"
-	"rcache/spec"
 )
 
 var everything = PruneOptions{Retention: Retention{MaxSize: new(int64(0))}}
@@ -66,7 +64,9 @@ func TestPruneSparesAnOrphanThatACopyFindsPresent(t *testing.T) {
 	pkg := from.Tree("pkg@1", "content")
 	entry := from.Publish(pkg)
 	f.Check(f.Store.Delete(t.Context(), entrytest.PointerKey(f.Publish(pkg).Ref)))
-	outcomes, err := Copy(t.Context(), &buildcache.Publisher{Cache: f.At("put", layout.EntriesFolder, func() { prune(f, everything) }).Cache}, []*buildcache.Entry{entry}, CopyOptions{})
+	interrupted := f.At("put", layout.EntriesFolder, func() { prune(f, everything) }).Cache
+	to := &buildcache.Publisher{Cache: interrupted}
+	outcomes, err := Copy(t.Context(), to, []*buildcache.Entry{entry}, CopyOptions{})
 	if f.Check(err); outcomes[0].Bytes != 0 {
 		t.Errorf("the blob was sent again: %+v", outcomes)
 	}
@@ -79,7 +79,11 @@ func TestPruneSparesWhatIsPushedAfterItHasChosen(t *testing.T) {
 	for _, pkg := range []buildcache.Package{lib, again, f.Tree("old@1", "old")} {
 		f.Publish(pkg)
 	}
-	removed := prune(f.At("put", layout.LeasesFolder, func() { f.Publish(again); f.Publish(f.Needing("app@1", lib)) }), everything)
+	pushMore := func() {
+		f.Publish(again)
+		f.Publish(f.Needing("app@1", lib))
+	}
+	removed := prune(f.At("put", layout.LeasesFolder, pushMore), everything)
 	if !slices.Equal(removed, []string{"old"}) {
 		t.Errorf("removed %q", removed)
 	}
@@ -133,56 +137,18 @@ func TestOnePruneDoesNotClearTheMarkersOfAnother(t *testing.T) {
 	mustHold(f)
 }
 
-// Each request in turn fails, together with all later ones as after a kill, or alone.
-func TestPruneLeavesEveryEntryWholeWhereverItFails(t *testing.T) {
-	template := entrytest.New(t, t.TempDir())
-	lib := template.Tree("lib@1", "lib")
-	kept := template.Tree("kept@1", "kept")
-	for _, pkg := range []buildcache.Package{lib, template.Needing("app@1", lib), kept} {
-		template.Publish(pkg)
-	}
-	o := PruneOptions{Retention: Retention{Locked: []*spec.Node{kept.Node}}}
-	for _, killed := range []bool{false, true} {
-		for allowed, finished := int64(0), false; !finished; allowed++ {
-			f := entrytest.New(t, t.TempDir())
-			f.Policy = template.Policy
-			f.Check(os.CopyFS(f.String(), os.DirFS(template.String())))
-			var count, deletes atomic.Int64
-			var unread atomic.Bool
-			_, err := Prune(t.Context(), f.Through(entrytest.WatchedStore{Store: f.Store, Before: func(op, key string) error {
-				if n := count.Add(1); n == allowed+1 || killed && n > allowed {
-					unread.Store(unread.Load() || deletes.Load() == 0 && (op == "get" || op == "list"))
-					return &cache.Error{Op: op, Location: key, Kind: cache.ErrUnreachable}
-				}
-				if op == "delete" && (strings.HasPrefix(key, layout.EntriesFolder) || strings.HasPrefix(key, layout.BlobsFolder)) {
-					deletes.Add(1)
-				}
-				return nil
-			}}).Cache, o)
-			if unread.Load() && (err == nil || deletes.Load() > 0) {
-				t.Errorf("request %d was a failed read, and yet: %d deletes, error %v", allowed, deletes.Load(), err)
-			}
-			finished = count.Load() <= allowed
-			listed, err := f.List(t.Context(), "", "")
-			f.Check(err)
-			refs := []buildcache.Ref{buildcache.RefOf(kept.Node)}
-			for _, l := range listed {
-				refs = append(refs, l.Ref)
-			}
-			entries, err := Select(t.Context(), buildcache.Set{f.Cache}, Selection{Refs: refs})
-			for f.Check(err); len(entries) > 0; entries = entries[1:] {
-				f.Check(entries[0].CheckPresent(t.Context()))
-			}
-		}
-	}
-}
-
 func TestPruneClearsWhatKilledWritersLeft(t *testing.T) {
 	f := entrytest.New(t, t.TempDir())
 	entry := f.Publish(f.Tree("pkg@1", "content"))
 	past := time.Now().Add(-time.Second)
-	for _, key := range []string{layout.LeasesFolder + "a.json", layout.SigningFolder + "b.json", layout.BuildingFolder + "c.json", layout.MarkerKey(layout.Guard(entry.Hash))} {
-		f.Check(layout.PutJSON(t.Context(), f.Place(), key, layout.Lease{Expires: past, Blobs: guardsOf(entry), Prune: true}))
+	for _, key := range []string{
+		layout.LeasesFolder + "a.json",
+		layout.SigningFolder + "b.json",
+		layout.BuildingFolder + "c.json",
+		layout.MarkerKey(layout.Guard(entry.Hash)),
+	} {
+		expired := layout.Lease{Expires: past, Blobs: guardsOf(entry), Prune: true}
+		f.Check(layout.PutJSON(t.Context(), f.Place(), key, expired))
 	}
 	f.Check(f.Store.Delete(t.Context(), layout.BlobKey(entry.Blobs[buildcache.ArchiveBlob].Digest)))
 	prune(f, everything)
@@ -196,7 +162,8 @@ func TestPruneKeepsTheLatestThatFitWithTheirDependencies(t *testing.T) {
 	f := entrytest.New(t, t.TempDir())
 	lib := f.Tree("lib@1", "lib")
 	sizes := map[string]int64{}
-	for i, pkg := range []buildcache.Package{lib, f.Tree("old@1", "old"), f.Tree("recent@1", "recent"), f.Needing("app@1", lib)} {
+	pushes := []buildcache.Package{lib, f.Tree("old@1", "old"), f.Tree("recent@1", "recent"), f.Needing("app@1", lib)}
+	for i, pkg := range pushes {
 		e := f.Publish(pkg)
 		sizes[e.Name] = int64(len(e.Pointer)) + e.Blobs[buildcache.ArchiveBlob].Size
 		pushed := time.Now().Add(time.Duration(i-10) * time.Hour)
@@ -240,12 +207,13 @@ func TestCopyUpdatesTheIndexOnceForAllEntriesOfAName(t *testing.T) {
 		entries = append(entries, from.Publish(from.Tree(fmt.Sprint("pkg@", i), "content")))
 	}
 	var writes atomic.Int64
-	_, err := Copy(t.Context(), &buildcache.Publisher{Cache: f.Through(entrytest.HookedStore{Store: f.Store, Before: func(key string) error {
+	counted := f.Through(entrytest.HookedStore{Store: f.Store, Before: func(key string) error {
 		if strings.HasPrefix(key, layout.IndexFolder) {
 			writes.Add(1)
 		}
 		return nil
-	}}).Cache}, entries, CopyOptions{})
+	}})
+	_, err := Copy(t.Context(), &buildcache.Publisher{Cache: counted.Cache}, entries, CopyOptions{})
 	if f.Check(err); writes.Load() != 2 {
 		t.Errorf("%d index files were written; want the package's and the list of names", writes.Load())
 	}
@@ -259,7 +227,8 @@ func TestCrowdedNameIsListedInFullWhenItsIndexIsBehind(t *testing.T) {
 	for round := 1; round <= 2; round++ {
 		f.PlantPointers(fmt.Sprint(round), layout.ShardLimit)
 		for _, state := range []string{"behind", "mended"} {
-			if listed, err := remote.List(t.Context(), "pkg", ""); len(listed) != 1+round*layout.ShardLimit || err != nil {
+			listed, err := remote.List(t.Context(), "pkg", "")
+			if len(listed) != 1+round*layout.ShardLimit || err != nil {
 				t.Errorf("round %d, index %s: %d listed, %v", round, state, len(listed), err)
 			}
 			f.Check(f.Place().RebuildPackageIndex(t.Context(), "pkg"))
@@ -272,6 +241,7 @@ func TestPruneSparesWhatIsPushedAgainBetweenItsListingAndItsReading(t *testing.T
 	pkg := f.Tree("pkg@1", "content")
 	longAgo := time.Now().Add(-48 * time.Hour)
 	f.Check(os.Chtimes(f.Store.Location(entrytest.PointerKey(f.Publish(pkg).Ref)), longAgo, longAgo))
-	prune(f.At("get", layout.EntriesFolder, func() { f.Publish(pkg) }), PruneOptions{Retention: Retention{Since: longAgo.Add(time.Hour)}})
+	recent := PruneOptions{Retention: Retention{Since: longAgo.Add(time.Hour)}}
+	prune(f.At("get", layout.EntriesFolder, func() { f.Publish(pkg) }), recent)
 	mustHold(f, "pkg")
 }

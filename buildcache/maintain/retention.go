@@ -62,7 +62,8 @@ func (r Retention) apply(s *inventory) error {
 		if !h.doomed || h.Time.Before(r.Since) {
 			continue
 		}
-		if closure := s.doomedClosure(h); r.MaxSize == nil || kept.size+kept.growth(closure) <= *r.MaxSize {
+		closure := s.doomedClosure(h)
+		if r.MaxSize == nil || kept.size+kept.growth(closure) <= *r.MaxSize {
 			kept.add(closure)
 			s.spare(h)
 		}
@@ -82,7 +83,8 @@ func (t *tally) growth(entries []*holding) (size int64) {
 		size += h.stored.Size
 		for _, blob := range h.blobs {
 			if !t.blobs[blob.Digest] && !seen[blob.Digest] {
-				seen[blob.Digest], size = true, size+blob.Size
+				seen[blob.Digest] = true
+				size += blob.Size
 			}
 		}
 	}

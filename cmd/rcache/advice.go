@@ -8,6 +8,7 @@ import (
 	"rcache/buildcache"
 	"rcache/buildcache/maintain"
 	"rcache/cache"
+	"rcache/fetch"
 	"rcache/verify"
 )
 
@@ -30,8 +31,13 @@ var advice = []struct {
 	{verify.ErrNoPublicKey, "`rcache key export` prints the public half of a key."},
 	{verify.ErrNoPrivateKey, "`rcache key create` makes a key."},
 	{verify.ErrNoOpenPGPForm, "Give with --key a key such as `rcache key create` makes."},
+	{fetch.ErrNoDigest, "--no-checksum accepts a source that cannot be checked."},
+	{fetch.ErrOffline, "Give a --mirror that has it, or leave out --offline."},
 	{maintain.ErrNeedsForce, "--force replaces it."},
 	{maintain.ErrIncomplete, "--deps none copies an entry without what it needs."},
+	{maintain.ErrTooSlow, "Give a longer --hold."},
+	{maintain.ErrEntriesGone, "Mount or restore it. If the entries are gone for good, `rcache verify CACHE --repair` " +
+		"empties the index, and a prune then deletes their blobs."},
 	{maintain.ErrNoneLocked, "If that is meant, add --max-size 0."},
 }
 

@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
@@ -36,16 +34,9 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 				return err
 			}
 			pruned, err := upkeep.Prune(cmd.Context(), w, c, locks, options)
-			verb, freed := removalWord(options.DryRun), pruned.OrphanBytes
-			for _, r := range pruned.Removed {
-				freed += r.Bytes
-			}
-			printErr := printLines(cmd, g, func(r maintain.Removed) string {
-				return fmt.Sprintf("%s  %s  %s  %s", verb, r.Ref, r.Time.Local().Format(time.DateTime), byteCount(r.Bytes))
-			}, pruned.Removed...)
-			if err == nil || freed > 0 {
-				w.Progress().Printf("%s: %s %s and %s (%s), leaving %s (%s)", c, verb, entryCount(len(pruned.Removed)),
-					english.Plural(pruned.Orphans, "unused blob", ""), byteCount(freed), entryCount(pruned.Kept), byteCount(pruned.KeptBytes))
+			printErr := printPruned(cmd, g, pruned, options.DryRun)
+			if err == nil || freedBy(pruned) > 0 {
+				w.Progress().Printf("%s: %s", c, pruneSummary(pruned, options.DryRun))
 			}
 			return errors.Join(err, printErr)
 		}),
@@ -53,26 +44,37 @@ read a part of the cache. It prints a line for each entry that it removes.`,
 	flags := cmd.Flags()
 	flags.StringArrayVar(&locks, "keep", nil,
 		"keep the packages of this `LOCK`, a file or an environment's folder (repeatable)")
-	flags.Func("older-than", "keep only what was pushed within `AGE`, such as 12h, 30d or 8w, or since a date", func(text string) (err error) {
-		options.Since, err = parseSince(text)
-		return err
-	})
-	flags.Func("max-size", "keep only the latest pushes that fit in `SIZE`, such as 500GB or 2TiB", func(text string) error {
-		size, ok := parseSize(text)
-		if !ok || size > 0 && !strings.ContainsFunc(text, unicode.IsLetter) { // a forgotten unit would empty the cache
-			return errors.New("give a size with its unit, such as 500GB or 2TiB")
-		}
-		options.MaxSize = &size
-		return nil
-	})
-	flags.Func("grace", "spare unused blobs that are younger than `AGE` (default 1h)", func(text string) (err error) {
-		options.Grace, err = parseAge(text)
-		return err
-	})
-	flags.Func("hold", "the `TIME` for which pushes may have to wait if this prune is killed (default 2m)", func(text string) (err error) {
-		options.Hold, err = parseAge(text)
-		return err
-	})
+	flags.Func("older-than", "keep only what was pushed within `AGE`, such as 12h, 30d or 8w, or since a date",
+		parseInto(&options.Since, parseSince))
+	flags.Func("max-size", "keep only the latest pushes that fit in `SIZE`, such as 500GB or 2TiB",
+		parseInto(&options.MaxSize, parseSizeLimit))
+	flags.Func("grace", "spare unused blobs that are younger than `AGE` (default 1h)",
+		parseInto(&options.Grace, parseAge))
+	flags.Func("hold", "the `TIME` for which pushes may have to wait if this prune is killed (default 2m)",
+		parseInto(&options.Hold, parseAge))
 	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "show what would be deleted, and write nothing")
 	return cmd
+}
+
+func printPruned(cmd *cobra.Command, g *globals, pruned maintain.Pruned, dryRun bool) error {
+	describe := func(r maintain.Removed) string {
+		pushed := r.Time.Local().Format(time.DateTime)
+		return fmt.Sprintf("%s  %s  %s  %s", removalWord(dryRun), r.Ref, pushed, byteCount(r.Bytes))
+	}
+	return printLines(cmd, g, describe, pruned.Removed...)
+}
+
+func freedBy(pruned maintain.Pruned) int64 {
+	freed := pruned.OrphanBytes
+	for _, r := range pruned.Removed {
+		freed += r.Bytes
+	}
+	return freed
+}
+
+func pruneSummary(pruned maintain.Pruned, dryRun bool) string {
+	entries := entryCount(len(pruned.Removed))
+	blobs := english.Plural(pruned.Orphans, "unused blob", "")
+	return fmt.Sprintf("%s %s and %s (%s), leaving %s (%s)", removalWord(dryRun), entries, blobs,
+		byteCount(freedBy(pruned)), entryCount(pruned.Kept), byteCount(pruned.KeptBytes))
 }

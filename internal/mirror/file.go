@@ -3,6 +3,7 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,6 +55,7 @@ type File struct {
 	// Packages are all that need it.
 	Packages []string `json:"-"`
 
+	cause  error // of Reason, if that tells of an error
 	source fetch.Source
 	notes  []string // where the mirror notes that a tag or branch leads here
 }
@@ -75,7 +77,9 @@ func (f *File) IsFault() bool {
 }
 
 func (f *File) end(status Status, err error) {
-	f.Status, f.Reason = status, err.Error()
+	f.Status = status
+	f.Reason = err.Error()
+	f.cause = err
 }
 
 // files merges the items that share a file. Those still to be handled have no Status.
@@ -231,17 +235,24 @@ func Summary(files []*File) string {
 	return strings.Join(parts, ", ")
 }
 
+func (f *File) fault() error {
+	if f.cause == nil {
+		return fmt.Errorf("%s: %s", f, f.Reason)
+	}
+	return fmt.Errorf("%s: %w", f, f.cause)
+}
+
 // Faults returns an error that names each file that the mirror lacks or holds damaged, and why; or nil.
 func Faults(files []*File) error {
-	var faults []string
+	var faults []error
 	for _, f := range files {
 		if f.IsFault() {
-			faults = append(faults, fmt.Sprintf("%s: %s", f, f.Reason))
+			faults = append(faults, f.fault())
 		}
 	}
 	if len(faults) == 0 {
 		return nil
 	}
-	list := strings.Join(faults, "\n")
-	return fmt.Errorf("the mirror lacks a good copy of %d of %d files:\n%s", len(faults), len(files), list)
+	list := errors.Join(faults...)
+	return fmt.Errorf("the mirror lacks a good copy of %d of %d files:\n%w", len(faults), len(files), list)
 }

@@ -88,7 +88,10 @@ func (s *Server) serveEntries(w http.ResponseWriter, r *http.Request) error {
 			break
 		}
 	}
-	return cmp.Or(r.Context().Err(), writeJSON(w, page))
+	if err := r.Context().Err(); err != nil {
+		return err
+	}
+	return writeJSON(w, page)
 }
 
 func (b *binaries) describeAll(ctx context.Context, listed []buildcache.Listed, want *spec.Spec) []*entryDetails {

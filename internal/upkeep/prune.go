@@ -8,6 +8,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/maintain"
+	"rcache/cache"
 	"rcache/internal/plan"
 	"rcache/internal/workspace"
 )
@@ -25,6 +26,7 @@ func CacheToPrune(w *workspace.Workspace, named []string) (*buildcache.Cache, er
 	if len(caches) > 1 {
 		return nil, fmt.Errorf("name the one cache to prune, of %s", caches)
 	}
+	caches[0].Store = cache.ForWriting(caches[0].Store) // The reader of a mirror need not be able to list it.
 	return caches[0], nil
 }
 
@@ -41,9 +43,13 @@ func Prune(
 		return maintain.Pruned{}, err
 	}
 	o.Locked = slices.Concat(o.Locked, ofEnvironment.Nodes, ofLocks)
-	if err := checkIsCache(ctx, w, c); errors.Is(err, errNoEntries) {
-		w.Progress().Warn(err) // its first push may be about to start
+	err = checkIsCache(ctx, w, c)
+	if errors.Is(err, errNoEntries) {
+		w.Progress().Warn(err) // Its first push may be about to start.
 		return maintain.Pruned{}, nil
+	}
+	if err != nil {
+		return maintain.Pruned{}, fmt.Errorf("prune %s: nothing was deleted: %w", c, err)
 	}
 	task := w.Progress().Start("prune", 0)
 	defer task.Done()

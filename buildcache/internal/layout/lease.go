@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	json "github.com/go-json-experiment/json/v1"
@@ -35,6 +36,19 @@ type DeleteMarker struct {
 
 // MarkerKey returns the key of the delete marker for a blob or a guard.
 func MarkerKey(d verify.Digest) string { return DeletingFolder + d.Hex() + Suffix }
+
+// ListMarkers returns the keys of the delete markers, and of nothing else that lies among them.
+func (p Place) ListMarkers(ctx context.Context) ([]string, error) {
+	objects, err := p.ListKeys(ctx, DeletingFolder)
+	var keys []string
+	for key := range objects {
+		guard, err := verify.ParseDigest("sha256:" + HashOfKey(key))
+		if err == nil && MarkerKey(guard) == key {
+			keys = append(keys, key)
+		}
+	}
+	return keys, err
+}
 
 // Guard returns what stands for an entry's pointer and hints in leases and markers.
 func Guard(hash string) verify.Digest { return verify.Sum([]byte("rcache entry " + hash)) }
@@ -117,41 +131,49 @@ func (l *Lease) Release(ctx context.Context) {
 }
 
 // ReadLeases returns the leases in a folder that are in force, and the keys of those that have expired.
+// A file that is no lease is in neither.
 func (p Place) ReadLeases(ctx context.Context, folder string) (live []*Lease, expired []string, err error) {
-	var leases []*Lease
+	var listed []cache.Info
 	for info, err := range p.Store.List(ctx, folder) {
 		if err != nil {
 			return nil, nil, err
 		}
-		leases = append(leases, &Lease{Key: info.Key, Expires: info.ModTime.Add(leaseTime)})
+		if strings.HasSuffix(info.Key, Suffix) {
+			listed = append(listed, info)
+		}
 	}
-	err = Every(ctx, leases, p.readLease)
-	for _, lease := range leases {
+	leases, errs := Each(listed, func(info cache.Info) (*Lease, error) { return p.readLease(ctx, info) })
+	for i, lease := range leases {
 		switch {
-		case lease.Key == "":
+		case errs[i] != nil:
+			return nil, nil, errs[i]
+		case lease == nil:
 		case time.Now().After(lease.Expires):
 			expired = append(expired, lease.Key)
 		default:
 			live = append(live, lease)
 		}
 	}
-	return live, expired, err
+	return live, expired, nil
 }
 
-// readLease fills in a listed lease, or clears its key if it has been released since.
-func (p Place) readLease(ctx context.Context, lease *Lease) error {
+// readLease returns nil for a lease that has been released since the listing, and for an old file that is none.
+func (p Place) readLease(ctx context.Context, info cache.Info) (*Lease, error) {
 	const largestLease = 1 << 30
-	data, err := cache.ReadAll(ctx, p.Store, lease.Key, largestLease)
+	data, err := cache.ReadAll(ctx, p.Store, info.Key, largestLease)
 	if errors.Is(err, cache.ErrNotFound) {
-		lease.Key = ""
-		return nil
+		return nil, nil
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
+	lease := &Lease{Key: info.Key}
 	err = json.Unmarshal(data, lease)
-	if err != nil && time.Now().Before(lease.Expires) {
-		return fmt.Errorf("%s is damaged; remove it once no push is running", p.Store.Location(lease.Key))
+	switch {
+	case err == nil && !lease.Expires.IsZero():
+		return lease, nil
+	case time.Since(info.ModTime) < leaseTime:
+		return nil, fmt.Errorf("%s is damaged; remove it once no push is running", p.Store.Location(info.Key))
 	}
-	return nil
+	return nil, nil
 }

@@ -119,7 +119,9 @@ func (p Place) RebuildPackageIndex(ctx context.Context, name string) error {
 			delete(unused, f.key)
 		}
 		for key := range unused {
-			files = append(files, indexFile{key: key})
+			if prefix := HashOfKey(key); len(prefix) <= deepestIndex && key == shardKey(name, prefix) {
+				files = append(files, indexFile{key: key})
+			}
 		}
 		return files, nil
 	})
