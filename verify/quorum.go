@@ -18,7 +18,8 @@ type Quorum struct {
 func (q Quorum) check(payload []byte, t tally) ([]KeyID, error) {
 	proven, unproven := q.provenIdentities(payload, t.keyless)
 	signers := append(t.among(q.Keys), proven...)
-	needed, source := max(q.Threshold, 1), cmp.Or(q.Source, "the policy")
+	needed := max(q.Threshold, 1)
+	source := cmp.Or(q.Source, "the policy")
 	if len(signers) >= needed {
 		return signers, nil
 	}

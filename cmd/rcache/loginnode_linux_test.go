@@ -58,7 +58,7 @@ func TestErrorsNameTheLimit(t *testing.T) {
 	t.Parallel()
 	a := newAccount(t, 64221)
 	fillLoginNode(a)
-	a.addRecipe("greedy", `for n in $(seq 100); do sleep 600 & done`)
+	a.addRecipe("greedy", `for n in $(seq 100); do sleep 30 & done`)
 	for script, want := range map[string]string{
 		"ulimit -n 9; rcache push --prefix large a@1":   "`ulimit -n` is 9",
 		"ulimit -f 100; rcache push --prefix large a@1": "`ulimit -f` is 100",
