@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rcache/buildcache"
+	"rcache/internal/disk"
 	"rcache/internal/install/tree"
 	"rcache/internal/testenv"
 )
@@ -131,6 +133,8 @@ func (s siteState) isBetween(before, after siteState) bool {
 type interruption struct {
 	setUp, command string
 	rules          []callRule
+	// while, if set, is a path. Only the calls that are made while it exists count.
+	while string
 	// whenDone is how the command fails if it is run again with nothing left to do.
 	whenDone string
 }
@@ -149,9 +153,10 @@ func TestEveryCallCanFailOrBeTheLast(t *testing.T) {
 		"replace": {setUp: marked, command: "install --cache new app" + root},
 		"replace without exchange": {
 			setUp: marked, command: "install --cache new app" + root, rules: []callRule{noExchange},
+			while: "site/root/.rcache/change", // the other calls are those of "replace"
 		},
 		"uninstall": {setUp: plain, command: "uninstall app lib" + root, whenDone: "is not installed"},
-		"gc":        {setUp: plain + "rcache mark --implicit app" + root, command: "gc" + root},
+		"gc":        {setUp: plain + "rcache uninstall app" + root, command: "gc" + root},
 		"clean": {
 			setUp: plain + `dead=site/root/.rcache/staging/work-AAAAAAAAAAAA/$(cd site/root; echo tool-*)
 				mkdir -p $dead; mv site/root/tool-* $dead/old-prefix; echo x > $dead/old-prefix/mine
@@ -160,8 +165,8 @@ func TestEveryCallCanFailOrBeTheLast(t *testing.T) {
 		},
 		"view": {setUp: plain + "rcache view site/view tool" + root, command: "view site/view app" + root},
 		"module refresh": {
-			setUp:   onlyTool + "rcache module refresh" + root + "; " + marked + remove,
-			command: "module refresh" + root,
+			setUp:   onlyTool + "rcache module tcl refresh" + root + "; " + marked + remove,
+			command: "module tcl refresh" + root,
 		},
 	}
 	for name, c := range cases {
@@ -178,6 +183,7 @@ func (c interruption) tryEveryCall(u bulkUser) {
 	u.must("rcache " + c.command)
 	after := testenv.Must(u.readSite())
 	u.env = append(u.env, "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1") // so that the calls come in much the same order
+	rerunFrom := map[string]bool{}
 	for _, kill := range []bool{true, false} {
 		call := 1
 		for ; ; call++ {
@@ -192,13 +198,32 @@ func (c interruption) tryEveryCall(u bulkUser) {
 			if fault != nil || !now.isBetween(before, after) || claimsSuccess && !now.isBetween(after, after) {
 				u.Fatalf("%s\n%v\ngot    %v\nbefore %v\nafter  %v", where, fault, now, before, after)
 			}
-			c.checkRerun(u, after, where)
+			// Many faults leave the same state, from which one rerun tells all.
+			state := fmt.Sprint(now, u.namesInSite())
+			if !rerunFrom[state] {
+				rerunFrom[state] = true
+				c.checkRerun(u, after, where)
+			}
 		}
 		u.Logf("%d calls, killed: %v", call-1, kill)
-		if call < 10 {
+		if call < 5 {
 			u.Errorf("only %d calls were seen", call-1)
 		}
 	}
+}
+
+var randomName = regexp.MustCompile(`(\.\d+\.)?[A-Z2-7]{12}(-[0-9a-f]{16})?`)
+
+// namesInSite lists the paths, without their random parts, and says which are empty.
+func (u bulkUser) namesInSite() (names []string) {
+	_ = filepath.Walk(filepath.Join(u.dir, "site"), func(path string, info fs.FileInfo, err error) error {
+		if err == nil {
+			names = append(names, fmt.Sprint(randomName.ReplaceAllString(path, "ID"), info.Size() == 0))
+		}
+		return err
+	})
+	slices.Sort(names)
+	return names
 }
 
 func (u bulkUser) restoreSite() {
@@ -219,6 +244,9 @@ func (c interruption) interrupt(u bulkUser, call int, kill bool) (messages strin
 	cmd.Stderr = &output
 	calls := 0
 	err = intercept(cmd, c.rules, func(next systemCall) unix.Errno {
+		if !disk.Exists(filepath.Join(u.dir, c.while)) {
+			return 0
+		}
 		calls++
 		if calls != call {
 			return 0

@@ -2,10 +2,13 @@ package main
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"syscall"
@@ -259,5 +262,46 @@ func TestInstallTriesAgainAfterAStaleHandle(t *testing.T) {
 	})
 	if err != nil || flocks <= 3 {
 		t.Errorf("after %d flocks: %v", flocks, err)
+	}
+}
+
+var raceCommands = flag.Int("race.commands", 200, "the commands of TestTwoUsersRaceWhereFlockExcludesNobody")
+
+func TestTwoUsersRaceWhereFlockExcludesNobody(t *testing.T) {
+	t.Parallel()
+	u := newTinyUser(t)
+	u.invite("old new")
+	u.mustAs(ann, "rcache install --root root --cache old tool")
+	// Each command comes with the only reason for which it may fail. Nobody removes tool.
+	const absent = `(app|lib)\S* is not installed in `
+	commands := [][2]string{
+		{"install --cache old app"}, {"install --cache new app"}, {"install --cache old lib"},
+		{"install --cache old app tool"}, {"gc"}, {"clean"}, {"verify"}, {"find"}, {"module refresh"},
+		{"load --sh tool"}, {"load --sh app", absent}, {"view root/view app tool", absent},
+		{"uninstall app", absent}, {"uninstall --dependents lib", absent}, {"mark --implicit lib", absent},
+	}
+	const shells = 4
+	var group sync.WaitGroup
+	for shell := range shells {
+		group.Go(func() {
+			rules := []callRule{flockExcludesNobody, noExchange}
+			if _, err := confine(0, rules[:1+shell/2]...); err != nil {
+				t.Error(err)
+			}
+			user := uint32(ann + shell%2)
+			random := rand.New(rand.NewPCG(uint64(shell), 0))
+			for range *raceCommands / shells {
+				command := commands[random.IntN(len(commands))]
+				out, err := u.shellOf(user, "exec rcache "+command[0]+" --root root").CombinedOutput()
+				excused := command[1] != "" && regexp.MustCompile("^rcache: "+command[1]).Match(out)
+				if err != nil && !excused || bytes.Contains(out, []byte("warning")) {
+					t.Errorf("%s: %v\n%s", command[0], err, out)
+				}
+			}
+		})
+	}
+	group.Wait()
+	if left := u.must("rcache verify root 2>/dev/null; find root/.rcache/staging -mindepth 1"); left != "" {
+		t.Errorf("left behind:\n%s", left)
 	}
 }

@@ -95,6 +95,14 @@ func (c change) switchOut() error {
 	return moveIfPresent(c.record(), c.path(oldRecord))
 }
 
+// switchBack undoes switchOut, however far that came.
+func (c change) switchBack() error {
+	if err := moveIfPresent(c.path(oldRecord), c.record()); err != nil {
+		return err
+	}
+	return moveIfPresent(c.path(oldPrefix), c.prefix())
+}
+
 func moveIfPresent(from, to string) error {
 	present, err := disk.Present(from)
 	if !present {

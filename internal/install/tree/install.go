@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"rcache/buildcache"
+	"rcache/internal/disk"
 	"rcache/internal/progress"
 	"rcache/spec"
 )
@@ -144,6 +146,10 @@ func (in *Installer) target(ref buildcache.Ref, old *record, p buildcache.Prefix
 
 // installed returns the record in an item's place, or nil.
 func (in *Installer) installed(item *Item) (*record, error) {
+	// One look will do where a reader needs three, as the last is taken under the tree's lock.
+	if present, err := disk.Present(filepath.Join(in.rootOf(item.Ref), item.Folder())); !present {
+		return nil, err
+	}
 	r, err := readRecord(in.rootOf(item.Ref), item.Folder())
 	if r != nil && r.Hash != item.Hash {
 		const message = "%s: its prefix %s already holds /%s; install it under another root"

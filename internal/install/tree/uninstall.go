@@ -3,11 +3,13 @@ package tree
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 
 	"rcache/internal/disk"
+	"rcache/internal/disk/lock"
 	"rcache/internal/progress"
 	"rcache/spec"
 )
@@ -143,19 +145,37 @@ func (r *Remover) moveOut(ctx context.Context, w *work, choose chooseFunc) (remo
 	if err := r.prepareRemoval(w, doomed); err != nil {
 		return nil, err
 	}
-	err = w.commit(func() error {
-		for _, p := range doomed {
-			if err := held.Check(); err != nil {
-				return err
-			}
-			if err := (change{r.Root, p.record.folder}).switchOut(); err != nil {
-				return fmt.Errorf("%s: %w", p.Ref(), err)
-			}
-			removed = append(removed, p)
-		}
-		return nil
+	err = w.commit(func() (err error) {
+		removed, err = r.switchOutAll(doomed, held)
+		return err
 	})
 	return removed, err
+}
+
+// switchOutAll takes all the packages out or, as far as it can, none, so that the same command can be run again.
+func (r *Remover) switchOutAll(doomed []Installed, held *lock.Lock) (removed []Installed, err error) {
+	for i, p := range doomed {
+		if err := held.Check(); err != nil {
+			if errors.Is(err, lock.ErrTakenOver) {
+				return doomed[:i], err
+			}
+			return r.switchBackAll(doomed[:i]), err
+		}
+		if err := (change{r.Root, p.record.folder}).switchOut(); err != nil {
+			return r.switchBackAll(doomed[:i+1]), fmt.Errorf("%s: %w", p.Ref(), err)
+		}
+	}
+	return doomed, nil
+}
+
+// switchBackAll puts packages back, dependencies first, and returns those that stay out.
+func (r *Remover) switchBackAll(removed []Installed) []Installed {
+	for i, p := range slices.Backward(removed) {
+		if (change{r.Root, p.record.folder}).switchBack() != nil {
+			return removed[:i+1]
+		}
+	}
+	return nil
 }
 
 func (r *Remover) prepareRemoval(w *work, doomed []Installed) error {
