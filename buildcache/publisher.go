@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache/archive"
+	"rcache/buildcache/claim"
 	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/spec"
@@ -248,15 +249,21 @@ func (p *Publisher) commit(ctx context.Context, d *draft, spool cache.Spool, pkg
 	if err != nil {
 		return nil, err
 	}
-	pointer, err := signManifest(&d.Manifest, p.Signer)
+	return p.writePointer(ctx, lease, d.Manifest)
+}
+
+// writePointer signs a manifest and makes it the cache's entry.
+func (p *Publisher) writePointer(ctx context.Context, lease *layout.Lease, m Manifest) (*Entry, error) {
+	pointer, err := signManifest(&m, p.Signer)
 	if err != nil {
 		return nil, err
 	}
-	if err := lease.Commit(ctx, layout.Ref(d.Ref), pointer); err != nil {
+	write := func(ctx context.Context) error { return lease.Commit(ctx, layout.Ref(m.Ref), pointer) }
+	if err := claim.Replace(ctx, p.Cache.Store, m.Hash, m.Revision, write); err != nil {
 		return nil, err
 	}
-	p.index(ctx, d.Ref)
-	return &Entry{Manifest: d.Manifest, Cache: p.Cache, Pointer: pointer}, nil
+	p.index(ctx, m.Ref)
+	return &Entry{Manifest: m, Cache: p.Cache, Pointer: pointer}, nil
 }
 
 // index makes the index cover an entry that was just written, or leaves that to Finish.

@@ -93,21 +93,17 @@ func (p *Publisher) writeWithdrawal(ctx context.Context, ref Ref, reason string)
 	if err != nil {
 		return nil, err
 	}
-	pointer, err := signManifest(&m, p.Signer)
-	if err != nil {
-		return nil, err
-	}
 	if err := place.PutHints(ctx, layout.Ref(ref), true); err != nil {
 		return nil, err
 	}
-	if err := lease.Commit(ctx, layout.Ref(ref), pointer); err != nil {
+	withdrawal, err := p.writePointer(ctx, lease, m)
+	if err != nil {
 		return nil, err
 	}
-	p.index(ctx, ref)
 	if err := place.IndexWithdrawn(ctx, ref.Hash); err != nil {
 		place.Warnf("%s is withdrawn, but a web server will list it until the index is repaired: %w", ref, err)
 	}
-	return &Entry{Manifest: m, Cache: p.Cache, Pointer: pointer}, nil
+	return withdrawal, nil
 }
 
 // withdrawalRevision also counts on from an untrusted entry of the cache itself, which others may trust.

@@ -1,5 +1,5 @@
-// Package claim lets the processes that share a cache take turns at building or
-// signing a hash. A claim is advice: a cache stays whole if it is ignored.
+// Package claim lets the processes that share a cache take turns at building a hash, or
+// at rewriting its pointer. A claim is advice: a cache stays whole if it is ignored.
 package claim
 
 import (
@@ -55,9 +55,6 @@ type sighting struct{ expires, seen time.Time }
 func ToBuild(store cache.Store, hash string) *Claim {
 	return newClaim(store, layout.BuildingFolder+hash)
 }
-
-// ToSign returns a claim on adding a signature to the entry of a hash, which is not taken yet.
-func ToSign(store cache.Store, hash string) *Claim { return newClaim(store, layout.SigningFolder+hash) }
 
 func newClaim(store cache.Store, prefix string) *Claim {
 	key := prefix + "-" + rand.Text() + layout.Suffix

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"rcache/buildcache"
+	"rcache/buildcache/claim"
 	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/internal/parallel"
@@ -251,7 +252,9 @@ func (c *copier) copyBytes(ctx context.Context, job *copyJob, lease *layout.Leas
 	switch {
 	case c.DryRun:
 	case status == CopyWritten:
-		err = lease.Commit(ctx, layout.Ref(e.Ref), e.Pointer)
+		err = claim.Replace(ctx, c.place.Store, e.Hash, e.Revision, func(ctx context.Context) error {
+			return lease.Commit(ctx, layout.Ref(e.Ref), e.Pointer)
+		})
 	case status == CopySigned:
 		err = mergeSignatures(ctx, old, e)
 	}

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
-	"time"
 
 	json "github.com/go-json-experiment/json/v1"
 
@@ -15,7 +13,6 @@ import (
 	"rcache/buildcache/claim"
 	"rcache/buildcache/internal/layout"
 	"rcache/cache"
-	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -132,15 +129,19 @@ func rewritePointer(ctx context.Context, e *buildcache.Entry, change func(*layou
 		return nil, err
 	}
 	defer lease.Release(ctx)
-	turn, err := awaitTurn(ctx, place.Store, e.Hash)
-	if err != nil {
-		return nil, err
-	}
-	defer turn.Release()
-	ctx, cancel := context.WithTimeout(ctx, claim.Lifetime) // in case the claim cannot be renewed
-	defer cancel()
+	var written []byte
+	err = claim.Amend(ctx, place.Store, e.Hash, func(ctx context.Context) error {
+		written, err = changedPointer(ctx, e, change)
+		if err != nil {
+			return err
+		}
+		return place.Put(ctx, pointerKey(e.Ref), written)
+	})
+	return written, err
+}
 
-	data, err := cache.ReadAll(ctx, place.Store, pointerKey(e.Ref), layout.LargestPointer)
+func changedPointer(ctx context.Context, e *buildcache.Entry, change func(*layout.Pointer)) ([]byte, error) {
+	data, err := cache.ReadAll(ctx, e.Cache.Store, pointerKey(e.Ref), layout.LargestPointer)
 	if err != nil {
 		return nil, err
 	}
@@ -152,26 +153,5 @@ func rewritePointer(ctx context.Context, e *buildcache.Entry, change func(*layou
 		return nil, ErrReplaced
 	}
 	change(&pointer)
-	data, err = pointer.Encode()
-	if err != nil {
-		return nil, err
-	}
-	return data, place.Put(ctx, pointerKey(e.Ref), data)
-}
-
-// awaitTurn keeps two signers of one entry from overwriting each other's signature.
-func awaitTurn(ctx context.Context, store cache.Store, hash string) (*claim.Claim, error) {
-	turn := claim.ToSign(store, hash)
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
-		rival, err := turn.Take(ctx)
-		if cache.CannotList(err) {
-			return turn, nil // who may not list has to go ahead, and who may not write fails later
-		}
-		if rival == nil {
-			return turn, err
-		}
-		if err := parallel.Sleep(ctx, rand.N(pause)); err != nil {
-			return nil, err
-		}
-	}
+	return pointer.Encode()
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"sync"
 	"testing"
+	"time"
 
+	"rcache/buildcache"
 	"rcache/buildcache/internal/entrytest"
 	"rcache/buildcache/internal/layout"
 	"rcache/verify"
@@ -32,6 +34,28 @@ func TestSignersAtOnceLoseNoSignature(t *testing.T) {
 	f.Check(err)
 }
 
+func TestSignerCannotUndoAWithdrawal(t *testing.T) {
+	f := entrytest.New(t, t.TempDir())
+	entry := f.Publish(f.Tree("zlib@1", "content"))
+	withdrawn := make(chan error, 1)
+	withdrawMeanwhile := func() {
+		go func() {
+			publisher := &buildcache.Publisher{Cache: f.Cache, Signer: f.Key}
+			_, err := publisher.Withdraw(t.Context(), entry.Ref, "it crashes")
+			withdrawn <- err
+		}()
+		time.Sleep(300 * time.Millisecond) // long enough for a withdrawal that does not wait
+	}
+	entry.Cache = f.At("put", entrytest.PointerKey(entry.Ref), withdrawMeanwhile).Cache
+	key, err := verify.GenerateKey()
+	f.Check(err)
+	_, err = Sign(t.Context(), entry, key)
+	f.Check(err, <-withdrawn)
+	if _, err := f.Install(entry.Ref); err == nil {
+		t.Error("the entry has come back")
+	}
+}
+
 func TestSigningKeepsWhatItDoesNotKnowAndNeverGoesBack(t *testing.T) {
 	f := entrytest.New(t, t.TempDir())
 	entry := f.Publish(f.Tree("zlib@1", "content"))
@@ -44,10 +68,8 @@ func TestSigningKeepsWhatItDoesNotKnowAndNeverGoesBack(t *testing.T) {
 	f.Check(err)
 	signed, err := Sign(t.Context(), entry, key)
 	f.Check(err)
-	if stored := f.Read(
-		entrytest.PointerKey(entry.Ref),
-	); !bytes.Contains(stored, later) || !SignedBy(signed, key.Public()) ||
-		!SignedBy(signed, f.Key.Public()) {
+	stored := f.Read(entrytest.PointerKey(entry.Ref))
+	if !bytes.Contains(stored, later) || !SignedBy(signed, key.Public()) || !SignedBy(signed, f.Key.Public()) {
 		t.Errorf("something is lost from %s", stored)
 	}
 

@@ -44,6 +44,9 @@ func publicPackages(t *testing.T, format string, flags ...string) map[string]str
 
 func TestLibraryKnowsNothingOfPythonOrRecipes(t *testing.T) {
 	for path, dependencies := range publicPackages(t, `{{join .Deps " "}}`) {
+		if strings.Contains(path, "/internal/") {
+			continue // it counts among the dependencies of whatever uses it
+		}
 		for dependency := range strings.FieldsSeq(dependencies) {
 			name, internal := strings.CutPrefix(dependency, "rcache/internal/")
 			switch first, _, _ := strings.Cut(name, "/"); first {

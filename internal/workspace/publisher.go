@@ -53,26 +53,33 @@ func (w *Workspace) Publisher(o PushOptions, others []string) (*buildcache.Publi
 	}
 	i := slices.IndexFunc(caches, func(c *buildcache.Cache) bool { return c.String() == store.Location("") })
 	caches[i] = WithPolicy(caches[i], caches[i].Policy.Accepting(own...))
+	isPrivate := o.Private || isHome
+	unpublished := w.secretPlaces(o.Key)
+	if !isPrivate {
+		unpublished.Licenses = w.Config.LicenseDir // builds may read those, and installers copy them
+	}
 	return &buildcache.Publisher{
 		Cache:    caches[i],
 		Others:   caches,
 		Formats:  o.Formats,
 		Signer:   signer,
 		Unsigned: o.Unsigned,
-		Private:  o.Private || isHome,
+		Private:  isPrivate,
 		Readers:  w.Config.Readers,
-		Screen:   w.Secrets(o.Key).CheckTree,
+		Screen:   secrets.New(unpublished).CheckTree,
 		Batch:    o.Batch,
 	}, nil
 }
 
 // Secrets returns this user's keys and credentials, with the keys that a command was given.
-func (w *Workspace) Secrets(keys ...string) *secrets.Set {
+func (w *Workspace) Secrets(keys ...string) *secrets.Set { return secrets.New(w.secretPlaces(keys...)) }
+
+func (w *Workspace) secretPlaces(keys ...string) secrets.Options {
 	settings := []string{filepath.Join(w.Home.Config, "rcache.yaml")}
 	for _, scope := range w.Options.Scopes {
 		settings = append(settings, filepath.Join(scope, "mirrors.yaml"))
 	}
-	return secrets.New(secrets.Options{Folder: w.Home.Keys, Keys: keys, Settings: settings})
+	return secrets.Options{Folder: w.Home.Keys, Keys: keys, Settings: settings}
 }
 
 func (w *Workspace) signerFor(o PushOptions, isHome bool) (verify.Signer, error) {

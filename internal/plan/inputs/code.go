@@ -33,6 +33,9 @@ const (
 // everything is read by code that uses reflection.
 var everything = symbol{global, "*"}
 
+// anyPatch is read by code that looks for patches with a wildcard.
+var anyPatch = symbol{fileName, "*"}
+
 type piece struct {
 	digest [sha256.Size]byte
 	reads  []symbol

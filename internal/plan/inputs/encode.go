@@ -145,6 +145,9 @@ func (e *encoder) simpleStmt(s syntax.Stmt) {
 	case *syntax.Assign:
 		e.targets("=", s.Targets...)
 		e.expr(s.Value)
+		if hidesPackage(s) {
+			e.reads = append(e.reads, everything)
+		}
 	case *syntax.AnnAssign:
 		e.targets(":=", s.Target)
 		e.expr(s.Value)
@@ -213,6 +216,9 @@ func (e *encoder) expr(x syntax.Expr) {
 		e.text("str", x.Value)
 		if strings.Contains(x.Value, ".") {
 			e.read(fileName, path.Base(x.Value))
+		}
+		if strings.Contains(x.Value, "*") && isPatchName(x.Value) {
+			e.reads = append(e.reads, anyPatch)
 		}
 	case *syntax.Call:
 		e.call(x)
@@ -364,6 +370,20 @@ func isPackage(x syntax.Expr) bool {
 	}
 	name = strings.TrimLeft(name, "_")
 	return name != "" && 'A' <= name[0] && name[0] <= 'Z'
+}
+
+// hidesPackage reports an assignment such as p = self, after which code reads a package under a name that
+// isPackage does not know.
+func hidesPackage(s *syntax.Assign) bool {
+	var name string
+	switch value := s.Value.(type) {
+	case *syntax.Name:
+		name = value.ID
+	case *syntax.Attribute:
+		name = value.Attr
+	}
+	isInstance := slices.Contains([]string{"self", "pkg", "package", "builder"}, name)
+	return isInstance && slices.ContainsFunc(s.Targets, func(target syntax.Expr) bool { return !isPackage(target) })
 }
 
 // calledName returns the name of the function that x calls, or "" if that is not a bare name.

@@ -64,12 +64,15 @@ func (w *walker) skips(path string) bool {
 	switch {
 	case w.sources[path]:
 		return true
-	case w.code.reads(name):
+	case w.code.reads(name), isPatchName(path) && w.code.reads(anyPatch):
 		return false
 	}
 	// A patch() that did not run on this platform, or that another recipe declares, is only a mention.
-	isPatch := strings.HasSuffix(path, ".patch") || strings.HasSuffix(path, ".diff")
-	return w.patches[path] || isLitter(name.name) || isPatch && w.code.mentions(name)
+	return w.patches[path] || isLitter(name.name) || isPatchName(path) && w.code.mentions(name)
+}
+
+func isPatchName(path string) bool {
+	return strings.HasSuffix(path, ".patch") || strings.HasSuffix(path, ".diff")
 }
 
 // litter matches what Python, editors, version control and Spack's own tests keep beside a recipe.

@@ -115,6 +115,7 @@ type Options struct {
 	Folder   string   // the home's, of private keys
 	Keys     []string // as given to --key: a file, or env://VARIABLE
 	Settings []string // rcache's configuration files, in which a cache may have a password
+	Licenses string   // the site's folder of licence files, in which each package has a folder
 }
 
 // A Set is the secrets of this user. It touches no file until it is asked something.
@@ -127,7 +128,7 @@ type Set struct {
 // New returns the secrets in the usual places, in those that variables name, and in those of o.
 func New(o Options) *Set {
 	places := append(usualPlaces(), namedPlaces()...)
-	places = append(places, keysFolder(o.Folder))
+	places = append(places, keysFolder(o.Folder), place{path: o.Licenses, certain: []string{"*/*"}})
 	for _, file := range o.Settings {
 		places = append(places, settingsFile(file))
 	}
