@@ -47,7 +47,7 @@ func (f *Fetcher) Audit(ctx context.Context, src Source) error {
 	if err != nil {
 		return err
 	}
-	part, _, err := f.openPartial(ctx, "audit "+src.Digest, want, src.Readers)
+	part, err := f.openPartial("audit "+src.Digest, want, src.Readers)
 	if err != nil {
 		return err
 	}

@@ -64,6 +64,7 @@ type Meter interface {
 type Fetcher struct {
 	opts      Options
 	downloads *cache.Dir
+	partials  partialFolder
 	mirrors   []mirror
 	network   httpx.Options
 	client    *http.Client
@@ -85,6 +86,7 @@ func New(opts Options) (*Fetcher, error) {
 		return nil, err
 	}
 	f := &Fetcher{opts: opts, downloads: downloads, hosts: hosts{usualLimit: upstreamLimit}}
+	f.partials.dir = downloads.Location(partialDir)
 	f.hosts.slots = map[string]chan struct{}{}
 	f.network = httpx.Options{
 		Certificates:       opts.Certificates,
@@ -164,21 +166,25 @@ func (f *Fetcher) obtain(ctx context.Context, src Source, key string, want verif
 	if file := f.cached(src, key, want); file != nil {
 		return file, nil
 	}
-	part, waited, err := f.openPartial(ctx, key, want, src.Readers)
-	if err != nil {
-		return nil, err
-	}
-	if waited { // Whoever held it may have finished the job.
-		if file := f.cached(src, key, want); file != nil {
-			part.abandon()
-			return file, nil
-		}
-	}
-	part.resume()
 	var name string
 	if keep {
 		name = f.downloads.Location(key)
+		turn, waited, err := f.partials.awaitTurn(ctx, key, src.Readers)
+		if err != nil {
+			return nil, err
+		}
+		defer turn.Release()
+		if waited { // Whoever had the turn may have finished the job.
+			if file := f.cached(src, key, want); file != nil {
+				return file, nil
+			}
+		}
 	}
+	part, err := f.openPartial(key, want, src.Readers)
+	if err != nil {
+		return nil, err
+	}
+	part.resume()
 	origin, err := f.fill(ctx, part, src, f.fromMirrors, f.fromUpstream)
 	if err == nil {
 		err = part.finish(name)

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"rcache/cache"
@@ -34,10 +36,9 @@ var errTakenAway = errors.New("another process keeps removing the unfinished dow
 // Its name is that of its source with a random ending, and only the process
 // that made it writes or renames it. A later run resumes from a copy. So no
 // download depends on a lock, which on a shared file system may exclude nobody.
-// The lock here only spares two processes the same work.
 type partial struct {
 	file      *os.File
-	turn      *lock.Lock
+	folder    *partialFolder
 	leftovers []fs.FileInfo // the other files of this source, as they were at the start
 	want      verify.Digest // zero if the source has none
 	hasher    *verify.Hasher
@@ -46,57 +47,78 @@ type partial struct {
 	broken    error // a failure of the local disk, which no other source can cure
 }
 
-// openPartial returns a partial file for key, and whether another user of the key had to finish first.
-func (f *Fetcher) openPartial(
-	ctx context.Context, key string, want verify.Digest, readers cache.Readers,
-) (p *partial, waited bool, err error) {
-	if readers.Restricted() { // What only some may read must not be resumed by others.
-		key = fmt.Sprint(key, " of user ", os.Getuid())
-	}
-	dir := f.downloads.Location(partialDir)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, false, err
-	}
-	stem := filepath.Join(dir, verify.Sum([]byte(key)).Hex())
-	turn, waited, err := awaitTurn(ctx, stem)
+// openPartial returns a new partial file for key.
+func (f *Fetcher) openPartial(key string, want verify.Digest, readers cache.Readers) (*partial, error) {
+	stem, err := f.partials.stem(key, readers)
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
-	p = &partial{turn: turn, leftovers: findLeftovers(stem), want: want, hasher: want.Hasher()}
+	p := &partial{folder: &f.partials, leftovers: f.partials.leftoversOf(stem), want: want, hasher: want.Hasher()}
 	p.file, err = os.OpenFile(stem+"."+rand.Text(), os.O_RDWR|os.O_CREATE|os.O_EXCL, readers.FirstMode())
 	if err != nil {
-		turn.Release()
-		return nil, false, err
+		return nil, err
 	}
 	if err := readers.Apply(p.file); err != nil {
 		p.abandon()
-		return nil, false, fmt.Errorf("%s: %w", dir, err)
+		return nil, fmt.Errorf("%s: %w", f.partials.dir, err)
 	}
-	return p, waited, nil
+	return p, nil
 }
 
-func awaitTurn(ctx context.Context, path string) (turn *lock.Lock, waited bool, err error) {
+// A partialFolder holds the partial files of all processes.
+type partialFolder struct {
+	dir       string
+	firstLook sync.Once
+	// mayHaveLeftovers stays false in the usual run, which then need not list the folder for each file.
+	mayHaveLeftovers atomic.Bool
+}
+
+// stem returns the path with which the names of key's partial files start. It makes the folder.
+func (d *partialFolder) stem(key string, readers cache.Readers) (string, error) {
+	if readers.Restricted() { // What only some may read must not be resumed by others.
+		key = fmt.Sprint(key, " of user ", os.Getuid())
+	}
+	d.firstLook.Do(func() {
+		names, _ := disk.Names(d.dir) // Without them, a download only starts anew.
+		d.mayHaveLeftovers.Store(len(names) > 0)
+	})
+	return filepath.Join(d.dir, verify.Sum([]byte(key)).Hex()), os.MkdirAll(d.dir, 0o777)
+}
+
+// awaitTurn spares two processes the same download, where the file system has locks that work.
+// It also reports whether another had to finish first.
+func (d *partialFolder) awaitTurn(
+	ctx context.Context, key string, readers cache.Readers,
+) (turn *lock.Lock, waited bool, err error) {
+	path, err := d.stem(key, readers)
+	if err != nil {
+		return nil, false, err
+	}
 	for {
 		turn, err = lock.TryLight(path)
 		if turn != nil || err != nil {
 			return turn, waited, err
 		}
 		waited = true
+		d.mayHaveLeftovers.Store(true)
 		if err := parallel.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return nil, false, err
 		}
 	}
 }
 
-func findLeftovers(stem string) []fs.FileInfo {
-	dir, start := filepath.Split(stem + ".")
-	names, _ := disk.Names(dir) // Without them, the download only starts anew.
+func (d *partialFolder) leftoversOf(stem string) []fs.FileInfo {
+	if !d.mayHaveLeftovers.Load() {
+		return nil
+	}
+	names, _ := disk.Names(d.dir) // Without them, a download only starts anew.
+	start := filepath.Base(stem) + "."
 	var leftovers []fs.FileInfo
 	for _, name := range names {
 		if !strings.HasPrefix(name, start) {
 			continue
 		}
-		info, err := os.Lstat(dir + name)
+		info, err := os.Lstat(filepath.Join(d.dir, name))
 		if err == nil && info.Mode().IsRegular() {
 			leftovers = append(leftovers, info)
 		}
@@ -105,7 +127,7 @@ func findLeftovers(stem string) []fs.FileInfo {
 }
 
 func (p *partial) pathOf(leftover fs.FileInfo) string {
-	return filepath.Join(filepath.Dir(p.file.Name()), leftover.Name())
+	return filepath.Join(p.folder.dir, leftover.Name())
 }
 
 // resume copies the longest leftover. The digest shows later whether its bytes were right.
@@ -179,7 +201,6 @@ func (p *partial) finish(name string) error {
 		return err
 	}
 	p.removeLeftovers(0)
-	p.turn.Release()
 	return nil
 }
 
@@ -209,9 +230,10 @@ func (p *partial) abandon() {
 	p.file.Close()
 	if p.size() == 0 || p.want.IsZero() || p.broken != nil {
 		os.Remove(p.file.Name())
+	} else {
+		p.folder.mayHaveLeftovers.Store(true)
 	}
 	if p.broken == nil { // Otherwise the copy of a leftover may have failed.
 		p.removeLeftovers(0)
 	}
-	p.turn.Release()
 }
