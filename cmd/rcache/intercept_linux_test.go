@@ -113,6 +113,9 @@ func (c *systemCall) isOutput() bool {
 	return !strings.HasPrefix(path, "/") || strings.HasPrefix(path, "/dev/")
 }
 
+// pretend is the answer that makes a call succeed and do nothing.
+const pretend = ^unix.Errno(0)
+
 // intercept runs cmd under rules, and asks decide before each call of it that would change
 // a file system. That returns an error for the call to fail with, or 0 to let it go on.
 func intercept(cmd *exec.Cmd, rules []callRule, decide func(systemCall) unix.Errno) error {
@@ -151,11 +154,14 @@ func intercept(cmd *exec.Cmd, rules []callRule, decide func(systemCall) unix.Err
 			continue
 		}
 		answer := callAnswer{id: call.id}
+		var errno unix.Errno
 		if int(call.thread) != starter && !call.isOutput() {
-			answer.errno = -int32(decide(call))
+			errno = decide(call)
 		}
-		if answer.errno == 0 {
+		if errno == 0 {
 			answer.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
+		} else if errno != pretend {
+			answer.errno = -int32(errno)
 		}
 		_ = ioctl(listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &answer) // fails if the caller was killed
 	}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -304,4 +305,51 @@ func TestTwoUsersRaceWhereFlockExcludesNobody(t *testing.T) {
 	if left := u.must("rcache verify root 2>/dev/null; find root/.rcache/staging -mindepth 1"); left != "" {
 		t.Errorf("left behind:\n%s", left)
 	}
+}
+
+func TestInstallFlushesFirstWhereTheDiskMayBeShared(t *testing.T) {
+	t.Parallel()
+	u := newTinyUser(t)
+	unknownFileSystem := answers(unix.SYS_STATFS, unix.ENOSYS)
+	var prefixesAtFlush []int
+	cmd := u.rcache("install --cache old --root root app")
+	err := intercept(cmd, []callRule{unknownFileSystem}, func(call systemCall) unix.Errno {
+		if call.number == unix.SYS_SYNCFS {
+			prefixes, _ := filepath.Glob(filepath.Join(u.dir, "root/*-1-*"))
+			prefixesAtFlush = append(prefixesAtFlush, len(prefixes))
+		}
+		return 0
+	})
+	if err != nil || !slices.Equal(prefixesAtFlush, []int{0}) {
+		t.Errorf("prefixes in place at each flush: %v (%v)", prefixesAtFlush, err)
+	}
+	u.must("! grep unflushed root/.rcache/installed/*/install.json")
+}
+
+func TestSpacksTreeStaysWholeWhereItsLocksExcludeNobody(t *testing.T) {
+	t.Parallel()
+	u := newTinyUser(t)
+	const install = "install --cache old --spack-store spack "
+	lockCall := callRule{call: unix.SYS_FCNTL, outcome: unix.SECCOMP_RET_USER_NOTIF}
+	overtaken := false
+	// Another node installs lib while this one unpacks it.
+	err := intercept(u.rcache(install+"app"), []callRule{lockCall}, func(call systemCall) unix.Errno {
+		if call.number == unix.SYS_FCNTL && call.arguments[1] == unix.F_SETLK {
+			return pretend
+		}
+		unpacked, _ := filepath.Glob(filepath.Join(u.dir, "spack/.rcache/staging/*/lib-*/prefix"))
+		if len(unpacked) > 0 && !overtaken {
+			overtaken = true
+			u.must("rcache " + install + "lib; touch $(echo spack/*/lib-*)/in-use")
+		}
+		return 0
+	})
+	if err != nil || !overtaken {
+		t.Fatalf("overtaken: %v; the install: %v", overtaken, err)
+	}
+	u.must("test -e spack/*/lib-*/in-use; test -s spack/*/app-*/bin/app")
+
+	// A power cut leaves the files empty that were written last.
+	u.must("truncate -s 0 spack/*/app-*/bin/app spack/*/app-*/.spack/install_manifest.json")
+	u.must("rcache " + install + "app; test -s spack/*/app-*/bin/app")
 }
