@@ -20,7 +20,8 @@ const (
 // Decompress returns the content of r, which is in gzip, bzip2, xz, zstd or
 // compress, or else taken as it is. The bytes decide, as suffixes are often wrong.
 func Decompress(r io.Reader) (io.ReadCloser, error) {
-	in := bufio.NewReaderSize(r, bufferSize)
+	const inputBuffer = 32 << 10 // small, as many small sources are opened in a row
+	in := bufio.NewReaderSize(r, inputBuffer)
 	start, _ := in.Peek(10)
 	switch magic := string(start); {
 	case strings.HasPrefix(magic, "\x1f\x8b"):
