@@ -88,18 +88,19 @@ func changingCalls() []callRule {
 
 // A systemCall is the kernel's seccomp_notif.
 type systemCall struct {
-	id            uint64
-	thread, flags uint32
-	number        int32
-	arch          uint32
-	address       uint64
-	arguments     [6]uint64
+	id        uint64
+	thread    uint32
+	_         uint32 // flags
+	number    int32
+	_         uint32 // the architecture
+	_         uint64 // the address of the instruction
+	arguments [6]uint64
 }
 
 // A callAnswer is the kernel's seccomp_notif_resp.
 type callAnswer struct {
 	id    uint64
-	value int64
+	_     int64 // the result
 	errno int32
 	flags uint32
 }

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Exists reports whether a name is taken, if only by a link that leads nowhere.
@@ -107,19 +105,6 @@ func Symlink(target, path string) error {
 	return os.Rename(draft, path)
 }
 
-// Exchange swaps two names in one step. The error is errors.ErrUnsupported
-// on a file system that cannot, such as NFS, Lustre or GPFS.
-func Exchange(a, b string) error {
-	err := unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
-	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM) { // the second from a container's filter
-		err = errors.ErrUnsupported
-	}
-	if err != nil {
-		return &os.LinkError{Op: "exchange", Old: a, New: b, Err: err}
-	}
-	return nil
-}
-
 // Present is [Exists] for a caller that must not take a failure for an answer.
 func Present(path string) (bool, error) {
 	_, err := os.Lstat(path)
@@ -140,4 +125,13 @@ func Names(dir string) ([]string, error) {
 		names[i] = entry.Name()
 	}
 	return names, err
+}
+
+// Inode returns the number that a file keeps when it is renamed, and that a copy does not have.
+func Inode(path string) (uint64, error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return 0, err
+	}
+	return info.Sys().(*syscall.Stat_t).Ino, nil
 }

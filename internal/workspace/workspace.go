@@ -106,7 +106,6 @@ func (w *Workspace) NoteOnce(text string) {
 	}
 }
 
-
 // Arch returns the platform, the OS and the default target: this machine's, or those of --site.
 func (w *Workspace) Arch() spec.Arch {
 	if site := w.Config.Machine; site != nil {

@@ -97,7 +97,7 @@ func (e *manifestEntry) read(path string) error {
 		return err
 	}
 	stat := info.Sys().(*syscall.Stat_t)
-	e.Mode = stat.Mode
+	e.Mode = uint32(stat.Mode) //nolint:unconvert // it is narrower on macOS
 	e.Owner = stat.Uid
 	e.Group = stat.Gid
 	if info.Mode()&fs.ModeSymlink != 0 {

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -49,11 +48,15 @@ func LocalMount(path string) string {
 	return fmt.Sprintf("%s.%d", strings.TrimSpace(string(boot)), stat.Mnt_id)
 }
 
-// Inode returns the number that a file keeps when it is renamed, and that a copy does not have.
-func Inode(path string) (uint64, error) {
-	info, err := os.Lstat(path)
-	if err != nil {
-		return 0, err
+// Exchange swaps two names in one step. The error is errors.ErrUnsupported
+// on a file system that cannot, such as NFS, Lustre or GPFS.
+func Exchange(a, b string) error {
+	err := unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE)
+	if errors.Is(err, unix.EINVAL) || errors.Is(err, unix.EPERM) { // the second from a container's filter
+		err = errors.ErrUnsupported
 	}
-	return info.Sys().(*syscall.Stat_t).Ino, nil
+	if err != nil {
+		return &os.LinkError{Op: "exchange", Old: a, New: b, Err: err}
+	}
+	return nil
 }
