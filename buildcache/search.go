@@ -65,7 +65,10 @@ func (s Set) matching(ctx context.Context, ref Ref, want *spec.Spec) (*Entry, er
 		return entry, err
 	}
 	node, err := entry.Node(ctx)
-	if err != nil || !node.Satisfies(want) {
+	if err != nil {
+		return nil, err
+	}
+	if matches, err := node.Matches(want); !matches {
 		return nil, err
 	}
 	return entry, nil

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -102,6 +103,24 @@ type Provides func(n *Node, virtual string, versions VersionList) bool
 // An edge of s may name a virtual that an edge of the graph carries, and then
 // any version of that virtual will do.
 func (n *Node) Satisfies(s *Spec) bool { return n.SatisfiesWith(s, nil) }
+
+// Matches is Satisfies for a user's request. It fails where the answer depends on
+// the version of a virtual, which only the provider's recipe knows.
+func (n *Node) Matches(s *Spec) (bool, error) {
+	if !n.Satisfies(s) {
+		return false, nil
+	}
+	var doubt error
+	isCertain := n.SatisfiesWith(s, func(provider *Node, virtual string, _ VersionList) bool {
+		doubt = fmt.Errorf("%s: only a recipe knows which versions of %s a package provides; "+
+			"leave that version out, or name the provider, such as ^%s", s, virtual, provider.Name)
+		return false
+	})
+	if isCertain {
+		return true, nil
+	}
+	return false, doubt
+}
 
 // SatisfiesWith is Satisfies for a caller that has recipes, and so can also
 // judge the versions of a virtual ("^mpi@3:") and a virtual as the root.

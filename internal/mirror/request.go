@@ -152,7 +152,11 @@ func workOf(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, r 
 	}
 	todo := &work{}
 	for _, s := range r.Specs {
-		switch i := slices.IndexFunc(locked, func(n *spec.Node) bool { return n.Satisfies(s) }); {
+		isWanted := func(n *spec.Node) bool {
+			matches, _ := n.Matches(s) // if in doubt, the recipes decide
+			return matches
+		}
+		switch i := slices.IndexFunc(locked, isWanted); {
 		case i >= 0:
 			todo.nodes = append(todo.nodes, locked[i])
 		case r.Dependencies:

@@ -72,7 +72,11 @@ func partOfLock(env *config.Environment, lock *spec.Lock, specs []*spec.Spec) (*
 	for _, want := range specs {
 		before := len(part.Roots)
 		for _, n := range nodes {
-			if n.Satisfies(want) {
+			matches, err := n.Matches(want)
+			if err != nil {
+				return nil, err
+			}
+			if matches {
 				part.Roots = append(part.Roots, spec.Root{Spec: &spec.Spec{Name: n.Name, Hash: n.Hash}, Node: n})
 			}
 		}

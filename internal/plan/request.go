@@ -95,7 +95,8 @@ func requestedRoots(w *workspace.Workspace, args []string, locked *spec.Lock) ([
 // findLocked returns the locked node nearest to a root that has the name or hash of s and satisfies it, or nil.
 func findLocked(locked *spec.Lock, s *spec.Spec) *spec.Node {
 	for _, n := range spec.TopoOrder(spec.AllTypes, locked.Nodes()...) {
-		if (s.Name != "" || s.Hash != "") && n.Satisfies(s) {
+		matches, _ := n.Matches(s) // if in doubt, the resolver decides
+		if matches && (s.Name != "" || s.Hash != "") {
 			return n
 		}
 	}

@@ -20,6 +20,24 @@ type Permissions struct {
 // Access holds the configured permissions by package name, and under "all".
 type Access map[string]Permissions
 
+// restricts reports whether a package is kept from users by a setting of its own.
+func (a Access) restricts(name string) bool {
+	const othersRead = 0o004
+	own := a[name]
+	return own.Mode != 0 && own.Mode&othersRead == 0 && own != a["all"]
+}
+
+// dropACLs keeps those whom the root's default ACL names out of a restricted prefix.
+func dropACLs(prefix string) error {
+	dir, err := os.Open(prefix)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	disk.DropACL(dir)
+	return disk.DropDefaultACL(prefix)
+}
+
 // A Grant is permissions that are ready to be applied. The zero value changes nothing.
 type Grant struct {
 	mode fs.FileMode

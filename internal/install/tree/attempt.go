@@ -225,6 +225,11 @@ func (a *attempt) unpack(ctx context.Context, item *Item) error {
 	if err := own.MakeFolder(prefix); err != nil {
 		return fmt.Errorf("%s: %w", item.Ref, err)
 	}
+	if a.Access.restricts(item.Name) {
+		if err := dropACLs(prefix); err != nil {
+			return fmt.Errorf("%s: %w", item.Ref, err)
+		}
+	}
 	task := a.Progress.Start("install "+item.String(), item.Blobs[buildcache.ArchiveBlob].Size)
 	defer task.Done()
 	if err := item.pull.Unpack(ctx, prefix, buildcache.Transfer{Jobs: a.Jobs, Progress: task.Add}); err != nil {

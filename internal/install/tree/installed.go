@@ -67,14 +67,21 @@ func Find(root string, want *spec.Spec) ([]Installed, error) {
 		if r == nil || want.Name != "" && r.Name != want.Name {
 			return Installed{}, err
 		}
-		return r.open()
+		p, err := r.open()
+		if err != nil || p.Node == nil {
+			return Installed{}, err
+		}
+		if matches, err := p.Node.Matches(want); !matches {
+			return Installed{}, err
+		}
+		return p, nil
 	})
 	for _, err := range errs {
 		if err != nil {
 			return nil, err
 		}
 	}
-	found = slices.DeleteFunc(found, func(i Installed) bool { return i.Node == nil || !i.Node.Satisfies(want) })
+	found = slices.DeleteFunc(found, func(i Installed) bool { return i.Node == nil })
 	slices.SortStableFunc(found, byNameAndVersion)
 	return found, nil
 }
