@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 )
@@ -75,15 +76,20 @@ func (s *server) run(cmd *exec.Cmd, ready func(context.Context) error) error {
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	endWithParent(cmd)
-	if err := cmd.Start(); err != nil {
-		return err
-	}
+	started := make(chan error)
 	exited := make(chan struct{})
-	s.cmd, s.exited = cmd, exited
 	go func() {
+		// To the kernel the parent is this thread, which another test must not take over and end.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		started <- cmd.Start()
 		_ = cmd.Wait() // it only ever ends by a kill, or with its reason in the log
 		close(exited)
 	}()
+	if err := <-started; err != nil {
+		return err
+	}
+	s.cmd, s.exited = cmd, exited
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
 	for {
