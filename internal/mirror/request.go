@@ -13,6 +13,7 @@ import (
 	"rcache/cache"
 	"rcache/fetch"
 	"rcache/internal/plan"
+	"rcache/internal/plan/inputs"
 	"rcache/internal/recipe"
 	"rcache/internal/recipe/repo"
 	"rcache/internal/workspace"
@@ -144,7 +145,9 @@ func workOf(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, r 
 			}
 			lock = &resolved.Lock
 		}
-		return &work{nodes: spec.PostOrder(spec.AllTypes, lock.Nodes()...)}, nil
+		nodes := spec.PostOrder(spec.AllTypes, lock.Nodes()...)
+		warnOfOtherSources(w, recipes, lock, nodes)
+		return &work{nodes: nodes}, nil
 	}
 	var locked []*spec.Node
 	if lock != nil && r.Versions == 0 {
@@ -173,7 +176,20 @@ func workOf(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, r 
 	if r.Dependencies {
 		todo.nodes = spec.PostOrder(spec.AllTypes, todo.nodes...)
 	}
+	if lock != nil {
+		warnOfOtherSources(w, recipes, lock, todo.nodes)
+	}
 	return todo, ctx.Err()
+}
+
+// warnOfOtherSources names the locked packages that cannot be built from what today's recipes fetch.
+func warnOfOtherSources(w *workspace.Workspace, recipes recipe.Finder, lock *spec.Lock, nodes []*spec.Node) {
+	for _, n := range nodes {
+		if inputs.HasOtherSources(recipes, n, lock.PackageInputs[n.PackageHash]) {
+			w.Progress().Warnf("%s was locked with other sources than today's recipe names; "+
+				"today's are taken, which can be built only with --refresh", n.Short())
+		}
+	}
 }
 
 // solveVersions solves a spec by itself, once for each version that the

@@ -69,6 +69,20 @@ func (l List) HooksSince(recorded map[string]string) (digest string, changed boo
 	return cmp.Or(digest, "none"), recorded[schemeLabel] == scheme && recorded[hooksLabel] != digest
 }
 
+// HasOtherSources reports whether today's recipe gives a node another source or resource than a record of its inputs.
+// It is false where that cannot be told.
+func HasOtherSources(recipes recipe.Finder, n *spec.Node, recorded map[string]string) bool {
+	if n.External != nil || recorded[schemeLabel] != scheme {
+		return false
+	}
+	r, err := recipe.Of(recipes, n)
+	if err != nil {
+		return false
+	}
+	today, err := sourceInputs(r, n)
+	return err == nil && slices.ContainsFunc(today, func(in Input) bool { return recorded[in.Label] != in.Value })
+}
+
 // Settings returns the configuration that changes the build of a node, by name.
 type Settings func(*spec.Node) map[string]string
 
