@@ -86,10 +86,9 @@ func (r *request) within(group string) *request {
 		}
 	}
 	isFree := func(n *spec.Node) bool { return !binds[n] }
-	return &request{
-		roots:  slices.DeleteFunc(slices.Clone(r.roots), func(root spec.Root) bool { return root.Group != group }),
-		locked: r.locked,
-		pinned: slices.DeleteFunc(slices.Clone(r.pinned), isFree),
-		held:   slices.DeleteFunc(slices.Clone(r.held), isFree),
-	}
+	part := *r
+	part.roots = slices.DeleteFunc(slices.Clone(r.roots), func(root spec.Root) bool { return root.Group != group })
+	part.pinned = slices.DeleteFunc(slices.Clone(r.pinned), isFree)
+	part.held = slices.DeleteFunc(slices.Clone(r.held), isFree)
+	return &part
 }

@@ -50,6 +50,14 @@ func (r *request) forgetHashes(plan *Plan) error {
 	if err := r.checkVersionsKept(nodes); err != nil {
 		return err
 	}
+	for _, s := range r.successions(plan.Roots) {
+		if err := s.inherit(); err != nil {
+			return err
+		}
+		if s.next.Hash == "" {
+			r.unpinIfMoved(plan.Recipes, s.next)
+		}
+	}
 	dependents := map[*spec.Node][]*spec.Node{}
 	for _, n := range spec.PostOrder(spec.AllTypes, plan.Nodes()...) {
 		for _, d := range n.Deps {
@@ -84,12 +92,16 @@ func (r *request) checkVersionsKept(nodes []*spec.Node) error {
 		}
 		for _, old := range locked {
 			if old.Name == n.Name && !hasVersionOf(nodes, old) {
-				return fmt.Errorf("cannot refresh %s, as today's recipes do not allow that version here; "+
-					"`rcache resolve --update %s` chooses another", old.Short(), old.Name)
+				return versionError(old)
 			}
 		}
 	}
 	return nil
+}
+
+func versionError(locked *spec.Node) error {
+	return fmt.Errorf("cannot refresh %s, as today's recipes do not allow that version here; "+
+		"`rcache resolve --update %s` chooses another", locked.Short(), locked.Name)
 }
 
 func hasVersionOf(nodes []*spec.Node, wanted *spec.Node) bool {

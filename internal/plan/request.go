@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"rcache/internal/resolve"
@@ -19,6 +18,9 @@ type request struct {
 
 	pinned []*spec.Node // locked nodes that the other roots must use where they fit
 	held   []*spec.Node // locked nodes that are solved again, and should change no more than they must
+
+	updated   []string // the names of the packages that are chosen anew
+	isRefresh bool
 }
 
 func (p *planner) newRequest(ctx context.Context, args []string, locked *spec.Lock) (*request, error) {
@@ -29,7 +31,7 @@ func (p *planner) newRequest(ctx context.Context, args []string, locked *spec.Lo
 	if err != nil {
 		return nil, err
 	}
-	r := &request{roots: roots, locked: locked}
+	r := &request{roots: roots, locked: locked, updated: p.UpdateOnly, isRefresh: p.Refresh}
 	if p.Update && len(p.UpdateOnly) == 0 {
 		return r, nil
 	}
@@ -42,6 +44,9 @@ func (p *planner) newRequest(ctx context.Context, args []string, locked *spec.Lo
 	}
 	if err := r.keep(p.UpdateOnly, outgrown); err != nil {
 		return nil, err
+	}
+	if p.Refresh {
+		r.holdNamesakes()
 	}
 	for i, root := range r.roots {
 		n := findRoot(locked, root)
@@ -153,14 +158,10 @@ func (r *request) solve(
 			options.Kept = append(options.Kept, root.Node)
 		}
 	}
-	options.Packages = maps.Clone(options.Packages)
-	for _, n := range r.held {
-		preferences := options.Packages[n.Name]
-		preferences.Versions = append([]spec.VersionList{spec.Exactly(n.Version)}, preferences.Versions...)
-		preferences.Variants = n.Variants
-		options.Packages[n.Name] = preferences
+	if r.isRefresh {
+		options.Tested = slices.Concat(options.Tested, testedNames(r.held))
 	}
-	nodes, err := resolve.Resolve(ctx, recipes, specs, options)
+	nodes, err := r.resolveOpen(ctx, recipes, specs, options)
 	if err != nil {
 		return nil, err
 	}
@@ -171,4 +172,33 @@ func (r *request) solve(
 		}
 	}
 	return roots, nil
+}
+
+// resolveOpen returns a node for each open root. In a refresh, one that is resolved on its own
+// answers only to its own locked graph, as another root may have the same packages in other forms.
+func (r *request) resolveOpen(
+	ctx context.Context, recipes resolve.Recipes, specs []*spec.Spec, options resolve.Options,
+) ([]*spec.Node, error) {
+	hasNamesakes := slices.ContainsFunc(r.held, func(n *spec.Node) bool { return hasNamesake(r.held, n) })
+	if !r.isRefresh || !hasNamesakes || options.Unify != resolve.Separately {
+		options.Packages = r.preferHeld(recipes, options, r.held)
+		return resolve.Resolve(ctx, recipes, specs, options)
+	}
+	var nodes []*spec.Node
+	open := slices.DeleteFunc(slices.Clone(r.roots), func(root spec.Root) bool { return root.Node != nil })
+	for i, root := range open {
+		held := r.held
+		if locked := findRoot(r.locked, root); locked != nil {
+			isNotHeld := func(n *spec.Node) bool { return !slices.Contains(r.held, n) }
+			held = slices.DeleteFunc(spec.PostOrder(spec.AllTypes, locked), isNotHeld)
+		}
+		own := options
+		own.Packages = r.preferHeld(recipes, options, held)
+		solved, err := resolve.Resolve(ctx, recipes, specs[i:i+1], own)
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, solved...)
+	}
+	return nodes, nil
 }

@@ -67,12 +67,33 @@ func (c check) hasVariants() bool {
 		}
 	}
 	for _, v := range c.node.Variants {
-		if !declared[v.Name] && v.Name != "commit" {
+		if !c.offers(v) && v.Name != "commit" {
 			return false
 		}
 		delete(declared, v.Name)
 	}
 	return len(declared) == 0
+}
+
+// OfferedVariants returns those of a node's variants that today's recipe still has, with those values.
+func OfferedVariants(recipes recipe.Finder, n *spec.Node) spec.Variants {
+	r, err := recipe.Of(recipes, n)
+	if err != nil {
+		return nil
+	}
+	c := check{recipes, r, n, recipe.Provides(recipes)}
+	return slices.DeleteFunc(slices.Clone(n.Variants), func(v spec.Variant) bool { return !c.offers(v) })
+}
+
+func (c check) offers(chosen spec.Variant) bool {
+	return slices.ContainsFunc(c.recipe.Variants, func(v recipe.Variant) bool {
+		isUnlisted := func(value string) bool {
+			isListed := slices.ContainsFunc(v.Values, func(listed recipe.Value) bool { return listed.Value == value })
+			return !isListed && !slices.Contains(v.Default, value)
+		}
+		takesAny := len(v.Values) == 0 || v.Accepts != nil
+		return v.Name == chosen.Name && c.holds(v.When) && (takesAny || !slices.ContainsFunc(chosen.Values, isUnlisted))
+	})
 }
 
 func (c check) lacks(d recipe.Dependency) bool {
