@@ -40,14 +40,21 @@ func (s *Set) match(file string, size int64, sum digest) error {
 	return nil
 }
 
-// isGitConfig reports the settings of a checkout or of its submodule, where CI systems leave their tokens.
+// isGitConfig reports the settings of a checkout, a submodule or a bare clone, where CI systems leave their tokens.
 func isGitConfig(file string) bool {
-	return path.Base(file) == "config" && strings.Contains("/"+file, "/.git/")
+	return path.Base(file) == "config" && strings.Contains(file, ".git/")
 }
 
 // CheckFile returns a [*LeakError] if a file is a secret. It reads only one that may be. A nil Set finds none.
 func (s *Set) CheckFile(name string, size int64, content io.Reader) error {
-	if s == nil || len(s.bySize()[size]) == 0 && !isGitConfig(name) {
+	return s.checkMember(path.Dir(name), path.Base(name), size, content)
+}
+
+// checkMember is [Set.CheckFile] for a file of a tree or an archive.
+func (s *Set) checkMember(top, member string, size int64, content io.Reader) error {
+	name := path.Join(top, member)
+	isSecret := testByName(member)
+	if s == nil || len(s.bySize()[size]) == 0 && !isGitConfig(name) && isSecret == nil {
 		return nil
 	}
 	text, err := io.ReadAll(io.LimitReader(content, largest))
@@ -57,7 +64,13 @@ func (s *Set) CheckFile(name string, size int64, content io.Reader) error {
 	if isGitConfig(name) && httpPattern().Match(text) {
 		return &LeakError{name, "holds a password or a token"}
 	}
-	return s.match(name, size, sha256.Sum256(text))
+	if err := s.match(name, size, sha256.Sum256(text)); err != nil {
+		return err
+	}
+	if isSecret != nil && isSecret(text) {
+		return &LeakError{name, "holds a key, a password or a token"}
+	}
+	return nil
 }
 
 // CheckTree returns a [*LeakError] if the tree in dir, which the table describes, holds a secret.
@@ -69,15 +82,15 @@ func (s *Set) CheckTree(dir string, table *archive.Table) error {
 	bySize := s.bySize()
 	hasDigests := len(table.Frames) > 0 // the table of a plain tar stream need not have them
 	for i, member := range table.Members {
-		if member.Type != archive.File || len(bySize[member.Size]) == 0 && member.Name != "config" {
+		hasTellingName := member.Name == "config" || kindNamed(member.Name).isSecret != nil
+		if member.Type != archive.File || len(bySize[member.Size]) == 0 && !hasTellingName {
 			continue
 		}
 		name := table.Path(i + 1)
-		file := filepath.Join(dir, name)
-		if hasDigests && !isGitConfig(name) {
-			err = s.match(file, member.Size, member.SHA256)
+		if hasDigests && !isGitConfig(name) && testByName(name) == nil {
+			err = s.match(filepath.Join(dir, name), member.Size, member.SHA256)
 		} else {
-			err = s.checkOnDisk(file, member.Size)
+			err = s.checkOnDisk(dir, name, member.Size)
 		}
 		if err != nil {
 			return err
@@ -86,13 +99,13 @@ func (s *Set) CheckTree(dir string, table *archive.Table) error {
 	return s.checkFolders(dir)
 }
 
-func (s *Set) checkOnDisk(file string, size int64) error {
-	content, err := os.Open(file)
+func (s *Set) checkOnDisk(dir, name string, size int64) error {
+	content, err := os.Open(filepath.Join(dir, name))
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return s.CheckFile(file, size, content)
+	return s.checkMember(dir, name, size, content)
 }
 
 // checkFolders finds a folder for secrets in a tree, as it may hold files of kinds that are not known here.
@@ -148,7 +161,7 @@ func (s *Set) CheckSource(ctx context.Context, name string, size int64, content 
 		if err != nil {
 			return nil //nolint:nilerr // the end, or it is no archive
 		}
-		if err := s.CheckFile(name+"/"+header.Name, header.Size, members); err != nil {
+		if err := s.checkMember(name, header.Name, header.Size, members); err != nil {
 			return err
 		}
 	}
@@ -161,7 +174,7 @@ func (s *Set) checkZip(name string, zipped *zip.Reader) error {
 		if err != nil {
 			continue // a method that only the unpacker knows
 		}
-		err = s.CheckFile(name+"/"+member.Name, int64(member.UncompressedSize64), content)
+		err = s.checkMember(name, member.Name, int64(member.UncompressedSize64), content)
 		content.Close()
 		if err != nil {
 			return err

@@ -1,8 +1,8 @@
 // Package secrets knows where this user keeps private keys and credentials. A
 // build may not read them, and nothing that rcache publishes may hold one.
 //
-// It looks for the user's own secrets, and not for all that looks like a key,
-// since many packages ship keys for their tests.
+// It looks for the user's own secrets and for the usual names of such files, and
+// not for all that looks like a key, since many packages ship keys for their tests.
 package secrets
 
 import (
