@@ -10,6 +10,7 @@ import (
 	"rcache/buildcache/spackcache"
 	"rcache/cache"
 	"rcache/internal/config"
+	"rcache/internal/disk"
 	"rcache/internal/install/tree"
 	"rcache/internal/trust"
 	"rcache/verify"
@@ -65,10 +66,29 @@ func (w *Workspace) IsHomeCache(c *buildcache.Cache) bool { return w.IsAt(c, w.H
 
 // CacheLocations lists the caches to read: those of --cache alone if there are any, and otherwise the configured ones.
 func (w *Workspace) CacheLocations() []string {
-	if len(w.Options.Caches) > 0 {
-		return w.Options.Caches
+	locations := w.Options.Caches
+	if len(locations) == 0 {
+		locations = w.ConfiguredCaches()
 	}
-	return w.ConfiguredCaches()
+	for _, location := range locations[1:] { // the first is the one that a push makes
+		w.noteIfAbsent(location)
+	}
+	return locations
+}
+
+// noteIfAbsent names a cache whose folder does not exist. It reads as an empty one, but is more
+// often a slip, or a file system that is not mounted.
+func (w *Workspace) noteIfAbsent(location string) {
+	if location == w.Home.Cache {
+		return
+	}
+	store, err := w.OpenStore(location)
+	if err != nil {
+		return // whoever opens the cache reports that
+	}
+	if folder, isFolder := store.(*cache.Dir); isFolder && !disk.Exists(folder.Location("")) {
+		w.NoteOnce(fmt.Sprintf("the cache %s does not exist, so nothing is taken from it", folder.Location("")))
+	}
 }
 
 // ConfiguredCaches lists the caches of rcache.yaml, the home's own, and Spack's binary mirrors.
