@@ -38,7 +38,13 @@ func (b *build) runEnvironment() (ops runenv.Ops, warnings []string, err error) 
 	const uid, gid = 4294967271, 4294967272
 	r.placeholders[strconv.Itoa(uid)] = runenv.UserID
 	r.placeholders[strconv.Itoa(gid)] = runenv.GroupID
-	user := &stdlib.StandIn{LookupEnv: r.lookupEnv, UID: uid, GID: gid, Hostname: r.placeholder(runenv.Hostname)}
+	user := &stdlib.StandIn{
+		LookupEnv: r.lookupEnv,
+		OnListing: r.noteListing,
+		UID:       uid,
+		GID:       gid,
+		Hostname:  r.placeholder(runenv.Hostname),
+	}
 	stdlib.ActAs(b.Interp(), user)
 	defer stdlib.ActAs(b.Interp(), nil)
 
@@ -74,6 +80,7 @@ type recording struct {
 
 	assumed   map[string]bool // whether each variable is set, in the run that is under way
 	undecided string          // the first other variable that this run has read
+	listed    bool            // whether this run has asked for all the variables at once
 }
 
 const (
@@ -102,6 +109,9 @@ func (r *recording) lookupEnv(name string) (value string, isSet bool) {
 	if value != r.environment[name] {
 		return value, isSet // the code has set it itself
 	}
+	if r.listed && isSet {
+		return value, true // the code has seen the name, and may take it for granted
+	}
 	isSet, decided := r.assumed[name]
 	switch {
 	case decided:
@@ -118,6 +128,12 @@ func (r *recording) lookupEnv(name string) (value string, isSet bool) {
 	return r.placeholder(name), true
 }
 
+// noteListing is for code such as dict(os.environ). No entry can say which variables a user will have.
+func (r *recording) noteListing() {
+	r.listed = true
+	r.warn("its run environment reads all of os.environ, and so gets the build's variables and not the user's")
+}
+
 func (r *recording) warn(format string, args ...any) {
 	r.warnings = append(r.warnings, fmt.Sprintf(format, args...))
 }
@@ -126,6 +142,7 @@ func (r *recording) warn(format string, args ...any) {
 func (r *recording) record(assumed map[string]bool) (runenv.Ops, error) {
 	r.assumed = assumed
 	r.undecided = ""
+	r.listed = false
 	ops, err := r.ask()
 	ops = r.withUsersTempFolder(ops)
 	if r.undecided != "" {

@@ -83,7 +83,11 @@ func unsetenv(in *py.Interp, name string) error {
 func (environ) Type() *py.Class { return environType }
 
 func environDict(in *py.Interp) *py.Dict {
-	d, vars := py.NewDict(), variables(in)
+	if user := standIn(in); user != nil {
+		user.OnListing()
+	}
+	d := py.NewDict()
+	vars := variables(in)
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		d.SetStr(name, py.Str(vars[name]))
 	}

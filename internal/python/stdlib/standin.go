@@ -10,6 +10,8 @@ import (
 // the code starts still get the real environment.
 type StandIn struct {
 	LookupEnv func(name string) (value string, isSet bool)
+	// OnListing is called before code gets all the variables at once, which are those of the process.
+	OnListing func()
 	UID, GID  int
 	Hostname  string
 }
