@@ -154,6 +154,7 @@ func sharedJob(w *workspace.Workspace, recipes *repo.Stack) phases.Job {
 	job := phases.Job{
 		Repos:      recipes.Dirs(),
 		Attributes: w.Config.Attributes,
+		Logins:     w.Config.Logins,
 		Licenses:   w.Config.LicenseDir,
 		Jobs:       w.Options.Jobs,
 	}

@@ -46,6 +46,7 @@ func (r *reader) legacyCompiler(v *value) resolve.External {
 		return isEmpty || !slices.Contains([]string{"flags", "environment", "extra_rpaths"}, key)
 	})
 	maps.Copy(e.Location.Attributes, extras)
+	r.hideLogins(&e.Location)
 	return e
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"rcache/fetch"
 	"rcache/internal/resolve"
+	"rcache/internal/text/redact"
 	"rcache/spec"
 )
 
@@ -43,6 +44,8 @@ type Config struct {
 	Compilers []resolve.External
 	// Attributes is packages:NAME:package_attributes, in the types of spec.External.Attributes.
 	Attributes map[string]map[string]any
+	// Logins are the values that the variables of externals hide, which only builds may see.
+	Logins []redact.Login
 
 	Repos   []Repo   // the first that has a name wins
 	Mirrors []Mirror // in the order to try them
@@ -102,6 +105,7 @@ func Load(o Options) (*Config, error) {
 	c.Ignored = r.ignored
 	c.Misspelt = r.misspelt
 	c.Fetched = r.fetched
+	c.Logins = r.logins
 	if r.err != nil {
 		return nil, r.err
 	}

@@ -88,6 +88,7 @@ func (r *reader) overridden(top, override *value) *resolve.Options {
 	again.packages(c, top.get("packages"))
 	again.concretizer(c, top.get("concretizer"))
 	again.settings(c, top.get("config"))
+	r.logins = append(r.logins, again.logins...)
 	r.check(again.err)
 	for _, what := range again.ignored {
 		r.ignore(what)

@@ -23,6 +23,7 @@ func (r *reader) packages(c *Config, section *value) {
 		}
 	}
 	for _, external := range r.externals(section) { // by its own name, as the section may be a virtual's
+		r.hideLogins(&external.Location)
 		p := packages[external.Spec.Name]
 		p.Externals = append(p.Externals, external)
 		packages[external.Spec.Name] = p

@@ -9,6 +9,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/fetch"
+	"rcache/internal/text/redact"
 	"rcache/internal/text/suggest"
 	"rcache/spec"
 )
@@ -23,6 +24,7 @@ type reader struct {
 	ignored    []string
 	misspelt   []string
 	fetched    []fetch.Source
+	logins     []redact.Login
 }
 
 func (r *reader) check(err error) {

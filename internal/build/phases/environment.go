@@ -145,7 +145,7 @@ func (b *build) addRunEnvironment(node *spec.Node) error {
 	if _, err := b.CallPackage(node, "setup_run_environment", changes); err != nil {
 		return err
 	}
-	changes.Ops = append(changes.Ops, configuredEnvironment(node)...)
+	changes.Ops = append(changes.Ops, b.configuredEnvironment(node)...)
 	// A compiler's run environment names the compiler itself, which would bypass the wrapper.
 	for _, driver := range buildapi.Drivers() {
 		changes.Drop(driver.Variable)
@@ -173,7 +173,7 @@ func (b *build) addExternalExtensions(changes *buildapi.EnvChanges, node *spec.N
 }
 
 // configuredEnvironment reads extra_attributes:environment of an external.
-func configuredEnvironment(node *spec.Node) (ops runenv.Ops) {
+func (b *build) configuredEnvironment(node *spec.Node) (ops runenv.Ops) {
 	if node.External == nil {
 		return nil
 	}
@@ -187,9 +187,20 @@ func configuredEnvironment(node *spec.Node) (ops runenv.Ops) {
 			}
 		case map[string]any:
 			for _, name := range slices.Sorted(maps.Keys(entries)) {
-				ops = append(ops, runenv.Op{Kind: kind, Name: name, Value: fmt.Sprint(entries[name])})
+				value := b.withLogin(node.External, name, fmt.Sprint(entries[name]))
+				ops = append(ops, runenv.Op{Kind: kind, Name: name, Value: value})
 			}
 		}
 	}
 	return ops
+}
+
+// withLogin gives the value of an external's variable the password that the configuration has for it, if any.
+func (b *build) withLogin(external *spec.External, variable, value string) string {
+	for _, login := range b.job.Logins {
+		if login.Prefix == external.Prefix && login.Variable == variable && login.Hidden == value {
+			return login.Whole
+		}
+	}
+	return value
 }

@@ -12,6 +12,7 @@ import (
 	"rcache/buildcache/runenv"
 	"rcache/internal/build/wrapper"
 	"rcache/internal/recipe/buildapi"
+	"rcache/internal/text/redact"
 )
 
 // Job is all that a child process needs to build one package. Paths are absolute.
@@ -32,6 +33,8 @@ type Job struct {
 	Jobserver string `json:"jobserver,omitempty"`
 	// Attributes holds the configuration's package_attributes, by package.
 	Attributes map[string]map[string]any `json:"attributes,omitempty"`
+	// Logins holds the passwords that the lock leaves out of the variables of externals.
+	Logins []redact.Login `json:"logins,omitempty"`
 	// Ccache, if set, is the folder in which ccache is to keep what it compiles.
 	Ccache string `json:"ccache,omitempty"`
 	// Licenses, if set, is the folder in which the site keeps licence files.

@@ -34,3 +34,11 @@ var (
 func lazyPattern(pattern string) func() *regexp.Regexp {
 	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
+
+// A Login is the value of a variable that the external at a prefix sets, before and after [Code].
+type Login struct {
+	Prefix   string `json:"prefix"`
+	Variable string `json:"variable"`
+	Hidden   string `json:"hidden"`
+	Whole    string `json:"whole"`
+}
