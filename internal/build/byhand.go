@@ -83,7 +83,7 @@ func (b *Builder) readySource(ctx context.Context, node *spec.Node, stageDir str
 	if err := os.MkdirAll(stageDir, 0o777); err != nil {
 		return err
 	}
-	return b.stager.Prepare(ctx, stageDir, node, b.Plan.Nodes()...)
+	return b.stager.Prepare(ctx, stageDir, node, b.Plan.Whole()...)
 }
 
 // Test runs the tests that its recipe has for a package of the install tree.

@@ -17,7 +17,7 @@ import (
 
 // origin describes a node's build for its provenance.
 func (b *Builder) origin(r *recipe.Recipe, node *spec.Node) (provenance.Origin, error) {
-	needs, err := stage.NeedsOf(b.Plan.Recipes, node, b.Plan.Nodes()...)
+	needs, err := stage.NeedsOf(b.Plan.Recipes, node, b.Plan.Whole()...)
 	if err != nil {
 		return provenance.Origin{}, err
 	}

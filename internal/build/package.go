@@ -156,7 +156,7 @@ func (b *Builder) runPhases(
 			return nil, err
 		}
 	}
-	if err := b.stager.Prepare(ctx, stageDir, node, b.Plan.Nodes()...); err != nil {
+	if err := b.stager.Prepare(ctx, stageDir, node, b.Plan.Whole()...); err != nil {
 		return nil, err
 	}
 	job, err := jobFor(b.Job, node, layout, stageDir)

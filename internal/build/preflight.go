@@ -75,7 +75,7 @@ func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
 func (b *Builder) fetchAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) {
 	const parallelFetches = 16
 	_, errs := parallel.Attempt(parallelFetches, missing, func(node *spec.Node) (struct{}, error) {
-		return struct{}{}, b.stager.Fetch(ctx, node, b.Plan.Nodes()...)
+		return struct{}{}, b.stager.Fetch(ctx, node, b.Plan.Whole()...)
 	})
 	for i, err := range errs {
 		if err != nil {

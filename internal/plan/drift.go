@@ -140,7 +140,8 @@ func UsedToBuild(n *spec.Node) []*spec.Node {
 func (p *Plan) LeanLock() *spec.Lock {
 	lean := &spec.Lock{Roots: p.Roots, PackageInputs: map[string]map[string]string{}}
 	for _, n := range spec.PostOrder(spec.AllTypes, p.Nodes()...) {
-		if p.IsOwnHash(n) && p.Today(n) != n.PackageHash {
+		mayLosePatches := len(p.beside) > 0 && len(n.Patches) > 0 // the lock lacks the roots beside it
+		if p.IsOwnHash(n) && (p.Today(n) != n.PackageHash || mayLosePatches) {
 			lean.PackageInputs[n.PackageHash] = p.PackageInputs[n.PackageHash]
 		}
 	}

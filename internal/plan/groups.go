@@ -45,6 +45,7 @@ func (p *planner) planEnvironment(ctx context.Context, r *request) (*Plan, error
 				part.pinned = append(part.pinned, root.Node)
 			}
 		}
+		part.beside = slices.Concat(whole.Nodes(), r.lockedOutside(group.Name))
 		plan, err := p.forGroup(group).plan(ctx, part)
 		if err != nil && group.Name != "" {
 			return nil, fmt.Errorf("group %s: %w", group.Name, err)
@@ -53,6 +54,12 @@ func (p *planner) planEnvironment(ctx context.Context, r *request) (*Plan, error
 			return nil, err
 		}
 		whole.add(plan)
+	}
+	if p.Refresh {
+		// A later group may have changed a package that it shares with an earlier one.
+		for _, n := range ownNodes(whole.Roots) {
+			n.Hash = ""
+		}
 	}
 	whole.hash()
 	return whole, nil
@@ -72,6 +79,17 @@ func (p *Plan) add(part *Plan) {
 	maps.Copy(p.PackageInputs, part.PackageInputs)
 	maps.Copy(p.Inputs, part.Inputs)
 	maps.Copy(p.unreadable, part.unreadable)
+}
+
+// lockedOutside returns what the lock has for the roots of other groups.
+func (r *request) lockedOutside(group string) []*spec.Node {
+	var nodes []*spec.Node
+	for _, root := range r.roots {
+		if n := findRoot(r.locked, root); n != nil && root.Group != group {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
 }
 
 // within returns the roots of one group. What was locked for other groups does not bind them.

@@ -58,7 +58,12 @@ type Plan struct {
 
 	// unreadable says why a node that already has a hash has no inputs today.
 	unreadable map[*spec.Node]error
+	// beside are the environment's other roots, if this is only a part of it.
+	beside []*spec.Node
 }
+
+// Whole returns the plan's roots and the other roots of its environment, as those may patch its packages.
+func (p *Plan) Whole() []*spec.Node { return slices.Concat(p.Nodes(), p.beside) }
 
 // A planner is one resolution.
 type planner struct {
@@ -95,6 +100,7 @@ func Resolve(ctx context.Context, w *workspace.Workspace, args []string, o Optio
 		w.NoteOnce("rcache has no use for this configuration: " + strings.Join(ignored, ", "))
 	}
 	if len(args) > 0 {
+		r.beside = r.locked.Nodes()
 		return p.plan(ctx, r)
 	}
 	plan, err := p.planEnvironment(ctx, r)
@@ -134,7 +140,7 @@ func (p *planner) plan(ctx context.Context, r *request) (*Plan, error) {
 		return nil, err
 	}
 
-	plan := &Plan{Recipes: recipes}
+	plan := &Plan{Recipes: recipes, beside: r.beside}
 	for confirmed := false; !confirmed; confirmed = pool.Confirm(plan.Inputs) {
 		plan.Roots, err = r.solve(ctx, recipes, specs, options)
 		if err != nil {
@@ -182,7 +188,7 @@ func (p *planner) collectInputs(ctx context.Context, plan *Plan, r *request) err
 	if err := p.pinGitRefs(ctx, plan.Recipes, plan.Nodes()); err != nil {
 		return err
 	}
-	plan.Inputs, plan.unreadable = inputs.Collect(plan.Recipes, p.buildSettings, plan.Nodes()...)
+	plan.Inputs, plan.unreadable = inputs.CollectPart(plan.Recipes, p.buildSettings, plan.Nodes(), plan.Whole())
 	for _, n := range spec.PostOrder(spec.AllTypes, plan.Nodes()...) {
 		if err := plan.unreadable[n]; err != nil && n.Hash == "" {
 			return err

@@ -59,7 +59,7 @@ func (r *request) forgetHashes(plan *Plan) error {
 		}
 	}
 	dependents := map[*spec.Node][]*spec.Node{}
-	for _, n := range spec.PostOrder(spec.AllTypes, plan.Nodes()...) {
+	for _, n := range spec.PostOrder(spec.AllTypes, plan.Whole()...) {
 		for _, d := range n.Deps {
 			dependents[d.Node] = append(dependents[d.Node], n)
 		}

@@ -18,6 +18,7 @@ type request struct {
 
 	pinned []*spec.Node // locked nodes that the other roots must use where they fit
 	held   []*spec.Node // locked nodes that are solved again, and should change no more than they must
+	beside []*spec.Node // the environment's roots that are not asked for here
 
 	updated   []string // the names of the packages that are chosen anew
 	isRefresh bool

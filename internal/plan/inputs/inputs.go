@@ -92,9 +92,16 @@ type Settings func(*spec.Node) map[string]string
 func Collect(
 	recipes recipe.Finder, settings Settings, roots ...*spec.Node,
 ) (map[*spec.Node]List, map[*spec.Node]error) {
+	return CollectPart(recipes, settings, roots, roots)
+}
+
+// CollectPart is Collect for some roots only. whole has them, and the others that may patch their dependencies.
+func CollectPart(
+	recipes recipe.Finder, settings Settings, roots, whole []*spec.Node,
+) (map[*spec.Node]List, map[*spec.Node]error) {
 	c := &collector{recipes: recipes, settings: settings, dependents: map[*spec.Node][]*spec.Node{}}
 	nodes := spec.PostOrder(spec.AllTypes, roots...)
-	for _, n := range nodes {
+	for _, n := range spec.PostOrder(spec.AllTypes, whole...) {
 		for _, d := range n.Deps {
 			c.dependents[d.Node] = append(c.dependents[d.Node], n)
 		}
