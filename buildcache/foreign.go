@@ -58,6 +58,8 @@ type ForeignEntry struct {
 	Archive interface {
 		// CheckPresent reports an archive that is missing.
 		CheckPresent(ctx context.Context) error
+		// Readers returns those to whom the cache keeps the archive.
+		Readers() cache.Readers
 		// Write writes the archive to w as it is stored, and verifies it on the way.
 		Write(ctx context.Context, w io.Writer) error
 		// Extract verifies the archive, and fills the empty folder dir with the files as they were built.

@@ -12,6 +12,9 @@ import (
 
 // Readers returns those to whom the entry's cache keeps its archive, if that is a folder or a bundle.
 func (e *Entry) Readers() cache.Readers {
+	if e.foreign != nil {
+		return e.foreign.Archive.Readers()
+	}
 	blob, has := e.Blobs[ArchiveBlob]
 	if !has || e.IsForeign() {
 		return cache.Readers{}

@@ -33,8 +33,9 @@ type reply struct {
 }
 
 type mirror struct {
-	name string
-	find func(key string) location
+	name  string
+	find  func(key string) location
+	store cache.Store // nil on a web or FTP server
 }
 
 func (m mirror) locate(key string) location {
@@ -47,12 +48,12 @@ func (f *Fetcher) openMirror(m Mirror) (mirror, error) {
 	scheme, _, _ := strings.Cut(m.URL, "://")
 	if scheme != "http" && scheme != "https" && scheme != "ftp" {
 		store, err := cache.Open(m.URL, f.storeOptions(m.S3))
-		return mirror{Redact(m.URL), func(key string) location { return inStore(store, key) }}, err
+		return mirror{Redact(m.URL), func(key string) location { return inStore(store, key) }, store}, err
 	}
 	base, err := parseURL(m.URL)
 	return mirror{Redact(m.URL), func(key string) location {
 		return f.onServer(below(base, key), base, credentials{trusted: true})
-	}}, err
+	}, nil}, err
 }
 
 // locate returns the location of an upstream URL.

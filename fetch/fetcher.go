@@ -166,6 +166,7 @@ func (f *Fetcher) obtain(ctx context.Context, src Source, key string, want verif
 	if file := f.cached(src, key, want); file != nil {
 		return file, nil
 	}
+	src.Readers = f.ReadersOf(src)
 	var name string
 	if keep {
 		name = f.downloads.Location(key)
@@ -197,6 +198,22 @@ func (f *Fetcher) obtain(ctx context.Context, src Source, key string, want verif
 		return nil, err
 	}
 	return &File{File: part.file, Size: part.size(), Origin: origin, kept: name}, nil
+}
+
+// ReadersOf returns who may read a new copy of a source. One that sets no limit of its own keeps
+// that of its copy in the download cache, or in a mirror that is a folder.
+func (f *Fetcher) ReadersOf(src Source) cache.Readers {
+	paths, err := src.Paths()
+	if err != nil || src.Readers.Restricted() {
+		return src.Readers
+	}
+	key, _ := cacheKey(src) // it fails only where Paths does
+	readers := cache.ReadersOf(f.downloads, key)
+	for _, m := range f.mirrors {
+		readers = readers.And(cache.ReadersOf(m.store, paths.Object))
+	}
+	readers.Anywhere = src.Readers.Anywhere
+	return readers
 }
 
 // digestOf returns the digest that a source must have, or zero if it is checked in another way.

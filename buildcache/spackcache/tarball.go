@@ -26,6 +26,8 @@ type tarball struct {
 	node     *spec.Node
 	location string
 	open     func(ctx context.Context, length int64) (io.ReadCloser, error)
+	store    cache.Store // nil in a registry
+	key      string
 
 	built    time.Time
 	prefixes []buildcache.Prefix // if rcache wrote it
@@ -66,6 +68,9 @@ func (t *tarball) CheckPresent(ctx context.Context) error {
 	}
 	return body.Close()
 }
+
+// Readers returns those to whom a folder keeps the tarball.
+func (t *tarball) Readers() cache.Readers { return cache.ReadersOf(t.store, t.key) }
 
 // Write writes the tarball to w, and verifies it on the way.
 func (t *tarball) Write(ctx context.Context, w io.Writer) error {

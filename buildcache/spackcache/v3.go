@@ -198,7 +198,7 @@ func (l *v3) open(
 
 func storedTarball(store cache.Store, key string, node *spec.Node, archive buildcache.Blob) *tarball {
 	open := func(ctx context.Context, length int64) (io.ReadCloser, error) { return store.Get(ctx, key, 0, length) }
-	return &tarball{Blob: archive, node: node, location: store.Location(key), open: open}
+	return &tarball{Blob: archive, node: node, location: store.Location(key), open: open, store: store, key: key}
 }
 
 func (l *v3) list(ctx context.Context, name, _ string) ([]buildcache.Listed, error) {

@@ -113,6 +113,7 @@ func (m *Mirror) add(ctx context.Context, f *File, needAliases bool) error {
 }
 
 func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
+	f.source.Readers = m.Fetcher.ReadersOf(f.source)
 	store, err := cache.For(m.Store, f.source.Readers)
 	if err != nil {
 		f.Status = Skipped
