@@ -49,8 +49,21 @@ func (b *build) runEnvironment() (ops runenv.Ops, warnings []string, err error) 
 	defer stdlib.ActAs(b.Interp(), nil)
 
 	ops, err = r.record(map[string]bool{})
+	b.warnOfStage(r, ops)
 	slices.Sort(r.warnings)
 	return ops, slices.Compact(r.warnings), err
+}
+
+// warnOfStage finds values that lead into the stage, as the folder above HOME does. An install
+// replaces only the paths of the compiler wrapper there.
+func (b *build) warnOfStage(r *recording, ops runenv.Ops) {
+	for _, op := range ops {
+		if op.Holds(b.Stage) && !op.Holds(b.wrapperRoot()) {
+			r.warn("its run environment gives %s a path in the build's stage, which no user has", op.Name)
+		}
+		b.warnOfStage(r, op.Then)
+		b.warnOfStage(r, op.Else)
+	}
 }
 
 // askRunEnvironment gives dependencies a say: it is Python's recipe that puts an extension on PYTHONPATH.
