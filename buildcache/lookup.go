@@ -49,7 +49,14 @@ func (m *Manifest) Replaces(old *Manifest) bool {
 	if order := compareRevisions(m, old); order != 0 {
 		return order > 0
 	}
-	return m.InputDigest == old.InputDigest && m.Built.After(old.Built)
+	return m.hasInputsOf(old) && m.Built.After(old.Built)
+}
+
+// hasInputsOf reports whether two builds of one hash were made from the same, their dependencies included.
+// A foreign format tells only a package's own inputs.
+func (m *Manifest) hasInputsOf(other *Manifest) bool {
+	areBothOwn := m.Kind == ownKind && other.Kind == ownKind
+	return m.InputDigest == other.InputDigest && (!areBothOwn || maps.Equal(m.DependencyInputs, other.DependencyInputs))
 }
 
 // Entry returns the trusted entry of ref with the highest revision, which may be a withdrawal;

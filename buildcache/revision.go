@@ -52,7 +52,8 @@ func (p *Publisher) revisionOf(ctx context.Context, d *draft, pkg Package) (int,
 	}
 	for _, old := range standing {
 		oldRevision := max(old.Revision, 1)
-		if pkg.Supersede || old.Withdrawn != "" || old.InputDigest != d.InputDigest {
+		isOther := old.InputDigest != d.InputDigest || pkg.sameAs == nil && !d.hasInputsOf(&old.Manifest)
+		if pkg.Supersede || old.Withdrawn != "" || isOther {
 			oldRevision++
 		}
 		revision = max(revision, oldRevision)

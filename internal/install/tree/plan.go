@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -172,7 +173,19 @@ func (in *Installer) mayStay(r *record, item *Item) bool {
 }
 
 func (r *record) isBuildOf(e *buildcache.Entry) bool {
-	return r.InputDigest == e.InputDigest && r.Archive == e.Blobs[buildcache.ArchiveBlob].Digest
+	if r.InputDigest != e.InputDigest || r.Archive != e.Blobs[buildcache.ArchiveBlob].Digest {
+		return false
+	}
+	if len(e.DependencyInputs) == 0 {
+		return true
+	}
+	// Builds against other dependencies can have the same files, and then only their pointers differ.
+	pointer, _ := r.pointer() // verify reports one that cannot be read
+	if bytes.Equal(pointer, e.Pointer) {
+		return true
+	}
+	recorded, err := buildcache.ClaimedManifest(pointer)
+	return err != nil || maps.Equal(recorded.DependencyInputs, e.DependencyInputs)
 }
 
 // isLeftRevoked reports whether the package has only a revoked signature, which the entry's cannot replace.
