@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
+	"rcache/buildcache"
+	"rcache/cache"
 	"rcache/internal/disk"
 )
 
@@ -20,11 +23,32 @@ type Permissions struct {
 // Access holds the configured permissions by package name, and under "all".
 type Access map[string]Permissions
 
-// restricts reports whether a package is kept from users by a setting of its own.
-func (a Access) restricts(name string) bool {
+func (p Permissions) restrictsReaders() bool {
 	const othersRead = 0o004
-	own := a[name]
-	return own.Mode != 0 && own.Mode&othersRead == 0 && own != a["all"]
+	return p.Mode != 0 && p.Mode&othersRead == 0
+}
+
+// grantOf returns who may use the prefix of an entry, and whether those are fewer than for other packages.
+// Where no setting restricts it, it keeps the readers of its archive.
+func (l Layout) grantOf(e *buildcache.Entry) (g Grant, restricted bool, err error) {
+	if p := cmp.Or(l.Access[e.Name], l.Access["all"]); p.restrictsReaders() {
+		g, err = l.Grant(e.Name)
+		return g, p != l.Access["all"], err
+	}
+	readers := e.Readers()
+	if !readers.Restricted() {
+		g, err = l.Grant(e.Name)
+		return g, false, err
+	}
+	if gid, known := disk.GroupID(readers.Group); readers.Circle == cache.Group && known && mayGiveTo(gid) {
+		return Grant{mode: 0o750, gid: &gid}, true, nil
+	}
+	return Grant{mode: 0o700}, true, nil
+}
+
+func mayGiveTo(gid int) bool {
+	groups, _ := os.Getgroups() // without them, the prefix is only more closed
+	return os.Geteuid() == 0 || os.Getegid() == gid || slices.Contains(groups, gid)
 }
 
 // dropACLs keeps those whom the root's default ACL names out of a restricted prefix.

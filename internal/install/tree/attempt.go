@@ -210,7 +210,7 @@ func (a *attempt) unpackSound(ctx context.Context, item *Item) error {
 }
 
 func (a *attempt) unpack(ctx context.Context, item *Item) error {
-	own, err := a.Grant(item.Name)
+	own, restricted, err := a.grantOf(item.Entry)
 	if err != nil {
 		return err
 	}
@@ -225,7 +225,7 @@ func (a *attempt) unpack(ctx context.Context, item *Item) error {
 	if err := own.MakeFolder(prefix); err != nil {
 		return fmt.Errorf("%s: %w", item.Ref, err)
 	}
-	if a.Access.restricts(item.Name) {
+	if restricted {
 		if err := dropACLs(prefix); err != nil {
 			return fmt.Errorf("%s: %w", item.Ref, err)
 		}
