@@ -22,11 +22,15 @@ func EnvironmentLock(w *workspace.Workspace) (*spec.Lock, error) {
 	if w.Config.Environment == nil {
 		return nil, nil
 	}
-	lock, err := ReadLock(w.Config.Environment.Lock)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+	path := w.Config.Environment.Lock
+	lock, err := ReadLock(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return lock, err
 	}
-	return lock, err
+	if target, err := os.Readlink(path); err == nil {
+		return nil, fmt.Errorf("%s is a link to %s, which is not there; restore that, or remove the link", path, target)
+	}
+	return nil, nil
 }
 
 // ReadLock reads a spack.lock, given as a file or as the folder of an environment.
