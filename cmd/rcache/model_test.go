@@ -268,16 +268,22 @@ func (m *model) copyFrom(source string) {
 	m.copyCache(source, target, m.listed(source))
 }
 
-// copyCache must leave the target with all that either had, unless it was withdrawn.
+// copyCache must leave the target with all that either had, unless it was withdrawn or neither has its library.
 func (m *model) copyCache(source, target string, offered []string) {
 	wanted := slices.Concat(offered, m.listed(target))
 	_, err := m.rcache("copy", m.path(source), m.path(target))
 	m.forget(target)
 	isYanked := func(hash string) bool { return m.yanked[hash] }
-	if err != nil {
-		m.expectError(err, "withdrawn", "no entry")
+	lacksLibrary := func(hash string) bool {
+		isItsLibrary := func(other string) bool { return m.needs(hash, other) }
+		return m.meaning[hash].name != "lib" && !slices.ContainsFunc(wanted, isItsLibrary)
+	}
+	if err != nil && slices.ContainsFunc(offered, lacksLibrary) {
+		m.expectError(err, "it needs lib")
 		m.tally["copy refused"]++
-		wanted = wanted[len(offered):]
+		wanted = slices.DeleteFunc(slices.Clone(wanted), lacksLibrary)
+	} else {
+		m.check(nil, err)
 	}
 	m.checkListed(target, slices.DeleteFunc(wanted, isYanked))
 }
