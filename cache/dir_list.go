@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // List implements [Store]. It lists what Get would find, so it follows symbolic
@@ -101,17 +102,21 @@ func (w *dirWalk) unreadable(key string, cause error) error {
 	}
 	// The nearest name that exists is either a folder that lacks the rest, or a dangling link.
 	for name := w.dir.Location(key); ; name = filepath.Dir(name) {
-		_, err := os.Stat(name)
-		if err == nil {
+		target, err := os.Readlink(name)
+		if isMissing(err) {
+			continue
+		}
+		if errors.Is(err, syscall.EINVAL) { // it exists, and is no link
 			return nil
 		}
-		if !isMissing(err) {
-			return w.dir.fail("list", key, err)
+		if err == nil {
+			_, err = os.Stat(name)
 		}
-		if target, err := os.Readlink(name); err == nil {
+		if isMissing(err) {
 			const advice = "mount that, or remove the link"
 			dangling := fmt.Errorf("%s is a link to %s, which does not exist; %s", name, target, advice)
 			return &Error{"list", w.dir.Location(key), nil, dangling}
 		}
+		return w.dir.fail("list", key, err)
 	}
 }
