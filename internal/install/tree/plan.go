@@ -139,7 +139,10 @@ func (in *Installer) checkNotLower(item *Item) error {
 	if in.Exact || item.former == nil || item.former.Revision <= item.Revision {
 		return nil
 	}
-	if !item.Replace && !disk.Exists(in.Prefix(item.Ref)) {
+	// A whole record with no package shows that there was no prefix. If one has come since, the commit sees it.
+	isRecordWhole := item.former.Format != 0
+	hadNoPrefix := item.found == nil && (isRecordWhole || !disk.Exists(in.Prefix(item.Ref)))
+	if hadNoPrefix && !item.Replace {
 		return nil
 	}
 	if item.former.isLeftRevoked(item.Entry) {
