@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -81,14 +80,7 @@ func survey(pkg Package, scan func(*relocate.Scanner) (*archive.Packed, error)) 
 	if err := d.validate(); err != nil {
 		return nil, err
 	}
-	var inRunEnv []relocate.Site
-	pkg.RunEnv.Rewrite(func(value string) string {
-		if found := scanner.Text(value, relocate.Text); found != nil {
-			inRunEnv = append(inRunEnv, found.Sites...)
-		}
-		return value
-	})
-	d.adoptPlan(packed, prefixes, inRunEnv)
+	d.adoptPlan(packed, prefixes, sitesIn(pkg.RunEnv, scanner))
 	d.noteLeftovers(pkg, packed, prefixes)
 	d.Requires = d.features(pkg)
 	return d, nil
@@ -102,36 +94,52 @@ func (d *draft) features(pkg Package) (required []string) {
 	if pkg.RunEnv.AsksBeyondVariables() {
 		required = append(required, userEnvironmentFeature)
 	}
+	if d.Derived == Spliced {
+		required = append(required, splicedFeature)
+	}
 	return required
 }
 
 // describe returns the manifest of a package, without its revision, prefixes and blobs.
 func describe(pkg Package, packed *archive.Packed) Manifest {
 	m := Manifest{
-		Kind:             ownKind,
-		Ref:              RefOf(pkg.Node),
-		InputDigest:      pkg.InputDigest,
-		DependencyInputs: dependencyInputs(pkg.Node, pkg.BuiltWith),
-		Built:            time.Now().UTC(),
-		BuildSeconds:     pkg.BuildTime.Round(time.Millisecond).Seconds(),
-		Platform:         pkg.Node.Arch.Platform,
-		OS:               pkg.Node.Arch.OS,
-		Target:           pkg.Node.Arch.Target,
-		Size:             packed.Table.ContentSize(),
-		Files:            len(packed.Table.Members),
-		Needs:            outsideNeeds(packed),
-		License:          pkg.License,
-		Private:          pkg.Private,
-		InstallHook:      pkg.InstallHook,
-		Blobs:            map[BlobRole]Blob{},
+		BuildSeconds: pkg.BuildTime.Round(time.Millisecond).Seconds(),
+		Size:         packed.Table.ContentSize(),
+		Files:        len(packed.Table.Members),
+		Needs:        outsideNeeds(packed),
+		Blobs:        map[BlobRole]Blob{},
+	}
+	m.identify(pkg)
+	return m
+}
+
+// identify fills in all that a manifest says of a package beyond its files.
+func (m *Manifest) identify(pkg Package) {
+	m.Kind = ownKind
+	m.Ref = RefOf(pkg.Node)
+	m.InputDigest = pkg.InputDigest
+	m.DependencyInputs = dependencyInputs(pkg.Node, pkg.BuiltWith)
+	m.Built = time.Now().UTC()
+	m.Platform = pkg.Node.Arch.Platform
+	m.OS = pkg.Node.Arch.OS
+	m.Target = pkg.Node.Arch.Target
+	m.License = pkg.License
+	m.Private = pkg.Private
+	m.InstallHook = pkg.InstallHook
+	if from := pkg.from; from != nil {
+		m.Derived = Reused
+		m.Origin = new(from.MadeBy())
+		m.BuildSeconds = from.BuildSeconds
 	}
 	if same := pkg.sameAs; same != nil {
+		m.Derived = same.Derived
+		m.Origin = same.Origin
 		m.DependencyInputs = same.DependencyInputs
 		if !same.Built.IsZero() {
 			m.Built = same.Built
 		}
 	}
-	return m
+	m.noteSplice(pkg.Node)
 }
 
 // candidatePrefixes puts the package's own prefix first, and the vendors' last.
@@ -153,9 +161,8 @@ func candidatePrefixes(pkg Package) ([]Prefix, error) {
 func newScanner(prefixes []Prefix) (*relocate.Scanner, error) {
 	paths := make([]relocate.Prefix, len(prefixes))
 	for i, p := range prefixes {
-		endsInHash := p.Hash != "" && (path.Base(p.Path) == p.Folder() || strings.HasSuffix(p.Path, p.Hash))
 		// A leftover stays as it is, so finding it in /opt/rocm-6.0 does no harm.
-		paths[i] = relocate.Prefix{Path: p.Path, Unique: endsInHash || p.Role.isLeftover()}
+		paths[i] = relocate.Prefix{Path: p.Path, Unique: p.isUnique() || p.Role.isLeftover()}
 	}
 	return relocate.NewScanner(paths)
 }
@@ -260,17 +267,30 @@ func outsideNeeds(packed *archive.Packed) map[string][]string {
 func (d *draft) addBlobs(pkg Package) error {
 	d.stored = map[verify.Digest][]byte{}
 	d.addBlob(membersBlob, d.table.Encode())
-	libraries, err := d.externalLibraries(pkg)
-	if err != nil {
+	if err := addJSON(d, planBlob, d.planned); err != nil {
 		return err
 	}
+	if pkg.Externals == nil {
+		var err error
+		pkg.Externals, err = d.externalLibraries(pkg)
+		if err != nil {
+			return err
+		}
+	}
+	return d.addDescriptions(pkg)
+}
+
+// addDescriptions adds the blobs that do not follow from the files alone.
+func (d *draft) addDescriptions(pkg Package) error {
 	errs := []error{
-		addJSON(d, planBlob, d.planned),
 		addJSON(d, SpecBlob, d.node),
 		addJSON(d, ProvenanceBlob, d.statement(pkg)),
 	}
-	if libraries != nil {
-		errs = append(errs, addJSON(d, ExternalsBlob, libraries))
+	if pkg.Externals != nil {
+		errs = append(errs, addJSON(d, ExternalsBlob, pkg.Externals))
+	}
+	if len(pkg.Record) > 0 {
+		d.addBlob(RecordBlob, pkg.Record)
 	}
 	if len(pkg.Inputs) > 0 {
 		errs = append(errs, addJSON(d, InputsBlob, pkg.Inputs))
@@ -291,6 +311,12 @@ func (d *draft) statement(pkg Package) provenance.Statement {
 		Used:        map[string]verify.Digest{},
 		Finished:    d.Built,
 		Took:        pkg.BuildTime.Round(time.Millisecond),
+	}
+	if d.Derived != "" {
+		maker := d.MadeBy()
+		build.Derived = &provenance.Derived{
+			How: string(d.Derived), Name: maker.Name + "@" + maker.Version.String(), Hash: maker.Hash,
+		}
 	}
 	for _, e := range pkg.BuiltWith {
 		build.Used[e.Hash] = e.Blobs[ArchiveBlob].Digest

@@ -9,6 +9,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache/internal/layout"
+	"rcache/buildcache/provenance"
 	"rcache/cache"
 	"rcache/spec"
 	"rcache/verify"
@@ -102,6 +103,19 @@ func (e *Entry) Inputs(ctx context.Context) ([]Input, error) {
 	var inputs []Input
 	err := readBlob(ctx, e, InputsBlob, &inputs)
 	return inputs, err
+}
+
+// statement returns the entry's provenance, or nil if it has none.
+func (e *Entry) statement(ctx context.Context) (*provenance.Statement, error) {
+	text, err := e.Blob(ctx, ProvenanceBlob)
+	if text == nil {
+		return nil, err
+	}
+	statement, err := provenance.Parse(text, e.Blobs[ArchiveBlob].Digest)
+	if err != nil {
+		return nil, e.blobError(ProvenanceBlob, err)
+	}
+	return statement, nil
 }
 
 // Node returns the package with its whole graph of dependencies.

@@ -96,6 +96,7 @@ func (f *ForeignEntry) asEntryOf(c *Cache) (*Entry, error) {
 	e.Kind = foreignKind
 	e.Ref = RefOf(f.Node)
 	e.Platform, e.OS, e.Target = f.Node.Arch.Platform, f.Node.Arch.OS, f.Node.Arch.Target
+	e.noteSplice(f.Node)
 	if err := addInline(e.Blobs, SpecBlob, f.Node); err != nil {
 		return nil, err
 	}

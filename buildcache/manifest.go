@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"rcache/spec"
 	"rcache/verify"
 )
 
@@ -18,10 +19,11 @@ const (
 const (
 	encodingsFeature       = "encodings"
 	userEnvironmentFeature = "user-environment"
+	splicedFeature         = "spliced"
 )
 
 func isKnownFeature(name string) bool {
-	return name == encodingsFeature || name == userEnvironmentFeature
+	return name == encodingsFeature || name == userEnvironmentFeature || name == splicedFeature
 }
 
 // A Manifest is the signed description of an entry.
@@ -37,6 +39,13 @@ type Manifest struct {
 	// DependencyInputs has, by hash, the InputDigest of the build of each dependency
 	// that this one was built with, where that is not the dependency's package hash.
 	DependencyInputs map[string]string `json:"dependency_inputs,omitempty"`
+
+	// Derived says how the entry came by the files of another, and is empty for one that was compiled or pushed.
+	Derived Derivation `json:"derived,omitempty"`
+	// Origin is the build that made the files of a derived or a withdrawn entry. See [Manifest.MadeBy].
+	Origin *Maker `json:"origin,omitempty"`
+	// BuiltAs is the hash of the build spec of a spliced entry.
+	BuiltAs string `json:"built_as,omitempty"`
 
 	Built        time.Time `json:"built"`
 	BuildSeconds float64   `json:"build_seconds,omitempty"`
@@ -57,6 +66,47 @@ type Manifest struct {
 	Blobs    map[BlobRole]Blob `json:"blobs"`
 }
 
+// A Derivation is a way in which an entry gets the files of another.
+type Derivation string
+
+// The derivations.
+const (
+	Reused  Derivation = "reused"  // a build would have made the same files
+	Spliced Derivation = "spliced" // the files were made for other dependencies than they now run with
+)
+
+// A Maker names one build of a hash.
+type Maker struct {
+	Ref
+	Revision int       `json:"revision,omitempty"`
+	Built    time.Time `json:"built,omitzero"`
+}
+
+// Is reports whether two name the same build. A build keeps its time in every cache and format, but not its revision.
+func (m Maker) Is(other Maker) bool { return m.Hash == other.Hash && m.Built.Equal(other.Built) }
+
+// MadeBy returns the build that made the entry's files: its own, or the first of the
+// entries that it is derived from. For a withdrawal it is that of the entry which was withdrawn.
+func (m *Manifest) MadeBy() Maker {
+	if m.Origin != nil {
+		return *m.Origin
+	}
+	return Maker{Ref: m.Ref, Revision: m.Revision, Built: m.Built}
+}
+
+// noteSplice marks the entry of a spliced node as such, whoever has spliced it.
+func (m *Manifest) noteSplice(node *spec.Node) {
+	built := node.BuildSpec()
+	if built == nil {
+		return
+	}
+	m.Derived = Spliced
+	m.BuiltAs = built.Hash
+	if m.Origin == nil {
+		m.Origin = &Maker{Ref: RefOf(built)}
+	}
+}
+
 // IsForeign reports whether the manifest describes an entry of a [ForeignFormat]. Such an entry has
 // no pointer, and its manifest may lack what only the archive tells, such as Size and Prefixes.
 func (m *Manifest) IsForeign() bool { return m.Kind == foreignKind }
@@ -71,6 +121,7 @@ const (
 	InputsBlob     BlobRole = "inputs"
 	ExternalsBlob  BlobRole = "externals"
 	ProvenanceBlob BlobRole = "provenance"
+	RecordBlob     BlobRole = "record"
 
 	membersBlob BlobRole = "members"
 	planBlob    BlobRole = "plan"

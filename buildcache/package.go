@@ -30,6 +30,12 @@ type Package struct {
 	BuildTime   time.Duration
 	Origin      provenance.Origin
 
+	// Record is the builder's own account of the build. It is stored as it is, and no install reads it.
+	Record []byte
+
+	// Externals are the libraries that a spliced package takes from externals. For any other they are looked for.
+	Externals []ExternalLibrary
+
 	// KeepStrings leaves the package's own prefix as it is where it lies in binary
 	// data, so that it sets no limit to the length of the new one.
 	KeepStrings bool
@@ -42,6 +48,9 @@ type Package struct {
 
 	// sameAs is the entry of this very build in another format or cache, if there is one.
 	sameAs *Manifest
+
+	// from is the entry of another hash whose files the package has, if there is one.
+	from *Manifest
 
 	// lostPrivileges has, by path, what the files had in the archive from which Dir was filled.
 	lostPrivileges map[string][]archive.Privilege

@@ -1,8 +1,11 @@
 package buildcache
 
 import (
+	"cmp"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"rcache/spec"
 )
@@ -20,6 +23,21 @@ type Prefix struct {
 
 	// FixedLength says that the path lies in binary data, so that no longer one can replace it.
 	FixedLength bool `json:"fixed_length,omitempty"`
+
+	// In a derived entry, Path is as it stands in the archive, and so may be that of another hash than Ref's.
+	// Unique says that it ends in that hash. After a splice, BuiltAs is the hash that it has in the build spec,
+	// and Now is the prefix of an external that has taken its place.
+	Unique  bool   `json:"unique,omitempty"`
+	BuiltAs string `json:"built_as,omitempty"`
+	Now     string `json:"now,omitempty"`
+}
+
+// Place returns the prefix of an external as the entry's graph has it.
+func (p Prefix) Place() string { return cmp.Or(p.Now, p.Path) }
+
+// isUnique reports whether the path ends in a hash, and so cannot occur by chance.
+func (p Prefix) isUnique() bool {
+	return p.Unique || p.Hash != "" && (path.Base(p.Path) == p.Folder() || strings.HasSuffix(p.Path, p.Hash))
 }
 
 // A PrefixRole says whose a Prefix is.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -49,6 +48,8 @@ type Publisher struct {
 	Readers func(name string) cache.Readers
 	// Screen, if set, is shown each tree once it is packed. If it returns an error, nothing is stored.
 	Screen func(dir string, files *archive.Table) error
+	// ScreenRecord, if set, is shown each [Package.Record]. If it returns an error, the entry has no record.
+	ScreenRecord func(record []byte) error
 
 	// Batch leaves the index to Finish, which is quicker for many packages.
 	Batch bool
@@ -131,10 +132,15 @@ func (p *Publisher) Push(ctx context.Context, pkg Package, how Transfer) (*Pushe
 	if err := p.checkAdmitted(pkg.Node.Name, pkg.Private); err != nil {
 		return nil, err
 	}
+	return p.push(ctx, pkg, nil, how)
+}
+
+// push writes a package in each format that it should have. original is as in pushOwn.
+func (p *Publisher) push(ctx context.Context, pkg Package, original *Entry, how Transfer) (*Pushed, error) {
 	if !p.WritesOwn(ctx, RefOf(pkg.Node)) {
-		return p.pushForeign(ctx, pkg, nil, how)
+		return p.pushForeign(ctx, pkg, original, how)
 	}
-	pushed, node, err := p.pushOwn(ctx, pkg, nil, how)
+	pushed, node, err := p.pushOwn(ctx, pkg, original, how)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +151,7 @@ func (p *Publisher) Push(ctx context.Context, pkg Package, how Transfer) (*Pushe
 	pkg.Node = node
 	pkg.InputDigest = pushed.InputDigest
 	pkg.sameAs = &pushed.Manifest
-	foreign, err := p.pushForeign(ctx, pkg, nil, how)
+	foreign, err := p.pushForeign(ctx, pkg, original, how)
 	if err == nil {
 		pushed.Leftovers = foreign.Leftovers // they include those of our own format
 	}
@@ -162,6 +168,7 @@ func (p *Publisher) pushOwn(
 		return nil, nil, err
 	}
 	defer spool.Close()
+	pkg.Record = p.screenRecord(pkg)
 	d, err := pack(ctx, pkg, p.Cache.place().SpoolWriter(spool), how)
 	if err != nil {
 		return nil, nil, fmt.Errorf("pack %s@%s for %s: %w", pkg.Node.Name, pkg.Node.Version, p.Cache, err)
@@ -172,7 +179,7 @@ func (p *Publisher) pushOwn(
 	if pkg.Packed != nil {
 		pkg.Packed(d.Blobs[ArchiveBlob].Size)
 	}
-	entry, err := p.commit(ctx, d, spool, pkg)
+	entry, err := p.commit(ctx, d, pkg, d.archiveFrom(spool))
 	if err != nil {
 		return nil, nil, fmt.Errorf("push %s: %w", d.Ref, err)
 	}
@@ -211,18 +218,30 @@ func (p *Publisher) Adopt(ctx context.Context, e *Entry, supersede bool) (*Entry
 	if err := e.WriteBlob(ctx, p.Cache.place().SpoolWriter(spool), ArchiveBlob); err != nil {
 		return nil, err
 	}
-	entry, err := p.commit(ctx, d, spool, Package{Supersede: supersede})
+	entry, err := p.commit(ctx, d, Package{Supersede: supersede}, d.archiveFrom(spool))
 	if err != nil {
 		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
 	}
 	return entry, nil
 }
 
-// commit writes a draft in the order that docs/format.md gives. The spool holds its archive.
-func (p *Publisher) commit(ctx context.Context, d *draft, spool cache.Spool, pkg Package) (*Entry, error) {
+// archiveFrom returns the step that stores the draft's archive, which a spool holds.
+func (d *draft) archiveFrom(spool cache.Spool) func(context.Context) error {
+	return func(ctx context.Context) error { return spool.Commit(ctx, layout.BlobKey(d.Blobs[ArchiveBlob].Digest)) }
+}
+
+// commit writes a draft in the order that docs/format.md gives.
+// storeRest stores the blobs that the draft does not hold, once no prune can delete them.
+func (p *Publisher) commit(
+	ctx context.Context, d *draft, pkg Package, storeRest func(context.Context) error,
+) (*Entry, error) {
 	place := p.Cache.place()
-	archiveDigest := d.Blobs[ArchiveBlob].Digest
-	guards := append(slices.Collect(maps.Keys(d.stored)), archiveDigest, layout.Guard(d.Hash))
+	guards := []verify.Digest{layout.Guard(d.Hash)}
+	for _, blob := range d.Blobs {
+		if blob.Data == nil {
+			guards = append(guards, blob.Digest)
+		}
+	}
 	var needed []string
 	for _, dep := range spec.PostOrder(spec.AllTypes, d.node.Direct(spec.AllTypes)...) {
 		if dep.External == nil {
@@ -236,7 +255,7 @@ func (p *Publisher) commit(ctx context.Context, d *draft, spool cache.Spool, pkg
 	defer lease.Release(ctx)
 
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.Go(func() error { return spool.Commit(groupCtx, layout.BlobKey(archiveDigest)) })
+	group.Go(func() error { return storeRest(groupCtx) })
 	for digest, stored := range d.stored {
 		group.Go(func() error { return place.Put(groupCtx, layout.BlobKey(digest), stored) })
 	}

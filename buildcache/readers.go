@@ -54,6 +54,18 @@ func (p *Publisher) archiveSpool(name string, original *Entry) (cache.Spool, err
 	return cache.NewSpool(store)
 }
 
+// screenRecord returns the record of a package, or nil if it holds a secret. An entry is whole without one.
+func (p *Publisher) screenRecord(pkg Package) []byte {
+	if p.ScreenRecord == nil || len(pkg.Record) == 0 {
+		return pkg.Record
+	}
+	if err := p.ScreenRecord(pkg.Record); err != nil {
+		p.Cache.place().Warnf("%s: the record of its build is left out: %w", RefOf(pkg.Node), err)
+		return nil
+	}
+	return pkg.Record
+}
+
 func (p *Publisher) screen(dir string, files *archive.Table) error {
 	if p.Screen == nil {
 		return nil

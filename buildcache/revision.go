@@ -31,6 +31,10 @@ func (p *Publisher) standing(ctx context.Context, ref Ref, foreign bool) ([]*Ent
 	return entries, ctx.Err()
 }
 
+func trusted(standing []*Entry) []*Entry {
+	return slices.DeleteFunc(slices.Clone(standing), func(e *Entry) bool { return e == nil || e.Distrust != nil })
+}
+
 // revisionOf returns the revision of a new entry. It counts on from trusted entries
 // only, and any other is replaced as if it were absent.
 func (p *Publisher) revisionOf(ctx context.Context, d *draft, pkg Package) (int, error) {
@@ -38,7 +42,7 @@ func (p *Publisher) revisionOf(ctx context.Context, d *draft, pkg Package) (int,
 	if err != nil {
 		return 0, err
 	}
-	standing = slices.DeleteFunc(standing, func(old *Entry) bool { return old == nil || old.Distrust != nil })
+	standing = trusted(standing)
 	// A hash that rcache computed says what its inputs are. Under one of Spack's, the first build stands.
 	if first := winner(standing); first != nil && d.InputDigest != d.node.PackageHash {
 		areKnown := first.InputDigest != "" && d.InputDigest != "" && pkg.sameAs == nil
@@ -90,9 +94,16 @@ func (p *Publisher) writeWithdrawal(ctx context.Context, ref Ref, reason string)
 	}
 	defer lease.Release(ctx)
 	m := Manifest{Kind: ownKind, Ref: ref, Withdrawn: reason, Built: time.Now().UTC()}
-	m.Revision, err = p.withdrawalRevision(ctx, ref)
+	standing, err := p.standing(ctx, ref, true)
 	if err != nil {
 		return nil, err
+	}
+	m.Revision = p.withdrawalRevision(standing)
+	if old := winner(trusted(standing)); old != nil {
+		// Whoever builds the hash again must be able to tell which files not to reuse.
+		m.Derived = old.Derived
+		m.Origin = new(old.MadeBy())
+		m.BuiltAs = old.BuiltAs
 	}
 	if err := place.PutHints(ctx, layout.Ref(ref), true); err != nil {
 		return nil, err
@@ -108,17 +119,13 @@ func (p *Publisher) writeWithdrawal(ctx context.Context, ref Ref, reason string)
 }
 
 // withdrawalRevision also counts on from an untrusted entry of the cache itself, which others may trust.
-func (p *Publisher) withdrawalRevision(ctx context.Context, ref Ref) (int, error) {
+func (p *Publisher) withdrawalRevision(standing []*Entry) int {
 	const highestClaim = 1 << 30 // leaves room above whatever a stranger wrote
-	standing, err := p.standing(ctx, ref, true)
-	if err != nil {
-		return 0, err
-	}
 	revision := 2
 	for _, old := range standing {
 		if old != nil && (old.Distrust == nil || old.Cache == p.Cache && old.Revision < highestClaim) {
 			revision = max(revision, old.Revision+1)
 		}
 	}
-	return revision, nil
+	return revision
 }

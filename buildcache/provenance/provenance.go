@@ -43,6 +43,7 @@ const (
 	Recipe     Role = "recipe"
 	Dependency Role = "dependency"
 	External   Role = "external"
+	Maker      Role = "origin" // the build that made the archive, if that is another
 )
 
 // A Statement says how one archive was made.
@@ -97,6 +98,15 @@ type Build struct {
 
 	Finished time.Time
 	Took     time.Duration
+
+	// Derived is set if nothing was compiled, as the archive is that of another build.
+	Derived *Derived
+}
+
+// Derived says whose archive a package has.
+type Derived struct {
+	How        string // "reused" or "spliced"
+	Name, Hash string // of the build that made it
 }
 
 // Statement returns the record of a build.
@@ -120,6 +130,15 @@ func (b Build) Statement() Statement {
 		"inputDigest": b.InputDigest,
 	}
 	definition.ResolvedDependencies = append(b.materials(), b.dependencies()...)
+	if b.Derived != nil {
+		definition.BuildType = "urn:rcache:" + b.Derived.How + ":v1"
+		maker := Resource{Name: b.Derived.Name, Digest: map[string]string{hashDigest: b.Derived.Hash}}
+		maker.Annotations.Role = Maker
+		definition.ResolvedDependencies = append(definition.ResolvedDependencies, maker)
+	}
+	if built := b.Node.BuildSpec(); built != nil {
+		definition.ExternalParameters["buildSpec"] = built.Hash
+	}
 
 	run := &s.Predicate.RunDetails
 	run.Builder.ID = cmp.Or(b.Builder, "urn:rcache:builder")
@@ -183,6 +202,16 @@ func Parse(text []byte, archive verify.Digest) (*Statement, error) {
 		return nil, errors.New("its provenance is damaged: it describes another archive")
 	}
 	return s, nil
+}
+
+// Materials returns what the statement has of an [Origin]'s materials and homepage.
+func (s *Statement) Materials() (materials []Material, homepage string) {
+	for _, r := range s.Predicate.BuildDefinition.ResolvedDependencies {
+		if role := r.Annotations.Role; role != Dependency && role != External && role != Maker {
+			materials = append(materials, Material{Role: role, Name: r.Name, URI: r.URI, Digests: r.Digest})
+		}
+	}
+	return materials, s.Subject[0].Annotations.Homepage
 }
 
 // Used reports whether the build had this archive of the dependency with a hash.

@@ -143,6 +143,10 @@ func buildInfoOf(pkg buildcache.Package, hash string, naming map[relocate.Kind][
 	}
 	info.RelativePrefix, _ = filepath.Rel(info.Root, prefix) // both are absolute
 	for _, p := range pkg.Prefixes {
+		// Spack looks up the prefixes of a spliced package by the hashes of its build spec.
+		if p.BuiltAs != "" && p.Role != buildcache.CompilerPrefix && info.HashToPrefix[p.BuiltAs] == "" {
+			info.HashToPrefix[p.BuiltAs] = p.Path
+		}
 		switch {
 		case p.Role == buildcache.DependencyPrefix && info.HashToPrefix[p.Hash] == "":
 			info.HashToPrefix[p.Hash] = p.Path

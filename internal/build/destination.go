@@ -89,6 +89,7 @@ func (d *Destination) Staged(staging *buildcache.Cache, signer verify.Signer) *D
 	others := append(buildcache.Set{staging}, d.Others...)
 	publisher := &buildcache.Publisher{
 		Cache: staging, Others: others, Signer: signer, Private: d.Private, Readers: d.Readers, Screen: d.Screen,
+		ScreenRecord: d.ScreenRecord,
 	}
 	return &Destination{Publisher: publisher, Staging: true, release: d.Publisher, unshared: d.unshared}
 }

@@ -31,6 +31,7 @@ func (b *Builder) keep(ctx context.Context, pkg buildcache.Package, to *Destinat
 	// A kept build is adopted unseen, so this is its only screening.
 	keeper := &buildcache.Publisher{
 		Cache: kept, Signer: to.Signer, Unsigned: to.Unsigned, Private: true, Readers: to.Readers, Screen: to.Screen,
+		ScreenRecord: to.ScreenRecord,
 	}
 	if _, err := keeper.Push(ctx, pkg, buildcache.Transfer{Jobs: b.Job.Jobs}); err != nil {
 		return pushErr

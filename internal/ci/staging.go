@@ -93,5 +93,6 @@ func pushToStaging(w *workspace.Workspace, builder *build.Builder, run *Run, o O
 	builder.Public = builder.Public.Staged(staging, signer)
 	builder.Secrets = w.Secrets(o.Key, o.StagingKey, run.ReleaseKey)
 	builder.Public.Screen = builder.Secrets.CheckTree
+	builder.Public.ScreenRecord = builder.Secrets.CheckRecord
 	return nil
 }

@@ -58,16 +58,18 @@ func (w *Workspace) Publisher(o PushOptions, others []string) (*buildcache.Publi
 	if !isPrivate {
 		unpublished.Licenses = w.Config.LicenseDir // builds may read those, and installers copy them
 	}
+	screen := secrets.New(unpublished)
 	return &buildcache.Publisher{
-		Cache:    caches[i],
-		Others:   caches,
-		Formats:  o.Formats,
-		Signer:   signer,
-		Unsigned: o.Unsigned,
-		Private:  isPrivate,
-		Readers:  w.Config.Readers,
-		Screen:   secrets.New(unpublished).CheckTree,
-		Batch:    o.Batch,
+		Cache:        caches[i],
+		Others:       caches,
+		Formats:      o.Formats,
+		Signer:       signer,
+		Unsigned:     o.Unsigned,
+		Private:      isPrivate,
+		Readers:      w.Config.Readers,
+		Screen:       screen.CheckTree,
+		ScreenRecord: screen.CheckRecord,
+		Batch:        o.Batch,
 	}, nil
 }
 

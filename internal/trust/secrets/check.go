@@ -3,6 +3,7 @@ package secrets
 import (
 	"archive/tar"
 	"archive/zip"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"rcache/buildcache/archive"
 	"rcache/fetch/unpack"
@@ -69,6 +72,23 @@ func (s *Set) checkMember(top, member string, size int64, content io.Reader) err
 	}
 	if isSecret != nil && isSecret(text) {
 		return &LeakError{name, "holds a key, a password or a token"}
+	}
+	return nil
+}
+
+// CheckRecord returns a [*LeakError] if the record of a build quotes one of the secrets, plainly or as a JSON string.
+func (s *Set) CheckRecord(record []byte) error {
+	for _, secrets := range s.bySize() {
+		for _, secret := range secrets {
+			if _, isSecret := secret.digest(); !isSecret {
+				continue
+			}
+			plain := bytes.TrimSpace(secret.content())
+			quoted, _ := jsontext.AppendQuote(nil, plain) // it replaces bytes that are not UTF-8
+			if bytes.Contains(record, plain) || bytes.Contains(record, quoted[1:len(quoted)-1]) {
+				return &LeakError{"it", "quotes " + secret.name}
+			}
+		}
 	}
 	return nil
 }

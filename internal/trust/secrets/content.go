@@ -21,6 +21,8 @@ type secret struct {
 	linked bool
 	// digest reads the file, which is seldom needed. It returns false if that holds nothing secret after all.
 	digest func() (digest, bool)
+	// content returns the secret, once digest has said that it is one.
+	content func() []byte
 }
 
 // gather finds the secrets, by their sizes.
@@ -49,7 +51,8 @@ func gather(places []place, keyVariables []string) map[int64][]secret {
 		for _, text := range []string{key, key + "\n"} {
 			size := int64(len(text))
 			sum := func() (digest, bool) { return sha256.Sum256([]byte(text)), true }
-			bySize[size] = append(bySize[size], secret{name: "the key in $" + variable, digest: sum})
+			content := func() []byte { return []byte(text) }
+			bySize[size] = append(bySize[size], secret{name: "the key in $" + variable, digest: sum, content: content})
 		}
 	}
 	return bySize
@@ -72,11 +75,12 @@ func (p place) files(patterns []string) []string {
 
 func secretFile(file string, isSecret func(content []byte) bool) secret {
 	_, notLink := os.Readlink(file)
-	read := func() (digest, bool) {
-		content, err := os.ReadFile(file)
-		return sha256.Sum256(content), err == nil && isSecret(content)
-	}
-	return secret{name: file, linked: notLink == nil, digest: sync.OnceValues(read)}
+	content := sync.OnceValue(func() []byte {
+		text, _ := os.ReadFile(file) // an empty file is no secret
+		return text
+	})
+	sum := func() (digest, bool) { return sha256.Sum256(content()), isSecret(content()) }
+	return secret{name: file, linked: notLink == nil, digest: sync.OnceValues(sum), content: content}
 }
 
 // saysAnything is false for an empty file or one of comments, of which a package may well have the same.
