@@ -51,6 +51,11 @@ func pack(ctx context.Context, pkg Package, w io.Writer, how Transfer) (*draft, 
 		return nil, err
 	}
 	d.Blobs[ArchiveBlob] = Blob{Digest: hasher.Digest(), Size: hasher.Size()}
+	if pkg.DigestContent {
+		if err := d.digestContent(ctx, pkg.Dir); err != nil {
+			return nil, err
+		}
+	}
 	return d, d.addBlobs(pkg)
 }
 

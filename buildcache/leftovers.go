@@ -44,10 +44,25 @@ func (l leftovers) findings() (list []Finding) {
 	return list
 }
 
+// The faults of a file that may hold a path of the build which no install moves.
+const (
+	rootInPieces     = "holds a piece of the build root, cut short or split up, which cannot be relocated"
+	prefixCompressed = "holds a prefix in compressed data, where it cannot be relocated"
+	notAllSearched   = "has more compressed data than is searched for prefixes, which could not be relocated there"
+)
+
+// unmovedFiles returns the files that have one of those faults.
+func (l leftovers) unmovedFiles() (files []string) {
+	for _, fault := range []string{rootInPieces, prefixCompressed, notAllSearched} {
+		files = slices.AppendSeq(files, maps.Keys(l[fault]))
+	}
+	return files
+}
+
 // addPrefix is for a file that names a path which is looked for only to be reported.
 func (l leftovers) addPrefix(prefix Prefix, file string) {
 	if prefix.Role == PaddingPrefix {
-		l.add("holds a piece of the build root, cut short or split up, which cannot be relocated", file)
+		l.add(rootInPieces, file)
 		return
 	}
 	l.add("names "+prefix.Path+", which is no dependency's prefix and is not relocated", file)
@@ -66,9 +81,9 @@ func (l leftovers) addCompressed(found relocate.Compressed, prefixes []Prefix, f
 	}
 	switch {
 	case slices.ContainsFunc(found.Prefixes, moves):
-		l.add("holds a prefix in compressed data, where it cannot be relocated", file)
+		l.add(prefixCompressed, file)
 	case found.Partial:
-		l.add("has more compressed data than is searched for prefixes, which could not be relocated there", file)
+		l.add(notAllSearched, file)
 	}
 }
 

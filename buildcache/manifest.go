@@ -59,6 +59,12 @@ type Manifest struct {
 	License string              `json:"license,omitempty"`
 	Private bool                `json:"private,omitempty"`
 
+	// Content is the digest of the files with their prefixes masked, if the push was asked for it.
+	Content verify.Digest `json:"content,omitzero"`
+	// Unmoved goes with Content. It has the first few members that hold a hash or a
+	// prefix which no install changes. Such files are right under this hash alone.
+	Unmoved []string `json:"unmoved,omitempty"`
+
 	// InstallHook says that the recipe has code to run after each install from a cache.
 	InstallHook bool `json:"install_hook,omitempty"`
 

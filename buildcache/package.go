@@ -40,6 +40,9 @@ type Package struct {
 	// data, so that it sets no limit to the length of the new one.
 	KeepStrings bool
 
+	// DigestContent gives the manifest its Content and Unmoved, for which the tree is read once more.
+	DigestContent bool
+
 	// Supersede gives the entry a higher revision than the one that it replaces.
 	Supersede bool
 

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bufio"
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"io"
@@ -33,6 +34,7 @@ func (s *Scan) SearchCompressed() Compressed {
 	search := searches.Get().(*search)
 	defer searches.Put(search)
 	search.scanner = s.scanner
+	search.decoded = cmp.Or(s.decoded, io.Discard)
 	search.found = Compressed{}
 	search.budget = SearchLimit
 
@@ -99,6 +101,7 @@ func zipMembers(content io.ReaderAt, size int64) (members []extent) {
 type search struct {
 	scanner *Scanner
 	found   Compressed
+	decoded io.Writer
 	budget  int // how many more bytes may be decoded, at a cost of 1
 
 	decoders
@@ -186,6 +189,7 @@ func (s *search) decode(f *format, stored *io.SectionReader, depth int) (size in
 		n, err = fill(content, window[kept:kept+searchChunk])
 		window = window[:kept+n]
 		decoded += n
+		_, _ = s.decoded.Write(window[kept:]) // it must not fail
 		for _, h := range s.scanner.find(window, 0, len(window), 0) {
 			s.note(h)
 		}

@@ -16,6 +16,7 @@ type Scan struct {
 	content    io.ReaderAt
 	size       int64
 	executable bool
+	decoded    io.Writer // if set, it gets the content of compressed data
 
 	mu               sync.Mutex
 	hits             []hit

@@ -47,6 +47,8 @@ func (b *Builder) push(
 		BuildTime:   took,
 		Origin:      origin,
 		Supersede:   b.supersedes(node),
+
+		DigestContent: true,
 	}
 	for _, input := range b.Plan.Inputs[node] {
 		pkg.Inputs = append(pkg.Inputs, buildcache.Input(input))
