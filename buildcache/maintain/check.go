@@ -46,7 +46,7 @@ const (
 	Untrusted  Condition = "untrusted"  // the cache's policy refuses its signers
 	Incomplete Condition = "incomplete" // something that it needs to run is missing or withdrawn
 	Mismatched Condition = "mismatched" // it was built against another build of something that it needs
-	Unlisted   Condition = "stale"      // a hint or an index file is wrong
+	Unlisted   Condition = "stale"      // a hint, a delta or an index file is wrong
 	Unread     Condition = "unread"     // it could not be checked
 )
 
@@ -222,6 +222,7 @@ func (k *checker) check(ctx context.Context, ref buildcache.Ref) *report {
 		}
 	}
 	k.checkBlobs(ctx, r)
+	k.checkDelta(ctx, r)
 	k.checkHints(ctx, r)
 	if r.Condition != Damaged {
 		r.readClosure(ctx, e)

@@ -76,6 +76,7 @@ func Copy(ctx context.Context, to *buildcache.Publisher, entries []*buildcache.E
 		to:          to,
 		place:       placeOf(to.Cache),
 		byHash:      map[string]*copyJob{},
+		byArchive:   map[verify.Digest]*copyJob{},
 		room:        semaphore.NewWeighted(spoolRoom),
 		converting:  semaphore.NewWeighted(parallelConversions),
 	}
@@ -111,9 +112,11 @@ type copier struct {
 	place layout.Place
 
 	byHash     map[string]*copyJob
+	byArchive  map[verify.Digest]*copyJob // the first job that brings it
 	room       *semaphore.Weighted
 	converting *semaphore.Weighted
 	sent       parallel.Memo[string, error] // by a blob's key, how sending it went
+	sentDeltas parallel.Memo[string, error] // the same for deltas, which may be left out
 	present    parallel.Memo[string, error] // by hash, the answer for its pointer
 }
 
@@ -121,6 +124,9 @@ type copyJob struct {
 	entry   *buildcache.Entry
 	needs   []buildcache.Ref // to run, directly or not
 	asBytes bool             // it arrives byte for byte, in rcache's format
+
+	updates  int // how many deltas lead to it
+	position int // in the order of the jobs
 
 	outcome Copied
 	err     error
@@ -133,6 +139,7 @@ func (c *copier) order(ctx context.Context, entries []*buildcache.Entry) []*copy
 		job := &copyJob{entry: e, done: make(chan struct{})}
 		job.outcome = Copied{Ref: e.Ref, Revision: e.Revision, Withdrawn: e.Withdrawn}
 		job.asBytes = !e.IsForeign() && c.admits(e) && c.to.WritesOwn(ctx, e.Ref)
+		job.updates = len(e.Deltas())
 		job.needs, job.err = runNeeds(ctx, e)
 		return job, nil
 	})
@@ -144,7 +151,16 @@ func (c *copier) order(ctx context.Context, entries []*buildcache.Entry) []*copy
 		}
 	}
 	// An entry needs all that its dependencies need, and those too.
-	slices.SortStableFunc(jobs, func(a, b *copyJob) int { return cmp.Compare(len(a.needs), len(b.needs)) })
+	// Among equals, the base of a delta comes before it.
+	slices.SortStableFunc(jobs, func(a, b *copyJob) int {
+		return cmp.Or(cmp.Compare(len(a.needs), len(b.needs)), cmp.Compare(a.updates, b.updates))
+	})
+	for i, job := range slices.Backward(jobs) {
+		job.position = i
+		if archive, has := job.entry.Blobs[buildcache.ArchiveBlob]; has && job.asBytes {
+			c.byArchive[archive.Digest] = job
+		}
+	}
 	return jobs
 }
 
@@ -163,6 +179,7 @@ func (c *copier) run(ctx context.Context, batch []*copyJob) error {
 		}
 		defer lease.Release(ctx)
 		c.sent.Clear() // what an earlier lease covered may be gone
+		c.sentDeltas.Clear()
 	}
 	const jobsAtOnce = layout.Requests / 2 // each makes several requests
 	parallel.Attempt(jobsAtOnce, batch, func(job *copyJob) (struct{}, error) {
@@ -235,6 +252,7 @@ func (c *copier) copyBytes(ctx context.Context, job *copyJob, lease *layout.Leas
 			return "", err
 		}
 	}
+	c.awaitBase(job)
 	job.outcome.Bytes, err = c.sendMissing(ctx, e, status == CopyWritten)
 	if err != nil {
 		return "", err
@@ -339,7 +357,7 @@ func (c *copier) compare(ctx context.Context, e *buildcache.Entry) (CopyStatus, 
 
 // sendMissing writes the blobs and hints that the destination lacks, and returns the size of the blobs.
 func (c *copier) sendMissing(ctx context.Context, e *buildcache.Entry, isNew bool) (int64, error) {
-	var sent int64
+	sent := c.sendDelta(ctx, e, isNew)
 	for _, o := range append(blobsOf(e), hintsOf(e)...) {
 		isBlob := o.Data == nil
 		err := c.sent.Get(o.Key, func(string) error {
@@ -382,7 +400,7 @@ func (c *copier) send(ctx context.Context, e *buildcache.Entry, o Object) error 
 
 // restrict closes an archive that was stored before its package was restricted.
 func (c *copier) restrict(e *buildcache.Entry, o Object) error {
-	if c.DryRun || o.Role != buildcache.ArchiveBlob {
+	if c.DryRun || !o.holdsFiles() {
 		return nil
 	}
 	return cache.Restrict(c.place.Store, o.Key, c.to.ArchiveReaders(e.Name, e))

@@ -42,6 +42,7 @@ type inventory struct {
 	withNeeds bool
 	byKey     map[string]*holding
 	byHash    map[string]*holding
+	stored    map[verify.Digest]cache.Info // the blobs
 	listTime  time.Duration
 	unread    []string        // the pointers that the last listing had, but that were not found
 	deleted   map[string]bool // the pointers that this prune has deleted
@@ -118,6 +119,10 @@ func (s *inventory) read(ctx context.Context, h *holding) error {
 	}
 	for _, o := range blobsOf(found) {
 		h.blobs = append(h.blobs, buildcache.Blob{Digest: o.Digest, Size: o.Size})
+	}
+	for _, o := range DeltaObjects(found) {
+		// A delta that is absent takes no room.
+		h.blobs = append(h.blobs, buildcache.Blob{Digest: o.Digest, Size: s.stored[o.Digest].Size})
 	}
 	if s.withNeeds && !h.withdrawn {
 		return h.readGraph(ctx, found)

@@ -71,7 +71,7 @@ func hintsOf(e *buildcache.Entry) []Object {
 // guardsOf lists all that a prune could delete of an entry.
 func guardsOf(e *buildcache.Entry) []verify.Digest {
 	guards := []verify.Digest{layout.Guard(e.Hash)}
-	for _, blob := range blobsOf(e) {
+	for _, blob := range append(blobsOf(e), DeltaObjects(e)...) {
 		guards = append(guards, blob.Digest)
 	}
 	return guards
@@ -79,6 +79,9 @@ func guardsOf(e *buildcache.Entry) []verify.Digest {
 
 // Write writes an object of e to w. A blob is verified as it passes, so discard what was written if there is an error.
 func (o Object) Write(ctx context.Context, w io.Writer, e *buildcache.Entry) error {
+	if o.Role == deltaRole {
+		return o.writeDelta(ctx, w, e.Cache.Store)
+	}
 	if o.Data == nil {
 		return e.WriteBlob(ctx, w, o.Role)
 	}
@@ -89,7 +92,7 @@ func (o Object) Write(ctx context.Context, w io.Writer, e *buildcache.Entry) err
 // receive stores an object of another cache's entry, once all of it is verified.
 func receive(ctx context.Context, by *buildcache.Publisher, e *buildcache.Entry, o Object, progress func(int64)) error {
 	to := placeOf(by.Cache)
-	if o.Role == buildcache.ArchiveBlob {
+	if o.holdsFiles() {
 		var err error
 		to.Store, err = cache.For(to.Store, by.ArchiveReaders(e.Name, e))
 		if err != nil {

@@ -81,7 +81,6 @@ type pruner struct {
 	PruneOptions
 	Pruned
 	inventory
-	stored map[verify.Digest]cache.Info // the blobs
 }
 
 // ErrTooSlow means that a prune's markers would run out before it could delete anything.

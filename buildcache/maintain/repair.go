@@ -42,9 +42,12 @@ func (k *checker) restoreObjects(ctx context.Context, r *report) error {
 	}
 	defer lease.Release(ctx)
 	for _, o := range r.bad {
-		if o.Data != nil {
+		switch {
+		case o.Data != nil:
 			err = k.place.Put(ctx, o.Key, o.Data)
-		} else {
+		case o.Role == deltaRole:
+			err = k.restoreDelta(ctx, r.entry, o)
+		default:
 			err = k.restoreBlob(ctx, r.entry, o)
 		}
 		if err != nil {

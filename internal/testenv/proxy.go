@@ -18,6 +18,7 @@ import (
 // Faults says how a [Proxy] misbehaves. The zero value passes everything on.
 type Faults struct {
 	Delay time.Duration // before each request
+	Rate  int64         // if not 0, the most bytes a second that all answers together carry
 
 	// The shares of requests, from 0 to 1, that meet each fault, drawn from Seed.
 	Resets      float64 // the connection is reset, and the server never sees the request
@@ -43,6 +44,8 @@ type Proxy struct {
 	dice     *rand.Rand
 	requests []string
 	injected int
+	sent     int64     // bytes of the answers' bodies
+	busyTill time.Time // when the link has carried all that it was given
 }
 
 // StartProxy runs a proxy for the server at target until the test ends.
@@ -85,6 +88,46 @@ func (p *Proxy) TakeRequests() []string {
 	return requests
 }
 
+// TakeSent returns the bytes in the bodies of answers since it was last called.
+func (p *Proxy) TakeSent() int64 {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	sent := p.sent
+	p.sent = 0
+	return sent
+}
+
+// A linkWriter counts the body of an answer, and holds it to the proxy's rate.
+type linkWriter struct {
+	http.ResponseWriter
+	proxy *Proxy
+}
+
+func (w *linkWriter) Write(data []byte) (int, error) {
+	time.Sleep(w.proxy.carry(len(data)))
+	return w.ResponseWriter.Write(data)
+}
+
+// Unwrap lets an [http.ResponseController] reach the connection.
+func (w *linkWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+// carry returns how long the link needs until it has carried so many more bytes.
+func (p *Proxy) carry(bytes int) time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sent += int64(bytes)
+	if p.faults.Rate == 0 {
+		return 0
+	}
+	// A writer that has overslept may catch up, or the link would be slower than it says.
+	const grace = 10 * time.Millisecond
+	if idleSince := time.Now().Add(-grace); p.busyTill.Before(idleSince) {
+		p.busyTill = idleSince
+	}
+	p.busyTill = p.busyTill.Add(time.Duration(bytes) * time.Second / time.Duration(p.faults.Rate))
+	return time.Until(p.busyTill)
+}
+
 // Injected counts the requests that met a fault.
 func (p *Proxy) Injected() int {
 	p.mu.Lock()
@@ -95,6 +138,7 @@ func (p *Proxy) Injected() int {
 func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	faults, fault := p.draw(r)
 	time.Sleep(faults.Delay)
+	w = &linkWriter{ResponseWriter: w, proxy: p}
 	switch {
 	case fault != nil:
 		fault(w, r)

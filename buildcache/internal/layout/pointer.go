@@ -20,6 +20,9 @@ const (
 type Pointer struct {
 	Payload    []byte             `json:"payload"`
 	Signatures []verify.Signature `json:"signatures"`
+
+	// Deltas is an unsigned hint. It is parsed apart, so that a wrong one does no harm to the entry.
+	Deltas json.RawMessage `json:"deltas,omitempty"`
 }
 
 // ParsePointer reads a stored pointer. It checks no signature.
