@@ -8,6 +8,8 @@
 // random and paths. It needs tar, zstd, openssl, gzip, unshare and ip. It also times micromamba,
 // S3 with mc, and docker-registry, if they are on PATH, and Spack if SPACK_ROOT is set. To resolve,
 // Spack needs a SPACK_PYTHON that has clingo.
+//
+// With -beside, another build of rcache takes its turn in the same rounds, on caches that it has filled itself.
 package main
 
 import (
@@ -20,6 +22,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -36,6 +39,7 @@ func main() {
 	flag.StringVar(&b.s3, "server", "minio", "the S3 `PROGRAM`: minio, weed or garage")
 	flag.StringVar(&b.keep, "keep", "", "work in this new `FOLDER`, and leave it there for profiling")
 	flag.StringVar(&b.rcache, "rcache", "", "the `PROGRAM` to time (default: build this module's)")
+	flag.StringVar(&b.beside, "beside", "", "also time this other rcache `PROGRAM`, and print the ratios to it")
 	flag.IntVar(&b.stack, "stack", 0, "time every command on a stack of `N` small packages")
 	flag.StringVar(&b.packages, "packages", "",
 		"time recipes, and resolve the arguments under this packages.yaml `FILE`")
@@ -46,22 +50,25 @@ func main() {
 	}
 }
 
+// A bench times one rcache, and the peers. Another rcache gets a copy with a folder of its own.
 type bench struct {
-	runs, spackRuns, stack     int
-	scale                      float64
-	only, skip                 *regexp.Regexp
-	rcache, packages, s3, keep string
+	runs, spackRuns, stack             int
+	scale                              float64
+	only, skip                         *regexp.Regexp
+	rcache, beside, packages, s3, keep string
 
 	scratch  string
+	dir      string   // in scratch, for this rcache alone
 	env      []string // of every command
 	backends []backend
+	stops    []func() // end the servers
 	laps     int
 }
 
 func (b *bench) wants(name string) bool { return b.only.MatchString(name) && !b.skip.MatchString(name) }
 
 // work is the folder of one comparison.
-func (b *bench) work() string { return filepath.Join(b.scratch, "work") }
+func (b *bench) work() string { return filepath.Join(b.dir, "work") }
 
 // scratchVariable passes the scratch folder on to the run that has no network.
 const scratchVariable = "RCACHE_BENCH_SCRATCH"
@@ -75,22 +82,22 @@ func (b *bench) run(args []string) error {
 	if b.scratch = os.Getenv(scratchVariable); b.scratch == "" {
 		return b.runWithoutNetwork(ctx)
 	}
-	b.env = []string{
-		"RCACHE=" + b.rcache, "RCACHE_HOME=" + filepath.Join(b.scratch, "home"),
-		"WORK=" + b.work(), "SCOPE=" + filepath.Join(b.work(), "scope"),
-		"SPACK_DISABLE_LOCAL_CONFIG=1", "AWS_EC2_METADATA_DISABLED=true",
-	}
 	if !hasSpack() {
 		fmt.Println("Spack is skipped, as SPACK_ROOT is not set.")
 	}
-	if err := b.setUp(ctx, []string{`ip link set lo up`, `"$RCACHE" key create`}); err != nil {
+	if _, err := b.shell(ctx, `ip link set lo up`); err != nil {
+		return err
+	}
+	benches, err := b.forEachProgram(ctx)
+	if err != nil {
 		return err
 	}
 	switch {
 	case b.packages != "":
-		return b.compare(ctx, func() error { return b.compareRecipes(ctx, b.packages, args) })
+		return b.compare(ctx, benches, nil, func(b *bench) ([]*contender, error) { return b.enterRecipes(ctx, args) })
 	case b.stack > 0:
-		return b.compare(ctx, func() error { return b.compareStack(ctx) })
+		fmt.Printf("\n%d small packages\n", b.stack)
+		return b.compare(ctx, benches, nil, func(b *bench) ([]*contender, error) { return b.enterStack(ctx) })
 	case len(args) == 0:
 		goroot, err := b.shell(ctx, `go env GOROOT`)
 		if err != nil {
@@ -99,11 +106,35 @@ func (b *bench) run(args []string) error {
 		args = []string{strings.TrimSpace(string(goroot.output))}
 	}
 	for _, tree := range args {
-		if err := b.compare(ctx, func() error { return b.compareTree(ctx, tree) }); err != nil {
+		if err := b.compareTree(ctx, benches, tree); err != nil {
 			return fmt.Errorf("%s: %w", tree, err)
 		}
 	}
 	return nil
+}
+
+// forEachProgram returns a bench with a home and a key for each rcache. Their paths have the same length.
+func (b *bench) forEachProgram(ctx context.Context) ([]*bench, error) {
+	programs := []string{b.rcache}
+	if b.beside != "" {
+		programs = append(programs, b.beside)
+	}
+	var benches []*bench
+	for i, program := range programs {
+		own := *b
+		own.rcache = program
+		own.dir = filepath.Join(b.scratch, strconv.Itoa(i+1))
+		own.env = []string{
+			"RCACHE=" + program, "RCACHE_HOME=" + filepath.Join(own.dir, "home"),
+			"WORK=" + own.work(), "SCOPE=" + filepath.Join(own.work(), "scope"), "TREE=" + b.tree(),
+			"SPACK_DISABLE_LOCAL_CONFIG=1", "AWS_EC2_METADATA_DISABLED=true",
+		}
+		if _, err := own.shell(ctx, `"$RCACHE" key create`); err != nil {
+			return nil, err
+		}
+		benches = append(benches, &own)
+	}
+	return benches, nil
 }
 
 // runWithoutNetwork starts this program again with loopback alone, as the peers' defaults reach for the network.

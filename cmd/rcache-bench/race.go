@@ -11,8 +11,8 @@ import (
 	"reflect"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
-	"text/tabwriter"
 	"time"
 )
 
@@ -23,64 +23,109 @@ type contender struct {
 	baseline      *contender // what its time is compared with
 	slow          bool       // it runs as often as Spack, with no warm-up
 
-	times, cpu []time.Duration
-	peak       int64 // KiB, of the largest process
+	bench  *bench
+	beside *contender // the same command of the other rcache
+	laps   []usage
 }
 
-func median(times []time.Duration) float64 {
-	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
+// A usage is what one run of a command took.
+type usage struct {
+	took, cpu time.Duration
+	peak      int64 // KiB, of the largest process
+}
+
+// compare races the contenders that enter returns for the first bench. Those that are
+// rcache's get the same contender of the second bench beside them.
+func (b *bench) compare(
+	ctx context.Context, benches []*bench, dice *rand.Rand, enter func(*bench) ([]*contender, error),
+) error {
+	var all []*contender
+	for _, own := range benches {
+		defer own.close()
+		if err := own.open(ctx); err != nil {
+			return err
+		}
+		entered, err := enter(own)
+		if err != nil {
+			return err
+		}
+		for i, c := range entered {
+			c.bench = own
+			if own == benches[0] {
+				all = append(all, c)
+			} else if strings.HasPrefix(c.name, "rcache ") {
+				all[i].beside = c
+			}
+		}
+	}
+	all = slices.DeleteFunc(all, func(c *contender) bool { return !b.wants(c.name) })
+	if err := b.race(ctx, all, dice); err != nil {
+		return err
+	}
+	return printTimes(all)
 }
 
 // race has the contenders take turns, so that a change in the machine's speed
 // hits all alike. The first round warms the caches and does not count.
 // dice, unless nil, gives each round another order: on a virtual machine a write
 // costs more or less by the memory that the contender before it has left.
-func (b *bench) race(ctx context.Context, all []*contender, env []string, dice *rand.Rand) error {
-	all = slices.DeleteFunc(all, func(c *contender) bool { return !b.wants(c.name) })
+func (b *bench) race(ctx context.Context, all []*contender, dice *rand.Rand) error {
 	// A child's peak memory starts at its parent's.
 	debug.FreeOSMemory()
 	if err := os.WriteFile("/proc/self/clear_refs", []byte("5"), 0); err != nil {
 		return err
 	}
 	for round := range b.runs + 1 {
-		order := slices.Clone(all)
-		if dice != nil {
-			dice.Shuffle(len(order), reflect.Swapper(order))
-		}
-		for _, c := range order {
-			if c.slow && (round == 0 || round > b.spackRuns) {
-				continue
-			}
-			result, err := b.lap(ctx, c, env)
+		for _, c := range b.order(all, round, dice) {
+			used, err := c.lap(ctx)
 			if err != nil {
 				return err
 			}
 			if round > 0 {
-				c.times = append(c.times, result.took)
-				c.cpu = append(c.cpu, result.cpu)
-				c.peak = max(c.peak, result.peak)
+				c.laps = append(c.laps, used)
 			}
 		}
 	}
-	return printTimes(all)
+	return nil
 }
 
-func (b *bench) lap(ctx context.Context, c *contender, env []string) (shellResult, error) {
+// order returns who runs in a round. Two builds of rcache follow each other, and each is first in turn.
+func (b *bench) order(all []*contender, round int, dice *rand.Rand) (order []*contender) {
+	all = slices.Clone(all)
+	if dice != nil {
+		dice.Shuffle(len(all), reflect.Swapper(all))
+	}
+	for _, c := range all {
+		switch {
+		case c.slow && (round == 0 || round > b.spackRuns):
+		case c.beside == nil:
+			order = append(order, c)
+		case round%2 == 0:
+			order = append(order, c.beside, c)
+		default:
+			order = append(order, c, c.beside)
+		}
+	}
+	return order
+}
+
+func (c *contender) lap(ctx context.Context) (usage, error) {
+	b := c.bench
 	b.laps++
-	lap := fmt.Sprintf("lap%d", b.laps)
+	lap := fmt.Sprintf("lap%04d", b.laps)
 	out := filepath.Join(b.work(), lap)
-	env = append(slices.Clip(env), "OUT="+out, "LAP="+lap)
+	env := []string{"OUT=" + out, "LAP=" + lap}
 	if c.prepare != "" {
 		if _, err := b.shell(ctx, c.prepare, env...); err != nil {
-			return shellResult{}, err
+			return usage{}, err
 		}
 	}
 	syscall.Sync() // or one contender pays for the writes of the last
 	result, err := b.shell(ctx, c.command, env...)
 	if err != nil {
-		return result, err
+		return usage{}, err
 	}
-	return result, b.discard(ctx, out)
+	return result.usage, b.discard(ctx, out)
 }
 
 // discard frees the room of a run's output. Files are only emptied: ext4 without a journal passes
@@ -90,25 +135,9 @@ func (b *bench) discard(ctx context.Context, out string) error {
 	return err
 }
 
-func printTimes(all []*contender) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\tmedian\trange\tCPU\tpeak memory\tratio")
-	for _, c := range all {
-		ratio := ""
-		if c.baseline != nil && len(c.baseline.times) > 0 {
-			ratio = fmt.Sprintf("%.2f times %s", median(c.times)/median(c.baseline.times), c.baseline.name)
-		}
-		fastest, slowest := slices.Min(c.times).Seconds(), slices.Max(c.times).Seconds()
-		fmt.Fprintf(table, "%s\t%.3f s\t%.3f-%.3f\t%.3f s\t%d MiB\t%s\n",
-			c.name, median(c.times), fastest, slowest, median(c.cpu), c.peak>>10, ratio)
-	}
-	return table.Flush()
-}
-
 type shellResult struct {
-	output    []byte
-	took, cpu time.Duration
-	peak      int64
+	usage
+	output []byte
 }
 
 // shell runs a command that takes all its paths from variables.
@@ -123,18 +152,18 @@ func (b *bench) shell(ctx context.Context, command string, env ...string) (shell
 		return shellResult{}, fmt.Errorf("%s: %w\n%s", command, err, &messages)
 	}
 	state := cmd.ProcessState
-	return shellResult{
-		output: output,
-		took:   time.Since(start),
-		cpu:    state.UserTime() + state.SystemTime(),
-		peak:   state.SysUsage().(*syscall.Rusage).Maxrss,
-	}, nil
+	used := usage{
+		took: time.Since(start),
+		cpu:  state.UserTime() + state.SystemTime(),
+		peak: state.SysUsage().(*syscall.Rusage).Maxrss,
+	}
+	return shellResult{used, output}, nil
 }
 
 // setUp runs commands in order, untimed.
-func (b *bench) setUp(ctx context.Context, commands []string, env ...string) error {
+func (b *bench) setUp(ctx context.Context, commands []string) error {
 	for _, command := range commands {
-		if _, err := b.shell(ctx, command, env...); err != nil {
+		if _, err := b.shell(ctx, command); err != nil {
 			return err
 		}
 	}

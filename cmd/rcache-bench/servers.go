@@ -20,8 +20,8 @@ type backend struct {
 	empty string // frees the room of all that is below url/laps, if that is possible
 }
 
-// compare gives a comparison an empty work folder, and an empty server of each kind that the machine has.
-func (b *bench) compare(ctx context.Context, comparison func() error) error {
+// open gives a comparison an empty work folder, and an empty server of each kind that the machine has.
+func (b *bench) open(ctx context.Context) error {
 	if err := tree.RemoveTree(b.work()); err != nil {
 		return err
 	}
@@ -34,7 +34,7 @@ func (b *bench) compare(ctx context.Context, comparison func() error) error {
 		if err != nil {
 			return err
 		}
-		defer server.Stop()
+		b.stops = append(b.stops, server.Stop)
 		alias := testenv.Must(url.Parse(server.Endpoint))
 		alias.User = url.UserPassword(server.AccessKey, server.SecretKey)
 		b.env = append(b.env, server.Env()...)
@@ -48,19 +48,22 @@ func (b *bench) compare(ctx context.Context, comparison func() error) error {
 		if err != nil {
 			return err
 		}
-		defer registry.Stop()
+		b.stops = append(b.stops, registry.Stop)
 		b.backends = append(b.backends, backend{name: "OCI", url: registry.URL("bench")})
 	}
-	stop, err := b.serve(ctx)
-	if err != nil {
-		return err
+	return b.serve(ctx)
+}
+
+// close stops the servers of a comparison.
+func (b *bench) close() {
+	for _, stop := range slices.Backward(b.stops) {
+		stop()
 	}
-	defer stop()
-	return comparison()
+	b.stops = nil
 }
 
 // serve offers $WORK/cache at $SERVED.
-func (b *bench) serve(ctx context.Context) (stop func(), err error) {
+func (b *bench) serve(ctx context.Context) error {
 	server := exec.CommandContext(ctx, b.rcache, "serve", "--listen", "0", "--cache", filepath.Join(b.work(), "cache"))
 	server.Env = slices.Concat(os.Environ(), b.env)
 	out, err := server.StdoutPipe()
@@ -68,16 +71,15 @@ func (b *bench) serve(ctx context.Context) (stop func(), err error) {
 		err = server.Start()
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	stop = func() { _, _ = server.Process.Kill(), server.Wait() }
+	b.stops = append(b.stops, func() { _, _ = server.Process.Kill(), server.Wait() })
 	var served string
 	if _, err := fmt.Fscan(out, &served); err != nil {
-		stop()
-		return nil, fmt.Errorf("rcache serve: %w", err)
+		return fmt.Errorf("rcache serve: %w", err)
 	}
 	b.env = append(b.env, "SERVED="+served)
-	return stop, nil
+	return nil
 }
 
 func has(program string) bool {

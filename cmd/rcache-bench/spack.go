@@ -89,23 +89,25 @@ func spackTreeContenders(push, install *contender) []*contender {
 	}
 }
 
-// compareRecipes times loading the public recipes, and resolving specs under a packages.yaml.
-func (b *bench) compareRecipes(ctx context.Context, packages string, specs []string) error {
-	if !hasSpack() || os.Getenv("SPACK_PACKAGES") == "" {
-		return errors.New("set SPACK_ROOT and SPACK_PACKAGES to checkouts of Spack and of its recipes")
+// enterRecipes returns the contenders that load the public recipes, and resolve specs under a packages.yaml.
+func (b *bench) enterRecipes(ctx context.Context, specs []string) ([]*contender, error) {
+	if os.Getenv("SPACK_PACKAGES") == "" {
+		return nil, errors.New("set SPACK_PACKAGES to a checkout of Spack's recipes")
 	}
-	env := []string{"PACKAGES=" + packages}
 	const rcache = `"$RCACHE" --offline -C "$SCOPE" `
 	setUp := spackScope + ` && cp "$PACKAGES" "$SCOPE/packages.yaml" &&
 		ln -s "$SPACK_PACKAGES/repos/spack_repo" "$SCOPE" &&
 		echo '{"repos:": {"builtin": "spack_repo/builtin"}}' > "$SCOPE/repos.yaml"`
-	if _, err := b.shell(ctx, setUp, env...); err != nil {
-		return err
+	if _, err := b.shell(ctx, setUp, "PACKAGES="+b.packages); err != nil {
+		return nil, err
 	}
 	var all []*contender
 	pair := func(name, ours, theirs string) {
 		baseline := &contender{name: "rcache " + name, command: ours}
-		all = append(all, baseline, &contender{name: "spack " + name, command: theirs, baseline: baseline, slow: true})
+		all = append(all, baseline)
+		if hasSpack() {
+			all = append(all, &contender{name: "spack " + name, command: theirs, baseline: baseline, slow: true})
+		}
 	}
 	// The first pair leaves both indexes warm for the others.
 	pair("cold load", `rm -rf "$RCACHE_HOME/index" && `+rcache+`repo search --tag rocm`, spack+`providers mpi`)
@@ -113,10 +115,10 @@ func (b *bench) compareRecipes(ctx context.Context, packages string, specs []str
 	all = append(all, &contender{name: "rcache external find", command: rcache + `external find --dry-run cmake perl`})
 	for i, spec := range specs {
 		variable := "SPEC" + strconv.Itoa(i)
-		env = append(env, variable+"="+spec)
+		b.env = append(b.env, variable+"="+spec)
 		ours := fmt.Sprintf(`%s resolve --fresh "$%s"`, rcache, variable)
 		theirs := fmt.Sprintf(`%s spec --fresh "$%s"`, spack, variable)
 		pair(spec, ours, theirs)
 	}
-	return b.race(ctx, all, env, nil)
+	return all, nil
 }

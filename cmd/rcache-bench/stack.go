@@ -194,10 +194,10 @@ func (b *bench) stackTasks() []task {
 	return tasks
 }
 
-// compareStack times each command on a stack of small packages.
-func (b *bench) compareStack(ctx context.Context) error {
+// enterStack builds a stack of small packages, and returns a contender for each command.
+func (b *bench) enterStack(ctx context.Context) ([]*contender, error) {
 	if err := b.writeStack(); err != nil {
-		return err
+		return nil, err
 	}
 	const rcache = `"$RCACHE" --offline -C "$SCOPE" `
 	setUp := append(benchScope("top"),
@@ -214,13 +214,13 @@ func (b *bench) compareStack(ctx context.Context) error {
 		setUp = append(setUp, spackFillsItsCache...)
 	}
 	if err := b.setUp(ctx, setUp); err != nil {
-		return err
+		return nil, err
 	}
 
 	near := httptest.NewServer(http.FileServer(http.Dir(b.work())))
-	defer near.Close()
 	distant := testenv.NewProxy(near.URL, testenv.Faults{Delay: 50 * time.Millisecond})
-	defer distant.Stop()
+	b.stops = append(b.stops, near.Close, distant.Stop)
+	b.env = append(b.env, "DISTANT="+distant.URL)
 
 	var all []*contender
 	for _, t := range b.stackTasks() {
@@ -236,6 +236,5 @@ func (b *bench) compareStack(ctx context.Context) error {
 			})
 		}
 	}
-	fmt.Printf("\n%d small packages\n", b.stack)
-	return b.race(ctx, all, []string{"DISTANT=" + distant.URL}, nil)
+	return all, nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -12,7 +11,11 @@ import (
 	"strings"
 
 	json "github.com/go-json-experiment/json/v1"
+
+	"rcache/internal/install/tree"
 )
+
+const condaName = "micromamba package extract"
 
 // treeContenders also returns the commands that make what the unpackers read.
 func (b *bench) treeContenders() (all []*contender, setUp []string) {
@@ -31,10 +34,12 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 	// Writing the same files with no decoding shows what the kernel alone costs.
 	plainCopy := &contender{name: "cp -r", command: `exec cp -r --reflink=never "$TREE" "$OUT"`, baseline: ourInstall}
 	all = []*contender{pack, ourPush, unpack, ourInstall, plainCopy}
-	setUp = []string{`tar -C "$TREE" -c . | zstd -q -3 -T0 > "$WORK/tree.tar.zst"`}
+	if b.wants(unpack.name) || b.wants(condaName) {
+		setUp = append(setUp, `tar -C "$TREE" -c . | zstd -q -3 -T0 > "$WORK/tree.tar.zst"`)
+	}
 	if has("micromamba") {
 		all = append(all, &contender{
-			name:     "micromamba package extract",
+			name:     condaName,
 			command:  `exec micromamba package extract "$WORK/tree-1-0.conda" "$OUT"`,
 			baseline: ourInstall,
 		})
@@ -91,34 +96,48 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 	return all, setUp
 }
 
+// tree is the folder that all contenders pack.
+func (b *bench) tree() string { return filepath.Join(b.scratch, "tree") }
+
 // compareTree works on a copy of a tree, so that all contenders read one file
 // system, and a prefix compiled into the tree does not limit the root.
-func (b *bench) compareTree(ctx context.Context, source string) (err error) {
-	tree := filepath.Join(b.work(), "tree")
-	env := []string{"SOURCE=" + source, "TREE=" + tree}
+func (b *bench) compareTree(ctx context.Context, benches []*bench, source string) error {
+	err := tree.RemoveTree(b.tree())
+	if err != nil {
+		return err
+	}
 	if _, statErr := os.Stat(source); statErr != nil && shapes[source] != nil {
-		err = b.generate(ctx, source, tree)
+		err = b.generate(ctx, source, b.tree())
 	} else {
-		_, err = b.shell(ctx, `cp -a "$SOURCE/." "$TREE"`, env...)
+		_, err = b.shell(ctx, `cp -a "$SOURCE/." "$TREE"`, "SOURCE="+source, "TREE="+b.tree())
 	}
-	if err := errors.Join(err, b.writeRecipe("tree", treeRecipe)); err != nil {
+	if err != nil {
 		return err
 	}
-	all, setUp := b.treeContenders()
-	if err := b.printSizes(ctx, source, env); err != nil {
-		return err
-	}
-	if err := b.setUp(ctx, setUp, env...); err != nil {
-		return err
-	}
-	if err := writeConda(b.work()); err != nil {
-		return err
-	}
-	return b.race(ctx, all, env, rand.New(rand.NewPCG(1, 1)))
+	enter := func(b *bench) ([]*contender, error) { return b.enterTree(ctx, source) }
+	return b.compare(ctx, benches, rand.New(rand.NewPCG(1, 1)), enter)
 }
 
-func (b *bench) printSizes(ctx context.Context, name string, env []string) error {
-	pushed, err := b.shell(ctx, `"$RCACHE" push --json --prefix "$TREE" tree@1 --cache "$WORK/cache"`, env...)
+// enterTree makes what the contenders on a tree read, and returns them.
+func (b *bench) enterTree(ctx context.Context, name string) ([]*contender, error) {
+	if err := b.writeRecipe("tree", treeRecipe); err != nil {
+		return nil, err
+	}
+	if err := b.printSizes(ctx, name); err != nil {
+		return nil, err
+	}
+	all, setUp := b.treeContenders()
+	if err := b.setUp(ctx, setUp); err != nil {
+		return nil, err
+	}
+	if b.wants(condaName) {
+		return all, writeConda(b.work())
+	}
+	return all, nil
+}
+
+func (b *bench) printSizes(ctx context.Context, name string) error {
+	pushed, err := b.shell(ctx, `"$RCACHE" push --json --prefix "$TREE" tree@1 --cache "$WORK/cache"`)
 	if err != nil {
 		return err
 	}
@@ -136,7 +155,7 @@ func (b *bench) printSizes(ctx context.Context, name string, env []string) error
 	if !b.wants("gzip") {
 		return nil
 	}
-	counted, err := b.shell(ctx, `tar -C "$TREE" --sort=name -c . | gzip | wc -c`, env...)
+	counted, err := b.shell(ctx, `tar -C "$TREE" --sort=name -c . | gzip | wc -c`)
 	if err != nil {
 		return err
 	}
