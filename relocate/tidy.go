@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"rcache/internal/disk"
 )
 
 // TidyRPaths shortens the RPATH or RUNPATH of each ELF file under root, in place. It drops repeats and
@@ -17,28 +19,24 @@ func TidyRPaths(root string, keep func(entry string) bool) error {
 		if err != nil || !entry.Type().IsRegular() {
 			return err
 		}
-		spans, mode, err := spansOf(path)
+		spans, err := spansOf(path)
 		for _, span := range spans {
 			if tidied := tidy(span, keep); tidied != nil {
-				err = errors.Join(err, writeAt(path, mode, tidied, span.Offset))
+				err = errors.Join(err, disk.Overwrite(path, tidied, span.Offset))
 			}
 		}
 		return err
 	})
 }
 
-func spansOf(path string) ([]Span, fs.FileMode, error) {
+func spansOf(path string) ([]Span, error) {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	defer func() { _ = f.Close() }() // only read
-	info, err := f.Stat()
-	if err != nil {
-		return nil, 0, err
-	}
 	_, spans := readELF(f)
-	return spans, info.Mode(), nil
+	return spans, nil
 }
 
 // tidy returns the bytes to write over the start of a span, or nil. They end before the last
@@ -58,17 +56,4 @@ func tidy(span Span, keep func(string) bool) []byte {
 		return nil
 	}
 	return append([]byte(text), make([]byte, room+1-len(text))...)
-}
-
-// writeAt restores the mode, which may forbid the write, and whose set-user-ID bit the write clears.
-func writeAt(path string, mode fs.FileMode, data []byte, offset int64) error {
-	if err := os.Chmod(path, mode|0o200); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err == nil {
-		_, err = f.WriteAt(data, offset)
-		err = errors.Join(err, f.Close())
-	}
-	return errors.Join(err, os.Chmod(path, mode))
 }

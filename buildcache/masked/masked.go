@@ -63,6 +63,9 @@ func NewTree(dir string, packed *archive.Packed, prefixes []Prefix) *Tree {
 
 // masksOf puts into each label all else that decides what an install writes there.
 func masksOf(file *relocate.File, prefixes []Prefix) []mask {
+	if file == nil {
+		return nil
+	}
 	var masks []mask
 	for _, site := range file.Sites {
 		prefix := prefixes[site.Prefix()]
@@ -136,7 +139,7 @@ func (t *Tree) Digest(ctx context.Context) (verify.Digest, error) {
 	return hasher.Digest(), nil
 }
 
-// Sum returns the masked digest of one file, which was scanned as file.
+// Sum returns the masked digest of one file, which was scanned as file. That may be nil.
 func Sum(content *io.SectionReader, file *relocate.File, prefixes []Prefix) ([sha256.Size]byte, error) {
 	return sum(content, masksOf(file, prefixes))
 }

@@ -56,7 +56,11 @@ func Environment(
 			w.Progress().Warnf("the stage is not complete: %v", err)
 		}
 	}
-	return runForUser(ctx, w, task, node, layout, stageDir)
+	seenAs, err := stage.Reopen(stageDir)
+	if err != nil {
+		w.Progress().Warnf("%v", err)
+	}
+	return runForUser(ctx, w, task, node, layout, seenAs)
 }
 
 func (b *Builder) readyDependencies(ctx context.Context, node *spec.Node, layout tree.Layout) error {

@@ -95,7 +95,7 @@ func (b *Builder) buildAndPush(
 	if failure, failed := errors.AsType[*Failure](err); failed {
 		failure.Took = took
 	} else {
-		defer func() { _ = tree.RemoveTree(stageDir) }() // the next build of this hash tries again
+		defer func() { _ = stage.Remove(stageDir) }() // the next build of this hash tries again
 	}
 	if err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func (b *Builder) runPhases(
 ) (*phases.Result, error) {
 	task := b.progress.Start("build "+node.Short(), 0)
 	defer task.Done()
-	if err := tree.RemoveTree(stageDir); err != nil {
+	if err := stage.Remove(stageDir); err != nil {
 		return nil, err
 	}
 	for _, dir := range []string{stageDir, b.Places.Logs} {
@@ -159,15 +159,21 @@ func (b *Builder) runPhases(
 	if err := b.stager.Prepare(ctx, stageDir, node, b.Plan.Whole()...); err != nil {
 		return nil, err
 	}
-	job, err := jobFor(b.Job, node, layout, stageDir)
+	fixedStage, err := b.fixStage(node, stageDir)
 	if err != nil {
 		return nil, err
 	}
+	defer func() { _ = stage.MoveBack(stageDir) }() // if it stays away, the link still leads to it
+	job, err := jobFor(b.Job, node, layout, fixedStage)
+	if err != nil {
+		return nil, err
+	}
+	job.Outside = stageDir
 	if b.readers(node.Name).Restricted() {
 		job.Ccache = "" // its folder is open, and outlasts the build
 	}
 	job.Jobserver = b.jobs.path
-	job.Padding.Alarm = b.Places.alarmFile(layout, stageDir)
+	job.Padding.Alarm = b.Places.alarmFile(layout, job.Stage)
 	if b.Resolve.Test && b.isRoot(node) {
 		job.Task = phases.CheckedBuild
 	}
@@ -195,7 +201,7 @@ func (b *Builder) runPhases(
 	switch {
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("stopped: %w", ctx.Err())
-	case job.Padding.Alarm != "" && disk.Exists(job.Padding.Alarm):
+	case job.Padding.Alarm != "" && disk.Exists(job.OutsidePath(job.Padding.Alarm)):
 		b.progress.Printf("%s: its Fortran code holds a prefix, so it is built again under a root of %d characters",
 			node.Short(), b.Places.FortranLength)
 		return nil, &shorterRootError{b.Places.FortranLength}
@@ -215,9 +221,12 @@ func (b *Builder) sandboxPolicy(node *spec.Node, layout tree.Layout, job *phases
 		Needed:   neededPaths(job, node),
 		Network:  slices.Contains(b.AllowNetwork, node.Name),
 		LongRoot: layout.Root,
-		Scratch:  job.Stage,
+		Scratch:  job.OutsidePath(job.Stage),
 	}
-	for _, dir := range []string{job.Stage, job.Prefixes[node.Hash], job.Ccache} {
+	if b.sandbox().HasAliases() && job.Stage != policy.Scratch {
+		policy.Alias = job.Stage
+	}
+	for _, dir := range []string{policy.Scratch, job.Prefixes[node.Hash], job.Ccache} {
 		if dir == "" {
 			continue
 		}

@@ -72,7 +72,7 @@ func (p Places) Log(node *spec.Node) string {
 }
 
 // Stage returns the path of a node's stage, and makes the folder that holds it.
-// The path is the same on every run, because compilers write it into binaries.
+// The build itself sees another path; see [Builder.fixStage].
 func (p Places) Stage(node *spec.Node) (string, error) {
 	home := sha256.Sum256([]byte(p.Root))
 	var errs []error

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 
 	"rcache/internal/build"
+	"rcache/internal/build/stage"
 	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 )
@@ -51,8 +52,8 @@ func clean(ctx context.Context, w *workspace.Workspace, o CleanOptions) (removed
 	for _, remover := range buildTrees {
 		note(remover.Clean(ctx))
 	}
-	for _, stage := range places.Staged() {
-		note(removeStage(stage, buildTrees, o.DryRun))
+	for _, dir := range places.Staged() {
+		note(removeStage(dir, buildTrees, o.DryRun))
 	}
 	if o.Downloads {
 		note(downloadFiles.remove(w.Home.Downloads, o.DryRun))
@@ -93,8 +94,8 @@ func checkNoBuildRuns(buildTrees []*tree.Remover) error {
 }
 
 // removeStage holds the package's lock, so that no build is using the stage or starts to.
-func removeStage(stage string, buildTrees []*tree.Remover, dryRun bool) ([]string, error) {
-	folder := filepath.Base(stage)
+func removeStage(dir string, buildTrees []*tree.Remover, dryRun bool) ([]string, error) {
+	folder := filepath.Base(dir)
 	if !tree.IsPackageFolder(folder) {
 		return nil, nil
 	}
@@ -106,11 +107,11 @@ func removeStage(stage string, buildTrees []*tree.Remover, dryRun bool) ([]strin
 		defer held.Release()
 	}
 	if !dryRun {
-		if err := tree.RemoveTree(stage); err != nil {
+		if err := stage.Remove(dir); err != nil {
 			return nil, err
 		}
 	}
-	return []string{stage}, nil
+	return []string{dir}, nil
 }
 
 func emptyTree(ctx context.Context, remover *tree.Remover) (prefixes []string, err error) {

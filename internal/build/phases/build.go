@@ -215,6 +215,9 @@ func (b *build) finish(result *Result) (err error) {
 	if result.Wrappers, err = b.wrapperLanguages(); err != nil {
 		return err
 	}
+	if err := b.steadyFiles(); err != nil {
+		return err
+	}
 	return relocate.TidyRPaths(b.Location(b.root), b.keepsRPath)
 }
 

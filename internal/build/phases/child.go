@@ -9,12 +9,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	json "github.com/go-json-experiment/json/v1"
 	"golang.org/x/sys/unix"
 
 	"rcache/buildcache/runenv"
+	"rcache/internal/build/sandbox"
 )
 
 // ChildCommand is the hidden command of the rcache binary that runs a job. Its argument is the job's file.
@@ -26,16 +28,30 @@ func (j *Job) file(kind string) string {
 	return filepath.Join(j.Stage, ".rcache-"+kind+string(j.Task)+".json")
 }
 
+// OutsidePath returns the parent's path of what the child sees at a path in its stage.
+func (j *Job) OutsidePath(path string) string {
+	if rest, inStage := strings.CutPrefix(path, j.Stage); inStage && j.Outside != "" {
+		return j.Outside + rest
+	}
+	return path
+}
+
 // inherited lists the only variables that reach a build from its caller. Whatever else the caller
 // has could change the result without changing the hash, or could be a credential.
 func inherited() []string {
-	return []string{"PATH", "USER", "LOGNAME", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+	return []string{"PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 }
 
 // baseEnv is the environment in which the child starts.
 func (j *Job) baseEnv() runenv.Env {
 	env := runenv.Env{"HOME": filepath.Join(j.Stage, "home"), "TMPDIR": filepath.Join(j.Stage, "tmp")}
-	for _, name := range inherited() {
+	names := inherited()
+	if j.Task == Test { // an installed package is tested as its user runs it
+		names = append(names, "USER", "LOGNAME")
+	} else {
+		env["USER"], env["LOGNAME"] = sandbox.UserName, sandbox.UserName
+	}
+	for _, name := range names {
 		if value, ok := os.LookupEnv(name); ok {
 			env[name] = value
 		}
@@ -63,7 +79,7 @@ func (j *Job) Command(ctx context.Context) (*exec.Cmd, error) {
 		return nil, fmt.Errorf("prepare the stage: %w", err)
 	}
 	cmd := exec.CommandContext(ctx, self, ChildCommand, file)
-	cmd.Dir = j.Stage
+	cmd.Dir = j.OutsidePath(j.Stage)
 	cmd.Env = env.List()
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -74,20 +90,20 @@ func (j *Job) Command(ctx context.Context) (*exec.Cmd, error) {
 
 func (j *Job) prepareStage(env runenv.Env, encoded []byte) error {
 	for _, folder := range []string{env["HOME"], env["TMPDIR"]} {
-		if err := os.MkdirAll(folder, 0o700); err != nil {
+		if err := os.MkdirAll(j.OutsidePath(folder), 0o700); err != nil {
 			return err
 		}
 	}
-	if err := os.RemoveAll(j.file("result")); err != nil {
+	if err := os.RemoveAll(j.OutsidePath(j.file("result"))); err != nil {
 		return err
 	}
-	return os.WriteFile(j.file("job"), encoded, 0o600)
+	return os.WriteFile(j.OutsidePath(j.file("job")), encoded, 0o600)
 }
 
 // Result reads the child's report, given the error from running it. A failed build is a [*Failure].
 func (j *Job) Result(runErr error) (*Result, error) {
 	var result Result
-	err := readJSON(j.file("result"), &result)
+	err := readJSON(j.OutsidePath(j.file("result")), &result)
 	switch {
 	case err == nil && result.Failure != nil:
 		return nil, result.Failure
@@ -111,6 +127,9 @@ func Serve(ctx context.Context, file string) error {
 		return errors.New("a build must lead its own process group")
 	}
 	if err := dieWithParent(); err != nil {
+		return err
+	}
+	if err := os.Chdir(job.Stage); err != nil {
 		return err
 	}
 	unix.Umask(0o022)

@@ -3,7 +3,6 @@ package phases
 import (
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -13,9 +12,6 @@ import (
 	"rcache/internal/recipe/buildapi"
 	"rcache/spec"
 )
-
-// sourceDateEpoch is 1 January 1980, the earliest time that a zip archive can hold.
-const sourceDateEpoch = "315532800"
 
 func (b *build) set(name, value string) {
 	b.changes.Ops = append(b.changes.Ops, runenv.Op{Kind: runenv.Set, Name: name, Value: value})
@@ -27,9 +23,7 @@ func (b *build) prepend(name, path string) {
 
 // setUp gives the recipes their globals and this process the environment of the build.
 func (b *build) setUp() error {
-	b.set("LC_ALL", "C")
-	b.set("CONFIG_SITE", os.DevNull)
-	b.set("SOURCE_DATE_EPOCH", sourceDateEpoch)
+	b.setConstants()
 	for name, value := range b.job.Padding.Variables() {
 		b.set(name, value)
 	}

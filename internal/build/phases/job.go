@@ -29,6 +29,8 @@ type Job struct {
 	Stage  string `json:"stage"`
 	Source string `json:"source"` // the unpacked source, with the patch directives applied
 	Jobs   int    `json:"jobs"`   // how many processes the build may run at once
+	// Outside is the path of the stage for the parent, if Stage leads there only for the child.
+	Outside string `json:"-"`
 	// Jobserver, if set, is a FIFO of tokens that every make of all builds draws on.
 	Jobserver string `json:"jobserver,omitempty"`
 	// Attributes holds the configuration's package_attributes, by package.

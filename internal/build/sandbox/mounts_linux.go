@@ -43,6 +43,19 @@ func guardByMounts(r request) error {
 			return err
 		}
 	}
+	if r.Alias != "" {
+		if err := os.Mkdir(r.Alias, 0o700); err != nil {
+			return err
+		}
+		if err := bind(r.Scratch, r.Alias); err != nil {
+			return err
+		}
+		writable = append(writable, r.Alias)
+	}
+	// A licence server may ask who the user is.
+	if !r.Network && r.Scratch != "" {
+		hideIdentity(r)
+	}
 	for _, path := range r.Hidden {
 		if err := cover(path); err != nil {
 			return fmt.Errorf("hide %s: %w", path, err)
@@ -74,6 +87,9 @@ func replaceTempFolder(dir string, p Policy) error {
 		return err
 	}
 	for _, name := range names {
+		if filepath.Join(dir, name) == p.Alias {
+			continue
+		}
 		original := fmt.Sprintf("/proc/self/fd/%d/%s", old, name)
 		_ = keepInSight(original, filepath.Join(dir, name)) // others remove their files at any time
 	}

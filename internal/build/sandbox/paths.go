@@ -8,7 +8,7 @@ import (
 )
 
 // tempFolders are written to by programs that pay no heed to TMPDIR, such as hipcc.
-func tempFolders() []string { return slices.Compact(existing([]string{"/tmp", "/var/tmp"})) }
+func tempFolders() []string { return slices.Compact(existing([]string{TempFolder, "/var/tmp"})) }
 
 // existing returns the absolute paths that exist, with their links resolved.
 func existing(paths []string) []string {

@@ -37,7 +37,16 @@ type Policy struct {
 	// Scripts whose interpreter is under LongRoot run however long their #!
 	// line is. That takes a link in Scratch, one of the writable folders.
 	LongRoot, Scratch string
+
+	// Alias, if set, is a path in TempFolder at which the command sees Scratch too. See [Sandbox.HasAliases].
+	Alias string
 }
+
+// TempFolder is a folder that each confined command has for itself, if it has mounts.
+const TempFolder = "/tmp"
+
+// UserName is what a build calls its user. Where it has mounts and no network, so does the system.
+const UserName = "rcache"
 
 // means are the features of the kernel that a sandbox uses.
 type means struct {
@@ -53,6 +62,11 @@ type Sandbox struct {
 
 	// Gaps says, a sentence each, what the kernel does not let it enforce.
 	Gaps []string
+}
+
+// HasAliases reports whether a [Policy] may have an Alias. A nil Sandbox has none.
+func (s *Sandbox) HasAliases() bool {
+	return s != nil && s.means.Mounts && slices.Contains(tempFolders(), TempFolder)
 }
 
 // request is what Enter is to enforce.

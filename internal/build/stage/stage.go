@@ -160,8 +160,16 @@ func (s *Stager) Prepare(ctx context.Context, dir string, node *spec.Node, roots
 		return err
 	}
 	defer os.RemoveAll(scratch)
+	// The time of a new folder is that of the file system's clock.
+	started, err := os.Stat(scratch)
+	if err != nil {
+		return err
+	}
 	a := assembly{scratch: scratch, tree: filepath.Join(scratch, SourceDir), files: files}
 	if err := a.run(ctx, needs); err != nil {
+		return err
+	}
+	if err := settle(a.tree, started.ModTime()); err != nil {
 		return err
 	}
 	if needs.Code != nil {

@@ -79,6 +79,7 @@ func rewrite(t tool, args []string, env environment) []string {
 	var out []string
 	if t.isCompiler() {
 		out = env.words("TARGET_ARGS_" + t.variables().target)
+		out = append(out, reproducibleFlags(t, slices.Concat(c.given.rest, c.spec.rest), env)...)
 	}
 	if t != linker {
 		out = append(out, c.includes()...)

@@ -23,7 +23,7 @@ const (
 	scheme = "2"
 	// epoch numbers rcache's own build logic. Raise it when a change to rcache
 	// alters what a build produces: everything is then built again.
-	epoch = "2"
+	epoch = "3"
 
 	// EpochLabel is the label of the epoch among the inputs.
 	EpochLabel  = "epoch"

@@ -1,0 +1,66 @@
+package phases
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"rcache/buildcache/masked"
+	"rcache/internal/build/sandbox"
+	"rcache/internal/build/stage"
+	"rcache/internal/build/steady"
+	"rcache/internal/build/wrapper"
+	"rcache/internal/recipe/buildapi"
+	"rcache/spec"
+)
+
+// This file keeps the day, the user, the home and the hash out of what a build makes.
+
+// setConstants fixes what tools would take from the clock, the machine or a random source.
+func (b *build) setConstants() {
+	b.set("LC_ALL", "C")
+	b.set("CONFIG_SITE", os.DevNull)
+	b.set("SOURCE_DATE_EPOCH", strconv.Itoa(stage.SourceDate))
+	b.set("TZ", "UTC0")
+	b.set("PYTHONHASHSEED", "0")
+	b.set("PERL_HASH_SEED", "0")
+}
+
+// setStagePath has the wrapper hide where the stage is, if that is not the usual place.
+// The package's checks may look for their data by __FILE__, so those get the true path.
+func (b *build) setStagePath(driver buildapi.Driver, compiler *spec.Node) {
+	if b.job.Task == Build && mapsPaths(compiler, driver.Language) {
+		usual := stage.FixedPath(sandbox.TempFolder, b.root)
+		b.set(wrapper.PathMapVariable(driver.Variable), b.Stage+"="+usual)
+	}
+}
+
+// mapsPaths reports whether a compiler has the options -ffile-prefix-map and -frandom-seed.
+func mapsPaths(compiler *spec.Node, language string) bool {
+	if compiler.Satisfies(spec.MustParse("gcc@8:")) {
+		return true
+	}
+	for _, clang := range []string{"llvm@10:", "llvm-amdgpu@4:", "aocc@3:", "intel-oneapi-compilers@2022:"} {
+		if compiler.Satisfies(spec.MustParse(clang)) {
+			return language != "fortran"
+		}
+	}
+	return false
+}
+
+// steadyFiles must come before the RPATHs are tidied, as it goes by the prefixes that the linker saw.
+func (b *build) steadyFiles() error {
+	own := b.Location(b.root)
+	prefixes := []masked.Prefix{{Path: b.Stage, Label: "stage"}, {Path: filepath.Dir(own), Label: "root"}}
+	for _, node := range spec.PostOrder(spec.AllTypes, b.root) {
+		if prefix := b.job.Prefixes[node.Hash]; prefix != "" {
+			prefixes = append(prefixes, masked.Prefix{Path: prefix, Label: "prefix " + node.Name})
+		}
+	}
+	// The parent wrote the job's file just before the build began.
+	info, err := os.Stat(b.job.file("job"))
+	if err != nil {
+		return err
+	}
+	return steady.Tree(own, info.ModTime(), prefixes)
+}

@@ -1,0 +1,37 @@
+package wrapper
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+// PathMapVariable names the variable that holds STAGE=PATH for the compiler in a variable such as CC.
+// What that compiler makes then has PATH for STAGE. Only GCC and Clang may be given it.
+func PathMapVariable(compiler string) string { return "RCACHE_PATH_MAP_" + compiler }
+
+// reproducibleFlags returns what keeps the stage's place and chance out of a compiler's output.
+func reproducibleFlags(t tool, args []string, env environment) (flags []string) {
+	pathMap := env(PathMapVariable(t.variables().compiler))
+	stage, usual, _ := strings.Cut(pathMap, "=")
+	if pathMap == "" || strings.Contains(usual, "=") {
+		return nil
+	}
+	if stage != usual {
+		flags = append(flags, "-ffile-prefix-map="+pathMap)
+	}
+	// GCC gives the sections of link-time optimisation random names, which must differ from object to object.
+	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-flto") }) {
+		names := []string{env("PWD")}
+		for i, arg := range args {
+			if !path.IsAbs(arg) && !strings.HasPrefix(arg, "-") || i > 0 && args[i-1] == "-o" {
+				names = append(names, arg)
+			}
+		}
+		seed := sha256.Sum256([]byte(strings.ReplaceAll(strings.Join(names, " "), stage, usual)))
+		flags = append(flags, fmt.Sprintf("-frandom-seed=%#x", seed[:8]))
+	}
+	return flags
+}
