@@ -18,6 +18,7 @@ import (
 
 	json "github.com/go-json-experiment/json/v1"
 
+	"rcache/internal/disk"
 	"rcache/internal/recipe/repo"
 	"rcache/spec"
 )
@@ -72,14 +73,20 @@ func (t *trial) prepare() error {
 	return os.WriteFile(t.path("versions", "packages.yaml"), config, 0o600)
 }
 
-func (t *trial) recipeText(name string) string {
-	folder := strings.ReplaceAll(name, "-", "_")
-	for _, folder := range []string{folder, "_" + folder} {
-		if text, err := os.ReadFile(filepath.Join(t.repo, "packages", folder, "package.py")); err == nil {
-			return string(text)
+// recipeFile returns the path of a package's recipe in a repository of either layout, or "" if it has none.
+func recipeFile(repository, name string) string {
+	module := strings.ReplaceAll(name, "-", "_")
+	for _, folder := range []string{module, "_" + module, name} {
+		if file := filepath.Join(repository, "packages", folder, "package.py"); disk.Exists(file) {
+			return file
 		}
 	}
 	return ""
+}
+
+func (t *trial) recipeText(name string) string {
+	text, _ := os.ReadFile(recipeFile(t.repo, name)) // A package without a recipe is of no kind.
+	return string(text)
 }
 
 // draw hands on, for each KIND=COUNT, that many packages which no run in this work folder has drawn.

@@ -1,7 +1,9 @@
 // Command rcache-trial builds packages drawn at random from unmodified recipes, installs them under
-// another root once the build root is gone, and uses them there. See docs/trial.md.
+// another root once the build root is gone, and uses them there. With "weeks" it follows an environment
+// through the history of its recipes, and counts what is compiled. See docs/trial.md.
 //
 //	go run ./cmd/rcache-trial -list FILE -repo DIR -config DIR -tarballs DIR -work DIR KIND=COUNT...
+//	go run ./cmd/rcache-trial weeks -env DIR -recipes DIR -from DATE -to DATE -work DIR [-- RCACHE-FLAG...]
 package main
 
 import (
@@ -34,6 +36,19 @@ type trial struct {
 }
 
 func main() {
+	var err error
+	if len(os.Args) > 1 && os.Args[1] == "weeks" {
+		err = followWeeks(os.Args[2:])
+	} else {
+		err = tryAtRandom()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "rcache-trial:", err)
+		os.Exit(1)
+	}
+}
+
+func tryAtRandom() error {
 	var t trial
 	flag.StringVar(&t.rcache, "rcache", "rcache", "the `PROGRAM` to try")
 	flag.StringVar(&t.list, "list", "", "tab-separated `FILE` of recipe versions and their Debian tarballs")
@@ -47,10 +62,7 @@ func main() {
 		"draw only packages whose sources, with their dependencies', fit in `N` bytes")
 	flag.IntVar(&t.parallel, "parallel", 2, "packages to try at once")
 	flag.Parse()
-	if err := t.run(flag.Args()); err != nil {
-		fmt.Fprintln(os.Stderr, "rcache-trial:", err)
-		os.Exit(1)
-	}
+	return t.run(flag.Args())
 }
 
 // A result says how far a package got.
