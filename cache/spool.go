@@ -3,6 +3,8 @@ package cache
 import (
 	"context"
 	"os"
+
+	"rcache/internal/disk"
 )
 
 // A Spool is a temporary file that becomes an object once it is complete. It
@@ -32,13 +34,8 @@ func NewSpool(s Store) (Spool, error) {
 	if spooler, ok := s.(Spooler); ok {
 		return spooler.Spool()
 	}
-	f, err := os.CreateTemp("", "rcache-spool-")
+	f, err := disk.Scratch()
 	if err != nil {
-		return nil, err
-	}
-	// With no name, the file cannot outlive a killed process.
-	if err := os.Remove(f.Name()); err != nil {
-		f.Close()
 		return nil, err
 	}
 	return uploadSpool{s, f}, nil

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
@@ -54,11 +53,12 @@ type source struct {
 
 // A packFrame is the work for one frame, and then its result.
 type packFrame struct {
-	pieces      []piece
-	first, last bool
-	stored      *bytes.Buffer
-	frame       Frame
-	done        chan struct{}
+	pieces []piece
+	index  int
+	last   bool
+	stored *bytes.Buffer
+	frame  Frame
+	done   chan struct{}
 }
 
 type packer struct {
@@ -120,7 +120,7 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 // cut walks the tree and shares it among frames, by sizes alone.
 func (p *packer) cut(ctx context.Context, emit func(*packFrame) error) ([]*Member, error) {
 	var members []*Member
-	frame := &packFrame{first: true, done: make(chan struct{})}
+	frame := &packFrame{done: make(chan struct{})}
 	var filled int64
 	visit := func(src *source) error {
 		members = append(members, src.Member)
@@ -129,7 +129,7 @@ func (p *packer) cut(ctx context.Context, emit func(*packFrame) error) ([]*Membe
 				if err := emit(frame); err != nil {
 					return err
 				}
-				frame = &packFrame{done: make(chan struct{})}
+				frame = &packFrame{index: frame.index + 1, done: make(chan struct{})}
 				filled = 0
 			}
 			next := piece{src, index}
@@ -162,35 +162,14 @@ func (p *packer) encodeFrames(work <-chan *packFrame) error {
 		if f.last {
 			raw.Write(make([]byte, 2*tarBlock))
 		}
-		// On a small tree of text the default level is up to 2% larger than
-		// gzip. One frame at the next level, at twice the time, makes up for it.
-		encoders := usualEncoders
-		if f.first {
-			encoders = betterEncoders
-		}
-		encoder := encoders.Get().(*zstd.Encoder)
 		f.stored.Reset()
 		f.stored.Grow(raw.Len() / 2)
-		stored := encoder.EncodeAll(raw.Bytes(), f.stored.AvailableBuffer())
-		encoders.Put(encoder)
+		stored := encodeFrame(f.index, raw.Bytes(), f.stored.AvailableBuffer())
 		f.stored = bytes.NewBuffer(stored)
 		f.frame = Frame{StoredSize: int64(len(stored)), Size: int64(raw.Len()), SHA256: sha256.Sum256(stored)}
 		close(f.done)
 	}
 	return nil
-}
-
-// A new encoder costs more than packing a small package does.
-var usualEncoders, betterEncoders = encoderPool(zstd.SpeedDefault), encoderPool(zstd.SpeedBetterCompression)
-
-// encoderPool leaves out zstd's own checksum, as the table has a SHA-256 of each frame.
-func encoderPool(level zstd.EncoderLevel) *sync.Pool {
-	return &sync.Pool{New: func() any {
-		// It cannot fail with these options.
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
-			zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
-		return encoder
-	}}
 }
 
 // estimate returns about the frame's decoded size.

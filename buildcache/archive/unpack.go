@@ -2,18 +2,13 @@ package archive
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"slices"
 	"sort"
-	"sync"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
 	"rcache/relocate"
-	"rcache/verify"
 )
 
 // An Opener streams a range of the stored archive. It is called from several goroutines.
@@ -35,11 +30,10 @@ func (e *DataError) Error() string { return e.Err.Error() }
 // Unwrap returns the cause.
 func (e *DataError) Unwrap() error { return e.Err }
 
-// An unpackFrame is a frame with its place in both streams.
+// An unpackFrame is a frame on its way to a decoder.
 type unpackFrame struct {
-	Frame
-	storedAt, at int64
-	stored       []byte
+	placedFrame
+	stored []byte
 }
 
 // Unpack fills the empty folder dir from an archive that t describes. No frame
@@ -87,14 +81,11 @@ func splitStreams(t *Table) [][]unpackFrame {
 	const mostStreams, leastStream = 4, 16 << 20
 	share := max(leastStream, t.StoredSize()/mostStreams+1)
 	var streams [][]unpackFrame
-	var storedAt, at int64
-	for _, f := range t.Frames {
-		if storedAt >= share*int64(len(streams)) {
+	for _, f := range t.placeFrames() {
+		if f.storedAt >= share*int64(len(streams)) {
 			streams = append(streams, nil)
 		}
-		streams[len(streams)-1] = append(streams[len(streams)-1], unpackFrame{Frame: f, storedAt: storedAt, at: at})
-		storedAt += f.StoredSize
-		at += f.Size
+		streams[len(streams)-1] = append(streams[len(streams)-1], unpackFrame{placedFrame: f})
 	}
 	return streams
 }
@@ -114,9 +105,9 @@ func readFrames(
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		f.stored = slices.Grow(f.stored[:0], int(f.StoredSize))[:f.StoredSize]
-		if n, err := io.ReadFull(stream, f.stored); err != nil {
-			return &DataError{fmt.Errorf("the archive ends after %d bytes: %w", f.storedAt+int64(n), err)}
+		f.stored, err = f.readStored(stream, f.stored)
+		if err != nil {
+			return err
 		}
 		work <- f
 	}
@@ -130,53 +121,22 @@ func decodeFrames(ctx context.Context, out *tree, work <-chan unpackFrame, buffe
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		raw, err := decoder.decode(f)
+		raw, err := decoder.decode(f.placedFrame, f.stored, decoder.buffer(f.placedFrame))
 		if err != nil {
-			return &DataError{fmt.Errorf("the frame at byte %d: %w", f.storedAt, err)}
-		}
-		buffers <- f.stored
-		if err := out.writeFrame(raw, f.at, &decoder.edited); err != nil {
 			return err
 		}
-		if out.Progress != nil {
-			out.Progress(f.StoredSize)
+		buffers <- f.stored
+		if err := out.writeFrame(f.placedFrame, raw, &decoder.edited); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// A frameDecoder keeps its tables and its buffers from one package to the next.
-type frameDecoder struct {
-	*zstd.Decoder
-	raw, edited []byte
-}
-
-var decoders = sync.Pool{New: func() any {
-	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), // it cannot fail with these options
-		zstd.WithDecoderMaxWindow(largestFrame), zstd.WithDecodeAllCapLimit(true))
-	return &frameDecoder{Decoder: decoder}
-}}
-
-// decode's result is valid until its next call.
-func (d *frameDecoder) decode(f unpackFrame) ([]byte, error) {
-	if err := verify.FromSHA256(f.SHA256).Check(f.stored); err != nil {
-		return nil, err
-	}
-	// With some slack the decoder takes its faster path, which copies past the end.
-	const slack = 64
-	if int64(cap(d.raw)) < f.Size+slack {
-		d.raw = make([]byte, 0, f.Size+f.Size/4+slack)
-	}
-	raw, err := d.DecodeAll(f.stored, d.raw)
-	if err == nil && int64(len(raw)) != f.Size {
-		err = fmt.Errorf("it decodes to %d bytes, not %d", len(raw), f.Size)
-	}
-	return raw, err
-}
-
-// writeFrame writes all file content in raw, which starts at offset at of the decoded stream.
-func (t *tree) writeFrame(raw []byte, at int64, edited *[]byte) error {
+// writeFrame writes all file content in raw, which is the decoded frame.
+func (t *tree) writeFrame(frame placedFrame, raw []byte, edited *[]byte) error {
 	defer takeTurn()()
+	at := frame.at
 	end := at + int64(len(raw))
 	first := sort.Search(len(t.files), func(i int) bool { return t.files[i].Offset+t.files[i].Size > at })
 	for _, f := range t.files[first:] {
@@ -187,6 +147,9 @@ func (t *tree) writeFrame(raw []byte, at int64, edited *[]byte) error {
 		if err := t.writePart(f, raw[from-at:to-at], from-f.Offset, edited); err != nil {
 			return t.failure(f.number, err)
 		}
+	}
+	if t.Progress != nil {
+		t.Progress(frame.StoredSize)
 	}
 	return nil
 }

@@ -1,0 +1,179 @@
+package archive
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sort"
+	"sync"
+
+	"rcache/internal/disk"
+)
+
+const (
+	// recentRoom bounds the bytes of decoded frames that a Stored keeps in memory.
+	recentRoom = 24 << 20
+
+	// mostDecodings lets a few passes over the archive do without a temporary file.
+	mostDecodings = 3
+)
+
+// A Stored is an archive whose files can be read at any offset. It asks for one frame at a time, and checks it.
+// The frames that are needed again and again are kept, decoded, in a temporary file.
+type Stored struct {
+	table  *Table
+	open   Opener
+	frames []*storedFrame
+
+	mu     sync.Mutex
+	recent []*storedFrame // those in memory, the last used last
+	spill  *os.File       // has frames at their offsets in the decoded stream
+}
+
+type storedFrame struct {
+	placedFrame
+	loading   sync.Mutex // guards the two fields below it
+	decodings int
+	spilt     bool
+
+	raw []byte // guarded by the archive's lock
+}
+
+// OpenStored returns the files of an archive that t describes. It reads nothing yet.
+func OpenStored(t *Table, open Opener) *Stored {
+	s := &Stored{table: t, open: open}
+	for _, f := range t.placeFrames() {
+		s.frames = append(s.frames, &storedFrame{placedFrame: f})
+	}
+	return s
+}
+
+// Close removes the temporary file.
+func (s *Stored) Close() error {
+	if s.spill == nil {
+		return nil
+	}
+	return s.spill.Close()
+}
+
+// ReadFile implements [Files]. A fault of the archive is a *DataError.
+func (s *Stored) ReadFile(ctx context.Context, number int, p []byte, offset int64) error {
+	at := s.table.Members[number-1].Offset + offset
+	first := sort.Search(len(s.frames), func(i int) bool { return s.frames[i].end() > at })
+	for _, f := range s.frames[first:] {
+		if len(p) == 0 {
+			break
+		}
+		size := min(int64(len(p)), f.end()-at)
+		if err := s.readFrame(ctx, f, p[:size], at-f.at); err != nil {
+			return err
+		}
+		p = p[size:]
+		at += size
+	}
+	if len(p) > 0 {
+		return &DataError{io.ErrUnexpectedEOF}
+	}
+	return nil
+}
+
+// Frame returns the stored bytes of a frame, which have its digest. Frames are numbered from 0.
+func (s *Stored) Frame(ctx context.Context, index int) ([]byte, error) {
+	f := s.frames[index]
+	stored, err := s.fetch(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	return stored, f.check(stored)
+}
+
+func (s *Stored) fetch(ctx context.Context, f *storedFrame) ([]byte, error) {
+	stream, err := s.open(ctx, f.storedAt, f.StoredSize)
+	if err != nil {
+		return nil, &DataError{err}
+	}
+	defer stream.Close()
+	return f.readStored(stream, nil)
+}
+
+func (s *Stored) readFrame(ctx context.Context, f *storedFrame, p []byte, offset int64) error {
+	raw, err := s.load(ctx, f)
+	if err != nil {
+		return err
+	}
+	if raw == nil {
+		_, err = s.spill.ReadAt(p, f.at+offset)
+		return err
+	}
+	copy(p, raw[offset:])
+	return nil
+}
+
+// load returns a decoded frame, or nil if the temporary file has it.
+func (s *Stored) load(ctx context.Context, f *storedFrame) ([]byte, error) {
+	f.loading.Lock()
+	defer f.loading.Unlock()
+	if f.spilt {
+		return nil, nil
+	}
+	if raw := s.keep(f, nil); raw != nil {
+		return raw, nil
+	}
+	stored, err := s.fetch(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	decoder := decoders.Get().(*frameDecoder)
+	defer decoders.Put(decoder)
+	raw, err := decoder.decode(f.placedFrame, stored, nil)
+	if err != nil {
+		return nil, err
+	}
+	f.decodings++
+	if f.decodings < mostDecodings {
+		return s.keep(f, raw), nil
+	}
+	if err := s.writeSpill(raw, f.at); err != nil {
+		return nil, fmt.Errorf("keep a part of the archive in a temporary file: %w", err)
+	}
+	f.spilt = true
+	return raw, nil
+}
+
+// keep makes f the frame that was used last. With no raw, it only does so for one that is in memory.
+func (s *Stored) keep(f *storedFrame, raw []byte) []byte {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if raw != nil {
+		f.raw = raw
+	}
+	if f.raw == nil {
+		return nil
+	}
+	s.recent = slices.DeleteFunc(s.recent, func(other *storedFrame) bool { return other == f })
+	held := f.Size
+	for _, other := range s.recent {
+		held += other.Size
+	}
+	for held > recentRoom && len(s.recent) > 1 {
+		held -= s.recent[0].Size
+		s.recent[0].raw = nil
+		s.recent = s.recent[1:]
+	}
+	s.recent = append(s.recent, f)
+	return f.raw
+}
+
+func (s *Stored) writeSpill(raw []byte, at int64) (err error) {
+	s.mu.Lock()
+	if s.spill == nil {
+		s.spill, err = disk.Scratch()
+	}
+	s.mu.Unlock()
+	if err == nil {
+		_, err = s.spill.WriteAt(raw, at)
+	}
+	return err
+}
