@@ -115,8 +115,8 @@ var searches = sync.Pool{New: func() any { return &search{input: bufio.NewReader
 const searchChunk = 256 << 10
 
 func (s *search) note(h hit) {
-	if h.inBinary && !slices.Contains(s.found.Prefixes, h.prefix) {
-		s.found.Prefixes = append(s.found.Prefixes, h.prefix)
+	if h.inBinary && !slices.Contains(s.found.Prefixes, int(h.prefix)) {
+		s.found.Prefixes = append(s.found.Prefixes, int(h.prefix))
 	}
 }
 
@@ -151,20 +151,11 @@ func (s *search) streamsIn(content io.ReaderAt, part extent, depth int) (streams
 
 // streamStarts returns, ascending, the offsets at which a stream seems to start.
 func streamStarts(data []byte) (starts []int) {
-	for i := range formats {
-		f := &formats[i]
-		for at := 0; ; at++ {
-			skip := bytes.IndexByte(data[at:], f.magic[0])
-			if skip < 0 {
-				break
-			}
-			at += skip
-			if f.starts(data[at:]) && !isImageData(data[:at]) {
-				starts = append(starts, at)
-			}
+	for at := magics.next(data, 0); at >= 0; at = magics.next(data, at+1) {
+		if formatAt(data[at:]) != nil && !isImageData(data[:at]) {
+			starts = append(starts, at)
 		}
 	}
-	slices.Sort(starts)
 	return starts
 }
 
@@ -186,7 +177,8 @@ func (s *search) decode(f *format, stored *io.SectionReader, depth int) (size in
 		// A prefix may lie across two chunks, so each starts with the end of the last.
 		kept := copy(window, window[max(0, len(window)-s.scanner.reach):])
 		var n int
-		n, err = fill(content, window[kept:kept+searchChunk])
+		wanted := min(searchChunk, s.budget/f.cost-decoded+1) // the last byte shows that more is left
+		n, err = fill(content, window[kept:kept+wanted])
 		window = window[:kept+n]
 		decoded += n
 		_, _ = s.decoded.Write(window[kept:]) // it must not fail

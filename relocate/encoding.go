@@ -21,8 +21,10 @@ const (
 	Percent   Encoding = "percent"   // as in the query of a URL
 )
 
-// otherEncodings are all but Plain.
-var otherEncodings = [...]Encoding{UTF16LE, UTF16BE, UTF32LE, UTF32BE, Backslash, Percent}
+// plainIndex is the position of Plain in encodings.
+const plainIndex = 0
+
+var encodings = [...]Encoding{plainIndex: Plain, UTF16LE, UTF16BE, UTF32LE, UTF32BE, Backslash, Percent}
 
 // mostBytesPerCharacter is how much longer an encoding can make a path.
 const mostBytesPerCharacter = 4

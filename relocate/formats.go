@@ -40,6 +40,20 @@ var formats = [...]format{
 	{magic: "BZh", fits: fitsBzip2, open: (*decoders).openBzip2, cost: 64},
 }
 
+// magics has the first two bytes of each format.
+var magics = func() (pairs pairSet) {
+	for _, f := range formats {
+		if len(f.magic) > 1 {
+			pairs.add(f.magic[0], f.magic[1])
+		}
+	}
+	// The only magic of one byte is zlib's. The next says which of four levels was used.
+	for _, level := range []byte{0x01, 0x5e, 0x9c, 0xda} {
+		pairs.add('x', level)
+	}
+	return pairs
+}()
+
 // formatAt returns the format in which data seems to start, or nil.
 func formatAt(data []byte) *format {
 	for i := range formats {
@@ -51,7 +65,10 @@ func formatAt(data []byte) *format {
 }
 
 func (f *format) starts(data []byte) bool {
-	return len(data) >= headSize && string(data[:len(f.magic)]) == f.magic && (f.fits == nil || f.fits(data))
+	if len(data) < headSize || data[0] != f.magic[0] {
+		return false
+	}
+	return string(data[:len(f.magic)]) == f.magic && (f.fits == nil || f.fits(data))
 }
 
 func fitsBzip2(head []byte) bool { return string(head[4:10]) == "1AY&SY" }

@@ -29,14 +29,16 @@ type Scanner struct {
 	plain     []string
 	spellings []*spelling // one for each other encoding
 
-	// starts has a bit for the two bytes after each prefix's first slash, in any
-	// encoding. It turns away nearly every slash without a comparison.
-	starts [1 << 16 / 8]byte
+	// slashes has each prefix's first slash and the byte after it, in any encoding. starts has a bit
+	// for the two bytes after that slash. They turn away nearly every slash without a comparison.
+	slashes pairSet
+	starts  [1 << 16 / 8]byte
 }
 
 // A spelling is the prefixes in one encoding.
 type spelling struct {
 	Encoding
+	index uint8           // of the Encoding in encodings
 	lead  int             // how many bytes come before the byte that the scanner looks for
 	heads []string        // the few different beginnings of the prefixes
 	paths func() []string // few trees need them
@@ -66,8 +68,10 @@ func NewScanner(prefixes []Prefix) (*Scanner, error) {
 	slices.SortStableFunc(s.longestFirst, func(a, b int) int {
 		return cmp.Compare(len(prefixes[b].Path), len(prefixes[a].Path))
 	})
-	for _, encoding := range otherEncodings {
-		s.addSpelling(encoding, heads)
+	for index, encoding := range encodings {
+		if encoding != Plain {
+			s.addSpelling(uint8(index), heads)
+		}
 	}
 	return s, nil
 }
@@ -84,10 +88,12 @@ func firstCharacters(text string, count int) string {
 
 // addStart takes the beginning of a path, from its slash on.
 func (s *Scanner) addStart(start string) {
+	s.slashes.add(start[0], start[1])
 	s.starts[int(start[1])<<5|int(start[2]>>3)] |= 1 << (start[2] & 7)
 }
 
-func (s *Scanner) addSpelling(encoding Encoding, heads []string) {
+func (s *Scanner) addSpelling(index uint8, heads []string) {
+	encoding := encodings[index]
 	encodeAll := func(paths []string) (encoded []string) {
 		for _, path := range paths {
 			encoded = append(encoded, encoding.encode(path))
@@ -96,6 +102,7 @@ func (s *Scanner) addSpelling(encoding Encoding, heads []string) {
 	}
 	added := &spelling{
 		Encoding: encoding,
+		index:    index,
 		lead:     strings.IndexAny(encoding.encode("/"), "/%"),
 		heads:    encodeAll(heads),
 		paths:    sync.OnceValue(func() []string { return encodeAll(s.plain) }),
@@ -107,12 +114,11 @@ func (s *Scanner) addSpelling(encoding Encoding, heads []string) {
 }
 
 // A hit is a possible site. Whether it counts depends on the kind of the file,
-// which is known only when all of it has been seen.
+// which is known only when all of it has been seen. It is small and holds no pointer, as there may be millions.
 type hit struct {
 	offset           int64
-	length           int
-	prefix           int
-	encoding         Encoding
+	length, prefix   int32
+	spelling         uint8 // its encoding, by its position in encodings
 	inText, inBinary bool
 	counted          bool // the string that holds it seems to follow its own length
 }
@@ -120,24 +126,17 @@ type hit struct {
 // find returns the hits whose first slash lies in data[from:to]. data starts at base in its file.
 func (s *Scanner) find(data []byte, from, to int, base int64) []hit {
 	var hits []hit
-	to = min(to, len(data)-2)
-	for _, slash := range [...]byte{'/', '%'} {
-		for at := from; at < to; at++ {
-			skip := bytes.IndexByte(data[at:to], slash)
-			if skip < 0 {
-				break
-			}
-			at += skip
-			if s.starts[int(data[at+1])<<5|int(data[at+2]>>3)]&(1<<(data[at+2]&7)) == 0 {
-				continue
-			}
-			var certain int
-			hits, certain = s.appendHitsAt(hits, data, at, base, Plain, s.plain)
-			if certain == 0 {
-				hits = s.appendEncodedHits(hits, data, at, base)
-			}
-			at += max(0, certain-1)
+	searched := data[:max(0, min(to+1, len(data)-1))] // two bytes follow each slash that counts
+	for at := s.slashes.next(searched, from); at >= 0; at = s.slashes.next(searched, at+1) {
+		if s.starts[int(data[at+1])<<5|int(data[at+2]>>3)]&(1<<(data[at+2]&7)) == 0 {
+			continue
 		}
+		var certain int
+		hits, certain = s.appendHitsAt(hits, data, at, base, plainIndex, s.plain)
+		if certain == 0 {
+			hits = s.appendEncodedHits(hits, data, at, base)
+		}
+		at += max(0, certain-1)
 	}
 	return hits
 }
@@ -156,7 +155,7 @@ func (s *Scanner) appendEncodedHits(hits []hit, data []byte, slash int, base int
 		}
 	}
 	if best != nil {
-		hits, _ = s.appendHitsAt(hits, data, slash-best.lead, base, best.Encoding, best.paths())
+		hits, _ = s.appendHitsAt(hits, data, slash-best.lead, base, best.index, best.paths())
 	}
 	return hits
 }
@@ -170,28 +169,33 @@ func (s *spelling) begins(data []byte) bool {
 // appendHitsAt takes the prefixes as they are spelt in an encoding. It also returns the length of a
 // hit that counts in any kind of file, or 0.
 func (s *Scanner) appendHitsAt(
-	hits []hit, data []byte, at int, base int64, encoding Encoding, paths []string,
+	hits []hit, data []byte, at int, base int64, spelling uint8, paths []string,
 ) ([]hit, int) {
+	encoding := encodings[spelling]
 	for _, i := range s.longestFirst {
 		end := at + len(paths[i])
 		if end > len(data) || string(data[at:end]) != paths[i] {
 			continue
 		}
-		before := encoding.narrow(data[at-min(at-at%encoding.unit(), context) : at])
-		after := encoding.narrow(data[end:min(len(data), end+context)])
+		before := data[max(0, at-context):at]
+		after := data[end:min(len(data), end+context)]
+		if spelling != plainIndex {
+			before = encoding.narrow(before[len(before)%encoding.unit():])
+			after = encoding.narrow(after)
+		}
 		unique := s.prefixes[i].Unique
 		h := hit{
 			offset:   base + int64(at),
-			length:   end - at,
-			prefix:   i,
-			encoding: encoding,
+			length:   int32(end - at),
+			prefix:   int32(i),
+			spelling: spelling,
 			inText:   unique || !endsInsidePath(before) && nameRest(after) == 0,
 			inBinary: unique || !continuesCString(after),
 			counted:  followsLength(before, end-at),
 		}
 		hits = append(hits, h)
 		if h.inText && h.inBinary {
-			return hits, h.length
+			return hits, end - at
 		}
 	}
 	return hits, 0
@@ -208,17 +212,17 @@ func describe(hits []hit, kind Kind) *File {
 			continue
 		}
 		if file == nil {
-			file = &File{Kind: kind}
+			file = &File{Kind: kind, Sites: make([]Site, 0, len(hits))}
 		}
 		file.Sites = append(file.Sites, Site{h.offset, int64(h.prefix)})
 		free = h.offset + int64(h.length)
-		if h.encoding == Plain {
+		if h.spelling == plainIndex {
 			continue
 		}
 		if file.Encodings == nil {
 			file.Encodings = map[int64]Encoding{}
 		}
-		file.Encodings[h.offset] = h.encoding
+		file.Encodings[h.offset] = encodings[h.spelling]
 	}
 	return file
 }
@@ -233,6 +237,10 @@ func followsLength(before []byte, pathLength int) bool {
 func followsBinaryNumber(before []byte) bool {
 	const longestLead = 16
 	for lead := before[max(0, len(before)-longestLead):]; len(lead) > 0; {
+		if printable := lead[len(lead)-1]; printable >= ' ' && printable < utf8.RuneSelf {
+			lead = lead[:len(lead)-1]
+			continue
+		}
 		last, size := utf8.DecodeLastRune(lead)
 		isControl := last < ' ' && (last < '\a' || last > '\r') && last != '\x1b'
 		// Further back, an invalid byte may be a word in Latin-1, or a character that the window cuts.

@@ -91,7 +91,7 @@ func (m Move) check(f *File) error {
 		return fmt.Errorf("unknown kind of file %q in the relocation plan", f.Kind)
 	}
 	for _, encoding := range f.Encodings {
-		if !slices.Contains(otherEncodings[:], encoding) {
+		if encoding == Plain || !slices.Contains(encodings[:], encoding) {
 			return fmt.Errorf("unknown encoding %q in the relocation plan", encoding)
 		}
 	}

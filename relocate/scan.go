@@ -40,23 +40,27 @@ const MinPart = 64 << 10
 func (s *Scan) Add(part []byte, offset int64) error {
 	// A match near an edge needs bytes of the neighbour, so each seam is scanned apart.
 	from, to := 0, len(part)
-	var hits []hit
+	var seamHits []hit
 	if offset > 0 {
 		from = context
 		var err error
-		if hits, err = s.findAtSeam(offset); err != nil {
+		if seamHits, err = s.findAtSeam(offset); err != nil {
 			return err
 		}
 	}
 	if offset+int64(len(part)) < s.size {
 		to -= s.scanner.reach
 	}
-	hits = append(hits, s.scanner.find(part, from, to, offset)...)
+	hits := s.scanner.find(part, from, to, offset)
 	binary := bytes.IndexByte(part, 0) >= 0
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.hits = append(s.hits, hits...)
+	if s.hits == nil && seamHits == nil {
+		s.hits = hits // most files are one part, and need no copy
+	} else {
+		s.hits = append(append(s.hits, seamHits...), hits...)
+	}
 	s.binary = s.binary || binary
 	if offset == 0 {
 		s.isELF = isLoadableELF(part)
