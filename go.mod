@@ -122,6 +122,3 @@ require (
 	k8s.io/klog/v2 v2.140.0 // indirect
 	kernel.org/pub/linux/libs/security/libcap/psx v1.2.78 // indirect
 )
-
-// The library slows every start of the program down; the stand-in says how.
-replace github.com/asaskevich/govalidator => ./verify/keyless/govalidator
