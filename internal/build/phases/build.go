@@ -14,7 +14,7 @@ import (
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
-	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 	"rcache/internal/recipe"
 	"rcache/internal/recipe/buildapi"
 	"rcache/internal/recipe/repo"
@@ -105,7 +105,7 @@ func (b *build) open(ctx context.Context, stdout, stderr io.Writer) error {
 
 // isAbsent reports whether a dependency is yet to be installed, which a build never finds.
 func (b *build) isAbsent(d dependency) bool {
-	return d.External == nil && !stdlib.IsDir(b.job.Prefixes[d.Hash])
+	return d.External == nil && !world.IsDir(b.job.Prefixes[d.Hash])
 }
 
 func (b *build) prefixOf(node *spec.Node) string {
@@ -229,7 +229,7 @@ func (b *build) keepsRPath(entry string) bool {
 		return strings.HasPrefix(entry, "$")
 	}
 	inPackage := slices.ContainsFunc(slices.Collect(maps.Values(b.job.Prefixes)), below)
-	return !below(b.Stage) && (stdlib.IsDir(entry) || !inPackage)
+	return !below(b.Stage) && (world.IsDir(entry) || !inPackage)
 }
 
 func (b *build) test(result *Result) error {

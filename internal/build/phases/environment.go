@@ -8,7 +8,7 @@ import (
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
-	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 	"rcache/internal/recipe/buildapi"
 	"rcache/spec"
 )
@@ -118,7 +118,7 @@ func (b *build) addFolders(node *spec.Node, variable string, names ...string) {
 func (b *build) existing(node *spec.Node, names ...string) (folders []string) {
 	prefix := b.Location(node)
 	for _, name := range names {
-		if folder := filepath.Join(prefix, name); !runenv.IsSystemPath(prefix) && stdlib.IsDir(folder) {
+		if folder := filepath.Join(prefix, name); !runenv.IsSystemPath(prefix) && world.IsDir(folder) {
 			folders = append(folders, folder)
 		}
 	}

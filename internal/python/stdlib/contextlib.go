@@ -2,11 +2,10 @@ package stdlib
 
 import (
 	"io"
-	"os"
 	"slices"
-	"syscall"
 
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 // manager is a context manager made of two functions.
@@ -104,12 +103,12 @@ func suppress(c call) (py.Value, error) {
 
 func inDirectory(dir string) (py.Value, error) {
 	var previous string
-	m := yielding(nil, func(*py.Interp) error { return os.Chdir(previous) })
+	m := yielding(nil, func(*py.Interp) error { return world.Chdir(previous) })
 	m.enter = func(*py.Interp) (_ py.Value, err error) {
-		if previous, err = syscall.Getwd(); err != nil {
+		if previous, err = world.Getwd(); err != nil {
 			return nil, err
 		}
-		return py.None, os.Chdir(dir)
+		return py.None, world.Chdir(dir)
 	}
 	return m, nil
 }

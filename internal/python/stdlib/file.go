@@ -10,13 +10,14 @@ import (
 	"unicode/utf8"
 
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 // file is any Python file object. Writes are not buffered: nothing here closes
 // a file that a program drops, and what it wrote must not be lost.
 type file struct {
 	class *py.Class
-	// raw is an *os.File, a *memory or a stream.
+	// raw is a *world.File, an *os.File for a pipe, a *memory or a stream.
 	raw        io.ReadWriter
 	name       py.Value
 	mode       string
@@ -55,7 +56,7 @@ func (f *file) setEncoding(name string) {
 func (f *file) Type() *py.Class { return f.class }
 
 // Stream returns what lies under an open file object, for use by a child
-// process. It is an *os.File where there is one.
+// process. It is an open file where there is one.
 func Stream(v py.Value) (io.ReadWriter, bool) {
 	f, ok := py.Unwrap(v).(*file)
 	if !ok || f.closed || f.giveBack() != nil {
@@ -69,8 +70,11 @@ func Stream(v py.Value) (io.ReadWriter, bool) {
 
 // inherited returns a standard stream in the form that suits a child process.
 func inherited(to *io.Writer) io.ReadWriter {
-	if descriptor, ok := (*to).(*os.File); ok {
-		return descriptor
+	switch open := (*to).(type) {
+	case *os.File:
+		return open
+	case *world.File:
+		return open
 	}
 	return stream{to}
 }
@@ -264,7 +268,7 @@ func (f *file) truncate(c call) (py.Value, error) {
 
 func (f *file) fileno(call) (py.Value, error) {
 	raw, _ := Stream(f)
-	descriptor, ok := raw.(*os.File)
+	descriptor, ok := raw.(interface{ Fd() uintptr })
 	if !ok {
 		return nil, f.check(false, "a file with a descriptor")
 	}

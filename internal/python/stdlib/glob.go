@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 func defineFnmatch(m module) {
@@ -131,12 +131,12 @@ func (g globber) expand(pattern string, onlyDirs bool) (paths []string, err erro
 		joined := JoinPath(parent, name)
 		switch {
 		case g.recursive && name == "**":
-			if parent == "" || IsDir(g.locate(parent)) {
+			if parent == "" || world.IsDir(g.locate(parent)) {
 				paths, err = g.list(append(paths, JoinPath(parent, "")), parent, "*", onlyDirs, true)
 			}
 		case hasWildcard(name):
 			paths, err = g.list(paths, parent, name, onlyDirs, false)
-		case disk.Exists(g.locate(joined)):
+		case world.Exists(g.locate(joined)):
 			paths = append(paths, joined)
 		}
 		if err != nil {
@@ -150,15 +150,15 @@ func (g globber) expand(pattern string, onlyDirs bool) (paths []string, err erro
 func (g globber) list(paths []string, dir, pattern string, onlyDirs, deep bool) ([]string, error) {
 	entries, err := readDirOrSkip(g.in, cmp.Or(g.locate(dir), "."))
 	for _, e := range entries {
-		if e.Name()[0] == '.' && pattern[0] != '.' && !g.hidden || !Fnmatch(e.Name(), pattern) {
+		if e.Name[0] == '.' && pattern[0] != '.' && !g.hidden || !Fnmatch(e.Name, pattern) {
 			continue
 		}
-		isDir := e.IsDir() || (!deep || !g.skipLinks) && leadsToDir(g.locate(dir), e)
+		isDir := e.Type.IsDir() || (!deep || !g.skipLinks) && leadsToDir(g.locate(dir), e)
 		if isDir || !onlyDirs {
-			paths = append(paths, JoinPath(dir, e.Name()))
+			paths = append(paths, JoinPath(dir, e.Name))
 		}
 		if isDir && deep {
-			if paths, err = g.list(paths, JoinPath(dir, e.Name()), pattern, onlyDirs, deep); err != nil {
+			if paths, err = g.list(paths, JoinPath(dir, e.Name), pattern, onlyDirs, deep); err != nil {
 				break
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 var (
@@ -46,7 +47,7 @@ func open(c call) (py.Value, error) {
 	return f, nil
 }
 
-func openRaw(in *py.Interp, name py.Value, mode string) (*os.File, error) {
+func openRaw(in *py.Interp, name py.Value, mode string) (*world.File, error) {
 	kind := strings.Trim(strings.Replace(mode, "+", "", 1), "bt")
 	flags, ok := map[string]int{
 		"r": os.O_RDONLY,
@@ -68,20 +69,20 @@ func openRaw(in *py.Interp, name py.Value, mode string) (*os.File, error) {
 		return nil, err
 	}
 	f, err := openPath(in, p, flags, 0o666)
-	if err == nil && kind == "a" && IsFile(p) {
+	if err == nil && kind == "a" && world.IsFile(p) {
 		_, err = f.Seek(0, io.SeekEnd)
 	}
 	return f, err
 }
 
-func openPath(in *py.Interp, p string, flags, perm int) (*os.File, error) {
+func openPath(in *py.Interp, p string, flags, perm int) (*world.File, error) {
 	var err error
-	switch info, statErr := os.Stat(p); {
+	switch mode, statErr := world.Mode(p); {
 	case p == os.DevNull:
 	case flags != os.O_RDONLY:
 		err = in.RequireEffects("opening " + p + " for writing")
-	case statErr != nil || info.Mode().IsRegular():
-	case info.IsDir():
+	case statErr != nil || mode.IsRegular():
+	case mode.IsDir():
 		err = pathError("open", p, syscall.EISDIR)
 	default: // A read from a pipe or a terminal could wait for ever.
 		err = in.RequireEffects("opening the special file " + p)
@@ -89,11 +90,11 @@ func openPath(in *py.Interp, p string, flags, perm int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return os.OpenFile(p, flags, fs.FileMode(perm))
+	return world.Open(p, flags, fs.FileMode(perm))
 }
 
 // descriptors are the files that a program holds by number. It can use no others.
-type descriptors map[int]*os.File
+type descriptors map[int]*world.File
 
 func descriptorsOf(in *py.Interp) descriptors {
 	d := py.State[descriptors](in)
@@ -103,12 +104,12 @@ func descriptorsOf(in *py.Interp) descriptors {
 	return *d
 }
 
-func (d descriptors) add(f *os.File) py.Int {
+func (d descriptors) add(f *world.File) py.Int {
 	d[int(f.Fd())] = f
 	return py.Int(f.Fd())
 }
 
-func (d descriptors) take(fd int) (*os.File, error) {
+func (d descriptors) take(fd int) (*world.File, error) {
 	f, ok := d[fd]
 	if !ok {
 		return nil, syscall.EBADF

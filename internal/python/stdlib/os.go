@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 func defineOS(m module) {
@@ -36,18 +36,18 @@ func defineOS(m module) {
 		"getenv":   environGet,
 		"putenv":   environSet,
 		"unsetenv": unary("name", func(c call, name string) (py.Value, error) { return nil, unsetenv(c.in, name) }),
-		"getcwd":   returning(func() (py.Value, error) { return str(syscall.Getwd()) }),
+		"getcwd":   returning(func() (py.Value, error) { return str(world.Getwd()) }),
 		"fspath":   pathText(func(p string) string { return p }),
 		"fsdecode": pathText(func(p string) string { return p }),
 		"fsencode": pathFunction(func(p string) (py.Value, error) { return py.Bytes(p), nil }),
-		"readlink": pathFunction(func(p string) (py.Value, error) { return str(os.Readlink(p)) }),
-		"lstat":    pathFunction(func(p string) (py.Value, error) { return statValue(os.Lstat(p)) }),
+		"readlink": pathFunction(func(p string) (py.Value, error) { return str(world.Readlink(p)) }),
+		"lstat":    pathFunction(func(p string) (py.Value, error) { return statValue(world.Stat(p, false)) }),
 		"stat":     osStat,
 		"listdir":  listDir,
 		"scandir":  scanDir,
 		"walk":     walk,
 		"access": binary("path", "mode", func(_ call, p py.Path, mode int) (py.Value, error) {
-			return py.Bool(unix.Access(string(p), uint32(mode)) == nil), nil
+			return py.Bool(world.MayAccess(string(p), uint32(mode))), nil
 		}),
 		"system":  effectful(unary("command", system)),
 		"popen":   effectful(unary("cmd", popen)),
@@ -60,12 +60,9 @@ func defineOS(m module) {
 	defineOSWrites(m)
 }
 
-// pathError names the file in an error from a system call.
-func pathError[P ~string](op string, p P, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &fs.PathError{Op: op, Path: string(p), Err: err}
+// pathError is the error that a system call would give for a file.
+func pathError(op, p string, errno syscall.Errno) error {
+	return &fs.PathError{Op: op, Path: p, Err: errno}
 }
 
 func pathEffect(f func(string) error) function {
@@ -80,46 +77,35 @@ func pairEffect(f func(src, dst string) error) function {
 
 func defineOSWrites(m module) {
 	m.functions(functions{
-		"chdir":      pathEffect(os.Chdir),
-		"remove":     pathEffect(unlink),
-		"unlink":     pathEffect(unlink),
-		"rmdir":      pathEffect(rmdir),
+		"chdir":      pathEffect(world.Chdir),
+		"remove":     pathEffect(world.Unlink),
+		"unlink":     pathEffect(world.Unlink),
+		"rmdir":      pathEffect(world.Rmdir),
 		"removedirs": pathEffect(removeDirs),
-		"rename":     pairEffect(rename),
-		"replace":    pairEffect(rename),
-		"link":       pairEffect(os.Link),
+		"rename":     pairEffect(world.Rename),
+		"replace":    pairEffect(world.Rename),
+		"link":       pairEffect(world.Link),
 		"symlink":    osSymlink,
 		"mkdir":      osMkdir,
 		"makedirs":   osMakedirs,
 		"chmod":      osChmod,
 		"utime":      effectful(binary("path", "times?", utime)),
 		"umask": effectful(unary("mask", func(_ call, mask int) (py.Value, error) {
-			return py.Int(unix.Umask(mask)), nil
+			before, err := world.Umask(mask)
+			return py.Int(before), err
 		})),
 	})
 }
 
-func unlink(p string) error { return pathError("unlink", p, unix.Unlink(p)) }
-
-func rmdir(p string) error { return pathError("rmdir", p, unix.Rmdir(p)) }
-
 var osChmod = effectful(binary("path", "mode", func(_ call, p py.Path, mode int) (py.Value, error) {
-	return nil, pathError("chmod", p, unix.Chmod(string(p), uint32(mode)))
+	return nil, world.Chmod(string(p), world.Permissions(mode))
 }))
 
-// rename, unlike os.Rename, replaces an empty directory.
-func rename(src, dst string) error {
-	if err := unix.Rename(src, dst); err != nil {
-		return &os.LinkError{Op: "rename", Old: src, New: dst, Err: err}
-	}
-	return nil
-}
-
 func removeDirs(p string) error {
-	if err := rmdir(p); err != nil {
+	if err := world.Rmdir(p); err != nil {
 		return err
 	}
-	for p = dirname(normPath(p)); p != "" && rmdir(p) == nil; {
+	for p = dirname(normPath(p)); p != "" && world.Rmdir(p) == nil; {
 		p = dirname(p)
 	}
 	return nil
@@ -130,17 +116,15 @@ func osSymlink(c call) (py.Value, error) {
 	if err := c.effect("src", &src, "dst", &dst, "target_is_directory?", new(bool)); err != nil {
 		return nil, err
 	}
-	return nil, os.Symlink(string(src), string(dst))
+	return nil, world.Symlink(string(src), string(dst))
 }
-
-func mkdir(p string, mode int) error { return pathError("mkdir", p, unix.Mkdir(p, uint32(mode))) }
 
 func osMkdir(c call) (py.Value, error) {
 	p, mode := py.Path(""), 0o777
 	if err := c.effect("path", &p, "mode?", &mode); err != nil {
 		return nil, err
 	}
-	return nil, mkdir(string(p), mode)
+	return nil, world.Mkdir(string(p), uint32(mode))
 }
 
 func osMakedirs(c call) (py.Value, error) {
@@ -152,15 +136,15 @@ func osMakedirs(c call) (py.Value, error) {
 }
 
 func makeDirs(p string, mode int, parents, existOK bool) error {
-	err := mkdir(p, mode)
+	err := world.Mkdir(p, uint32(mode))
 	if parents && errors.Is(err, fs.ErrNotExist) {
-		if err := os.MkdirAll(dirname(strings.TrimRight(p, "/")), 0o777); err != nil {
+		if err := world.MkdirAll(dirname(strings.TrimRight(p, "/"))); err != nil {
 			return err
 		}
 		// "new/." has just been made as its own parent.
-		err, existOK = mkdir(p, mode), existOK || basename(p) == "."
+		err, existOK = world.Mkdir(p, uint32(mode)), existOK || basename(p) == "."
 	}
-	if existOK && IsDir(p) {
+	if existOK && world.IsDir(p) {
 		return nil
 	}
 	return err
@@ -168,24 +152,21 @@ func makeDirs(p string, mode int, parents, existOK bool) error {
 
 // Touch makes a file if there is none, and sets its times to the present.
 func Touch(p string, perm fs.FileMode) error {
-	if disk.Resolves(p) {
-		return stampNow(p)
+	if world.Resolves(p) {
+		return world.StampNow(p)
 	}
-	return os.WriteFile(p, nil, perm)
+	return world.WriteFile(p, "", perm)
 }
-
-// stampNow leaves the time to the kernel, whose clock stamps other files and lags the one that Go reads.
-func stampNow(p string) error { return pathError("utime", p, unix.Utimes(p, nil)) }
 
 func utime(c call, p py.Path, times []py.Value) (py.Value, error) {
 	if times == nil {
-		return nil, stampNow(string(p))
+		return nil, world.StampNow(string(p))
 	}
 	var accessed, modified float64
 	if err := c.with(times...).unpack("atime", &accessed, "mtime", &modified); err != nil {
 		return nil, err
 	}
-	return nil, os.Chtimes(string(p), fromSeconds(accessed), fromSeconds(modified))
+	return nil, world.Chtimes(string(p), fromSeconds(accessed), fromSeconds(modified))
 }
 
 func fromSeconds(s float64) time.Time {
@@ -200,33 +181,24 @@ func osStat(c call) (py.Value, error) {
 	if err := c.unpack("path", &p, "*", nil, "follow_symlinks?", &follow); err != nil {
 		return nil, err
 	}
-	return statValue(statFunc(follow)(string(p)))
-}
-
-func statFunc(follow bool) func(string) (fs.FileInfo, error) {
-	if follow {
-		return os.Stat
-	}
-	return os.Lstat
+	return statValue(world.Stat(string(p), follow))
 }
 
 var statResultType = namedItems("os.stat_result",
 	"st_mode", "st_ino", "st_dev", "st_nlink", "st_uid", "st_gid", "st_size")
 
-func statValue(info fs.FileInfo, err error) (py.Value, error) {
+func statValue(s world.Status, err error) (py.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	st := info.Sys().(*syscall.Stat_t)
-	accessed, changed := otherTimes(st)
 	items := py.Tuple{
-		py.Int(st.Mode), py.Int(st.Ino), py.Int(st.Dev), py.Int(st.Nlink),
-		py.Int(st.Uid), py.Int(st.Gid), py.Int(st.Size),
-		py.Int(accessed.Unix()), py.Int(info.ModTime().Unix()), py.Int(changed.Unix()),
+		py.Int(s.Mode), py.Int(s.Inode), py.Int(s.Device), py.Int(s.Links),
+		py.Int(s.User), py.Int(s.Group), py.Int(s.Size),
+		py.Int(s.Accessed.Unix()), py.Int(s.Modified.Unix()), py.Int(s.Changed.Unix()),
 	}
 	result := py.NewRecord(statResultType, py.Members{
-		"st_atime": seconds(accessed), "st_mtime": seconds(info.ModTime()), "st_ctime": seconds(changed),
-		"st_atime_ns": py.Int(accessed.UnixNano()), "st_mtime_ns": py.Int(info.ModTime().UnixNano()),
+		"st_atime": seconds(s.Accessed), "st_mtime": seconds(s.Modified), "st_ctime": seconds(s.Changed),
+		"st_atime_ns": py.Int(s.Accessed.UnixNano()), "st_mtime_ns": py.Int(s.Modified.UnixNano()),
 	})
 	result.Base = items
 	return result, nil
@@ -256,10 +228,10 @@ func defineStat(m module) {
 	})
 }
 
-// readDir lists a directory by name, so that a build does not depend on the order in the file system.
-func readDir(in *py.Interp, dir string) ([]fs.DirEntry, error) {
+// readDir lists a directory, and charges the budget for it.
+func readDir(in *py.Interp, dir string) ([]world.Entry, error) {
 	const stepsPerCall = 100
-	entries, err := os.ReadDir(dir)
+	entries, err := world.ReadDir(dir)
 	if err := in.Step(stepsPerCall + len(entries)); err != nil {
 		return entries, err
 	}
@@ -267,7 +239,7 @@ func readDir(in *py.Interp, dir string) ([]fs.DirEntry, error) {
 }
 
 // readDirOrSkip is readDir for a search, which passes over what it cannot read.
-func readDirOrSkip(in *py.Interp, dir string) ([]fs.DirEntry, error) {
+func readDirOrSkip(in *py.Interp, dir string) ([]world.Entry, error) {
 	entries, err := readDir(in, dir)
 	if py.IsError(err, py.OSError) {
 		return nil, nil
@@ -278,7 +250,7 @@ func readDirOrSkip(in *py.Interp, dir string) ([]fs.DirEntry, error) {
 func readNames(in *py.Interp, dir string) (names []string, err error) {
 	entries, err := readDir(in, dir)
 	for _, e := range entries {
-		names = append(names, e.Name())
+		names = append(names, e.Name)
 	}
 	return names, err
 }

@@ -2,20 +2,16 @@ package stdlib
 
 import (
 	"cmp"
-	"io/fs"
 	"os"
 	"os/user"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
-	"golang.org/x/sys/unix"
-
-	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
 	"rcache/internal/python/regex"
+	"rcache/internal/python/world"
 )
 
 // pathFunction makes a function of one path.
@@ -37,7 +33,7 @@ func pathTest(f func(string) bool) function {
 
 func pathStat(field string) function {
 	return unary("filename", func(c call, p py.Path) (py.Value, error) {
-		result, err := statValue(os.Stat(string(p)))
+		result, err := statValue(world.Stat(string(p), true))
 		if err != nil {
 			return nil, err
 		}
@@ -66,11 +62,11 @@ func definePath(m module) {
 		"abspath":      pathFunction(func(p string) (py.Value, error) { return str(absPath(p)) }),
 		"realpath":     pathFunction(func(p string) (py.Value, error) { return str(realPath(p)) }),
 		"isabs":        pathTest(path.IsAbs),
-		"exists":       pathTest(disk.Resolves),
-		"lexists":      pathTest(disk.Exists),
-		"isdir":        pathTest(IsDir),
-		"isfile":       pathTest(IsFile),
-		"islink":       pathTest(IsLink),
+		"exists":       pathTest(world.Resolves),
+		"lexists":      pathTest(world.Exists),
+		"isdir":        pathTest(world.IsDir),
+		"isfile":       pathTest(world.IsFile),
+		"islink":       pathTest(world.IsLink),
 		"getsize":      pathStat("st_size"),
 		"getmtime":     pathStat("st_mtime"),
 		"getatime":     pathStat("st_atime"),
@@ -148,29 +144,24 @@ func normPath(p string) string {
 	return path.Clean(p)
 }
 
-// anchored joins p to the working directory, by its real name rather than $PWD.
-func anchored(p string) (string, error) {
-	if path.IsAbs(p) {
-		return p, nil
-	}
-	cwd, err := syscall.Getwd()
-	return JoinPath(cwd, p), err
-}
-
 func absPath(p string) (string, error) {
-	p, err := anchored(p)
+	p, err := world.Anchored(p)
 	return normPath(p), err
 }
 
 // realPath resolves links as far as the path exists.
 func realPath(p string) (string, error) {
+	return world.Text(world.On("realpath", p), func() (string, error) { return followLinks(p) })
+}
+
+func followLinks(p string) (string, error) {
 	const maxLinks = 255
-	p, err := anchored(p)
+	p, err := world.Anchored(p)
 	resolved, pending := "/", strings.Split(p, "/")
 	for links := 0; len(pending) > 0; {
 		next := path.Join(resolved, pending[0])
 		pending = pending[1:]
-		target, err := os.Readlink(next)
+		target, err := world.Readlink(next)
 		if err != nil || links == maxLinks {
 			resolved = next
 			continue
@@ -182,23 +173,6 @@ func realPath(p string) (string, error) {
 	}
 	return resolved, err
 }
-
-func hasType(stat func(string) (fs.FileInfo, error), p string, kind fs.FileMode) bool {
-	info, err := stat(p)
-	return err == nil && info.Mode().Type() == kind
-}
-
-// IsDir is os.path.isdir.
-func IsDir(p string) bool { return hasType(os.Stat, p, fs.ModeDir) }
-
-// IsFile is os.path.isfile.
-func IsFile(p string) bool { return hasType(os.Stat, p, 0) }
-
-// IsExecutable reports whether p leads to a file that can be run.
-func IsExecutable(p string) bool { return IsFile(p) && unix.Access(p, unix.X_OK) == nil }
-
-// IsLink is os.path.islink.
-func IsLink(p string) bool { return hasType(os.Lstat, p, fs.ModeSymlink) }
 
 func relPath(_ call, target, start py.Path) (py.Value, error) {
 	if target == "" {
@@ -216,15 +190,8 @@ func relPath(_ call, target, start py.Path) (py.Value, error) {
 }
 
 func sameFile(_ call, a, b py.Path) (py.Value, error) {
-	first, err := os.Stat(string(a))
-	if err != nil {
-		return nil, err
-	}
-	second, err := os.Stat(string(b))
-	if err != nil {
-		return nil, err
-	}
-	return py.Bool(os.SameFile(first, second)), nil
+	same, err := world.SameFile(string(a), string(b))
+	return py.Bool(same), err
 }
 
 func sharedPrefix[T comparable](lists [][]T) []T {

@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
 	"strings"
 
-	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
 	"rcache/internal/python/syntax"
+	"rcache/internal/python/world"
 )
 
 // pathObject is a pathlib path. Its text has no empty or "." names, unless it is ".".
@@ -182,13 +181,13 @@ func concretePath(text string, err error) (py.Value, error) { return newPath(pat
 
 func pathMembers() py.Members {
 	all := methods[pathObject]{
-		"absolute": func(p pathObject, _ call) (py.Value, error) { return concretePath(anchored(p.text)) },
-		"readlink": func(p pathObject, _ call) (py.Value, error) { return concretePath(os.Readlink(p.text)) },
+		"absolute": func(p pathObject, _ call) (py.Value, error) { return concretePath(world.Anchored(p.text)) },
+		"readlink": func(p pathObject, _ call) (py.Value, error) { return concretePath(world.Readlink(p.text)) },
 		"expanduser": func(p pathObject, c call) (py.Value, error) {
 			return concretePath(expandUser(c.in, p.text), nil)
 		},
 		"resolve": unaryMethod("strict?", func(p pathObject, _ call, strict bool) (py.Value, error) {
-			if _, err := os.Stat(p.text); strict && err != nil {
+			if _, err := world.Mode(p.text); strict && err != nil {
 				return nil, err
 			}
 			return concretePath(realPath(p.text))
@@ -209,7 +208,7 @@ func pathMembers() py.Members {
 	others := lacking("Path", "walk owner group lstat lchmod hardlink_to is_mount is_fifo is_socket")
 	return merge(all.members(), others, py.Members{
 		"__new__": constructor("Path", newPath(pathType).join),
-		"cwd":     builtin("cwd", returning(func() (py.Value, error) { return concretePath(anchored(".")) })),
+		"cwd":     builtin("cwd", returning(func() (py.Value, error) { return concretePath(world.Anchored(".")) })),
 		"home":    builtin("home", func(c call) (py.Value, error) { return concretePath(expandUser(c.in, "~"), nil) }),
 	})
 }
@@ -217,17 +216,17 @@ func pathMembers() py.Members {
 // pathOperations are the methods that are functions with the path as their first argument.
 func pathOperations() functions {
 	renamed := effectful(binary("self", "target", func(_ call, src, dst py.Path) (py.Value, error) {
-		return concretePath(string(dst), rename(string(src), string(dst)))
+		return concretePath(string(dst), world.Rename(string(src), string(dst)))
 	}))
 	return functions{
-		"exists":     pathTest(disk.Resolves),
-		"is_dir":     pathTest(IsDir),
-		"is_file":    pathTest(IsFile),
-		"is_symlink": pathTest(IsLink),
+		"exists":     pathTest(world.Resolves),
+		"is_dir":     pathTest(world.IsDir),
+		"is_file":    pathTest(world.IsFile),
+		"is_symlink": pathTest(world.IsLink),
 		"samefile":   binary("self", "other_path", sameFile),
 		"stat":       osStat,
 		"open":       open,
-		"rmdir":      pathEffect(rmdir),
+		"rmdir":      pathEffect(world.Rmdir),
 		"chmod":      osChmod,
 		"touch":      pathEffect(func(p string) error { return Touch(p, 0o666) }),
 		"rename":     renamed,
@@ -237,10 +236,10 @@ func pathOperations() functions {
 			if err := c.effect("self", &link, "target", &target, "target_is_directory?", new(bool)); err != nil {
 				return nil, err
 			}
-			return nil, os.Symlink(string(target), string(link))
+			return nil, world.Symlink(string(target), string(link))
 		},
 		"unlink": effectful(binary("self", "missing_ok?", func(_ call, p py.Path, missingOK bool) (py.Value, error) {
-			if err := unlink(string(p)); !missingOK || !errors.Is(err, fs.ErrNotExist) {
+			if err := world.Unlink(string(p)); !missingOK || !errors.Is(err, fs.ErrNotExist) {
 				return nil, err
 			}
 			return nil, nil

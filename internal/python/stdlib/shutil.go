@@ -2,15 +2,15 @@ package stdlib
 
 import (
 	"errors"
-	"io"
+	"fmt"
 	"io/fs"
-	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
-	"rcache/internal/disk"
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 var (
@@ -47,7 +47,7 @@ func copier(copyOne func(src, dst string) error, intoDir bool) function {
 		if intoDir {
 			to = destination(from, to)
 		}
-		if !follow && IsLink(from) {
+		if !follow && world.IsLink(from) {
 			return py.Str(to), copyLink(from, to)
 		}
 		return py.Str(to), copyOne(from, to)
@@ -55,72 +55,58 @@ func copier(copyOne func(src, dst string) error, intoDir bool) function {
 }
 
 func destination(src, dst string) string {
-	if IsDir(dst) {
+	if world.IsDir(dst) {
 		return JoinPath(dst, basename(strings.TrimRight(src, "/")))
 	}
 	return dst
 }
 
-func copyWithMode(src, dst string) error {
-	if err := CopyFile(src, dst); err != nil {
-		return err
-	}
-	return copyMode(src, dst)
-}
+func copyWithMode(src, dst string) error { return copyAnd("copy with mode", copyMode, src, dst) }
 
-func copyWithStat(src, dst string) error {
-	if err := CopyFile(src, dst); err != nil {
-		return err
-	}
-	return copyStat(src, dst)
+func copyWithStat(src, dst string) error { return copyAnd("copy with times", copyStat, src, dst) }
+
+// copyAnd copies the content and then more, as one call of some name.
+func copyAnd(name string, more func(src, dst string) error, src, dst string) error {
+	return world.Change(world.Copying(name, src, dst), func() error {
+		if err := CopyFile(src, dst); err != nil {
+			return err
+		}
+		return more(src, dst)
+	})
 }
 
 // CopyFile is shutil.copyfile: it copies the content alone.
 func CopyFile(src, dst string) error {
-	info, err := os.Stat(src)
-	target, _ := os.Stat(dst) // It need not exist.
+	mode, err := world.Mode(src)
+	isSame, _ := world.SameFile(src, dst) // The second need not exist.
 	switch {
 	case err != nil:
 		return err
-	case info.IsDir():
+	case mode.IsDir():
 		return pathError("copy", src, syscall.EISDIR)
-	case info.Mode().Type() == fs.ModeNamedPipe:
+	case mode.Type() == fs.ModeNamedPipe:
 		return shutilError.Errorf("%s is a named pipe", src)
-	case os.SameFile(info, target):
+	case isSame:
 		return sameFileError.Errorf("'%s' and '%s' are the same file", src, dst)
 	}
-	from, err := os.Open(src)
-	if err != nil {
-		return err
-	}
-	defer from.Close()
-	to, err := os.Create(dst)
-	if err != nil {
-		return err
-	}
-	defer to.Close()
-	if _, err := io.Copy(to, from); err != nil {
-		return err
-	}
-	return to.Close()
+	return world.CopyContent(src, dst)
 }
 
 func copyMode(src, dst string) error {
-	info, err := os.Stat(src)
+	mode, err := world.Mode(src)
 	if err != nil {
 		return err
 	}
-	return os.Chmod(dst, info.Mode())
+	return world.Chmod(dst, mode)
 }
 
 func copyStat(src, dst string) error {
-	info, err := os.Stat(src)
+	status, err := world.Stat(src, true)
 	if err != nil {
 		return err
 	}
-	accessed, _ := otherTimes(info.Sys().(*syscall.Stat_t))
-	timesErr := os.Chtimes(dst, accessed, info.ModTime())
-	modeErr := os.Chmod(dst, info.Mode()) // The mode is copied even where the times cannot be.
+	timesErr := world.Chtimes(dst, status.Accessed, status.Modified)
+	modeErr := copyMode(src, dst) // The mode is copied even where the times cannot be.
 	if timesErr != nil {
 		return timesErr
 	}
@@ -128,11 +114,11 @@ func copyStat(src, dst string) error {
 }
 
 func copyLink(src, dst string) error {
-	target, err := os.Readlink(src)
+	target, err := world.Readlink(src)
 	if err != nil {
 		return err
 	}
-	return os.Symlink(target, dst)
+	return world.Symlink(target, dst)
 }
 
 func copyFileObject(c call, src, dst py.Value) (py.Value, error) {
@@ -158,7 +144,12 @@ func shutilCopytree(c call) (py.Value, error) {
 		"ignore_dangling_symlinks?", &t.skipDangling, "dirs_exist_ok?", &t.existsOK); err != nil {
 		return nil, err
 	}
-	return py.Str(dst), t.copyDir(string(src), string(dst))
+	copyAll := func() error { return t.copyDir(string(src), string(dst)) }
+	if !py.IsNone(t.ignore) || !py.IsNone(t.copyFunction) {
+		return py.Str(dst), copyAll() // Python code runs between the steps.
+	}
+	options := fmt.Sprint(t.symlinks, t.skipDangling, t.existsOK)
+	return py.Str(dst), world.Change(world.Copying("copytree", string(src), string(dst), options), copyAll)
 }
 
 // copyDir goes on past entries that it cannot copy, and reports them together.
@@ -200,11 +191,11 @@ func (t treeCopy) names(dir string) ([]string, error) {
 
 func (t treeCopy) copyEntry(src, dst string) error {
 	switch {
-	case t.symlinks && IsLink(src):
+	case t.symlinks && world.IsLink(src):
 		return copyLink(src, dst)
-	case t.skipDangling && !disk.Resolves(src):
+	case t.skipDangling && !world.Resolves(src):
 		return nil
-	case IsDir(src):
+	case world.IsDir(src):
 		return t.copyDir(src, dst)
 	case py.IsNone(t.copyFunction):
 		return copyWithStat(src, dst)
@@ -226,14 +217,14 @@ func ignorePatterns(c call) (py.Value, error) {
 func move(c call, source, dst py.Path) (py.Value, error) {
 	src := string(source)
 	to := destination(src, string(dst))
-	if to != string(dst) && disk.Resolves(to) {
+	if to != string(dst) && world.Resolves(to) {
 		return nil, shutilError.Errorf("Destination path '%s' already exists", to)
 	}
-	err := rename(src, to)
+	err := world.Rename(src, to)
 	// Across file systems, or into a directory that does not exist yet, a copy can still succeed.
-	if errors.Is(err, syscall.EXDEV) || errors.Is(err, syscall.ENOENT) && IsDir(src) {
+	if errors.Is(err, syscall.EXDEV) || errors.Is(err, syscall.ENOENT) && world.IsDir(src) {
 		if err = (treeCopy{in: c.in, symlinks: true}).copyEntry(src, to); err == nil {
-			err = os.RemoveAll(src)
+			err = world.RemoveAll(src)
 		}
 	}
 	return py.Str(to), err
@@ -261,24 +252,28 @@ func removeTree(c call) (py.Value, error) {
 		}
 		return err
 	}
-	if IsLink(string(dir)) {
+	if world.IsLink(string(dir)) {
 		refuse := func(p string) error { return py.OSError.Errorf("cannot call rmtree on the symbolic link %s", p) }
 		return nil, try(refuse, string(dir))
 	}
-	return nil, removeDir(string(dir), try)
+	removeAll := func() error { return removeDir(string(dir), try) }
+	if !py.IsNone(onException) || !py.IsNone(onError) {
+		return nil, removeAll() // Python code runs between the steps.
+	}
+	return nil, world.Change(world.On("rmtree", string(dir), strconv.FormatBool(ignoreErrors)), removeAll)
 }
 
 func removeDir(dir string, try func(func(string) error, string) error) error {
-	var entries []fs.DirEntry
+	var entries []world.Entry
 	err := try(func(p string) (err error) {
-		entries, err = os.ReadDir(p)
+		entries, err = world.ReadDir(p)
 		return err
 	}, dir)
 	for _, e := range entries {
-		if e.IsDir() {
-			err = removeDir(JoinPath(dir, e.Name()), try)
+		if e.Type.IsDir() {
+			err = removeDir(JoinPath(dir, e.Name), try)
 		} else {
-			err = try(unlink, JoinPath(dir, e.Name()))
+			err = try(world.Unlink, JoinPath(dir, e.Name))
 		}
 		if err != nil {
 			break
@@ -287,7 +282,7 @@ func removeDir(dir string, try func(func(string) error, string) error) error {
 	if err != nil {
 		return err
 	}
-	return try(rmdir, dir)
+	return try(world.Rmdir, dir)
 }
 
 // Which returns the first executable file called name in dirs, or "". A name
@@ -297,7 +292,7 @@ func Which(name string, dirs []string) string {
 		dirs = []string{""}
 	}
 	for _, dir := range dirs {
-		if p := JoinPath(dir, name); IsExecutable(p) {
+		if p := JoinPath(dir, name); world.IsExecutable(p) {
 			return p
 		}
 	}

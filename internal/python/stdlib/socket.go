@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 // A socket can be bound, which is how recipes find a free port. It neither listens nor connects.
@@ -34,6 +35,9 @@ func newSocket(c call) (py.Value, error) {
 	}
 	if family != unix.AF_INET {
 		return nil, notProvided("sockets other than AF_INET")
+	}
+	if err := world.Doubt("it opens a socket"); err != nil {
+		return nil, err
 	}
 	fd, err := unix.Socket(family, kind, 0)
 	if err != nil {

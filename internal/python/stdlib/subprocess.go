@@ -1,6 +1,7 @@
 package stdlib
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 // The special values for a stream of a child. An Executable takes the exported ones too.
@@ -61,37 +63,50 @@ type process struct {
 
 func (*process) Type() *py.Class { return popenType }
 
-func startProcess(c call) (*process, error) {
-	var streams [3]py.Value
+// options are the arguments of Popen.
+type options struct {
+	args    py.Value
+	command world.Command // without its streams
+	streams [3]py.Value
+	text    bool
+}
+
+func readOptions(c call) (*options, error) {
 	var env py.Value
 	var shell, universal bool
 	var program, dir py.Path
 	var encoding string
-	p := &process{exited: make(chan struct{})}
-	if err := c.effect("args", &p.args, "bufsize?", new(int), "executable?", &program,
-		"stdin?", &streams[0], "stdout?", &streams[1],
-		"stderr?", &streams[2], "*", nil, "close_fds?", new(bool), "shell?", &shell, "cwd?", &dir, "env?", &env,
-		"universal_newlines?", &universal, "text?", &p.text, "encoding?", &encoding); err != nil {
+	o := &options{}
+	if err := c.effect("args", &o.args, "bufsize?", new(int), "executable?", &program,
+		"stdin?", &o.streams[0], "stdout?", &o.streams[1],
+		"stderr?", &o.streams[2], "*", nil, "close_fds?", new(bool), "shell?", &shell, "cwd?", &dir, "env?", &env,
+		"universal_newlines?", &universal, "text?", &o.text, "encoding?", &encoding); err != nil {
 		return nil, err
 	}
-	p.text = p.text || universal || encoding != ""
-	argv, err := commandLine(c.in, p.args, shell)
+	o.text = o.text || universal || encoding != ""
+	argv, err := commandLine(c.in, o.args, shell)
 	if err != nil {
 		return nil, err
 	}
-	p.cmd = &exec.Cmd{Path: cmp.Or(string(program), argv[0]), Args: argv, Dir: string(dir), WaitDelay: time.Second}
-	if err := p.locate(c.in, env); err != nil {
+	o.command = world.Command{Path: cmp.Or(string(program), argv[0]), Args: argv, Dir: string(dir)}
+	return o, o.locate(c.in, env)
+}
+
+func startProcess(c call) (*process, error) {
+	o, err := readOptions(c)
+	if err != nil {
 		return nil, err
 	}
+	p := &process{args: o.args, text: o.text, exited: make(chan struct{})}
 	defer func() {
 		for _, f := range p.theirs {
 			f.Close()
 		}
 	}()
-	if err := p.connect(c.in, streams); err != nil {
+	if err := o.connect(c.in, p.pipe); err != nil {
 		return nil, err
 	}
-	if err := p.cmd.Start(); err != nil {
+	if p.cmd, err = world.Start(c.in.Context, o.command); err != nil {
 		return nil, err
 	}
 	go func() {
@@ -117,40 +132,42 @@ func commandLine(in *py.Interp, args py.Value, shell bool) ([]string, error) {
 }
 
 // locate sets the child's environment, and finds the program on the PATH of that.
-func (p *process) locate(in *py.Interp, env py.Value) error {
+func (o *options) locate(in *py.Interp, env py.Value) error {
 	search := os.Getenv("PATH")
+	o.command.Env = os.Environ()
 	if !py.IsNone(env) {
 		vars, err := toDict(in, py.Args{Pos: []py.Value{env}})
 		if err != nil {
 			return err
 		}
-		search, p.cmd.Env = "", []string{}
+		search, o.command.Env = "", []string{}
 		for name, value := range vars.All() {
 			pair, err := in.FSPaths([]py.Value{name, value})
 			if err != nil {
 				return err
 			}
-			if p.cmd.Env = append(p.cmd.Env, pair[0]+"="+pair[1]); pair[0] == "PATH" {
+			if o.command.Env = append(o.command.Env, pair[0]+"="+pair[1]); pair[0] == "PATH" {
 				search = pair[1]
 			}
 		}
 	}
-	if name := p.cmd.Path; !strings.Contains(name, "/") {
-		if p.cmd.Path = Which(name, strings.Split(cmp.Or(search, "/bin:/usr/bin"), ":")); p.cmd.Path == "" {
+	if name := o.command.Path; !strings.Contains(name, "/") {
+		if o.command.Path = Which(name, strings.Split(cmp.Or(search, "/bin:/usr/bin"), ":")); o.command.Path == "" {
 			return pathError("exec", name, syscall.ENOENT)
 		}
 	}
 	return nil
 }
 
-func (p *process) connect(in *py.Interp, choices [3]py.Value) (err error) {
+// connect gives the command its streams. pipe returns the child's end of one that is to be a PIPE.
+func (o *options) connect(in *py.Interp, pipe func(i int) (io.ReadWriter, error)) (err error) {
 	ends := [3]io.ReadWriter{os.Stdin, inherited(&in.Stdout), inherited(&in.Stderr)}
-	for i, choice := range choices {
+	for i, choice := range o.streams {
 		ok := true
 		switch {
 		case py.IsNone(choice):
 		case choice == py.Value(toPipe):
-			if ends[i], err = p.pipe(i); err != nil {
+			if ends[i], err = pipe(i); err != nil {
 				return err
 			}
 		case choice == py.Value(ToStdout):
@@ -164,12 +181,12 @@ func (p *process) connect(in *py.Interp, choices [3]py.Value) (err error) {
 			return py.TypeError.Errorf("a stream of a process must be an open file, PIPE, STDOUT or DEVNULL")
 		}
 	}
-	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = ends[0], ends[1], ends[2]
+	o.command.Stdin, o.command.Stdout, o.command.Stderr = ends[0], ends[1], ends[2]
 	return nil
 }
 
 // pipe connects stream i of the child to us, and returns the child's end.
-func (p *process) pipe(i int) (*os.File, error) {
+func (p *process) pipe(i int) (io.ReadWriter, error) {
 	ours, theirs, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -192,15 +209,7 @@ func (p *process) status() py.Value {
 	default:
 		return py.None
 	}
-	return py.Int(ExitStatus(p.cmd.ProcessState))
-}
-
-// ExitStatus is a returncode: the exit code, or minus the signal that ended the process.
-func ExitStatus(state *os.ProcessState) int {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return -int(status.Signal())
-	}
-	return state.ExitCode()
+	return py.Int(world.ExitOf(p.cmd.ProcessState).Code())
 }
 
 // forever is the timeout of a call that gives none.
@@ -261,10 +270,18 @@ func (p *process) communicate(in *py.Interp, input py.Value, timeout float64) (_
 	outputs := py.Tuple{py.None, py.None}
 	for i, f := range p.pipes[1:] {
 		if f != nil && err == nil {
-			outputs[i], err = newFile(&memory{data: p.output[i+1]}, py.None, f.mode).read(in, -1, false)
+			outputs[i], err = printedValue(in, p.output[i+1], p.text)
 		}
 	}
 	return outputs, err
+}
+
+// printedValue returns what a child wrote to a pipe, as a str or as bytes.
+func printedValue(in *py.Interp, printed []byte, asText bool) (py.Value, error) {
+	if !asText {
+		return py.Bytes(printed), nil
+	}
+	return newFile(&memory{data: printed}, py.None, "r").read(in, -1, false)
 }
 
 // exchange writes input to a pipe, or reads all that it holds, and closes it.
@@ -364,27 +381,62 @@ func run(c call) (py.Value, error) {
 	if !py.IsNone(input) {
 		c = c.withKeywords(py.KwArg{Name: "stdin", Value: toPipe})
 	}
-	p, err := startProcess(c)
+	o, err := readOptions(c)
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := p.communicate(c.in, input, timeout)
+	if timeout != forever {
+		o.command.Timeout = max(time.Duration(timeout*float64(time.Second)), time.Nanosecond)
+	}
+	exit, outputs, err := o.runToEnd(c.in, input)
 	if err != nil {
-		if err := p.signal(syscall.SIGKILL); err != nil {
-			return nil, err
-		}
 		return nil, err
 	}
-	attrs := py.Members{"returncode": p.status(), "stdout": outputs[0], "stderr": outputs[1]}
-	if check && p.status() != py.Value(py.Int(0)) {
-		message := fmt.Sprintf("Command '%s' returned non-zero exit status %d.", p.cmd, p.status())
+	line := strings.Join(o.command.Args, " ")
+	if exit.TimedOut {
+		return nil, timeoutExpired.Errorf("%s timed out after %v seconds", line, timeout)
+	}
+	attrs := py.Members{"returncode": py.Int(exit.Code()), "stdout": outputs[0], "stderr": outputs[1]}
+	if check && exit.Code() != 0 {
+		message := fmt.Sprintf("Command '%s' returned non-zero exit status %d.", line, exit.Code())
 		exc := calledProcessError.New(py.Str(message))
-		for name, v := range merge(attrs, py.Members{"cmd": p.args, "output": outputs[0]}) {
+		for name, v := range merge(attrs, py.Members{"cmd": o.args, "output": outputs[0]}) {
 			exc.Attrs.SetStr(name, v)
 		}
 		return nil, exc
 	}
-	return py.NewRecord(completedType, merge(attrs, py.Members{"args": p.args})), nil
+	return py.NewRecord(completedType, merge(attrs, py.Members{"args": o.args})), nil
+}
+
+// runToEnd gives the child its input, and returns what it wrote to each of the two outputs that is a PIPE.
+func (o *options) runToEnd(in *py.Interp, input py.Value) (exit world.Exit, outputs py.Tuple, err error) {
+	var text string
+	if !py.IsNone(input) {
+		if text, err = textOf(!o.text, input); err != nil {
+			return exit, nil, err
+		}
+	}
+	piped := [3]*bytes.Buffer{bytes.NewBufferString(text)}
+	err = o.connect(in, func(i int) (io.ReadWriter, error) {
+		piped[i] = cmp.Or(piped[i], new(bytes.Buffer))
+		return piped[i], nil
+	})
+	if err != nil {
+		return exit, nil, err
+	}
+	if exit, err = world.Run(in.Context, o.command); err != nil {
+		return exit, nil, err
+	}
+	if err := in.Context.Err(); err != nil {
+		return exit, nil, py.Interrupted.Errorf("%w", err)
+	}
+	outputs = py.Tuple{py.None, py.None}
+	for i, printed := range piped[1:] {
+		if printed != nil && err == nil {
+			outputs[i], err = printedValue(in, printed.Bytes(), o.text)
+		}
+	}
+	return exit, outputs, err
 }
 
 // runFor makes a function that is run with fixed options, and returns one attribute of the result.
@@ -404,14 +456,12 @@ var throughShell = py.KwArg{Name: "shell", Value: py.True}
 
 // system is os.system, which returns the raw status of wait(2).
 func system(c call, command string) (py.Value, error) {
-	p, err := startProcess(c.with(py.Str(command)).withKeywords(throughShell))
-	if err == nil {
-		err = p.await(c.in, p.exited, forever)
-	}
+	o, err := readOptions(c.with(py.Str(command)).withKeywords(throughShell))
 	if err != nil {
 		return nil, err
 	}
-	return py.Int(p.cmd.ProcessState.Sys().(syscall.WaitStatus)), nil
+	exit, _, err := o.runToEnd(c.in, nil)
+	return py.Int(exit.Status), err
 }
 
 // popen is os.popen, for reading.

@@ -2,10 +2,10 @@ package stdlib
 
 import (
 	"cmp"
-	"os"
 
 	"rcache/fetch/unpack"
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 // archive is the path of a tar or zip file that is open for extracting.
@@ -35,7 +35,7 @@ func openArchive(c call, name py.Path, mode string) (py.Value, error) {
 	if cmp.Or(mode, "r")[0] != 'r' {
 		return nil, notProvided(c.name + " for writing")
 	}
-	if _, err := os.Stat(string(name)); err != nil {
+	if _, err := world.Mode(string(name)); err != nil {
 		return nil, err
 	}
 	p, err := absPath(string(name))
@@ -47,26 +47,31 @@ func (a archive) extractAll(c call) (py.Value, error) {
 	if err := c.effect("path?", &dst, "*", nil, "filter?", new(py.Value)); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(string(dst), 0o777); err != nil {
-		return nil, err
+	call := world.Copying("extract", string(a), string(dst))
+	return nil, world.Change(call, func() error { return a.extractTo(c.in, string(dst)) })
+}
+
+func (a archive) extractTo(in *py.Interp, dst string) error {
+	if err := world.MkdirAll(dst); err != nil {
+		return err
 	}
-	scratch, err := os.MkdirTemp(string(dst), ".extract")
+	scratch, err := world.MkdirTemp(dst, ".extract")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer os.RemoveAll(scratch)
+	defer func() { _ = world.RemoveAll(scratch) }()
 	tree := JoinPath(scratch, "tree")
-	top, err := unpack.Tree(c.in.Context, string(a), tree)
+	top, err := unpack.Tree(in.Context, string(a), tree)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return nil, mergeInto(c.in, tree, JoinPath(string(dst), top))
+	return mergeInto(in, tree, JoinPath(dst, top))
 }
 
 // mergeInto moves src to dst, entry by entry where both are directories.
 func mergeInto(in *py.Interp, src, dst string) error {
-	if IsLink(src) || !IsDir(src) || IsLink(dst) || !IsDir(dst) {
-		return rename(src, dst)
+	if world.IsLink(src) || !world.IsDir(src) || world.IsLink(dst) || !world.IsDir(dst) {
+		return world.Rename(src, dst)
 	}
 	names, err := readNames(in, src)
 	for i := 0; i < len(names) && err == nil; i++ {

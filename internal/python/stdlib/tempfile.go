@@ -5,12 +5,13 @@ import (
 	"os"
 
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 var temporaryDirectoryType = py.NewType("tempfile.TemporaryDirectory").Define(func() py.Members {
 	cleanup := func(d *py.Instance, _ call) (py.Value, error) {
 		dir, _ := d.Data.(string)
-		return nil, os.RemoveAll(dir)
+		return nil, world.RemoveAll(dir)
 	}
 	return methods[*py.Instance]{
 		"__init__": func(d *py.Instance, c call) (py.Value, error) {
@@ -51,7 +52,7 @@ func tempPlace(c call) (dir, pattern string, err error) {
 		return "", "", err
 	}
 	// The prefix may itself name a directory.
-	pattern, err = anchored(JoinPath(cmp.Or(string(parent), os.TempDir()), prefix+"*"+suffix))
+	pattern, err = world.Anchored(JoinPath(cmp.Or(string(parent), os.TempDir()), prefix+"*"+suffix))
 	return dirname(pattern), basename(pattern), err
 }
 
@@ -60,15 +61,15 @@ func makeTempDir(c call) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return os.MkdirTemp(dir, pattern)
+	return world.MkdirTemp(dir, pattern)
 }
 
-func makeTempFile(c call) (*os.File, error) {
+func makeTempFile(c call) (*world.File, error) {
 	dir, pattern, err := tempPlace(c)
 	if err != nil {
 		return nil, err
 	}
-	return os.CreateTemp(dir, pattern)
+	return world.CreateTemp(dir, pattern)
 }
 
 func temporaryFile(c call) (py.Value, error) {
@@ -84,7 +85,7 @@ func temporaryFile(c call) (py.Value, error) {
 	}
 	f := newFile(raw, py.Str(raw.Name()), mode)
 	if f.setEncoding(encoding); remove {
-		f.afterClose = func() error { return os.RemoveAll(raw.Name()) }
+		f.afterClose = func() error { return world.RemoveAll(raw.Name()) }
 	}
 	return f, nil
 }

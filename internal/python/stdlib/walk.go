@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	py "rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 // walker is os.walk. It reads a directory only when asked for it, so that a
@@ -56,7 +57,7 @@ func (w *walker) next(in *py.Interp) (py.Value, error) {
 func (w *walker) enter(in *py.Interp, step walkStep) error {
 	names, err := in.FSPaths(step.subdirs.Items)
 	for _, name := range slices.Backward(names) {
-		if dir := JoinPath(step.dir, name); w.followLinks || !IsLink(dir) {
+		if dir := JoinPath(step.dir, name); w.followLinks || !world.IsLink(dir) {
 			w.stack = append(w.stack, walkStep{dir: dir})
 		}
 	}
@@ -78,7 +79,7 @@ func (w *walker) read(in *py.Interp, dir string) error {
 		if leadsToDir(dir, e) {
 			list = dirs
 		}
-		list.Items = append(list.Items, py.Str(e.Name()))
+		list.Items = append(list.Items, py.Str(e.Name))
 	}
 	steps := []walkStep{{result: py.Tuple{py.Str(dir), dirs, files}}, {dir: dir, subdirs: dirs}}
 	if w.topDown {
@@ -88,8 +89,8 @@ func (w *walker) read(in *py.Interp, dir string) error {
 	return err
 }
 
-func leadsToDir(dir string, e fs.DirEntry) bool {
-	return e.IsDir() || e.Type() == fs.ModeSymlink && IsDir(JoinPath(dir, e.Name()))
+func leadsToDir(dir string, e world.Entry) bool {
+	return e.Type.IsDir() || e.Type == fs.ModeSymlink && world.IsDir(JoinPath(dir, e.Name))
 }
 
 // dirEntry is the path of an entry from os.scandir.
@@ -123,7 +124,7 @@ func scanDir(c call) (py.Value, error) {
 	entries, err := readDir(c.in, string(dir))
 	var items []py.Value
 	for _, e := range entries {
-		items = append(items, dirEntry(JoinPath(string(dir), e.Name())))
+		items = append(items, dirEntry(JoinPath(string(dir), e.Name)))
 	}
 	return &dirScan{py.IterSlice(items)}, err
 }
@@ -133,13 +134,18 @@ func dirEntryMembers() py.Members {
 		return func(e dirEntry, c call) (py.Value, error) {
 			follow := true
 			err := c.unpack("follow_symlinks?", &follow)
-			return py.Bool(hasType(statFunc(follow), string(e), kind)), err
+			modeOf := world.OwnMode
+			if follow {
+				modeOf = world.Mode
+			}
+			mode, statErr := modeOf(string(e))
+			return py.Bool(statErr == nil && mode.Type() == kind), err
 		}
 	}
 	return merge(methods[dirEntry]{
 		"is_dir":     is(fs.ModeDir),
 		"is_file":    is(0),
-		"is_symlink": func(e dirEntry, _ call) (py.Value, error) { return py.Bool(IsLink(string(e))), nil },
+		"is_symlink": func(e dirEntry, _ call) (py.Value, error) { return py.Bool(world.IsLink(string(e))), nil },
 		"__fspath__": func(e dirEntry, _ call) (py.Value, error) { return py.Str(e), nil },
 		"stat":       func(e dirEntry, c call) (py.Value, error) { return osStat(c.on(e)) },
 	}.members(), getters[dirEntry]{

@@ -2,11 +2,10 @@ package buildapi
 
 import (
 	"bytes"
-	"os"
 	"path/filepath"
 
 	"rcache/internal/python/interp"
-	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 	"rcache/relocate"
 )
 
@@ -15,7 +14,9 @@ func binaryFunctions() functions {
 	return functions{
 		"parse_elf": parseELF,
 		"delete_rpath": withEffects("delete_rpath", eachPath(func(path string) error {
-			return relocate.TidyRPaths(path, func(string) bool { return false })
+			return world.Change(world.On("delete_rpath", path), func() error {
+				return relocate.TidyRPaths(path, func(string) bool { return false })
+			})
 		})),
 		"sbang_install_path": withEffects("sbang_install_path", shebangHelper),
 		// Some recipes call it on every platform. It changes only Mach-O files.
@@ -67,9 +68,9 @@ func shebangHelper(in *interp.Interp, _ interp.Args) (interp.Value, error) {
 	}
 	path := filepath.Join(prefix, metadataFolder, "sbang")
 	// There is no prefix when only the environment is asked for.
-	if stdlib.IsDir(prefix) && !stdlib.IsFile(path) {
+	if world.IsDir(prefix) && !world.IsFile(path) {
 		if err = makeParent(path); err == nil {
-			err = os.WriteFile(path, []byte(secondLineRunner), 0o755) //nolint:gosec // it is a program
+			err = world.WriteFile(path, secondLineRunner, 0o755)
 		}
 	}
 	return interp.Str(path), err

@@ -2,12 +2,12 @@ package buildapi
 
 import (
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 	"rcache/internal/recipe/pkgapi"
 	"rcache/spec"
 )
@@ -326,7 +326,7 @@ func checkPrefix(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	tests := map[string]func(string) bool{"sanity_check_is_file": stdlib.IsFile, "sanity_check_is_dir": stdlib.IsDir}
+	tests := map[string]func(string) bool{"sanity_check_is_file": world.IsFile, "sanity_check_is_dir": world.IsDir}
 	for _, attribute := range slices.Sorted(maps.Keys(tests)) {
 		promised, err := session(in).firstOf(pkg, attribute)
 		if err != nil {
@@ -338,8 +338,8 @@ func checkPrefix(in *interp.Interp, a interp.Args) (interp.Value, error) {
 			}
 		}
 	}
-	entries, err := os.ReadDir(prefix)
-	if err == nil && !slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != metadataFolder }) {
+	entries, err := world.ReadDir(prefix)
+	if err == nil && !slices.ContainsFunc(entries, func(e world.Entry) bool { return e.Name != metadataFolder }) {
 		err = raise(in, "InstallError", "nothing was installed into the prefix")
 	}
 	return interp.None, err

@@ -7,7 +7,7 @@ import (
 
 	"rcache/internal/python/interp"
 	"rcache/internal/python/regex"
-	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 )
 
 // checkFunctions are the helpers with which recipes write checks.
@@ -18,13 +18,8 @@ func checkFunctions() functions {
 		"find_required_file":      findRequiredFile,
 		"compile_c_and_execute":   compileAndExecute,
 		"compare_output":          compareOutput(func(text string) (string, error) { return text, nil }),
-		"compare_output_file":     compareOutput(readText),
+		"compare_output_file":     compareOutput(world.ReadFile),
 	}
-}
-
-func readText(file string) (string, error) {
-	content, err := os.ReadFile(file)
-	return string(content), err
 }
 
 func checkOutputs(in *interp.Interp, a interp.Args) (interp.Value, error) {
@@ -51,7 +46,7 @@ func escapedLines(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	if err := in.Unpack("get_escaped_text_output", a, "filename", &file); err != nil {
 		return nil, err
 	}
-	content, err := readText(string(file))
+	content, err := world.ReadFile(string(file))
 	lines := strings.Split(content, "\n")
 	for i, line := range lines {
 		lines[i] = regex.Escape(line)
@@ -117,7 +112,7 @@ func ifTarget(tool string, files ...string) interp.Value {
 			return nil, err
 		}
 		program, err := attr(in, pkg, "module", tool)
-		if err != nil || !slices.ContainsFunc(files, stdlib.IsFile) {
+		if err != nil || !slices.ContainsFunc(files, world.IsFile) {
 			return interp.None, err
 		}
 		complaint, err := in.CallArgs(program, interp.Args{

@@ -3,14 +3,13 @@ package buildapi
 import (
 	"cmp"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
-	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 	"rcache/spec"
 	"rcache/spec/target"
 )
@@ -191,7 +190,7 @@ func filterCompilerWrappers(in *interp.Interp, a interp.Args) (interp.Value, err
 	patterns, err := in.FSPaths(files)
 	unwrapFiles := func(s *Session, node *spec.Node) (interp.Value, error) {
 		found := find(in, []string{string(s.below(node, folder))}, patterns, depthFor(recursive, anyDepth))
-		found = slices.DeleteFunc(found, func(file string) bool { return stdlib.IsLink(file) || stdlib.IsDir(file) })
+		found = slices.DeleteFunc(found, func(file string) bool { return world.IsLink(file) || world.IsDir(file) })
 		return interp.None, s.unwrap(node, found)
 	}
 	c.fn = interp.NewBuiltin("filter_compiler_wrappers", ofNode(unwrapFiles))
@@ -217,7 +216,8 @@ func (s *Session) unwrap(node *spec.Node, files []string) error {
 	replacer := strings.NewReplacer(pairs...)
 	for _, file := range files {
 		edit := func(line string) (string, error) { return replacer.Replace(line), nil }
-		if err := new(lineFilter).file(file, edit); err != nil {
+		filter := func() error { return new(lineFilter).file(file, edit) }
+		if err := world.Change(world.On("filter_compiler_wrappers", file, pairs...), filter); err != nil {
 			return err
 		}
 	}
@@ -236,22 +236,25 @@ func (s *Session) ImplicitRPaths(compiler *spec.Node) ([]string, error) {
 		return nil, err
 	}
 	driver, err := s.PackageText(compiler, "cc")
-	if err != nil || !stdlib.IsExecutable(driver) || len(libraries) == 0 {
+	if err != nil || !world.IsExecutable(driver) || len(libraries) == 0 {
 		return nil, err
 	}
 	if err := s.in.RequireEffects("running a compiler"); err != nil {
 		return nil, err
 	}
-	return runtimeFolders(s.in, driver, libraries), nil
+	call := world.On("ask for the folders of", driver, libraries...)
+	return world.Do(call, func() ([]string, error) { return runtimeFolders(s.in, driver, libraries), nil })
 }
 
 func runtimeFolders(in *interp.Interp, driver string, libraries []string) []string {
 	// A driver that lacks the option lists nothing.
-	listing, _ := exec.CommandContext(in.Context, driver, "-print-search-dirs").Output()
-	_, searched, _ := strings.Cut(string(listing), "\nlibraries: =")
+	var listing strings.Builder
+	ask := world.Command{Path: driver, Args: []string{driver, "-print-search-dirs"}, Env: os.Environ(), Stdout: &listing}
+	_, _ = world.Run(in.Context, ask)
+	_, searched, _ := strings.Cut(listing.String(), "\nlibraries: =")
 	var folders []string
 	for _, folder := range filepath.SplitList(strings.TrimSpace(searched)) {
-		folder, err := filepath.EvalSymlinks(folder)
+		folder, err := world.EvalSymlinks(folder)
 		holdsFolder := func(system string) bool { return within(folder, system) }
 		if err != nil || slices.ContainsFunc([]string{"/lib", "/lib64", "/usr/lib", "/usr/lib64"}, holdsFolder) {
 			continue

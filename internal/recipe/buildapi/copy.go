@@ -1,8 +1,8 @@
 package buildapi
 
 import (
+	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -10,6 +10,7 @@ import (
 
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 )
 
 // A copier copies files and trees.
@@ -37,7 +38,7 @@ func (c copier) files(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	intoFolder := stdlib.IsDir(string(dest))
+	intoFolder := world.IsDir(string(dest))
 	if len(matches) > 1 && !intoFolder {
 		return nil, interp.ValueError.Errorf("%s matches %d files, but %s is not a folder", pattern, len(matches), dest)
 	}
@@ -46,27 +47,31 @@ func (c copier) files(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		if intoFolder {
 			target = stdlib.JoinPath(target, filepath.Base(source))
 		}
-		if _, err := c.file(source, target); err != nil {
+		if err := c.file(source, target); err != nil {
 			return nil, err
 		}
 	}
 	return interp.None, nil
 }
 
-// file copies content and mode, and returns when the source was modified.
-func (c copier) file(source, target string) (modified time.Time, err error) {
-	info, err := os.Stat(source)
-	if err == nil {
-		err = stdlib.CopyFile(source, target)
-	}
-	if err != nil {
-		return modified, err
-	}
-	mode := info.Mode()
-	if c.install {
-		mode = 0o644 | mode&0o111
-	}
-	return info.ModTime(), os.Chmod(target, mode)
+// options describes the copier in a call.
+func (c copier) options() string { return fmt.Sprint(c.install, c.followLinks) }
+
+// file copies content and mode.
+func (c copier) file(source, target string) error {
+	return world.Change(world.Copying("copy", source, target, c.options()), func() error {
+		mode, err := world.Mode(source)
+		if err != nil {
+			return err
+		}
+		if err := stdlib.CopyFile(source, target); err != nil {
+			return err
+		}
+		if c.install {
+			mode = 0o644 | mode&0o111
+		}
+		return world.Chmod(target, mode)
+	})
 }
 
 func (c copier) trees(in *interp.Interp, a interp.Args) (interp.Value, error) {
@@ -103,18 +108,22 @@ func (c copier) trees(in *interp.Interp, a interp.Args) (interp.Value, error) {
 
 // tree merges the content of source into target.
 func (c copier) tree(source, target string) error {
-	source, err := filepath.Abs(source)
+	source, err := world.Abs(source)
 	if err != nil {
 		return err
 	}
-	target, err = filepath.Abs(target)
+	target, err = world.Abs(target)
 	if err != nil {
 		return err
 	}
 	if within(target, source) {
 		return interp.ValueError.Errorf("cannot copy %s into %s, which is inside it", source, target)
 	}
-	return c.folder(source, target, "")
+	copyAll := func() error { return c.folder(source, target, "") }
+	if c.ignore != nil {
+		return copyAll() // Python code runs between the steps
+	}
+	return world.Change(world.Copying("copy_tree", source, target, c.options()), copyAll)
 }
 
 func within(path, root string) bool {
@@ -122,12 +131,12 @@ func within(path, root string) bool {
 }
 
 func (c copier) folder(sourceRoot, targetRoot, folder string) error {
-	entries, err := os.ReadDir(filepath.Join(sourceRoot, folder))
+	entries, err := world.ReadDir(filepath.Join(sourceRoot, folder))
 	if err != nil {
 		return err
 	}
 	target := filepath.Join(targetRoot, folder)
-	if err := os.MkdirAll(target, 0o777); err != nil {
+	if err := world.MkdirAll(target); err != nil {
 		return err
 	}
 	if c.install {
@@ -136,7 +145,7 @@ func (c copier) folder(sourceRoot, targetRoot, folder string) error {
 		}
 	}
 	for _, entry := range entries {
-		if err := c.entry(sourceRoot, targetRoot, filepath.Join(folder, entry.Name())); err != nil {
+		if err := c.entry(sourceRoot, targetRoot, filepath.Join(folder, entry.Name)); err != nil {
 			return err
 		}
 	}
@@ -150,18 +159,23 @@ func (c copier) entry(sourceRoot, targetRoot, path string) error {
 		}
 	}
 	source, target := filepath.Join(sourceRoot, path), filepath.Join(targetRoot, path)
-	if link, err := os.Readlink(source); err == nil && !c.followLinks {
+	if link, err := world.Readlink(source); err == nil && !c.followLinks {
 		if within(link, sourceRoot) {
 			link = targetRoot + link[len(sourceRoot):]
 		}
-		return os.Symlink(link, target)
+		return world.Symlink(link, target)
 	}
-	if stdlib.IsDir(source) {
+	if world.IsDir(source) {
 		return c.folder(sourceRoot, targetRoot, path)
 	}
-	modified, err := c.file(source, target)
-	if err != nil {
-		return err
-	}
-	return os.Chtimes(target, time.Time{}, modified)
+	return world.Change(world.Copying("copy with its time", source, target, c.options()), func() error {
+		status, err := world.Stat(source, true)
+		if err != nil {
+			return err
+		}
+		if err := c.file(source, target); err != nil {
+			return err
+		}
+		return world.Chtimes(target, time.Time{}, status.Modified)
+	})
 }

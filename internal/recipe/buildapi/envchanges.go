@@ -2,12 +2,14 @@ package buildapi
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
+	"rcache/internal/python/world"
 )
 
 // EnvChanges is what recipes know as EnvironmentModifications.
@@ -161,7 +163,7 @@ func applyChanges(in *interp.Interp, e *EnvChanges, a interp.Args) (interp.Value
 		return nil, err
 	}
 	env := runenv.Env{}
-	if err := append(ops, e.Ops...).Apply(in.Context, env); err != nil {
+	if err := applyOps(in, append(ops, e.Ops...), env); err != nil {
 		return nil, err
 	}
 	return interp.None, fillMapping(in, target, env)
@@ -214,10 +216,59 @@ func assignment(in *interp.Interp, name string, value interp.Value) (runenv.Op, 
 	return runenv.Op{Kind: runenv.Set, Name: name, Value: text}, err
 }
 
+// applyOps changes env. To source a file is to run a program, so that is a call.
+func applyOps(in *interp.Interp, ops runenv.Ops, env runenv.Env) error {
+	for _, op := range ops {
+		apply := func() error { return runenv.Ops{op}.Apply(in.Context, env) }
+		if op.Kind != runenv.Source {
+			if err := apply(); err != nil {
+				return err
+			}
+			continue
+		}
+		call := world.Call{
+			Name: "source", Paths: []string{op.Value, "."}, Args: op.Args, Env: env.List(), Changes: true, Quotes: true,
+		}
+		// The answer leaves out what stays, such as the builder's own name.
+		before := maps.Clone(env)
+		changes, err := world.Do(call, func() ([]string, error) {
+			err := apply()
+			return changesBetween(before, env), err
+		})
+		if err != nil {
+			return err
+		}
+		for _, change := range changes {
+			if name, value, isSet := strings.Cut(change, "="); isSet {
+				env[name] = value
+			} else {
+				delete(env, name)
+			}
+		}
+	}
+	return nil
+}
+
+// changesBetween lists NAME=VALUE for each variable that is new or different, and NAME for each that is gone.
+func changesBetween(before, after runenv.Env) (changes []string) {
+	for name, value := range after {
+		if old, wasSet := before[name]; !wasSet || old != value {
+			changes = append(changes, name+"="+value)
+		}
+	}
+	for name := range before {
+		if _, isSet := after[name]; !isSet {
+			changes = append(changes, name)
+		}
+	}
+	slices.Sort(changes)
+	return changes
+}
+
 // ApplyToProcess changes the environment of this process.
 func ApplyToProcess(in *interp.Interp, ops runenv.Ops) error {
 	env := runenv.Parse(os.Environ())
-	if err := ops.Apply(in.Context, env); err != nil {
+	if err := applyOps(in, ops, env); err != nil {
 		return err
 	}
 	os.Clearenv()

@@ -11,6 +11,7 @@ import (
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
 	"rcache/internal/python/syntax"
+	"rcache/internal/python/world"
 )
 
 // An executable keeps its state in ordinary attributes, which recipes read, change and copy.
@@ -284,7 +285,7 @@ func search(name, folders string) string {
 		folders = ".:" + folders
 	}
 	for _, folder := range filepath.SplitList(folders) {
-		if path, err := filepath.Abs(stdlib.JoinPath(folder, name)); err == nil && stdlib.IsExecutable(path) {
+		if path, err := world.Abs(stdlib.JoinPath(folder, name)); err == nil && world.IsExecutable(path) {
 			return path
 		}
 	}
@@ -302,7 +303,7 @@ func environFor(in *interp.Interp, defaults, replacement, extra interp.Value) (r
 		if err != nil {
 			return nil, err
 		}
-		if err := ops.Apply(in.Context, env); err != nil {
+		if err := applyOps(in, ops, env); err != nil {
 			return nil, err
 		}
 	}

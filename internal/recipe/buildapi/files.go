@@ -3,14 +3,14 @@ package buildapi
 import (
 	"errors"
 	"io/fs"
-	"os"
+	"maps"
 	"path/filepath"
+	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 )
 
 // fileFunctions are those that write.
@@ -36,7 +36,7 @@ func fileFunctions() functions {
 		"remove_linked_tree":        eachPath(removeLinkedTree),
 		"remove_directory_contents": eachPath(emptyFolder),
 		"force_remove": eachPath(func(path string) error {
-			_ = unix.Unlink(path) // its contract is to ignore what it cannot remove
+			_ = world.Unlink(path) // its contract is to ignore what it cannot remove
 			return nil
 		}),
 	}
@@ -75,37 +75,37 @@ func glob(in *interp.Interp, pattern string) []string {
 
 func touch(path string) error { return stdlib.Touch(path, 0o777) }
 
-func makeParent(path string) error { return os.MkdirAll(filepath.Dir(path), 0o777) }
+func makeParent(path string) error { return world.MkdirAll(filepath.Dir(path)) }
 
 func setExecutable(path string) error {
-	info, err := os.Stat(path)
+	mode, err := world.Mode(path)
 	if err != nil {
 		return err
 	}
-	return os.Chmod(path, info.Mode()|info.Mode()&0o444>>2)
+	return world.Chmod(path, mode|mode&0o444>>2)
 }
 
 // setInstallMode makes path readable by all.
 func setInstallMode(path string) error {
 	switch {
-	case stdlib.IsLink(path):
+	case world.IsLink(path):
 		return nil
-	case stdlib.IsDir(path):
-		return os.Chmod(path, 0o755)
+	case world.IsDir(path):
+		return world.Chmod(path, 0o755)
 	default:
-		return os.Chmod(path, 0o644)
+		return world.Chmod(path, 0o644)
 	}
 }
 
 func removeLinkedTree(path string) error {
-	target, err := filepath.EvalSymlinks(path)
-	if err != nil || !stdlib.IsDir(target) {
+	target, err := world.EvalSymlinks(path)
+	if err != nil || !world.IsDir(target) {
 		return nil //nolint:nilerr // there is no tree to remove
 	}
-	if err := os.RemoveAll(target); err != nil {
+	if err := world.RemoveAll(target); err != nil {
 		return err
 	}
-	return os.RemoveAll(path)
+	return world.RemoveAll(path)
 }
 
 func touchWithParents(path string) error {
@@ -116,12 +116,12 @@ func touchWithParents(path string) error {
 }
 
 func emptyFolder(path string) error {
-	entries, err := os.ReadDir(path)
+	entries, err := world.ReadDir(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, entry := range entries {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(path, entry.Name())))
+		err = errors.Join(err, world.RemoveAll(filepath.Join(path, entry.Name)))
 	}
 	return err
 }
@@ -133,11 +133,11 @@ func mkdirp(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		return nil, err
 	}
 	return eachPath(func(path string) error {
-		existed := stdlib.IsDir(path)
-		if err := os.MkdirAll(path, 0o777); err != nil || existed || mode < 0 {
+		existed := world.IsDir(path)
+		if err := world.MkdirAll(path); err != nil || existed || mode < 0 {
 			return err
 		}
-		return unix.Chmod(path, uint32(mode&0o7777)) //nolint:gosec // twelve bits fit
+		return world.Chmod(path, world.Permissions(mode))
 	})(in, interp.Args{Pos: folders})
 }
 
@@ -150,14 +150,14 @@ func workingDir(in *interp.Interp, a interp.Args) (interp.Value, error) {
 
 func inFolder(folder string, create bool) *scope {
 	return &scope{enter: func() (func(bool) error, error) {
-		previous, err := unix.Getwd()
+		previous, err := world.Getwd()
 		if err == nil && create {
-			err = os.MkdirAll(folder, 0o777)
+			err = world.MkdirAll(folder)
 		}
 		if err != nil {
 			return nil, err
 		}
-		return func(bool) error { return os.Chdir(previous) }, os.Chdir(folder)
+		return func(bool) error { return world.Chdir(previous) }, world.Chdir(folder)
 	}}
 }
 
@@ -166,8 +166,8 @@ func forceSymlink(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	if err := in.Unpack("force_symlink", a, "src", &target, "dest", &link); err != nil {
 		return nil, err
 	}
-	_ = unix.Unlink(string(link)) // if something stays in the way, Symlink says so
-	return interp.None, os.Symlink(string(target), string(link))
+	_ = world.Unlink(string(link)) // if something stays in the way, Symlink says so
+	return interp.None, world.Symlink(string(target), string(link))
 }
 
 func keepModificationTime(in *interp.Interp, a interp.Args) (interp.Value, error) {
@@ -175,13 +175,14 @@ func keepModificationTime(in *interp.Interp, a interp.Args) (interp.Value, error
 	return &scope{enter: func() (func(bool) error, error) {
 		times := map[string]time.Time{}
 		for _, file := range files {
-			if info, err := os.Stat(file); err == nil {
-				times[file] = info.ModTime()
+			if status, err := world.Stat(file, true); err == nil {
+				times[file] = status.Modified
 			}
 		}
 		return func(bool) error {
-			for file, modified := range times {
-				if err := os.Chtimes(file, time.Time{}, modified); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			for _, file := range slices.Sorted(maps.Keys(times)) {
+				err := world.Chtimes(file, time.Time{}, times[file])
+				if err != nil && !errors.Is(err, fs.ErrNotExist) {
 					return err
 				}
 			}
@@ -199,18 +200,18 @@ func safeRemove(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		leave := func(failed bool) (err error) {
 			for _, path := range moved {
 				if failed {
-					err = errors.Join(err, os.Rename(path+aside, path))
+					err = errors.Join(err, world.Rename(path+aside, path))
 				} else {
-					err = errors.Join(err, os.RemoveAll(path+aside))
+					err = errors.Join(err, world.RemoveAll(path+aside))
 				}
 			}
 			return err
 		}
 		for _, pattern := range patterns {
 			for _, path := range glob(in, pattern) {
-				path, err := filepath.Abs(path)
+				path, err := world.Abs(path)
 				if err == nil {
-					err = os.Rename(path, path+aside)
+					err = world.Rename(path, path+aside)
 				}
 				if err != nil {
 					return nil, errors.Join(err, leave(true))

@@ -2,14 +2,15 @@ package buildapi
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
 
 	"rcache/internal/python/interp"
 	"rcache/internal/python/regex"
 	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 )
 
 var fileFilterType = interp.NewType("spack.package.FileFilter")
@@ -76,11 +77,22 @@ func (f *lineFilter) apply(files []interp.Value) error {
 		return err
 	}
 	for _, name := range names {
-		if err := f.file(name, edit); err != nil {
+		if err := f.asOneCall(name, func() error { return f.file(name, edit) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// asOneCall keeps the file's content from a journal, unless the filter is more than text can describe.
+func (f *lineFilter) asOneCall(name string, filter func() error) error {
+	pattern, isPatternText := interp.AsStr(f.pattern)
+	repl, isReplText := interp.AsStr(f.repl)
+	if !isPatternText || !isReplText {
+		return filter()
+	}
+	options := fmt.Sprint(f.literal, f.backup, f.ignoreAbsent)
+	return world.Change(world.On("filter_file", name, pattern, repl, f.startAt, f.stopAt, options), filter)
 }
 
 // editor returns the function that rewrites one line.
@@ -119,7 +131,7 @@ func groupTemplate(repl string) string {
 
 // file writes even what has not changed: recipes filter generated files to make them look fresh.
 func (f *lineFilter) file(name string, edit func(string) (string, error)) error {
-	content, err := os.ReadFile(name)
+	content, err := world.ReadFile(name)
 	if f.ignoreAbsent && errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -128,7 +140,7 @@ func (f *lineFilter) file(name string, edit func(string) (string, error)) error 
 	}
 	edited := make([]byte, 0, len(content))
 	started, stopped := f.startAt == "", false
-	for line := range strings.Lines(string(content)) {
+	for line := range strings.Lines(content) {
 		switch {
 		case !started:
 			started = strings.TrimSpace(line) == f.startAt
@@ -142,27 +154,27 @@ func (f *lineFilter) file(name string, edit func(string) (string, error)) error 
 		edited = append(edited, line...)
 	}
 	if f.backup {
-		if _, err := (copier{}).file(name, name+"~"); err != nil {
+		if err := (copier{}).file(name, name+"~"); err != nil {
 			return err
 		}
 	}
-	return overwrite(name, edited)
+	return overwrite(name, string(edited))
 }
 
 // overwrite keeps the file's mode and links, and is not stopped by a read-only mode.
-func overwrite(name string, content []byte) error {
-	info, err := os.Stat(name)
+func overwrite(name, content string) error {
+	mode, err := world.Mode(name)
 	if err != nil {
 		return err
 	}
-	if info.Mode()&0o200 != 0 {
-		return os.WriteFile(name, content, 0)
+	if mode&0o200 != 0 {
+		return world.WriteFile(name, content, 0)
 	}
-	if err := os.Chmod(name, info.Mode()|0o200); err != nil {
+	if err := world.Chmod(name, mode|0o200); err != nil {
 		return err
 	}
-	err = os.WriteFile(name, content, 0)
-	return errors.Join(err, os.Chmod(name, info.Mode()))
+	err = world.WriteFile(name, content, 0)
+	return errors.Join(err, world.Chmod(name, mode))
 }
 
 // changeSedDelimiter rewrites sed's s commands that fill a line or a quoted word.

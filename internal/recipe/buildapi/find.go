@@ -1,16 +1,17 @@
 package buildapi
 
 import (
+	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
-	"syscall"
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 )
 
 const anyDepth = math.MaxInt
@@ -51,28 +52,28 @@ func depthFor(recursive bool, limit int) int {
 }
 
 // walk visits the folders under the roots breadth first, through links but each once, while visit returns true.
-func walk(roots []string, depth int, visit func(folder string, entries []os.DirEntry) bool) {
-	type identity struct{ device, inode uint64 }
+func walk(roots []string, depth int, visit func(folder string, entries []world.Entry) bool) {
+	type identity struct{ device, inode int64 }
 	seen := map[identity]bool{}
 	for level := roots; len(level) > 0 && depth >= 0; depth-- {
 		var next []string
 		for _, folder := range level {
-			var info syscall.Stat_t
-			if syscall.Stat(folder, &info) != nil {
+			status, err := world.Stat(folder, true)
+			if err != nil {
 				continue
 			}
-			id := identity{uint64(info.Dev), info.Ino} //nolint:unconvert // Dev is narrower on some systems
-			entries, err := os.ReadDir(folder)
+			id := identity{status.Device, status.Inode}
+			entries, err := world.ReadDir(folder)
 			if err != nil || seen[id] {
 				continue
 			}
 			seen[id] = true
-			if folder, err = filepath.Abs(folder); err != nil || !visit(folder, entries) {
+			if folder, err = world.Abs(folder); err != nil || !visit(folder, entries) {
 				return
 			}
 			for _, entry := range entries {
-				if entry.IsDir() || entry.Type()&os.ModeSymlink != 0 {
-					next = append(next, filepath.Join(folder, entry.Name()))
+				if entry.Type.IsDir() || entry.Type == fs.ModeSymlink {
+					next = append(next, filepath.Join(folder, entry.Name))
 				}
 			}
 		}
@@ -82,8 +83,14 @@ func walk(roots []string, depth int, visit func(folder string, entries []os.DirE
 
 // find returns absolute paths, grouped by pattern and sorted within each group.
 func find(in *interp.Interp, roots, patterns []string, depth int) []string {
+	call := world.Call{Name: "find", Paths: roots, Args: append([]string{strconv.Itoa(depth)}, patterns...)}
+	found, _ := world.Do(call, func() ([]string, error) { return findAll(in, roots, patterns, depth), nil })
+	return found
+}
+
+func findAll(in *interp.Interp, roots, patterns []string, depth int) []string {
 	groups := make([][]string, len(patterns))
-	walk(roots, depth, func(folder string, entries []os.DirEntry) bool {
+	walk(roots, depth, func(folder string, entries []world.Entry) bool {
 		for i, pattern := range patterns {
 			groups[i] = append(groups[i], matchesIn(in, folder, entries, pattern)...)
 		}
@@ -95,7 +102,7 @@ func find(in *interp.Interp, roots, patterns []string, depth int) []string {
 	return runenv.Unique(slices.Concat(groups...))
 }
 
-func matchesIn(in *interp.Interp, folder string, entries []os.DirEntry, pattern string) []string {
+func matchesIn(in *interp.Interp, folder string, entries []world.Entry, pattern string) []string {
 	var matches []string
 	if strings.Contains(pattern, "/") {
 		// It fails only once the build is cancelled.
@@ -106,8 +113,8 @@ func matchesIn(in *interp.Interp, folder string, entries []os.DirEntry, pattern 
 		return matches
 	}
 	for _, entry := range entries {
-		if stdlib.Fnmatch(entry.Name(), pattern) {
-			matches = append(matches, filepath.Join(folder, entry.Name()))
+		if stdlib.Fnmatch(entry.Name, pattern) {
+			matches = append(matches, filepath.Join(folder, entry.Name))
 		}
 	}
 	return matches
@@ -135,17 +142,29 @@ func findFirst(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		return nil, err
 	}
 	patterns, err := Texts(in, files)
-	first := interp.Value(interp.None)
-	walk([]string{string(root)}, anyDepth, func(folder string, entries []os.DirEntry) bool {
+	if err != nil {
+		return nil, err
+	}
+	first, err := world.Text(world.On("find_first", string(root), patterns...), func() (string, error) {
+		return firstMatch(in, string(root), patterns), nil
+	})
+	if first == "" {
+		return interp.None, err
+	}
+	return interp.Str(first), err
+}
+
+func firstMatch(in *interp.Interp, root string, patterns []string) (first string) {
+	walk([]string{root}, anyDepth, func(folder string, entries []world.Entry) bool {
 		for _, pattern := range patterns {
 			if matches := matchesIn(in, folder, entries, pattern); len(matches) > 0 {
-				first = interp.Str(matches[0])
+				first = matches[0]
 				return false
 			}
 		}
 		return true
 	})
-	return first, err
+	return first
 }
 
 func withSuffixes(names []string, suffixes ...string) []string {

@@ -9,7 +9,7 @@ import (
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
-	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 	"rcache/internal/recipe/pkgapi"
 	"rcache/spec"
 )
@@ -139,7 +139,7 @@ func (s *Session) tool(node *spec.Node, name string) string {
 	for _, dep := range node.Direct(spec.Build | spec.Test) {
 		path := string(s.below(dep, "bin", name))
 		switch {
-		case !filepath.IsAbs(path) || !stdlib.IsExecutable(path):
+		case !filepath.IsAbs(path) || !world.IsExecutable(path):
 		case dep.Name == name || !runenv.IsSystemPath(s.Location(dep)):
 			return path
 		default:
@@ -184,7 +184,7 @@ func staticToSharedLibrary(in *interp.Interp, a interp.Args) (interp.Value, erro
 		interp.Args{Pos: append(args.Items, extra...), Kw: []interp.KwArg{{Name: "output", Value: output}}})
 	for _, link := range names[:len(names)-1] {
 		if err == nil {
-			err = os.Symlink(filepath.Base(file), link)
+			err = world.Symlink(filepath.Base(file), link)
 		}
 	}
 	return printed, err

@@ -1,17 +1,19 @@
 package buildapi
 
 import (
-	"bytes"
 	"os"
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 	"rcache/spec"
 )
 
@@ -19,14 +21,14 @@ func helperFunctions() functions {
 	fixed := func(s string) interp.Func {
 		return func(*interp.Interp, interp.Args) (interp.Value, error) { return interp.Str(s), nil }
 	}
-	canAccess := func(path string) bool { return unix.Access(path, unix.R_OK|unix.W_OK) == nil }
+	canAccess := func(path string) bool { return world.MayAccess(path, unix.R_OK|unix.W_OK) }
 	return functions{
 		"join_path":                  joinPath,
 		"ancestor":                   ancestor,
 		"path_contains_subdirectory": containsSubdirectory,
 		"filter_system_paths":        filterSystemPaths,
 		"is_system_path":             pathTest(runenv.IsSystemPath),
-		"is_exe":                     pathTest(stdlib.IsExecutable),
+		"is_exe":                     pathTest(world.IsExecutable),
 		"can_access":                 pathTest(canAccess),
 		"has_shebang":                pathTest(hasShebang),
 		"bash_completion_path":       pathBelow("share/bash-completion/completions"),
@@ -81,7 +83,7 @@ func ancestor(in *interp.Interp, a interp.Args) (interp.Value, error) {
 	if err := in.Unpack("ancestor", a, "dir", &folder, "n?", &levels); err != nil {
 		return nil, err
 	}
-	path, err := filepath.Abs(string(folder))
+	path, err := world.Abs(string(folder))
 	for ; levels > 0 && len(path) > 1; levels-- {
 		path = filepath.Dir(path)
 	}
@@ -136,27 +138,39 @@ const WrapperName = "compiler-wrapper"
 const longShebang = `#!/usr/bin/env -S /bin/sh -c '{ read -r _l;read -r _l;}<"$0";exec ${_l#*!} "$0" "$@" #perl'`
 
 func hasShebang(path string) bool {
-	f, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	var magic [2]byte
-	n, _ := f.Read(magic[:])
-	return string(magic[:n]) == "#!"
+	return world.Holds(world.On("has_shebang", path), func() bool {
+		f, err := world.Open(path, os.O_RDONLY, 0)
+		if err != nil {
+			return false
+		}
+		defer f.Close()
+		var magic [2]byte
+		n, _ := f.Read(magic[:])
+		return string(magic[:n]) == "#!"
+	})
 }
 
 // filterShebang makes a script with a long #! line runnable while the build goes on.
 func filterShebang(in *interp.Interp, a interp.Args) (interp.Value, error) {
-	const longestLine = 127
 	var path interp.Path
 	if err := in.Unpack("filter_shebang", a, "path", &path); err != nil {
 		return nil, err
 	}
-	script, err := os.ReadFile(string(path))
-	line, _, _ := bytes.Cut(script, []byte("\n"))
-	if err != nil || len(line) < longestLine || !bytes.HasPrefix(line, []byte("#!")) {
-		return interp.False, err
+	call := world.On("filter_shebang", string(path))
+	call.Changes = true
+	answer, err := world.Text(call, func() (string, error) {
+		wasLong, err := shortenShebang(string(path))
+		return strconv.FormatBool(wasLong), err
+	})
+	return interp.Bool(answer == "true"), err
+}
+
+func shortenShebang(path string) (wasLong bool, err error) {
+	const longestLine = 127
+	script, err := world.ReadFile(path)
+	line, _, _ := strings.Cut(script, "\n")
+	if err != nil || len(line) < longestLine || !strings.HasPrefix(line, "#!") {
+		return false, err
 	}
-	return interp.True, overwrite(string(path), append([]byte(longShebang+"\n"), script...))
+	return true, overwrite(path, longShebang+"\n"+script)
 }

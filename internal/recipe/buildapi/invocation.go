@@ -3,12 +3,10 @@ package buildapi
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -18,6 +16,7 @@ import (
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 )
 
 // An invocation is one call of an Executable.
@@ -33,7 +32,7 @@ type invocation struct {
 	timeout                    float64 // seconds
 
 	extraFiles []*os.File // become descriptors 3 and up
-	opened     []*os.File
+	opened     []*world.File
 	captured   []*bytes.Buffer
 }
 
@@ -82,26 +81,21 @@ func newInvocation(in *interp.Interp, exe *interp.Instance, a interp.Args) (*inv
 
 // run returns what the program printed to the streams that were captured, or None.
 func (c *invocation) run() (interp.Value, error) {
-	ctx := c.in.Context
-	if c.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, time.Duration(c.timeout*float64(time.Second)))
-		defer cancel()
-	}
 	defer func() {
 		for _, f := range c.opened {
 			_ = f.Close() // only the program wrote to it
 		}
 	}()
-	cmd, err := c.command(ctx)
+	cmd, err := c.command()
 	if err != nil {
 		return nil, err
 	}
 	_, _ = fmt.Fprintln(c.in.Stderr, "==>", stdlib.ShellJoin(c.argv))
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	exit, err := world.Run(c.in.Context, *cmd)
+	if err != nil {
 		return nil, raise(c.in, "ProcessError", "cannot run %s: %v", c.argv[0], cmp.Or(errors.Unwrap(err), err))
 	}
-	status := stdlib.ExitStatus(cmd.ProcessState)
+	status := exit.Code()
 	c.exe.Attrs.SetStr("returncode", interp.Int(status))
 	printed := ""
 	for _, buffer := range c.captured {
@@ -110,7 +104,7 @@ func (c *invocation) run() (interp.Value, error) {
 	switch {
 	case status != 0 && c.failOnError && !slices.Contains(c.acceptedStatuses, strconv.Itoa(status)):
 		_, _ = io.WriteString(c.in.Stderr, printed)
-		return nil, c.failure(ctx, cmd.ProcessState)
+		return nil, c.failure(exit)
 	case c.captured == nil:
 		return interp.None, nil
 	default:
@@ -118,26 +112,23 @@ func (c *invocation) run() (interp.Value, error) {
 	}
 }
 
-func (c *invocation) failure(ctx context.Context, state *os.ProcessState) error {
+func (c *invocation) failure(exit world.Exit) error {
 	name := filepath.Base(c.argv[0])
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if exit.TimedOut {
 		return raise(c.in, "ProcessError", "%s did not end within %g seconds", name, c.timeout)
 	}
-	return raise(c.in, "ProcessError", "%s failed with %s", name, state)
+	return raise(c.in, "ProcessError", "%s failed with %s", name, exit)
 }
 
-func (c *invocation) command(ctx context.Context) (*exec.Cmd, error) {
+func (c *invocation) command() (*world.Command, error) {
 	program := c.argv[0]
 	if !strings.Contains(program, "/") {
 		if program = search(program, cmp.Or(c.env["PATH"], "/bin:/usr/bin")); program == "" {
 			return nil, raise(c.in, "ProcessError", notOnPath, c.argv[0])
 		}
 	}
-	cmd := exec.CommandContext(ctx, program)
-	cmd.Args, cmd.Env, cmd.ExtraFiles = c.argv, c.env.List(), c.extraFiles
-	if c.timeout > 0 {
-		cmd.WaitDelay = time.Second
-	}
+	cmd := &world.Command{Path: program, Args: c.argv, Env: c.env.List(), ExtraFiles: c.extraFiles}
+	cmd.Timeout = max(time.Duration(c.timeout*float64(time.Second)), 0)
 	var err error
 	if c.input != interp.None {
 		if cmd.Stdin, err = c.file(c.input, os.O_RDONLY); err != nil {
@@ -188,7 +179,7 @@ func (c *invocation) file(v interp.Value, flags int) (io.ReadWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := os.OpenFile(path, flags, 0o666)
+	f, err := world.Open(path, flags, 0o666)
 	if err == nil {
 		c.opened = append(c.opened, f)
 	}

@@ -3,11 +3,12 @@ package buildapi
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
+	"strconv"
 
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 )
 
 // A linkTree mirrors a tree elsewhere, with folders of its own and a link for each file.
@@ -25,7 +26,7 @@ func init() {
 				if err := in.Unpack("LinkTree", a, "source_root", &root); err != nil {
 					return nil, err
 				}
-				_, err := os.Stat(string(root))
+				_, err := world.Mode(string(root))
 				return &linkTree{string(root)}, err
 			}),
 			"merge": interp.Method(mergeLinks),
@@ -42,21 +43,33 @@ func mergeLinks(in *interp.Interp, t *linkTree, a interp.Args) (interp.Value, er
 	if err := in.Unpack("merge", a, "dest_root", &dest, "ignore_conflicts?", &keepExisting); err != nil {
 		return nil, err
 	}
-	root, err := filepath.Abs(t.root)
+	root, err := world.Abs(t.root)
 	if err != nil {
 		return nil, err
 	}
-	return interp.None, fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		link := stdlib.JoinPath(string(dest), name)
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir():
-			return os.MkdirAll(link, 0o777)
-		}
-		if err = os.Symlink(filepath.Join(root, name), link); keepExisting && errors.Is(err, fs.ErrExist) {
-			return nil
-		}
+	call := world.Copying("link the files of", root, string(dest), strconv.FormatBool(keepExisting))
+	return interp.None, world.Change(call, func() error { return linkFiles(root, string(dest), keepExisting) })
+}
+
+func linkFiles(folder, dest string, keepExisting bool) error {
+	entries, err := world.ReadDir(folder)
+	if err != nil {
 		return err
-	})
+	}
+	if err := world.MkdirAll(dest); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		target := filepath.Join(folder, entry.Name)
+		link := stdlib.JoinPath(dest, entry.Name)
+		if entry.Type.IsDir() {
+			err = linkFiles(target, link, keepExisting)
+		} else if err = world.Symlink(target, link); keepExisting && errors.Is(err, fs.ErrExist) {
+			err = nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

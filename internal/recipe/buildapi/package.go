@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"rcache/internal/python/interp"
-	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 	"rcache/spec"
 )
 
@@ -119,7 +119,7 @@ func (p concretePackage) command() (interp.Value, error) {
 		return nil, err
 	}
 	program := filepath.Join(home, "bin", p.node.Name)
-	if !stdlib.IsExecutable(program) {
+	if !world.IsExecutable(program) {
 		return nil, interp.RuntimeError.Errorf("%s has no command: %s is not a program", p.node.Name, program)
 	}
 	return newExecutable(program), nil
@@ -178,7 +178,7 @@ func (p concretePackage) rpath() []string {
 	folders := []string{string(p.below(p.node, "lib")), string(p.below(p.node, "lib64"))}
 	for _, name := range []string{"lib", "lib64"} {
 		for _, dep := range p.node.Direct(spec.Link) {
-			if folder := string(p.below(dep, name)); stdlib.IsDir(folder) {
+			if folder := string(p.below(dep, name)); world.IsDir(folder) {
 				folders = append(folders, folder)
 			}
 		}

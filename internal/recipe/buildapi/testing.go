@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"rcache/internal/python/interp"
-	"rcache/internal/python/stdlib"
+	"rcache/internal/python/world"
 	"rcache/spec"
 )
 
@@ -81,7 +81,7 @@ func (p concretePackage) testSuite() (interp.Value, error) {
 	for kind, source := range sources {
 		target := filepath.Join(folder, kind)
 		suite.Attrs.SetStr("current_test_"+kind+"_dir", p.Prefix(target))
-		if !stdlib.IsDir(source) || stdlib.IsDir(target) {
+		if !world.IsDir(source) || world.IsDir(target) {
 			continue
 		}
 		if err := (copier{install: true}).tree(source, target); err != nil {
@@ -203,10 +203,10 @@ func cacheTestSources(in *interp.Interp, a interp.Args) (interp.Value, error) {
 			return nil, raise(in, "InstallError", "the test source %s is not a path within the source folder", name)
 		}
 		source, target := filepath.Join(s.Source, name), filepath.Join(string(s.testRoot(node)), name)
-		if stdlib.IsDir(source) {
+		if world.IsDir(source) {
 			err = copier{install: true}.tree(source, target)
 		} else if err = makeParent(target); err == nil {
-			_, err = copier{}.file(source, target)
+			err = copier{}.file(source, target)
 		}
 		if err != nil {
 			return nil, err
