@@ -71,6 +71,8 @@ func addBuildFlags(cmd *cobra.Command, options *build.Options) {
 	addFormatFlag(cmd, &options.Formats)
 	addReuseFlags(cmd, &options.Resolve)
 	addRefreshFlag(cmd, &options.Resolve)
+	cmd.Flags().BoolVar(&options.NoReplay, "no-replay", false,
+		"compile each missing package, even if an earlier build would serve")
 	cmd.Flags().BoolVar(&options.NoPush, "no-push", false, "keep what is built in the home's own cache")
 	cmd.Flags().BoolVarP(&options.KeepGoing, "keep-going", "k", false,
 		"after a failure, build all that it does not block")

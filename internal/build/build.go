@@ -37,6 +37,7 @@ type Options struct {
 	AlsoRead []string // caches that are read before the workspace's
 
 	Rebuild       bool // build the roots even if they are cached
+	NoReplay      bool // compile each missing package, even if an earlier build would serve
 	KeepGoing     bool // build all that a failure does not block
 	IgnoreMarkers bool // build what another builder says that it is building, and write no markers
 
@@ -68,6 +69,7 @@ type Builder struct {
 	siteSymbols map[string][]string
 
 	found     findings
+	reuse     reuseState
 	jobs      *jobserver
 	slots     chan struct{}
 	reporting sync.Mutex
@@ -79,6 +81,7 @@ type Status string
 // The statuses. External also stands for the compiler wrapper, which is rcache itself.
 const (
 	Built    Status = "built"
+	Reused   Status = "reused" // it has a new entry, with the files of an earlier build
 	Cached   Status = "cached"
 	External Status = "external"
 	Failed   Status = "failed"
@@ -90,10 +93,13 @@ type Outcome struct {
 	Status Status `json:"status"`
 	Log    string `json:"log,omitempty"`
 	Error  string `json:"error,omitempty"`
+	// Reason says why a package was compiled, and From which build made the files of one that was reused.
+	Reason string          `json:"reason,omitempty"`
+	From   *buildcache.Ref `json:"from,omitempty"`
 	// Seconds is how long a build took, whether or not it succeeded.
 	Seconds float64 `json:"seconds,omitempty"`
 
-	Entry   *buildcache.Entry   `json:"-"` // if it is built or cached
+	Entry   *buildcache.Entry   `json:"-"` // if it is built, reused or cached
 	Used    []*buildcache.Entry `json:"-"` // what it was built with
 	Excerpt []string            `json:"-"` // of the log of a failure
 	Blocked bool                `json:"-"` // it failed without being tried
@@ -142,6 +148,7 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		progress: w.Progress(),
 		found:    findings{plan: resolved},
 	}
+	b.reuse.machine.Path = phases.InheritedPath()
 	b.sandbox = sync.OnceValue(func() *sandbox.Sandbox { return b.probeSandbox(ctx) })
 	if site := w.Config.Machine; site != nil {
 		b.siteSymbols = site.Symbols

@@ -21,7 +21,8 @@ import (
 )
 
 // build builds and pushes one node, unless another process has done so meanwhile.
-func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcache.Entry, error) {
+// reason says why no earlier build serves.
+func (b *Builder) build(ctx context.Context, node *spec.Node, reason string) (Status, *buildcache.Entry, error) {
 	turn := claim.ToBuild(b.destination(node).Cache.Store, node.Hash)
 	defer turn.Release()
 	release, err := b.awaitTurn(ctx, node, turn)
@@ -31,6 +32,9 @@ func (b *Builder) build(ctx context.Context, node *spec.Node) (Status, *buildcac
 	defer release()
 	if entry, err := b.builtMeanwhile(ctx, node); entry != nil || err != nil {
 		return Cached, entry, err
+	}
+	if reason != noEarlierBuild {
+		b.progress.Printf("%s: it must be compiled: %s", buildcache.RefOf(node), reason)
 	}
 	var status Status
 	var entry *buildcache.Entry
@@ -89,6 +93,7 @@ func (b *Builder) buildAndPush(
 		return nil, err
 	}
 	b.progress.Printf("%s: building; the log is %s", ref, b.Places.Log(node))
+	finishRecord := b.startRecord(node, layout)
 	start := time.Now()
 	result, err := b.runPhases(ctx, node, layout, stageDir)
 	took := time.Since(start)
@@ -107,7 +112,17 @@ func (b *Builder) buildAndPush(
 	if err := b.check(node, layout); err != nil {
 		return nil, err
 	}
-	return b.push(ctx, node, layout, result, took)
+	pkg, err := b.describe(node, layout, result)
+	if err != nil {
+		return nil, err
+	}
+	pkg.Dir = layout.Prefix(ref)
+	pkg.BuildTime = took
+	pkg.DigestContent = true
+	if pkg.Record, err = finishRecord(result); err != nil {
+		return nil, err
+	}
+	return b.push(ctx, pkg)
 }
 
 // installDependencies installs what a build uses, which no other build changes until release is called.
@@ -164,16 +179,12 @@ func (b *Builder) runPhases(
 		return nil, err
 	}
 	defer func() { _ = stage.MoveBack(stageDir) }() // if it stays away, the link still leads to it
-	job, err := jobFor(b.Job, node, layout, fixedStage)
+	job, err := b.recordedJob(node, layout, fixedStage)
 	if err != nil {
 		return nil, err
 	}
 	job.Outside = stageDir
-	if b.readers(node.Name).Restricted() {
-		job.Ccache = "" // its folder is open, and outlasts the build
-	}
 	job.Jobserver = b.jobs.path
-	job.Padding.Alarm = b.Places.alarmFile(layout, job.Stage)
 	if b.Resolve.Test && b.isRoot(node) {
 		job.Task = phases.CheckedBuild
 	}

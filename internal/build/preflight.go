@@ -3,18 +3,26 @@ package build
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"rcache/internal/build/gaps"
 	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
-// Preflight finds whatever would waste the builds, and fetches their sources.
+// Preflight finds whatever would waste the builds, and fetches the sources of those that may be compiled.
 // With KeepGoing it returns, by hash, the error of each node that is sure to fail.
 func (b *Builder) Preflight(ctx context.Context, missing []*spec.Node) (map[string]error, error) {
 	if err := b.checkDestinations(ctx, missing); err != nil {
 		return nil, err
 	}
+	forecasts, err := b.Forecast(ctx, missing)
+	if err != nil {
+		return nil, err
+	}
+	missing = slices.DeleteFunc(slices.Clone(missing), func(n *spec.Node) bool {
+		return forecasts[n.Hash].Outlook == WillReuse
+	})
 	doomed := b.checkRecipes(missing)
 	if len(doomed) == 0 || b.KeepGoing {
 		b.fetchAll(ctx, missing, doomed)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"rcache/buildcache"
 	"rcache/internal/build/phases"
@@ -21,21 +20,18 @@ func (b *Builder) supersedes(node *spec.Node) bool {
 	return b.mustRebuild(node) || b.found.standingEntry(node.Hash) != nil
 }
 
-// push publishes what a node's build has installed.
-func (b *Builder) push(
-	ctx context.Context, node *spec.Node, layout tree.Layout, result *phases.Result, took time.Duration,
-) (*buildcache.Entry, error) {
+// describe returns what an entry says of a node, whether its recipe was run or replayed.
+func (b *Builder) describe(node *spec.Node, layout tree.Layout, result *phases.Result) (buildcache.Package, error) {
 	r, err := recipe.Of(b.Plan.Recipes, node)
 	if err != nil {
-		return nil, err
+		return buildcache.Package{}, err
 	}
 	origin, err := b.origin(r, node)
 	if err != nil {
-		return nil, err
+		return buildcache.Package{}, err
 	}
 	_, redistributable := r.Redistributable(node)
 	pkg := buildcache.Package{
-		Dir:         layout.Prefix(buildcache.RefOf(node)),
 		Node:        node,
 		Prefixes:    namedPrefixes(layout, node, result.Wrappers),
 		InputDigest: b.Plan.Today(node),
@@ -44,23 +40,32 @@ func (b *Builder) push(
 		License:     r.LicenseFor(node),
 		Private:     !redistributable,
 		InstallHook: result.InstallHook,
-		BuildTime:   took,
 		Origin:      origin,
 		Supersede:   b.supersedes(node),
-
-		DigestContent: true,
 	}
 	for _, input := range b.Plan.Inputs[node] {
 		pkg.Inputs = append(pkg.Inputs, buildcache.Input(input))
 	}
+	return pkg, nil
+}
+
+// destinationTold returns where a package goes, and tells the user if that is not where the others go.
+func (b *Builder) destinationTold(pkg buildcache.Package) *Destination {
+	node := pkg.Node
 	to := b.destination(node)
 	if to != b.Public {
 		reason := "its recipe forbids redistribution"
-		if redistributable {
+		if !pkg.Private {
 			reason = "a remote cache cannot keep it to the readers that its permissions name"
 		}
 		b.progress.Printf("%s: %s, so it stays in %s; --private pushes it anyway", node.Short(), reason, to.Cache)
 	}
+	return to
+}
+
+// push publishes what a build has installed.
+func (b *Builder) push(ctx context.Context, pkg buildcache.Package) (*buildcache.Entry, error) {
+	to := b.destinationTold(pkg)
 	pushed, err := Publish(ctx, to.Publisher, pkg, b.Job.Jobs, b.progress)
 	switch {
 	case err == nil:

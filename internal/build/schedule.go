@@ -82,19 +82,32 @@ func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string
 			return &blockedError{dep}
 		}
 	}
-	outcome := Outcome{Ref: buildcache.RefOf(node)}
-	var err error
-	outcome.Status, outcome.Entry, err = b.build(ctx, node)
+	outcome, err := b.provide(ctx, node)
 	if err != nil {
 		return err
 	}
-	if outcome.Status == Built {
-		outcome.Log = b.Places.Log(node)
-		outcome.Seconds = outcome.Entry.BuildSeconds
+	if outcome.Status != Cached {
 		outcome.Used = b.found.entriesOf(plan.UsedToBuild(node))
 	}
 	b.report(outcome)
 	return nil
+}
+
+// provide gets a node its entry, with a compiler only if it must.
+func (b *Builder) provide(ctx context.Context, node *spec.Node) (Outcome, error) {
+	ref := buildcache.RefOf(node)
+	entry, reason := b.tryReuse(ctx, node)
+	if entry != nil {
+		return Outcome{Ref: ref, Status: Reused, Entry: entry, From: new(entry.MadeBy().Ref)}, nil
+	}
+	status, entry, err := b.build(ctx, node, reason)
+	outcome := Outcome{Ref: ref, Status: status, Entry: entry}
+	if status == Built {
+		outcome.Reason = reason
+		outcome.Log = b.Places.Log(node)
+		outcome.Seconds = entry.BuildSeconds
+	}
+	return outcome, err
 }
 
 // acquire waits until one more package may build.

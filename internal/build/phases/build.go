@@ -38,10 +38,23 @@ type build struct {
 // run does the job. It takes over the environment and the working folder of the process.
 func (j *Job) run(ctx context.Context, stdout, stderr io.Writer) *Result {
 	b := &build{job: j, phase: "setup", changes: &buildapi.EnvChanges{}}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	run := func() *Result { return b.run(ctx, stdout, stderr) }
+	switch {
+	case j.Task == Replay:
+		return b.replay(run, stop)
+	case j.Journal != nil:
+		return b.record(run)
+	}
+	return run()
+}
+
+func (b *build) run(ctx context.Context, stdout, stderr io.Writer) *Result {
 	result := &Result{}
 	work := b.inspect
-	switch j.Task {
-	case Build, CheckedBuild:
+	switch b.job.Task {
+	case Build, CheckedBuild, Replay:
 		work = b.install
 	case Test:
 		work = b.test
@@ -55,7 +68,7 @@ func (j *Job) run(ctx context.Context, stdout, stderr io.Writer) *Result {
 		return result
 	}
 	f := failure(b.phase, err, stderr)
-	if slices.ContainsFunc(b.dependencies, b.isAbsent) {
+	if b.job.Journal == nil && slices.ContainsFunc(b.dependencies, b.isAbsent) {
 		f.Message += "; the build's dependencies are not installed yet, so run rcache build first"
 	}
 	return &Result{Failure: f}
@@ -148,7 +161,7 @@ func (b *build) joinJobserver() error {
 
 func (b *build) inspect(result *Result) (err error) {
 	// Before a first build there is no source, and most recipes can do without.
-	_ = os.Chdir(b.Source)
+	_ = world.Chdir(b.Source)
 	result.Env = map[string]string{}
 	started := b.job.baseEnv()
 	for name, value := range runenv.Parse(os.Environ()) {
@@ -165,11 +178,11 @@ func (b *build) inspect(result *Result) (err error) {
 
 func (b *build) install(result *Result) error {
 	for _, folder := range []string{b.Source, b.Location(b.root)} {
-		if err := os.MkdirAll(folder, 0o777); err != nil {
+		if err := world.MkdirAll(folder); err != nil {
 			return err
 		}
 	}
-	if err := os.Chdir(b.Source); err != nil {
+	if err := world.Chdir(b.Source); err != nil {
 		return err
 	}
 	names, err := b.builder.Phases()
@@ -198,7 +211,7 @@ func (b *build) alterSource(method string) error {
 	if _, err := b.CallPackage(b.root, method); err != nil {
 		return err
 	}
-	return os.Chdir(b.Source)
+	return world.Chdir(b.Source)
 }
 
 func (b *build) finish(result *Result) (err error) {
@@ -215,10 +228,12 @@ func (b *build) finish(result *Result) (err error) {
 	if result.Wrappers, err = b.wrapperLanguages(); err != nil {
 		return err
 	}
-	if err := b.steadyFiles(); err != nil {
-		return err
-	}
-	return relocate.TidyRPaths(b.Location(b.root), b.keepsRPath)
+	return world.Change(world.On("finish", b.Location(b.root)), func() error {
+		if err := b.steadyFiles(); err != nil {
+			return err
+		}
+		return relocate.TidyRPaths(b.Location(b.root), b.keepsRPath)
+	})
 }
 
 // keepsRPath refuses what can never hold a library: the stage, and folders that a package of the graph

@@ -2,6 +2,7 @@ package phases
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,11 +57,12 @@ func (j *Job) baseEnv() runenv.Env {
 			env[name] = value
 		}
 	}
-	if env["PATH"] == "" { // the externals in /usr are found through it
-		env["PATH"] = "/usr/bin:/bin"
-	}
+	env["PATH"] = InheritedPath()
 	return env
 }
+
+// InheritedPath returns the PATH with which a build starts. The externals in /usr are found through it.
+func InheritedPath() string { return cmp.Or(os.Getenv("PATH"), "/usr/bin:/bin") }
 
 // Command returns the child process for a job, not yet started. The caller sets its Stdout and Stderr,
 // runs it, and passes the outcome to [Job.Result]. Cancelling ctx kills all that the build started.

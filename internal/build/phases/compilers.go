@@ -11,6 +11,7 @@ import (
 	"rcache/buildcache/runenv"
 	"rcache/internal/build/wrapper"
 	"rcache/internal/python/interp"
+	"rcache/internal/python/world"
 	"rcache/internal/recipe/buildapi"
 	"rcache/spec"
 	"rcache/spec/target"
@@ -29,13 +30,13 @@ func (b *build) wrapperFor(node *spec.Node, driver buildapi.Driver) string {
 func (b *build) wrapperLanguages() (map[string]string, error) {
 	languages := map[string]string{}
 	for _, folder := range b.wrapperFolders {
-		links, err := os.ReadDir(folder)
+		links, err := world.ReadDir(folder)
 		if err != nil {
 			return nil, err
 		}
 		for _, link := range links {
-			if language := wrapper.Language(link.Name()); !link.IsDir() && buildapi.Compiler(b.root, language) != nil {
-				languages[filepath.Join(folder, link.Name())] = language
+			if language := wrapper.Language(link.Name); !link.Type.IsDir() && buildapi.Compiler(b.root, language) != nil {
+				languages[filepath.Join(folder, link.Name)] = language
 			}
 		}
 	}
@@ -95,7 +96,9 @@ func (b *build) setCompilers() error {
 	if err != nil {
 		return err
 	}
-	return wrapper.Install(b.wrapperRoot(), self)
+	return world.Change(world.On("install", b.wrapperRoot()), func() error {
+		return wrapper.Install(b.wrapperRoot(), self)
+	})
 }
 
 func (b *build) setDriver(driver buildapi.Driver, compiler *spec.Node) error {

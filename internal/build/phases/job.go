@@ -10,6 +10,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache/runenv"
+	"rcache/internal/build/replay"
 	"rcache/internal/build/wrapper"
 	"rcache/internal/recipe/buildapi"
 	"rcache/internal/text/redact"
@@ -42,6 +43,8 @@ type Job struct {
 	// Licenses, if set, is the folder in which the site keeps licence files.
 	Licenses string `json:"licenses,omitempty"`
 	Task     Task   `json:"task,omitempty"`
+	// Journal, if set, has a build recorded. A replay needs it.
+	Journal *Journal `json:"journal,omitempty"`
 }
 
 // A Task is what a child is to do.
@@ -51,6 +54,7 @@ type Task string
 const (
 	Build        Task = ""            // run the phases
 	CheckedBuild Task = "checked"     // run the phases with the recipe's checks
+	Replay       Task = "replay"      // run the phases against the record of an earlier build, with no effect
 	Test         Task = "test"        // run the test_ methods of the installed package
 	Environment  Task = "environment" // only report the environment
 	Arguments    Task = "arguments"   // only report the environment and the arguments
@@ -72,6 +76,12 @@ type Result struct {
 	Args []string          `json:"args,omitempty"`
 	// Tests holds the outcomes of the task Test.
 	Tests []buildapi.TestOutcome `json:"tests,omitempty"`
+
+	// Trace is what the recipe did, if the job has a journal, and Doubt why that cannot be replayed.
+	Trace replay.Trace `json:"trace,omitzero"`
+	Doubt string       `json:"doubt,omitempty"`
+	// Divergence is where a replay left its record. The result then has nothing else.
+	Divergence *replay.Divergence `json:"divergence,omitempty"`
 
 	Failure *Failure `json:"failure,omitempty"`
 }

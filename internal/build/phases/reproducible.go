@@ -29,7 +29,7 @@ func (b *build) setConstants() {
 // setStagePath has the wrapper hide where the stage is, if that is not the usual place.
 // The package's checks may look for their data by __FILE__, so those get the true path.
 func (b *build) setStagePath(driver buildapi.Driver, compiler *spec.Node) {
-	if b.job.Task == Build && mapsPaths(compiler, driver.Language) {
+	if (b.job.Task == Build || b.job.Task == Replay) && mapsPaths(compiler, driver.Language) {
 		usual := stage.FixedPath(sandbox.TempFolder, b.root)
 		b.set(wrapper.PathMapVariable(driver.Variable), b.Stage+"="+usual)
 	}

@@ -97,7 +97,7 @@ func optionName(argument string) string {
 }
 
 // ownVariables leaves out what the build got from its caller, which no hash covers either.
-// The fact [ToolsLabel] stands for the caller's PATH.
+// The common tools on the caller's PATH are among the facts.
 func (m *masks) ownVariables(env []string) (variables []string) {
 	for _, variable := range env {
 		name, value, _ := strings.Cut(variable, "=")

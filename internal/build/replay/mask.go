@@ -15,6 +15,7 @@ import (
 // A Scene holds what is particular to one build, and may differ in a replay of it.
 type Scene struct {
 	Stage, Root string
+	UsualStage  string            // the path that compilers are told to write for the stage
 	Prefixes    map[string]string // by the labels that [Labels] gives
 	Repos       []string
 	// Texts are others that differ, by any name: the folder of ccache, or a value with a password in it.
@@ -63,6 +64,9 @@ func newMasks(scene Scene) *masks {
 			forth = append(forth, text, maskStart+label+maskEnd)
 			back = append(back, maskStart+label+maskEnd, text)
 		}
+	}
+	if scene.UsualStage != "" {
+		forth = append(forth, scene.UsualStage, maskStart+stageLabel+maskEnd)
 	}
 	for _, hash := range scene.Hashes {
 		hashes = append(hashes, hash[:min(len(hash), shortHash)], "")

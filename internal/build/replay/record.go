@@ -48,6 +48,8 @@ type Trace struct {
 	Answers map[string]Answer `json:"answers,omitempty"`
 	// Outside has the digests of the answers to other questions, which a replay asks again.
 	Outside map[string]string `json:"outside,omitempty"`
+	// NamesRecipes says that a change names a path that may lead to the folder of a recipe.
+	NamesRecipes bool `json:"names_recipes,omitempty"`
 }
 
 // A Change is a call that changed files. Only its digest decides; the rest serves to say what differs.
@@ -71,7 +73,9 @@ type Answer struct {
 // A byteText is any bytes. In JSON each is one character, so text stays readable, and open to the search for secrets.
 type byteText string
 
-func (t byteText) MarshalText() ([]byte, error) { return charmap.ISO8859_1.NewDecoder().Bytes([]byte(t)) }
+func (t byteText) MarshalText() ([]byte, error) {
+	return charmap.ISO8859_1.NewDecoder().Bytes([]byte(t))
+}
 
 func (t *byteText) UnmarshalText(text []byte) error {
 	data, err := charmap.ISO8859_1.NewEncoder().Bytes(text)

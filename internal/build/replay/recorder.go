@@ -69,6 +69,10 @@ func (r *Recorder) addChange(call world.Call, masked maskedCall, answer Answer) 
 	for _, p := range masked.parts {
 		change.Parts = append(change.Parts, p.stored())
 		r.size += len(p.stored())
+		// The second is for a relative path, which no mask finds.
+		if strings.Contains(p.value, maskStart+repoLabel) || strings.Contains(p.value, "/packages/") {
+			r.trace.NamesRecipes = true
+		}
 	}
 	if call.Quotes {
 		r.quotingChanges = append(r.quotingChanges, len(r.trace.Changes))

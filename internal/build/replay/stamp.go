@@ -115,9 +115,6 @@ func stampPrefix(prefix string) string {
 
 // stampShare stamps what a package has under its own name in the system's prefix, such as lib/gcc.
 func stampShare(prefix, name string) string {
-	if !runenv.IsSystemPath(prefix) {
-		return ""
-	}
 	s := newStamper(0)
 	var patterns []string
 	for _, folder := range []string{"bin", "lib", "lib64", "lib/*-linux-*", "libexec", "share"} {

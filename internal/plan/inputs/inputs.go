@@ -51,6 +51,15 @@ func (l List) Digest() string {
 	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))
 }
 
+// IsCode reports whether an input reaches a build only by way of what the recipes' code does.
+func (in Input) IsCode() bool {
+	kind, _, _ := strings.Cut(in.Label, " ")
+	return slices.Contains([]string{schemeLabel, "code", hooksLabel, "extends"}, kind)
+}
+
+// IsFile reports whether an input is a file beside a recipe.
+func (in Input) IsFile() bool { return strings.HasPrefix(in.Label, "file ") }
+
 // ByLabel returns the values of l by their labels, as a lock records them.
 func (l List) ByLabel() map[string]string {
 	values := make(map[string]string, len(l))

@@ -1,0 +1,200 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"rcache/buildcache"
+	"rcache/internal/build/phases"
+	"rcache/internal/build/replay"
+	"rcache/internal/install/tree"
+	"rcache/internal/parallel"
+	"rcache/internal/text/redact"
+	"rcache/spec"
+)
+
+// This file decides whether a missing package needs a compiler. When in doubt, it does.
+
+// An Outlook is what a missing package will take.
+type Outlook string
+
+// The outlooks.
+const (
+	WillReuse   Outlook = "reuse"   // an earlier build's files serve
+	WillCompile Outlook = "compile" // none can
+	Undecided   Outlook = "depends" // that depends on what its dependencies turn out to be
+)
+
+const noEarlierBuild = "the caches have no other build of this version"
+
+// A Forecast is what is known of a missing package before anything is built.
+type Forecast struct {
+	Outlook Outlook
+	// Reason says why it must be compiled, or what that depends on.
+	Reason string
+
+	match *match // if it will be reused
+	// wantsDependencies is set if a replay could go on with the dependencies installed in this layout.
+	wantsDependencies *tree.Layout
+}
+
+// A match is an earlier build that today's recipe would repeat.
+type match struct {
+	entry        *buildcache.Entry
+	record       *storedRecord
+	counterparts map[string]*spec.Node
+	layout       tree.Layout
+	result       *phases.Result // of the replay, with the paths of that layout
+}
+
+// reuseState is what a builder has found out about earlier builds.
+type reuseState struct {
+	machine replay.Machine
+	earlier parallel.Memo[string, []earlierBuild] // by hash
+	replays parallel.Memo[replayKey, *match]
+}
+
+type replayKey struct {
+	hash            string
+	entry           *buildcache.Entry
+	hasDependencies bool
+}
+
+// Forecast replays the recipes of missing packages, which come after their dependencies, and returns
+// the outlook of each by hash. It needs no key and no source, and installs and publishes nothing.
+func (b *Builder) Forecast(ctx context.Context, missing []*spec.Node) (map[string]Forecast, error) {
+	// A replay does not wait for those of its dependencies, so all run side by side first.
+	firstLook, _ := parallel.Attempt(max(b.Job.Jobs, 2)*2, missing, func(node *spec.Node) (Forecast, error) {
+		return b.judge(ctx, node, b.found.contentOf, false), nil
+	})
+	forecasts := make(map[string]Forecast, len(missing))
+	contentOf := func(dep *spec.Node) string {
+		if sure := forecasts[dep.Hash].match; sure != nil {
+			return contentOf(sure.entry)
+		}
+		return b.found.contentOf(dep)
+	}
+	for i, node := range missing {
+		forecasts[node.Hash] = firstLook[i]
+		if firstLook[i].Outlook == Undecided {
+			forecasts[node.Hash] = b.judge(ctx, node, contentOf, false)
+		}
+	}
+	return forecasts, ctx.Err()
+}
+
+// contentOf identifies the files of an entry, prefixes aside if it tells how.
+func contentOf(entry *buildcache.Entry) string {
+	if !entry.Content.IsZero() {
+		return entry.Content.String()
+	}
+	return entry.Hash + " " + entry.Blobs[buildcache.ArchiveBlob].Digest.String()
+}
+
+func (f *findings) contentOf(node *spec.Node) string {
+	if entry := f.entry(node.Hash); entry != nil {
+		return contentOf(entry)
+	}
+	return ""
+}
+
+// judge compares a node with its earlier builds. contentOf gives "" for a dependency that is yet to be compiled.
+func (b *Builder) judge(
+	ctx context.Context, node *spec.Node, contentOf func(*spec.Node) string, hasDependencies bool,
+) Forecast {
+	if reason := b.mustCompile(node); reason != "" {
+		return Forecast{Outlook: WillCompile, Reason: reason}
+	}
+	builds := b.earlierBuilds(ctx, node)
+	if len(builds) == 0 {
+		return Forecast{Outlook: WillCompile, Reason: noEarlierBuild}
+	}
+	facts := b.reuse.machine.Facts(node, b.Plan.Inputs[node], contentOf)
+	const mostReplays = 4
+	replays := 0
+	var best Forecast
+	for _, earlier := range builds {
+		forecast, replayed := b.judgeAgainst(ctx, node, facts, earlier, hasDependencies)
+		if forecast.Outlook == WillReuse {
+			return forecast
+		}
+		if best.Outlook == "" || best.Outlook == WillCompile && forecast.Outlook == Undecided {
+			best = forecast
+		}
+		if replayed {
+			replays++
+		}
+		if replays == mostReplays {
+			break
+		}
+	}
+	return best
+}
+
+// mustCompile returns why no earlier build may serve, whatever it was, or "".
+func (b *Builder) mustCompile(node *spec.Node) string {
+	switch {
+	case b.mustRebuild(node):
+		return errRebuild.Error()
+	case b.NoReplay:
+		return "--no-replay asks for it"
+	case b.Resolve.Test && b.isRoot(node):
+		return "--test asks for its checks"
+	case b.supersedes(node):
+		return "it replaces an entry of its hash"
+	}
+	return b.doubtOf(node)
+}
+
+func (b *Builder) judgeAgainst(
+	ctx context.Context, node *spec.Node, facts replay.Facts, earlier earlierBuild, hasDependencies bool,
+) (_ Forecast, replayed bool) {
+	differs := func(reason string) Forecast {
+		return Forecast{Outlook: WillCompile, Reason: redact.Text(fmt.Sprintf("since %s, %s", earlier.entry.Ref, reason))}
+	}
+	unusable := func(err error) Forecast {
+		return Forecast{Outlook: WillCompile, Reason: redact.Text(fmt.Sprintf("%s cannot serve: %v", earlier.entry.Ref, err))}
+	}
+	record, err := earlier.record()
+	if err != nil {
+		return unusable(err), false
+	}
+	difference, pending := record.Compare(facts)
+	if difference != "" {
+		return differs(difference), false
+	}
+	layout, err := b.Places.layoutLike(node, record.Record)
+	if err != nil {
+		return unusable(err), false
+	}
+	found, err := b.reuse.replays.Try(replayKey{node.Hash, earlier.entry, hasDependencies}, func() (*match, error) {
+		return b.match(ctx, node, &match{entry: earlier.entry, record: record, layout: layout}, hasDependencies)
+	})
+	divergence, diverged := errors.AsType[*replay.Divergence](err)
+	switch {
+	case diverged && divergence.WantsDependencies:
+		reason := "its recipe looks at its dependencies in a new way"
+		return Forecast{Outlook: Undecided, Reason: reason, wantsDependencies: &layout}, true
+	case diverged:
+		return differs(divergence.Reason), true
+	case err != nil:
+		return unusable(err), true
+	case pending != "":
+		return Forecast{Outlook: Undecided, Reason: pending + " may change"}, true
+	}
+	return Forecast{Outlook: WillReuse, match: found}, true
+}
+
+// match completes a match, or fails. A recipe that would do something else gives a [*replay.Divergence].
+func (b *Builder) match(ctx context.Context, node *spec.Node, m *match, hasDependencies bool) (*match, error) {
+	if err := checkStands(ctx, b.destination(node).vouchedFor(), m.entry); err != nil {
+		return nil, err
+	}
+	var err error
+	if m.result, err = b.replay(ctx, node, m.layout, m.record.Record, hasDependencies); err != nil {
+		return nil, err
+	}
+	m.counterparts, err = counterpartsOf(ctx, m.entry, node)
+	return m, err
+}

@@ -1,0 +1,190 @@
+package build
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"rcache/buildcache"
+	"rcache/internal/build/phases"
+	"rcache/internal/build/replay"
+	"rcache/internal/build/sandbox"
+	"rcache/internal/build/stage"
+	"rcache/internal/install/tree"
+	"rcache/internal/plan"
+	"rcache/internal/recipe"
+	"rcache/internal/text/redact"
+	"rcache/spec"
+)
+
+// This file records builds, replays recipes against such records, and publishes what needs no compiler.
+
+// tryReuse publishes a node over the files of an earlier build, once its dependencies are there.
+// If no build serves, it returns no entry, and says why.
+func (b *Builder) tryReuse(ctx context.Context, node *spec.Node) (entry *buildcache.Entry, reason string) {
+	// Even a sure forecast is checked again: another builder may have given a dependency other files.
+	forecast := b.judge(ctx, node, b.found.contentOf, false)
+	if layout := forecast.wantsDependencies; layout != nil {
+		release, err := b.installDependencies(ctx, node, *layout)
+		if err != nil {
+			return nil, forecast.Reason
+		}
+		forecast = b.judge(ctx, node, b.found.contentOf, true)
+		release()
+	}
+	if forecast.Outlook != WillReuse {
+		return nil, forecast.Reason
+	}
+	entry, err := b.publishMatch(ctx, node, forecast.match)
+	if err != nil {
+		return nil, fmt.Sprintf("%s cannot serve: %v", forecast.match.entry.Ref, err)
+	}
+	b.found.record(node.Hash, sighting{entry: entry})
+	return entry, ""
+}
+
+func (b *Builder) publishMatch(ctx context.Context, node *spec.Node, m *match) (*buildcache.Entry, error) {
+	pkg, err := b.describe(node, m.layout, m.result)
+	if err != nil {
+		return nil, err
+	}
+	pkg.Record = m.record.data
+	for _, warning := range m.result.Warnings {
+		b.progress.Warnf("%s: %s", node.Short(), warning)
+	}
+	return b.destinationTold(pkg).Derive(ctx, m.entry, pkg, m.counterparts)
+}
+
+// replay runs today's recipe against a record, in a child that is confined as a build is.
+func (b *Builder) replay(
+	ctx context.Context, node *spec.Node, layout tree.Layout, record *replay.Record, hasDependencies bool,
+) (*phases.Result, error) {
+	stageDir, err := b.Places.Stage(node)
+	if err != nil {
+		return nil, err
+	}
+	// The node's own stage may hold a failed build, or be in use.
+	scratch, err := os.MkdirTemp(filepath.Dir(stageDir), "replay-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	job, err := b.recordedJob(node, layout, scratch)
+	if err != nil {
+		return nil, err
+	}
+	job.Task = phases.Replay
+	job.Jobs = record.Jobs
+	job.Jobserver = os.DevNull
+	job.Journal.Trace = record.Trace
+	job.Journal.HasDependencies = hasDependencies
+	child, err := job.Command(ctx)
+	if err != nil {
+		return nil, err
+	}
+	policy := sandbox.Policy{Writable: []string{scratch}, Hidden: b.Secrets.Paths(), Needed: neededPaths(job, node)}
+	if err := b.sandbox().Confine(child, policy); err != nil {
+		return nil, err
+	}
+	result, err := job.Result(child.Run())
+	if err != nil {
+		return nil, err
+	}
+	if result.Divergence != nil {
+		return nil, result.Divergence
+	}
+	return result, nil
+}
+
+// recordedJob returns the job that a node's build and its replays have in common.
+func (b *Builder) recordedJob(node *spec.Node, layout tree.Layout, stageDir string) (*phases.Job, error) {
+	job, err := jobFor(b.Job, node, layout, stageDir)
+	if err != nil {
+		return nil, err
+	}
+	if b.readers(node.Name).Restricted() {
+		job.Ccache = "" // its folder is open, and outlasts the build
+	}
+	job.Padding.Alarm = b.Places.alarmFile(layout, job.Stage)
+	job.Journal = &phases.Journal{
+		Labels:       replay.Labels(node),
+		Root:         layout.Root,
+		UsualStage:   stage.FixedPath(sandbox.TempFolder, node),
+		Confidential: b.isConfidential(node),
+	}
+	return job, nil
+}
+
+// isConfidential reports whether a build can see something that the readers of its record may not.
+func (b *Builder) isConfidential(node *spec.Node) bool {
+	r, err := recipe.Of(b.Plan.Recipes, node)
+	if err != nil {
+		return true
+	}
+	isOpenSource, _ := r.Redistributable(node)
+	if !isOpenSource || r.ManualDownload || b.readers(node.Name).Restricted() {
+		return true
+	}
+	return slices.ContainsFunc(plan.UsedToBuild(node), func(dep *spec.Node) bool {
+		if dep.External != nil {
+			return slices.ContainsFunc(b.Job.Logins, func(l redact.Login) bool { return l.Prefix == dep.External.Prefix })
+		}
+		entry := b.found.entry(dep.Hash)
+		return entry != nil && entry.Private || b.readers(dep.Name).Restricted()
+	})
+}
+
+// doubtOf returns what a build of a node could get that no record would cover, or "".
+func (b *Builder) doubtOf(node *spec.Node) string {
+	if slices.Contains(b.AllowNetwork, node.Name) {
+		return "it may use the network"
+	}
+	needs, err := stage.NeedsOf(b.Plan.Recipes, node, b.Plan.Whole()...)
+	if err != nil {
+		return "its sources are not known"
+	}
+	for _, source := range needs.Sources() {
+		if source.Digest == "" && source.Commit == "" && source.Revision == "" {
+			return "one of its sources has no digest or commit"
+		}
+	}
+	return ""
+}
+
+// startRecord looks at the externals while a build begins. It returns what makes the record of that build.
+func (b *Builder) startRecord(node *spec.Node, layout tree.Layout) func(*phases.Result) ([]byte, error) {
+	facts := sync.OnceValue(func() replay.Facts {
+		return b.reuse.machine.Facts(node, b.Plan.Inputs[node], b.found.contentOf)
+	})
+	go facts()
+	return func(result *phases.Result) ([]byte, error) {
+		return replay.Record{
+			Doubt:   cmp.Or(b.doubtOf(node), result.Doubt),
+			Facts:   facts(),
+			Options: optionsOf(node),
+			Jobs:    b.Job.Jobs,
+			Root:    len(layout.Root),
+			Prefix:  len(layout.Prefix(buildcache.RefOf(node))),
+			Trace:   result.Trace,
+		}.Encode()
+	}
+}
+
+// layoutLike returns a node's layout with a root as long as an earlier build had.
+// It fails if that build fits under fewer roots than one of today would.
+func (p Places) layoutLike(node *spec.Node, record *replay.Record) (tree.Layout, error) {
+	layout := p.Layout(node)
+	// Only Fortran code makes a root shorter than the default.
+	if record.Root < PaddedLength && record.Root >= p.FortranLength {
+		layout.Root = tree.Pad(p.Root, record.Root)
+	}
+	if record.Prefix < len(layout.Prefix(buildcache.RefOf(node))) {
+		return layout, errors.New("it was built with less padding")
+	}
+	return layout, nil
+}
