@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 
 	"rcache/buildcache/archive"
@@ -38,6 +39,41 @@ func (d *draft) digestContent(ctx context.Context, dir string) error {
 	unmoved = slices.Compact(unmoved)
 	d.Unmoved = unmoved[:min(len(unmoved), mostUnmoved)]
 	return nil
+}
+
+// Masked reads the package's tree as a push would, and stores nothing.
+func (pkg Package) Masked(ctx context.Context, how Transfer) (*masked.Tree, error) {
+	d, err := survey(pkg, func(scanner *relocate.Scanner) (*archive.Packed, error) {
+		return archive.Pack(ctx, pkg.Dir, io.Discard, archive.PackOptions{Scanner: scanner, Jobs: how.Jobs})
+	})
+	if err != nil {
+		return nil, err
+	}
+	return maskedTree(pkg.Dir, d.table, d.planned, d.Prefixes, d.node), nil
+}
+
+// Masked fills the empty folder dir with the entry's files as they were built. It needs no Content in the manifest.
+func (e *Entry) Masked(ctx context.Context, dir string, how Transfer) (*masked.Tree, error) {
+	pkg, err := e.restore(ctx, dir, how)
+	if err != nil {
+		return nil, err
+	}
+	if e.IsForeign() {
+		return pkg.Masked(ctx, how) // it has no plan
+	}
+	stored, err := e.storedBlob(ctx, membersBlob)
+	if err != nil {
+		return nil, err
+	}
+	table, err := decodeTable(stored)
+	if err != nil {
+		return nil, e.blobError(membersBlob, err)
+	}
+	var planned relocationPlan
+	if err := readBlob(ctx, e, planBlob, &planned); err != nil {
+		return nil, err
+	}
+	return maskedTree(dir, table, planned, e.Prefixes, pkg.Node), nil
 }
 
 // maskedTree takes the package's graph as root.

@@ -38,6 +38,7 @@ type Tree struct {
 type mask struct {
 	offset, length int64
 	label          string
+	keepsLength    bool // it lies in binary data
 }
 
 func (m mask) end() int64 { return m.offset + m.length }
@@ -55,7 +56,7 @@ func NewTree(dir string, packed *archive.Packed, prefixes []Prefix) *Tree {
 		}
 		later := t.masks[number]
 		if len(later) == 0 || later[0].offset >= stamp[1] {
-			t.masks[number] = append([]mask{{stamp[0], stamp[1] - stamp[0], label}}, later...)
+			t.masks[number] = append([]mask{{stamp[0], stamp[1] - stamp[0], label, true}}, later...)
 		}
 	}
 	return t
@@ -78,6 +79,7 @@ func masksOf(file *relocate.File, prefixes []Prefix) []mask {
 		}
 		if file.Kind == relocate.Binary {
 			m.label += fmt.Sprintf(" of %d bytes", m.length)
+			m.keepsLength = true
 		}
 		masks = append(masks, m)
 	}

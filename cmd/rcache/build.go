@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +15,7 @@ import (
 func newBuildCommand(g *globals) *cobra.Command {
 	var options build.Options
 	var summaries ci.Summaries
+	var check, checkAll bool
 	cmd := &cobra.Command{
 		Use:   "build [SPEC...]",
 		Short: "Build what the cache lacks, sign it and push it",
@@ -25,11 +27,20 @@ what is missing and has drifted stops the build. --refresh keeps the lock's
 versions, and gives it the hashes of today's recipes.
 
 Results go to the first cache. The key, the right to push and all sources are
-checked before the first build starts.`,
+checked before the first build starts.
+
+--check compiles cached packages again and publishes nothing. It lists the files
+that differ from the cached ones, prefixes aside, and fails if there are any.`,
 		Example: `  rcache build --repo ./site hsa-rocr-dev ~image
-  rcache build -e ./env --cache s3://bucket/cache --key env://SIGNING_KEY`,
+  rcache build -e ./env --cache s3://bucket/cache --key env://SIGNING_KEY
+  rcache build -e ./env --check-all`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 			printer := &outcomePrinter{cmd: cmd, globals: g}
+			if check || checkAll {
+				options.Report = printer.print
+				err := build.Check(cmd.Context(), w, args, options, checkAll)
+				return errors.Join(err, printer.err)
+			}
 			var results []ci.Result
 			options.Report = func(outcome build.Outcome) {
 				printer.print(outcome)
@@ -43,6 +54,13 @@ checked before the first build starts.`,
 	addSiteFlag(cmd, g)
 	addRebuildFlag(cmd, &options)
 	addSummaryFlags(cmd, &summaries)
+	cmd.Flags().BoolVar(&check, "check", false, "compile the named packages again, and compare them with the cache")
+	cmd.Flags().BoolVar(&checkAll, "check-all", false, "do as --check for their dependencies too")
+	for _, checking := range []string{"check", "check-all"} {
+		for _, writing := range []string{"rebuild", "refresh", "summary", "junit"} {
+			cmd.MarkFlagsMutuallyExclusive(checking, writing)
+		}
+	}
 	return cmd
 }
 
@@ -64,7 +82,17 @@ func (p *outcomePrinter) print(outcome build.Outcome) {
 	}
 }
 
-func outcomeLine(o build.Outcome) string { return fmt.Sprintf("%-8s  %s", o.Status, o.Ref) }
+func outcomeLine(o build.Outcome) string {
+	lines := []string{fmt.Sprintf("%-8s  %s", o.Status, o.Ref)}
+	for _, d := range o.Differences {
+		line := fmt.Sprintf("  %-8s  %s", d.Change, d.Path)
+		if d.Detail != "" {
+			line += ": " + d.Detail
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
+}
 
 func addBuildFlags(cmd *cobra.Command, options *build.Options) {
 	addPushFlags(cmd, &options.PushOptions)

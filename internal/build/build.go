@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"rcache/buildcache"
+	"rcache/buildcache/masked"
 	"rcache/cache"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/sandbox"
@@ -98,6 +99,8 @@ type Outcome struct {
 	From   *buildcache.Ref `json:"from,omitempty"`
 	// Seconds is how long a build took, whether or not it succeeded.
 	Seconds float64 `json:"seconds,omitempty"`
+	// Differences lead from the entry to what a check has compiled.
+	Differences []masked.Difference `json:"differences,omitempty"`
 
 	Entry   *buildcache.Entry   `json:"-"` // if it is built, reused or cached
 	Used    []*buildcache.Entry `json:"-"` // what it was built with

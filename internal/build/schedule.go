@@ -30,14 +30,20 @@ func (e *blockedError) Error() string { return "it needs " + e.by.Short() + ", w
 // build tool that knows no jobserver takes all the jobs for itself.
 func packagesAtOnce(jobs int) int { return min(jobs, max(2, jobs/4), 8) }
 
+// shareCores makes what [Builder.acquire] draws on. The caller closes the jobserver.
+func (b *Builder) shareCores() (err error) {
+	b.slots = make(chan struct{}, packagesAtOnce(b.Job.Jobs))
+	b.jobs, err = newJobserver(b.Job.Jobs)
+	return err
+}
+
 // buildAll builds the missing nodes, each as soon as its dependencies are pushed.
 // doomed has the error of each node that is known to fail.
 func (b *Builder) buildAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) (err error) {
-	if b.jobs, err = newJobserver(b.Job.Jobs); err != nil {
+	if err := b.shareCores(); err != nil {
 		return err
 	}
 	defer b.jobs.close()
-	b.slots = make(chan struct{}, packagesAtOnce(b.Job.Jobs))
 
 	building, stop := context.WithCancel(ctx)
 	defer stop()

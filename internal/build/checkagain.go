@@ -1,0 +1,192 @@
+package build
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/dustin/go-humanize/english"
+
+	"rcache/buildcache"
+	"rcache/buildcache/masked"
+	"rcache/internal/build/phases"
+	"rcache/internal/build/stage"
+	"rcache/internal/host/pace"
+	"rcache/internal/install/tree"
+	"rcache/internal/plan"
+	"rcache/internal/workspace"
+	"rcache/spec"
+)
+
+// This file compiles cached packages again, to compare them with their entries.
+
+// The statuses of a package that was compiled to be compared. It may also have Failed.
+const (
+	Same    Status = "same"
+	Differs Status = "differs"
+)
+
+// Check resolves the specs in args, or the environment, and compiles the roots again, or with whole every
+// package of the graph. Each is built against its cached dependencies. Nothing is published.
+// It goes on after a failure, and fails at the end unless all are the same as their entries.
+func Check(ctx context.Context, w *workspace.Workspace, args []string, o Options, whole bool) error {
+	o.Resolve.ReadOnly = true
+	resolved, err := plan.Resolve(ctx, w, args, o.Resolve)
+	if err != nil {
+		return err
+	}
+	b, err := New(ctx, w, resolved, o)
+	if err != nil {
+		return err
+	}
+	nodes, err := b.findAll(ctx)
+	if err != nil {
+		return err
+	}
+	nodes = slices.DeleteFunc(nodes, func(n *spec.Node) bool { return !hasEntry(n) || !whole && !b.isRoot(n) })
+	if len(nodes) == 0 {
+		return errors.New("there is nothing to check, as only externals are asked for")
+	}
+	pace.Set(pace.Archives)
+	return b.checkAll(ctx, nodes)
+}
+
+// checkAll takes dependencies first, as a package cannot be compiled while another build is using its prefix.
+func (b *Builder) checkAll(ctx context.Context, nodes []*spec.Node) error {
+	if err := b.shareCores(); err != nil {
+		return err
+	}
+	defer b.jobs.close()
+	done := map[string]chan struct{}{}
+	for _, node := range nodes {
+		done[node.Hash] = make(chan struct{})
+	}
+	failures := make([]error, len(nodes))
+	statuses := make([]Status, len(nodes))
+	var running sync.WaitGroup
+	for i, node := range nodes {
+		running.Go(func() {
+			defer close(done[node.Hash])
+			for _, dep := range plan.UsedToBuild(node) {
+				if depDone := done[dep.Hash]; depDone != nil {
+					<-depDone
+				}
+			}
+			outcome, err := b.checkOne(ctx, node)
+			if err == nil {
+				statuses[i] = outcome.Status
+				b.report(outcome)
+			} else if ctx.Err() == nil {
+				failures[i] = b.fail(node, err)
+			}
+		})
+	}
+	running.Wait()
+	if differing := len(slices.DeleteFunc(statuses, func(s Status) bool { return s != Differs })); differing > 0 {
+		failures = append(failures, fmt.Errorf("%d of %s came out other than in the cache",
+			differing, english.Plural(len(nodes), "package", "")))
+	}
+	return errors.Join(append(failures, ctx.Err())...)
+}
+
+func (b *Builder) checkOne(ctx context.Context, node *spec.Node) (Outcome, error) {
+	outcome := Outcome{Ref: buildcache.RefOf(node), Status: Same, Log: b.Places.Log(node)}
+	for _, needed := range append([]*spec.Node{node}, plan.UsedToBuild(node)...) {
+		if b.found.lacks(needed) {
+			absence := fmt.Errorf("%s is not cached, and a check builds nothing that is missing", needed.Short())
+			return outcome, errors.Join(absence, b.found.faults[needed.Hash])
+		}
+	}
+	outcome.Entry = b.found.entry(node.Hash)
+	if drift := b.Plan.Drift(node, outcome.Entry); drift != nil {
+		b.progress.Warnf("%s is compiled from today's recipes, though it has drifted: %v", outcome.Ref, drift)
+	}
+	release, err := b.acquire(ctx)
+	if err != nil {
+		return outcome, err
+	}
+	defer release()
+	err = b.Places.underFittingRoot(node, func(layout tree.Layout) (err error) {
+		outcome.Differences, err = b.compileAndCompare(ctx, node, layout, outcome.Entry)
+		return err
+	})
+	if len(outcome.Differences) > 0 {
+		outcome.Status = Differs
+	}
+	if !b.mayQuoteLog(node) {
+		for i := range outcome.Differences {
+			outcome.Differences[i].Detail = ""
+		}
+	}
+	return outcome, err
+}
+
+func (b *Builder) compileAndCompare(
+	ctx context.Context, node *spec.Node, layout tree.Layout, entry *buildcache.Entry,
+) ([]masked.Difference, error) {
+	releaseDependencies, err := b.installDependencies(ctx, node, layout)
+	if err != nil {
+		return nil, err
+	}
+	defer releaseDependencies()
+	lock, err := layout.Lock(ctx, entry.Ref, func() {
+		b.progress.Printf("%s: waiting for another rcache that is building it", entry.Ref)
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Release()
+	if err := layout.Vacate(ctx, entry.Ref, b.progress); err != nil {
+		return nil, err
+	}
+	defer func() { _ = layout.Clear(entry.Ref) }() // without a record, what stays counts for nothing
+	stageDir, err := b.Places.Stage(node)
+	if err != nil {
+		return nil, err
+	}
+	b.progress.Printf("%s: building to compare; the log is %s", entry.Ref, b.Places.Log(node))
+	result, err := b.runPhases(ctx, node, layout, stageDir)
+	if _, failed := errors.AsType[*Failure](err); !failed {
+		defer func() { _ = stage.Remove(stageDir) }() // the next build of this hash tries again
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.compare(ctx, node, layout, result, stageDir)
+}
+
+// compare unpacks a node's entry into the stage, which is private, and compares it with what was just built.
+func (b *Builder) compare(
+	ctx context.Context, node *spec.Node, layout tree.Layout, result *phases.Result, stageDir string,
+) ([]masked.Difference, error) {
+	how := buildcache.Transfer{Jobs: b.Job.Jobs}
+	built := buildcache.Package{
+		Dir:      layout.Prefix(buildcache.RefOf(node)),
+		Node:     node,
+		Prefixes: namedPrefixes(layout, node, result.Wrappers),
+	}
+	fresh, err := built.Masked(ctx, how)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(stageDir, "cached-")
+	if err != nil {
+		return nil, err
+	}
+	entry := b.found.entry(node.Hash)
+	cached, err := entry.Masked(ctx, dir, how)
+	if err != nil {
+		return nil, err
+	}
+	differences, err := masked.Compare(ctx, cached, fresh)
+	if entry.IsForeign() { // Spack's format adds its own records to a package
+		differences = slices.DeleteFunc(differences, func(d masked.Difference) bool {
+			return d.Change == masked.Removed && strings.HasPrefix(d.Path+"/", ".spack/")
+		})
+	}
+	return differences, err
+}
