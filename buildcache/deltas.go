@@ -1,6 +1,7 @@
 package buildcache
 
 import (
+	"bytes"
 	"slices"
 
 	json "github.com/go-json-experiment/json/v1"
@@ -34,7 +35,8 @@ func (d Delta) isWellFormed() bool {
 // Deltas returns the deltas that the entry's pointer names. The first makes the
 // entry's archive, and each of the others makes the base of the one before it.
 func (e *Entry) Deltas() []Delta {
-	if e.IsForeign() || e.Withdrawn != "" {
+	// Most pointers name none, and need not be parsed again.
+	if e.IsForeign() || e.Withdrawn != "" || !bytes.Contains(e.Pointer, []byte(`"deltas"`)) {
 		return nil
 	}
 	pointer, _ := layout.ParsePointer(e.Pointer) // it was parsed when the entry was read
@@ -55,7 +57,7 @@ func (e *Entry) Deltas() []Delta {
 // WithDeltas returns the same entry, with the same signatures, under a pointer that names other deltas.
 // It stores nothing.
 func (e *Entry) WithDeltas(deltas []Delta) (*Entry, error) {
-	changed := *e
+	changed := *e.plain()
 	var err error
 	changed.Pointer, err = withDeltas(e.Pointer, deltas)
 	return &changed, err

@@ -56,7 +56,7 @@ func (p *Publisher) Derive(
 	if err != nil {
 		return nil, err
 	}
-	entry, err := p.commit(ctx, d, pkg, func(ctx context.Context) error { return p.share(ctx, from, d) })
+	entry, err := p.commit(ctx, d, pkg, Transfer{}, func(ctx context.Context) error { return p.share(ctx, from, d) })
 	if err != nil {
 		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
 	}
@@ -113,6 +113,9 @@ func (p *Publisher) draftOver(
 	d.identify(pkg)
 	if err := d.validate(); err != nil {
 		return nil, err
+	}
+	if (Set{p.Cache, p.earlier()}).has(from.Cache) {
+		d.deltas = from.Deltas()
 	}
 	d.Blobs = map[BlobRole]Blob{}
 	for role, blob := range from.Blobs {

@@ -32,6 +32,10 @@ type draft struct {
 	table   *archive.Table
 	planned relocationPlan
 
+	content  side    // its files, if a delta can be made of them
+	original *Entry  // the entry that those were taken from, or nil
+	deltas   []Delta // those that it inherits with its archive
+
 	leftovers leftovers
 	fixed     map[string][]string // as in [Pushed]
 }

@@ -26,6 +26,7 @@ type Entry struct {
 	Distrust error
 
 	foreign     *foreignContent // nil in rcache's own format
+	receiver    *receiver       // nil unless the entry is from [Entry.Using]
 	triedBefore Set             // by [Set.UseSound], if this stands in for the entry of the first of them
 }
 
@@ -136,6 +137,9 @@ func (e *Entry) Node(ctx context.Context) (*spec.Node, error) {
 // storedBlob returns a blob's verified bytes, still compressed.
 func (e *Entry) storedBlob(ctx context.Context, role BlobRole) ([]byte, error) {
 	blob := e.Blobs[role]
+	if e.receiver != nil && blob.Data == nil {
+		return e.receiver.storedBlob(ctx, role)
+	}
 	stored := blob.Data
 	var err error
 	if stored == nil {
@@ -152,7 +156,7 @@ func (e *Entry) storedBlob(ctx context.Context, role BlobRole) ([]byte, error) {
 
 func (e *Entry) streamBlob(ctx context.Context, w io.Writer, role BlobRole) error {
 	blob := e.Blobs[role]
-	if blob.Data != nil {
+	if blob.Data != nil || e.receiver != nil && role != ArchiveBlob {
 		stored, err := e.storedBlob(ctx, role)
 		if err != nil {
 			return err

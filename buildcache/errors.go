@@ -69,6 +69,26 @@ func (e *MissingError) pass(ref Ref, reason error) {
 	e.Passed = append(e.Passed, fmt.Errorf("%s: %w", ref, reason))
 }
 
+// A BaseError reports an entry that a bundle holds only as a delta, which the receiver could not use.
+// It matches [ErrDamaged], as another cache may have the entry whole.
+type BaseError struct {
+	Ref      Ref
+	Location string // of the bundle
+	Base     Ref
+	Err      error // why the base did not serve; nil if there was none
+}
+
+func (e *BaseError) Error() string {
+	text := fmt.Sprintf("%s: %s holds only its differences from %s", e.Ref, e.Location, e.Base)
+	if e.Err == nil {
+		return text + ", which is neither installed nor in a cache"
+	}
+	return fmt.Sprintf("%s, and they do not apply: %v", text, e.Err)
+}
+
+// Is reports whether target is [ErrDamaged].
+func (e *BaseError) Is(target error) bool { return target == ErrDamaged }
+
 // A FitError reports an entry that cannot move to paths as long as those asked for.
 type FitError struct {
 	Ref    Ref

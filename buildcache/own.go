@@ -26,6 +26,9 @@ func (ownContent) signers(e *Entry, policy verify.Policy) ([]verify.KeyID, error
 }
 
 func (ownContent) checkPresent(ctx context.Context, e *Entry, listed blobSizes) error {
+	if e.isOnlyDelta(ctx) {
+		return nil
+	}
 	var group errgroup.Group
 	for role, blob := range e.Blobs {
 		key := layout.BlobKey(blob.Digest)
@@ -47,24 +50,39 @@ func (ownContent) checkPresent(ctx context.Context, e *Entry, listed blobSizes) 
 }
 
 func (ownContent) writeArchive(ctx context.Context, e *Entry, w io.Writer) error {
+	if e.receiver != nil {
+		return e.receiver.writeArchive(ctx, w)
+	}
 	return e.streamBlob(ctx, w, ArchiveBlob)
 }
 
 func (ownContent) unpack(ctx context.Context, p *Pull, dir string, how Transfer) error {
-	blob := p.Blobs[ArchiveBlob]
-	if size := p.table.StoredSize(); size != blob.Size {
-		return p.blobError(membersBlob, fmt.Errorf("its frames have %d bytes, and the archive %d", size, blob.Size))
-	}
-	open := func(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
-		return p.Cache.Store.Get(ctx, layout.BlobKey(blob.Digest), offset, length)
+	if err := p.checkFrames(p.table); err != nil {
+		return err
 	}
 	options := archive.UnpackOptions{Edits: p.edits, ModTime: p.Built, Jobs: how.Jobs, Progress: how.Progress}
-	err := archive.Unpack(ctx, p.table, open, dir, options)
+	if p.receiver != nil {
+		return p.receiver.unpack(ctx, p.table, dir, options)
+	}
+	return p.unpackWhole(ctx, p.table, dir, options)
+}
+
+// checkFrames refuses a table that is not that of the entry's archive.
+func (e *Entry) checkFrames(table *archive.Table) error {
+	framed, stored := table.StoredSize(), e.Blobs[ArchiveBlob].Size
+	if framed != stored {
+		return e.blobError(membersBlob, fmt.Errorf("its frames have %d bytes, and the archive %d", framed, stored))
+	}
+	return nil
+}
+
+func (e *Entry) unpackWhole(ctx context.Context, table *archive.Table, dir string, o archive.UnpackOptions) error {
+	err := archive.Unpack(ctx, table, e.openArchive, dir, o)
 	if data, ok := errors.AsType[*archive.DataError](err); ok {
-		return p.blobError(ArchiveBlob, data.Err)
+		return e.blobError(ArchiveBlob, data.Err)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", p.Ref, err)
+		return fmt.Errorf("%s: %w", e.Ref, err)
 	}
 	return nil
 }

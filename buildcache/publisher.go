@@ -36,6 +36,8 @@ type Publisher struct {
 	// count as replaced too, so that whoever reads them all takes the new one.
 	Others  Set
 	Formats Formats
+	// Earlier, if set, has the entries that deltas start from. It is for a Cache whose entries will be copied there.
+	Earlier *Cache
 
 	// Signer signs what is written. Without one, only a publisher that is Unsigned writes new entries.
 	Signer   verify.Signer
@@ -179,7 +181,9 @@ func (p *Publisher) pushOwn(
 	if pkg.Packed != nil {
 		pkg.Packed(d.Blobs[ArchiveBlob].Size)
 	}
-	entry, err := p.commit(ctx, d, pkg, d.archiveFrom(spool))
+	d.content = packedSide{d, pkg.Dir}
+	d.original = original
+	entry, err := p.commit(ctx, d, pkg, how, d.archiveFrom(spool))
 	if err != nil {
 		return nil, nil, fmt.Errorf("push %s: %w", d.Ref, err)
 	}
@@ -197,7 +201,7 @@ func (p *Publisher) Adopt(ctx context.Context, e *Entry, supersede bool) (*Entry
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{Manifest: e.Manifest, node: node, stored: map[verify.Digest][]byte{}}
+	d := &draft{Manifest: e.Manifest, node: node, stored: map[verify.Digest][]byte{}, content: e, original: e}
 	if err := d.check(e.Ref); err != nil {
 		return nil, err
 	}
@@ -218,7 +222,7 @@ func (p *Publisher) Adopt(ctx context.Context, e *Entry, supersede bool) (*Entry
 	if err := e.WriteBlob(ctx, p.Cache.place().SpoolWriter(spool), ArchiveBlob); err != nil {
 		return nil, err
 	}
-	entry, err := p.commit(ctx, d, Package{Supersede: supersede}, d.archiveFrom(spool))
+	entry, err := p.commit(ctx, d, Package{Supersede: supersede}, Transfer{}, d.archiveFrom(spool))
 	if err != nil {
 		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
 	}
@@ -233,7 +237,7 @@ func (d *draft) archiveFrom(spool cache.Spool) func(context.Context) error {
 // commit writes a draft in the order that docs/format.md gives.
 // storeRest stores the blobs that the draft does not hold, once no prune can delete them.
 func (p *Publisher) commit(
-	ctx context.Context, d *draft, pkg Package, storeRest func(context.Context) error,
+	ctx context.Context, d *draft, pkg Package, how Transfer, storeRest func(context.Context) error,
 ) (*Entry, error) {
 	place := p.Cache.place()
 	guards := []verify.Digest{layout.Guard(d.Hash)}
@@ -241,6 +245,9 @@ func (p *Publisher) commit(
 		if blob.Data == nil {
 			guards = append(guards, blob.Digest)
 		}
+	}
+	if len(d.deltas) > 0 && d.deltas[0].Size > 0 {
+		guards = append(guards, d.deltas[0].Digest)
 	}
 	var needed []string
 	for _, dep := range spec.PostOrder(spec.AllTypes, d.node.Direct(spec.AllTypes)...) {
@@ -260,7 +267,14 @@ func (p *Publisher) commit(
 		group.Go(func() error { return place.Put(groupCtx, layout.BlobKey(digest), stored) })
 	}
 	group.Go(func() error { return place.PutHints(groupCtx, layout.Ref(d.Ref), false) })
-	if err := group.Wait(); err != nil {
+	var offered offer
+	group.Go(func() error {
+		offered = p.offerDeltas(groupCtx, d, how)
+		return nil
+	})
+	err = group.Wait()
+	defer offered.release(ctx)
+	if err != nil {
 		return nil, err
 	}
 
@@ -268,12 +282,15 @@ func (p *Publisher) commit(
 	if err != nil {
 		return nil, err
 	}
-	return p.writePointer(ctx, lease, d.Manifest)
+	return p.writePointer(ctx, lease, d.Manifest, offered.deltas)
 }
 
 // writePointer signs a manifest and makes it the cache's entry.
-func (p *Publisher) writePointer(ctx context.Context, lease *layout.Lease, m Manifest) (*Entry, error) {
+func (p *Publisher) writePointer(ctx context.Context, lease *layout.Lease, m Manifest, deltas []Delta) (*Entry, error) {
 	pointer, err := signManifest(&m, p.Signer)
+	if err == nil && len(deltas) > 0 {
+		pointer, err = withDeltas(pointer, deltas)
+	}
 	if err != nil {
 		return nil, err
 	}

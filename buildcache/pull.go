@@ -43,6 +43,11 @@ func (e *Entry) Prepare(ctx context.Context, target func(Prefix) string) (*Pull,
 		return nil, err
 	}
 	p := &Pull{Entry: e, target: target}
+	if e.receiver != nil {
+		if quick := e.receiver.quickWay(ctx); quick != nil {
+			e.receiver.noteWay(quick)
+		}
+	}
 	return p, p.plan(ctx)
 }
 

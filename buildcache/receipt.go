@@ -106,24 +106,38 @@ func (r *Receipt) Check(ctx context.Context, dir string, jobs int) (archive.Chec
 	if err != nil {
 		return archive.Checked{}, err
 	}
-	var planned relocationPlan
-	if err := decodeJSON(kept[planBlob], &planned); err != nil {
+	options, err := r.written(table)
+	if err != nil {
 		return archive.Checked{}, err
+	}
+	options.Jobs = jobs
+	return archive.Check(ctx, table, dir, options)
+}
+
+// written says how the files of the package's table were changed as they were installed.
+func (r *Receipt) written(table *archive.Table) (archive.CheckOptions, error) {
+	stored, err := r.stored(planBlob)
+	if err != nil {
+		return archive.CheckOptions{}, err
+	}
+	var planned relocationPlan
+	if err := decodeJSON(stored, &planned); err != nil {
+		return archive.CheckOptions{}, err
 	}
 	move, err := r.moveTo(r.Targets)
 	if err != nil {
-		return archive.Checked{}, err
+		return archive.CheckOptions{}, err
 	}
-	options := archive.CheckOptions{Bytecode: planned.Bytecode, ModTime: r.Built, Jobs: jobs}
+	options := archive.CheckOptions{Bytecode: planned.Bytecode, ModTime: r.Built}
 	options.Edits, err = r.planEdits(planned, table, move)
 	if err != nil {
-		return archive.Checked{}, err
+		return archive.CheckOptions{}, err
 	}
 	// No record says which release installed the files.
 	options.OtherEdits = sync.OnceValue(func() map[int]relocate.Edits {
 		return r.firstReleaseEdits(planned, table, move)
 	})
-	return archive.Check(ctx, table, dir, options)
+	return options, nil
 }
 
 // firstReleaseEdits are what that release made of a plan: it gave long #! lines another form, and left bytecode alone.

@@ -28,6 +28,9 @@ type CopyOptions struct {
 	// Complete refuses an entry that needs another to run which is neither being copied nor in the destination.
 	Complete bool
 
+	// Bases are what the copy may make entries from, beside the destination's own.
+	Bases buildcache.Bases
+
 	// mending says that the destination's entry is broken: its blobs
 	// prove nothing, and any build of its revision is better.
 	mending bool
@@ -64,8 +67,9 @@ type Copied struct {
 
 // Copy brings entries of other caches, such as those that [Select] returns, to a publisher's cache.
 // Within rcache's format they arrive byte for byte, so the publisher needs a signer only to convert.
-// Copy sends only the blobs that are missing, verifies them on the way, and never replaces an entry by an
-// earlier one. An entry appears only after those of the others that it needs to run.
+// Copy sends only the blobs that are missing, makes them from deltas where that is quicker, verifies them on the
+// way, and never replaces an entry by an earlier one.
+// An entry appears only after those of the others that it needs to run.
 //
 // One that fails does not stop the rest: the error then comes with all outcomes.
 // Call the publisher's Finish after the last copy, unless that was a dry run.
@@ -80,6 +84,8 @@ func Copy(ctx context.Context, to *buildcache.Publisher, entries []*buildcache.E
 		room:        semaphore.NewWeighted(spoolRoom),
 		converting:  semaphore.NewWeighted(parallelConversions),
 	}
+	c.Bases.Destination = to.Cache
+	c.Bases.Jobs = o.Jobs
 	jobs := c.order(ctx, entries)
 	var outcomes []Copied
 	var errs []error
@@ -253,7 +259,7 @@ func (c *copier) copyBytes(ctx context.Context, job *copyJob, lease *layout.Leas
 		}
 	}
 	c.awaitBase(job)
-	job.outcome.Bytes, err = c.sendMissing(ctx, e, status == CopyWritten)
+	job.outcome.Bytes, err = c.sendMissing(ctx, e.Using(&c.Bases), status == CopyWritten)
 	if err != nil {
 		return "", err
 	}

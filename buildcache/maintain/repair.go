@@ -34,7 +34,8 @@ func (k *checker) mend(ctx context.Context, r *report) error {
 	return err
 }
 
-// restoreObjects takes each blob from whichever cache has its bytes. The digest vouches for them.
+// restoreObjects takes each blob from whichever cache has its bytes, or makes it from a delta.
+// The digest vouches for them.
 func (k *checker) restoreObjects(ctx context.Context, r *report) error {
 	lease, err := k.place.TakeLease(ctx, guardsOf(r.entry))
 	if err != nil {
@@ -68,6 +69,12 @@ func (k *checker) restoreBlob(ctx context.Context, e *buildcache.Entry, o Object
 		}
 		if !errors.Is(err, buildcache.ErrDamaged) {
 			failure = err
+		}
+	}
+	if o.Role != deltaRole && len(e.Deltas()) > 0 {
+		bases := &buildcache.Bases{Caches: append(buildcache.Set{k.cache}, k.Others...), Always: true}
+		if receive(ctx, k.publisher(e), e.Using(bases), o, k.Progress) == nil {
+			return nil
 		}
 	}
 	return failure

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/dustin/go-humanize"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"rcache/internal/testenv"
@@ -13,6 +14,7 @@ import (
 func init() {
 	scriptCommands["proxy"] = scriptCommand("VAR...", startProxy)
 	scriptCommands["requests"] = scriptCommand("VAR", printRequests)
+	scriptCommands["sent"] = scriptCommand("VAR LEAST MOST", checkSent)
 }
 
 // proxies holds each running proxy by its URL.
@@ -40,13 +42,27 @@ func startProxy(ts *testscript.TestScript, args []string) {
 	ts.Setenv(args[0], proxy.URL)
 }
 
-func printRequests(ts *testscript.TestScript, args []string) {
-	running, ok := proxies.Load(ts.Getenv(args[0]))
+func proxyOf(ts *testscript.TestScript, variable string) *testenv.Proxy {
+	running, ok := proxies.Load(ts.Getenv(variable))
 	if !ok {
-		ts.Fatalf("$%s names no proxy", args[0])
+		ts.Fatalf("$%s names no proxy", variable)
 	}
+	return running.(*testenv.Proxy)
+}
+
+func checkSent(ts *testscript.TestScript, args []string) {
+	least, err := humanize.ParseBytes(args[1])
+	ts.Check(err)
+	most, err := humanize.ParseBytes(args[2])
+	ts.Check(err)
+	if sent := uint64(proxyOf(ts, args[0]).TakeSent()); sent < least || sent > most {
+		ts.Fatalf("the proxy has sent %d bytes", sent)
+	}
+}
+
+func printRequests(ts *testscript.TestScript, args []string) {
 	out := ts.Stdout() // asked for first, so that no requests means empty output
-	for _, request := range running.(*testenv.Proxy).TakeRequests() {
+	for _, request := range proxyOf(ts, args[0]).TakeRequests() {
 		fmt.Fprintln(out, request)
 	}
 }

@@ -91,6 +91,7 @@ func (d *Destination) Staged(staging *buildcache.Cache, signer verify.Signer) *D
 		Cache: staging, Others: others, Signer: signer, Private: d.Private, Readers: d.Readers, Screen: d.Screen,
 		ScreenRecord: d.ScreenRecord,
 	}
+	publisher.Earlier = d.Cache
 	return &Destination{Publisher: publisher, Staging: true, release: d.Publisher, unshared: d.unshared}
 }
 

@@ -54,6 +54,7 @@ func Specs(ctx context.Context, w *workspace.Workspace, args []string, o Options
 		return nil, err
 	}
 	installer.Caches = chooser.Caches
+	installer.AlsoBases = w.CachesOnDisk()
 	installer.Force = o.Force
 	installer.Externals = func(p buildcache.Prefix) string { return choice.Mapped[p.Path] }
 	installer.Admit = func(missing []*tree.Item) error {
@@ -170,7 +171,7 @@ func intoTree(
 		if item.Fresh || dryRun && item.Missing() {
 			results[i].Fresh = true
 			results[i].Replaced = item.Replaced
-			results[i].Cost = tree.CostOf(item.Entry)
+			results[i].Cost = item.Cost()
 		}
 	}
 	return results, nil

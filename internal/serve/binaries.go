@@ -25,8 +25,8 @@ type binaries struct {
 	catalog *catalog
 	readers func(pkg string) cache.Readers // of what is kept; may be nil
 
-	// waiting has upstream's entries by the keys of their archives. One is kept
-	// once a client has taken its archive, since many pointers are only looked at.
+	// waiting has upstream's entries by the keys of their blobs. One is kept once a client
+	// has taken its archive or its delta, since many pointers are only looked at.
 	waitingMu sync.Mutex
 	waiting   map[string]buildcache.Ref
 }
@@ -48,6 +48,7 @@ func newBinaries(s *shelf, policy verify.Policy) *binaries {
 	}
 	b.catalog = &catalog{list: func() ([]buildcache.Listed, error) { return b.layers.List(s.ctx, nil) }}
 	s.filled = b.keepEntryOf
+	s.maker = b.makeBlob
 	return b
 }
 
@@ -133,22 +134,43 @@ func (b *binaries) keepWhenWhole(ctx context.Context, e *buildcache.Entry) {
 	}
 	b.waitingMu.Lock()
 	defer b.waitingMu.Unlock()
-	if len(b.waiting) == mostWaiting {
+	if len(b.waiting) >= mostWaiting {
 		clear(b.waiting) // the next request for a pointer makes up for it
 	}
 	b.waiting[key] = e.Ref
+	if deltaKey := front.DeltaKey(e); deltaKey != "" {
+		b.waiting[deltaKey] = e.Ref
+		for _, o := range maintain.Objects(e) {
+			if o.Data == nil {
+				b.waiting[o.Key] = e.Ref
+			}
+		}
+	}
 }
 
-func (b *binaries) keepEntryOf(archiveKey string) {
+// awaited returns the entry of upstream's that has the blob at key, if a client has looked at one.
+func (b *binaries) awaited(key string) (buildcache.Ref, bool) {
 	b.waitingMu.Lock()
-	ref, ok := b.waiting[archiveKey]
-	delete(b.waiting, archiveKey)
+	defer b.waitingMu.Unlock()
+	ref, ok := b.waiting[key]
+	return ref, ok
+}
+
+func (b *binaries) keepEntryOf(key string) {
+	b.waitingMu.Lock()
+	ref, ok := b.waiting[key]
+	delete(b.waiting, key)
 	b.waitingMu.Unlock()
 	if !ok {
 		return
 	}
-	if e, err := b.layers[1].Entry(b.ctx, ref); err == nil && front.ArchiveKey(e) == archiveKey {
+	e, err := b.layers[1].Entry(b.ctx, ref)
+	switch {
+	case err != nil:
+	case key == front.ArchiveKey(e):
 		b.keep(e)
+	case key == front.DeltaKey(e):
+		b.keepByDelta(e)
 	}
 }
 

@@ -129,15 +129,20 @@ func (f *fill) download(file *os.File, digest verify.Digest) error {
 	if err != nil {
 		return err
 	}
+	begin := func(s *fillState) {
+		s.info = info
+		s.file = file
+	}
+	if write := f.maker(f.key, info.Size); write != nil {
+		f.update(begin)
+		return write(fillWriter{f, file})
+	}
 	body, err := f.upstream.Get(f.ctx, f.key, 0, cache.ToEnd)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	f.update(func(s *fillState) {
-		s.info = info
-		s.file = file
-	})
+	f.update(begin)
 	_, err = io.CopyBuffer(fillWriter{f, file}, verify.NewReader(body, digest, info.Size), make([]byte, 256<<10))
 	return err
 }

@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
 	"sync"
 
@@ -18,6 +19,8 @@ type shelf struct {
 	metrics  *metrics
 	warn     func(error)
 	filled   func(key string) // hears of each object that was kept
+	// maker returns what writes an object of upstream's with fewer bytes from there than it has, or nil.
+	maker func(key string, size int64) func(io.Writer) error
 
 	mu    sync.Mutex
 	fills map[string]*fill
@@ -31,6 +34,7 @@ func (s *Server) newShelf(ctx context.Context, local, upstream cache.Store) *she
 		metrics:  s.metrics,
 		warn:     s.warn,
 		filled:   func(string) {},
+		maker:    func(string, int64) func(io.Writer) error { return nil },
 		fills:    map[string]*fill{},
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/maintain"
+	"rcache/internal/install/tree"
 	"rcache/internal/plan"
 	"rcache/internal/workspace"
 	"rcache/verify"
@@ -58,6 +59,7 @@ func Copy(ctx context.Context, w *workspace.Workspace, from, to string, args []s
 	defer task.Done()
 	c.Progress = task.Add
 	c.Jobs = w.Options.Jobs
+	c.Bases = buildcache.Bases{Installed: tree.BasesIn(w.Config.Root), Caches: w.CachesOnDisk()}
 	c.Complete = o.Deps != "none"
 	return c.copyAll(ctx, selections)
 }

@@ -116,6 +116,24 @@ func (w *Workspace) ConfiguredCaches() []string {
 // Caches returns the caches to read, each with its trust policy.
 func (w *Workspace) Caches() (buildcache.Set, error) { return w.OpenCaches(w.CacheLocations()) }
 
+// CachesOnDisk returns the home's own cache and the site's that are folders or bundles, whether the command reads
+// them or not. They may have the bases of deltas, which need no trust, so what cannot be opened is passed over.
+func (w *Workspace) CachesOnDisk() (caches buildcache.Set) {
+	locations := []string{w.Home.Cache}
+	for _, c := range w.Config.Site.Caches {
+		locations = append(locations, c.URL)
+	}
+	for _, location := range locations {
+		if !disk.Exists(strings.TrimPrefix(location, "file://")) {
+			continue
+		}
+		if c, err := w.OpenCache(location); err == nil {
+			caches = append(caches, c)
+		}
+	}
+	return caches
+}
+
 // OpenCache opens one cache with its trust policy.
 func (w *Workspace) OpenCache(location string) (*buildcache.Cache, error) {
 	caches, err := w.OpenCaches([]string{location})

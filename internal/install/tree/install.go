@@ -22,6 +22,8 @@ type Installer struct {
 	Progress *progress.Reporter
 	// Caches, if set, may have another copy of an entry that proves damaged.
 	Caches buildcache.Set
+	// AlsoBases are further caches, such as the home's, that may have earlier builds to make packages from.
+	AlsoBases buildcache.Set
 
 	// Compiler, if set, returns this machine's program for a language, best of
 	// the named package, or "". It stands in for a builder's compiler that is absent.
@@ -58,6 +60,7 @@ type Item struct {
 	former   *record // found, or else what is left of an earlier install, or nil
 	cutShort bool    // a power cut has damaged what was found
 	target   func(buildcache.Prefix) string
+	bases    *buildcache.Bases
 	pull     *buildcache.Pull
 	staged   *record // describes what is unpacked
 }
@@ -77,8 +80,8 @@ func missingOf(items []*Item) []*Item {
 
 // prepare readies the item to be unpacked from e, which is its entry or another cache's copy.
 func (item *Item) prepare(ctx context.Context, e *buildcache.Entry) (err error) {
-	item.Entry = e
-	item.pull, err = e.Prepare(ctx, item.target)
+	item.Entry = e.Using(item.bases)
+	item.pull, err = item.Prepare(ctx, item.target)
 	return err
 }
 

@@ -48,7 +48,10 @@ func (in *Installer) planOnce(ctx context.Context, items []*Item) error {
 func (in *Installer) prepareAll(ctx context.Context, items []*Item) error {
 	var mu sync.Mutex
 	var worst *buildcache.FitError
+	bases := in.findBases()
 	err := parallel.ForEach(ctx, parallelPulls, items, func(ctx context.Context, item *Item) error {
+		item.bases = bases
+		item.Entry = item.Using(bases)
 		err := in.prepare(ctx, item)
 		misfit, ok := errors.AsType[*buildcache.FitError](err)
 		if !ok {

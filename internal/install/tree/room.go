@@ -27,6 +27,15 @@ func CostOf(e *buildcache.Entry) Cost {
 	return cost
 }
 
+// Cost returns what a missing item takes, less what it is spared by the packages at hand.
+func (item *Item) Cost() Cost {
+	cost := CostOf(item.Entry)
+	if item.pull != nil && !item.IsForeign() {
+		cost.Download = item.pull.Download()
+	}
+	return cost
+}
+
 // Plus returns the sum of two costs.
 func (c Cost) Plus(other Cost) Cost {
 	return Cost{c.Download + other.Download, c.Size + other.Size, c.Files + other.Files}

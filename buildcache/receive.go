@@ -1,0 +1,257 @@
+package buildcache
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"rcache/buildcache/archive"
+	"rcache/buildcache/internal/layout"
+	"rcache/cache"
+	"rcache/internal/disk/meter"
+	"rcache/verify"
+)
+
+// This file has the order in which a receiver tries the ways to an entry: one that is quicker than
+// the whole blob, then the whole blob, and if the cache has lost or never had that, any way at all.
+
+// storedBlob reads each of the smaller blobs once, as the table is needed both in itself and for the archive.
+func (r *receiver) storedBlob(ctx context.Context, role BlobRole) ([]byte, error) {
+	if known, isKnown := r.blobs.Load(role); isKnown {
+		return known.([]byte), nil
+	}
+	stored, err := r.fetchBlob(ctx, role)
+	if err == nil {
+		r.blobs.Store(role, stored)
+	}
+	return stored, err
+}
+
+func (r *receiver) fetchBlob(ctx context.Context, role BlobRole) ([]byte, error) {
+	if quick := r.quickWay(ctx); quick != nil {
+		// If the shortcut is at fault, the files meet that too, and then it is told.
+		if stored, _ := blobBy(ctx, quick, r.entry, role); stored != nil {
+			r.sparedBlobs.Add(int64(len(stored)))
+			return stored, nil
+		}
+	}
+	stored, damage := r.entry.storedBlob(ctx, role)
+	err := r.lastResort(ctx, damage, func(s shortcut) (err error) {
+		stored, err = blobBy(ctx, s, r.entry, role)
+		if stored == nil && err == nil {
+			return errNotInDelta
+		}
+		r.sparedBlobs.Add(int64(len(stored)))
+		return err
+	})
+	return stored, err
+}
+
+var errNotInDelta = errors.New("the delta does not hold all that is missing")
+
+// lastResort returns the outcome of reading a whole blob, unless that found damage and the entry's deltas can help.
+func (r *receiver) lastResort(ctx context.Context, outcome error, use func(shortcut) error) error {
+	if !errors.Is(outcome, ErrDamaged) || len(r.deltas) == 0 {
+		return outcome
+	}
+	found := r.anyWay(ctx)
+	var err error
+	if found != nil {
+		err = use(found)
+	}
+	succeeded := found != nil && err == nil
+	_, isBundle := r.entry.Cache.Store.(*cache.Bundle)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case succeeded && isBundle:
+		return nil
+	case succeeded:
+		r.entry.Cache.warn(fmt.Errorf("%w; using its delta instead", outcome))
+		return nil
+	case !isBundle, errors.Is(err, errNotInDelta):
+		return outcome
+	case err != nil && !isOfInputs(err):
+		return fmt.Errorf("%s: %w", r.entry.Ref, err)
+	}
+	return &BaseError{Ref: r.entry.Ref, Location: r.entry.Cache.String(), Base: r.deltas[0].Base, Err: err}
+}
+
+// isOfInputs reports whether a base or a delta is to blame for an error, and not the place that was written.
+func isOfInputs(err error) bool {
+	_, isOfData := errors.AsType[*archive.DataError](err)
+	_, isMismatch := errors.AsType[*verify.MismatchError](err)
+	return isOfData || isMismatch || errors.Is(err, ErrDamaged) || errors.Is(err, archive.ErrOtherPacker) ||
+		errors.Is(err, os.ErrNotExist) || errors.Is(err, cache.ErrNotFound)
+}
+
+// wayToFiles returns a way to the archive's content that should be quicker than the archive, or nil.
+func (r *receiver) wayToFiles(ctx context.Context, table *archive.Table) way {
+	if quick := r.quickWay(ctx); quick != nil {
+		return quick
+	}
+	return r.partialWay(ctx, table)
+}
+
+// noteWay records how much of the archive a way spares. It is nil for the whole archive.
+func (r *receiver) noteWay(w way) {
+	var spared int64
+	if w != nil {
+		spared = r.entry.Blobs[ArchiveBlob].Size - w.effort().download
+	}
+	r.sparedArchive.Store(spared)
+}
+
+// giveUp says why the whole archive is fetched after all, unless there is nothing that anyone could mend.
+func (r *receiver) giveUp(fault error) {
+	r.noteWay(nil)
+	if layout.IsAbsent(fault) || errors.Is(fault, cache.ErrUnreachable) || errors.Is(fault, archive.ErrOtherPacker) {
+		return
+	}
+	const message = "%s is fetched whole, as it could not be made from an earlier build: %w"
+	r.entry.Cache.warn(fmt.Errorf(message, r.entry.Ref, fault))
+}
+
+func (r *receiver) unpack(ctx context.Context, table *archive.Table, dir string, o archive.UnpackOptions) error {
+	by := func(w way) error {
+		r.noteWay(w)
+		return w.unpack(ctx, table, dir, o)
+	}
+	if quick := r.wayToFiles(ctx, table); quick != nil {
+		err := by(quick)
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		r.giveUp(err)
+		if err := emptyFolder(dir); err != nil {
+			return err
+		}
+	}
+	return r.lastResort(ctx, r.entry.unpackWhole(ctx, table, dir, o), func(s shortcut) error {
+		if err := emptyFolder(dir); err != nil {
+			return err
+		}
+		return by(s)
+	})
+}
+
+// emptyFolder removes what an unpack has written. The folder stays, with the permissions that it was given.
+func emptyFolder(dir string) error {
+	written, err := os.ReadDir(dir)
+	for _, entry := range written {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
+	}
+	return err
+}
+
+// An archiveWriter hashes what it passes on, and remembers whether its destination has failed.
+type archiveWriter struct {
+	io.Writer
+	hasher *verify.Hasher
+	fault  error
+}
+
+func (w *archiveWriter) Write(data []byte) (int, error) {
+	n, err := w.Writer.Write(data)
+	_, _ = w.hasher.Write(data[:n])
+	w.fault = err
+	return n, err
+}
+
+func (r *receiver) writeArchive(ctx context.Context, w io.Writer) error {
+	blob := r.entry.Blobs[ArchiveBlob]
+	out := &archiveWriter{Writer: w, hasher: verify.NewHasher()}
+	by := func(found way, table *archive.Table) error {
+		r.noteWay(found)
+		if err := found.repack(ctx, table, out, r.Jobs); err != nil {
+			return err
+		}
+		return out.hasher.Check(blob.Digest)
+	}
+	if quick, table := r.wayToArchive(ctx); quick != nil {
+		err := by(quick, table)
+		if err == nil || ctx.Err() != nil || out.fault != nil {
+			return err
+		}
+		r.giveUp(err)
+	}
+	if out.hasher.Size() > 0 {
+		return r.writeRest(ctx, out)
+	}
+	var written int64
+	damage := r.entry.streamBlob(ctx, meter.Writer(w, func(bytes int64) { written += bytes }), ArchiveBlob)
+	if written > 0 {
+		return damage // that cannot be taken back
+	}
+	return r.lastResort(ctx, damage, func(s shortcut) error {
+		table, err := r.table(ctx)
+		if err != nil {
+			return err
+		}
+		return by(s, table)
+	})
+}
+
+// wayToArchive is wayToFiles with the entry's table, which it reads only if there is a base.
+func (r *receiver) wayToArchive(ctx context.Context) (way, *archive.Table) {
+	if r.quickWay(ctx) == nil && len(r.neighbours(ctx)) == 0 {
+		return nil, nil
+	}
+	table, err := r.table(ctx)
+	if err != nil {
+		return nil, nil
+	}
+	return r.wayToFiles(ctx, table), table
+}
+
+func (r *receiver) table(ctx context.Context) (*archive.Table, error) {
+	using := *r.entry
+	using.receiver = r
+	table, err := tableOf(ctx, &using)
+	if err != nil {
+		return nil, err
+	}
+	return table, r.entry.checkFrames(table)
+}
+
+// writeRest goes on with the whole archive from where another way has stopped.
+func (r *receiver) writeRest(ctx context.Context, out *archiveWriter) error {
+	blob := r.entry.Blobs[ArchiveBlob]
+	done := out.hasher.Size()
+	rest, err := r.entry.openArchive(ctx, done, blob.Size-done)
+	if err == nil {
+		defer rest.Close()
+		_, err = io.Copy(out, rest)
+	}
+	if err == nil {
+		err = out.hasher.Check(blob.Digest)
+	}
+	if err == nil || out.fault != nil {
+		return err
+	}
+	return r.entry.blobError(ArchiveBlob, err)
+}
+
+// isOnlyDelta reports whether a bundle holds the entry's delta in place of its archive.
+func (e *Entry) isOnlyDelta(ctx context.Context) bool {
+	if _, isBundle := e.Cache.Store.(*cache.Bundle); !isBundle || len(e.Deltas()) == 0 {
+		return false
+	}
+	if _, err := e.Cache.Store.Stat(ctx, layout.BlobKey(e.Blobs[ArchiveBlob].Digest)); err == nil {
+		return false
+	}
+	own := e.Deltas()[0]
+	info, _ := e.Cache.Store.Stat(ctx, layout.BlobKey(own.Digest))
+	return info.Size == own.Size
+}
+
+// Download returns the bytes of blobs that the pull reads from its cache. Before Unpack, that is what it expects.
+func (p *Pull) Download() int64 {
+	if p.receiver == nil {
+		return p.storedSize()
+	}
+	return p.storedSize() - p.receiver.sparedBlobs.Load() - p.receiver.sparedArchive.Load()
+}
