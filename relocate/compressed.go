@@ -151,7 +151,8 @@ func (s *search) streamsIn(content io.ReaderAt, part extent, depth int) (streams
 
 // streamStarts returns, ascending, the offsets at which a stream seems to start.
 func streamStarts(data []byte) (starts []int) {
-	for at := magics.next(data, 0); at >= 0; at = magics.next(data, at+1) {
+	pairs := magics()
+	for at := pairs.next(data, 0); at >= 0; at = pairs.next(data, at+1) {
 		if formatAt(data[at:]) != nil && !isImageData(data[:at]) {
 			starts = append(starts, at)
 		}

@@ -26,6 +26,9 @@ const plainIndex = 0
 
 var encodings = [...]Encoding{plainIndex: Plain, UTF16LE, UTF16BE, UTF32LE, UTF32BE, Backslash, Percent}
 
+// percentSlash is a slash in the Percent encoding. All others keep the byte itself.
+const percentSlash = "%2F"
+
 // mostBytesPerCharacter is how much longer an encoding can make a path.
 const mostBytesPerCharacter = 4
 
@@ -77,7 +80,7 @@ func (e Encoding) encodeWide(text string) string {
 // narrow turns the bytes next to a match into plain text, well enough to tell whether a name goes on there.
 func (e Encoding) narrow(data []byte) []byte {
 	if e == Percent {
-		return []byte(strings.ReplaceAll(string(data), "%2F", "/"))
+		return []byte(strings.ReplaceAll(string(data), percentSlash, "/"))
 	}
 	unit := e.unit()
 	if unit == 1 {

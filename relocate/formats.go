@@ -6,6 +6,7 @@ import (
 	"compress/bzip2"
 	"encoding/binary"
 	"io"
+	"sync"
 
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
@@ -41,7 +42,8 @@ var formats = [...]format{
 }
 
 // magics has the first two bytes of each format.
-var magics = func() (pairs pairSet) {
+var magics = sync.OnceValue(func() *pairSet {
+	pairs := new(pairSet)
 	for _, f := range formats {
 		if len(f.magic) > 1 {
 			pairs.add(f.magic[0], f.magic[1])
@@ -52,7 +54,7 @@ var magics = func() (pairs pairSet) {
 		pairs.add('x', level)
 	}
 	return pairs
-}()
+})
 
 // formatAt returns the format in which data seems to start, or nil.
 func formatAt(data []byte) *format {

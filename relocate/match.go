@@ -29,10 +29,9 @@ type Scanner struct {
 	plain     []string
 	spellings []*spelling // one for each other encoding
 
-	// slashes has each prefix's first slash and the byte after it, in any encoding. starts has a bit
-	// for the two bytes after that slash. They turn away nearly every slash without a comparison.
-	slashes pairSet
-	starts  [1 << 16 / 8]byte
+	// starts has a bit for the two bytes after each prefix's first slash, in any
+	// encoding. It turns away nearly every slash without a comparison.
+	starts [1 << 16 / 8]byte
 }
 
 // A spelling is the prefixes in one encoding.
@@ -88,7 +87,6 @@ func firstCharacters(text string, count int) string {
 
 // addStart takes the beginning of a path, from its slash on.
 func (s *Scanner) addStart(start string) {
-	s.slashes.add(start[0], start[1])
 	s.starts[int(start[1])<<5|int(start[2]>>3)] |= 1 << (start[2] & 7)
 }
 
@@ -126,8 +124,16 @@ type hit struct {
 // find returns the hits whose first slash lies in data[from:to]. data starts at base in its file.
 func (s *Scanner) find(data []byte, from, to int, base int64) []hit {
 	var hits []hit
-	searched := data[:max(0, min(to+1, len(data)-1))] // two bytes follow each slash that counts
-	for at := s.slashes.next(searched, from); at >= 0; at = s.slashes.next(searched, at+1) {
+	to = min(to, len(data)-2) // two bytes follow each slash that counts
+	percent := -1             // where the next slash of the Percent encoding is
+	for at := from; at < to; at++ {
+		if percent < at {
+			percent = at + indexOrEnd(bytes.Index(data[at:to+2], []byte(percentSlash)), to-at)
+		}
+		at += indexOrEnd(bytes.IndexByte(data[at:percent], '/'), percent-at)
+		if at == to {
+			break
+		}
 		if s.starts[int(data[at+1])<<5|int(data[at+2]>>3)]&(1<<(data[at+2]&7)) == 0 {
 			continue
 		}
@@ -139,6 +145,14 @@ func (s *Scanner) find(data []byte, from, to int, base int64) []hit {
 		at += max(0, certain-1)
 	}
 	return hits
+}
+
+// indexOrEnd takes the result of a search, and returns end if that found nothing.
+func indexOrEnd(index, end int) int {
+	if index < 0 {
+		return end
+	}
+	return index
 }
 
 // appendEncodedHits tries the encodings in which the slash at an offset could start a prefix.

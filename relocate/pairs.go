@@ -1,38 +1,31 @@
 package relocate
 
+import "encoding/binary"
+
 // A pairSet finds any of a few pairs of bytes in one pass. A pass of bytes.IndexByte for each would stop
 // at every lone first byte, and on data that does not compress that takes longer than hashing it.
-//
-// Each pair gets one of eight bits. Two bytes match if the tables give them a bit in common. More
-// than eight pairs share bits and so match a few others too, which the caller must turn away.
-type pairSet struct {
-	first, second [256]byte
-	// halves has the same for the low and the high four bits of the first byte, and then of the
-	// second. Vector instructions look 32 bytes up at once in tables of that size.
-	halves [4][16]byte
-	count  int
-}
+// It has 1 at the index of each pair, and 0 elsewhere.
+type pairSet [1 << 16]uint8
 
-func (s *pairSet) add(first, second byte) {
-	if s.matches(first, second) {
-		return
-	}
-	bit := byte(1) << (s.count % 8)
-	s.count++
-	s.first[first] |= bit
-	s.second[second] |= bit
-	for i, half := range [...]byte{first & 15, first >> 4, second & 15, second >> 4} {
-		s.halves[i][half] |= bit
-	}
-}
+func (s *pairSet) add(first, second byte) { s[binary.LittleEndian.Uint16([]byte{first, second})] = 1 }
 
-func (s *pairSet) matches(first, second byte) bool { return s.first[first]&s.second[second] != 0 }
+// count returns 1 if data starts with one of the pairs, and otherwise 0.
+func (s *pairSet) count(data []byte) uint8 { return s[binary.LittleEndian.Uint16(data)] }
 
 // next returns where the next pair starts in data, at or after from, or -1.
 func (s *pairSet) next(data []byte, from int) int {
-	for at := from; at+1 < len(data); at++ {
-		at += s.skip(data[at:])
-		if at+1 < len(data) && s.matches(data[at], data[at+1]) {
+	at := from
+	// Pairs are rare, so eight places share one branch.
+	for ; at < len(data)-8; at += 8 {
+		block := data[at : at+9 : at+9]
+		front := s.count(block[0:]) + s.count(block[1:]) + s.count(block[2:]) + s.count(block[3:])
+		back := s.count(block[4:]) + s.count(block[5:]) + s.count(block[6:]) + s.count(block[7:])
+		if front+back > 0 {
+			break
+		}
+	}
+	for ; at < len(data)-1; at++ {
+		if s.count(data[at:]) > 0 {
 			return at
 		}
 	}
