@@ -15,6 +15,7 @@ const hashLength = 8
 
 // Naming returns the members that hold the start of one of the hashes outside any mask: in their
 // name, target or content, or in compressed data. An install under another hash would leave it there.
+// It also returns those in which such an install could change more than the prefixes.
 func (t *Tree) Naming(ctx context.Context, hashes []string) ([]string, error) {
 	wanted := newHashSet(hashes)
 	decompressor, err := relocate.NewScanner(nil)
@@ -30,6 +31,10 @@ func (t *Tree) Naming(ctx context.Context, hashes []string) ([]string, error) {
 		finder := &hashFinder{wanted: wanted}
 		_, _ = io.WriteString(finder, t.table.Members[number-1].Name+"/") // it cannot fail
 		err := t.read(number, func(content *io.SectionReader) error {
+			if t.mayShareHash(number, content, wanted) {
+				finder.found = true
+				return nil
+			}
 			decompressor.Decompress(finder, content, content.Size())
 			return copyUnmasked(finder, content, t.masks[number], func(mask) { finder.last = 0 })
 		})
@@ -66,6 +71,14 @@ func newHashSet(hashes []string) *hashSet {
 		}
 	}
 	return set
+}
+
+// ends reports whether a path ends in one of the hashes, as the folder of a prefix has it.
+func (s *hashSet) ends(path string) bool {
+	if len(path) < hashLength {
+		return false
+	}
+	return s.words[binary.BigEndian.Uint64([]byte(path[len(path)-hashLength:]))|lowerCase]
 }
 
 func scatter(word uint64) uint16 {

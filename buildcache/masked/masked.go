@@ -32,6 +32,9 @@ type Tree struct {
 	dir   string
 	table *archive.Table
 	masks map[int][]mask // by member
+
+	plan     map[int]*relocate.File
+	prefixes []Prefix
 }
 
 // A mask stands for a range of a file or of a link's target.
@@ -45,7 +48,7 @@ func (m mask) end() int64 { return m.offset + m.length }
 
 // NewTree describes the files in dir. It reads the Table, Plan and Bytecode of packed, whose sites refer to prefixes.
 func NewTree(dir string, packed *archive.Packed, prefixes []Prefix) *Tree {
-	t := &Tree{dir: dir, table: packed.Table, masks: map[int][]mask{}}
+	t := &Tree{dir: dir, table: packed.Table, masks: map[int][]mask{}, plan: packed.Plan, prefixes: prefixes}
 	for number, file := range packed.Plan {
 		t.masks[number] = masksOf(file, prefixes)
 	}

@@ -88,6 +88,7 @@ func (b *Builder) replay(
 		return nil, err
 	}
 	policy := sandbox.Policy{Writable: []string{scratch}, Hidden: b.Secrets.Paths(), Needed: neededPaths(job, node)}
+	policy.Scratch = scratch
 	if err := b.sandbox().Confine(child, policy); err != nil {
 		return nil, err
 	}

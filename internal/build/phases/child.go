@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rcache/buildcache/runenv"
-	"rcache/internal/build/sandbox"
 )
 
 // ChildCommand is the hidden command of the rcache binary that runs a job. Its argument is the job's file.
@@ -40,19 +39,13 @@ func (j *Job) OutsidePath(path string) string {
 // inherited lists the only variables that reach a build from its caller. Whatever else the caller
 // has could change the result without changing the hash, or could be a credential.
 func inherited() []string {
-	return []string{"PATH", "SSL_CERT_FILE", "SSL_CERT_DIR"}
+	return []string{"PATH", "USER", "LOGNAME", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 }
 
 // baseEnv is the environment in which the child starts.
 func (j *Job) baseEnv() runenv.Env {
 	env := runenv.Env{"HOME": filepath.Join(j.Stage, "home"), "TMPDIR": filepath.Join(j.Stage, "tmp")}
-	names := inherited()
-	if j.Task == Test { // an installed package is tested as its user runs it
-		names = append(names, "USER", "LOGNAME")
-	} else {
-		env["USER"], env["LOGNAME"] = sandbox.UserName, sandbox.UserName
-	}
-	for _, name := range names {
+	for _, name := range inherited() {
 		if value, ok := os.LookupEnv(name); ok {
 			env[name] = value
 		}

@@ -118,7 +118,7 @@ func (b *build) setDriver(driver buildapi.Driver, compiler *spec.Node) error {
 	}
 	link := b.wrapperFor(b.root, driver)
 	b.set(driver.Variable, link)
-	b.setStagePath(driver, compiler)
+	b.steadyCompiler(driver, compiler)
 	b.wrapperFolders = runenv.Unique(append(b.wrapperFolders, b.wrapperRoot(), filepath.Dir(link)))
 	flags, err := b.TargetFlags(b.root.Arch.Target, compiler)
 	if splitsStrings(compiler, b.root.Arch.Target) {

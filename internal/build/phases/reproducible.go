@@ -3,6 +3,7 @@ package phases
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"rcache/buildcache/masked"
@@ -26,14 +27,20 @@ func (b *build) setConstants() {
 	b.set("PERL_HASH_SEED", "0")
 }
 
-// setStagePath has the wrapper hide where the stage is, if that is not the usual place.
-// The package's checks may look for their data by __FILE__, so those get the true path.
-func (b *build) setStagePath(driver buildapi.Driver, compiler *spec.Node) {
+// steadyCompiler has the wrapper keep the hash and the stage's place out of a compiler's output.
+func (b *build) steadyCompiler(driver buildapi.Driver, compiler *spec.Node) {
+	// The linker would store the string "r" as the end of a prefix whose hash ends in that letter.
+	// The file would then depend on the hash, and under another one the program would read another string.
+	if compiler.Name == "gcc" {
+		b.set(wrapper.LastFlagsVariable(driver.Variable), "-fno-merge-constants")
+	}
+	// The package's checks may look for their data by __FILE__, so those get the true path.
 	if (b.job.Task == Build || b.job.Task == Replay) && mapsPaths(compiler, driver.Language) {
-		usual := stage.FixedPath(sandbox.TempFolder, b.root)
-		b.set(wrapper.PathMapVariable(driver.Variable), b.Stage+"="+usual)
+		b.set(wrapper.PathMapVariable(driver.Variable), b.Stage+"="+b.usualStage())
 	}
 }
+
+func (b *build) usualStage() string { return stage.FixedPath(sandbox.TempFolder, b.root) }
 
 // mapsPaths reports whether a compiler has the options -ffile-prefix-map and -frandom-seed.
 func mapsPaths(compiler *spec.Node, language string) bool {
@@ -51,7 +58,10 @@ func mapsPaths(compiler *spec.Node, language string) bool {
 // steadyFiles must come before the RPATHs are tidied, as it goes by the prefixes that the linker saw.
 func (b *build) steadyFiles() error {
 	own := b.Location(b.root)
-	prefixes := []masked.Prefix{{Path: b.Stage, Label: "stage"}, {Path: filepath.Dir(own), Label: "root"}}
+	prefixes := []masked.Prefix{{Path: filepath.Dir(own), Label: "root"}}
+	for _, path := range slices.Compact([]string{b.Stage, b.usualStage()}) {
+		prefixes = append(prefixes, masked.Prefix{Path: path, Label: steady.StageLabel})
+	}
 	for _, node := range spec.PostOrder(spec.AllTypes, b.root) {
 		if prefix := b.job.Prefixes[node.Hash]; prefix != "" {
 			prefixes = append(prefixes, masked.Prefix{Path: prefix, Label: "prefix " + node.Name})
@@ -62,5 +72,6 @@ func (b *build) steadyFiles() error {
 	if err != nil {
 		return err
 	}
-	return steady.Tree(own, info.ModTime(), prefixes)
+	hasCompiler := len(b.wrapperFolders) > 0
+	return steady.Tree(own, steady.Build{Start: info.ModTime(), Prefixes: prefixes, HasCompiler: hasCompiler})
 }

@@ -45,9 +45,6 @@ type Policy struct {
 // TempFolder is a folder that each confined command has for itself, if it has mounts.
 const TempFolder = "/tmp"
 
-// UserName is what a build calls its user. Where it has mounts and no network, so does the system.
-const UserName = "rcache"
-
 // means are the features of the kernel that a sandbox uses.
 type means struct {
 	Landlock bool

@@ -10,7 +10,8 @@ import (
 )
 
 // dropStaleDigests edits the RECORD of a Python distribution, which has the path, digest and size of each
-// file. For a file that names a prefix the last two are wrong after any install, and they may be left empty.
+// file. For a file that names a prefix the last two are wrong after any install, as they are for one that
+// was just changed. The format lets them be empty.
 func (f *fixer) dropStaleDigests(record string) error {
 	const pathField, digestField, sizeField = 0, 1, 2
 	text, err := os.ReadFile(record)
@@ -33,7 +34,7 @@ func (f *fixer) dropStaleDigests(record string) error {
 		if err != nil {
 			return err
 		}
-		if sites != nil {
+		if sites != nil || f.changed[path] {
 			row[digestField], row[sizeField] = "", ""
 			isChanged = true
 		}

@@ -14,33 +14,44 @@ import (
 	"time"
 
 	"rcache/buildcache/masked"
+	"rcache/internal/disk"
 	"rcache/relocate"
 )
 
-// A fixer goes through one package.
-type fixer struct {
-	top      string
-	start    time.Time
-	prefixes []masked.Prefix
-	scanner  *relocate.Scanner
-
-	byBuildID map[string][]buildID
-	records   []string
-	// filesDebugByID says that the package has a folder in which files are named for their build ids.
-	filesDebugByID bool
+// A Build is what has installed a package.
+type Build struct {
+	Start    time.Time
+	Prefixes []masked.Prefix // the paths that it could name
+	// HasCompiler is false if all programs came ready-made, and so have the build ids that their makers know.
+	HasCompiler bool
 }
 
-// Tree changes the files under top in place. Their build began at start, and could name the prefixes.
-func Tree(top string, start time.Time, prefixes []masked.Prefix) error {
-	paths := make([]relocate.Prefix, len(prefixes))
-	for i, prefix := range prefixes {
+// StageLabel is the label of a prefix that no install changes.
+const StageLabel = "stage"
+
+// A fixer goes through one package.
+type fixer struct {
+	Build
+	scanner *relocate.Scanner
+
+	byBuildID map[string][]linkedFile
+	records   []string
+	changed   map[string]bool // by path
+	// namesBuildIDs says that the package refers to files by their build ids, which must then stay.
+	namesBuildIDs bool
+}
+
+// Tree changes the files under top in place.
+func Tree(top string, build Build) error {
+	paths := make([]relocate.Prefix, len(build.Prefixes))
+	for i, prefix := range build.Prefixes {
 		paths[i] = relocate.Prefix{Path: prefix.Path, Unique: true}
 	}
 	scanner, err := relocate.NewScanner(paths)
 	if err != nil {
 		return err
 	}
-	f := &fixer{top: top, start: start, prefixes: prefixes, scanner: scanner, byBuildID: map[string][]buildID{}}
+	f := &fixer{Build: build, scanner: scanner, byBuildID: map[string][]linkedFile{}, changed: map[string]bool{}}
 	if err := filepath.WalkDir(top, f.visit); err != nil {
 		return err
 	}
@@ -60,7 +71,7 @@ func (f *fixer) visit(path string, entry fs.DirEntry, err error) error {
 		return err
 	}
 	if entry.Name() == ".build-id" {
-		f.filesDebugByID = true
+		f.namesBuildIDs = true
 	}
 	if !entry.Type().IsRegular() {
 		return nil
@@ -81,6 +92,11 @@ func (f *fixer) visit(path string, entry fs.DirEntry, err error) error {
 		}
 		return nil
 	})
+}
+
+func (f *fixer) overwrite(path string, data []byte, offset int64) error {
+	f.changed[path] = true
+	return disk.Overwrite(path, data, offset)
 }
 
 func read(path string, use func(content *io.SectionReader) error) error {

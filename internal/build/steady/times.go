@@ -24,7 +24,7 @@ const (
 func (f *fixer) isOfThisBuild(seconds int64) bool {
 	const clockSkew = 5 * time.Minute // of a file server
 	stamp := time.Unix(seconds, 0)
-	return stamp.After(f.start.Add(-clockSkew)) && stamp.Before(time.Now().Add(clockSkew))
+	return stamp.After(f.Start.Add(-clockSkew)) && stamp.Before(time.Now().Add(clockSkew))
 }
 
 // clearGzipTime does what gzip's option -n would have done to the time.
@@ -34,7 +34,7 @@ func (f *fixer) clearGzipTime(path string, header []byte) error {
 	if header[flagsField]&hasHeaderChecksum != 0 || !f.isOfThisBuild(int64(seconds)) {
 		return nil
 	}
-	return disk.Overwrite(path, make([]byte, 4), timeField)
+	return f.overwrite(path, make([]byte, 4), timeField)
 }
 
 // clearArchiveStamps does to a static library what ar's option D would have done to its times and owners.
@@ -59,6 +59,7 @@ func (f *fixer) clearArchiveStamps(path string, content io.ReaderAt) error {
 		return nil
 	}
 	timeUserAndGroup := fmt.Appendf(nil, "%-12d%-6d%-6d", 0, 0, 0)
+	f.changed[path] = true
 	return disk.Edit(path, func(file *os.File) error {
 		for _, offset := range stamps {
 			if _, err := file.WriteAt(timeUserAndGroup, offset); err != nil {

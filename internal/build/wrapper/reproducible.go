@@ -12,6 +12,17 @@ import (
 // What that compiler makes then has PATH for STAGE. Only GCC and Clang may be given it.
 func PathMapVariable(compiler string) string { return "RCACHE_PATH_MAP_" + compiler }
 
+// LastFlagsVariable names the variable that holds flags for the compiler in a variable such as CC.
+// They come after all others, so that no flag of the package undoes them.
+func LastFlagsVariable(compiler string) string { return "RCACHE_LAST_FLAGS_" + compiler }
+
+func lastFlags(t tool, env environment) []string {
+	if !t.isCompiler() {
+		return nil
+	}
+	return strings.Fields(env(LastFlagsVariable(t.variables().compiler)))
+}
+
 // reproducibleFlags returns what keeps the stage's place and chance out of a compiler's output.
 func reproducibleFlags(t tool, args []string, env environment) (flags []string) {
 	pathMap := env(PathMapVariable(t.variables().compiler))

@@ -85,7 +85,7 @@ func rewrite(t tool, args []string, env environment) []string {
 		out = append(out, c.includes()...)
 	}
 	if last != link {
-		return slices.Concat(out, c.given.rest, c.spec.rest)
+		return slices.Concat(out, c.given.rest, c.spec.rest, lastFlags(t, env))
 	}
 	libraryDirs := c.order(c.spec.library, c.given.library, c.dependencies("LINK_DIRS", "COMPILER_EXTRA_RPATHS"))
 	out = slices.Concat(out, spell(libraryDirs, "-L"), c.rpaths(), c.given.rest, c.spec.rest)
@@ -95,7 +95,7 @@ func rewrite(t tool, args []string, env environment) []string {
 		}
 		out = append(out, library)
 	}
-	return out
+	return append(out, lastFlags(t, env)...)
 }
 
 // specFlags returns the spec's flags in the order of make's built-in rules.
