@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -58,8 +59,10 @@ func newCIPlanCommand(g *globals) *cobra.Command {
 		Short: "Show what is cached, what must be built and why",
 		Long: `Look up every package of the specs or the environment, and download none. Each
 missing package is compared with the closest build of its name in the caches,
-which gives the reason and the time. * marks the critical path: the chain of
-builds that takes longest, however many machines there are.`,
+which gives the reason and the time. Where that build has its version, a second
+line says whether it will be reused, must be compiled, or depends on one that
+must. * marks the critical path: the chain of builds that takes longest, however
+many machines there are.`,
 		Example: `  rcache ci plan -e ./env --cache s3://bucket/cache
   rcache ci plan --json hdf5 +mpi | jq -r 'select(.status == "missing").name'`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
@@ -89,6 +92,9 @@ func plannedLine(p *ci.Package) string {
 	}
 	if p.Reason != "" {
 		line += "  " + p.Reason
+	}
+	if outlook := p.Forecast.Describe(); outlook != "" {
+		line += "\n" + strings.Repeat(" ", len(ci.Missing)+3) + outlook
 	}
 	return line
 }
@@ -126,7 +132,7 @@ func newCIFinishCommand(g *globals) *cobra.Command {
 		Long: `Gather the reports of a run's jobs, and write junit.xml and summary.md to its
 folder. With --staging, first sign exactly the manifests that those jobs have
 reported, and copy them to the release cache. It fails unless every package is
-cached or built.`,
+cached, reused or built.`,
 		Example: `  rcache ci finish --run-dir ~/.local/state/rcache/logs/runs/20260301-093000-k3tqz7w2ma
   rcache ci finish --cache s3://bucket/cache --key env://RELEASE_KEY \
     --staging s3://staging --staging-key env://STAGING_KEY`,

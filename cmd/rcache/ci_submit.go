@@ -26,9 +26,9 @@ func newCISubmitCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit [SPEC...]",
 		Short: "Submit a Slurm job for each missing package",
-		Long: `Check the key and the right to push, fetch the sources, and submit a job for each
-missing package. The jobs run offline. The nodes must share this folder, the
-home, the recipes and this program.
+		Long: `Check the key and the right to push, fetch the sources, publish what needs no
+compiler, and submit a job for each other missing package. The jobs run offline.
+The nodes must share this folder, the home, the recipes and this program.
 
 Run it again to submit only what is still missing. Jobs that are still queued
 are not submitted twice, so that also resumes a --wait.`,
@@ -95,7 +95,9 @@ func submittedLines(slurm *ci.Slurm) (lines []submittedLine) {
 	jobs := slurm.Run.JobsByHash()
 	for _, p := range slurm.Run.Plan {
 		line := submittedLine{Ref: p.Ref, Status: p.Status}
-		if job := jobs[p.Hash]; job != nil {
+		if job := jobs[p.Hash]; job != nil && job == slurm.Run.Reuse {
+			line.Status = build.Reused
+		} else if job != nil {
 			line.Status = ci.Submitted
 			line.Job = job.Name
 			line.JobID = slurm.IDs[job.Name]

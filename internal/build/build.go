@@ -88,6 +88,9 @@ const (
 	Failed   Status = "failed"
 )
 
+// IsNewEntry reports whether the builder has published the package, with or without a compiler.
+func (s Status) IsNewEntry() bool { return s == Built || s == Reused }
+
 // An Outcome is the result for one package.
 type Outcome struct {
 	buildcache.Ref

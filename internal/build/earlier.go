@@ -96,7 +96,8 @@ func withLikeOptionsFirst(builds []earlierBuild, options string) []earlierBuild 
 	records, _ := parallel.Attempt(readsAtOnce, builds, func(e earlierBuild) (*storedRecord, error) { return e.record() })
 	var like, others []earlierBuild
 	for i, earlier := range builds {
-		if records[i] != nil && records[i].Options == options {
+		// One of no use keeps its place, so that the latest build gives the reason for a compile.
+		if records[i] == nil || records[i].Options == options {
 			like = append(like, earlier)
 		} else {
 			others = append(others, earlier)

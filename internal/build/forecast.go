@@ -30,13 +30,28 @@ const noEarlierBuild = "the caches have no other build of this version"
 
 // A Forecast is what is known of a missing package before anything is built.
 type Forecast struct {
-	Outlook Outlook
-	// Reason says why it must be compiled, or what that depends on.
-	Reason string
+	Outlook Outlook `json:"outlook,omitempty"`
+	// Because says why it must be compiled, or what that depends on.
+	Because string `json:"because,omitempty"`
+	// From is the build that made the files, if it will be reused.
+	From *buildcache.Ref `json:"from,omitempty"`
 
 	match *match // if it will be reused
 	// wantsDependencies is set if a replay could go on with the dependencies installed in this layout.
 	wantsDependencies *tree.Layout
+}
+
+// Describe puts a forecast in words, or returns "" if there was no earlier build to think of.
+func (f Forecast) Describe() string {
+	switch {
+	case f.Outlook == WillReuse:
+		return "it will be reused from " + f.From.String()
+	case f.Outlook == Undecided:
+		return "it may be reused, but " + f.Because
+	case f.Outlook == WillCompile && f.Because != noEarlierBuild:
+		return "it must be compiled: " + f.Because
+	}
+	return ""
 }
 
 // A match is an earlier build that today's recipe would repeat.
@@ -104,11 +119,11 @@ func (b *Builder) judge(
 	ctx context.Context, node *spec.Node, contentOf func(*spec.Node) string, hasDependencies bool,
 ) Forecast {
 	if reason := b.mustCompile(node); reason != "" {
-		return Forecast{Outlook: WillCompile, Reason: reason}
+		return Forecast{Outlook: WillCompile, Because: reason}
 	}
 	builds := b.earlierBuilds(ctx, node)
 	if len(builds) == 0 {
-		return Forecast{Outlook: WillCompile, Reason: noEarlierBuild}
+		return Forecast{Outlook: WillCompile, Because: noEarlierBuild}
 	}
 	facts := b.reuse.machine.Facts(node, b.Plan.Inputs[node], contentOf)
 	const mostReplays = 4
@@ -151,10 +166,10 @@ func (b *Builder) judgeAgainst(
 	ctx context.Context, node *spec.Node, facts replay.Facts, earlier earlierBuild, hasDependencies bool,
 ) (_ Forecast, replayed bool) {
 	differs := func(reason string) Forecast {
-		return Forecast{Outlook: WillCompile, Reason: redact.Text(fmt.Sprintf("since %s, %s", earlier.entry.Ref, reason))}
+		return Forecast{Outlook: WillCompile, Because: redact.Text(fmt.Sprintf("since %s, %s", earlier.entry.Ref, reason))}
 	}
 	unusable := func(err error) Forecast {
-		return Forecast{Outlook: WillCompile, Reason: redact.Text(fmt.Sprintf("%s cannot serve: %v", earlier.entry.Ref, err))}
+		return Forecast{Outlook: WillCompile, Because: redact.Text(fmt.Sprintf("%s cannot serve: %v", earlier.entry.Ref, err))}
 	}
 	record, err := earlier.record()
 	if err != nil {
@@ -175,15 +190,15 @@ func (b *Builder) judgeAgainst(
 	switch {
 	case diverged && divergence.WantsDependencies:
 		reason := "its recipe looks at its dependencies in a new way"
-		return Forecast{Outlook: Undecided, Reason: reason, wantsDependencies: &layout}, true
+		return Forecast{Outlook: Undecided, Because: reason, wantsDependencies: &layout}, true
 	case diverged:
 		return differs(divergence.Reason), true
 	case err != nil:
 		return unusable(err), true
 	case pending != "":
-		return Forecast{Outlook: Undecided, Reason: pending + " may change"}, true
+		return Forecast{Outlook: Undecided, Because: pending + " may change"}, true
 	}
-	return Forecast{Outlook: WillReuse, match: found}, true
+	return Forecast{Outlook: WillReuse, From: new(found.entry.MadeBy().Ref), match: found}, true
 }
 
 // match completes a match, or fails. A recipe that would do something else gives a [*replay.Divergence].

@@ -32,13 +32,13 @@ func (b *Builder) tryReuse(ctx context.Context, node *spec.Node) (entry *buildca
 	if layout := forecast.wantsDependencies; layout != nil {
 		release, err := b.installDependencies(ctx, node, *layout)
 		if err != nil {
-			return nil, forecast.Reason
+			return nil, forecast.Because
 		}
 		forecast = b.judge(ctx, node, b.found.contentOf, true)
 		release()
 	}
 	if forecast.Outlook != WillReuse {
-		return nil, forecast.Reason
+		return nil, forecast.Because
 	}
 	entry, err := b.publishMatch(ctx, node, forecast.match)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 
+	"rcache/internal/build"
 	"rcache/internal/config"
 	"rcache/internal/plan"
 	"rcache/internal/workspace"
@@ -97,8 +98,8 @@ func isFromFork() bool {
 	return source != "" && source != os.Getenv("CI_MERGE_REQUEST_PROJECT_ID")
 }
 
-// newRun plans a run. The job that plans need not have the key that the others will sign with.
-func (g *generator) newRun(ctx context.Context, limits Limits) (*Run, error) {
+// forecast looks the packages up. The job that plans need not have the key that the others will sign with.
+func (g *generator) forecast(ctx context.Context) (*forecast, error) {
 	o := g.Options
 	if o.Key != "" && o.Staging == "" && !o.NoPush {
 		if _, err := g.w.Keyring().Signer(o.Key, false); err != nil {
@@ -110,15 +111,30 @@ func (g *generator) newRun(ctx context.Context, limits Limits) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	run, err := f.split(g.w, g.settings, o, limits)
-	if err == nil && !o.NoPush {
+	if f.survey.Refusal != nil {
+		return nil, f.survey.Refusal
+	}
+	g.w.Progress().Printf("%s", f.packages.Describe())
+	if !o.NoPush {
 		f.noteUnshared(g.w.Progress())
+	}
+	return f, nil
+}
+
+func (g *generator) split(f *forecast, limits Limits) (*Run, error) {
+	run, err := f.split(g.settings, g.Options, limits)
+	if err == nil && g.NoPush {
+		run.Reuse = nil // with no cache between the jobs, each makes the entries that it needs
 	}
 	return run, err
 }
 
 func (g *generator) forGitLab(ctx context.Context) (Generated, error) {
-	run, err := g.newRun(ctx, Limits{Jobs: cmp.Or(g.MaxJobs, GitLabJobs) - OwnJobs})
+	f, err := g.forecast(ctx)
+	if err != nil {
+		return Generated{}, err
+	}
+	run, err := g.split(f, Limits{Jobs: cmp.Or(g.MaxJobs, GitLabJobs) - OwnJobs})
 	if err != nil {
 		return Generated{}, err
 	}
@@ -145,13 +161,37 @@ func (g *generator) forGitHub(ctx context.Context) (Generated, error) {
 		workflow, err := github.Workflow(g.args)
 		return Generated{Document: workflow}, err
 	}
-	run, err := g.newRun(ctx, Limits{Jobs: cmp.Or(g.MaxJobs, GitHubJobs) - OwnJobs, Waves: g.Waves})
+	run, err := g.startOnGitHub(ctx)
 	if err != nil {
 		return Generated{}, err
 	}
 	matrices, err := github.Matrices(run)
+	return Generated{Matrices: matrices}, err
+}
+
+// startOnGitHub plans a run, saves it, and publishes what needs no compiler.
+// If this job lacks the key or the right to push, those packages get jobs as the others do.
+func (g *generator) startOnGitHub(ctx context.Context) (*Run, error) {
+	f, err := g.forecast(ctx)
 	if err != nil {
-		return Generated{}, err
+		return nil, err
 	}
-	return Generated{Matrices: matrices}, run.Save()
+	limits := Limits{Jobs: cmp.Or(g.MaxJobs, GitHubJobs) - OwnJobs, Waves: g.Waves}
+	run, err := g.split(f, limits)
+	if err != nil {
+		return nil, err
+	}
+	err = reuseHere(ctx, g.w, run, g.Options)
+	if err == nil || run.Reuse == nil || ctx.Err() != nil {
+		return run, err
+	}
+	g.w.Progress().Notef("the packages to reuse get jobs, as this one cannot publish them: %v", err)
+	for _, p := range run.PackagesOf(run.Reuse) {
+		p.Outlook = build.Undecided
+	}
+	run, err = g.split(f, limits)
+	if err != nil {
+		return nil, err
+	}
+	return run, run.Save()
 }

@@ -152,11 +152,7 @@ func (g GitHub) planJob(specs []string) Document {
 	if len(specs) > 0 {
 		command += " -- " + shellLine(specs...)
 	}
-	var keys []string
-	if !g.Commands.Promotes {
-		keys = append(keys, g.Commands.BuilderKey)
-	}
-	plan := runStep(settings, command+` >> "$GITHUB_OUTPUT"`, keys...).withText("id", "plan")
+	plan := runStep(settings, command+` >> "$GITHUB_OUTPUT"`, g.Commands.BuilderKey).withText("id", "plan")
 	job := placed(mapping(), settings).with("outputs", outputs.node)
 	return gitHubJob(job, settings, plan, upload("rcache-run", g.RunDir))
 }

@@ -50,13 +50,10 @@ func (g GitLab) Pipeline(r *Run) (Document, error) {
 	}
 
 	finish := []string{shellLine(g.Commands.Finish...)}
-	if len(r.Jobs) == 0 {
+	if len(r.allJobs()) == 0 {
 		finish = append(unpack, finish...)
 	} else {
-		settings := g.Settings.Job(config.NoopJob)
-		settings.BeforeScript, settings.AfterScript = nil, nil // it does not need rcache
-		kept := artifacts(settings, path.Join(r.Dir, runFile))
-		add(planJob, planJob, gitLabJob(settings).with("script", texts(unpack...)).with("artifacts", kept.node))
+		add(planJob, planJob, g.planJob(r, unpack))
 	}
 	templates := map[string]string{}
 	for _, job := range r.Jobs {
@@ -88,6 +85,19 @@ func (g GitLab) Pipeline(r *Run) (Document, error) {
 	last := mapping().withText("when", "always").withAll(gitLabJob(settings).node)
 	add(finishJob, finishJob, last.with("script", texts(finish...)).with("artifacts", kept.node))
 	return pipeline, nil
+}
+
+// planJob hands the run to the other jobs. It is set up as a builder if it has packages to reuse.
+func (g GitLab) planJob(r *Run, script []string) Document {
+	settings := g.Settings.Job(config.NoopJob)
+	settings.BeforeScript, settings.AfterScript = nil, nil // it does not need rcache
+	paths := []string{path.Join(r.Dir, runFile)}
+	if r.Reuse != nil {
+		settings = g.Settings.Job(config.BuildJob)
+		script = append(slices.Clip(script), g.Commands.job(r.Reuse))
+		paths = append(paths, path.Join(r.Dir, jobPath(planJob)))
+	}
+	return gitLabJob(settings).with("script", texts(script...)).with("artifacts", artifacts(settings, paths...).node)
 }
 
 // portable starts the paths of recipes and configuration at the top of the checkout, which is elsewhere on each runner.

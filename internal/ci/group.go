@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"slices"
 
+	"rcache/internal/build"
 	"rcache/spec"
 )
 
@@ -43,8 +44,8 @@ type grouping struct {
 	waves    int
 }
 
-// Jobs gives each missing package a job, and then lets the quickest share jobs until
-// the limits are met. Only packages for which class gives the same text can share one.
+// Jobs gives a job to each package that may need a compiler, and then lets the quickest share jobs
+// until the limits are met. Only packages for which class gives the same text can share one.
 func (packages Packages) Jobs(limits Limits, class func(*spec.Node) string) ([]*Job, error) {
 	const apart = "as packages with different settings cannot share a job"
 	g := newGrouping(packages, class)
@@ -63,16 +64,30 @@ func (packages Packages) Jobs(limits Limits, class func(*spec.Node) string) ([]*
 	return g.jobs(), nil
 }
 
+// reuseJob returns the work of the job that plans, or nil if no package is sure to be reused.
+func (packages Packages) reuseJob() *Job {
+	job := &Job{Name: planJob}
+	for _, p := range packages.withOutlook(build.WillReuse) {
+		job.Packages = append(job.Packages, p.Hash)
+	}
+	if len(job.Packages) == 0 {
+		return nil
+	}
+	return job
+}
+
 func newGrouping(packages Packages, class func(*spec.Node) string) *grouping {
-	g := &grouping{packages: packages.With(Missing)}
+	g := &grouping{packages: packages.toBuild()}
 	estimate, number := packages.estimator(), map[string]int{}
 	for i, p := range g.packages {
 		number[p.Hash] = i
 		alone := &group{members: []int{i}, class: class(p.Node), wave: 1, seconds: estimate(p)}
 		var needs []int
 		for _, hash := range p.Needs {
-			needs = append(needs, number[hash])
-			alone.wave = max(alone.wave, g.of[number[hash]].wave+1)
+			if need, hasJob := number[hash]; hasJob {
+				needs = append(needs, need)
+				alone.wave = max(alone.wave, g.of[need].wave+1)
+			}
 		}
 		g.needs = append(g.needs, needs)
 		g.of = append(g.of, alone)

@@ -51,11 +51,20 @@ func RunJob(ctx context.Context, w *workspace.Workspace, name string, o Options)
 	return errors.Join(err, run.WriteReport(job, report))
 }
 
+// reuseHere does the work of a run's plan job in this process, and saves the run first.
+func reuseHere(ctx context.Context, w *workspace.Workspace, run *Run, o Options) error {
+	if err := run.Save(); err != nil || run.Reuse == nil {
+		return err
+	}
+	o.Report = func(build.Outcome) {} // the job's report has them
+	return RunJob(ctx, w, run.Reuse.Name, o)
+}
+
 func jobResult(outcome build.Outcome, to *build.Destination) Result {
 	result := ResultOf(outcome)
 	hostname, _ := os.Hostname() // only for people to read
 	result.Host = cmp.Or(os.Getenv("SLURMD_NODENAME"), hostname)
-	if outcome.Status == build.Built && to.Staging && outcome.Entry.Cache == to.Cache {
+	if outcome.Status.IsNewEntry() && to.Staging && outcome.Entry.Cache == to.Cache {
 		result.Staged = stagedAs(outcome)
 	}
 	return result
@@ -99,14 +108,14 @@ func coresOfEngine() int {
 
 // Finish promotes what the jobs of a run have staged, if o names a staging cache.
 func Finish(ctx context.Context, w *workspace.Workspace, run *Run, o Options) error {
-	if o.Staging == "" || run.NoPush || len(run.Jobs) == 0 {
+	if o.Staging == "" || run.NoPush || len(run.allJobs()) == 0 {
 		return nil
 	}
-	staging, _, err := openStaging(w, run, o)
+	release, err := openRelease(w, o)
 	if err != nil {
 		return err
 	}
-	release, err := openRelease(w, o)
+	staging, _, err := openStaging(w, run, release.Cache, o)
 	if err != nil {
 		return err
 	}

@@ -39,6 +39,9 @@ type Package struct {
 
 	InputDigest string     `json:"input_digest,omitempty"`
 	Node        *spec.Node `json:"-"`
+
+	// Forecast says whether a missing package needs a compiler.
+	build.Forecast
 }
 
 // newPackages lists what a survey found. explain completes it.
@@ -70,6 +73,15 @@ func (packages Packages) With(status build.Status) Packages {
 	return slices.DeleteFunc(slices.Clone(packages), func(p *Package) bool { return p.Status != status })
 }
 
+// toBuild returns the missing packages that may need a compiler, and so get a job.
+func (packages Packages) toBuild() Packages {
+	return slices.DeleteFunc(packages.With(Missing), func(p *Package) bool { return p.Outlook == build.WillReuse })
+}
+
+func (packages Packages) withOutlook(outlook build.Outlook) Packages {
+	return slices.DeleteFunc(slices.Clone(packages), func(p *Package) bool { return p.Outlook != outlook })
+}
+
 // estimator returns how long a build may take. One that is not on record counts as the median of those that are.
 func (packages Packages) estimator() func(*Package) float64 {
 	var known []float64
@@ -94,11 +106,11 @@ func (packages Packages) criticalPath() (path Packages) {
 	}
 	estimate := packages.estimator()
 	chains, longest := map[string]*chain{}, &chain{}
-	for _, p := range packages.With(Missing) {
+	for _, p := range packages.toBuild() {
 		c := &chain{last: p}
 		for _, hash := range p.Needs {
-			if chains[hash].seconds > c.seconds {
-				c.before, c.seconds = chains[hash], chains[hash].seconds
+			if before := chains[hash]; before != nil && before.seconds > c.seconds {
+				c.before, c.seconds = before, before.seconds
 			}
 		}
 		c.seconds += estimate(p)
@@ -115,10 +127,14 @@ func (packages Packages) criticalPath() (path Packages) {
 
 // Describe sums a plan up in a few lines.
 func (packages Packages) Describe() string {
-	missing := packages.With(Missing)
+	missing := packages.toBuild()
 	cached := packages.With(build.Cached)
 	external := packages.With(build.External)
-	text := fmt.Sprintf("%d cached, %d external, %d to build", len(cached), len(external), len(missing))
+	text := fmt.Sprintf("%d cached, %d external, ", len(cached), len(external))
+	if reused := packages.withOutlook(build.WillReuse); len(reused) > 0 {
+		text += fmt.Sprintf("%d to reuse, ", len(reused))
+	}
+	text += fmt.Sprintf("%d to build", len(missing))
 	if len(missing) == 0 {
 		return text
 	}
@@ -130,7 +146,11 @@ func (packages Packages) Describe() string {
 		}
 	}
 	chain := strings.Join(steps, " > ")
-	return fmt.Sprintf("%s (%s)\ncritical path (%s): %s", text, missing.recordedTime(), path.recordedTime(), chain)
+	text += " (" + missing.recordedTime() + ")"
+	if undecided := packages.withOutlook(build.Undecided); len(undecided) > 0 {
+		text += fmt.Sprintf(", of which %d may yet be reused", len(undecided))
+	}
+	return fmt.Sprintf("%s\ncritical path (%s): %s", text, path.recordedTime(), chain)
 }
 
 func (packages Packages) recordedTime() string {

@@ -48,7 +48,7 @@ func (p promotion) promote(ctx context.Context, r *Run) error {
 	var report Report
 	var planned Packages
 	for i, result := range r.reported(nil) {
-		if result.Staged != nil && result.Status == build.Built {
+		if result.Staged != nil && result.Status.IsNewEntry() {
 			report.Results = append(report.Results, result)
 			planned = append(planned, r.Plan[i])
 		}

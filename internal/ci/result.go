@@ -29,6 +29,9 @@ type Result struct {
 	Seconds float64      `json:"seconds,omitempty"`
 	Job     string       `json:"job,omitempty"`
 	Host    string       `json:"host,omitempty"`
+	// Reason and From are those of a [build.Outcome].
+	Reason string          `json:"reason,omitempty"`
+	From   *buildcache.Ref `json:"from,omitempty"`
 
 	Staged   *Staged `json:"staged,omitempty"`
 	Promoted bool    `json:"promoted,omitempty"`
@@ -45,7 +48,7 @@ type Staged struct {
 func ResultOf(o build.Outcome) Result {
 	return Result{
 		Ref: o.Ref, Status: o.Status, Log: o.Log, Error: o.Error,
-		Excerpt: o.Excerpt, Blocked: o.Blocked, Seconds: o.Seconds,
+		Excerpt: o.Excerpt, Blocked: o.Blocked, Seconds: o.Seconds, Reason: o.Reason, From: o.From,
 	}
 }
 
@@ -112,7 +115,7 @@ func (r *Run) Results(endings map[string]string) []Result {
 // reported is Results before promotion. A job speaks only for the packages that it was given.
 func (r *Run) reported(endings map[string]string) []Result {
 	jobOf, reports := r.JobsByHash(), map[*Job]Report{}
-	for _, job := range r.Jobs {
+	for _, job := range r.allJobs() {
 		reports[job], _ = r.report(job)
 	}
 	results := make([]Result, len(r.Plan))
@@ -120,6 +123,9 @@ func (r *Run) reported(endings map[string]string) []Result {
 		job := jobOf[p.Hash]
 		if job == nil {
 			results[i] = Result{Ref: p.Ref, Status: p.Status}
+			if p.Status == Missing { // no job needs it, in a run that publishes nothing
+				results[i].Status = build.Reused
+			}
 			continue
 		}
 		result, found := reports[job].find(p.Hash)
@@ -145,8 +151,8 @@ func (r *Run) blame(results []Result, unheard func(hash string) bool) {
 		byHash[results[i].Hash] = &results[i]
 	}
 	causeIn := map[string]*Result{} // by job: the first failure in it or before it
-	for _, job := range r.Jobs {
-		var before *Result
+	for _, job := range r.allJobs() {
+		before := causeIn[planJob] // every other job waits for it
 		for _, need := range job.Needs {
 			before = cmp.Or(before, causeIn[need])
 		}

@@ -38,6 +38,9 @@ type Run struct {
 	Lock   *spec.Lock `json:"-"`
 	Plan   Packages   `json:"packages"`
 	Jobs   []*Job     `json:"jobs"`
+	// Reuse has the packages that need no compiler, if there are any. The job that plans
+	// publishes them before the others start.
+	Reuse *Job `json:"reuse,omitempty"`
 
 	NoPush bool `json:"no_push,omitempty"` // jobs write to no shared cache, and use no key
 	// ReleaseKey is a file that builds may not read, though their jobs are not told to sign with it.
@@ -55,6 +58,14 @@ type storedRun struct {
 func NewRun(lock *spec.Lock, plan Packages, jobs []*Job) *Run {
 	id := time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:10])
 	return &Run{Format: runFormat, ID: id, Lock: lock, Plan: plan, Jobs: jobs}
+}
+
+// allJobs returns the jobs that report on packages.
+func (r *Run) allJobs() []*Job {
+	if r.Reuse == nil {
+		return r.Jobs
+	}
+	return append([]*Job{r.Reuse}, r.Jobs...)
 }
 
 // encode leaves out what only explains the plan, as a pipeline carries the result.
@@ -133,7 +144,7 @@ func (s storedRun) link() (err error) {
 		isUnplanned := func(hash string) bool { return !planned[hash] }
 		return job == nil || !isName(job.Name) || slices.ContainsFunc(job.Packages, isUnplanned)
 	}
-	if !isName(s.ID) || slices.ContainsFunc(s.Jobs, isBroken) {
+	if !isName(s.ID) || slices.ContainsFunc(s.allJobs(), isBroken) {
 		return errors.New("its id or one of its jobs is damaged")
 	}
 	return nil
@@ -141,11 +152,12 @@ func (s storedRun) link() (err error) {
 
 // Job returns the job of a name.
 func (r *Run) Job(name string) (*Job, error) {
-	i := slices.IndexFunc(r.Jobs, func(job *Job) bool { return job.Name == name })
+	jobs := r.allJobs()
+	i := slices.IndexFunc(jobs, func(job *Job) bool { return job.Name == name })
 	if i < 0 {
 		return nil, fmt.Errorf("the run in %s has no job %q", r.Dir, name)
 	}
-	return r.Jobs[i], nil
+	return jobs[i], nil
 }
 
 // PackagesOf returns what a job builds.
@@ -177,7 +189,7 @@ func (r *Run) StagingFolder() string { return "run-" + r.ID }
 // JobsByHash returns the job of each package that has one.
 func (r *Run) JobsByHash() map[string]*Job {
 	jobs := map[string]*Job{}
-	for _, job := range r.Jobs {
+	for _, job := range r.allJobs() {
 		for _, hash := range job.Packages {
 			jobs[hash] = job
 		}

@@ -64,7 +64,9 @@ func openRelease(w *workspace.Workspace, o Options) (*buildcache.Publisher, erro
 }
 
 // openStaging opens the run's part of the staging cache, in which the staging key counts and no other.
-func openStaging(w *workspace.Workspace, run *Run, o Options) (*buildcache.Cache, verify.Signer, error) {
+func openStaging(
+	w *workspace.Workspace, run *Run, release *buildcache.Cache, o Options,
+) (*buildcache.Cache, verify.Signer, error) {
 	if o.StagingKey == "" {
 		return nil, nil, errors.New("--staging needs --staging-key")
 	}
@@ -81,12 +83,14 @@ func openStaging(w *workspace.Workspace, run *Run, o Options) (*buildcache.Cache
 		return nil, nil, err
 	}
 	policy := verify.Policy{Trusted: []*verify.PublicKey{signer.Public()}, Revoked: staging.Policy.Revoked}
-	return workspace.WithPolicy(staging, policy), signer, nil
+	staging = workspace.WithPolicy(staging, policy)
+	staging.Store = overRelease(staging.Store, release.Store)
+	return staging, signer, nil
 }
 
 // pushToStaging makes a builder push to the staging cache what it would push to the release cache.
 func pushToStaging(w *workspace.Workspace, builder *build.Builder, run *Run, o Options) error {
-	staging, signer, err := openStaging(w, run, o)
+	staging, signer, err := openStaging(w, run, builder.Public.Cache, o)
 	if err != nil {
 		return err
 	}

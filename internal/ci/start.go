@@ -91,8 +91,16 @@ func newForecast(ctx context.Context, w *workspace.Workspace, args []string, o O
 		return nil, err
 	}
 	packages := newPackages(survey, resolved.Inputs)
+	var forecasts map[string]build.Forecast
+	if survey.Refusal == nil {
+		forecasts, err = builder.Forecast(ctx, survey.Missing)
+		if err != nil {
+			return nil, err
+		}
+	}
 	for _, p := range packages.With(Missing) {
 		p.Rebuild = o.Rebuild && slices.Contains(resolved.Nodes(), p.Node)
+		p.Forecast = forecasts[p.Hash]
 	}
 	err = packages.explain(ctx, builder.Public.Others, resolved.Inputs, survey.Faults)
 	return &forecast{packages, builder, survey}, err
@@ -108,7 +116,7 @@ func settingsOf(w *workspace.Workspace) (*config.CI, error) {
 }
 
 // split shares the missing packages out among jobs.
-func (f *forecast) split(w *workspace.Workspace, settings *config.CI, o Options, limits Limits) (*Run, error) {
+func (f *forecast) split(settings *config.CI, o Options, limits Limits) (*Run, error) {
 	if f.survey.Refusal != nil {
 		return nil, f.survey.Refusal
 	}
@@ -122,8 +130,8 @@ func (f *forecast) split(w *workspace.Workspace, settings *config.CI, o Options,
 	if err != nil {
 		return nil, err
 	}
-	w.Progress().Printf("%s", f.packages.Describe())
 	run := NewRun(f.builder.Plan.LeanLock(), f.packages, jobs)
+	run.Reuse = f.packages.reuseJob()
 	run.NoPush = o.NoPush
 	run.Dir = o.RunDir
 	return run, nil
@@ -151,7 +159,8 @@ func (f *forecast) noteUnshared(reporter *progress.Reporter) {
 // A CommandsFunc returns the commands of a run's jobs, once its options have their defaults.
 type CommandsFunc func(Options) (Commands, error)
 
-// Submit plans a run, checks it, fetches its sources and queues its jobs. With nothing to build, the run has no folder.
+// Submit plans a run, checks it, fetches its sources, publishes what needs no compiler, and queues its jobs.
+// If nothing is missing, the run has no folder.
 func Submit(
 	ctx context.Context, w *workspace.Workspace, args []string, o Options, commands CommandsFunc,
 ) (*Slurm, error) {
@@ -166,12 +175,13 @@ func Submit(
 	if err != nil {
 		return nil, err
 	}
-	run, err := f.split(w, settings, o, Limits{Jobs: o.MaxJobs})
+	run, err := f.split(settings, o, Limits{Jobs: o.MaxJobs})
 	if err != nil {
 		return nil, err
 	}
+	w.Progress().Printf("%s", f.packages.Describe())
 	slurm := &Slurm{Run: run, Settings: settings, Cache: f.builder.Public.Cache.String(), Progress: w.Progress()}
-	if len(run.Jobs) == 0 {
+	if len(run.allJobs()) == 0 {
 		return slurm, nil
 	}
 	if err := run.makeDir(cmp.Or(o.RunDir, filepath.Join(w.Home.Logs, "runs"))); err != nil {
@@ -200,8 +210,11 @@ func Submit(
 	if _, err := f.builder.Preflight(ctx, f.survey.Missing); err != nil {
 		return nil, err
 	}
-	if err := run.Save(); err != nil {
+	if err := reuseHere(ctx, w, run, o); err != nil {
 		return nil, err
+	}
+	if len(run.Jobs) == 0 {
+		return slurm, Finish(ctx, w, run, o)
 	}
 	return slurm, slurm.Submit(ctx)
 }

@@ -37,15 +37,18 @@ func (s Summaries) Write(results []Result) error {
 			_, err := os.Stdout.Write(render(results))
 			return err
 		}
-		return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, render(results), 0o666))
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return err
+		}
+		return os.WriteFile(path, render(results), 0o666)
 	}
 	return errors.Join(write(s.JUnit, junit), write(s.Markdown, markdown))
 }
 
 // A tally sorts results.
 type tally struct {
-	cached, built, failed, blocked []Result
-	seconds                        float64
+	cached, reused, built, failed, blocked []Result
+	seconds                                float64
 }
 
 func tallyOf(results []Result) (t tally) {
@@ -57,6 +60,8 @@ func tallyOf(results []Result) (t tally) {
 			t.failed = append(t.failed, r)
 		case r.Status == build.Built:
 			t.built = append(t.built, r)
+		case r.Status == build.Reused:
+			t.reused = append(t.reused, r)
 		case r.Status == build.Cached:
 			t.cached = append(t.cached, r)
 		}
@@ -64,11 +69,18 @@ func tallyOf(results []Result) (t tally) {
 	return t
 }
 
+// all returns the results, the worst first.
+func (t tally) all() []Result { return slices.Concat(t.failed, t.blocked, t.built, t.reused, t.cached) }
+
 // Count sums results up in a line.
 func Count(results []Result) string {
 	t := tallyOf(results)
 	const counts = "%d cached, %d built, %d failed, %d not tried"
-	return fmt.Sprintf(counts, len(t.cached), len(t.built), len(t.failed), len(t.blocked))
+	text := fmt.Sprintf(counts, len(t.cached), len(t.built), len(t.failed), len(t.blocked))
+	if len(t.reused) > 0 {
+		text += fmt.Sprintf(", %d reused", len(t.reused))
+	}
+	return text
 }
 
 type junitSuite struct {
@@ -101,8 +113,8 @@ func junit(results []Result) []byte {
 	suite := junitSuite{
 		Name: "rcache", Failures: len(t.failed), Skipped: len(t.blocked), Time: fmt.Sprintf("%.3f", t.seconds),
 	}
-	for _, r := range slices.Concat(t.failed, t.blocked, t.built, t.cached) {
-		output := strings.TrimSpace(string(r.Status) + "\n" + r.Log)
+	for _, r := range t.all() {
+		output := strings.TrimSpace(string(r.Status) + "\n" + r.Log + "\n" + r.Reason)
 		c := junitCase{Class: r.Name, Name: r.String(), Time: fmt.Sprintf("%.3f", r.Seconds), Output: output}
 		if r.Blocked {
 			c.Skipped = &junitNote{Message: r.Error}
@@ -127,8 +139,8 @@ func markdown(results []Result) []byte {
 	const mostFailures, mostRows = 30, 1000
 	t := tallyOf(results)
 	out := fmt.Appendf(nil, "## rcache\n\n%s.", Count(results))
-	if all := len(t.cached) + len(t.built) + len(t.failed) + len(t.blocked); all > 0 {
-		hitRate := 100 * len(t.cached) / all
+	if all := len(t.all()); all > 0 {
+		hitRate := 100 * (len(t.cached) + len(t.reused)) / all
 		out = fmt.Appendf(out, " The hit rate is %d%%, and the builds took %s in all.", hitRate, duration(t.seconds))
 	}
 	out = append(out, '\n')
@@ -144,15 +156,16 @@ func markdown(results []Result) []byte {
 	for i := range t.blocked {
 		t.blocked[i].Status = "not tried"
 	}
-	rows := slices.Concat(t.failed, t.blocked, t.built, t.cached)
-	out = append(out, "\n| Package | Status | Time | Host |\n|---|---|---|---|\n"...)
+	rows := t.all()
+	out = append(out, "\n| Package | Status | Time | Host | Why |\n|---|---|---|---|---|\n"...)
 	for _, r := range rows[:min(len(rows), mostRows)] {
 		took := ""
 		if r.Seconds > 0 {
 			took = duration(r.Seconds)
 		}
 		name := markdownText(r.String())
-		out = fmt.Appendf(out, "| %s | %s | %s | %s |\n", name, r.Status, took, markdownText(r.Host))
+		host, why := markdownText(r.Host), markdownText(r.Reason)
+		out = fmt.Appendf(out, "| %s | %s | %s | %s | %s |\n", name, r.Status, took, host, why)
 	}
 	if len(rows) > mostRows {
 		out = fmt.Appendf(out, "\nAnd %d more.\n", len(rows)-mostRows)

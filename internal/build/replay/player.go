@@ -64,7 +64,8 @@ func (p *Player) Answer(call world.Call, perform func() ([]string, error)) ([]st
 	}
 	answer, isKnown := p.trace.Answers[key]
 	if !isKnown || answer.Withheld {
-		divergence := p.diverge("the earlier build's record has no answer to the step %q", masked.what)
+		const format = "its recipe now looks at %s, and the record does not tell what it finds"
+		divergence := p.diverge(format, readable(masked.parts[0].value))
 		divergence.WantsDependencies = z == dependency
 		return nil, divergence
 	}
