@@ -72,8 +72,9 @@ func dependenciesOf(root *spec.Node, task Task) []dependency {
 
 // dependents returns the nodes of a build that depend on one of them in some ways, the root last.
 func (b *build) dependents(node *spec.Node, types spec.DepTypes) []*spec.Node {
+	leadsToNode := func(edge spec.Dep) bool { return edge.Node == node && edge.Types.Has(types) }
 	return slices.DeleteFunc(b.nodes(), func(parent *spec.Node) bool {
-		return !slices.Contains(parent.Direct(types), node)
+		return !slices.ContainsFunc(parent.Deps, leadsToNode)
 	})
 }
 

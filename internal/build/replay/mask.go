@@ -98,7 +98,10 @@ const (
 
 func (m *masks) zoneOf(paths []string) (z zone) {
 	for _, path := range paths {
-		z = max(z, m.zoneOfPath(path), m.zoneOfPath(filepath.Clean(path)))
+		z = max(z, m.zoneOfPath(path))
+		if clean := filepath.Clean(path); clean != path {
+			z = max(z, m.zoneOfPath(clean))
+		}
 	}
 	return z
 }

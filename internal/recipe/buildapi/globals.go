@@ -104,6 +104,7 @@ func (s *Session) SetGlobals(node *spec.Node) error {
 // setTools stands in for the recipes of build tools, which a site need not have.
 func (s *Session) setTools(node *spec.Node, g *Globals) error {
 	const tools = "aclocal autoconf autoheader automake autoreconf cmake ctest libtoolize meson perl python scons"
+	direct := node.Direct(spec.Build | spec.Test)
 	for name := range strings.FieldsSeq(tools) {
 		known, err := g.GetAttr(s.in, name)
 		if err != nil {
@@ -111,7 +112,7 @@ func (s *Session) setTools(node *spec.Node, g *Globals) error {
 		}
 		// A recipe may have imported the build system's module under the tool's name.
 		isTool := func(dep *spec.Node) bool { return dep.Name == name }
-		if known == nil || slices.ContainsFunc(node.Direct(spec.Build|spec.Test), isTool) {
+		if known == nil || slices.ContainsFunc(direct, isTool) {
 			g.Set(name, newExecutable(s.tool(node, name)))
 		}
 	}
@@ -136,10 +137,10 @@ func (s *Session) setTools(node *spec.Node, g *Globals) error {
 // Failing that, it leaves the search to PATH.
 func (s *Session) tool(node *spec.Node, name string) string {
 	found := name
-	for _, dep := range node.Direct(spec.Build | spec.Test) {
+	for _, dep := range s.withPrograms(node) {
 		path := string(s.below(dep, "bin", name))
 		switch {
-		case !filepath.IsAbs(path) || !world.IsExecutable(path):
+		case !world.IsExecutable(path):
 		case dep.Name == name || !runenv.IsSystemPath(s.Location(dep)):
 			return path
 		default:
@@ -147,6 +148,16 @@ func (s *Session) tool(node *spec.Node, name string) string {
 		}
 	}
 	return found
+}
+
+// withPrograms returns those of a node's build dependencies that have a folder bin.
+func (s *Session) withPrograms(node *spec.Node) []*spec.Node {
+	return s.toolSources.Get(node, func(node *spec.Node) []*spec.Node {
+		return slices.DeleteFunc(node.Direct(spec.Build|spec.Test), func(dep *spec.Node) bool {
+			bin := string(s.below(dep, "bin"))
+			return !filepath.IsAbs(bin) || !world.IsDir(bin)
+		})
+	})
 }
 
 // staticToSharedLibrary links all of an archive into a shared library, with links for its versions.

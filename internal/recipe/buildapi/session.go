@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 
+	"rcache/internal/parallel"
 	"rcache/internal/python/interp"
 	"rcache/internal/recipe/pkgapi"
 	"rcache/spec"
@@ -43,6 +44,8 @@ type Session struct {
 	builders map[interp.Value]*Builder // by package
 	outcomes []TestOutcome
 	queued   callbacks // declared in the class body that is running
+
+	toolSources parallel.Memo[*spec.Node, []*spec.Node]
 }
 
 // SessionOf returns the one session of an interpreter.
