@@ -9,6 +9,7 @@ linters:
   enable:
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - lll
     - misspell
@@ -22,6 +23,13 @@ linters:
           deny:
             - pkg: encoding/json
               desc: use github.com/go-json-experiment/json/v1, which has the same API and is faster
+    forbidigo:
+      # A replay is sound only if it sees every effect of a recipe.
+      forbid:
+        - pattern: '^(os|unix|syscall)\.(Ch(dir|mod|own|times)|Create.*|Getwd|L?[Ss]tat|Link|Mkdir.*|Open.*|Read(Dir|File|link)|Remove.*|Rename|Rmdir|Symlink|Truncate|Umask|Unlink|WriteFile)$'
+          msg: go through package world
+        - pattern: '^(filepath\.(Abs|EvalSymlinks|Glob|Walk.*)|exec\.(Command.*|LookPath)|disk\..*)$'
+          msg: go through package world
     lll:
       line-length: 120
       tab-width: 4
@@ -35,6 +43,10 @@ linters:
         - fmt.Fprintln
   exclusions:
     rules:
+      - linters: [forbidigo]
+        path-except: ^internal/(python/(interp|stdlib)|recipe/buildapi)/
+      - linters: [forbidigo]
+        path: _test\.go$
       # Code that writes a file checks Close or Sync itself; the rest only read.
       - linters: [errcheck]
         text: 'Error return value of `.*\.Close` is not checked'
