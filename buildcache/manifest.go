@@ -108,6 +108,9 @@ func (m *Manifest) noteSplice(node *spec.Node) {
 	}
 	m.Derived = Spliced
 	m.BuiltAs = built.Hash
+	// Equal digests promise that one package can stand for another, and these files were made for other dependencies.
+	m.Content = verify.Digest{}
+	m.Unmoved = nil
 	if m.Origin == nil {
 		m.Origin = &Maker{Ref: RefOf(built)}
 	}

@@ -62,6 +62,13 @@ func (p *Pull) Unpack(ctx context.Context, dir string, how Transfer) error {
 	return nil
 }
 
+// UnpackAsBuilt fills the empty folder dir with the files as they were built, and returns the prefixes that they name.
+func (e *Entry) UnpackAsBuilt(ctx context.Context, dir string, how Transfer) ([]Prefix, error) {
+	pkg := Package{Dir: dir}
+	err := e.content().restore(ctx, e, &pkg, how)
+	return pkg.Prefixes, err
+}
+
 func (p *Pull) plan(ctx context.Context) error {
 	targets := make([]string, len(p.Prefixes))
 	for i, prefix := range p.Prefixes {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"rcache/buildcache/internal/layout"
 	"rcache/cache"
@@ -84,8 +85,9 @@ func checkOneHash(want *spec.Spec, listed []Listed) error {
 }
 
 // Newest returns the entry that satisfies want and has the highest version,
-// releases before branches; among equals, the one built last. usable may turn
-// entries down. A newer entry that fails verification is an error, since it
+// releases before branches; among equals, the one built last. A splice counts as
+// just later than the entry that it was made from. usable may turn entries down.
+// A newer entry that fails verification is an error, since it
 // may be the very one that was meant.
 func (s Set) Newest(ctx context.Context, want *spec.Spec, usable func(*Manifest) error) (*Entry, error) {
 	listed, err := s.listByRef(ctx, want)
@@ -126,6 +128,18 @@ func (s Set) Newest(ctx context.Context, want *spec.Spec, usable func(*Manifest)
 
 func (s Set) newestOf(ctx context.Context, listed []Listed, want *spec.Spec, admits func(*Entry) bool) (*Entry, error) {
 	entries, errs := layout.Each(listed, func(l Listed) (*Entry, error) { return s.matching(ctx, l.Ref, want) })
+	// To splice an old build must not put it in front of one that was compiled since.
+	rank := func(e *Entry) time.Time {
+		if e.Derived != Spliced {
+			return e.Built
+		}
+		isBase := func(other *Entry) bool { return other != nil && other.Hash == e.BuiltAs && other.Withdrawn == "" }
+		if i := slices.IndexFunc(entries, isBase); i >= 0 && entries[i].MadeBy().Is(e.MadeBy()) {
+			return entries[i].Built
+		}
+		return e.MadeBy().Built
+	}
+	isLater := func(a, b *Entry) bool { return cmp.Or(rank(a).Compare(rank(b)), a.Built.Compare(b.Built)) > 0 }
 	var best *Entry
 	for i, entry := range entries {
 		switch {
@@ -133,7 +147,7 @@ func (s Set) newestOf(ctx context.Context, listed []Listed, want *spec.Spec, adm
 			return nil, errs[i]
 		case errs[i] != nil:
 			s[0].warn(errs[i])
-		case entry != nil && admits(entry) && (best == nil || entry.Built.After(best.Built)):
+		case entry != nil && admits(entry) && (best == nil || isLater(entry, best)):
 			best = entry
 		}
 	}

@@ -100,10 +100,19 @@ type specFileJSON struct {
 func HashNodes(roots ...*Node) {
 	for _, n := range PostOrder(AllTypes, roots...) {
 		if n.Hash == "" {
-			sum := sha1.Sum(pythonJSON(n.toJSON()))
-			n.Hash = strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))
+			n.Hash = n.dagHash()
 		}
 	}
+}
+
+// dagHash computes the hash of a node that has none, and whose dependencies have theirs.
+func (n *Node) dagHash() string {
+	sum := sha1.Sum(pythonJSON(n.toJSON()))
+	hash := strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))
+	if n.heritage.buildSpec != nil {
+		return hash[:len(hash)-len(splicedMark)] + splicedMark
+	}
+	return hash
 }
 
 // pythonJSON encodes as Python's json module does: only ASCII, and "<", ">" and "&" as they are.

@@ -70,9 +70,6 @@ func (n *Node) LegacyCompiler() *Spec { return n.heritage.compiler }
 // SetLegacyCompiler names the compiler of a node that has no edge to it. It enters the hash.
 func (n *Node) SetLegacyCompiler(compiler *Spec) { n.heritage.compiler = compiler }
 
-// BuildSpec returns the node that a spliced one was built as, and nil for any other.
-func (n *Node) BuildSpec() *Node { return n.heritage.buildSpec }
-
 // Short returns name@version/hash with seven characters of the hash, for messages.
 func (n *Node) Short() string {
 	return strings.TrimSuffix(n.Name+"@"+n.Version.String()+"/"+abbreviate(n.Hash), "/")

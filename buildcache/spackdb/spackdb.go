@@ -116,6 +116,12 @@ func (db *DB) Add(n *spec.Node) (*Record, error) {
 		}
 		r.RefCount++
 	}
+	// Spack cannot read a spliced node unless its build spec has a record too.
+	if built := n.BuildSpec(); built != nil {
+		if _, err := db.Add(built); err != nil {
+			return nil, err
+		}
+	}
 	db.Records[n.Hash] = &Record{Spec: data}
 	return db.Records[n.Hash], nil
 }

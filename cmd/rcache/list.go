@@ -23,8 +23,9 @@ func newListCommand(g *globals) *cobra.Command {
 come from the listing and are not verified; a spec that asks for more, such as a
 variant, matches verified entries only.
 
---variants tells builds of one version apart. It reads and verifies each entry
-that it shows, so name a package in a large cache.`,
+A spliced entry is marked. --variants tells builds of one version apart, and says
+whose files a reused or spliced entry has. It reads and verifies each entry that
+it shows, so name a package in a large cache.`,
 		Example: `  rcache list --cache s3://bucket/cache
   rcache list hsa-rocr-dev@6: ~image
   rcache list --variants hdf5`,
@@ -78,6 +79,12 @@ func hasTwins(offers []upkeep.Offer) bool {
 func offerLine(o upkeep.Offer) string {
 	name := cmp.Or(o.Spec, o.Name+"@"+o.Version.String())
 	line := fmt.Sprintf("%s  %s  %s", o.Hash, o.Time.Local().Format(time.DateTime), name)
+	if o.Derived != "" {
+		line += "  " + string(o.Derived)
+	}
+	if o.Origin != "" {
+		line += fmt.Sprintf(" from /%.7s", o.Origin)
+	}
 	if o.Withdrawn != "" {
 		line += "  withdrawn: " + o.Withdrawn
 	}

@@ -301,13 +301,20 @@ func (m *model) yank(cache, hash string) {
 	if !slices.Contains(before, hash) {
 		return
 	}
-	m.check(m.rcache("yank", "--cache", m.path(cache), "/"+hash))
+	said, err := m.rcache("yank", "--cache", m.path(cache), "/"+hash)
+	m.check(said, err)
 	m.forget(cache)
-	m.yanked[hash] = true
+	for _, line := range said {
+		if m.meaning[line.Hash].name != m.meaning[hash].name {
+			m.fail("the withdrawal of %s took %s along", hash, line.Name)
+		}
+		m.yanked[line.Hash] = true
+		before = slices.DeleteFunc(before, func(other string) bool { return other == line.Hash })
+	}
 	if m.isListed([]string{cache}, hash) {
 		m.fail("%s is still listed", hash)
 	}
-	m.checkListed(cache, slices.DeleteFunc(before, func(other string) bool { return other == hash }))
+	m.checkListed(cache, before)
 }
 
 func (m *model) prune(cache string, lock locked) {

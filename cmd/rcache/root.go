@@ -77,7 +77,8 @@ registry, from which any site can install them under a root of its own.`,
 	group("Recipes and sources", recipeNames,
 		newInfoCommand(g), newRepoCommand(g), newResolveCommand(g), newDiffCommand(g), newMirrorCommand(g))
 	group("Building", recipeNames,
-		newBuildCommand(g), newBuildEnvCommand(g), newPushCommand(g), newTestCommand(g), newCICommand(g))
+		newBuildCommand(g), newSpliceCommand(g), newBuildEnvCommand(g), newPushCommand(g),
+		newTestCommand(g), newCICommand(g))
 	group("Caches", cachedNames,
 		newInstallCommand(g), newListCommand(g), newBundleCommand(g), newCopyCommand(g), newVerifyCommand(g),
 		newYankCommand(g), newPruneCommand(g), newServeCommand(g))

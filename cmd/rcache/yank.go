@@ -28,7 +28,10 @@ func newYankCommand(g *globals) *cobra.Command {
 copies and bundles, and overrules older copies of the entry in other caches.
 
 An install by name then takes another entry, and one that needs this hash stops
-and shows the reason. A later build or push of the hash supersedes the withdrawal.`,
+and shows the reason. A later build or push of the hash supersedes the withdrawal.
+
+Reused and spliced entries have the files of another build, so all entries of that
+build are withdrawn together. A spliced entry that you name is withdrawn alone.`,
 		Example: `  rcache yank /q4xk2ab --reason 'miscompiled by gcc 13.1' --cache s3://bucket/cache
   rcache yank --all xz@5.6 --reason CVE-2024-3094`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
@@ -45,6 +48,7 @@ and shows the reason. A later build or push of the hash supersedes the withdrawa
 	cmd.Flags().StringVar(&options.Reason, "reason",
 		"no reason was given", "the `TEXT` that those who ask for the entry will see")
 	cmd.Flags().BoolVar(&options.All, "all", false, "withdraw every entry that a spec matches")
+	cmd.Flags().BoolVar(&options.Only, "only", false, "leave the other entries that have the files of the same build")
 	addPushFlags(cmd, &options.PushOptions)
 	return cmd
 }

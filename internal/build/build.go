@@ -18,6 +18,7 @@ import (
 	"rcache/cache"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/sandbox"
+	"rcache/internal/build/splice"
 	"rcache/internal/build/stage"
 	"rcache/internal/host/pace"
 	"rcache/internal/plan"
@@ -64,6 +65,7 @@ type Builder struct {
 
 	readers  func(pkg string) cache.Readers
 	stager   *stage.Stager
+	splicer  *splice.Splicer
 	progress *progress.Reporter
 	sandbox  func() *sandbox.Sandbox // returns nil if builds are not confined
 	// siteSymbols has the symbol versions of the C library that must run the results, if that is not this machine's.
@@ -82,7 +84,8 @@ type Status string
 // The statuses. External also stands for the compiler wrapper, which is rcache itself.
 const (
 	Built    Status = "built"
-	Reused   Status = "reused" // it has a new entry, with the files of an earlier build
+	Reused   Status = "reused"  // it has a new entry, with the files of an earlier build
+	Spliced  Status = "spliced" // it has a new entry, with the files of its build spec
 	Cached   Status = "cached"
 	External Status = "external"
 	Failed   Status = "failed"
@@ -155,6 +158,8 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		found:    findings{plan: resolved},
 	}
 	b.reuse.machine.Path = phases.InheritedPath()
+	b.splicer = splice.New(w, public.Others)
+	b.splicer.Known = b.found.entry
 	b.sandbox = sync.OnceValue(func() *sandbox.Sandbox { return b.probeSandbox(ctx) })
 	if site := w.Config.Machine; site != nil {
 		b.siteSymbols = site.Symbols

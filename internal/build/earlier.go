@@ -79,12 +79,13 @@ func earlierEntries(ctx context.Context, caches buildcache.Set, node *spec.Node)
 // standingBuilds keeps one entry of each build, the latest build first.
 // It leaves out a build if any entry that has its files is withdrawn.
 func standingBuilds(entries []*buildcache.Entry) (kept []*buildcache.Entry) {
+	// A splice was made for other dependencies than it has, and its withdrawal says nothing against the build.
+	entries = slices.DeleteFunc(entries, func(e *buildcache.Entry) bool { return e.Derived == buildcache.Spliced })
 	slices.SortStableFunc(entries, func(a, b *buildcache.Entry) int { return b.MadeBy().Built.Compare(a.MadeBy().Built) })
 	for _, entry := range entries {
 		isSame := func(other *buildcache.Entry) bool { return other.MadeBy().Is(entry.MadeBy()) }
 		withdrawsIt := func(other *buildcache.Entry) bool { return other.Withdrawn != "" && isSame(other) }
-		if entry.Derived != buildcache.Spliced && !slices.ContainsFunc(kept, isSame) &&
-			!slices.ContainsFunc(entries, withdrawsIt) {
+		if !slices.ContainsFunc(kept, isSame) && !slices.ContainsFunc(entries, withdrawsIt) {
 			kept = append(kept, entry)
 		}
 	}

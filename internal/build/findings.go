@@ -126,6 +126,9 @@ func (f *findings) withoutUnneeded(nodes []*spec.Node) []*spec.Node {
 		needed[root.Hash] = true
 	}
 	for _, node := range slices.Backward(nodes) {
+		if needed[node.Hash] && f.lacks(node) {
+			needed[node.BuiltAs().Hash] = true
+		}
 		for _, dep := range node.Deps {
 			if needed[node.Hash] && (f.lacks(node) || dep.Types.Has(spec.Link|spec.Run)) {
 				needed[dep.Node.Hash] = true

@@ -150,6 +150,8 @@ func (b *Builder) judge(
 // mustCompile returns why no earlier build may serve, whatever it was, or "".
 func (b *Builder) mustCompile(node *spec.Node) string {
 	switch {
+	case node.BuildSpec() != nil:
+		return "it is to be spliced, which needs no compiler"
 	case b.mustRebuild(node):
 		return errRebuild.Error()
 	case b.NoReplay:

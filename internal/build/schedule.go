@@ -101,6 +101,9 @@ func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string
 
 // provide gets a node its entry, with a compiler only if it must.
 func (b *Builder) provide(ctx context.Context, node *spec.Node) (Outcome, error) {
+	if node.BuildSpec() != nil {
+		return b.splice(ctx, node)
+	}
 	ref := buildcache.RefOf(node)
 	entry, reason := b.tryReuse(ctx, node)
 	if entry != nil {

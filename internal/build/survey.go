@@ -147,9 +147,9 @@ func (b *Builder) notMineError(node *spec.Node) error {
 	return errors.Join(b.found.faults[node.Hash], err)
 }
 
-// Distinct lists the nodes under roots, dependencies first and each hash once.
+// Distinct lists the nodes under roots and their build specs, dependencies first and each hash once.
 func Distinct(roots ...*spec.Node) []*spec.Node {
-	return spec.Distinct(spec.PostOrder(spec.AllTypes, roots...))
+	return spec.Distinct(spec.WithBuildSpecs(roots...))
 }
 
 // isAssigned reports whether a node is one of Only.

@@ -154,7 +154,7 @@ func (b *bundling) checkDrift(resolved *plan.Plan) error {
 	for _, e := range b.entries {
 		entries[e.Hash] = e
 	}
-	for _, n := range spec.PostOrder(spec.AllTypes, resolved.Nodes()...) {
+	for _, n := range spec.WithBuildSpecs(resolved.Nodes()...) {
 		drift := resolved.Drift(n, entries[n.Hash])
 		switch {
 		case drift == nil, n.External != nil, repo.Provided(n.Name):
@@ -171,7 +171,7 @@ func (b *bundling) checkDrift(resolved *plan.Plan) error {
 
 func (b *bundling) packRecipes(ctx context.Context, resolved *plan.Plan) error {
 	var recipes []*recipe.Recipe
-	for _, n := range spec.PostOrder(spec.AllTypes, resolved.Nodes()...) {
+	for _, n := range spec.WithBuildSpecs(resolved.Nodes()...) {
 		r, err := recipe.Of(resolved.Recipes, n)
 		if err == nil {
 			recipes = append(recipes, r)
@@ -246,7 +246,7 @@ func (b *bundling) withoutPasswords(name string, text []byte) []byte {
 }
 
 func (b *bundling) listSources(resolved *plan.Plan) *mirror.List {
-	nodes := spec.PostOrder(spec.AllTypes, resolved.Nodes()...)
+	nodes := spec.WithBuildSpecs(resolved.Nodes()...)
 	nodes = slices.DeleteFunc(nodes, func(n *spec.Node) bool { return b.known.IsCached(n.Hash) })
 	sources := mirror.ForNodes(resolved.Recipes, nodes, mirror.Selection{Private: b.Private})
 	for _, warning := range sources.Warnings {

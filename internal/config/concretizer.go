@@ -1,12 +1,19 @@
 package config
 
-import "rcache/internal/resolve"
+import (
+	"cmp"
+
+	"rcache/internal/recipe"
+	"rcache/internal/resolve"
+	"rcache/spec"
+)
 
 func (r *reader) concretizer(c *Config, section *value) {
-	r.noteMisspelt(section, "unify", "reuse", "duplicates", "compiler_mixing", "targets", "externals")
+	r.noteMisspelt(section, "unify", "reuse", "duplicates", "compiler_mixing", "targets", "externals", "splice")
 	r.unify(&c.Solver, section.get("unify"))
 	r.noteUnfollowed(section)
 	r.reuse(c, section.get("reuse"))
+	c.Splices = each(r.list(section.get("splice").get("explicit")), r.splice)
 	r.duplicates(&c.Solver, section.get("duplicates"))
 	mixing := section.get("compiler_mixing")
 	if mixing.is(sequence) {
@@ -20,6 +27,25 @@ func (r *reader) concretizer(c *Config, section *value) {
 	}
 	completion := r.choice(section.get("externals").get("completion"), "default_variants", "architecture_only")
 	c.Solver.BareExternals = completion == "architecture_only"
+}
+
+// A Splice is an item of concretizer:splice:explicit.
+type Splice struct {
+	Target, Replacement *spec.Spec
+	Transitive          bool
+	Pos                 recipe.Pos
+}
+
+func (r *reader) splice(v *value) Splice {
+	r.only(v, "target", "replacement", "transitive")
+	named := func(key string) *spec.Spec {
+		s := cmp.Or(r.spec(r.need(v, key)), &spec.Spec{})
+		if s.Name == "" && s.Hash == "" {
+			r.fail(v, "%s must start with a name or a /hash", key)
+		}
+		return s
+	}
+	return Splice{named("target"), named("replacement"), r.boolean(v.get("transitive"), false), v.pos}
 }
 
 func (r *reader) unify(solver *resolve.Options, unify *value) {
@@ -58,9 +84,8 @@ func (r *reader) noteUnfollowed(section *value) {
 	if r.text(section.get("targets").get("granularity")) == "microarchitectures" {
 		r.ignore("concretizer:targets:granularity (name the CPU with target=)")
 	}
-	splice := section.get("splice")
-	if len(r.list(splice.get("explicit"))) > 0 || r.boolean(splice.get("automatic"), false) {
-		r.ignore("concretizer:splice")
+	if r.boolean(section.get("splice").get("automatic"), false) {
+		r.ignore("concretizer:splice:automatic")
 	}
 	if len(r.entries(section.get("os_compatible"))) > 0 {
 		r.ignore("concretizer:os_compatible (the version of libc decides)")

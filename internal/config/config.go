@@ -38,8 +38,9 @@ type Config struct {
 
 	// Solver holds what packages.yaml, concretizer.yaml and config:deprecated
 	// say, over Spack's defaults. Its fields about the machine are not set.
-	Solver resolve.Options
-	Reuse  Reuse
+	Solver  resolve.Options
+	Reuse   Reuse
+	Splices []Splice
 	// Compilers are those of compilers.yaml, which serve if Solver has none.
 	Compilers []resolve.External
 	// Attributes is packages:NAME:package_attributes, in the types of spec.External.Attributes.

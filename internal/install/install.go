@@ -10,6 +10,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/build"
+	"rcache/internal/build/splice"
 	"rcache/internal/host/pace"
 	"rcache/internal/install/spackstore"
 	"rcache/internal/install/tree"
@@ -49,14 +50,18 @@ func Specs(ctx context.Context, w *workspace.Workspace, args []string, o Options
 	if err != nil {
 		return nil, err
 	}
+	replacer := &replacer{w: w, chooser: chooser, options: o}
+	defer replacer.close()
+	chooser.Replace = replacer.replace
 	choice, err := choose(ctx, w, chooser, args, o)
 	if err != nil {
 		return nil, err
 	}
+	warnOfWithdrawnOrigins(ctx, w, chooser.Caches, choice)
 	installer.Caches = chooser.Caches
 	installer.AlsoBases = w.CachesOnDisk()
 	installer.Force = o.Force
-	installer.Externals = func(p buildcache.Prefix) string { return choice.Mapped[p.Path] }
+	installer.Externals = func(p buildcache.Prefix) string { return choice.Mapped[p.Place()] }
 	installer.Admit = func(missing []*tree.Item) error {
 		if err := tree.CheckRoom(installer.Root, missing); err != nil && !o.Force {
 			return fmt.Errorf("%w\nMake room, or name another tree with --root; --force tries anyway", err)
@@ -135,6 +140,9 @@ func withAdvice(err error, forced bool) error {
 	if errors.Is(err, tree.ErrLacking) && !forced {
 		err = fmt.Errorf("%w\n--external NAME=PREFIX says where an external is on this machine, "+
 			"and --force installs anyway", err)
+	}
+	if errors.Is(err, splice.ErrMisfit) {
+		err = fmt.Errorf("%w\nNothing was installed; --force installs anyway", err)
 	}
 	if _, missing := errors.AsType[*buildcache.MissingError](err); missing {
 		err = fmt.Errorf("%w\n`rcache list` shows what is there, --cache names another cache, "+

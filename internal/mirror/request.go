@@ -145,7 +145,7 @@ func workOf(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, r 
 			}
 			lock = &resolved.Lock
 		}
-		nodes := spec.PostOrder(spec.AllTypes, lock.Nodes()...)
+		nodes := spec.WithBuildSpecs(lock.Nodes()...)
 		warnOfOtherSources(w, recipes, lock, nodes)
 		return &work{nodes: nodes}, nil
 	}
@@ -174,7 +174,7 @@ func workOf(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, r 
 		}
 	}
 	if r.Dependencies {
-		todo.nodes = spec.PostOrder(spec.AllTypes, todo.nodes...)
+		todo.nodes = spec.WithBuildSpecs(todo.nodes...)
 	}
 	if lock != nil {
 		warnOfOtherSources(w, recipes, lock, todo.nodes)

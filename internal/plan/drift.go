@@ -19,6 +19,7 @@ func (p *Plan) IsOwnHash(n *spec.Node) bool { return p.PackageInputs[n.PackageHa
 
 // Today returns the digest of the inputs that today's recipes give a node, or "" if they cannot be read.
 func (p *Plan) Today(n *spec.Node) string {
+	n = n.BuiltAs()
 	if p.unreadable[n] != nil {
 		return ""
 	}
@@ -28,6 +29,9 @@ func (p *Plan) Today(n *spec.Node) string {
 // Drift says how today's recipes differ from the inputs that a node's hash names, or returns nil if they do not.
 // Under a hash of Spack's, the inputs are those of the entry that stands, which may be nil.
 func (p *Plan) Drift(n *spec.Node, standing *buildcache.Entry) error {
+	if isSpliced(n) {
+		return nil // a splice needs no recipe, and its build spec answers for itself
+	}
 	if err := p.unreadable[n]; err != nil {
 		return err
 	}
@@ -132,14 +136,19 @@ func (p *Plan) addDriftedHooks() {
 }
 
 // UsedToBuild lists a node's direct dependencies and all that those need to run.
+// A spliced node is made of its build spec too.
 func UsedToBuild(n *spec.Node) []*spec.Node {
-	return spec.PostOrder(spec.Link|spec.Run, n.Direct(spec.AllTypes)...)
+	direct := n.Direct(spec.AllTypes)
+	if isSpliced(n) {
+		direct = append(direct, n.BuildSpec())
+	}
+	return spec.PostOrder(spec.Link|spec.Run, direct...)
 }
 
 // LeanLock returns the plan's lock with only those records of inputs that today's recipes cannot give again.
 func (p *Plan) LeanLock() *spec.Lock {
 	lean := &spec.Lock{Roots: p.Roots, PackageInputs: map[string]map[string]string{}}
-	for _, n := range spec.PostOrder(spec.AllTypes, p.Nodes()...) {
+	for _, n := range spec.WithBuildSpecs(p.Nodes()...) {
 		mayLosePatches := len(p.beside) > 0 && len(n.Patches) > 0 // the lock lacks the roots beside it
 		if p.IsOwnHash(n) && (p.Today(n) != n.PackageHash || mayLosePatches) {
 			lean.PackageInputs[n.PackageHash] = p.PackageInputs[n.PackageHash]

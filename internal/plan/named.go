@@ -120,16 +120,21 @@ func Graphs(ctx context.Context, w *workspace.Workspace, arg string) (*spec.Lock
 	if err != nil {
 		return nil, err
 	}
-	entry, err := caches.Newest(ctx, want, func(*buildcache.Manifest) error { return nil })
-	if err != nil {
-		return nil, err
-	}
-	root, err := entry.Node(ctx)
+	root, err := NewestGraph(ctx, caches, want)
 	if err != nil {
 		return nil, err
 	}
 	lock := &spec.Lock{Roots: []spec.Root{{Node: root}}}
 	return lock, RecordCachedInputs(ctx, lock, caches)
+}
+
+// NewestGraph returns the graph of the newest entry that matches a spec.
+func NewestGraph(ctx context.Context, caches buildcache.Set, want *spec.Spec) (*spec.Node, error) {
+	entry, err := caches.Newest(ctx, want, func(*buildcache.Manifest) error { return nil })
+	if err != nil {
+		return nil, err
+	}
+	return entry.Node(ctx)
 }
 
 // RecordCachedInputs adds to a lock what the caches say that its nodes were built from.

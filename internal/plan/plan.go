@@ -92,22 +92,28 @@ func Resolve(ctx context.Context, w *workspace.Workspace, args []string, o Optio
 	}
 	lockedHashes := rootHashes(locked)
 	p := newPlanner(w, o)
-	r, err := p.newRequest(ctx, args, locked)
+	r, err := p.newRequest(ctx, args, withoutSplices(locked))
 	if err != nil {
 		return nil, err
 	}
 	if ignored := w.Config.Ignored; len(ignored) > 0 {
 		w.NoteOnce("rcache has no use for this configuration: " + strings.Join(ignored, ", "))
 	}
+	var plan *Plan
 	if len(args) > 0 {
 		r.beside = r.locked.Nodes()
-		return p.plan(ctx, r)
+		plan, err = p.plan(ctx, r)
+	} else {
+		plan, err = p.planEnvironment(ctx, r)
 	}
-	plan, err := p.planEnvironment(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	if o.ReadOnly || locked != nil && maps.Equal(lockedHashes, rootHashes(&plan.Lock)) {
+	plan, err = p.splice(ctx, plan, locked)
+	if err != nil {
+		return nil, err
+	}
+	if len(args) > 0 || o.ReadOnly || locked != nil && maps.Equal(lockedHashes, rootHashes(&plan.Lock)) {
 		return plan, nil
 	}
 	return plan, WriteLock(w.Config.Environment.Lock, &plan.Lock)
@@ -116,6 +122,9 @@ func Resolve(ctx context.Context, w *workspace.Workspace, args []string, o Optio
 // OfLock returns the Plan of graphs that are settled.
 func OfLock(ctx context.Context, w *workspace.Workspace, locked *spec.Lock, o Options) (*Plan, error) {
 	o.Refresh = false
+	if hasSplices(locked) {
+		return newPlanner(w, o).planSpliced(ctx, locked, nil)
+	}
 	return newPlanner(w, o).plan(ctx, &request{roots: locked.Roots, locked: locked})
 }
 

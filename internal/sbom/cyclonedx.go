@@ -32,8 +32,13 @@ type cdxComponent struct {
 	Hashes     []cdxHash      `json:"hashes,omitempty"`
 	Licenses   []cdxLicense   `json:"licenses,omitempty"`
 	PURL       string         `json:"purl,omitempty"`
+	Pedigree   cdxPedigree    `json:"pedigree,omitzero"`
 	References []cdxReference `json:"externalReferences,omitempty"`
 	Properties []cdxProperty  `json:"properties,omitempty"`
+}
+
+type cdxPedigree struct {
+	Notes string `json:"notes"`
 }
 
 type cdxHash struct {
@@ -106,6 +111,15 @@ func (p Package) cycloneDX() cdxComponent {
 	}
 	if p.External != nil {
 		c.Properties = append(c.Properties, cdxProperty{"rcache:external", "true"})
+	}
+	derived := p.derivation()
+	if derived.how != "" {
+		c.Pedigree.Notes = derived.String()
+		c.Properties = append(c.Properties,
+			cdxProperty{"rcache:derived", string(derived.how)}, cdxProperty{"rcache:origin", derived.origin})
+	}
+	if derived.builtAs != "" {
+		c.Properties = append(c.Properties, cdxProperty{"rcache:built-as", derived.builtAs})
 	}
 	if homepage := p.homepage(); homepage != "" {
 		c.References = append(c.References, cdxReference{Type: "website", URL: homepage})

@@ -53,11 +53,7 @@ func cacheCatalogue(
 		return catalogue{}, err
 	}
 	for _, want := range specs {
-		entry, err := caches.Newest(ctx, want, func(*buildcache.Manifest) error { return nil })
-		if err != nil {
-			return catalogue{}, err
-		}
-		node, err := entry.Node(ctx)
+		node, err := plan.NewestGraph(ctx, caches, want)
 		if err != nil {
 			return catalogue{}, err
 		}
@@ -180,13 +176,14 @@ func Gather(ctx context.Context, w *workspace.Workspace, args []string, o Option
 		return nil, err
 	}
 	bill := &Bill{Name: billName(w, args), Roots: spec.Distinct(c.roots), Types: spec.Link | spec.Run, Created: created}
+	nodes := spec.PostOrder(bill.Types, c.roots...)
 	if o.BuildDeps {
 		bill.Types = spec.AllTypes
+		nodes = spec.WithBuildSpecs(c.roots...)
 	}
 	var absent []string
 	var faults []error
-	nodes := spec.Distinct(spec.PostOrder(bill.Types, c.roots...))
-	packages, errs := parallel.Attempt(entriesAtOnce, nodes, func(n *spec.Node) (Package, error) {
+	packages, errs := parallel.Attempt(entriesAtOnce, spec.Distinct(nodes), func(n *spec.Node) (Package, error) {
 		if n.External != nil || n.Name == buildapi.WrapperName {
 			return Package{Node: n}, nil
 		}

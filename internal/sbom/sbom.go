@@ -90,6 +90,35 @@ func (p Package) archive() string {
 	return p.Manifest.Blobs[buildcache.ArchiveBlob].Digest.Hex()
 }
 
+// A derivation says how a package came by the files of another. It is zero for one that has its own.
+type derivation struct {
+	how     buildcache.Derivation
+	origin  string // the hash of the build that made the files
+	builtAs string // the hash of the build spec, after a splice
+}
+
+func (p Package) derivation() derivation {
+	var d derivation
+	if built := p.BuildSpec(); built != nil {
+		d = derivation{how: buildcache.Spliced, origin: built.Hash, builtAs: built.Hash}
+	}
+	if p.Manifest != nil && p.Manifest.Derived != "" {
+		d.how = p.Manifest.Derived
+		d.origin = p.Manifest.MadeBy().Hash
+	}
+	return d
+}
+
+func (d derivation) String() string {
+	switch d.how {
+	case "":
+		return ""
+	case buildcache.Spliced:
+		return fmt.Sprintf("spliced: it has the files of the build %s, which was compiled with other dependencies", d.origin)
+	}
+	return fmt.Sprintf("%s: it has the files of the build %s, which its own build would have repeated", d.how, d.origin)
+}
+
 // license returns the recipe's licence as a valid SPDX expression, or else as plain words.
 func (p Package) license() (expression, words string) {
 	if p.Manifest == nil || strings.TrimSpace(p.Manifest.License) == "" {

@@ -31,6 +31,7 @@ type spdxPackage struct {
 	FilesAnalyzed    bool            `json:"filesAnalyzed"`
 	Checksums        []spdxChecksum  `json:"checksums,omitempty"`
 	Homepage         string          `json:"homepage,omitempty"`
+	SourceInfo       string          `json:"sourceInfo,omitempty"`
 	LicenseDeclared  string          `json:"licenseDeclared,omitempty"`
 	LicenseComments  string          `json:"licenseComments,omitempty"`
 	BuiltDate        string          `json:"builtDate,omitempty"`
@@ -73,6 +74,9 @@ func (b *Bill) spdx() spdxDocument {
 	for _, p := range b.Packages {
 		id := spdxID(p.Node)
 		d.Packages = append(d.Packages, p.spdx())
+		if built := p.BuildSpec(); built != nil && b.Types.Has(spec.Build) {
+			relate(id, "VARIANT_OF", spdxID(built))
+		}
 		for _, edge := range b.edges(p) {
 			switch {
 			case edge.Types&(spec.Link|spec.Run) != 0:
@@ -112,8 +116,12 @@ func (p Package) spdx() spdxPackage {
 	if p.External != nil {
 		s.Comment += " (external: supplied by the system)"
 	}
-	if p.Manifest != nil && !p.Manifest.Built.IsZero() {
-		s.BuiltDate = timestamp(p.Manifest.Built)
+	if d := p.derivation(); d.how != "" {
+		s.SourceInfo = d.String()
+		s.ExternalRefs = append(s.ExternalRefs, spdxReference{"OTHER", "rcache-" + string(d.how) + "-from", d.origin})
+	}
+	if p.Manifest != nil && !p.Manifest.MadeBy().Built.IsZero() {
+		s.BuiltDate = timestamp(p.Manifest.MadeBy().Built)
 	}
 	return s
 }

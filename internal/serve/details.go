@@ -33,6 +33,9 @@ type entryDetails struct {
 	Problem   string `json:"problem,omitempty"` // why no more can be said
 	Withdrawn string `json:"withdrawn,omitempty"`
 
+	Derived buildcache.Derivation `json:"derived,omitempty"`
+	Origin  *buildcache.Maker     `json:"origin,omitempty"` // the build that made the files of a derived entry
+
 	Variants     []string     `json:"variants,omitempty"`
 	OS           string       `json:"os,omitempty"`
 	Target       string       `json:"target,omitempty"`
@@ -122,6 +125,10 @@ func (b *binaries) describe(ctx context.Context, ref buildcache.Ref, want *spec.
 		Ref: ref, Withdrawn: e.Withdrawn, OS: e.OS, Target: e.Target, License: e.License,
 		Revision: e.Revision, Built: e.Built,
 		Download: e.Blobs[buildcache.ArchiveBlob].Size, Size: e.Size, Files: e.Files,
+	}
+	if e.Derived != "" {
+		d.Derived = e.Derived
+		d.Origin = e.Origin
 	}
 	d.Trusted, d.Signers = b.signers(e)
 	if e.Withdrawn != "" {

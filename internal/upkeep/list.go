@@ -13,11 +13,17 @@ import (
 	"rcache/spec"
 )
 
+const entriesAtOnce = 32
+
 // An Offer is a listed entry, with the reason if it is withdrawn.
 type Offer struct {
 	buildcache.Listed
 	Withdrawn string `json:"withdrawn,omitempty"`
 	Spec      string `json:"spec,omitempty"` // with its variants, if those were asked for and it verifies
+
+	// A listing shows only what rcache has spliced. The rest is known once the entry has been read for its Spec.
+	Derived buildcache.Derivation `json:"derived,omitempty"`
+	Origin  string                `json:"origin,omitempty"` // the hash of the build that made a derived entry's files
 }
 
 // List returns the entries of caches that satisfy any of specs, or all.
@@ -45,6 +51,9 @@ func List(ctx context.Context, caches buildcache.Set, specs []*spec.Spec) ([]Off
 		}
 		seen[l.Hash] = true
 		offer := Offer{Listed: l}
+		if spec.IsSplicedHash(l.Hash) {
+			offer.Derived = buildcache.Spliced
+		}
 		if withdrawal := withdrawals[l.Hash]; withdrawal != nil {
 			offer.Withdrawn = withdrawal.Withdrawn
 		}
@@ -53,22 +62,28 @@ func List(ctx context.Context, caches buildcache.Set, specs []*spec.Spec) ([]Off
 	return offers, nil
 }
 
-// AddVariants reads the entry of each offer for its Spec. One that fails verification is a warning.
+// AddVariants reads the entry of each offer for its Spec and its origin. One that fails verification is a warning.
 func AddVariants(ctx context.Context, caches buildcache.Set, offers []Offer, reporter *progress.Reporter) error {
-	const entriesAtOnce = 32
-	specs, errs := parallel.Attempt(entriesAtOnce, offers, func(o Offer) (string, error) {
+	completed, errs := parallel.Attempt(entriesAtOnce, offers, func(o Offer) (Offer, error) {
 		e, err := caches.Entry(ctx, o.Ref)
 		if err != nil || e.Withdrawn != "" {
-			return "", err
+			return o, err
 		}
 		node, err := e.Node(ctx)
 		if err != nil {
-			return "", err
+			return o, err
 		}
-		return node.String(), nil
+		o.Spec = node.String()
+		if e.Derived != "" {
+			o.Derived = e.Derived
+			o.Origin = e.MadeBy().Hash
+		}
+		return o, nil
 	})
 	for i := range offers {
-		offers[i].Spec = specs[i]
+		if errs[i] == nil {
+			offers[i] = completed[i]
+		}
 	}
 	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 	if len(errs) > 0 && ctx.Err() == nil {

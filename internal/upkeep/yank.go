@@ -21,9 +21,11 @@ type YankOptions struct {
 	workspace.PushOptions
 	Reason string
 	All    bool // a spec may match several entries
+	Only   bool // the entries that were derived from the same build stay
 }
 
-// Yank publishes a withdrawal for the entry that each spec in args names. Nothing is written unless all specs are good.
+// Yank publishes a withdrawal for the entry that each spec in args names, and for
+// the others that have the files of its build. Nothing is written unless all specs are good.
 func Yank(ctx context.Context, w *workspace.Workspace, args []string, o YankOptions) ([]*buildcache.Entry, error) {
 	const longestReason = 1000
 	isOneLine := strings.TrimSpace(o.Reason) != "" && !strings.ContainsFunc(o.Reason, unicode.IsControl)
@@ -49,7 +51,11 @@ func Yank(ctx context.Context, w *workspace.Workspace, args []string, o YankOpti
 		}
 		refs = append(refs, matches...)
 	}
-	withdrawals, withdrawErr := withdrawAll(ctx, to, refs, o.Reason)
+	recalls, err := withSharers(ctx, to.Others, refs, o, w.Progress())
+	if err != nil {
+		return nil, err
+	}
+	withdrawals, withdrawErr := withdrawAll(ctx, to, recalls)
 	if withdrawErr == nil {
 		noteMissingSigners(ctx, w, cmp.Or(o.To, w.CacheLocations()[0]), refs[0])
 	}
@@ -57,12 +63,10 @@ func Yank(ctx context.Context, w *workspace.Workspace, args []string, o YankOpti
 	return withdrawals, errors.Join(withdrawErr, finishErr)
 }
 
-func withdrawAll(
-	ctx context.Context, to *buildcache.Publisher, refs []buildcache.Ref, reason string,
-) ([]*buildcache.Entry, error) {
+func withdrawAll(ctx context.Context, to *buildcache.Publisher, recalls []recall) ([]*buildcache.Entry, error) {
 	var withdrawals []*buildcache.Entry
-	for _, ref := range refs {
-		withdrawal, err := to.Withdraw(ctx, ref, reason)
+	for _, r := range recalls {
+		withdrawal, err := to.Withdraw(ctx, r.Ref, r.reason)
 		if err != nil {
 			return withdrawals, err
 		}

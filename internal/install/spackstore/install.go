@@ -64,7 +64,7 @@ func (s *Store) Place(roots []*spec.Node) (*Placement, error) {
 		return nil, err
 	}
 	p := &Placement{Needed: tree.RunNodes(roots), Prefixes: map[string]string{}, roots: roots}
-	for _, n := range spec.PostOrder(spec.AllTypes, roots...) {
+	for _, n := range spec.WithBuildSpecs(roots...) {
 		switch r := db.Records[n.Hash]; {
 		case db.Version < spackdb.Version && n.LegacyCompiler() == nil:
 			return nil, fmt.Errorf("%s is a tree of Spack 0.x, which cannot read the spec of %s; "+
@@ -274,7 +274,7 @@ func moveIn(dir, prefix string, grant tree.Grant) error {
 // record enters the whole graph, as Spack does. A tool that only built a package is there, but not installed.
 func (p *Placement) record(db *spackdb.DB) (changed bool, err error) {
 	now := float64(time.Now().UnixMicro()) / 1e6
-	for _, n := range spec.PostOrder(spec.AllTypes, p.roots...) {
+	for _, n := range spec.WithBuildSpecs(p.roots...) {
 		isNew := db.Records[n.Hash] == nil
 		r, err := db.Add(n)
 		if err != nil {

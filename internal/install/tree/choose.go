@@ -25,6 +25,8 @@ type Chooser struct {
 	Present func(buildcache.Ref) bool
 	// Externals, if set, must have what the entries need.
 	Externals *Externals
+	// Replace, if set, may splice the roots once they are chosen. It returns the entries that no cache has.
+	Replace func(context.Context, []*spec.Node) ([]*spec.Node, map[string]*buildcache.Entry, error)
 	// Force turns a lack of symbol versions or externals into a warning.
 	Force bool
 	// Progress hears of what was passed over or let through.
@@ -174,6 +176,10 @@ func (c *Chooser) Exactly(ctx context.Context, roots []*spec.Node, known entries
 	for _, entry := range known {
 		c.entries.Set(entry.Hash, entry)
 	}
+	roots, err := c.replace(ctx, roots)
+	if err != nil {
+		return nil, err
+	}
 	entries, missing := c.lookUp(ctx, roots)
 	faults, mapping, err := c.judge(ctx, roots, entries)
 	var refusals []string
@@ -196,6 +202,11 @@ func (c *Chooser) Exactly(ctx context.Context, roots []*spec.Node, known entries
 		c.Progress.Warnf("%s", f)
 	}
 	c.noteCPU(entries)
+	for _, root := range roots {
+		if built := root.BuildSpec(); built != nil && !c.isInstalled(buildcache.RefOf(root)) {
+			c.Progress.Notef("%s is spliced: it was built as /%.7s, with other dependencies", root.Short(), built.Hash)
+		}
+	}
 	choice := &Choice{Roots: roots, Mapped: map[string]string{}}
 	for _, m := range mapping {
 		choice.Mapped[m.from] = m.to
@@ -208,6 +219,17 @@ func (c *Chooser) Exactly(ctx context.Context, roots []*spec.Node, known entries
 		choice.Items = append(choice.Items, item)
 	}
 	return choice, nil
+}
+
+func (c *Chooser) replace(ctx context.Context, roots []*spec.Node) ([]*spec.Node, error) {
+	if c.Replace == nil {
+		return roots, nil
+	}
+	roots, made, err := c.Replace(ctx, roots)
+	for hash, entry := range made {
+		c.entries.Set(hash, entry)
+	}
+	return roots, err
 }
 
 // ErrLacking marks a refusal that Force would lift, as the machine lacks symbol versions or externals.

@@ -216,7 +216,7 @@ func mappedInTree(root string) map[string][]string {
 // named returns how a package's files name a place, if they do.
 func (u *dependent) named(p *place) (buildcache.Prefix, bool) {
 	for _, prefix := range u.entry.Prefixes {
-		if prefix.Role == buildcache.ExternalPrefix && prefix.Path == p.prefix {
+		if prefix.Role == buildcache.ExternalPrefix && prefix.Place() == p.prefix {
 			return prefix, true
 		}
 	}

@@ -44,7 +44,7 @@ func (x *Externals) faultsAt(prefix string, p *place, users []*dependent) (fault
 		}
 		libraries := u.librariesIn(p)
 		edges := u.edgesTo(p)
-		if named, _ := u.named(p); named.FixedLength && len(prefix) > len(p.prefix) {
+		if named, _ := u.named(p); named.FixedLength && len(prefix) > len(named.Path) {
 			add(false, "a binary of it holds the path of the external %s, %s, so %s is too long; "+
 				"make a shorter symbolic link to that", p, p.prefix, prefix)
 		}

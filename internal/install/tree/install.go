@@ -139,9 +139,9 @@ func (in *Installer) target(ref buildcache.Ref, old *record, p buildcache.Prefix
 		return program
 	case buildcache.ExternalPrefix:
 		if in.Externals == nil {
-			return old.external(p.Path)
+			return old.external(p.Place())
 		}
-		return cmp.Or(in.Externals(p), old.external(p.Path))
+		return cmp.Or(in.Externals(p), old.external(p.Place()))
 	default:
 		return p.Path
 	}

@@ -173,7 +173,7 @@ func (in *Installer) mayStay(r *record, item *Item) bool {
 		return false
 	}
 	movesExternal := slices.ContainsFunc(item.Prefixes, func(p buildcache.Prefix) bool {
-		return p.Role == buildcache.ExternalPrefix && in.target(item.Ref, r, p) != r.external(p.Path)
+		return p.Role == buildcache.ExternalPrefix && in.target(item.Ref, r, p) != r.external(p.Place())
 	})
 	return !movesExternal && !r.isLeftRevoked(item.Entry)
 }

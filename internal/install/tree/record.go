@@ -214,9 +214,9 @@ func recordOfPull(pull *buildcache.Pull, explicit bool, former *record) *record 
 		if p.Role != buildcache.ExternalPrefix {
 			continue
 		}
-		delete(r.Mapped, p.Path)
-		if pull.Targets[i] != p.Path {
-			r.Mapped[p.Path] = pull.Targets[i]
+		delete(r.Mapped, p.Place())
+		if pull.Targets[i] != p.Place() {
+			r.Mapped[p.Place()] = pull.Targets[i]
 		}
 	}
 	return r

@@ -99,7 +99,8 @@ func (p *Pool) read(ctx context.Context, ref buildcache.Ref) *spec.Node {
 		return node
 	}
 	entry, err := p.Caches.Entry(ctx, ref)
-	if err != nil || entry.Withdrawn != "" {
+	// Only the user may choose a splice, by its hash or in the configuration.
+	if err != nil || entry.Withdrawn != "" || entry.Derived == buildcache.Spliced {
 		return nil
 	}
 	if node == nil {

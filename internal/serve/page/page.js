@@ -64,6 +64,12 @@ function dependency(d) {
     element("small", {}, " " + [...d.types, ...d.external ? ["external"] : []].join(", ")));
 }
 
+// origin says whose files a reused or spliced entry has.
+function origin({derived, origin}) {
+  const build = element("a", {className: "hash", href: link({q: "/" + origin.hash, package: origin.name})}, origin.hash.slice(0, 7));
+  return ["Those of the build ", build, derived === "spliced" ? ", which was compiled with other dependencies" : ", which a new build would repeat"];
+}
+
 function facts(entry) {
   const row = (name, ...values) => values.flat().some(Boolean) ? [element("dt", {}, name), element("dd", {}, ...values)] : [];
   const signers = (entry.signers ?? []).map(s => s.trusted ? tag(s.name, "good") : tag(s.name + " (not verified here)"));
@@ -71,6 +77,7 @@ function facts(entry) {
     row("Variants", (entry.variants ?? []).map(v => tag(v, v.startsWith("+") ? "on" : ""))),
     row("Size", !entry.withdrawn && `${bytes(entry.download)} to download, ${bytes(entry.size)} installed, ${count(entry.files, "file")}`),
     row("Built", new Date(entry.built).toLocaleString([], {dateStyle: "medium", timeStyle: "short"}), entry.revision > 1 && `, revision ${entry.revision}`),
+    row("Files", entry.origin && origin(entry)),
     row("Licence", entry.license),
     row("Signers", signers.length ? signers : "none"),
     row("Depends on", entry.dependencies && element("ul", {className: "dependencies"}, entry.dependencies.map(dependency))));
@@ -84,6 +91,7 @@ function card(entry) {
       element("span", {className: "version"}, entry.version),
       element("a", {className: "hash", href: link({q: "/" + entry.hash, package: entry.name}), title: entry.hash}, entry.hash.slice(0, 7)),
       element("span", {className: "platform"}, [entry.os, entry.target].filter(Boolean).join(" · ")),
+      entry.derived && (entry.derived === "spliced" ? tag("Spliced", "caution") : tag("Reused")),
       !entry.problem && (entry.trusted ? tag("Signature verified", "good") : tag("Not verified here", "caution"))),
     unusable && element("p", {className: "unusable"}, unusable),
     !entry.problem && facts(entry),
