@@ -54,6 +54,14 @@ func (e *Entry) Deltas() []Delta {
 	return deltas
 }
 
+// ownDelta returns the first of an entry's deltas, which belongs to it. It reports false if that has no blob.
+func ownDelta(deltas []Delta) (Delta, bool) {
+	if len(deltas) == 0 {
+		return Delta{}, false
+	}
+	return deltas[0], deltas[0].Size > 0
+}
+
 // WithDeltas returns the same entry, with the same signatures, under a pointer that names other deltas.
 // It stores nothing.
 func (e *Entry) WithDeltas(deltas []Delta) (*Entry, error) {

@@ -116,6 +116,7 @@ func (p *Publisher) draftOver(
 	}
 	if (Set{p.Cache, p.earlier()}).has(from.Cache) {
 		d.deltas = from.Deltas()
+		d.readers = p.ArchiveReaders(from.Name, from)
 	}
 	d.Blobs = map[BlobRole]Blob{}
 	for role, blob := range from.Blobs {

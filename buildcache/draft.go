@@ -18,7 +18,9 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache/archive"
+	"rcache/buildcache/internal/layout"
 	"rcache/buildcache/provenance"
+	"rcache/cache"
 	"rcache/relocate"
 	"rcache/spec"
 	"rcache/verify"
@@ -32,9 +34,11 @@ type draft struct {
 	table   *archive.Table
 	planned relocationPlan
 
-	content  side    // its files, if a delta can be made of them
-	original *Entry  // the entry that those were taken from, or nil
-	deltas   []Delta // those that it inherits with its archive
+	content  side          // its files, if a delta can be made of them
+	readers  cache.Readers // of those files
+	earlier  []*Entry      // of its name, which a receiver may have, the likeliest first
+	deltas   []Delta       // those that it inherits with its archive
+	indexTop *layout.Shard // of its name in the publisher's cache, if that was read to find the earlier ones
 
 	leftovers leftovers
 	fixed     map[string][]string // as in [Pushed]

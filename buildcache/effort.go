@@ -106,13 +106,13 @@ func (r *receiver) cores() int {
 func (e *Entry) timeToFetch(ctx context.Context, bytes int64) float64 {
 	const largestSample = 4 << 20
 	sample := min(e.Blobs[ArchiveBlob].Size/100+1, largestSample)
-	start := time.Now()
 	body, err := e.openArchive(ctx, 0, sample)
-	if err == nil {
-		_, err = io.Copy(io.Discard, body)
-		body.Close()
-	}
 	if err != nil {
+		return math.Inf(1)
+	}
+	defer body.Close()
+	start := time.Now() // the wait for the answer does not grow with its size
+	if _, err := io.Copy(io.Discard, body); err != nil {
 		return math.Inf(1)
 	}
 	return time.Since(start).Seconds() * float64(bytes) / float64(sample)

@@ -13,16 +13,22 @@ import (
 
 // This file guesses which entry of a name someone had before a new one.
 
-// likeliestEntries returns a few of the cache's entries of ref's name, whoever signed them: those of the nearest
-// versions, and among equals the latest. It leaves out withdrawals and all that it cannot read.
+// likeliestEntries is likeliestAmong for all the cache's entries of ref's name.
 func (c *Cache) likeliestEntries(ctx context.Context, ref Ref) []*Entry {
-	const mostRead = 12
 	var listed []layout.Listed
 	if cache.RegistryOf(c.Store) != nil {
 		listed, _ = c.place().ReadIndex(ctx, ref.Name) // a registry's listing takes a request for each entry
 	} else {
 		listed, _ = c.place().List(ctx, ref.Name, "")
 	}
+	return c.likeliestAmong(ctx, listed, ref)
+}
+
+// likeliestAmong returns a few of the listed entries, whoever signed them: those of the versions nearest
+// to ref's, and among equals the latest. It leaves out withdrawals and all that it cannot read.
+func (c *Cache) likeliestAmong(ctx context.Context, listed []layout.Listed, ref Ref) []*Entry {
+	const mostRead = 8
+	listed = slices.Clone(listed)
 	slices.SortFunc(listed, func(a, b layout.Listed) int {
 		return cmp.Or(compareNearness(ref.Version, a.Version, b.Version), b.Time.Compare(a.Time))
 	})

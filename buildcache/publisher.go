@@ -182,7 +182,10 @@ func (p *Publisher) pushOwn(
 		pkg.Packed(d.Blobs[ArchiveBlob].Size)
 	}
 	d.content = packedSide{d, pkg.Dir}
-	d.original = original
+	p.findEarlier(ctx, d, original)
+	if entry := p.pushOverSameContent(ctx, d, pkg); entry != nil {
+		return d.pushedAs(entry), d.node, nil
+	}
 	entry, err := p.commit(ctx, d, pkg, how, d.archiveFrom(spool))
 	if err != nil {
 		return nil, nil, fmt.Errorf("push %s: %w", d.Ref, err)
@@ -201,7 +204,7 @@ func (p *Publisher) Adopt(ctx context.Context, e *Entry, supersede bool) (*Entry
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{Manifest: e.Manifest, node: node, stored: map[verify.Digest][]byte{}, content: e, original: e}
+	d := &draft{Manifest: e.Manifest, node: node, stored: map[verify.Digest][]byte{}, content: e}
 	if err := d.check(e.Ref); err != nil {
 		return nil, err
 	}
@@ -222,6 +225,7 @@ func (p *Publisher) Adopt(ctx context.Context, e *Entry, supersede bool) (*Entry
 	if err := e.WriteBlob(ctx, p.Cache.place().SpoolWriter(spool), ArchiveBlob); err != nil {
 		return nil, err
 	}
+	p.findEarlier(ctx, d, e)
 	entry, err := p.commit(ctx, d, Package{Supersede: supersede}, Transfer{}, d.archiveFrom(spool))
 	if err != nil {
 		return nil, fmt.Errorf("push %s: %w", d.Ref, err)
@@ -246,8 +250,8 @@ func (p *Publisher) commit(
 			guards = append(guards, blob.Digest)
 		}
 	}
-	if len(d.deltas) > 0 && d.deltas[0].Size > 0 {
-		guards = append(guards, d.deltas[0].Digest)
+	if inherited, has := ownDelta(d.deltas); has {
+		guards = append(guards, inherited.Digest)
 	}
 	var needed []string
 	for _, dep := range spec.PostOrder(spec.AllTypes, d.node.Direct(spec.AllTypes)...) {
@@ -255,6 +259,8 @@ func (p *Publisher) commit(
 			needed = append(needed, dep.Hash)
 		}
 	}
+	offer := p.startOffer(ctx, d, how)
+	defer offer.end(ctx)
 	lease, err := place.TakeLease(ctx, guards, needed...)
 	if err != nil {
 		return nil, err
@@ -267,29 +273,25 @@ func (p *Publisher) commit(
 		group.Go(func() error { return place.Put(groupCtx, layout.BlobKey(digest), stored) })
 	}
 	group.Go(func() error { return place.PutHints(groupCtx, layout.Ref(d.Ref), false) })
-	var offered offer
-	group.Go(func() error {
-		offered = p.offerDeltas(groupCtx, d, how)
-		return nil
-	})
-	err = group.Wait()
-	defer offered.release(ctx)
-	if err != nil {
+	group.Go(func() error { return p.restrictInherited(d) })
+	if err := group.Wait(); err != nil {
 		return nil, err
 	}
+	d.deltas = offer.await()
 
 	d.Revision, err = p.revisionOf(ctx, d, pkg)
 	if err != nil {
 		return nil, err
 	}
-	return p.writePointer(ctx, lease, d.Manifest, offered.deltas)
+	return p.writePointer(ctx, lease, d)
 }
 
-// writePointer signs a manifest and makes it the cache's entry.
-func (p *Publisher) writePointer(ctx context.Context, lease *layout.Lease, m Manifest, deltas []Delta) (*Entry, error) {
+// writePointer signs a draft's manifest and makes it the cache's entry.
+func (p *Publisher) writePointer(ctx context.Context, lease *layout.Lease, d *draft) (*Entry, error) {
+	m := d.Manifest
 	pointer, err := signManifest(&m, p.Signer)
-	if err == nil && len(deltas) > 0 {
-		pointer, err = withDeltas(pointer, deltas)
+	if err == nil && len(d.deltas) > 0 {
+		pointer, err = withDeltas(pointer, d.deltas)
 	}
 	if err != nil {
 		return nil, err
@@ -298,19 +300,19 @@ func (p *Publisher) writePointer(ctx context.Context, lease *layout.Lease, m Man
 	if err := claim.Replace(ctx, p.Cache.Store, m.Hash, m.Revision, write); err != nil {
 		return nil, err
 	}
-	p.index(ctx, m.Ref)
+	p.index(ctx, m.Ref, d.indexTop)
 	return &Entry{Manifest: m, Cache: p.Cache, Pointer: pointer}, nil
 }
 
 // index makes the index cover an entry that was just written, or leaves that to Finish.
-func (p *Publisher) index(ctx context.Context, ref Ref) {
+func (p *Publisher) index(ctx context.Context, ref Ref, top *layout.Shard) {
 	if p.Batch {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.unindexed = append(p.unindexed, layout.Ref(ref))
 		return
 	}
-	if err := p.Cache.place().IndexPushed(ctx, layout.Ref(ref)); err != nil {
+	if err := p.Cache.place().IndexPushed(ctx, layout.Ref(ref), top); err != nil {
 		p.Cache.place().Warnf("%s is pushed, but a web server will not list it until the next push of that name: %w",
 			ref, err)
 	}

@@ -4,29 +4,18 @@ import (
 	"context"
 	"errors"
 	"io"
+	"sync"
 
+	json "github.com/go-json-experiment/json/v1"
+
+	"rcache/buildcache/archive"
 	"rcache/buildcache/delta"
 	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/verify"
 )
 
-// This file is the publisher's making of a delta. No failure here is one of the push.
-
-// smallestWithDelta is the size of an archive below which a delta saves less than its request costs.
-const smallestWithDelta = 32 << 10
-
-// An offer is the deltas that a new pointer names.
-type offer struct {
-	deltas []Delta
-	lease  *layout.Lease // covers a delta that was just stored; may be nil
-}
-
-func (o offer) release(ctx context.Context) {
-	if o.lease != nil {
-		o.lease.Release(ctx)
-	}
-}
+// This file is the publisher's making of a delta. No failure to make one is a failure of the push.
 
 // earlier returns the cache in which bases are looked for.
 func (p *Publisher) earlier() *Cache {
@@ -36,69 +25,124 @@ func (p *Publisher) earlier() *Cache {
 	return p.Cache
 }
 
-// offerDeltas stores a delta from the likeliest base of a draft, if there is one and it pays.
-func (p *Publisher) offerDeltas(ctx context.Context, d *draft, how Transfer) offer {
+// findEarlier notes in a draft the entries that whoever installs it may have. It goes by the index, which
+// every push reads anyway, so the first push of a name pays nothing. original is as in pushOwn.
+func (p *Publisher) findEarlier(ctx context.Context, d *draft, original *Entry) {
+	// Below the first, a delta saves less than its requests cost. The second makes a request for a shard worth it.
+	const smallestArchive, bytesPerShard = 32 << 10, 128 << 10
 	archive := d.Blobs[ArchiveBlob]
-	if d.content == nil || archive.Size < smallestWithDelta {
-		return offer{deltas: d.deltas}
+	if archive.Size < smallestArchive {
+		return
 	}
-	candidates := p.candidateBases(ctx, d)
-	for _, other := range candidates {
-		if other.Blobs[ArchiveBlob].Digest == archive.Digest {
-			return offer{deltas: other.Deltas()}
-		}
+	from := p.earlier()
+	top, err := from.place().ReadTop(ctx, d.Name)
+	if from == p.Cache && (err == nil || layout.IsAbsent(err)) {
+		d.indexTop = &top
 	}
-	if len(candidates) == 0 {
-		return offer{}
+	if int64(top.Shards()) > archive.Size/bytesPerShard {
+		return
 	}
-	base := likeliestBase(ctx, d.node, candidates)
-	made, err := p.storeDelta(ctx, d, base, how)
-	isUsual := errors.Is(err, delta.ErrNoGain) || errors.Is(err, cache.ErrUnreachable) || layout.IsAbsent(err)
-	if err != nil && !isUsual && ctx.Err() == nil {
-		p.Cache.place().Warnf("%s gets no delta from %s: %w", d.Ref, base.Ref, err)
-	}
-	return made
-}
-
-// candidateBases returns the earlier entries that whoever installs a draft may have.
-func (p *Publisher) candidateBases(ctx context.Context, d *draft) (candidates []*Entry) {
-	isOpen := !p.ArchiveReaders(d.Name, d.original).Restricted()
-	for _, e := range p.earlier().likeliestEntries(ctx, d.Ref) {
+	listed, _ := from.place().EntriesBelow(ctx, d.Name, top) // any part of them will do
+	d.readers = p.ArchiveReaders(d.Name, original)
+	for _, e := range from.likeliestAmong(ctx, listed, d.Ref) {
 		switch {
-		case e.Distrust != nil && !p.Unsigned:
-		case e.Platform != d.Platform, e.OS != d.OS, e.Target != d.Target:
-		// A delta holds no byte of its base, but it does tell what the two have in common.
-		case e.Private && !d.Private, isOpen && e.Readers().Restricted():
+		case !p.mayStartFrom(e, d):
+		case e.Blobs[ArchiveBlob].Digest == archive.Digest:
+			d.deltas = e.Deltas()
+			d.earlier = nil
+			return
 		default:
-			candidates = append(candidates, e)
+			d.earlier = append(d.earlier, e)
 		}
 	}
-	return candidates
 }
 
-func (p *Publisher) storeDelta(ctx context.Context, d *draft, base *Entry, how Transfer) (offer, error) {
-	store, err := p.archiveStore(d.Name, d.original)
+func (p *Publisher) mayStartFrom(base *Entry, d *draft) bool {
+	isTrusted := base.Distrust == nil || p.Unsigned
+	isForSameMachines := base.Platform == d.Platform && base.OS == d.OS && base.Target == d.Target
+	// A delta holds no byte of its base, but it does tell what the two have in common.
+	isMoreSecret := base.Private && !d.Private || base.Readers().Circle > d.readers.Circle
+	return isTrusted && isForSameMachines && !isMoreSecret
+}
+
+// restrictInherited closes a delta that was stored before its package was restricted.
+func (p *Publisher) restrictInherited(d *draft) error {
+	inherited, has := ownDelta(d.deltas)
+	if !has {
+		return nil
+	}
+	err := cache.Restrict(p.Cache.Store, layout.BlobKey(inherited.Digest), d.readers)
+	if layout.IsAbsent(err) {
+		return nil
+	}
+	return err
+}
+
+// An offer is the making of a draft's delta, which goes on while the other blobs are stored.
+type offer struct {
+	making sync.WaitGroup
+	cancel context.CancelFunc
+
+	deltas []Delta
+	lease  *layout.Lease // covers the delta that was made; may be nil
+}
+
+// startOffer starts to store a delta from the likeliest base of a draft, if it has one. The caller ends the offer.
+func (p *Publisher) startOffer(ctx context.Context, d *draft, how Transfer) *offer {
+	o := &offer{deltas: d.deltas}
+	ctx, o.cancel = context.WithCancel(ctx)
+	if len(d.earlier) == 0 {
+		return o
+	}
+	o.making.Go(func() {
+		base := likeliestBase(ctx, d.node, d.earlier)
+		err := p.storeDelta(ctx, o, d, base, how)
+		isUsual := errors.Is(err, delta.ErrNoGain) || errors.Is(err, cache.ErrUnreachable) || layout.IsAbsent(err)
+		if err != nil && !isUsual && ctx.Err() == nil {
+			p.Cache.place().Warnf("%s gets no delta from %s: %w", d.Ref, base.Ref, err)
+		}
+	})
+	return o
+}
+
+// await returns the deltas that the new pointer names.
+func (o *offer) await() []Delta {
+	o.making.Wait()
+	return o.deltas
+}
+
+func (o *offer) end(ctx context.Context) {
+	o.cancel()
+	o.making.Wait()
+	if o.lease != nil {
+		o.lease.Release(ctx)
+	}
+}
+
+func (p *Publisher) storeDelta(ctx context.Context, o *offer, d *draft, base *Entry, how Transfer) error {
+	store, err := cache.For(p.Cache.Store, d.readers)
 	if err != nil {
-		return offer{}, err
+		return err
 	}
 	spool, err := cache.NewSpool(store)
 	if err != nil {
-		return offer{}, err
+		return err
 	}
 	defer spool.Close()
 	own, err := makeDelta(ctx, p.Cache.place().SpoolWriter(spool), p.nearestCopy(ctx, base), d.content, how)
 	if err != nil {
-		return offer{}, err
+		return err
 	}
-	lease, err := p.Cache.place().TakeLease(ctx, []verify.Digest{own.Digest})
+	o.lease, err = p.Cache.place().TakeLease(ctx, []verify.Digest{own.Digest})
 	if err != nil {
-		return offer{}, err
+		return err
 	}
 	if err := spool.Commit(ctx, layout.BlobKey(own.Digest)); err != nil {
-		return offer{lease: lease}, err
+		return err
 	}
 	chain := append([]Delta{own}, base.Deltas()...)
-	return offer{deltas: cheapStart(chain, d.Blobs[ArchiveBlob].Size), lease: lease}, nil
+	o.deltas = cheapStart(chain, d.Blobs[ArchiveBlob].Size)
+	return nil
 }
 
 // nearestCopy returns a base with its archive read from a folder that has it, such as the home's cache.
@@ -133,6 +177,7 @@ func makeDelta(ctx context.Context, w io.Writer, base, target side, how Transfer
 		return Delta{}, err
 	}
 	defer to.Close()
+	options.Shun = rewrittenBytecode(from)
 	hasher := verify.NewHasher()
 	made, err := delta.Make(ctx, io.MultiWriter(w, hasher), from, to, options)
 	return Delta{
@@ -142,4 +187,25 @@ func makeDelta(ctx context.Context, w io.Writer, base, target side, how Transfer
 		Size:   made.Size,
 		Head:   made.HeadSize,
 	}, err
+}
+
+// rewrittenBytecode returns the files of a base that Python writes anew in an installed
+// tree, as they do not fit their sources. If they are many, it returns none: to carry them
+// in each delta would cost more than the frames that a tree which has been used then fetches.
+func rewrittenBytecode(base *delta.Package) (members []int) {
+	var planned struct {
+		Bytecode map[int]archive.Bytecode `json:"bytecode"`
+	}
+	_ = json.Unmarshal(base.Blobs[string(planBlob)], &planned) // it was parsed when the base was opened
+	var size int64
+	for member, bytecode := range planned.Bytecode {
+		if !bytecode.Current && 1 <= member && member <= len(base.Table.Members) {
+			members = append(members, member)
+			size += base.Table.Members[member-1].Size
+		}
+	}
+	if size > base.Table.ContentSize()/100 {
+		return nil
+	}
+	return members
 }

@@ -108,7 +108,7 @@ func (p *Publisher) writeWithdrawal(ctx context.Context, ref Ref, reason string)
 	if err := place.PutHints(ctx, layout.Ref(ref), true); err != nil {
 		return nil, err
 	}
-	withdrawal, err := p.writePointer(ctx, lease, m, nil)
+	withdrawal, err := p.writePointer(ctx, lease, &draft{Manifest: m})
 	if err != nil {
 		return nil, err
 	}

@@ -43,7 +43,7 @@ func (r *route) get(ctx context.Context, offset, length int64) (body io.ReadClos
 
 // readStart fetches the head once. A small delta comes whole, which saves a request.
 func (r *route) readStart(ctx context.Context) ([]byte, error) {
-	const smallDelta = 256 << 10
+	const smallDelta = 1 << 20
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.start != nil || r.startErr != nil {

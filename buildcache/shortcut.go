@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"rcache/buildcache/archive"
-	"rcache/buildcache/internal/overlap"
 )
 
 // This file has the ways to make an entry from a base. Each checks what it makes against the entry's manifest.
@@ -56,75 +55,6 @@ func sharedBlob(ctx context.Context, base side, e *Entry, role BlobRole) ([]byte
 	return base.storedBlob(ctx, role)
 }
 
-// A twin is an entry whose archive a cache at hand has too.
-type twin struct{ *Entry }
-
-func (t twin) madeBlob(ctx context.Context, role BlobRole) ([]byte, error) {
-	stored, _ := t.storedBlob(ctx, role) // the cache may have the archive for another entry
-	return stored, nil
-}
-
-func (t twin) unpack(ctx context.Context, table *archive.Table, dir string, o archive.UnpackOptions) error {
-	return archive.Unpack(ctx, table, t.openArchive, dir, o)
-}
-
-func (t twin) repack(ctx context.Context, table *archive.Table, w io.Writer, _ int) error {
-	stored := archive.OpenStored(table, t.openArchive)
-	defer stored.Close()
-	for i := range table.Frames {
-		frame, err := stored.Frame(ctx, i)
-		if err != nil {
-			return err
-		}
-		if _, err := w.Write(frame); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (twin) effort() effort { return effort{} }
-
-// A partial takes from a base what the two have in common, and the rest from the entry's archive.
-type partial struct {
-	entry     *Entry
-	base      side
-	baseTable *archive.Table
-	plan      *overlap.Plan
-}
-
-func newPartial(ctx context.Context, e *Entry, table *archive.Table, base side) (*partial, error) {
-	baseTable, err := tableOf(ctx, base)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := overlap.New(baseTable, table)
-	return &partial{entry: e, base: base, baseTable: baseTable, plan: plan}, err
-}
-
-func (p *partial) supply(ctx context.Context, use func(archive.Supply) error) error {
-	files, err := p.base.files(ctx, p.baseTable)
-	if err != nil {
-		return err
-	}
-	defer files.Close()
-	return p.plan.Supply(ctx, files, p.entry.openArchive, use)
-}
-
-func (p *partial) unpack(ctx context.Context, table *archive.Table, dir string, o archive.UnpackOptions) error {
-	return p.supply(ctx, func(s archive.Supply) error { return archive.UnpackSupply(ctx, table, s, dir, o) })
-}
-
-func (p *partial) repack(ctx context.Context, table *archive.Table, w io.Writer, jobs int) error {
-	return p.supply(ctx, func(s archive.Supply) error { return archive.Repack(ctx, table, s, w, jobs) })
-}
-
-func (p *partial) effort() effort {
-	e := effortOver(p.base)
-	e.download += p.plan.Download()
-	return e
-}
-
 // A sameFiles is an entry whose base has the same archive, under another hash.
 type sameFiles struct {
 	entry *Entry
@@ -145,8 +75,13 @@ func (s sameFiles) files(ctx context.Context, table *archive.Table) (archive.Fil
 	return s.base.files(ctx, table)
 }
 
+// asPartial returns the way that takes every frame from the base, whose table is the entry's.
+func (s sameFiles) asPartial(table *archive.Table) (*partial, error) {
+	return newPartial(s.entry, table, s.base, table)
+}
+
 func (s sameFiles) unpack(ctx context.Context, table *archive.Table, dir string, o archive.UnpackOptions) error {
-	all, err := newPartial(ctx, s.entry, table, s.base)
+	all, err := s.asPartial(table)
 	if err != nil {
 		return err
 	}
@@ -154,7 +89,7 @@ func (s sameFiles) unpack(ctx context.Context, table *archive.Table, dir string,
 }
 
 func (s sameFiles) repack(ctx context.Context, table *archive.Table, w io.Writer, jobs int) error {
-	all, err := newPartial(ctx, s.entry, table, s.base)
+	all, err := s.asPartial(table)
 	if err != nil {
 		return err
 	}

@@ -29,15 +29,6 @@ func DigestOfKey(key string) (verify.Digest, bool) { return layout.ParseBlobKey(
 // BlobKey returns where the blob with a digest is stored.
 func BlobKey(digest verify.Digest) string { return layout.BlobKey(digest) }
 
-// DeltaKey returns where the delta that makes an entry's archive is stored, or "" if it has none.
-func DeltaKey(e *buildcache.Entry) string {
-	deltas := e.Deltas()
-	if len(deltas) == 0 || deltas[0].Size == 0 {
-		return ""
-	}
-	return layout.BlobKey(deltas[0].Digest)
-}
-
 // ArchiveKey returns where an entry's archive is stored, or "" for a withdrawal.
 func ArchiveKey(e *buildcache.Entry) string {
 	if e.Withdrawn != "" {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -131,8 +132,8 @@ type copyJob struct {
 	needs   []buildcache.Ref // to run, directly or not
 	asBytes bool             // it arrives byte for byte, in rcache's format
 
-	updates  int // how many deltas lead to it
-	position int // in the order of the jobs
+	updated  time.Time // when it was built, if it has a delta
+	position int       // in the order of the jobs
 
 	outcome Copied
 	err     error
@@ -145,7 +146,9 @@ func (c *copier) order(ctx context.Context, entries []*buildcache.Entry) []*copy
 		job := &copyJob{entry: e, done: make(chan struct{})}
 		job.outcome = Copied{Ref: e.Ref, Revision: e.Revision, Withdrawn: e.Withdrawn}
 		job.asBytes = !e.IsForeign() && c.admits(e) && c.to.WritesOwn(ctx, e.Ref)
-		job.updates = len(e.Deltas())
+		if len(e.Deltas()) > 0 {
+			job.updated = e.Built
+		}
 		job.needs, job.err = runNeeds(ctx, e)
 		return job, nil
 	})
@@ -159,7 +162,7 @@ func (c *copier) order(ctx context.Context, entries []*buildcache.Entry) []*copy
 	// An entry needs all that its dependencies need, and those too.
 	// Among equals, the base of a delta comes before it.
 	slices.SortStableFunc(jobs, func(a, b *copyJob) int {
-		return cmp.Or(cmp.Compare(len(a.needs), len(b.needs)), cmp.Compare(a.updates, b.updates))
+		return cmp.Or(cmp.Compare(len(a.needs), len(b.needs)), a.updated.Compare(b.updated))
 	})
 	for i, job := range slices.Backward(jobs) {
 		job.position = i
@@ -259,7 +262,7 @@ func (c *copier) copyBytes(ctx context.Context, job *copyJob, lease *layout.Leas
 		}
 	}
 	c.awaitBase(job)
-	job.outcome.Bytes, err = c.sendMissing(ctx, e.Using(&c.Bases), status == CopyWritten)
+	job.outcome.Bytes, err = c.sendMissing(ctx, e, status == CopyWritten)
 	if err != nil {
 		return "", err
 	}
@@ -379,6 +382,10 @@ func (c *copier) sendMissing(ctx context.Context, e *buildcache.Entry, isNew boo
 			}
 			if isBlob {
 				sent += o.Size
+			}
+			// A base is worth looking for only if the archive is missing, which comes first.
+			if o.Role == buildcache.ArchiveBlob {
+				e = e.Using(&c.Bases)
 			}
 			return c.send(ctx, e, o)
 		})

@@ -186,7 +186,7 @@ func TestPruneShrinksAShardedIndex(t *testing.T) {
 	kept := f.Tree("pkg@0", "kept")
 	template := f.Publish(kept)
 	f.PlantPointers("0", layout.ShardLimit)
-	f.Check(f.Place().IndexPushed(t.Context(), layout.Ref(template.Ref)))
+	f.Check(f.Place().IndexPushed(t.Context(), layout.Ref(template.Ref), nil))
 	listed, err := f.List(t.Context(), "pkg", "")
 	f.Check(err)
 	for _, l := range listed[1:] { // as a prune that was killed before it reached the index

@@ -28,7 +28,14 @@ type binaries struct {
 	// waiting has upstream's entries by the keys of their blobs. One is kept once a client
 	// has taken its archive or its delta, since many pointers are only looked at.
 	waitingMu sync.Mutex
-	waiting   map[string]buildcache.Ref
+	waiting   map[string]awaitedBlob
+}
+
+// An awaitedBlob belongs to an entry of upstream's whose pointer a client has read.
+type awaitedBlob struct {
+	buildcache.Ref
+	role    buildcache.BlobRole
+	isDelta bool
 }
 
 const mostWaiting = 100_000
@@ -37,7 +44,7 @@ func newBinaries(s *shelf, policy verify.Policy) *binaries {
 	b := &binaries{
 		shelf:   s,
 		own:     &buildcache.Cache{Store: s.local, Policy: policy, Warn: s.warn},
-		waiting: map[string]buildcache.Ref{},
+		waiting: map[string]awaitedBlob{},
 	}
 	layer := func(store cache.Store) *buildcache.Cache {
 		return &buildcache.Cache{Store: store, Policy: verify.Policy{AllowUnsigned: true}, Warn: s.warn}
@@ -137,40 +144,41 @@ func (b *binaries) keepWhenWhole(ctx context.Context, e *buildcache.Entry) {
 	if len(b.waiting) >= mostWaiting {
 		clear(b.waiting) // the next request for a pointer makes up for it
 	}
-	b.waiting[key] = e.Ref
-	if deltaKey := front.DeltaKey(e); deltaKey != "" {
-		b.waiting[deltaKey] = e.Ref
+	b.waiting[key] = awaitedBlob{Ref: e.Ref, role: buildcache.ArchiveBlob}
+	for _, delta := range maintain.DeltaObjects(e) {
+		b.waiting[delta.Key] = awaitedBlob{Ref: e.Ref, isDelta: true}
+		// The delta makes the smaller blobs too.
 		for _, o := range maintain.Objects(e) {
 			if o.Data == nil {
-				b.waiting[o.Key] = e.Ref
+				b.waiting[o.Key] = awaitedBlob{Ref: e.Ref, role: o.Role}
 			}
 		}
 	}
 }
 
-// awaited returns the entry of upstream's that has the blob at key, if a client has looked at one.
-func (b *binaries) awaited(key string) (buildcache.Ref, bool) {
+// awaited tells whose the blob at key is, if a client has looked at that entry.
+func (b *binaries) awaited(key string) (awaitedBlob, bool) {
 	b.waitingMu.Lock()
 	defer b.waitingMu.Unlock()
-	ref, ok := b.waiting[key]
-	return ref, ok
+	blob, ok := b.waiting[key]
+	return blob, ok
 }
 
 func (b *binaries) keepEntryOf(key string) {
 	b.waitingMu.Lock()
-	ref, ok := b.waiting[key]
+	blob := b.waiting[key]
 	delete(b.waiting, key)
 	b.waitingMu.Unlock()
-	if !ok {
+	if blob.role != buildcache.ArchiveBlob && !blob.isDelta {
 		return
 	}
-	e, err := b.layers[1].Entry(b.ctx, ref)
+	e, err := b.layers[1].Entry(b.ctx, blob.Ref)
 	switch {
 	case err != nil:
 	case key == front.ArchiveKey(e):
 		b.keep(e)
-	case key == front.DeltaKey(e):
-		b.keepByDelta(e)
+	case blob.isDelta:
+		b.keepByDelta(e, key)
 	}
 }
 
@@ -185,6 +193,9 @@ func (b *binaries) keep(e *buildcache.Entry) {
 func (b *binaries) copy(ctx context.Context, e *buildcache.Entry, dryRun bool) ([]maintain.Copied, error) {
 	var options maintain.CopyOptions
 	options.DryRun = dryRun
-	to := &buildcache.Publisher{Cache: b.own, Private: true, Readers: b.readers}
-	return maintain.Copy(ctx, to, []*buildcache.Entry{e}, options)
+	return maintain.Copy(ctx, b.publisher(), []*buildcache.Entry{e}, options)
+}
+
+func (b *binaries) publisher() *buildcache.Publisher {
+	return &buildcache.Publisher{Cache: b.own, Private: true, Readers: b.readers}
 }

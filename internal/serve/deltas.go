@@ -1,41 +1,77 @@
 package serve
 
 import (
+	"context"
 	"io"
 
 	"rcache/buildcache"
 	"rcache/buildcache/front"
+	"rcache/buildcache/maintain"
+	"rcache/cache"
 )
 
 // This file lets a server that pulls through take from upstream only what its own cache lacks.
 
 // makeBlob returns what writes a blob of upstream's with the help of earlier entries here, or nil if there are none.
-func (b *binaries) makeBlob(key string, size int64) func(io.Writer) error {
-	ref, isAwaited := b.awaited(key)
-	if !isAwaited {
-		return nil
+func (b *binaries) makeBlob(key string) (write func(io.Writer) error, size int64) {
+	wanted, isAwaited := b.awaited(key)
+	if !isAwaited || wanted.isDelta {
+		return nil, 0
 	}
-	if earlier, _ := b.layers[0].List(b.ctx, ref.Name, ""); len(earlier) == 0 {
-		return nil
+	if earlier, _ := b.layers[0].List(b.ctx, wanted.Name, ""); len(earlier) == 0 {
+		return nil, 0
 	}
-	e, err := b.layers[1].Entry(b.ctx, ref)
-	if err != nil {
-		return nil
+	e, err := b.layers[1].Entry(b.ctx, wanted.Ref)
+	if err != nil || front.BlobKey(e.Blobs[wanted.role].Digest) != key {
+		return nil, 0
 	}
-	digest, _ := front.DigestOfKey(key)
-	for role, blob := range e.Blobs {
-		if blob.Digest == digest && blob.Size == size {
-			using := e.Using(&buildcache.Bases{Destination: b.layers[0]})
-			return func(w io.Writer) error { return using.WriteBlob(b.ctx, w, role) }
-		}
+	for _, delta := range maintain.DeltaObjects(e) {
+		e.Cache = &buildcache.Cache{Store: sharedDelta{b.upstream, b.shelf, delta}, Policy: e.Cache.Policy, Warn: b.warn}
 	}
+	e = e.Using(&buildcache.Bases{Destination: b.layers[0]})
+	return func(w io.Writer) error { return e.WriteBlob(b.ctx, w, wanted.role) }, e.Blobs[wanted.role].Size
+}
+
+// A sharedDelta is upstream, with one delta read as clients read it. All the blobs that it makes share its download.
+type sharedDelta struct {
+	cache.Store
+	shelf *shelf
+	delta maintain.Object
+}
+
+// Get implements [cache.Store].
+func (s sharedDelta) Get(ctx context.Context, key string, offset, length int64) (io.ReadCloser, error) {
+	if key != s.delta.Key || length == cache.ToEnd {
+		return s.Store.Get(ctx, key, offset, length)
+	}
+	f := s.shelf.join(key, s.delta.Digest)
+	return joinedReader{io.LimitReader(&fillReader{f, ctx, offset}, length), f}, nil
+}
+
+// A joinedReader counts among the readers of a fill until it is closed.
+type joinedReader struct {
+	io.Reader
+	fill *fill
+}
+
+func (r joinedReader) Close() error {
+	r.fill.readers.Done()
 	return nil
 }
 
-// keepByDelta starts to make the archive of an entry whose delta a client has taken, if the base is here.
-// The entry is then kept as if the client had taken the archive.
-func (b *binaries) keepByDelta(e *buildcache.Entry) {
-	if _, err := b.local.Stat(b.ctx, front.BlobKey(e.Deltas()[0].From)); err == nil {
-		b.join(front.ArchiveKey(e), e.Blobs[buildcache.ArchiveBlob].Digest).readers.Done()
+// keepByDelta is for an entry whose delta has just been stored at key. If the base is here, it starts
+// to make the archive, and the entry is then kept as if a client had taken that.
+func (b *binaries) keepByDelta(e *buildcache.Entry, key string) {
+	if err := cache.Restrict(b.local, key, b.publisher().ArchiveReaders(e.Name, e)); err != nil {
+		b.warn(err)
 	}
+	archive := front.ArchiveKey(e)
+	if len(e.Deltas()) > 0 && b.has(front.BlobKey(e.Deltas()[0].From)) && !b.has(archive) {
+		b.join(archive, e.Blobs[buildcache.ArchiveBlob].Digest).readers.Done()
+	}
+}
+
+func (b *binaries) has(key string) bool {
+	_, err := b.local.Stat(b.ctx, key)
+	return err == nil
 }

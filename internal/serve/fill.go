@@ -125,24 +125,26 @@ func (f *fill) keep(spool cache.Spool) {
 }
 
 func (f *fill) download(file *os.File, digest verify.Digest) error {
+	begin := func(info cache.Info) {
+		f.update(func(s *fillState) {
+			s.info = info
+			s.file = file
+		})
+	}
+	if write, size := f.maker(f.key); write != nil {
+		begin(cache.Info{Key: f.key, Size: size})
+		return write(fillWriter{f, file})
+	}
 	info, err := f.upstream.Stat(f.ctx, f.key)
 	if err != nil {
 		return err
-	}
-	begin := func(s *fillState) {
-		s.info = info
-		s.file = file
-	}
-	if write := f.maker(f.key, info.Size); write != nil {
-		f.update(begin)
-		return write(fillWriter{f, file})
 	}
 	body, err := f.upstream.Get(f.ctx, f.key, 0, cache.ToEnd)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	f.update(begin)
+	begin(info)
 	_, err = io.CopyBuffer(fillWriter{f, file}, verify.NewReader(body, digest, info.Size), make([]byte, 256<<10))
 	return err
 }

@@ -19,8 +19,8 @@ type shelf struct {
 	metrics  *metrics
 	warn     func(error)
 	filled   func(key string) // hears of each object that was kept
-	// maker returns what writes an object of upstream's with fewer bytes from there than it has, or nil.
-	maker func(key string, size int64) func(io.Writer) error
+	// maker returns what writes an object of upstream's with fewer bytes from there than its size, or nil.
+	maker func(key string) (write func(io.Writer) error, size int64)
 
 	mu    sync.Mutex
 	fills map[string]*fill
@@ -34,7 +34,7 @@ func (s *Server) newShelf(ctx context.Context, local, upstream cache.Store) *she
 		metrics:  s.metrics,
 		warn:     s.warn,
 		filled:   func(string) {},
-		maker:    func(string, int64) func(io.Writer) error { return nil },
+		maker:    func(string) (func(io.Writer) error, int64) { return nil, 0 },
 		fills:    map[string]*fill{},
 	}
 }

@@ -84,9 +84,30 @@ func (p Place) ReadIndex(ctx context.Context, name string) ([]Listed, error) {
 }
 
 func (p Place) readPackageIndex(ctx context.Context, name string) ([]Listed, error) {
-	top, err := p.readShard(ctx, name, packageIndexKey(name))
-	if err != nil || top.Depth == 0 {
-		return top.Entries, err
+	top, err := p.ReadTop(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return p.EntriesBelow(ctx, name, top)
+}
+
+// ReadTop returns the first file of a package's index. With an error, it is empty.
+func (p Place) ReadTop(ctx context.Context, name string) (Shard, error) {
+	return p.readShard(ctx, name, packageIndexKey(name))
+}
+
+// Shards returns how many further files hold the entries of an index that has this top.
+func (s Shard) Shards() int {
+	if s.Depth == 0 {
+		return 0
+	}
+	return len(hashPrefixes(s.Depth))
+}
+
+// EntriesBelow returns the entries of a package's index, whose top has been read.
+func (p Place) EntriesBelow(ctx context.Context, name string, top Shard) ([]Listed, error) {
+	if top.Depth == 0 {
+		return top.Entries, nil
 	}
 	return gather(ctx, hashPrefixes(top.Depth), func(ctx context.Context, prefix string) ([]Listed, error) {
 		part, err := p.readShard(ctx, name, shardKey(name, prefix))

@@ -26,8 +26,14 @@ func newIndexFile[T NameList | WithdrawnList | Shard](key string, content T) ind
 }
 
 // IndexPushed renews the files of the index that cover an entry which has just been written.
-func (p Place) IndexPushed(ctx context.Context, ref Ref) error {
-	if err := p.renewShard(ctx, ref); err != nil {
+// seen is the top of the package's index if the writer has read that before its commit, and otherwise nil.
+func (p Place) IndexPushed(ctx context.Context, ref Ref, seen *Shard) error {
+	// At depth 0 the index is made anew from a listing, which is right even if it has been shared out since.
+	var top Shard
+	if seen == nil || seen.Depth > 0 {
+		top, _ = p.ReadTop(ctx, ref.Name) // one that cannot be read is rebuilt
+	}
+	if err := p.renewShard(ctx, ref, top); err != nil {
 		return err
 	}
 	return p.indexNames(ctx, ref.Name)
@@ -50,21 +56,24 @@ func (p Place) Index(ctx context.Context, refs []Ref) error {
 }
 
 func (p Place) indexPackage(ctx context.Context, name string, refs []Ref) error {
-	indexed, err := p.readPackageIndex(ctx, name)
+	var indexed []Listed
+	top, err := p.ReadTop(ctx, name)
+	if err == nil {
+		indexed, err = p.EntriesBelow(ctx, name, top)
+	}
 	known := hashesOf(indexed)
 	lacking := slices.DeleteFunc(refs, func(ref Ref) bool { return known[ref.Hash] })
 	switch {
 	case len(lacking) == 0:
 		return nil
 	case len(lacking) == 1 && (err == nil || errors.Is(err, cache.ErrNotFound)):
-		return p.renewShard(ctx, lacking[0])
+		return p.renewShard(ctx, lacking[0], top)
 	}
 	return p.RebuildPackageIndex(ctx, name)
 }
 
 // renewShard rebuilds, from a listing, the file that covers ref. It shares the package out anew if that is full.
-func (p Place) renewShard(ctx context.Context, ref Ref) error {
-	top, _ := p.readShard(ctx, ref.Name, packageIndexKey(ref.Name)) // one that cannot be read is rebuilt
+func (p Place) renewShard(ctx context.Context, ref Ref, top Shard) error {
 	prefix := ref.Hash[:top.Depth]
 	inShard := top.Depth > 0
 	if inShard && p.extendShard(ctx, ref, prefix) {

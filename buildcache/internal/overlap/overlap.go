@@ -20,7 +20,7 @@ const mostRanges = 4
 // A Plan says where each frame of an archive comes from.
 type Plan struct {
 	table  *archive.Table
-	frames []source
+	frames []*source // nil for one that the base lacks
 	ranges []span
 }
 
@@ -48,18 +48,37 @@ func New(base, wanted *archive.Table) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{table: wanted, frames: make([]source, len(parts))}
-	var offset int64
+	p := &Plan{table: wanted, frames: make([]*source, len(parts))}
 	for i, frame := range wanted.Frames {
-		var found bool
-		p.frames[i], found = known.find(wanted, frame, parts[i])
-		if !found {
-			p.ranges = append(p.ranges, span{first: i, end: i + 1, offset: offset, size: frame.StoredSize})
+		p.frames[i] = known.find(wanted, frame, parts[i])
+	}
+	p.chooseRanges()
+	return p, nil
+}
+
+// Avoid gives up the frames that need an altered file of the base. It asks once of each file, jobs at a time.
+func (p *Plan) Avoid(jobs int, isAltered func(member int) bool) {
+	var altered parallel.Memo[int, bool]
+	needsAltered := func(part archive.Part) bool { return altered.Get(part.Member, isAltered) }
+	p.frames, _ = parallel.Attempt(jobs, p.frames, func(s *source) (*source, error) {
+		if s == nil || slices.ContainsFunc(s.parts, needsAltered) {
+			return nil, nil
+		}
+		return s, nil
+	})
+	p.chooseRanges()
+}
+
+func (p *Plan) chooseRanges() {
+	var lacking []span
+	var offset int64
+	for i, frame := range p.table.Frames {
+		if p.frames[i] == nil {
+			lacking = append(lacking, span{first: i, end: i + 1, offset: offset, size: frame.StoredSize})
 		}
 		offset += frame.StoredSize
 	}
-	p.ranges = merge(p.ranges)
-	return p, nil
+	p.ranges = merge(lacking)
 }
 
 // An index has the frames and the files of a base by their digests.
@@ -89,21 +108,21 @@ func newIndex(base *archive.Table) (*index, error) {
 	return x, err
 }
 
-// find returns where the base has all the content of a frame.
-func (x *index) find(wanted *archive.Table, frame archive.Frame, parts []archive.Part) (source, bool) {
+// find returns where the base has all the content of a frame, or nil.
+func (x *index) find(wanted *archive.Table, frame archive.Frame, parts []archive.Part) *source {
 	liesAlike := func(a, b archive.Part) bool { return a.At == b.At && a.Size == b.Size }
 	if twin, has := x.frames[frame.SHA256]; has && slices.EqualFunc(x.parts[twin], parts, liesAlike) {
-		return source{parts: x.parts[twin], twin: twin}, true
+		return &source{parts: x.parts[twin], twin: twin}
 	}
-	found := source{parts: slices.Clone(parts), twin: noTwin}
+	found := &source{parts: slices.Clone(parts), twin: noTwin}
 	for i, part := range parts {
 		m := wanted.Members[part.Member-1]
 		found.parts[i].Member = x.files[content{m.SHA256, m.Size}]
 		if found.parts[i].Member == 0 {
-			return source{}, false
+			return nil
 		}
 	}
-	return found, true
+	return found
 }
 
 // merge joins spans across all but their widest gaps.
@@ -165,7 +184,7 @@ func (p *Plan) Supply(
 	})
 }
 
-func (s source) supply(ctx context.Context, base archive.Files, parts []archive.Part) (archive.Supplied, error) {
+func (s *source) supply(ctx context.Context, base archive.Files, parts []archive.Part) (archive.Supplied, error) {
 	// A frame that is taken as it is stored need not be compressed again.
 	if stored, isStored := base.(*archive.Stored); isStored && s.twin != noTwin {
 		frame, err := stored.Frame(ctx, s.twin)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 
@@ -15,7 +16,7 @@ import (
 	"rcache/verify"
 )
 
-// This file has the order in which a receiver tries the ways to an entry: one that is quicker than
+// This file has the order in which a receiver tries the ways to an entry: those that are quicker than
 // the whole blob, then the whole blob, and if the cache has lost or never had that, any way at all.
 
 // storedBlob reads each of the smaller blobs once, as the table is needed both in itself and for the archive.
@@ -88,12 +89,23 @@ func isOfInputs(err error) bool {
 		errors.Is(err, os.ErrNotExist) || errors.Is(err, cache.ErrNotFound)
 }
 
-// wayToFiles returns a way to the archive's content that should be quicker than the archive, or nil.
-func (r *receiver) wayToFiles(ctx context.Context, table *archive.Table) way {
-	if quick := r.quickWay(ctx); quick != nil {
-		return quick
+// quickWays yields the ways to the archive's content that should be quicker than the archive, the best first.
+// It reads the entry's table only once there is a base.
+func (r *receiver) quickWays(ctx context.Context) iter.Seq[way] {
+	return func(yield func(way) bool) {
+		if quick := r.quickWay(ctx); quick != nil && !yield(quick) {
+			return
+		}
+		neighbours := (&search{receiver: r}).neighbours(ctx)
+		if len(neighbours) == 0 {
+			return
+		}
+		if table, err := r.table(ctx); err == nil {
+			if found := r.partialWay(ctx, table, neighbours); found != nil {
+				yield(found)
+			}
+		}
 	}
-	return r.partialWay(ctx, table)
 }
 
 // noteWay records how much of the archive a way spares. It is nil for the whole archive.
@@ -105,10 +117,11 @@ func (r *receiver) noteWay(w way) {
 	r.sparedArchive.Store(spared)
 }
 
-// giveUp says why the whole archive is fetched after all, unless there is nothing that anyone could mend.
+// giveUp says why the whole archive is fetched, unless no other way was tried or there is nothing to mend.
 func (r *receiver) giveUp(fault error) {
 	r.noteWay(nil)
-	if layout.IsAbsent(fault) || errors.Is(fault, cache.ErrUnreachable) || errors.Is(fault, archive.ErrOtherPacker) {
+	isUsual := errors.Is(fault, cache.ErrUnreachable) || errors.Is(fault, archive.ErrOtherPacker)
+	if fault == nil || isUsual || layout.IsAbsent(fault) {
 		return
 	}
 	const message = "%s is fetched whole, as it could not be made from an earlier build: %w"
@@ -120,16 +133,17 @@ func (r *receiver) unpack(ctx context.Context, table *archive.Table, dir string,
 		r.noteWay(w)
 		return w.unpack(ctx, table, dir, o)
 	}
-	if quick := r.wayToFiles(ctx, table); quick != nil {
-		err := by(quick)
-		if err == nil || ctx.Err() != nil {
-			return err
+	var fault error
+	for quick := range r.quickWays(ctx) {
+		fault = by(quick)
+		if fault == nil || ctx.Err() != nil {
+			return fault
 		}
-		r.giveUp(err)
 		if err := emptyFolder(dir); err != nil {
 			return err
 		}
 	}
+	r.giveUp(fault)
 	return r.lastResort(ctx, r.entry.unpackWhole(ctx, table, dir, o), func(s shortcut) error {
 		if err := emptyFolder(dir); err != nil {
 			return err
@@ -152,32 +166,44 @@ type archiveWriter struct {
 	io.Writer
 	hasher *verify.Hasher
 	fault  error
+	skip   int64 // how many of the next bytes it has passed on already
 }
 
+// restart readies the writer for another way, which writes the archive from its start.
+func (w *archiveWriter) restart() { w.skip = w.hasher.Size() }
+
 func (w *archiveWriter) Write(data []byte) (int, error) {
-	n, err := w.Writer.Write(data)
-	_, _ = w.hasher.Write(data[:n])
+	skipped := int(min(w.skip, int64(len(data))))
+	w.skip -= int64(skipped)
+	n, err := w.Writer.Write(data[skipped:])
+	_, _ = w.hasher.Write(data[skipped : skipped+n])
 	w.fault = err
-	return n, err
+	return skipped + n, err
 }
 
 func (r *receiver) writeArchive(ctx context.Context, w io.Writer) error {
 	blob := r.entry.Blobs[ArchiveBlob]
 	out := &archiveWriter{Writer: w, hasher: verify.NewHasher()}
-	by := func(found way, table *archive.Table) error {
+	by := func(found way) error {
+		table, err := r.table(ctx)
+		if err != nil {
+			return err
+		}
 		r.noteWay(found)
+		out.restart()
 		if err := found.repack(ctx, table, out, r.Jobs); err != nil {
 			return err
 		}
 		return out.hasher.Check(blob.Digest)
 	}
-	if quick, table := r.wayToArchive(ctx); quick != nil {
-		err := by(quick, table)
-		if err == nil || ctx.Err() != nil || out.fault != nil {
-			return err
+	var fault error
+	for quick := range r.quickWays(ctx) {
+		fault = by(quick)
+		if fault == nil || ctx.Err() != nil || out.fault != nil {
+			return fault
 		}
-		r.giveUp(err)
 	}
+	r.giveUp(fault)
 	if out.hasher.Size() > 0 {
 		return r.writeRest(ctx, out)
 	}
@@ -186,25 +212,7 @@ func (r *receiver) writeArchive(ctx context.Context, w io.Writer) error {
 	if written > 0 {
 		return damage // that cannot be taken back
 	}
-	return r.lastResort(ctx, damage, func(s shortcut) error {
-		table, err := r.table(ctx)
-		if err != nil {
-			return err
-		}
-		return by(s, table)
-	})
-}
-
-// wayToArchive is wayToFiles with the entry's table, which it reads only if there is a base.
-func (r *receiver) wayToArchive(ctx context.Context) (way, *archive.Table) {
-	if r.quickWay(ctx) == nil && len(r.neighbours(ctx)) == 0 {
-		return nil, nil
-	}
-	table, err := r.table(ctx)
-	if err != nil {
-		return nil, nil
-	}
-	return r.wayToFiles(ctx, table), table
+	return r.lastResort(ctx, damage, func(s shortcut) error { return by(s) })
 }
 
 func (r *receiver) table(ctx context.Context) (*archive.Table, error) {
@@ -221,6 +229,7 @@ func (r *receiver) table(ctx context.Context) (*archive.Table, error) {
 func (r *receiver) writeRest(ctx context.Context, out *archiveWriter) error {
 	blob := r.entry.Blobs[ArchiveBlob]
 	done := out.hasher.Size()
+	out.skip = 0
 	rest, err := r.entry.openArchive(ctx, done, blob.Size-done)
 	if err == nil {
 		defer rest.Close()
