@@ -22,6 +22,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
+	"rcache/buildcache/maintain"
 	"rcache/cache"
 	"rcache/internal/testenv"
 	"rcache/spec"
@@ -83,7 +84,10 @@ func (s *site) write(name string, data []byte) {
 }
 
 // A stressLine has the fields of push, install and prune that the test reads.
-type stressLine struct{ Name, Version, Hash, Prefix string }
+type stressLine struct {
+	Name, Version, Hash, Prefix string
+	Download                    int
+}
 
 func stressLines(out string) (lines []stressLine) {
 	for text := range strings.Lines(out) {
@@ -100,7 +104,8 @@ func stressLines(out string) (lines []stressLine) {
 // The pruner keeps a lock of the acknowledged pushes and whatever is younger than
 // the oldest running one, and gives unused blobs no grace. Writers also push
 // entries for it to remove, and then push those again, or their blobs under
-// another version, just as it is about to.
+// another version, just as it is about to. Most trees of a name resemble each other,
+// so pushes store deltas from bases that may be going, and installs follow them.
 type stress struct {
 	*site
 	cache  *buildcache.Cache // reached without faults
@@ -108,6 +113,7 @@ type stress struct {
 
 	mu        sync.Mutex
 	kept      []spec.Root
+	deltas    []string // the keys of those that the kept pushes have made
 	abandoned []string // versions
 	running   map[*time.Time]bool
 	counts    map[string]int
@@ -118,6 +124,7 @@ const (
 	stressCache      = "s3://" + testenv.Bucket + "/cache"
 	stressWriters    = 16
 	stressInstallers = 2
+	madeFromBase     = "made from a base"
 )
 
 func TestSharedCacheUnderKillsAndFaults(t *testing.T) {
@@ -154,10 +161,16 @@ func TestSharedCacheUnderKillsAndFaults(t *testing.T) {
 		})
 	}
 	actors.Wait()
-	t.Logf("%d pushes had to stay; %d faults were injected; %v", len(s.kept), proxy.Injected(), s.counts)
+	t.Logf("%d pushes had to stay, with %d deltas; %d faults were injected; %v",
+		len(s.kept), len(s.deltas), proxy.Injected(), s.counts)
 
 	proxy.Set(testenv.Faults{})
-	for roots := range slices.Chunk(s.kept, 100) {
+	for _, key := range s.deltas {
+		if _, err := s.cache.Store.Stat(t.Context(), key); err != nil {
+			t.Errorf("a delta is lost: %v", err)
+		}
+	}
+	for roots := range slices.Chunk(s.kept, stressWriters) {
 		args := []string{"install", "--json", "--cache", stressCache, "--root", "tree"}
 		for _, root := range roots {
 			args = append(args, root.Node.Name+"/"+root.Node.Hash)
@@ -166,6 +179,10 @@ func TestSharedCacheUnderKillsAndFaults(t *testing.T) {
 		if s.checkInstalled(installed); len(installed) != len(roots) {
 			t.Errorf("%d of %d were installed", len(installed), len(roots))
 		}
+	}
+	t.Logf("in all, %d packages were %s", s.counts[madeFromBase], madeFromBase)
+	if len(s.deltas) == 0 || s.counts[madeFromBase] == 0 {
+		t.Error("deltas were not in use")
 	}
 	// A killed writer may leave the index behind, and nothing else.
 	out, _ := s.run(t.Context(), "verify", "--json", stressCache)
@@ -223,42 +240,59 @@ func treeOf(version string) string {
 	return tree
 }
 
-// payload is up to 256 kB that do not compress, or now and then enough for several frames.
-func payload(tree string) []byte {
-	source := rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, *stressSeed, tree)))
-	size := source.Uint64() % (256 << 10)
-	if size%50 == 0 {
-		size += 9 << 20
-	}
+func diceOf(label string) *rand.ChaCha8 {
+	return rand.NewChaCha8(sha256.Sum256(fmt.Append(nil, *stressSeed, label)))
+}
+
+func noise(label string, size uint64) []byte {
 	data := make([]byte, size)
-	_, _ = source.Read(data)
+	_, _ = diceOf(label).Read(data)
 	return data
 }
 
+// nameOf shares the trees among five packages.
+func nameOf(tree string) string { return fmt.Sprint("pkg", diceOf("name"+tree).Uint64()%5) }
+
+// payload is up to 256 kB that do not compress, or now and then enough for several
+// frames. Three in four are the start of what all of a name have, with a few bytes inserted.
+func payload(tree string) []byte {
+	dice := diceOf(tree)
+	size := dice.Uint64() % (256 << 10)
+	if size%50 == 0 {
+		size += 9 << 20
+	}
+	if dice.Uint64()%4 == 0 {
+		return noise(tree, size)
+	}
+	common := noise(nameOf(tree), max(size, 200<<10))
+	return slices.Insert(common, int(size/2), noise(tree, 100)...)
+}
+
 // nextVersion is that of a new tree, or one that was abandoned, or a new one of such a tree.
-func (s *stress) nextVersion(dice *rand.Rand) string {
+func (s *stress) nextVersion(dice *rand.Rand) (version string, isNewTree bool) {
 	serial := strconv.FormatInt(s.serial.Add(1), 10)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	const backlog = 4 // gives the pruner time to choose them
 	if len(s.abandoned) > backlog && dice.IntN(3) == 0 {
-		version := s.abandoned[0]
+		version = s.abandoned[0]
 		if s.abandoned = s.abandoned[1:]; dice.IntN(2) == 0 {
-			return version
+			return version, false
 		}
-		return treeOf(version) + "." + serial
+		return treeOf(version) + "." + serial, false
 	}
 	s.write(filepath.Join(serial, "payload"), payload(serial))
 	s.write(filepath.Join(serial, "prefix"), []byte(filepath.Join(s.dir, serial)))
-	return serial + ".0"
+	return serial + ".0", true
 }
 
 func (s *stress) push(dice *rand.Rand) {
-	version, start := s.nextVersion(dice), time.Now()
+	version, isNewTree := s.nextVersion(dice)
+	start := time.Now()
 	s.mu.Lock()
 	s.running[&start] = true
 	s.mu.Unlock()
-	name := fmt.Sprint("pkg", len(payload(treeOf(version)))%5)
+	name := nameOf(treeOf(version))
 	lines, acknowledged := s.attempt(
 		dice,
 		"unreachable",
@@ -268,6 +302,7 @@ func (s *stress) push(dice *rand.Rand) {
 		name+"@"+version,
 	)
 	var node *spec.Node
+	var deltas []maintain.Object
 	if acknowledged && dice.IntN(5) > 0 {
 		entry, err := s.cache.Entry(
 			s.Context(),
@@ -276,12 +311,19 @@ func (s *stress) push(dice *rand.Rand) {
 		if err == nil {
 			node, err = entry.Node(s.Context())
 		}
+		// A tree that is pushed again names the delta of its earlier push, which may be gone by then.
+		if err == nil && isNewTree {
+			deltas = maintain.DeltaObjects(entry)
+		}
 		if err != nil {
 			s.Errorf("an acknowledged push is lost: %v", err)
 		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, delta := range deltas {
+		s.deltas = append(s.deltas, delta.Key)
+	}
 	if delete(s.running, &start); node != nil {
 		s.kept = append(s.kept, spec.Root{Spec: spec.MustParse(name + "@" + version), Node: node})
 	} else {
@@ -307,6 +349,9 @@ func (s *stress) install(dice *rand.Rand) {
 func (s *stress) checkInstalled(lines []stressLine) {
 	for _, line := range lines {
 		files := map[string][]byte{"payload": payload(treeOf(line.Version)), "prefix": []byte(line.Prefix)}
+		if 0 < line.Download && line.Download < len(files["payload"])/2 {
+			s.note(madeFromBase, 1)
+		}
 		for file, want := range files {
 			if got, err := os.ReadFile(filepath.Join(line.Prefix, file)); !bytes.Equal(got, want) {
 				s.Errorf("a bad install: %s of %s: %v", file, line.Prefix, err)
