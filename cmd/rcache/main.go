@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	_ "rcache/internal/build/early" // as the compiler wrapper or the way into the sandbox, main never runs
+	_ "rcache/internal/build/early" // it acts as the compiler wrapper, and enters the sandbox, before main runs
 	"rcache/internal/config"
 	"rcache/internal/host/limits"
 	"rcache/internal/text/redact"

@@ -21,7 +21,12 @@ func init() {
 	case sandbox.RunsScript(args[0]):
 		err = sandbox.RunScript(args)
 	case len(args) > 3 && args[1] == sandbox.Command:
-		err = sandbox.Enter(args[2:])
+		var goOnAs []string
+		goOnAs, err = sandbox.Enter(args[2:])
+		if goOnAs != nil {
+			os.Args = goOnAs // main runs that command, inside the sandbox
+			return
+		}
 	default:
 		return
 	}

@@ -123,7 +123,8 @@ func (m *masks) zoneOfPath(path string) zone {
 
 // isBelow reports whether a path is a folder, or lies in it.
 func isBelow(path, folder string) bool {
-	return strings.HasPrefix(path+"/", strings.TrimSuffix(folder, "/")+"/")
+	rest, starts := strings.CutPrefix(path, strings.TrimSuffix(folder, "/"))
+	return starts && (rest == "" || rest[0] == '/')
 }
 
 // digestOf gives no two lists the same digest.

@@ -12,7 +12,7 @@ import (
 // record them. A build can do without it, so it does what the kernel allows and reports nothing.
 func hideIdentity(r request) {
 	const users, userName, hostname = "/etc/passwd", "rcache", "localhost"
-	if unix.Unshare(unix.CLONE_NEWUTS) == nil {
+	if r.Means.Hostname || unix.Unshare(unix.CLONE_NEWUTS) == nil {
 		_ = unix.Sethostname([]byte(hostname))
 	}
 	known, err := os.ReadFile(users)

@@ -18,9 +18,10 @@ func hasLandlock() bool {
 
 // restrictFiles has Landlock enforce the policy.
 func restrictFiles(r request) error {
-	rules := r.readableRules("/")
+	temp := tempFolders()
+	rules := r.readableRules("/", temp)
 	rules = append(rules, landlock.PathAccess(landlocksys.AccessFSReadDir, "/"))
-	for _, path := range append(tempFolders(), r.Writable...) {
+	for _, path := range slices.Concat(temp, r.Writable) {
 		info, err := os.Stat(path)
 		if err == nil && info.IsDir() {
 			rules = append(rules, landlock.RWDirs(path).WithRefer())
@@ -42,13 +43,14 @@ func devices() []string {
 
 // readableRules allows all in dir that is not hidden. Landlock has only rules
 // that allow, so it names every neighbour along the way to each hidden path.
-func (r request) readableRules(dir string) []landlock.Rule {
+// Below the open folders, another rule allows everything.
+func (r request) readableRules(dir string, open []string) []landlock.Rule {
 	whole := []landlock.Rule{landlock.ROFiles(dir).IgnoreIfMissing()}
 	holdsHidden := slices.ContainsFunc(r.Hidden, func(path string) bool {
 		_, inside := below(dir, path)
 		return inside
 	})
-	if !holdsHidden {
+	if !holdsHidden || slices.Contains(open, dir) {
 		return whole
 	}
 	names, err := listNames(dir)
@@ -64,7 +66,7 @@ func (r request) readableRules(dir string) []landlock.Rule {
 		info, err := os.Lstat(path)
 		// A rule on a link would open its target, which has a rule of its own or is hidden.
 		if err == nil && info.Mode()&fs.ModeSymlink == 0 && !slices.Contains(r.Hidden, path) {
-			rules = append(rules, r.readableRules(path)...)
+			rules = append(rules, r.readableRules(path, open)...)
 		}
 	}
 	return rules

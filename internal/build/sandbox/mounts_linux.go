@@ -78,11 +78,10 @@ func replaceTempFolder(dir string, p Policy) error {
 	if err != nil {
 		names = p.knownNames(dir)
 	}
-	old, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return err
+	// The working folder stays the old one when that is covered, so its names still lead to the originals.
+	if os.Chdir(dir) != nil {
+		names = nil // they are out of reach
 	}
-	defer unix.Close(old)
 	if err := unix.Mount("tmpfs", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=1777"); err != nil {
 		return err
 	}
@@ -90,8 +89,7 @@ func replaceTempFolder(dir string, p Policy) error {
 		if filepath.Join(dir, name) == p.Alias {
 			continue
 		}
-		original := fmt.Sprintf("/proc/self/fd/%d/%s", old, name)
-		_ = keepInSight(original, filepath.Join(dir, name)) // others remove their files at any time
+		_ = keepInSight(name, filepath.Join(dir, name)) // others remove their files at any time
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"syscall"
 
@@ -21,6 +20,9 @@ func unshare(attr *syscall.SysProcAttr, m means) *user {
 	}
 	if m.Mounts {
 		attr.Cloneflags |= unix.CLONE_NEWNS
+	}
+	if m.Hostname {
+		attr.Cloneflags |= unix.CLONE_NEWUTS
 	}
 	// binfmt_misc belongs to a user namespace: without one of its own, a rule would reach the whole machine.
 	mayDoWithout := hasCapability(unix.CAP_SYS_ADMIN) && hasCapability(unix.CAP_NET_ADMIN)
@@ -94,8 +96,6 @@ func setUpNamespaces(r request) error {
 	if r.Prepared {
 		return nil
 	}
-	// Capabilities belong to a thread, and this one goes on to exec.
-	runtime.LockOSThread()
 	if r.Means.Networks {
 		if err := startLoopback(); err != nil {
 			return fmt.Errorf("loopback: %w", err)
@@ -166,6 +166,7 @@ func startLoopback() error {
 	if err != nil {
 		return err
 	}
+	defer unix.Close(socket)
 	loopback, err := unix.NewIfreq("lo")
 	if err != nil {
 		return err

@@ -6,7 +6,7 @@
 // Landlock. Either does the job alone, as many kernels offer only one.
 //
 // A confined command is started through rcache itself, which gives up its
-// rights and then becomes the command.
+// rights and then becomes the command. See [Enter].
 package sandbox
 
 import (
@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -51,6 +52,7 @@ type means struct {
 	Mounts   bool // a mount namespace
 	Networks bool // a network namespace
 	Scripts  bool // a binfmt_misc of its own
+	Hostname bool // a namespace for the host name, which all threads share
 }
 
 // A Sandbox confines commands by the means that this kernel offers.
@@ -84,6 +86,7 @@ func Probe(ctx context.Context) *Sandbox {
 	landlock := hasLandlock()
 	// Sites often turn off one kind of namespace alone, most often the network's.
 	bestFirst := []means{
+		{Mounts: true, Networks: true, Scripts: true, Hostname: true},
 		{Mounts: true, Networks: true, Scripts: true},
 		{Mounts: true, Networks: true},
 		{Mounts: true, Scripts: true},
@@ -190,23 +193,37 @@ func (r request) wrap(cmd *exec.Cmd) error {
 	return nil
 }
 
-// Enter takes the arguments that Confine gave to Command, and runs that command.
-func Enter(args []string) error {
+// Enter takes the arguments that Confine gave to Command, and runs that command. If the command is
+// rcache and this process is as confined as a new one would be, Enter saves the second start: it
+// returns the command, and the caller must go on as that.
+func Enter(args []string) (goOnAs []string, err error) {
 	var r request
 	if err := json.Unmarshal([]byte(args[0]), &r); err != nil {
-		return err
+		return nil, err
 	}
 	command := args[1:]
+	// Capabilities belong to a thread, so the one that gives them up must start the command.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	if err := setUpNamespaces(r); err != nil {
-		return fmt.Errorf("set up the sandbox: %w", err)
+		return nil, fmt.Errorf("set up the sandbox: %w", err)
 	}
 	if r.User != nil {
-		return runAsUser(r, command)
+		return nil, runAsUser(r, command)
 	}
 	if r.Means.Landlock {
 		if err := restrictFiles(r); err != nil {
-			return fmt.Errorf("restrict the build's files: %w", err)
+			return nil, fmt.Errorf("restrict the build's files: %w", err)
 		}
 	}
-	return syscall.Exec(command[0], command, os.Environ())
+	if self, _ := os.Executable(); command[0] == self && r.bindsEveryThread() {
+		return command, nil
+	}
+	return nil, syscall.Exec(command[0], command, os.Environ())
+}
+
+// bindsEveryThread reports whether Enter has done nothing that holds for its own thread alone, such as
+// giving up capabilities. Root would get those back in a new program, and Landlock binds all threads.
+func (r request) bindsEveryThread() bool {
+	return r.Prepared || r.Means.Hostname && r.Means.Landlock && os.Geteuid() == 0
 }

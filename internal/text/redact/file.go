@@ -37,7 +37,11 @@ func fromStart(file *os.File) io.Reader { return io.NewSectionReader(file, 0, ma
 // copyLines writes what [Text] makes of a file, and reports whether that differs.
 func copyLines(to io.Writer, from *os.File) (changed bool, err error) {
 	const longestLine = 1 << 20 // a longer one is taken in parts
-	in := bufio.NewReaderSize(fromStart(from), longestLine)
+	info, err := from.Stat()
+	if err != nil {
+		return false, err
+	}
+	in := bufio.NewReaderSize(fromStart(from), int(min(info.Size()+1, longestLine)))
 	out := bufio.NewWriter(to)
 	for {
 		line, err := in.ReadSlice('\n')
