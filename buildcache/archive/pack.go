@@ -229,7 +229,7 @@ func (s *source) header() *tar.Header {
 // read fills content with one piece, and hashes and scans it.
 func (p *packer) read(piece piece, content []byte, offset int64) error {
 	s := piece.source
-	s.open.Do(func() { s.openErr = p.openSource(s) })
+	s.open.Do(func() { s.openErr = p.openSource(s, content) })
 	if s.openErr != nil {
 		return s.openErr
 	}
@@ -258,11 +258,16 @@ func (s *source) readAndScan(part []byte, offset int64) error {
 	return s.scan.Add(part, offset)
 }
 
-func (p *packer) openSource(s *source) (err error) {
+// openSource takes the buffer that the first piece to be read will fill.
+func (p *packer) openSource(s *source, buffer []byte) (err error) {
 	if s.file, err = openAt(p.top, s.path, unix.O_RDONLY|unix.O_NOFOLLOW, 0); err != nil {
 		return err
 	}
-	s.scan = p.Scanner.Start(s.file, s.Size, s.Mode&0o111 != 0)
+	var content io.ReaderAt = s.file
+	if s.Size <= pieceSize {
+		content = bytes.NewReader(buffer) // so the scan need not read any of it again
+	}
+	s.scan = p.Scanner.Start(content, s.Size, s.Mode&0o111 != 0)
 	p.openMu.Lock()
 	defer p.openMu.Unlock()
 	p.opened[s] = struct{}{}
