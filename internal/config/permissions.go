@@ -9,16 +9,16 @@ import (
 
 // Permissions is packages:NAME:permissions, with what "all" says filled in.
 type Permissions struct {
-	Mode  fs.FileMode // of folders and programs
-	Group string
+	Mode  fs.FileMode // of folders and programs; 0 leaves modes to the umask
+	Group string      // a name or a number, or ""
 }
 
 // Readers returns who may read the copies of a package and of its source.
 func (c *Config) Readers(name string) cache.Readers {
-	all := c.Permissions["all"].readers()
+	all := c.Permissions["all"].Readers()
 	readers := all
 	if own, has := c.Permissions[name]; has {
-		readers = own.readers()
+		readers = own.Readers()
 	}
 	// A site's servers are taken to admit its users, and so those who may read its other packages.
 	readers.Anywhere = all.Restricted() && all.And(readers) == all
@@ -28,14 +28,15 @@ func (c *Config) Readers(name string) cache.Readers {
 // RestrictsReaders reports whether any package is closed to some users.
 func (c *Config) RestrictsReaders() bool {
 	for _, p := range c.Permissions {
-		if p.readers().Restricted() {
+		if p.Readers().Restricted() {
 			return true
 		}
 	}
 	return false
 }
 
-func (p Permissions) readers() cache.Readers {
+// Readers returns who may read a package that has these permissions.
+func (p Permissions) Readers() cache.Readers {
 	switch {
 	case p.Mode == 0 || p.Mode&0o004 != 0:
 		return cache.Readers{}

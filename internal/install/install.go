@@ -206,11 +206,7 @@ func intoSpack(ctx context.Context, in spackstore.Installation, choice *tree.Cho
 }
 
 func layoutOf(w *workspace.Workspace) tree.Layout {
-	layout := tree.Layout{Root: w.Config.Root, Access: tree.Access{}}
-	for name, p := range w.Config.Permissions {
-		layout.Access[name] = tree.Permissions(p)
-	}
-	return layout
+	return tree.Layout{Root: w.Config.Root, Access: w.Config.Permissions}
 }
 
 func newInstaller(ctx context.Context, w *workspace.Workspace) *tree.Installer {

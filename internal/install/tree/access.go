@@ -11,27 +11,17 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/config"
 	"rcache/internal/disk"
 )
 
-// Permissions say who may read and change what is installed.
-type Permissions struct {
-	Mode  fs.FileMode // of folders and programs; 0 leaves modes to the umask
-	Group string      // a name or a number, or ""
-}
-
 // Access holds the configured permissions by package name, and under "all".
-type Access map[string]Permissions
-
-func (p Permissions) restrictsReaders() bool {
-	const othersRead = 0o004
-	return p.Mode != 0 && p.Mode&othersRead == 0
-}
+type Access map[string]config.Permissions
 
 // grantOf returns who may use the prefix of an entry, and whether those are fewer than for other packages.
 // Where no setting restricts it, it keeps the readers of its archive.
 func (l Layout) grantOf(e *buildcache.Entry) (g Grant, restricted bool, err error) {
-	if p := cmp.Or(l.Access[e.Name], l.Access["all"]); p.restrictsReaders() {
+	if p := cmp.Or(l.Access[e.Name], l.Access["all"]); p.Readers().Restricted() {
 		g, err = l.Grant(e.Name)
 		return g, p != l.Access["all"], err
 	}
@@ -68,7 +58,7 @@ type Grant struct {
 	gid  *int
 }
 
-func (p Permissions) grant() (Grant, error) {
+func grantFor(p config.Permissions) (Grant, error) {
 	if p.Group == "" {
 		return Grant{mode: p.Mode}, nil
 	}
@@ -109,12 +99,12 @@ func (l Layout) Grant(name string) (Grant, error) {
 	if p.Mode == 0 && forPackages {
 		p.Mode = mode &^ 0o002
 	}
-	return p.grant()
+	return grantFor(p)
 }
 
 // SharedGrant is for what all packages have in common, so it admits whoever may install any.
 func (l Layout) SharedGrant() (Grant, error) {
-	g, err := l.Access["all"].grant()
+	g, err := grantFor(l.Access["all"])
 	mode, _ := sharedMode(l.Root)
 	g.mode |= mode
 	return g, err

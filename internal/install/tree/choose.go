@@ -77,7 +77,7 @@ func (c *Chooser) newest(ctx context.Context, want *spec.Spec) (*spec.Node, erro
 			if err == nil && m.Withdrawn == "" {
 				err = judge(m)
 			}
-			if err != nil && !c.Machine.isForeign(m) {
+			if err != nil && !c.Machine.differsFrom(m) {
 				passed = append(passed, fault{entry: &buildcache.Entry{Manifest: *m}, err: err})
 			}
 			return err
@@ -260,7 +260,7 @@ func (c *Chooser) judge(ctx context.Context, roots []*spec.Node, entries entries
 		if err := c.Machine.libcFault(&e.Manifest); err != nil && !bringsLibc(node) {
 			faults = append(faults, fault{entry: e, err: err})
 		}
-		users = append(users, &dependent{node: node, entry: e, foreign: c.Machine.isForeign(&e.Manifest)})
+		users = append(users, &dependent{node: node, entry: e, forOtherMachine: c.Machine.differsFrom(&e.Manifest)})
 	}
 	if c.Externals == nil {
 		return faults, nil, nil

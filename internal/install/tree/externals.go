@@ -41,9 +41,9 @@ type LocalExternal struct {
 
 // A dependent is a package that may need externals.
 type dependent struct {
-	node    *spec.Node
-	entry   *buildcache.Entry
-	foreign bool // it is for another kind of machine
+	node            *spec.Node
+	entry           *buildcache.Entry
+	forOtherMachine bool
 	externalLibraries
 }
 

@@ -36,7 +36,7 @@ func (x *Externals) faultsAt(prefix string, p *place, users []*dependent) (fault
 	present := disk.Resolves(prefix)
 	moved := prefix != p.prefix
 	for _, u := range users {
-		if u.foreign {
+		if u.forOtherMachine {
 			continue
 		}
 		add := func(minor bool, format string, args ...any) {

@@ -30,15 +30,15 @@ func (m Machine) cpuFault(e *buildcache.Manifest) error {
 	return nil
 }
 
-// isForeign reports an entry for another kind of machine, of which this one's libraries say nothing.
-func (m Machine) isForeign(e *buildcache.Manifest) bool {
+// differsFrom reports an entry for another kind of machine, of which this one's libraries say nothing.
+func (m Machine) differsFrom(e *buildcache.Manifest) bool {
 	needed, _ := target.Lookup(e.Target)
 	return e.Platform != m.Platform || needed.Family().Name != m.CPU.Family().Name
 }
 
 // libcFault names the symbol versions that an entry needs and the C library lacks, or returns nil.
 func (m Machine) libcFault(e *buildcache.Manifest) error {
-	if m.Libc == nil || m.isForeign(e) {
+	if m.Libc == nil || m.differsFrom(e) {
 		return nil
 	}
 	var faults []string
