@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Kind names an operation.
@@ -233,7 +234,9 @@ func Unique(paths []string) []string {
 }
 
 // SystemDirs returns the folders that the system's tools search unasked.
-func SystemDirs() []string {
+func SystemDirs() []string { return slices.Clone(systemDirs()) }
+
+var systemDirs = sync.OnceValue(func() []string {
 	var dirs []string
 	for _, root := range []string{"/", "/usr", "/usr/local"} {
 		for _, sub := range []string{"bin", "bin64", "include", "lib", "lib64", ""} {
@@ -241,9 +244,9 @@ func SystemDirs() []string {
 		}
 	}
 	return dirs
-}
+})
 
 // IsSystemPath reports whether path is one of [SystemDirs].
 func IsSystemPath(path string) bool {
-	return slices.Contains(SystemDirs(), filepath.Clean(path))
+	return slices.Contains(systemDirs(), filepath.Clean(path))
 }

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"rcache/buildcache"
 	"rcache/buildcache/masked"
 	"rcache/cache"
@@ -21,6 +23,7 @@ import (
 	"rcache/internal/build/splice"
 	"rcache/internal/build/stage"
 	"rcache/internal/host/pace"
+	"rcache/internal/parallel"
 	"rcache/internal/plan"
 	"rcache/internal/progress"
 	"rcache/internal/recipe/buildapi"
@@ -160,6 +163,8 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 	b.reuse.machine.Path = phases.InheritedPath()
 	b.splicer = splice.New(w, public.Others)
 	b.splicer.Known = b.found.entry
+	b.reuse.attempts = semaphore.NewWeighted(int64(parallel.Width(reusesAtOnce)))
+	b.reuse.children = semaphore.NewWeighted(int64(parallel.Width(2 * max(b.Job.Jobs, 1))))
 	b.sandbox = sync.OnceValue(func() *sandbox.Sandbox { return b.probeSandbox(ctx) })
 	if site := w.Config.Machine; site != nil {
 		b.siteSymbols = site.Symbols
@@ -202,7 +207,6 @@ func (b *Builder) Run(ctx context.Context) error {
 	if survey.Refusal != nil {
 		return survey.Refusal
 	}
-	pace.Set(pace.Archives)
 	for _, node := range survey.Nodes {
 		if !hasEntry(node) {
 			b.report(Outcome{Ref: buildcache.RefOf(node), Status: External})
@@ -217,6 +221,7 @@ func (b *Builder) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	pace.Set(pace.Archives)
 	buildErr := b.buildAll(ctx, survey.Missing, doomed)
 	// What was built before a failure is announced too.
 	return errors.Join(buildErr, b.finish(ctx))
@@ -227,6 +232,7 @@ func (b *Builder) finish(ctx context.Context) error {
 	if b.Public.Formats != buildcache.SpackFormat && b.Public.Formats != buildcache.BothFormats {
 		return nil
 	}
+	pace.Set(pace.Archives)
 	err := b.Public.NeedSigner()
 	if err == nil {
 		err = Finish(ctx, b.Public.Publisher, entries, b.Job.Jobs, b.progress)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"golang.org/x/sync/semaphore"
+
 	"rcache/buildcache"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/replay"
@@ -63,11 +65,16 @@ type match struct {
 	result       *phases.Result // of the replay, with the paths of that layout
 }
 
+// reusesAtOnce is more than the cores, as a reuse mostly waits for the cache.
+const reusesAtOnce = 32
+
 // reuseState is what a builder has found out about earlier builds.
 type reuseState struct {
 	machine replay.Machine
 	earlier parallel.Memo[string, []earlierBuild] // by hash
 	replays parallel.Memo[replayKey, *match]
+	// attempts bounds the packages that are being published, and children the recipes that are being replayed.
+	attempts, children *semaphore.Weighted
 }
 
 type replayKey struct {
@@ -80,7 +87,7 @@ type replayKey struct {
 // the outlook of each by hash. It needs no key and no source, and installs and publishes nothing.
 func (b *Builder) Forecast(ctx context.Context, missing []*spec.Node) (map[string]Forecast, error) {
 	// A replay does not wait for those of its dependencies, so all run side by side first.
-	firstLook, _ := parallel.Attempt(max(b.Job.Jobs, 2)*2, missing, func(node *spec.Node) (Forecast, error) {
+	firstLook, _ := parallel.Attempt(reusesAtOnce, missing, func(node *spec.Node) (Forecast, error) {
 		return b.judge(ctx, node, b.found.contentOf, false), nil
 	})
 	forecasts := make(map[string]Forecast, len(missing))

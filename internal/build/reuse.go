@@ -27,6 +27,10 @@ import (
 // tryReuse publishes a node over the files of an earlier build, once its dependencies are there.
 // If no build serves, it returns no entry, and says why.
 func (b *Builder) tryReuse(ctx context.Context, node *spec.Node) (entry *buildcache.Entry, reason string) {
+	if err := b.reuse.attempts.Acquire(ctx, 1); err != nil {
+		return nil, err.Error()
+	}
+	defer b.reuse.attempts.Release(1)
 	// Even a sure forecast is checked again: another builder may have given a dependency other files.
 	forecast := b.judge(ctx, node, b.found.contentOf, false)
 	if layout := forecast.wantsDependencies; layout != nil {
@@ -64,6 +68,10 @@ func (b *Builder) publishMatch(ctx context.Context, node *spec.Node, m *match) (
 func (b *Builder) replay(
 	ctx context.Context, node *spec.Node, layout tree.Layout, record *replay.Record, hasDependencies bool,
 ) (*phases.Result, error) {
+	if err := b.reuse.children.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer b.reuse.children.Release(1)
 	stageDir, err := b.Places.Stage(node)
 	if err != nil {
 		return nil, err

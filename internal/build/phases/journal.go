@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"rcache/internal/build/replay"
+	"rcache/internal/host/pace"
 	"rcache/internal/python/world"
 )
 
@@ -78,6 +79,7 @@ func (b *build) record(run func() *Result) *Result {
 
 // replay runs a build's recipe with none of its effects. stop ends the recipe's code.
 func (b *build) replay(run func() *Result, stop context.CancelFunc) *Result {
+	pace.Set(pace.Recipes)
 	player := replay.NewPlayer(b.job.scene(), b.job.Journal.Trace)
 	player.HasDependencies = b.job.Journal.HasDependencies
 	player.Stop = stop
