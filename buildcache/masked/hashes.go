@@ -86,7 +86,7 @@ func scatter(word uint64) uint16 {
 	return uint16(word * goldenRatio >> 48)
 }
 
-// A hashFinder looks for hashes in what is written to it.
+// A hashFinder looks for hashes in what is written to it. It skips zero bytes, so it finds them in wide characters too.
 type hashFinder struct {
 	wanted *hashSet
 	last   uint64 // the bytes that were written last
@@ -96,6 +96,9 @@ type hashFinder struct {
 func (f *hashFinder) Write(data []byte) (int, error) {
 	last := f.last
 	for _, c := range data {
+		if c == 0 {
+			continue
+		}
 		last = last<<8 | uint64(c)
 		word := last | lowerCase
 		if f.wanted.likely[scatter(word)] && f.wanted.words[word] {
