@@ -109,8 +109,8 @@ func HashNodes(roots ...*Node) {
 func (n *Node) dagHash() string {
 	sum := sha1.Sum(pythonJSON(n.toJSON()))
 	hash := strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))
-	if n.heritage.buildSpec != nil {
-		return hash[:len(hash)-len(splicedMark)] + splicedMark
+	if built := n.BuildSpec(); built != nil {
+		return splicedHash(hash, built.Hash)
 	}
 	return hash
 }

@@ -6,12 +6,31 @@ import (
 	"strings"
 )
 
-// splicedMark ends the hash of each node that this package splices, so that a listing can tell
-// such a node by its name alone. Spack puts the end of the build spec's hash in that place.
-const splicedMark = "spliced"
+// A hash that this package gives a spliced node has splicedMark at splicedMarkAt,
+// so that a listing can tell such a node by its name alone.
+const (
+	splicedMark   = "spliced"
+	splicedMarkAt = 8
+)
 
 // IsSplicedHash reports whether a hash is that of a node which a [Splice] has made.
-func IsSplicedHash(hash string) bool { return strings.HasSuffix(hash, splicedMark) }
+func IsSplicedHash(hash string) bool {
+	return len(hash) > splicedMarkAt && strings.HasPrefix(hash[splicedMarkAt:], splicedMark)
+}
+
+// splicedHash marks a node's own hash, and makes its prefixes end as those of its build spec do: in rcache's trees,
+// which take 8 characters of a hash, and in Spack's, which take all. A linker may have stored a short string
+// as the end of a prefix, and that string must stay the same.
+func splicedHash(own, built string) string {
+	const shortEnd, longEnd = 4, 7
+	hash := []byte(own)
+	if len(built) == len(own) {
+		copy(hash[splicedMarkAt-shortEnd:], built[splicedMarkAt-shortEnd:splicedMarkAt])
+		copy(hash[len(hash)-longEnd:], built[len(built)-longEnd:])
+	}
+	copy(hash[splicedMarkAt:], splicedMark)
+	return string(hash)
+}
 
 // BuildSpec returns the node that a spliced one was built as, and nil for any other.
 func (n *Node) BuildSpec() *Node { return n.heritage.buildSpec }

@@ -75,6 +75,9 @@ func TestSplicedNodeKeepsItsFirstBuildSpec(t *testing.T) {
 	if twice.Hash != under(top, linked("z@3")).Hash || !spec.IsSplicedHash(twice.Hash) {
 		t.Errorf("the hash %s depends on the way there, or lacks its mark", twice.Hash)
 	}
+	if twice.Hash[4:8] != top.Hash[4:8] || twice.Hash[25:] != top.Hash[25:] {
+		t.Errorf("the prefixes of %s do not end as those of %s", twice.Hash, top.Hash)
+	}
 	if len(twice.Direct(spec.Build)) > 0 {
 		t.Errorf("it has the build dependencies %v", twice.Direct(spec.Build))
 	}

@@ -68,7 +68,7 @@ type Builder struct {
 
 	readers  func(pkg string) cache.Readers
 	stager   *stage.Stager
-	splicer  *splice.Splicer
+	splicer  func() *splice.Splicer
 	progress *progress.Reporter
 	sandbox  func() *sandbox.Sandbox // returns nil if builds are not confined
 	// siteSymbols has the symbol versions of the C library that must run the results, if that is not this machine's.
@@ -95,7 +95,7 @@ const (
 )
 
 // IsNewEntry reports whether the builder has published the package, with or without a compiler.
-func (s Status) IsNewEntry() bool { return s == Built || s == Reused }
+func (s Status) IsNewEntry() bool { return s == Built || s == Reused || s == Spliced }
 
 // An Outcome is the result for one package.
 type Outcome struct {
@@ -161,10 +161,13 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		found:    findings{plan: resolved},
 	}
 	b.reuse.machine.Path = phases.InheritedPath()
-	b.splicer = splice.New(w, public.Others)
-	b.splicer.Known = b.found.entry
 	b.reuse.attempts = semaphore.NewWeighted(int64(parallel.Width(reusesAtOnce)))
 	b.reuse.children = semaphore.NewWeighted(int64(parallel.Width(2 * max(b.Job.Jobs, 1))))
+	b.splicer = sync.OnceValue(func() *splice.Splicer {
+		splicer := splice.New(w, b.Public.Others)
+		splicer.Known = b.found.entry
+		return splicer
+	})
 	b.sandbox = sync.OnceValue(func() *sandbox.Sandbox { return b.probeSandbox(ctx) })
 	if site := w.Config.Machine; site != nil {
 		b.siteSymbols = site.Symbols

@@ -126,7 +126,8 @@ func (f *findings) withoutUnneeded(nodes []*spec.Node) []*spec.Node {
 		needed[root.Hash] = true
 	}
 	for _, node := range slices.Backward(nodes) {
-		if needed[node.Hash] && f.lacks(node) {
+		// A cached build spec is not needed to run, so a library that a splice replaces is not built again for it.
+		if needed[node.Hash] && f.lacks(node) && f.lacks(node.BuiltAs()) {
 			needed[node.BuiltAs().Hash] = true
 		}
 		for _, dep := range node.Deps {

@@ -25,6 +25,7 @@ type Outlook string
 const (
 	WillReuse   Outlook = "reuse"   // an earlier build's files serve
 	WillCompile Outlook = "compile" // none can
+	WillSplice  Outlook = "splice"  // it takes the files of its build spec
 	Undecided   Outlook = "depends" // that depends on what its dependencies turn out to be
 )
 
@@ -48,6 +49,8 @@ func (f Forecast) Describe() string {
 	switch {
 	case f.Outlook == WillReuse:
 		return "it will be reused from " + f.From.String()
+	case f.Outlook == WillSplice:
+		return "it will be spliced from " + f.From.String()
 	case f.Outlook == Undecided:
 		return "it may be reused, but " + f.Because
 	case f.Outlook == WillCompile && f.Because != noEarlierBuild:
@@ -125,6 +128,9 @@ func (f *findings) contentOf(node *spec.Node) string {
 func (b *Builder) judge(
 	ctx context.Context, node *spec.Node, contentOf func(*spec.Node) string, hasDependencies bool,
 ) Forecast {
+	if built := node.BuildSpec(); built != nil {
+		return Forecast{Outlook: WillSplice, From: new(buildcache.RefOf(built))}
+	}
 	if reason := b.mustCompile(node); reason != "" {
 		return Forecast{Outlook: WillCompile, Because: reason}
 	}
@@ -157,8 +163,6 @@ func (b *Builder) judge(
 // mustCompile returns why no earlier build may serve, whatever it was, or "".
 func (b *Builder) mustCompile(node *spec.Node) string {
 	switch {
-	case node.BuildSpec() != nil:
-		return "it is to be spliced, which needs no compiler"
 	case b.mustRebuild(node):
 		return errRebuild.Error()
 	case b.NoReplay:

@@ -21,7 +21,7 @@ func (b *Builder) Preflight(ctx context.Context, missing []*spec.Node) (map[stri
 		return nil, err
 	}
 	missing = slices.DeleteFunc(slices.Clone(missing), func(n *spec.Node) bool {
-		return forecasts[n.Hash].Outlook == WillReuse || n.BuildSpec() != nil
+		return forecasts[n.Hash].Outlook == WillReuse || forecasts[n.Hash].Outlook == WillSplice
 	})
 	doomed := b.checkRecipes(missing)
 	if len(doomed) == 0 || b.KeepGoing {

@@ -47,8 +47,8 @@ func (s Summaries) Write(results []Result) error {
 
 // A tally sorts results.
 type tally struct {
-	cached, reused, built, failed, blocked []Result
-	seconds                                float64
+	cached, reused, spliced, built, failed, blocked []Result
+	seconds                                         float64
 }
 
 func tallyOf(results []Result) (t tally) {
@@ -62,6 +62,8 @@ func tallyOf(results []Result) (t tally) {
 			t.built = append(t.built, r)
 		case r.Status == build.Reused:
 			t.reused = append(t.reused, r)
+		case r.Status == build.Spliced:
+			t.spliced = append(t.spliced, r)
 		case r.Status == build.Cached:
 			t.cached = append(t.cached, r)
 		}
@@ -70,7 +72,9 @@ func tallyOf(results []Result) (t tally) {
 }
 
 // all returns the results, the worst first.
-func (t tally) all() []Result { return slices.Concat(t.failed, t.blocked, t.built, t.reused, t.cached) }
+func (t tally) all() []Result {
+	return slices.Concat(t.failed, t.blocked, t.built, t.spliced, t.reused, t.cached)
+}
 
 // Count sums results up in a line.
 func Count(results []Result) string {
@@ -79,6 +83,9 @@ func Count(results []Result) string {
 	text := fmt.Sprintf(counts, len(t.cached), len(t.built), len(t.failed), len(t.blocked))
 	if len(t.reused) > 0 {
 		text += fmt.Sprintf(", %d reused", len(t.reused))
+	}
+	if len(t.spliced) > 0 {
+		text += fmt.Sprintf(", %d spliced", len(t.spliced))
 	}
 	return text
 }

@@ -27,7 +27,9 @@ type replacer struct {
 }
 
 // replace is [tree.Chooser.Replace].
-func (r *replacer) replace(ctx context.Context, roots []*spec.Node) ([]*spec.Node, map[string]*buildcache.Entry, error) {
+func (r *replacer) replace(
+	ctx context.Context, roots []*spec.Node,
+) ([]*spec.Node, map[string]*buildcache.Entry, error) {
 	splices, err := r.configured(ctx, roots)
 	if err != nil {
 		return nil, nil, err

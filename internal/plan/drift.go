@@ -138,11 +138,11 @@ func (p *Plan) addDriftedHooks() {
 // UsedToBuild lists a node's direct dependencies and all that those need to run.
 // A spliced node is made of its build spec too.
 func UsedToBuild(n *spec.Node) []*spec.Node {
-	direct := n.Direct(spec.AllTypes)
+	used := spec.PostOrder(spec.Link|spec.Run, n.Direct(spec.AllTypes)...)
 	if isSpliced(n) {
-		direct = append(direct, n.BuildSpec())
+		used = append(used, n.BuildSpec())
 	}
-	return spec.PostOrder(spec.Link|spec.Run, direct...)
+	return used
 }
 
 // LeanLock returns the plan's lock with only those records of inputs that today's recipes cannot give again.

@@ -100,7 +100,7 @@ func suspectAmong(entries []*buildcache.Entry, ref buildcache.Ref) suspect {
 	return suspect{Manifest: buildcache.Manifest{Ref: ref}}
 }
 
-// madeFilesOf reports whether the suspect's build made the files of an entry. If in doubt, any build of its hash counts.
+// madeFilesOf reports whether the suspect's build made an entry's files. In doubt, any build of its hash counts.
 func (s suspect) madeFilesOf(e *buildcache.Entry) bool {
 	maker := e.MadeBy()
 	if !s.isBuildKnown || maker.Built.IsZero() {

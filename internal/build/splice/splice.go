@@ -94,6 +94,10 @@ func (s *Splicer) judge(faults []string) error {
 }
 
 func (s *Splicer) publish(ctx context.Context, to *buildcache.Publisher, c *check) (*buildcache.Entry, error) {
+	if unmoved := c.entry.Unmoved; len(unmoved) > 0 {
+		s.Progress.Warnf("%s: a splice may not reach the hash or the prefix in %s; try the package before you rely on it",
+			c.entry.Ref, strings.Join(unmoved, ", "))
+	}
 	pkg := buildcache.Package{Node: c.node, Externals: c.externals}
 	for _, dep := range c.closure {
 		if dep.External != nil {
@@ -117,8 +121,8 @@ type Result struct {
 	Fresh bool // false if a cache had it already
 }
 
-// spliceAll gives entries to the new nodes below some roots, dependencies first. madeFrom is that of [spec.Splice.Apply].
-// Nothing is published unless all of them fit. publish returns the entry that it has written.
+// spliceAll gives entries to the new nodes below some roots, dependencies first, if all of them fit.
+// madeFrom is that of [spec.Splice.Apply]. publish returns the entry that it has written.
 func (s *Splicer) spliceAll(
 	ctx context.Context, roots []*spec.Node, madeFrom map[*spec.Node]*spec.Node,
 	publish func(*check) (*buildcache.Entry, error),
