@@ -37,7 +37,7 @@ func BenchmarkSplice(b *testing.B) {
 	}
 
 	top := nodes[dependents]
-	var target string
+	var target, splicedTop string
 	var cpu time.Duration
 	for b.Loop() {
 		b.StopTimer()
@@ -49,10 +49,11 @@ func BenchmarkSplice(b *testing.B) {
 			b.Fatalf("%d are spliced:\n%s", spliced, out)
 		}
 		cpu += used
+		splicedTop = strings.TrimSpace(out[strings.LastIndex(out, "/")+1:])
 	}
 	b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
 
-	s.run(testenv.Binary(b), "install", "--cache", target, top.Name)
+	s.run(testenv.Binary(b), "install", "--cache", target, "/"+splicedTop)
 	prefix, _ := s.run(testenv.Binary(b), "location", top.Name)
 	if answer, _ := s.run(filepath.Join(strings.TrimSpace(prefix), "program")); answer != "2" {
 		b.Errorf("the program prints %q", answer)
@@ -101,7 +102,7 @@ func (s *libraryStack) prefix(n *spec.Node) string {
 
 // push makes a program of a source that has a main function, and a library of any other.
 func (s *libraryStack) push(name, version, source string, deps ...*spec.Node) *spec.Node {
-	node := &spec.Node{Name: name, Version: spec.MustVersion(version), Arch: spec.Arch{Platform: "linux"}}
+	node := &spec.Node{Name: name, Version: spec.MustVersion(version)}
 	for _, dep := range deps {
 		node.Deps = append(node.Deps, spec.Dep{Node: dep, Types: spec.Link})
 	}
