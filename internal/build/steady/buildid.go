@@ -57,10 +57,10 @@ func (f *fixer) noteBuildID(path string, content *io.SectionReader) {
 func smallSection(file *elf.File, name string) (content []byte, offset int64) {
 	const largest = 4 << 10
 	section := file.Section(name)
-	if section == nil || section.Type == elf.SHT_NOBITS || section.Flags&elf.SHF_COMPRESSED != 0 || section.Size > largest {
+	if section == nil || section.Flags&elf.SHF_COMPRESSED != 0 || section.Size > largest {
 		return nil, 0
 	}
-	content, err := section.Data()
+	content, err := section.Data() // it fails for a section that takes no room in the file
 	if err != nil {
 		return nil, 0
 	}

@@ -23,8 +23,7 @@ const (
 // source. A file with the latter stays as it is, since the package may know its checksum.
 func (f *fixer) isOfThisBuild(seconds int64) bool {
 	const clockSkew = 5 * time.Minute // of a file server
-	stamp := time.Unix(seconds, 0)
-	return stamp.After(f.Start.Add(-clockSkew)) && stamp.Before(time.Now().Add(clockSkew))
+	return time.Unix(seconds, 0).After(f.Start.Add(-clockSkew))
 }
 
 // clearGzipTime does what gzip's option -n would have done to the time.
