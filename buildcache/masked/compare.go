@@ -56,7 +56,7 @@ func Compare(ctx context.Context, old, current *Tree) ([]Difference, error) {
 		case was.Type != m.Type:
 			d.Change = OtherType
 			d.Detail = typeNames[was.Type] + ", now " + typeNames[m.Type]
-		case was.SHA256 != m.SHA256 || was.Masked != m.Masked:
+		case was.SHA256 != m.SHA256 || was.Size != m.Size || was.Masked != m.Masked:
 			d.Change = OtherContent
 			d.Detail, err = describeChange(side{old, was}, side{current, m})
 		case was.Mode != m.Mode:
@@ -65,8 +65,11 @@ func Compare(ctx context.Context, old, current *Tree) ([]Difference, error) {
 		default:
 			continue
 		}
-		if err := cmp.Or(err, ctx.Err()); err != nil {
+		if err != nil {
 			return nil, err
+		}
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
 		}
 		differences = append(differences, d)
 	}

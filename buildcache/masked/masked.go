@@ -97,6 +97,8 @@ type Member struct {
 
 	// SHA256 is that of a file's content, a link's target or the path of a hard link's twin.
 	SHA256 [sha256.Size]byte
+	// Size is that of a file without masks. Its digest alone could be that of the digests of a larger file's pieces.
+	Size int64
 	// Masked says that the digest is that of the masked form.
 	Masked bool
 
@@ -116,6 +118,7 @@ func (t *Tree) Members(ctx context.Context) ([]Member, error) {
 			toRead = append(toRead, &members[i])
 		case m.Type == archive.File:
 			members[i].SHA256 = m.SHA256
+			members[i].Size = m.Size
 		case m.Type == archive.Symlink:
 			members[i].SHA256 = sha256.Sum256([]byte(m.Target))
 		case m.Type == archive.HardLink:
@@ -139,7 +142,7 @@ func (t *Tree) Digest(ctx context.Context) (verify.Digest, error) {
 	}
 	hasher := verify.NewHasher()
 	for _, m := range members {
-		fmt.Fprintf(hasher, "%d %o %t %x %s\x00", m.Type, uint32(m.Mode), m.Masked, m.SHA256, m.Path)
+		fmt.Fprintf(hasher, "%d %o %t %d %x %s\x00", m.Type, uint32(m.Mode), m.Masked, m.Size, m.SHA256, m.Path)
 	}
 	return hasher.Digest(), nil
 }

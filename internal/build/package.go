@@ -174,11 +174,11 @@ func (b *Builder) runPhases(
 	if err := b.stager.Prepare(ctx, stageDir, node, b.Plan.Whole()...); err != nil {
 		return nil, err
 	}
-	fixedStage, err := b.fixStage(node, stageDir)
+	fixedStage, unfix, err := b.fixStage(node, stageDir)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = stage.MoveBack(stageDir) }() // if it stays away, the link still leads to it
+	defer unfix()
 	job, err := b.recordedJob(node, layout, fixedStage)
 	if err != nil {
 		return nil, err

@@ -34,8 +34,9 @@ func (b *build) steadyCompiler(driver buildapi.Driver, compiler *spec.Node) {
 	if compiler.Name == "gcc" {
 		b.set(wrapper.LastFlagsVariable(driver.Variable), "-fno-merge-constants")
 	}
-	// The package's checks may look for their data by __FILE__, so those get the true path.
-	if (b.job.Task == Build || b.job.Task == Replay) && mapsPaths(compiler, driver.Language) {
+	// Whoever builds by hand wants a debugger to find the sources where they are.
+	isByHand := !slices.Contains([]Task{Build, CheckedBuild, Replay}, b.job.Task)
+	if !isByHand && mapsPaths(compiler, driver.Language) {
 		b.set(wrapper.PathMapVariable(driver.Variable), b.Stage+"="+b.usualStage())
 	}
 }

@@ -59,9 +59,7 @@ func Move(dir, folder string, node *spec.Node) (string, error) {
 		if err := NoteFixedPath(dir, fixed); err != nil {
 			return "", err
 		}
-		if _, err := os.Stat(fixed); err != nil && isOwnLink(fixed) {
-			_ = os.Remove(fixed) // if it stays, the next path serves
-		}
+		removeDeadLink(fixed)
 		// No rename replaces another stage, as each has files in it.
 		if os.Rename(dir, fixed) == nil {
 			return fixed, os.Symlink(fixed, dir)
@@ -84,6 +82,28 @@ func MoveBack(dir string) error {
 		return nil
 	}
 	return os.Rename(fixed, dir)
+}
+
+// Link makes path lead to a stage that could not move there, until unlink is called.
+// It does nothing if the path is taken.
+func Link(path, dir string) (unlink func()) {
+	removeDeadLink(path)
+	_ = os.Symlink(dir, path) // the compiler wrapper looks whether it is there
+	return func() { removeLink(path, dir) }
+}
+
+// removeDeadLink clears a fixed path of what a killed build has left. If that fails, the path counts as taken.
+func removeDeadLink(path string) {
+	if _, err := os.Stat(path); err != nil && isOwnLink(path) {
+		_ = os.Remove(path)
+	}
+}
+
+// removeLink removes path if it is a link to dir. One that stays does no harm, as it soon leads nowhere.
+func removeLink(path, dir string) {
+	if target, _ := os.Readlink(path); target == dir {
+		_ = os.Remove(path)
+	}
 }
 
 // Reopen makes the paths in the files of a kept stage lead to it again, and returns the path that its
@@ -112,9 +132,7 @@ func Remove(dir string) error {
 		return err
 	}
 	fixed, _ := os.Readlink(filepath.Join(dir, fixedPathLink))
-	if target, _ := os.Readlink(fixed); target == dir {
-		_ = os.Remove(fixed) // a link that leads nowhere does no harm
-	}
+	removeLink(fixed, dir)
 	return tree.RemoveTree(dir)
 }
 

@@ -81,8 +81,9 @@ func (f *fixer) visit(path string, entry fs.DirEntry, err error) error {
 	}
 	return read(path, func(content *io.SectionReader) error {
 		head := make([]byte, gzipHeaderSize)
-		_, _ = content.ReadAt(head, 0) // a shorter file is of none of these kinds
+		length, _ := content.ReadAt(head, 0)
 		switch {
+		case length < len(head): // it is too short to be of any of these kinds
 		case bytes.HasPrefix(head, []byte(elf.ELFMAG)):
 			f.noteBuildID(path, content)
 		case bytes.HasPrefix(head, []byte(archiveMagic)):

@@ -3,6 +3,7 @@ package wrapper
 import (
 	"crypto/sha256"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -30,8 +31,13 @@ func reproducibleFlags(t tool, args []string, env environment) (flags []string) 
 	if pathMap == "" || strings.Contains(usual, "=") {
 		return nil
 	}
-	if stage != usual {
+	switch {
+	case stage == usual:
+	case isSameFile(stage, usual):
 		flags = append(flags, "-ffile-prefix-map="+pathMap)
+	default:
+		// A program that the build runs may look for its data by __FILE__, which must then stay true.
+		flags = append(flags, "-fdebug-prefix-map="+pathMap)
 	}
 	// GCC gives the sections of link-time optimisation random names, which must differ from object to object.
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-flto") }) {
@@ -45,4 +51,10 @@ func reproducibleFlags(t tool, args []string, env environment) (flags []string) 
 		flags = append(flags, fmt.Sprintf("-frandom-seed=%#x", seed[:8]))
 	}
 	return flags
+}
+
+func isSameFile(one, other string) bool {
+	oneInfo, _ := os.Stat(one)
+	otherInfo, _ := os.Stat(other)
+	return os.SameFile(oneInfo, otherInfo) // false if either is unknown
 }

@@ -86,9 +86,7 @@ func withoutWrappers(path, wrapperPath string) string {
 
 func isSelf(path string) bool {
 	executable, _ := os.Executable()
-	self, _ := os.Stat(executable)
-	other, _ := os.Stat(path)
-	return os.SameFile(self, other) // false if either is unknown
+	return isSameFile(executable, path)
 }
 
 func splitDirs(list string) []string {
