@@ -195,7 +195,7 @@ func (u rocmUser) wantNoTrace(prefix string, old *regexp.Regexp) {
 }
 
 // field maps each package of some JSON lines to the value of one field.
-func field(t *testing.T, name, lines string) map[string]string {
+func field(t testing.TB, name, lines string) map[string]string {
 	t.Helper()
 	values := map[string]string{}
 	for line := range strings.Lines(lines) {
