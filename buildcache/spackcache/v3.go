@@ -146,8 +146,10 @@ func probeV3(ctx context.Context, c *buildcache.Cache) (reader, error) {
 		if !cache.CannotList(err) {
 			return &v3{Cache: c, listable: true}, err
 		}
-		for _, key := range []string{layoutKey, indexKey} {
-			if _, err := c.Store.Stat(ctx, key); !layout.IsAbsent(err) {
+		stat := func(key string) (cache.Info, error) { return c.Store.Stat(ctx, key) }
+		_, errs := layout.Each([]string{layoutKey, indexKey}, stat)
+		for _, err := range errs {
+			if !layout.IsAbsent(err) {
 				return &v3{Cache: c}, err
 			}
 		}
