@@ -161,7 +161,7 @@ func TestRequestsDoNotGrowWithTheCache(t *testing.T) {
 	large := newLargeCache(s, "s3://"+testenv.Bucket+"/large", overOnePage+100, overOnePage)
 	proxy := testenv.StartProxy(t, server.Endpoint, testenv.Faults{})
 	s.env = append(s.env, "AWS_ENDPOINT_URL="+proxy.URL)
-	for _, command := range scaleCommands[:2] {
+	compare := func(command string) {
 		small.do(command)
 		few := proxy.TakeRequests()
 		large.do(command)
@@ -174,6 +174,10 @@ func TestRequestsDoNotGrowWithTheCache(t *testing.T) {
 			)
 		}
 	}
+	compare("push")
+	compare("install-by-hash")
+	s.write("data/noise", noise("crowded", 200<<10)) // enough to look for the base of a delta
+	compare("push")
 }
 
 // BenchmarkLargeCache times each command in a cache of 100 entries and in a large
