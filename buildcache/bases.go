@@ -63,7 +63,9 @@ type receiver struct {
 	deltas []Delta
 
 	quick, forced onceFound
-	blobs         sync.Map // by role, the stored bytes
+	checked       onceFound // for an entry that is only a delta
+	refusal       error     // why that has found nothing
+	blobs         sync.Map  // by role, the stored bytes
 
 	sparedBlobs   atomic.Int64 // bytes of the smaller blobs that were not read from the cache
 	sparedArchive atomic.Int64 // the same for the archive, less the deltas that were

@@ -203,6 +203,8 @@ func (e *Entry) blobError(role BlobRole, err error) error {
 	}
 	_, isOfStore := errors.AsType[*cache.Error](err)
 	switch {
+	case errors.Is(err, cache.ErrNotFound) && role.DescribesFiles() && e.IsOnlyDelta(context.Background()):
+		return &BaseError{Ref: e.Ref, Location: e.Cache.String(), Base: e.Deltas()[0].Base, Err: errNeedsWhole}
 	case errors.Is(err, cache.ErrNotFound):
 		// The cause is not wrapped, or a lost blob would pass for an entry that was never pushed.
 		err = damaged(fmt.Errorf("its %s blob is missing", role))

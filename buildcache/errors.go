@@ -78,10 +78,15 @@ type BaseError struct {
 	Err      error // why the base did not serve; nil if there was none
 }
 
+var errNeedsWhole = errors.New("it must be copied to a cache before it can be used in this way")
+
 func (e *BaseError) Error() string {
 	text := fmt.Sprintf("%s: %s holds only its differences from %s", e.Ref, e.Location, e.Base)
 	if e.Err == nil {
 		return text + ", which is neither installed nor in a cache"
+	}
+	if errors.Is(e.Err, errNeedsWhole) {
+		return text + ", and " + e.Err.Error()
 	}
 	return fmt.Sprintf("%s, and they do not apply: %v", text, e.Err)
 }

@@ -13,6 +13,9 @@ import (
 
 // This file guesses which entry of a name someone had before a new one.
 
+// mostCandidates bounds the entries that are read to choose one.
+const mostCandidates = 8
+
 // likeliestEntries is likeliestAmong for all the cache's entries of ref's name.
 func (c *Cache) likeliestEntries(ctx context.Context, ref Ref) []*Entry {
 	var listed []layout.Listed
@@ -27,20 +30,22 @@ func (c *Cache) likeliestEntries(ctx context.Context, ref Ref) []*Entry {
 // likeliestAmong returns a few of the listed entries, whoever signed them: those of the versions nearest
 // to ref's, and among equals the latest. It leaves out withdrawals and all that it cannot read.
 func (c *Cache) likeliestAmong(ctx context.Context, listed []layout.Listed, ref Ref) []*Entry {
-	const mostRead = 8
 	listed = slices.Clone(listed)
 	slices.SortFunc(listed, func(a, b layout.Listed) int {
 		return cmp.Or(compareNearness(ref.Version, a.Version, b.Version), b.Time.Compare(a.Time))
 	})
-	entries, _ := layout.Each(listed[:min(len(listed), mostRead)], func(l layout.Listed) (*Entry, error) {
+	entries, _ := layout.Each(listed[:min(len(listed), mostCandidates)], func(l layout.Listed) (*Entry, error) {
 		return c.Inspect(ctx, Ref(l.Ref))
 	})
 	entries = slices.DeleteFunc(entries, func(e *Entry) bool { return e == nil || e.Withdrawn != "" })
-	// A copy or a signature gives a pointer a new time.
+	sortByLikelihood(entries, ref) // a copy or a signature gives a pointer a new time
+	return entries
+}
+
+func sortByLikelihood(entries []*Entry, ref Ref) {
 	slices.SortStableFunc(entries, func(a, b *Entry) int {
 		return cmp.Or(compareNearness(ref.Version, a.Version, b.Version), b.Built.Compare(a.Built))
 	})
-	return entries
 }
 
 // compareNearness puts a version itself first, then the lower ones from the highest down, and then the higher ones.

@@ -26,7 +26,7 @@ func (ownContent) signers(e *Entry, policy verify.Policy) ([]verify.KeyID, error
 }
 
 func (ownContent) checkPresent(ctx context.Context, e *Entry, listed blobSizes) error {
-	if e.isOnlyDelta(ctx) {
+	if e.IsOnlyDelta(ctx) {
 		return nil
 	}
 	var group errgroup.Group

@@ -48,6 +48,9 @@ func (e *Entry) Prepare(ctx context.Context, target func(Prefix) string) (*Pull,
 			e.receiver.noteWay(quick)
 		}
 	}
+	if err := e.CheckBase(ctx); err != nil {
+		return nil, err
+	}
 	return p, p.plan(ctx)
 }
 

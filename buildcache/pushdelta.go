@@ -60,9 +60,13 @@ func (p *Publisher) findEarlier(ctx context.Context, d *draft, original *Entry) 
 func (p *Publisher) mayStartFrom(base *Entry, d *draft) bool {
 	isTrusted := base.Distrust == nil || p.Unsigned
 	isForSameMachines := base.Platform == d.Platform && base.OS == d.OS && base.Target == d.Target
-	// A delta holds no byte of its base, but it does tell what the two have in common.
-	isMoreSecret := base.Private && !d.Private || base.Readers().Circle > d.readers.Circle
-	return isTrusted && isForSameMachines && !isMoreSecret
+	return isTrusted && isForSameMachines && !base.isMoreSecretThan(&d.Manifest, d.readers)
+}
+
+// isMoreSecretThan reports an entry that must not be the base of a package with some readers.
+// A delta holds no byte of its base, but it does tell what the two have in common.
+func (e *Entry) isMoreSecretThan(target *Manifest, readers cache.Readers) bool {
+	return e.Private && !target.Private || e.Readers().Circle > readers.Circle
 }
 
 // restrictInherited closes a delta that was stored before its package was restricted.
@@ -129,7 +133,8 @@ func (p *Publisher) storeDelta(ctx context.Context, o *offer, d *draft, base *En
 		return err
 	}
 	defer spool.Close()
-	own, err := makeDelta(ctx, p.Cache.place().SpoolWriter(spool), p.nearestCopy(ctx, base), d.content, how)
+	terms := deltaTerms{jobs: how.Jobs}
+	own, err := makeDelta(ctx, p.Cache.place().SpoolWriter(spool), p.nearestCopy(ctx, base), d.content, terms)
 	if err != nil {
 		return err
 	}
@@ -155,12 +160,27 @@ func (p *Publisher) nearestCopy(ctx context.Context, base *Entry) side {
 	return base
 }
 
+// deltaTerms say what a delta is for.
+type deltaTerms struct {
+	jobs int
+	// isOnlyWay says that the receiver gets the delta in place of the archive, and all other blobs whole.
+	isOnlyWay bool
+}
+
 // makeDelta writes the delta from base to target, or fails with [delta.ErrNoGain].
-func makeDelta(ctx context.Context, w io.Writer, base, target side, how Transfer) (Delta, error) {
+func makeDelta(ctx context.Context, w io.Writer, base, target side, terms deltaTerms) (Delta, error) {
 	// An install reads the graph before it knows of any base, and gets an inlined blob with the pointer.
 	var roles []BlobRole
-	options := delta.Options{Jobs: how.Jobs, Limit: largestShare(target.manifest().Blobs[ArchiveBlob].Size)}
+	options := delta.Options{Jobs: terms.jobs, Limit: largestShare(target.manifest().Blobs[ArchiveBlob].Size)}
+	if base.manifest().Blobs[ArchiveBlob].Digest == target.manifest().Blobs[ArchiveBlob].Digest {
+		options.Limit = 0
+	} else {
+		options.CheckRepack = terms.isOnlyWay
+	}
 	for _, role := range keptBlobs {
+		if terms.isOnlyWay && !role.DescribesFiles() {
+			continue
+		}
 		blob, has := target.manifest().Blobs[role]
 		if has && blob.Data == nil && role != SpecBlob && blob.Digest != base.manifest().Blobs[role].Digest {
 			roles = append(roles, role)
@@ -177,7 +197,7 @@ func makeDelta(ctx context.Context, w io.Writer, base, target side, how Transfer
 		return Delta{}, err
 	}
 	defer to.Close()
-	options.Shun = rewrittenBytecode(from)
+	options.Shun = rewrittenBytecode(from, terms)
 	hasher := verify.NewHasher()
 	made, err := delta.Make(ctx, io.MultiWriter(w, hasher), from, to, options)
 	return Delta{
@@ -189,22 +209,20 @@ func makeDelta(ctx context.Context, w io.Writer, base, target side, how Transfer
 	}, err
 }
 
-// rewrittenBytecode returns the files of a base that Python writes anew in an installed
-// tree, as they do not fit their sources. If they are many, it returns none: to carry them
-// in each delta would cost more than the frames that a tree which has been used then fetches.
-func rewrittenBytecode(base *delta.Package) (members []int) {
+// rewrittenBytecode returns the files of a base that Python may write anew in an installed tree. If they are many
+// and the receiver has another way, it returns none: to carry them in each delta would cost more than
+// the frames that a tree which has been used then fetches.
+func rewrittenBytecode(base *delta.Package, terms deltaTerms) []int {
 	var planned struct {
 		Bytecode map[int]archive.Bytecode `json:"bytecode"`
 	}
 	_ = json.Unmarshal(base.Blobs[string(planBlob)], &planned) // it was parsed when the base was opened
+	members := base.Table.StaleBytecode(planned.Bytecode, base.Plan)
 	var size int64
-	for member, bytecode := range planned.Bytecode {
-		if !bytecode.Current && 1 <= member && member <= len(base.Table.Members) {
-			members = append(members, member)
-			size += base.Table.Members[member-1].Size
-		}
+	for _, member := range members {
+		size += base.Table.Members[member-1].Size
 	}
-	if size > base.Table.ContentSize()/100 {
+	if size > base.Table.ContentSize()/100 && !terms.isOnlyWay {
 		return nil
 	}
 	return members

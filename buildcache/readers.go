@@ -1,6 +1,7 @@
 package buildcache
 
 import (
+	"context"
 	"fmt"
 
 	"rcache/buildcache/archive"
@@ -19,7 +20,11 @@ func (e *Entry) Readers() cache.Readers {
 	if !has || e.IsForeign() {
 		return cache.Readers{}
 	}
-	return cache.ReadersOf(e.Cache.Store, layout.BlobKey(blob.Digest))
+	holder := blob.Digest
+	if e.IsOnlyDelta(context.Background()) { // a bundle is asked without waiting
+		holder = e.Deltas()[0].Digest
+	}
+	return cache.ReadersOf(e.Cache.Store, layout.BlobKey(holder))
 }
 
 // ArchiveReaders returns who may read the archive of a package in the publisher's cache. Where the

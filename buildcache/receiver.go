@@ -41,13 +41,19 @@ func (r *receiver) fetchBlob(ctx context.Context, role BlobRole) ([]byte, error)
 	}
 	stored, damage := r.entry.storedBlob(ctx, role)
 	err := r.lastResort(ctx, damage, func(s shortcut) (err error) {
-		stored, err = blobBy(ctx, s, r.entry, role)
-		if stored == nil && err == nil {
-			return errNotInDelta
-		}
+		stored, err = r.madeBlob(ctx, s, role)
 		r.sparedBlobs.Add(int64(len(stored)))
 		return err
 	})
+	return stored, err
+}
+
+// madeBlob is blobBy for a blob that cannot be read whole.
+func (r *receiver) madeBlob(ctx context.Context, s shortcut, role BlobRole) ([]byte, error) {
+	stored, err := blobBy(ctx, s, r.entry, role)
+	if stored == nil && err == nil {
+		return nil, errNotInDelta
+	}
 	return stored, err
 }
 
@@ -58,41 +64,26 @@ func (r *receiver) lastResort(ctx context.Context, outcome error, use func(short
 	if !errors.Is(outcome, ErrDamaged) || len(r.deltas) == 0 {
 		return outcome
 	}
-	found := r.anyWay(ctx)
-	var err error
-	if found != nil {
-		err = use(found)
+	if r.entry.IsOnlyDelta(ctx) {
+		return r.byCarriedDelta(ctx, use)
 	}
-	succeeded := found != nil && err == nil
-	_, isBundle := r.entry.Cache.Store.(*cache.Bundle)
-	switch {
-	case ctx.Err() != nil:
-		return ctx.Err()
-	case succeeded && isBundle:
-		return nil
-	case succeeded:
+	if found := r.anyWay(ctx); found != nil && use(found) == nil {
 		r.entry.Cache.warn(fmt.Errorf("%w; using its delta instead", outcome))
 		return nil
-	case !isBundle, errors.Is(err, errNotInDelta):
-		return outcome
-	case err != nil && !isOfInputs(err):
-		return fmt.Errorf("%s: %w", r.entry.Ref, err)
 	}
-	return &BaseError{Ref: r.entry.Ref, Location: r.entry.Cache.String(), Base: r.deltas[0].Base, Err: err}
-}
-
-// isOfInputs reports whether a base or a delta is to blame for an error, and not the place that was written.
-func isOfInputs(err error) bool {
-	_, isOfData := errors.AsType[*archive.DataError](err)
-	_, isMismatch := errors.AsType[*verify.MismatchError](err)
-	return isOfData || isMismatch || errors.Is(err, ErrDamaged) || errors.Is(err, archive.ErrOtherPacker) ||
-		errors.Is(err, os.ErrNotExist) || errors.Is(err, cache.ErrNotFound)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return outcome
 }
 
 // quickWays yields the ways to the archive's content that should be quicker than the archive, the best first.
 // It reads the entry's table only once there is a base.
 func (r *receiver) quickWays(ctx context.Context) iter.Seq[way] {
 	return func(yield func(way) bool) {
+		if r.entry.IsOnlyDelta(ctx) {
+			return
+		}
 		if quick := r.quickWay(ctx); quick != nil && !yield(quick) {
 			return
 		}
@@ -242,19 +233,6 @@ func (r *receiver) writeRest(ctx context.Context, out *archiveWriter) error {
 		return err
 	}
 	return r.entry.blobError(ArchiveBlob, err)
-}
-
-// isOnlyDelta reports whether a bundle holds the entry's delta in place of its archive.
-func (e *Entry) isOnlyDelta(ctx context.Context) bool {
-	if _, isBundle := e.Cache.Store.(*cache.Bundle); !isBundle || len(e.Deltas()) == 0 {
-		return false
-	}
-	if _, err := e.Cache.Store.Stat(ctx, layout.BlobKey(e.Blobs[ArchiveBlob].Digest)); err == nil {
-		return false
-	}
-	own := e.Deltas()[0]
-	info, _ := e.Cache.Store.Stat(ctx, layout.BlobKey(own.Digest))
-	return info.Size == own.Size
 }
 
 // Download returns the bytes of blobs that the pull reads from its cache. Before Unpack, that is what it expects.

@@ -116,7 +116,7 @@ func (e *Entry) files(_ context.Context, table *archive.Table) (archive.Files, e
 		return archive.OpenStored(table, e.openArchive), nil
 	}
 	distant := &distantArchive{entry: e}
-	return closingFiles{archive.OpenStored(table, distant.open), distant}, nil
+	return distantFiles{archive.OpenStored(table, distant.open), distant}, nil
 }
 
 // openArchive is the [archive.Opener] of an entry in rcache's format.
@@ -131,6 +131,14 @@ type closingFiles struct {
 }
 
 func (f closingFiles) Close() error { return errors.Join(f.Files.Close(), f.beneath.Close()) }
+
+// distantFiles are those of a distant archive. Unlike closingFiles, they also give its frames.
+type distantFiles struct {
+	*archive.Stored
+	beneath *distantArchive
+}
+
+func (f distantFiles) Close() error { return closingFiles{f.Stored, f.beneath}.Close() }
 
 // A distantArchive is read by ranges while little of it is needed, and then fetched whole, so that requests stay few.
 type distantArchive struct {

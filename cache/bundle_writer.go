@@ -28,6 +28,16 @@ type BundleWriter struct {
 // CreateBundle starts a bundle at name. With a partSize above 0 it is cut into
 // name.001, name.002 and so on, of at most that many bytes each.
 func CreateBundle(name string, partSize int64) (*BundleWriter, error) {
+	return startBundle(name, partSize, false)
+}
+
+// MeasureBundle returns a writer that stores nothing, and asks for the content of no member.
+// Its Commit returns the files that one from [CreateBundle] would make.
+func MeasureBundle(name string, partSize int64) (*BundleWriter, error) {
+	return startBundle(name, partSize, true)
+}
+
+func startBundle(name string, partSize int64, onlyCounts bool) (*BundleWriter, error) {
 	if partSize != 0 && partSize < SmallestBundlePart {
 		return nil, fmt.Errorf("a part of a bundle needs at least %d bytes, not %d", SmallestBundlePart, partSize)
 	}
@@ -35,7 +45,7 @@ func CreateBundle(name string, partSize int64) (*BundleWriter, error) {
 		return nil, fmt.Errorf("%s is a folder or a device; a bundle is written to a file", name)
 	}
 	w := &BundleWriter{name: name, keys: map[string]bool{bundleMark: true}}
-	w.out = &partsWriter{dir: filepath.Dir(name), layout: layout{part: partSize}}
+	w.out = &partsWriter{dir: filepath.Dir(name), layout: layout{part: partSize}, onlyCounts: onlyCounts}
 	if partSize == 0 {
 		w.out.part = math.MaxInt64
 	}
@@ -80,6 +90,10 @@ func (w *BundleWriter) AddFor(readers Readers, info Info, mode fs.FileMode, writ
 	if err != nil {
 		return err
 	}
+	if w.out.onlyCounts {
+		_, err := io.CopyN(member, anyBytes{}, info.Size)
+		return err
+	}
 	var written int64
 	if err := write(meter.Writer(member, func(bytes int64) { written += bytes })); err != nil {
 		return err
@@ -89,6 +103,11 @@ func (w *BundleWriter) AddFor(readers Readers, info Info, mode fs.FileMode, writ
 	}
 	return nil
 }
+
+// anyBytes is endless content that does not matter.
+type anyBytes struct{}
+
+func (anyBytes) Read(p []byte) (int, error) { return len(p), nil }
 
 func (w *BundleWriter) restrict(readers Readers) error {
 	narrower := w.out.readers.And(readers)
@@ -110,23 +129,26 @@ func (w *BundleWriter) Commit() ([]Info, error) {
 	if err := w.archive.Close(); err != nil {
 		return nil, fmt.Errorf("write %s: %w", w.name, err)
 	}
-	split := w.out.part != math.MaxInt64
 	final := layout{w.out.total, min(w.out.part, w.out.total)}
+	files := make([]Info, final.count())
+	for i := range files {
+		files[i] = Info{Key: w.name, Size: min(final.part, final.total-int64(i)*final.part), ModTime: time.Now()}
+		if w.out.part != math.MaxInt64 {
+			files[i].Key = partName(w.name, i)
+		}
+	}
+	if w.out.onlyCounts {
+		return files, nil
+	}
 	if _, err := w.out.files[0].file.WriteAt(final.encode(), int64(layoutOffset)); err != nil {
 		return nil, fmt.Errorf("write %s: %w", w.name, err)
 	}
 	stale := w.oldFiles()
-	var files []Info
 	for i, part := range w.out.files {
-		info := Info{Key: w.name, Size: min(final.part, final.total-int64(i)*final.part), ModTime: time.Now()}
-		if split {
-			info.Key = partName(w.name, i)
+		if err := part.publish(files[i].Key); err != nil {
+			return nil, fmt.Errorf("write %s: %w", files[i].Key, err)
 		}
-		if err := part.publish(info.Key); err != nil {
-			return nil, fmt.Errorf("write %s: %w", info.Key, err)
-		}
-		delete(stale, info.Key)
-		files = append(files, info)
+		delete(stale, files[i].Key)
 	}
 	var errs []error
 	for name := range stale {
@@ -168,9 +190,15 @@ type partsWriter struct {
 	dir     string
 	readers Readers
 	files   []*tempFile
+
+	onlyCounts bool
 }
 
 func (w *partsWriter) Write(data []byte) (n int, err error) {
+	if w.onlyCounts {
+		w.total += int64(len(data))
+		return len(data), nil
+	}
 	for n < len(data) {
 		within := w.total % w.part
 		if within == 0 {

@@ -64,8 +64,7 @@ func (b Bytecode) Stamp(edits relocate.Edits, modTime time.Time) relocate.Edits 
 func (p *Packed) markCurrentBytecode(dir string) {
 	sources := sync.OnceValue(p.Table.listPythonSources)
 	for number, b := range p.Bytecode {
-		version := binary.LittleEndian.Uint16(b.Header)
-		if version < firstWithFlags || version >= firstOfPython2 || word(b.Header, flagsField) != byTime {
+		if !b.hasFlags() || word(b.Header, flagsField) != byTime {
 			continue
 		}
 		path := sourceOf(p.Table.Path(number))
@@ -77,6 +76,29 @@ func (p *Packed) markCurrentBytecode(dir string) {
 		b.Current = err == nil && fitsSource(b.Header[timeField:], info)
 		p.Bytecode[number] = b
 	}
+}
+
+// StaleBytecode returns the members that Python may write anew once they are installed, as they do not fit
+// their sources. known is what Pack found. The first release kept none of that, and left all bytecode stale.
+func (t *Table) StaleBytecode(known map[int]Bytecode, plan map[int]*relocate.File) (members []int) {
+	sources := sync.OnceValue(t.listPythonSources)
+	for i, m := range t.Members {
+		b := known[i+1]
+		if m.Type != File || !isBytecodeName(m.Name) || b.Current {
+			continue
+		}
+		source := sources()[sourceOf(t.Path(i+1))]
+		isByHash := len(b.Header) == bytecodeHeaderSize && b.hasFlags() && word(b.Header, flagsField) != byTime
+		if source != 0 && (!isByHash || plan[source] != nil) {
+			members = append(members, i+1)
+		}
+	}
+	return members
+}
+
+func (b Bytecode) hasFlags() bool {
+	version := binary.LittleEndian.Uint16(b.Header)
+	return firstWithFlags <= version && version < firstOfPython2
 }
 
 func word(header []byte, offset int) uint32 { return binary.LittleEndian.Uint32(header[offset:]) }

@@ -34,7 +34,7 @@ type Made struct {
 // The same two packages give the same bytes.
 func Make(ctx context.Context, w io.Writer, base, target *Package, o Options) (Made, error) {
 	m := &making{Options: o, base: base, target: target}
-	m.stored, _ = target.Files.(*archive.Stored)
+	m.stored, _ = target.Files.(inArchive)
 	if o.CheckRepack && m.stored == nil {
 		return Made{}, errors.New("only an archive can be checked against its repacking")
 	}
@@ -54,11 +54,17 @@ func Make(ctx context.Context, w io.Writer, base, target *Package, o Options) (M
 	return made, err
 }
 
+// inArchive are files that an [archive.Stored] reads.
+type inArchive interface {
+	archive.Files
+	Frame(ctx context.Context, index int) ([]byte, error)
+}
+
 // A making is one run of Make.
 type making struct {
 	Options
 	base, target *Package
-	stored       *archive.Stored // the target's files, if they are in an archive
+	stored       inArchive // the target's files, if they are in an archive
 	repacker     *archive.Repacker
 	parts        [][]archive.Part // of the target, by frame
 
@@ -94,7 +100,7 @@ func (m *making) prepare(ctx context.Context) (err error) {
 	if err := m.probe(ctx); err != nil && !isAltered(err) {
 		return err
 	}
-	if _, isChecked := m.base.Files.(*archive.Stored); isChecked {
+	if _, isChecked := m.base.Files.(inArchive); isChecked {
 		return nil
 	}
 	altered, err := alteredFiles(ctx, m.base, m.head.sources, m.Jobs)

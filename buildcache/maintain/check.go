@@ -255,7 +255,11 @@ func (k *checker) canList(ctx context.Context, ref buildcache.Ref) bool {
 }
 
 func (k *checker) checkBlobs(ctx context.Context, r *report) {
+	isOnlyDelta := r.entry.IsOnlyDelta(ctx)
 	for _, o := range blobsOf(r.entry) {
+		if isOnlyDelta && o.Role.DescribesFiles() {
+			continue
+		}
 		if err := k.checkBlob(ctx, r.entry, o.Role); err != nil {
 			r.blame(err)
 			r.bad = append(r.bad, o)

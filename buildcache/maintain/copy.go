@@ -73,6 +73,7 @@ type Copied struct {
 // An entry appears only after those of the others that it needs to run.
 //
 // One that fails does not stop the rest: the error then comes with all outcomes.
+// But if a bundle's delta has no intact base, nothing is copied.
 // Call the publisher's Finish after the last copy, unless that was a dry run.
 func Copy(ctx context.Context, to *buildcache.Publisher, entries []*buildcache.Entry, o CopyOptions) ([]Copied, error) {
 	const entriesPerLease = 1000
@@ -88,6 +89,9 @@ func Copy(ctx context.Context, to *buildcache.Publisher, entries []*buildcache.E
 	c.Bases.Destination = to.Cache
 	c.Bases.Jobs = o.Jobs
 	jobs := c.order(ctx, entries)
+	if err := c.checkBases(ctx, jobs); err != nil {
+		return nil, err
+	}
 	var outcomes []Copied
 	var errs []error
 	for batch := range slices.Chunk(jobs, entriesPerLease) {

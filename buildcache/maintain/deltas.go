@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"rcache/buildcache"
 	"rcache/buildcache/internal/layout"
 	"rcache/cache"
 	"rcache/internal/disk/meter"
+	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -78,6 +80,33 @@ func (c *copier) willHaveArchive(ctx context.Context, digest verify.Digest) bool
 	return err == nil
 }
 
+// checkBases names each entry that a bundle holds only as a delta, and that the copy could not make.
+func (c *copier) checkBases(ctx context.Context, jobs []*copyJob) error {
+	const checksAtOnce = 4
+	_, errs := parallel.Attempt(checksAtOnce, jobs, func(job *copyJob) (struct{}, error) {
+		if !job.entry.IsOnlyDelta(ctx) || !c.admits(job.entry) {
+			return struct{}{}, nil
+		}
+		job.entry = job.entry.Using(&c.Bases)
+		if job.asBytes && !c.needsFiles(ctx, job.entry) {
+			return struct{}{}, nil
+		}
+		return struct{}{}, job.entry.CheckBase(ctx)
+	})
+	return errors.Join(errs...)
+}
+
+// needsFiles reports whether the destination would take an entry, and lacks a blob that describes its files.
+func (c *copier) needsFiles(ctx context.Context, e *buildcache.Entry) bool {
+	if status, _, err := c.compare(ctx, e); err != nil || status == CopySuperseded {
+		return false
+	}
+	return slices.ContainsFunc(blobsOf(e), func(o Object) bool {
+		has, _ := c.has(ctx, o) // the copy itself reports a store that fails
+		return o.Role.DescribesFiles() && !has
+	})
+}
+
 // awaitBase lets an entry's base arrive first, so that the entry can be made from it.
 func (c *copier) awaitBase(job *copyJob) {
 	for _, d := range job.entry.Deltas() {
@@ -105,6 +134,8 @@ func (k *checker) checkDelta(ctx context.Context, r *report) {
 		case err == nil, layout.IsAbsent(err):
 		case isOfStore || ctx.Err() != nil:
 			r.fault(Unread, err.Error())
+		case r.entry.IsOnlyDelta(ctx):
+			r.fault(Damaged, fmt.Sprintf("%s: its delta %s: %v", r.Ref, k.place.Store.Location(o.Key), err))
 		default:
 			r.fault(Unlisted, fmt.Sprintf("%s: its delta %s: %v", r.Ref, k.place.Store.Location(o.Key), err))
 			r.bad = append(r.bad, o)

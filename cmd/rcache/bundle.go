@@ -42,11 +42,16 @@ travel too. With --site, they are chosen or resolved for that machine.
 What is in Spack's format is converted as by copy, and signed with your key.
 
 --since leaves out what the site has, and adds any higher revision or withdrawal
-of that. Given no specs, it packs only those.`,
+of that. Given no specs, it packs only those. A binary or a source of which the
+site has another version travels as its differences from that.`,
 		Example: `  rcache bundle create -o stack.zip --cache s3://bucket/cache --rcache rocminfo
   rcache bundle create -o june.zip --since may.zip --split 4GB -e ./stack
+  rcache bundle create --dry-run --since site.json -e ./stack
   rcache bundle create -o sources.zip --no-binaries --site cluster.json hdf5+mpi`,
 		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			if o.Output == "" && o.DryRun {
+				o.Output = "bundle.zip"
+			}
 			if o.Output == "" || o.Output == "-" {
 				return errors.New("name the file to write with -o")
 			}
@@ -66,13 +71,15 @@ of that. Given no specs, it packs only those.`,
 				return err
 			}
 			w.Progress().Close()
-			return printBundle(cmd, g, summary)
+			return printBundle(cmd, g, summary, o.DryRun)
 		}),
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&o.Output, "output", "o", "", "the `FILE` to write")
 	flags.StringArrayVar(&o.Since, "since", nil,
 		"leave out what this earlier bundle, or `FILE` from \"site export\", has (repeatable)")
+	flags.BoolVar(&o.Whole, "whole", false, "with --since, pack what has changed whole, and not as differences")
+	flags.BoolVarP(&o.DryRun, "dry-run", "n", false, "show what would be packed and how large, and write nothing")
 	flags.StringVar(&split, "split", "", "cut it into FILE.001, FILE.002, ... of at most `SIZE`, such as 4GB")
 	flags.Bool("compilers", false, "add the cached binaries of the compilers")
 	flags.Bool("sources", false, "add the sources, resources and patches")
@@ -103,10 +110,17 @@ func givenBool(cmd *cobra.Command, name string) *bool {
 }
 
 // printBundle shows people what is new, and counts the rest.
-func printBundle(cmd *cobra.Command, g *globals, summary *bundle.Summary) error {
+func printBundle(cmd *cobra.Command, g *globals, summary *bundle.Summary, dryRun bool) error {
 	counts := map[bundle.Status]map[bundle.Kind]int{bundle.Packed: {}, bundle.Omitted: {}}
+	var size, spared int64
 	for _, item := range summary.Items {
 		counts[item.Status][item.Kind]++
+		if item.Kind == bundle.Part {
+			size += item.Size
+		}
+		if item.Base != "" {
+			spared += item.WholeSize - item.Size
+		}
 	}
 	shown := slices.DeleteFunc(summary.Items, func(item bundle.Item) bool {
 		return !g.json && (item.Status == bundle.Omitted || item.Kind == bundle.Recipe)
@@ -115,6 +129,13 @@ func printBundle(cmd *cobra.Command, g *globals, summary *bundle.Summary) error 
 	fmt.Fprintf(cmd.ErrOrStderr(), "packed: %s\n", cmp.Or(countKinds(counts[bundle.Packed]), "nothing new"))
 	if omitted := countKinds(counts[bundle.Omitted]); omitted != "" {
 		fmt.Fprintf(cmd.ErrOrStderr(), "left out, as the site has them: %s\n", omitted)
+	}
+	if spared > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "differences save %s; the site needs what they start from\n", byteCount(spared))
+	}
+	if dryRun {
+		fmt.Fprintf(cmd.ErrOrStderr(), "dry run: the bundle would have %s (%d bytes)\n", byteCount(size), size)
+		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "contents: %s\n", summary.Digest)
 	return err
@@ -142,6 +163,12 @@ func bundleLine(item bundle.Item) string {
 		what = fmt.Sprintf("%s, revision %d", item.Ref, item.Revision)
 	case item.Hash != "":
 		what = item.String()
+	}
+	switch {
+	case item.Base != "" && item.Kind == bundle.Source:
+		what += fmt.Sprintf(", as differences (%s whole)", byteCount(item.WholeSize))
+	case item.Base != "":
+		what += fmt.Sprintf(", as differences from %s (%s whole)", item.Base, byteCount(item.WholeSize))
 	}
 	return fmt.Sprintf("%-10s  %9s  %s", item.Kind, byteCount(item.Size), what)
 }

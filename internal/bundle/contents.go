@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	format          = 1
-	largestContents = 256 << 20
+	format           = 1
+	formatWithDeltas = 2 // the first release would extract entries that have no archive
+	largestContents  = 256 << 20
 )
 
 // The places in a bundle, and in the folder that it is extracted to.
@@ -30,6 +31,7 @@ const (
 	environmentFile = "spack.yaml"
 	cacheFolder     = "rcache/"
 	mirrorFolder    = "mirror/"
+	deltasFolder    = "deltas/" // only in a bundle
 
 	LockFile      = "spack.lock"
 	ProgramFile   = "bin/rcache"
@@ -60,6 +62,9 @@ type Entry struct {
 	Key      string        `json:"key,omitempty"`     // of the pointer
 	Digest   verify.Digest `json:"digest,omitzero"`   // of the pointer
 	Manifest verify.Digest `json:"manifest,omitzero"` // stands for those three if only a site file told of it
+	Archive  verify.Digest `json:"archive,omitzero"`
+	// Original is the digest that the pointer had in its cache, if the bundle holds a delta in place of the archive.
+	Original verify.Digest `json:"original,omitzero"`
 	Omitted  bool          `json:"omitted,omitempty"`
 }
 
@@ -71,6 +76,7 @@ type File struct {
 	Executable bool          `json:"executable,omitempty"`
 	Packages   []string      `json:"packages,omitempty"` // those that need a source
 	Omitted    bool          `json:"omitted,omitempty"`
+	Delta      *FileDelta    `json:"delta,omitempty"` // the bundle holds that in its place
 }
 
 // A Kind says what something in a bundle is.
@@ -140,11 +146,12 @@ func parseContents(data []byte) (*Contents, error) {
 	var c Contents
 	err := json.Unmarshal(data, &c)
 	switch {
-	case c.Format > format:
-		return nil, fmt.Errorf("it has format %d, and this rcache reads format %d; upgrade rcache", c.Format, format)
+	case c.Format > formatWithDeltas:
+		const message = "it has format %d, and this rcache reads up to format %d; upgrade rcache"
+		return nil, fmt.Errorf(message, c.Format, formatWithDeltas)
 	case err != nil:
 		return nil, err
-	case c.Format != format:
+	case c.Format < format:
 		return nil, fmt.Errorf("it does not describe a bundle of format %d", format)
 	}
 	for _, dir := range c.Repos {
@@ -161,6 +168,9 @@ func parseContents(data []byte) (*Contents, error) {
 	for _, f := range c.Files {
 		if f.Digest.IsZero() || f.Size < 0 {
 			return nil, fmt.Errorf("it has no digest or no size for %q", f.Path)
+		}
+		if d := f.Delta; d != nil && (d.Digest.IsZero() || d.From.IsZero() || (File{Path: d.Base}).kind() != Source) {
+			return nil, fmt.Errorf("it has no digest or no base for the delta of %q", f.Path)
 		}
 	}
 	return &c, nil

@@ -27,6 +27,8 @@ type Options struct {
 	Output   string
 	PartSize int64    // 0 for one file
 	Since    []string // earlier bundles and site files
+	Whole    bool     // pack no deltas
+	DryRun   bool     // find the size, and write nothing
 
 	All        bool // stands for all of the parts below
 	NoBinaries bool // stands for sources, recipes, the lock and the configuration, in place of binaries
@@ -92,22 +94,23 @@ func Create(ctx context.Context, w *workspace.Workspace, args []string, o Option
 		}
 	}
 	var err error
-	b.known, err = knownAtSite(ctx, o.Since, w.Config.Machine)
+	b.known, err = knownAtSite(ctx, w, o.Since)
 	if err != nil {
 		return nil, err
 	}
-	b.packer, err = newPacker(o.Output, o.PartSize, b.known)
+	b.packer, err = newPacker(o, b.known)
 	if err != nil {
 		return nil, err
 	}
 	defer b.packer.Close()
 	b.packer.Readers = w.Config.Readers
-	b.packer.Private = o.Private
+	b.packer.Jobs = w.Options.Jobs
 	b.secrets = w.Secrets(o.Key)
 	b.chooser, err = install.NewChooser(w)
 	if err != nil {
 		return nil, err
 	}
+	b.known.caches = b.chooser.Caches
 	if w.Config.Machine == nil {
 		b.chooser.Machine.Libc = nil // this machine's says nothing of the site's
 	}
@@ -160,7 +163,7 @@ func (b *bundling) pack(ctx context.Context) (*Summary, error) {
 		if err != nil {
 			return nil, err
 		}
-		inBundle := mirror.New(b.w, mirrorInBundle{packer: b.packer}, fetcher)
+		inBundle := mirror.New(b.w, b.packer.mirrorFor(sources), fetcher)
 		inBundle.Secrets = b.secrets
 		if err := b.packer.AddSources(ctx, inBundle, sources); err != nil {
 			return nil, err

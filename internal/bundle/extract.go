@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -65,15 +66,23 @@ func Extract(ctx context.Context, w *workspace.Workspace, name, dir string) (*Ex
 	if result.LackingSources, err = checkOmitted(next, old, dir); err != nil {
 		return nil, fmt.Errorf("%s: %w", from.Location(""), err)
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, err
-	}
-	root, err := os.OpenRoot(dir)
+	content, pointers, err := members(ctx, from, next, old)
 	if err != nil {
 		return nil, err
 	}
-	defer root.Close()
-	x := &extraction{from: from, root: root, progress: task.Add}
+	x := &extraction{from: from, progress: task.Add, inBundle: map[string]cache.Readers{}}
+	defer x.rebuilt.close()
+	if err := x.rebuilt.prepare(ctx, w, from, next, pointers, dir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	x.root, err = os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer x.root.Close()
 	x.restricted, err = restrictedAtSite(ctx, from, next, w.Config.Readers)
 	if err != nil {
 		return nil, err
@@ -82,8 +91,8 @@ func Extract(ctx context.Context, w *workspace.Workspace, name, dir string) (*Ex
 	if err := x.writeContents(old); err != nil {
 		return nil, err
 	}
-	content, pointers, err := members(ctx, from, next, old)
-	if err != nil {
+	content = slices.DeleteFunc(content, x.rebuilt.isDelta)
+	if err := x.writeBlobs(ctx); err != nil {
 		return nil, err
 	}
 	for _, files := range [][]File{content, pointers} {
@@ -112,6 +121,7 @@ func Check(ctx context.Context, from *cache.Bundle) (faults []maintain.Verdict, 
 		if f.Omitted {
 			continue
 		}
+		f = f.member()
 		if err := copyMember(ctx, io.Discard, from, f); err != nil {
 			fault := maintain.Verdict{Location: from.Location(f.Path), Condition: maintain.Damaged}
 			fault.Faults = []string{err.Error()}
@@ -224,6 +234,7 @@ func merge(old, next *Contents) (merged *Contents, stale []string) {
 	files, wanted := byPath(old.Files), byPath(next.Files)
 	for _, f := range next.Files {
 		if !f.Omitted {
+			f.Delta = nil
 			files[f.Path] = f
 		}
 	}
@@ -249,12 +260,18 @@ type extraction struct {
 	root     *os.Root
 	progress func(int64)
 
-	restricted map[string]cache.Readers // by path
+	rebuilt rebuilding
+
+	// These have readers by path: those whom the site names, and those of the deltas that archives are made from.
+	restricted, inBundle map[string]cache.Readers
 }
 
 func (x *extraction) copyAll(ctx context.Context, files []File) error {
 	const filesAtOnce = 8
 	return parallel.ForEach(ctx, filesAtOnce, files, func(ctx context.Context, f File) error {
+		if made := x.rebuilt.sources[f.Path]; made != nil {
+			return x.write(f, copyOf(made))
+		}
 		return x.write(f, func(w io.Writer) error { return copyMember(ctx, meter.Writer(w, x.progress), x.from, f) })
 	})
 }
@@ -284,7 +301,7 @@ func (x *extraction) write(f File, fill func(io.Writer) error) error {
 	if err := x.root.MkdirAll(path.Dir(f.Path), 0o777); err != nil {
 		return err
 	}
-	readers := x.readersOf(f.Path)
+	readers := x.readersOf(f)
 	mode := f.mode()
 	if readers.Restricted() {
 		mode = readers.FirstMode()
@@ -308,10 +325,7 @@ func (x *extraction) write(f File, fill func(io.Writer) error) error {
 }
 
 func (x *extraction) writeData(name string, data []byte) error {
-	return x.write(File{Path: name}, func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	})
+	return x.write(File{Path: name}, copyOf(bytes.NewReader(data)))
 }
 
 func (x *extraction) writeContents(c *Contents) error {

@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"io"
 	"io/fs"
@@ -11,13 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"rcache/buildcache"
-	"rcache/buildcache/maintain"
 	"rcache/cache"
 	"rcache/internal/disk/meter"
-	"rcache/internal/parallel"
 	"rcache/verify"
 )
 
@@ -38,6 +33,10 @@ type Item struct {
 	Path     string `json:"path,omitempty"`
 	Size     int64  `json:"size"`
 	Status   Status `json:"status"`
+
+	// Base names what the site needs, if the item travels as its differences from that. Size then counts only those.
+	Base      string `json:"base,omitempty"`
+	WholeSize int64  `json:"whole_size,omitempty"`
 }
 
 // A Summary is what a bundle carries.
@@ -49,6 +48,7 @@ type Summary struct {
 
 // A packer makes one bundle.
 type packer struct {
+	Options
 	// Specs and Repos describe the environment.
 	Specs, Repos []string
 	// Progress is told of each step's bytes.
@@ -56,8 +56,7 @@ type packer struct {
 
 	// Readers says who may read a package.
 	Readers func(pkg string) cache.Readers
-	// Private lets a file system without modes take restricted packages.
-	Private bool
+	Jobs    int
 
 	known   *known
 	created time.Time
@@ -65,20 +64,31 @@ type packer struct {
 	items   []Item
 	views   []View
 
-	mu    sync.Mutex // sources arrive side by side
+	sourceTurn sync.Mutex // the making of one delta keeps several cores busy
+
+	mu    sync.Mutex // sources and deltas arrive side by side
 	out   *cache.BundleWriter
 	files map[string]File // by path
 }
 
-// newPacker starts a bundle that leaves out what is known. partSize is 0 for one file.
-func newPacker(name string, partSize int64, atSite *known) (*packer, error) {
-	out, err := cache.CreateBundle(name, partSize)
+// newPacker starts a bundle that leaves out what is known.
+func newPacker(o Options, atSite *known) (*packer, error) {
+	start := cache.CreateBundle
+	if o.DryRun {
+		start = cache.MeasureBundle
+	}
+	out, err := start(o.Output, o.PartSize)
 	if err != nil {
 		return nil, err
 	}
 	return &packer{
-		Progress: func(int64) {}, known: atSite, created: time.Now().UTC().Truncate(time.Second),
-		entries: map[string]Entry{}, out: out, files: map[string]File{},
+		Options:  o,
+		Progress: func(int64) {},
+		known:    atSite,
+		created:  time.Now().UTC().Truncate(time.Second),
+		entries:  map[string]Entry{},
+		out:      out,
+		files:    map[string]File{},
 	}, nil
 }
 
@@ -91,91 +101,9 @@ func (p *packer) add(info cache.Info, mode fs.FileMode, readers cache.Readers, w
 	return p.out.AddFor(readers, info, mode&^0o022, metered)
 }
 
-// A piece is an object of an entry on its way into the bundle.
-type piece struct {
-	maintain.Object
-	entry *buildcache.Entry
-}
-
-// AddEntries packs entries byte for byte, with their signatures.
-func (p *packer) AddEntries(ctx context.Context, entries []*buildcache.Entry) error {
-	var pieces []piece
-	for _, e := range entries {
-		if _, added := p.entries[e.Hash]; added {
-			continue
-		}
-		objects := maintain.Objects(e)
-		item := Item{Kind: Binary, Ref: e.Ref, Revision: e.Revision, Status: Packed}
-		if e.Withdrawn != "" {
-			item.Kind = Withdrawal
-		}
-		for _, o := range objects {
-			item.Size += o.Size
-		}
-		if p.known.Has(e) {
-			item.Status = Omitted
-		} else {
-			pointer := objects[len(objects)-1]
-			p.entries[e.Hash] = Entry{Ref: e.Ref, Revision: e.Revision, Key: pointer.Key, Digest: verify.Sum(e.Pointer)}
-			for _, o := range objects {
-				pieces = append(pieces, piece{o, e})
-			}
-		}
-		p.items = append(p.items, item)
-	}
-	const piecesAtOnce = 96
-	for batch := range slices.Chunk(pieces, piecesAtOnce) {
-		if err := p.addPieces(ctx, batch); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addPieces first reads the small blobs side by side, which hides a remote cache's latency.
-func (p *packer) addPieces(ctx context.Context, pieces []piece) error {
-	const largestReadAhead = 2 << 20
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallel.Width(len(pieces)))
-	ahead := make([]*bytes.Buffer, len(pieces))
-	for i, piece := range pieces {
-		if piece.Data == nil && 0 <= piece.Size && piece.Size <= largestReadAhead {
-			ahead[i] = bytes.NewBuffer(make([]byte, 0, piece.Size))
-			group.Go(func() error { return piece.Write(groupCtx, ahead[i], piece.entry) })
-		}
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	for i, piece := range pieces {
-		if ahead[i] != nil {
-			piece.Data = ahead[i].Bytes()
-		}
-		// Of two builds of one version, an install looks at the later pointer first.
-		info := cache.Info{Key: piece.Key, Size: piece.Size, ModTime: piece.entry.Built}
-		write := func(w io.Writer) error { return piece.Write(ctx, w, piece.entry) }
-		if err := p.add(info, 0o666, p.readersOf(piece), write); err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
-}
-
-// readersOf returns who may read a piece. A package that the configuration
-// does not restrict keeps the readers that it has in its cache.
-func (p *packer) readersOf(piece piece) cache.Readers {
-	if piece.Role != buildcache.ArchiveBlob {
-		return cache.Readers{}
-	}
-	if readers := p.Readers(piece.entry.Name); readers.Restricted() {
-		return readers
-	}
-	return piece.entry.Readers()
-}
-
 // AddData packs a file that is made for the bundle.
 func (p *packer) AddData(path string, data []byte) error {
-	return p.addFile(File{Path: path, Size: int64(len(data))}, bytes.NewReader(data), cache.Readers{})
+	return p.addPlain(File{Path: path, Size: int64(len(data))}, bytes.NewReader(data))
 }
 
 // AddFile packs a file of this machine, and its right to be run.
@@ -189,27 +117,37 @@ func (p *packer) AddFile(path, from string) error {
 	if err != nil {
 		return err
 	}
-	return p.addFile(File{Path: path, Size: info.Size(), Executable: info.Mode()&0o100 != 0}, file, cache.Readers{})
+	return p.addPlain(File{Path: path, Size: info.Size(), Executable: info.Mode()&0o100 != 0}, file)
 }
 
-func (p *packer) addFile(f File, content io.ReaderAt, readers cache.Readers) error {
-	hasher := verify.NewHasher()
-	if _, err := io.Copy(hasher, io.NewSectionReader(content, 0, f.Size)); err != nil {
+// addPlain packs a file that anyone may read, and that never travels as a delta.
+func (p *packer) addPlain(f File, content io.ReaderAt) error {
+	if err := p.describe(&f, content); err != nil {
 		return err
 	}
+	return p.addFile(f, content, cache.Readers{})
+}
+
+// describe gives a file its digest, and says whether the site has it.
+func (p *packer) describe(f *File, content io.ReaderAt) error {
+	hasher := verify.NewHasher()
+	_, err := io.Copy(hasher, io.NewSectionReader(content, 0, f.Size))
 	f.Digest = hasher.Digest()
+	f.Omitted = f.sameAs(p.known.files[f.Path])
+	return err
+}
+
+// addFile takes the content of the file's member.
+func (p *packer) addFile(f File, content io.ReaderAt, readers cache.Readers) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	f.Omitted = f.sameAs(p.known.files[f.Path])
 	p.files[f.Path] = f
 	if f.Omitted {
 		return nil
 	}
-	info := cache.Info{Key: f.Path, Size: f.Size, ModTime: p.created}
-	return p.add(info, f.mode(), readers, func(w io.Writer) error {
-		_, err := io.Copy(w, io.NewSectionReader(content, 0, f.Size))
-		return err
-	})
+	member := f.member()
+	info := cache.Info{Key: member.Path, Size: member.Size, ModTime: p.created}
+	return p.add(info, f.mode(), readers, copyOf(io.NewSectionReader(content, 0, member.Size)))
 }
 
 // Commit writes the description, and makes the bundle appear.
@@ -228,11 +166,7 @@ func (p *packer) Commit() (*Summary, error) {
 		data []byte
 	}{{environmentFile, environment}, {contentsFile, description}} {
 		info := cache.Info{Key: file.path, Size: int64(len(file.data)), ModTime: p.created}
-		err := p.add(info, 0o666, cache.Readers{}, func(w io.Writer) error {
-			_, err := w.Write(file.data)
-			return err
-		})
-		if err != nil {
+		if err := p.add(info, 0o666, cache.Readers{}, copyOf(bytes.NewReader(file.data))); err != nil {
 			return nil, fmt.Errorf("write the bundle: %w", err)
 		}
 	}
@@ -254,6 +188,11 @@ func (f File) item() Item {
 	if f.Omitted {
 		item.Status = Omitted
 	}
+	if f.Delta != nil {
+		item.Base = f.Delta.Base
+		item.WholeSize = f.Size
+		item.Size = f.Delta.Size
+	}
 	return item
 }
 
@@ -269,6 +208,7 @@ func (p *packer) contents() *Contents {
 		}
 		for _, e := range known {
 			e.Omitted = true
+			e.Key = ""
 			c.Entries = append(c.Entries, e)
 		}
 	}
@@ -280,6 +220,9 @@ func (p *packer) contents() *Contents {
 			f.Omitted = true
 			c.Files = append(c.Files, f)
 		}
+	}
+	if slices.ContainsFunc(p.items, func(item Item) bool { return item.Base != "" }) {
+		c.Format = formatWithDeltas
 	}
 	return c
 }

@@ -41,9 +41,9 @@ func restrictedAtSite(
 }
 
 // readersOf returns who may read an extracted file: those whom the site names, or else those whom the bundle does.
-func (x *extraction) readersOf(path string) cache.Readers {
-	if readers := x.restricted[path]; readers.Restricted() {
+func (x *extraction) readersOf(f File) cache.Readers {
+	if readers := x.restricted[f.Path]; readers.Restricted() {
 		return readers
 	}
-	return x.from.Readers(path)
+	return x.from.Readers(f.member().Path).And(x.inBundle[f.Path])
 }

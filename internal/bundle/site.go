@@ -32,6 +32,7 @@ func DescribeSite(ctx context.Context, w *workspace.Workspace) (config.MachineFi
 		Tools:     host.CommonTools(ctx),
 		Symbols:   host.LibcSymbols(),
 		Manifests: map[string]verify.Digest{},
+		Archives:  map[string]verify.Digest{},
 	}
 	if options.FallbackCompilers != nil {
 		m.Compilers = options.FallbackCompilers()
@@ -40,6 +41,9 @@ func DescribeSite(ctx context.Context, w *workspace.Workspace) (config.MachineFi
 		m.Installed = append(m.Installed, p.Node)
 		pointer, _ := p.Pointer() // one that is lost matches no entry
 		m.Manifests[p.Node.Hash] = verify.Sum((&buildcache.Entry{Pointer: pointer}).Payload())
+		if manifest, err := buildcache.ClaimedManifest(pointer); err == nil && !manifest.IsForeign() {
+			m.Archives[p.Node.Hash] = manifest.Blobs[buildcache.ArchiveBlob].Digest
+		}
 	}
 	m.Cached = cachedInputs(ctx, w, m.Installed)
 	return w.Config.Describe(m, options.Packages), ctx.Err()

@@ -37,13 +37,24 @@ func (p *packer) AddSources(ctx context.Context, inBundle *mirror.Mirror, list *
 
 // mirrorInBundle is the store that a mirror is created in. It can only be written.
 type mirrorInBundle struct {
-	packer  *packer
-	readers cache.Readers
+	packer   *packer
+	packages map[string][]string // by key, those that need a source
+	readers  cache.Readers
+}
+
+func (p *packer) mirrorFor(list *mirror.List) mirrorInBundle {
+	m := mirrorInBundle{packer: p, packages: map[string][]string{}}
+	for _, item := range list.Items {
+		paths, _ := item.Source.Paths() // the mirror reports a source that has none
+		m.packages[paths.Object] = append(m.packages[paths.Object], item.Package)
+	}
+	return m
 }
 
 // For implements [cache.Restricter].
 func (m mirrorInBundle) For(readers cache.Readers) cache.Store {
-	return mirrorInBundle{m.packer, readers}
+	m.readers = readers
+	return m
 }
 
 // Restrict has nothing to do, as what is there already is at the site and not in the bundle.
@@ -51,8 +62,20 @@ func (mirrorInBundle) Restrict(string, cache.Readers) error { return nil }
 
 func (m mirrorInBundle) Location(key string) string { return path.Join(mirrorFolder, key) }
 
-func (m mirrorInBundle) Put(_ context.Context, key string, src io.ReaderAt, size int64) error {
-	return m.packer.addFile(File{Path: mirrorFolder + key, Size: size}, src, m.readers)
+func (m mirrorInBundle) Put(ctx context.Context, key string, src io.ReaderAt, size int64) error {
+	f := File{Path: mirrorFolder + key, Size: size, Packages: m.packages[key]}
+	if err := m.packer.describe(&f, src); err != nil {
+		return err
+	}
+	differences, err := m.packer.makeFileDelta(ctx, &f, src, m.readers)
+	if err != nil {
+		return err
+	}
+	if differences != nil {
+		defer differences.Close()
+		src = differences
+	}
+	return m.packer.addFile(f, src, m.readers)
 }
 
 // Stat finds what the site has under a name that tells its content, so that is not even fetched.

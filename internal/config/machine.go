@@ -29,6 +29,8 @@ type Machine struct {
 	Installed []*spec.Node
 	// Manifests has, by hash, the digest of the manifest that each was installed by.
 	Manifests map[string]verify.Digest
+	// Archives has, by hash, the digest of the archive that each was unpacked from.
+	Archives map[string]verify.Digest
 	// Cached has, by hash, the input digest of each node of the installed graphs that its caches hold.
 	Cached map[string]string
 }
@@ -48,6 +50,7 @@ type MachineFile struct {
 	Graphs   *spec.Lock                `json:"graphs"` // behind those hashes
 
 	Manifests map[string]verify.Digest `json:"manifests,omitempty"`
+	Archives  map[string]verify.Digest `json:"archives,omitempty"`
 	Cached    map[string]string        `json:"cached,omitempty"`
 	Compilers []externalFile           `json:"compilers,omitempty"`
 }
@@ -58,6 +61,7 @@ func (c *Config) Describe(m Machine, packages map[string]resolve.Package) Machin
 		Format: machineFormat, Platform: m.Arch.Platform, OS: m.Arch.OS, Target: m.Arch.Target, CPU: m.CPU,
 		Symbols: m.Symbols, Tools: toFiles(m.Tools), Hashes: []string{}, Packages: map[string]map[string]any{},
 		Graphs: &spec.Lock{}, Manifests: m.Manifests, Cached: m.Cached, Compilers: toFiles(m.Compilers),
+		Archives: m.Archives,
 	}
 	for _, n := range m.Installed {
 		file.Hashes = append(file.Hashes, n.Hash)
@@ -119,18 +123,25 @@ func (r *reader) machine(path string) (*Machine, *value) {
 		m.Symbols[e.key] = r.texts(e.value)
 	}
 	m.Installed = r.installed(file)
-	m.Manifests = map[string]verify.Digest{}
+	m.Manifests = r.digests(file, "manifests")
+	m.Archives = r.digests(file, "archives")
 	m.Cached = map[string]string{}
-	for _, e := range r.entries(file.get("manifests")) {
-		var err error
-		if m.Manifests[e.key], err = verify.ParseDigest(r.text(e.value)); err != nil {
-			r.fail(file, "manifests: %w", err)
-		}
-	}
 	for _, e := range r.entries(file.get("cached")) {
 		m.Cached[e.key] = r.text(e.value)
 	}
 	return m, &value{kind: mapping, entries: []entry{{key: "packages", mode: ":", value: file.get("packages")}}}
+}
+
+func (r *reader) digests(file *value, key string) map[string]verify.Digest {
+	digests := map[string]verify.Digest{}
+	for _, e := range r.entries(file.get(key)) {
+		digest, err := verify.ParseDigest(r.text(e.value))
+		if err != nil {
+			r.fail(file, "%s: %w", key, err)
+		}
+		digests[e.key] = digest
+	}
+	return digests
 }
 
 func (r *reader) installed(file *value) []*spec.Node {

@@ -48,22 +48,28 @@ func (in *Installer) planOnce(ctx context.Context, items []*Item) error {
 func (in *Installer) prepareAll(ctx context.Context, items []*Item) error {
 	var mu sync.Mutex
 	var worst *buildcache.FitError
+	var withoutBase []error
 	bases := in.findBases()
 	err := parallel.ForEach(ctx, parallelPulls, items, func(ctx context.Context, item *Item) error {
 		item.bases = bases
 		item.Entry = item.Using(bases)
 		err := in.prepare(ctx, item)
+		mu.Lock()
+		defer mu.Unlock()
+		if _, lacksBase := errors.AsType[*buildcache.BaseError](err); lacksBase {
+			withoutBase = append(withoutBase, err) // one more bundle must do for them all
+			return nil
+		}
 		misfit, ok := errors.AsType[*buildcache.FitError](err)
 		if !ok {
 			return err
 		}
-		mu.Lock()
-		defer mu.Unlock()
 		if worst == nil || misfit.Excess > worst.Excess {
 			worst = misfit
 		}
 		return nil
 	})
+	err = errors.Join(append(withoutBase, err)...)
 	if err != nil || worst == nil {
 		return err
 	}
