@@ -3,6 +3,7 @@
 //	go run ./cmd/rcache-bench [TREE...]                      push and install
 //	go run ./cmd/rcache-bench -stack 200                     every command, on a stack of small packages
 //	go run ./cmd/rcache-bench -packages FILE [SPEC...]       loading and resolving the recipes in SPACK_PACKAGES
+//	go run ./cmd/rcache-bench -updates OLD:NEW...            the bytes of an update, beside zstd, casync and rsync
 //
 // A TREE is a folder, the Go toolchain if none is named, or one of the shapes tiny, files, huge,
 // random and paths. It needs tar, zstd, openssl, gzip, unshare and ip. It also times micromamba,
@@ -43,6 +44,7 @@ func main() {
 	flag.IntVar(&b.stack, "stack", 0, "time every command on a stack of `N` small packages")
 	flag.StringVar(&b.packages, "packages", "",
 		"time recipes, and resolve the arguments under this packages.yaml `FILE`")
+	flag.BoolVar(&b.updates, "updates", false, "count the bytes of an update for each pair of folders, OLD:NEW")
 	flag.Parse()
 	if err := b.run(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "rcache-bench:", err)
@@ -54,6 +56,7 @@ func main() {
 type bench struct {
 	runs, spackRuns, stack             int
 	scale                              float64
+	updates                            bool
 	only, skip                         *regexp.Regexp
 	rcache, beside, packages, s3, keep string
 
@@ -93,6 +96,8 @@ func (b *bench) run(args []string) error {
 		return err
 	}
 	switch {
+	case b.updates:
+		return benches[0].compareUpdates(ctx, args)
 	case b.packages != "":
 		return b.compare(ctx, benches, nil, func(b *bench) ([]*contender, error) { return b.enterRecipes(ctx, args) })
 	case b.stack > 0:

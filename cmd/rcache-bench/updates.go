@@ -17,7 +17,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"rcache/internal/disk/meter"
 	"rcache/internal/install/tree"
 )
 
@@ -28,7 +27,7 @@ type mover struct{ name, needs, command string }
 
 const sortedTar = `tar --sort=name --mtime=@0 --owner=0 --group=0`
 
-// rcache has no entry in common between its two homes, so the site has nothing but its installed tree.
+// The mover "bundle" leaves the old release installed in the tree "site", where the download finds it.
 var movers = []mover{
 	{"whole bundle", "", `"$RCACHE" bundle create --cache cache -o whole.zip tree@2 >&2 && stat -c %s whole.zip`},
 	{"bundle", "", `"$RCACHE" bundle create --cache cache -o old.zip tree@1 >&2 &&
@@ -125,7 +124,8 @@ type countedAnswer struct {
 }
 
 func (a countedAnswer) Write(data []byte) (int, error) {
-	return meter.Writer(a.ResponseWriter, func(bytes int64) { a.total.Add(bytes) }).Write(data)
+	a.total.Add(int64(len(data)))
+	return a.ResponseWriter.Write(data)
 }
 
 // insertBytes puts a few bytes at three places of each large file.
