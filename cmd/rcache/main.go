@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ import (
 )
 
 func main() {
+	runtime.MemProfileRate = 0 // a library links the profiler in, and nothing reads its samples
 	config.DefaultHOME()
 	os.Exit(report(run()))
 }

@@ -9,6 +9,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/internal/build/wrapper"
+	"rcache/internal/disk"
 	"rcache/internal/install/tree"
 	"rcache/internal/workspace"
 	"rcache/spec"
@@ -94,7 +95,7 @@ func (p Places) alarmFile(layout tree.Layout, stageDir string) string {
 // Trees returns the roots of the install trees that builds have made, with any padding.
 func (p Places) Trees() (roots []string) {
 	for length := len(p.Root); length <= max(p.PaddedLength, len(p.Root)); length++ {
-		if root := tree.Pad(p.Root, length); tree.IsTree(root) {
+		if root := tree.Pad(p.Root, length); disk.Exists(root) && tree.IsTree(root) {
 			roots = append(roots, root)
 		}
 	}

@@ -3,9 +3,9 @@ package parallel
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"rcache/internal/host/limits"
 )
@@ -19,33 +19,46 @@ func Width(wanted int) int { return max(1, min(wanted, limits.OfProcess().Width(
 func Attempt[T, R any](limit int, items []T, work func(T) (R, error)) ([]R, []error) {
 	results := make([]R, len(items))
 	errs := make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(Width(limit))
-	for i, item := range items {
-		group.Go(func() error {
-			results[i], errs[i] = work(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // the errors are in errs
+	share(limit, len(items), func(i int) { results[i], errs[i] = work(items[i]) })
 	return results, errs
 }
 
 // ForEach calls do for all items, limit at a time. The first error cancels the
 // calls that are running, and ends the loop.
 func ForEach[T any](ctx context.Context, limit int, items []T, do func(context.Context, T) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(Width(limit))
-	for _, item := range items {
-		if groupCtx.Err() != nil {
-			break
+	running, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	var first error
+	var failed sync.Once
+	share(limit, len(items), func(i int) {
+		if running.Err() != nil {
+			return
 		}
-		group.Go(func() error { return do(groupCtx, item) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
+		if err := do(running, items[i]); err != nil {
+			failed.Do(func() { first = err })
+			cancel(first)
+		}
+	})
+	if first != nil {
+		return first
 	}
 	return ctx.Err()
+}
+
+// share calls do with each number below count, limit at a time. A goroutine takes one number after
+// another, as a new one would have to grow its stack again, which can take as long as a small item.
+func share(limit, count int, do func(int)) {
+	var taken atomic.Int64
+	take := func() int { return int(taken.Add(1)) - 1 }
+	var workers sync.WaitGroup
+	for range min(Width(limit), count) {
+		workers.Go(func() {
+			for i := take(); i < count; i = take() {
+				do(i)
+			}
+		})
+	}
+	workers.Wait()
 }
 
 // Sleep returns the context's error if that ends first.

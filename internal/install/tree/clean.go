@@ -59,11 +59,14 @@ func (r *Remover) orphanedRecords() ([]string, error) {
 		if err != nil {
 			return nil, err
 		}
+		if present {
+			continue
+		}
 		midway, err := c.isMidway()
 		if err != nil {
 			return nil, err
 		}
-		if !present && !midway && holdsOnlyRecord(c.record()) {
+		if !midway && holdsOnlyRecord(c.record()) {
 			orphans = append(orphans, c.record())
 		}
 	}
