@@ -34,6 +34,7 @@ func main() {
 	b := bench{only: new(regexp.Regexp), skip: new(regexp.Regexp)}
 	flag.IntVar(&b.runs, "runs", 5, "timed runs of each command; the median counts")
 	flag.IntVar(&b.spackRuns, "spack-runs", 1, "timed runs of Spack's commands, up to those of the others")
+	flag.BoolVar(&b.warmUp, "warm-up", true, "start with a round that does not count")
 	flag.Float64Var(&b.scale, "scale", 1, "multiply the size of each shape by this `FACTOR`")
 	flag.TextVar(b.only, "only", regexp.MustCompile(""), "time only what matches this `PATTERN`")
 	flag.TextVar(b.skip, "skip", regexp.MustCompile("^$"), "leave out what matches this `PATTERN`")
@@ -55,6 +56,7 @@ func main() {
 // A bench times one rcache, and the peers. Another rcache gets a copy with a folder of its own.
 type bench struct {
 	runs, spackRuns, stack             int
+	warmUp                             bool
 	scale                              float64
 	updates                            bool
 	only, skip                         *regexp.Regexp

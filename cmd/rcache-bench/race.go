@@ -66,7 +66,7 @@ func (b *bench) compare(
 }
 
 // race has the contenders take turns, so that a change in the machine's speed
-// hits all alike. The first round warms the caches and does not count.
+// hits all alike. Round 0 warms the caches and does not count.
 // dice, unless nil, gives each round another order: on a virtual machine a write
 // costs more or less by the memory that the contender before it has left.
 func (b *bench) race(ctx context.Context, all []*contender, dice *rand.Rand) error {
@@ -76,6 +76,9 @@ func (b *bench) race(ctx context.Context, all []*contender, dice *rand.Rand) err
 		return err
 	}
 	for round := range b.runs + 1 {
+		if round == 0 && !b.warmUp {
+			continue
+		}
 		for _, c := range b.order(all, round, dice) {
 			used, err := c.lap(ctx)
 			if err != nil {

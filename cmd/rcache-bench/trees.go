@@ -92,6 +92,16 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 	if hasSpack() {
 		all = append(all, spackTreeContenders(ourPush, ourInstall)...)
 		setUp = slices.Concat(setUp, benchScope("tree"), spackFillsItsCache)
+	} else {
+		const foreignPush = `exec "$RCACHE" push --format spack --prefix "$TREE" tree@1 --cache `
+		all = append(all,
+			&contender{name: "rcache push, Spack's format", command: foreignPush + `"$OUT"`, baseline: ourPush},
+			&contender{
+				name:     "rcache install, Spack's format",
+				prepare:  `[ -e "$WORK/spack-cache" ] || ` + foreignPush + `"$WORK/spack-cache"`,
+				command:  install + `"$WORK/spack-cache"`,
+				baseline: ourInstall,
+			})
 	}
 	return all, setUp
 }

@@ -76,20 +76,33 @@ func timeCached(b *testing.B, repo string, specs []string) {
 		}
 		for _, command := range []string{"ci plan", "build"} {
 			b.Run(fmt.Sprintf("%s/delay=%v", command, delay), func(b *testing.B) {
-				var cpu time.Duration
-				for b.Loop() {
-					flags := []string{"--offline", "--repo", repo, "-e", dir, "--cache", options.Caches[0]}
-					cmd := exec.Command("rcache", append(strings.Fields(command), flags...)...)
-					out, err := cmd.CombinedOutput()
-					if cached := strings.Count("\n"+string(out), "\ncached "); err != nil || cached != packages {
-						b.Fatalf("%d of %d cached: %v\n%s", cached, packages, err, out)
-					}
-					cpu += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
-				}
-				b.ReportMetric(float64(packages), "packages")
-				b.ReportMetric(cpu.Seconds()/float64(b.N), "cpu-s/op")
+				flags := []string{"--offline", "--repo", repo, "-e", dir, "--cache", options.Caches[0]}
+				timeCachedCommand(b, append(strings.Fields(command), flags...), packages)
 			})
 		}
+	}
+}
+
+// timeCachedCommand reports the medians of a command that must find all packages cached.
+func timeCachedCommand(b *testing.B, args []string, packages int) {
+	figures := map[string][]float64{} // by unit
+	note := func(unit string, took time.Duration) { figures[unit] = append(figures[unit], took.Seconds()) }
+	for round := 0; b.Loop(); round++ {
+		for _, who := range contenders("rcache", round) {
+			cmd := exec.Command(who.program, args...)
+			start := time.Now()
+			out, err := cmd.CombinedOutput()
+			note("s"+who.suffix, time.Since(start))
+			if cached := strings.Count("\n"+string(out), "\ncached "); err != nil || cached != packages {
+				b.Fatalf("%s: %d of %d cached: %v\n%s", who.program, cached, packages, err, out)
+			}
+			note("cpu-s"+who.suffix, cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(packages), "packages")
+	for unit, all := range figures {
+		b.ReportMetric(median(all), unit)
 	}
 }
 

@@ -31,6 +31,22 @@ import (
 
 var scaleEntries = flag.Int("scale.entries", 100_000, "the size of BenchmarkLargeCache; a tenth share one name")
 
+var besideProgram = flag.String("beside", "", "another rcache, which the benchmarks time by turns with this one")
+
+// contenders returns the programs to time in a round, each with the suffix of its figures. Each is first in turn.
+func contenders(own string, round int) []contender {
+	all := []contender{{program: own}}
+	if *besideProgram != "" {
+		all = append(all, contender{program: *besideProgram, suffix: "-beside"})
+	}
+	if round%2 == 1 {
+		slices.Reverse(all)
+	}
+	return all
+}
+
+type contender struct{ program, suffix string }
+
 const crowdedRecipe = `class Crowded(Package):
     has_code = False
     version("1.0")
@@ -201,48 +217,68 @@ func benchmarkCaches(b *testing.B, s *site, base string, counter *testenv.Proxy)
 		"small": newLargeCache(s, base+"/small", 100, 10),
 		"large": newLargeCache(s, base+"/large", *scaleEntries, *scaleEntries/10),
 	}
+	own := s.program
 	for _, command := range scaleCommands {
 		b.Run(command, func(b *testing.B) {
 			s.TB = b
 			times := map[string][]float64{}
-			for b.Loop() {
-				for size, c := range caches {
-					start := time.Now()
-					c.do(command)
-					times[size] = append(times[size], time.Since(start).Seconds()*1000)
+			for round := 0; b.Loop(); round++ {
+				for _, who := range contenders(own, round) {
+					s.program = who.program
+					for size, c := range caches {
+						start := time.Now()
+						c.do(command)
+						times[size+who.suffix] = append(times[size+who.suffix], time.Since(start).Seconds()*1000)
+					}
 				}
 			}
-			median := func(size string) float64 { return slices.Sorted(slices.Values(times[size]))[len(times[size])/2] }
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median("large")/median("small"), "ratio")
-			for size, c := range caches {
-				if b.ReportMetric(median(size), "ms-"+size); counter != nil {
-					direct := s.env
-					s.env = append(slices.Clip(direct), "AWS_ENDPOINT_URL="+counter.URL)
-					c.do(command)
-					s.env = direct
-					b.ReportMetric(float64(len(counter.TakeRequests())), "requests-"+size)
+			b.ReportMetric(median(times["large"])/median(times["small"]), "ratio")
+			for _, who := range contenders(own, 0) {
+				s.program = who.program
+				for size, c := range caches {
+					b.ReportMetric(median(times[size+who.suffix]), "ms-"+size+who.suffix)
+					if counter != nil {
+						b.ReportMetric(float64(c.countRequests(command, counter)), "requests-"+size+who.suffix)
+					}
 				}
 			}
 		})
 	}
-	// Each prune runs once: the first has nothing to remove, and the second a tenth.
 	s.TB = b
-	large := caches["large"]
+	for _, who := range contenders(own, 0) {
+		s.program = who.program
+		caches["large"].timePrunes("prune" + who.suffix)
+	}
+}
+
+func median(figures []float64) float64 { return slices.Sorted(slices.Values(figures))[len(figures)/2] }
+
+// countRequests runs a command through a proxy.
+func (c *largeCache) countRequests(command string, counter *testenv.Proxy) int {
+	direct := c.env
+	defer func() { c.env = direct }()
+	c.env = append(slices.Clip(direct), "AWS_ENDPOINT_URL="+counter.URL)
+	c.do(command)
+	return len(counter.TakeRequests())
+}
+
+// timePrunes runs two prunes, once each: the first has nothing to remove, and the second a tenth.
+func (c *largeCache) timePrunes(title string) {
 	prune := func(rule ...string) {
 		var before, after syscall.Rusage
 		start, beforeErr := time.Now(), syscall.Getrusage(syscall.RUSAGE_CHILDREN, &before)
-		removed := strings.Count(s.must(append([]string{"prune", large.location}, rule...)...), "\n")
+		removed := strings.Count(c.must(append([]string{"prune", c.location}, rule...)...), "\n")
 		if err := errors.Join(beforeErr, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &after)); err != nil {
-			b.Fatal(err)
+			c.Fatal(err)
 		}
 		used := time.Duration(after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano())
-		b.Logf("prune of %d entries: %v, and %v of CPU time", removed, time.Since(start), used)
+		c.Logf("%s of %d entries: %v, and %v of CPU time", title, removed, time.Since(start), used)
 	}
 	prune("--older-than", "30d")
 	var size int64
-	store := testenv.Must(cache.Open(large.location, cache.Options{}))
-	for info, err := range store.List(b.Context(), "rcache/v1/entries/") {
+	store := testenv.Must(cache.Open(c.location, cache.Options{}))
+	for info, err := range store.List(c.Context(), "rcache/v1/entries/") {
 		size += testenv.Must(info, err).Size
 	}
 	prune("--max-size", fmt.Sprint(size/10*9, "B"))
