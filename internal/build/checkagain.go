@@ -47,7 +47,9 @@ func Check(ctx context.Context, w *workspace.Workspace, args []string, o Options
 	if err != nil {
 		return err
 	}
-	nodes = slices.DeleteFunc(nodes, func(n *spec.Node) bool { return !hasEntry(n) || !whole && !b.isRoot(n) })
+	nodes = slices.DeleteFunc(nodes, func(n *spec.Node) bool {
+		return !hasEntry(n) || n.BuildSpec() != nil || !whole && !b.isRoot(n)
+	})
 	if len(nodes) == 0 {
 		return errors.New("there is nothing to check, as only externals are asked for")
 	}

@@ -157,6 +157,9 @@ func (b *Builder) fail(node *spec.Node, err error) error {
 	return fmt.Errorf("cannot build %s: %w", outcome.Ref, err)
 }
 
+// isRoot also counts the build spec of a spliced root, as that is what a rebuild, a test or a check compiles.
 func (b *Builder) isRoot(node *spec.Node) bool {
-	return slices.ContainsFunc(b.Plan.Roots, func(root spec.Root) bool { return root.Node.Hash == node.Hash })
+	return slices.ContainsFunc(b.Plan.Roots, func(root spec.Root) bool {
+		return root.Node.Hash == node.Hash || root.Node.BuiltAs().Hash == node.Hash
+	})
 }

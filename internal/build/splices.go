@@ -13,7 +13,7 @@ func (b *Builder) splice(ctx context.Context, node *spec.Node) (Outcome, error) 
 		return Outcome{}, err
 	}
 	defer release()
-	entry, err := b.splicer().Splice(ctx, b.destination(node).Publisher, node)
+	entry, err := b.splicer().Splice(ctx, b.destination(node).Publisher, node, b.supersedes(node))
 	if err != nil {
 		return Outcome{}, err
 	}

@@ -56,7 +56,7 @@ func newPackages(survey *build.Survey, lists map[*spec.Node]inputs.List) Package
 		if entry := survey.Entries[node.Hash]; entry != nil {
 			p.Status, p.Seconds = build.Cached, entry.BuildSeconds
 		} else if missing[node.Hash] {
-			p.Status, p.InputDigest = Missing, lists[node].Digest()
+			p.Status, p.InputDigest = Missing, lists[node.BuiltAs()].Digest()
 			for _, dep := range plan.UsedToBuild(node) {
 				if missing[dep.Hash] && !slices.Contains(p.Needs, dep.Hash) {
 					p.Needs = append(p.Needs, dep.Hash)

@@ -129,13 +129,15 @@ func (p promotion) find(ctx context.Context, planned *Package, reported *Staged)
 			return released, nil
 		}
 	}
+	// A splice has the inputs of its build spec's entry, which need not be today's.
+	isSplice := planned.Node.BuildSpec() != nil
 	switch {
 	case err != nil:
 		return nil, err
 	case manifestOf(entry) != reported.Manifest:
 		return nil, fmt.Errorf("%s has the manifest %s, and its job reported %s",
 			p.staging, manifestOf(entry), reported.Manifest)
-	case entry.InputDigest != planned.InputDigest || entry.Withdrawn != "":
+	case entry.InputDigest != planned.InputDigest && !isSplice || entry.Withdrawn != "":
 		return nil, errors.New("its manifest is not that of a build from the planned inputs")
 	}
 	return entry, nil

@@ -58,6 +58,15 @@ func (p *planner) splice(ctx context.Context, plan *Plan, locked *spec.Lock) (*P
 	if !hasSplices(spliced) {
 		return plan, nil
 	}
+	// The graphs come from several places, and in a lock that is read again each hash is one node.
+	text, err := spliced.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	spliced, err = spec.ParseLock(text)
+	if err != nil {
+		return nil, err
+	}
 	return p.planSpliced(ctx, spliced, plan.beside)
 }
 
@@ -137,16 +146,7 @@ func (p *planner) replacement(
 }
 
 // planSpliced returns the Plan of settled graphs with splices. It has the inputs of all that those were built as.
-func (p *planner) planSpliced(ctx context.Context, spliced *spec.Lock, beside []*spec.Node) (*Plan, error) {
-	// The graphs come from several places, and in a lock that is read again each hash is one node.
-	text, err := spliced.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	lock, err := spec.ParseLock(text)
-	if err != nil {
-		return nil, err
-	}
+func (p *planner) planSpliced(ctx context.Context, lock *spec.Lock, beside []*spec.Node) (*Plan, error) {
 	var built []spec.Root
 	for _, n := range spec.WithBuildSpecs(lock.Nodes()...) {
 		if !isSpliced(n) {

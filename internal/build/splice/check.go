@@ -21,6 +21,7 @@ type check struct {
 	counterparts map[string]*spec.Node // as in [buildcache.Publisher.Derive]
 	externals    []buildcache.ExternalLibrary
 	faults       []string
+	supersedes   bool // a cache has an entry of the node's hash, with other files or none
 }
 
 // A change is one dependency that gives way to other files.

@@ -73,7 +73,10 @@ func (s *Splicer) baseOf(node *spec.Node) *spec.Node {
 }
 
 // Splice checks and publishes one spliced node. Its build spec and all that it needs to run must have entries.
-func (s *Splicer) Splice(ctx context.Context, to *buildcache.Publisher, node *spec.Node) (*buildcache.Entry, error) {
+// supersede is as in [buildcache.Package].
+func (s *Splicer) Splice(
+	ctx context.Context, to *buildcache.Publisher, node *spec.Node, supersede bool,
+) (*buildcache.Entry, error) {
 	c, err := s.check(ctx, node, node.BuildSpec())
 	if err != nil {
 		return nil, err
@@ -81,6 +84,7 @@ func (s *Splicer) Splice(ctx context.Context, to *buildcache.Publisher, node *sp
 	if err := s.judge(c.faults); err != nil {
 		return nil, err
 	}
+	c.supersedes = supersede
 	return s.publish(ctx, to, c)
 }
 
@@ -98,7 +102,7 @@ func (s *Splicer) publish(ctx context.Context, to *buildcache.Publisher, c *chec
 		s.Progress.Warnf("%s: a splice may not reach the hash or the prefix in %s; try the package before you rely on it",
 			c.entry.Ref, strings.Join(unmoved, ", "))
 	}
-	pkg := buildcache.Package{Node: c.node, Externals: c.externals}
+	pkg := buildcache.Package{Node: c.node, Externals: c.externals, Supersede: c.supersedes}
 	for _, dep := range c.closure {
 		if dep.External != nil {
 			continue
@@ -160,6 +164,7 @@ func (s *Splicer) spliceAll(
 			results[i].Entry = cached[i]
 			return nil
 		}
+		checks[i].supersedes = cached[i] != nil
 		results[i].Fresh = true
 		results[i].Entry, err = publish(checks[i])
 		return err
