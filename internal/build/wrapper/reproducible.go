@@ -39,18 +39,30 @@ func reproducibleFlags(t tool, args []string, env environment) (flags []string) 
 		// A program that the build runs may look for its data by __FILE__, which must then stay true.
 		flags = append(flags, "-fdebug-prefix-map="+pathMap)
 	}
-	// GCC gives the sections of link-time optimisation random names, which must differ from object to object.
 	if slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-flto") }) {
-		names := []string{env("PWD")}
-		for i, arg := range args {
-			if !path.IsAbs(arg) && !strings.HasPrefix(arg, "-") || i > 0 && args[i-1] == "-o" {
-				names = append(names, arg)
-			}
-		}
-		seed := sha256.Sum256([]byte(strings.ReplaceAll(strings.Join(names, " "), stage, usual)))
-		flags = append(flags, fmt.Sprintf("-frandom-seed=%#x", seed[:8]))
+		flags = append(flags, seedFlag(args, stage, usual))
 	}
 	return flags
+}
+
+// seedFlag replaces the random number in the names that GCC gives to the sections of link-time optimisation.
+// It must differ from object to object, so it covers the folder and the files that a command names, but no prefix.
+func seedFlag(args []string, stage, usual string) string {
+	folder, _ := os.Getwd() // the files alone tell most objects apart
+	var names []string
+	for _, name := range append([]string{folder}, args...) {
+		rest, isInStage := strings.CutPrefix(name, stage)
+		switch {
+		case isInStage:
+			names = append(names, usual+rest)
+		case path.IsAbs(name):
+			names = append(names, "/"+path.Base(name))
+		case !strings.HasPrefix(name, "-"):
+			names = append(names, name)
+		}
+	}
+	seed := sha256.Sum256([]byte(strings.Join(names, " ")))
+	return fmt.Sprintf("-frandom-seed=%#x", seed[:8])
 }
 
 func isSameFile(one, other string) bool {
