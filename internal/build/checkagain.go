@@ -13,8 +13,6 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/masked"
-	"rcache/internal/build/phases"
-	"rcache/internal/build/stage"
 	"rcache/internal/host/pace"
 	"rcache/internal/install/tree"
 	"rcache/internal/plan"
@@ -113,7 +111,7 @@ func (b *Builder) checkOne(ctx context.Context, node *spec.Node) (Outcome, error
 	}
 	defer release()
 	err = b.Places.underFittingRoot(node, func(layout tree.Layout) (err error) {
-		outcome.Differences, err = b.compileAndCompare(ctx, node, layout, outcome.Entry)
+		outcome.Differences, err = b.compileAndCompare(ctx, node, layout)
 		return err
 	})
 	if len(outcome.Differences) > 0 {
@@ -128,54 +126,36 @@ func (b *Builder) checkOne(ctx context.Context, node *spec.Node) (Outcome, error
 }
 
 func (b *Builder) compileAndCompare(
-	ctx context.Context, node *spec.Node, layout tree.Layout, entry *buildcache.Entry,
+	ctx context.Context, node *spec.Node, layout tree.Layout,
 ) ([]masked.Difference, error) {
-	releaseDependencies, err := b.installDependencies(ctx, node, layout)
+	release, err := b.holdPrefix(ctx, node, layout)
 	if err != nil {
 		return nil, err
 	}
-	defer releaseDependencies()
-	lock, err := layout.Lock(ctx, entry.Ref, func() {
-		b.progress.Printf("%s: waiting for another rcache that is building it", entry.Ref)
-	})
+	defer release()
+	made, err := b.compile(ctx, node, layout, "building to compare")
 	if err != nil {
 		return nil, err
 	}
-	defer lock.Release()
-	if err := layout.Vacate(ctx, entry.Ref, b.progress); err != nil {
-		return nil, err
-	}
-	defer func() { _ = layout.Clear(entry.Ref) }() // without a record, what stays counts for nothing
-	stageDir, err := b.Places.Stage(node)
-	if err != nil {
-		return nil, err
-	}
-	b.progress.Printf("%s: building to compare; the log is %s", entry.Ref, b.Places.Log(node))
-	result, err := b.runPhases(ctx, node, layout, stageDir)
-	if _, failed := errors.AsType[*Failure](err); !failed {
-		defer func() { _ = stage.Remove(stageDir) }() // the next build of this hash tries again
-	}
-	if err != nil {
-		return nil, err
-	}
-	return b.compare(ctx, node, layout, result, stageDir)
+	defer made.remove()
+	return b.compare(ctx, node, layout, made)
 }
 
 // compare unpacks a node's entry into the stage, which is private, and compares it with what was just built.
 func (b *Builder) compare(
-	ctx context.Context, node *spec.Node, layout tree.Layout, result *phases.Result, stageDir string,
+	ctx context.Context, node *spec.Node, layout tree.Layout, made *compilation,
 ) ([]masked.Difference, error) {
 	how := buildcache.Transfer{Jobs: b.Job.Jobs}
 	built := buildcache.Package{
 		Dir:      layout.Prefix(buildcache.RefOf(node)),
 		Node:     node,
-		Prefixes: namedPrefixes(layout, node, result.Wrappers),
+		Prefixes: namedPrefixes(layout, node, made.Wrappers),
 	}
 	fresh, err := built.Masked(ctx, how)
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(stageDir, "cached-")
+	dir, err := os.MkdirTemp(made.stage, "cached-")
 	if err != nil {
 		return nil, err
 	}

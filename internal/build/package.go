@@ -49,19 +49,11 @@ func (b *Builder) build(ctx context.Context, node *spec.Node, reason string) (St
 func (b *Builder) buildIn(
 	ctx context.Context, node *spec.Node, layout tree.Layout, built func(),
 ) (Status, *buildcache.Entry, error) {
-	ref := buildcache.RefOf(node)
-	releaseDependencies, err := b.installDependencies(ctx, node, layout)
+	release, err := b.holdPrefix(ctx, node, layout)
 	if err != nil {
 		return Failed, nil, err
 	}
-	defer releaseDependencies()
-	lock, err := layout.Lock(ctx, ref, func() {
-		b.progress.Printf("%s: waiting for another rcache that is building it", ref)
-	})
-	if err != nil {
-		return Failed, nil, err
-	}
-	defer lock.Release()
+	defer release()
 	if entry, err := b.builtMeanwhile(ctx, node); entry != nil || err != nil {
 		return Cached, entry, err
 	}
@@ -81,48 +73,92 @@ func (b *Builder) buildIn(
 func (b *Builder) buildAndPush(
 	ctx context.Context, node *spec.Node, layout tree.Layout, built func(),
 ) (*buildcache.Entry, error) {
-	// A prefix that was built in is never used: dependents get the package
-	// from the cache, by the same path as any site.
-	ref := buildcache.RefOf(node)
-	if err := layout.Vacate(ctx, ref, b.progress); err != nil {
-		return nil, err
-	}
-	defer func() { _ = layout.Clear(ref) }() // without a record, what stays counts for nothing
-	stageDir, err := b.Places.Stage(node)
-	if err != nil {
-		return nil, err
-	}
-	b.progress.Printf("%s: building; the log is %s", ref, b.Places.Log(node))
 	finishRecord := b.startRecord(node, layout)
-	start := time.Now()
-	result, err := b.runPhases(ctx, node, layout, stageDir)
-	took := time.Since(start)
-	if failure, failed := errors.AsType[*Failure](err); failed {
-		failure.Took = took
-	} else {
-		defer func() { _ = stage.Remove(stageDir) }() // the next build of this hash tries again
-	}
+	made, err := b.compile(ctx, node, layout, "building")
 	if err != nil {
 		return nil, err
 	}
+	defer made.remove()
 	built()
-	for _, warning := range result.Warnings {
+	for _, warning := range made.Warnings {
 		b.progress.Warnf("%s: %s", node.Short(), warning)
 	}
 	if err := b.check(node, layout); err != nil {
 		return nil, err
 	}
-	pkg, err := b.describe(node, layout, result)
+	pkg, err := b.describe(node, layout, made.Result)
 	if err != nil {
 		return nil, err
 	}
-	pkg.Dir = layout.Prefix(ref)
-	pkg.BuildTime = took
+	pkg.Dir = layout.Prefix(buildcache.RefOf(node))
+	pkg.BuildTime = made.took
 	pkg.DigestContent = true
-	if pkg.Record, err = finishRecord(result); err != nil {
+	if pkg.Record, err = finishRecord(made.Result); err != nil {
 		return nil, err
 	}
 	return b.push(ctx, pkg)
+}
+
+// holdPrefix installs a node's dependencies, and keeps other builds from them and from its prefix until release.
+func (b *Builder) holdPrefix(ctx context.Context, node *spec.Node, layout tree.Layout) (release func(), err error) {
+	releaseDependencies, err := b.installDependencies(ctx, node, layout)
+	if err != nil {
+		return nil, err
+	}
+	ref := buildcache.RefOf(node)
+	lock, err := layout.Lock(ctx, ref, func() {
+		b.progress.Printf("%s: waiting for another rcache that is building it", ref)
+	})
+	if err != nil {
+		releaseDependencies()
+		return nil, err
+	}
+	return func() {
+		lock.Release()
+		releaseDependencies()
+	}, nil
+}
+
+// A compilation is a package in the prefix that it was built in. Such a prefix is never
+// used: dependents get the package from the cache, by the same path as any site.
+type compilation struct {
+	*phases.Result
+	took   time.Duration
+	stage  string
+	remove func() // deletes the prefix and the stage
+}
+
+// compile runs a node's build in an empty prefix, and tells the user that it is doing so. A failure keeps the stage.
+func (b *Builder) compile(
+	ctx context.Context, node *spec.Node, layout tree.Layout, doing string,
+) (*compilation, error) {
+	ref := buildcache.RefOf(node)
+	stageDir, err := b.Places.Stage(node)
+	if err != nil {
+		return nil, err
+	}
+	if err := layout.Vacate(ctx, ref, b.progress); err != nil {
+		return nil, err
+	}
+	clearPrefix := func() { _ = layout.Clear(ref) } // without a record, what stays counts for nothing
+	made := &compilation{stage: stageDir, remove: func() {
+		_ = stage.Remove(stageDir) // the next build of this hash tries again
+		clearPrefix()
+	}}
+	b.progress.Printf("%s: %s; the log is %s", ref, doing, b.Places.Log(node))
+	start := time.Now()
+	made.Result, err = b.runPhases(ctx, node, layout, stageDir)
+	made.took = time.Since(start)
+	if failure, failed := errors.AsType[*Failure](err); failed {
+		failure.Took = made.took
+		clearPrefix()
+		return nil, err
+	}
+	if err != nil {
+		made.remove()
+		return nil, err
+	}
+	return made, nil
 }
 
 // installDependencies installs what a build uses, which no other build changes until release is called.
