@@ -17,6 +17,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/masked"
+	"rcache/buildcache/runenv"
 	"rcache/cache"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/sandbox"
@@ -71,6 +72,8 @@ type Builder struct {
 	splicer  func() *splice.Splicer
 	progress *progress.Reporter
 	sandbox  func() *sandbox.Sandbox // returns nil if builds are not confined
+	// variables returns what the configuration and modules put into the environment of a node's build.
+	variables func(*spec.Node) (runenv.Ops, error)
 	// siteSymbols has the symbol versions of the C library that must run the results, if that is not this machine's.
 	siteSymbols map[string][]string
 
@@ -168,6 +171,7 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		splicer.Known = b.found.entry
 		return splicer
 	})
+	b.variables = func(node *spec.Node) (runenv.Ops, error) { return plan.Variables(ctx, w, node) }
 	b.sandbox = sync.OnceValue(func() *sandbox.Sandbox { return b.probeSandbox(ctx) })
 	if site := w.Config.Machine; site != nil {
 		b.siteSymbols = site.Symbols
@@ -182,6 +186,7 @@ func sharedJob(w *workspace.Workspace, recipes *repo.Stack) phases.Job {
 		Attributes: w.Config.Attributes,
 		Logins:     w.Config.Logins,
 		Licenses:   w.Config.LicenseDir,
+		Runpath:    w.Config.Runpath,
 		Jobs:       w.Options.Jobs,
 	}
 	if w.Config.Ccache {

@@ -117,6 +117,9 @@ func runForUser(
 		return nil, nil, err
 	}
 	job.Task = task
+	if job.Variables, err = plan.Variables(ctx, w, node); err != nil {
+		return nil, nil, fmt.Errorf("%s: %w", node.Short(), err)
+	}
 	child, err := job.Command(ctx)
 	if err != nil {
 		return nil, nil, err

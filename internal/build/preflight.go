@@ -58,7 +58,7 @@ func (b *Builder) checkDestinations(ctx context.Context, missing []*spec.Node) e
 	return nil
 }
 
-// checkRecipes returns, by hash, the error of each node whose recipe is sure to need what rcache lacks.
+// checkRecipes returns, by hash, the error of each node that is sure to need what rcache or the machine lacks.
 func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
 	checker := gaps.NewChecker(b.Plan.Recipes.Session(false))
 	doomed := map[string]error{}
@@ -66,6 +66,10 @@ func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
 		if _, developed := node.Variants.Get("dev_path"); developed {
 			doomed[node.Hash] = errors.New("it has a dev_path, but rcache builds only a recipe's own source; " +
 				"build it with Spack, or resolve without dev_path")
+			continue
+		}
+		if _, err := b.variables(node); err != nil {
+			doomed[node.Hash] = err
 			continue
 		}
 		warnings, err := checker.Check(node)

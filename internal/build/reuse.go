@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"rcache/buildcache"
+	"rcache/buildcache/runenv"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/replay"
 	"rcache/internal/build/sandbox"
@@ -116,6 +117,9 @@ func (b *Builder) recordedJob(node *spec.Node, layout tree.Layout, stageDir stri
 	if err != nil {
 		return nil, err
 	}
+	if job.Variables, err = b.variables(node); err != nil {
+		return nil, err
+	}
 	if b.readers(node.Name).Restricted() {
 		job.Ccache = "" // its folder is open, and outlasts the build
 	}
@@ -124,10 +128,12 @@ func (b *Builder) recordedJob(node *spec.Node, layout tree.Layout, stageDir stri
 		Labels:       replay.Labels(node),
 		Root:         layout.Root,
 		UsualStage:   stage.FixedPath(sandbox.TempFolder, node),
-		Confidential: b.isConfidential(node),
+		Confidential: b.isConfidential(node) || slices.ContainsFunc(job.Variables, hasPassword),
 	}
 	return job, nil
 }
+
+func hasPassword(op runenv.Op) bool { return string(redact.Code([]byte(op.Value))) != op.Value }
 
 // isConfidential reports whether a build can see something that the readers of its record may not.
 func (b *Builder) isConfidential(node *spec.Node) bool {

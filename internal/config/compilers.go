@@ -28,7 +28,7 @@ func (r *reader) legacyCompiler(v *value) resolve.External {
 	programs := map[string]string{}
 	for language, key := range map[string]string{"c": "cc", "cxx": "cxx", "fortran": "fc"} {
 		if path := v.get("paths").get(key); path != nil && path.text != "None" {
-			programs[language] = r.path(path)
+			programs[language] = r.program(path)
 		}
 	}
 	s := r.compilerSpec(cmp.Or(r.need(v, "spec"), v))
@@ -48,6 +48,14 @@ func (r *reader) legacyCompiler(v *value) resolve.External {
 	maps.Copy(e.Location.Attributes, extras)
 	r.hideLogins(&e.Location)
 	return e
+}
+
+// program reads a path, or a bare name that a module puts on PATH.
+func (r *reader) program(v *value) string {
+	if name, _ := r.expand(r.text(v)); !strings.Contains(name, "/") {
+		return name
+	}
+	return r.path(v)
 }
 
 // compilerSpec reads a compiler as it would stand after "%", where clang means llvm.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"rcache/buildcache/runenv"
 	"rcache/fetch"
 	"rcache/internal/resolve"
 	"rcache/internal/text/redact"
@@ -47,6 +48,11 @@ type Config struct {
 	Attributes map[string]map[string]any
 	// Logins are the values that the variables of externals hide, which only builds may see.
 	Logins []redact.Login
+
+	// Variables are the changes of env_vars.
+	Variables runenv.Ops
+	// Runpath says that config:shared_linking asks for RUNPATH in place of RPATH.
+	Runpath bool
 
 	Repos   []Repo   // the first that has a name wins
 	Mirrors []Mirror // in the order to try them
@@ -99,6 +105,7 @@ func Load(o Options) (*Config, error) {
 	c.view = top.get("view")
 	r.concretizer(c, top.get("concretizer"))
 	r.settings(c, top.get("config"))
+	c.Variables = r.variables(top.get("env_vars"))
 	c.Repos = r.repos(top.get("repos"))
 	c.Mirrors = r.mirrors(top.get("mirrors"))
 	c.Environment = r.environment(top)
@@ -123,8 +130,9 @@ const longestPadding = 4096 - 300
 
 func (r *reader) settings(c *Config, section *value) {
 	r.noteMisspelt(section, "allow_sgid", "build_jobs", "build_stage", "ccache", "connect_timeout", "deprecated",
-		"install_hash_length", "install_path_scheme", "install_tree", "license_dir", "source_cache", "ssl_certs",
-		"verify_ssl")
+		"install_hash_length", "install_path_scheme", "install_tree", "license_dir", "shared_linking", "source_cache",
+		"ssl_certs", "verify_ssl")
+	r.sharedLinking(c, section.get("shared_linking"))
 	for _, stage := range r.oneOrMore(section.get("build_stage")) {
 		if path := r.optionalPath(stage); path != "" {
 			c.BuildStage = append(c.BuildStage, path)

@@ -375,8 +375,7 @@ spack:
 		t.Fatal(err)
 	}
 	externals := c.Solver.Packages["a"].Externals
-	const want = "1 a@2 [] [] [the modules of externals (they are not loaded; a build needs a prefix) " +
-		"reuse from an environment concretizer:duplicates:strategy]"
+	const want = "1 a@2 [] [] [reuse from an environment concretizer:duplicates:strategy]"
 	if got := show(len(externals), externals[0].Spec, c.Reuse.Local, c.Reuse.Caches, c.Ignored); got != want {
 		t.Errorf("got %s", got)
 	}

@@ -17,6 +17,8 @@ type Environment struct {
 	Specs []*spec.Spec
 	// Groups divide the roots, and a spec may be in several. Each group follows those that it needs.
 	Groups []Group
+	// Included are the folders of include_concrete, whose locked roots it has too.
+	Included []string
 	// Lock is the path of spack.lock, which need not exist.
 	Lock string
 	// LockOnly says that there is no spack.yaml, so that the lock's roots are the environment's.
@@ -35,7 +37,7 @@ func (r *reader) manifest(dir string) *value {
 	}
 	file := r.file(path)
 	r.only(file, "spack")
-	return r.singleFile(file.get("spack"), "specs")
+	return r.singleFile(file.get("spack"), "specs", "include_concrete")
 }
 
 func (r *reader) environment(top *value) *Environment {
@@ -45,6 +47,7 @@ func (r *reader) environment(top *value) *Environment {
 	dir := r.absolute(r.options.Environment)
 	env := &Environment{
 		Lock:     filepath.Join(dir, "spack.lock"),
+		Included: each(r.oneOrMore(top.get("include_concrete")), r.path),
 		LockOnly: !disk.Resolves(filepath.Join(dir, "spack.yaml")),
 	}
 	lists := specLists{reader: r, defined: map[string][]*value{}, open: map[string]bool{}}

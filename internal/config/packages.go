@@ -187,9 +187,6 @@ func (r *reader) externals(section *value) []resolve.External {
 
 func (r *reader) external(section string, item *value) resolve.External {
 	r.only(item, "spec", "prefix", "modules", "extra_attributes", "id", "dependencies")
-	if len(r.texts(item.get("modules"))) > 0 {
-		r.ignore("the modules of externals (they are not loaded; a build needs a prefix)")
-	}
 	s := r.spec(r.need(item, "spec"))
 	if s == nil || s.Name == "" {
 		s = s.WithName(section)
@@ -203,7 +200,7 @@ func (r *reader) external(section string, item *value) resolve.External {
 		Attributes: r.attributes(item.get("extra_attributes")),
 	}
 	if location.Prefix == "" && len(location.Modules) == 0 {
-		r.fail(item, "the external %s needs a prefix", s)
+		r.fail(item, "the external %s needs a prefix or modules", s)
 	}
 	dependencies := each(r.list(item.get("dependencies")), r.externalDependency)
 	if len(dependencies) > 0 && len(s.Edges) > 0 {

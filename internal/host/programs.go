@@ -118,7 +118,11 @@ func Compiler(name string, version spec.Version, programs map[string]string) res
 	return e
 }
 
+// prefixOf returns "" for a bare name.
 func prefixOf(program string) string {
+	if !strings.Contains(program, "/") {
+		return ""
+	}
 	_, prefix := locate(filepath.Dir(program), "bin")
 	return prefix
 }

@@ -105,6 +105,11 @@ func load(ctx context.Context, w *workspace.Workspace, args []string, env runenv
 			return nil, err
 		}
 	}
+	if w.Config.Environment != nil && len(args) == 0 {
+		if err := w.Config.Variables.Apply(ctx, env); err != nil {
+			return nil, err
+		}
+	}
 	if systemPages && env["MANPATH"] != "" && !strings.HasSuffix(env["MANPATH"], ":") {
 		env["MANPATH"] += ":" // an empty element stands for them
 	}

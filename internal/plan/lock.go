@@ -135,5 +135,9 @@ func CheckLockCovers(env *config.Environment, lock *spec.Lock) error {
 				env.Lock, want.Spec, filepath.Dir(env.Lock))
 		}
 	}
+	if len(env.Included) > 0 && len(rootsFrom(lock, "")) == len(lock.Roots) {
+		return fmt.Errorf("%s has nothing of include_concrete; run `rcache resolve -e %s` first",
+			env.Lock, filepath.Dir(env.Lock))
+	}
 	return nil
 }

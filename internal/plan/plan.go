@@ -11,13 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	json "github.com/go-json-experiment/json/v1"
 	"golang.org/x/sync/errgroup"
 
 	"rcache/internal/plan/inputs"
 	"rcache/internal/recipe/repo"
 	"rcache/internal/resolve"
-	"rcache/internal/text/redact"
 	"rcache/internal/workspace"
 	"rcache/spec"
 )
@@ -92,7 +90,11 @@ func Resolve(ctx context.Context, w *workspace.Workspace, args []string, o Optio
 	}
 	lockedHashes := rootHashes(locked)
 	p := newPlanner(w, o)
-	r, err := p.newRequest(ctx, args, withoutSplices(locked))
+	whole, err := p.withIncluded(locked)
+	if err != nil {
+		return nil, err
+	}
+	r, err := p.newRequest(ctx, args, withoutSplices(whole))
 	if err != nil {
 		return nil, err
 	}
@@ -197,30 +199,14 @@ func (p *planner) collectInputs(ctx context.Context, plan *Plan, r *request) err
 	if err := p.pinGitRefs(ctx, plan.Recipes, plan.Nodes()); err != nil {
 		return err
 	}
-	plan.Inputs, plan.unreadable = inputs.CollectPart(plan.Recipes, p.buildSettings, plan.Nodes(), plan.Whole())
+	p.locateExternals(ctx, plan)
+	plan.Inputs, plan.unreadable = inputs.CollectPart(plan.Recipes, p.buildSettings(ctx), plan.Nodes(), plan.Whole())
 	for _, n := range spec.PostOrder(spec.AllTypes, plan.Nodes()...) {
 		if err := plan.unreadable[n]; err != nil && n.Hash == "" {
 			return err
 		}
 	}
 	return nil
-}
-
-// buildSettings returns the configuration that changes how a node is built.
-// Where a source is fetched from does not, as its digest or commit is covered.
-func (p *planner) buildSettings(n *spec.Node) map[string]string {
-	settings := map[string]string{}
-	for name, value := range p.w.Config.Attributes[n.Name] {
-		if !slices.Contains([]string{"url", "urls", "list_url", "git"}, name) {
-			text, _ := json.Marshal(value) // attributes hold only JSON's types
-			// Locks and entries show the settings, and a new password is no reason to build again.
-			settings["package_attributes:"+name] = string(redact.Code(text))
-		}
-	}
-	if slices.Contains(p.w.Config.Site.Unpadded, n.Name) {
-		settings["unpadded"] = "true"
-	}
-	return settings
 }
 
 // hash gives new nodes their hashes, records what those were made of, and makes equal nodes one.

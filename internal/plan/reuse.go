@@ -11,7 +11,7 @@ import (
 
 // reusePool opens the caches for reuse. With reuse off, or caches that cannot be listed, it offers nothing.
 func (p *planner) reusePool(ctx context.Context, recipes recipe.Finder, r *request) (*reuse.Pool, error) {
-	pool := &reuse.Pool{Recipes: recipes, Settings: p.buildSettings, Stale: p.ReuseStale}
+	pool := &reuse.Pool{Recipes: recipes, Settings: p.buildSettings(ctx), Stale: p.ReuseStale}
 	pool.Warn = func(err error) { p.w.Progress().Notef("resolving without reuse from a cache: %v", err) }
 	allowed := p.w.Config.Reuse
 	isOff := p.Fresh || p.Update || p.Refresh || len(allowed.Local)+len(allowed.Caches) == 0

@@ -54,6 +54,12 @@ func samePlace(a, b *spec.External) bool {
 	return a.Prefix == b.Prefix && slices.Equal(a.Modules, b.Modules)
 }
 
+// mayBeSamePlace allows for a node whose prefix was found from its modules.
+func mayBeSamePlace(a, b *spec.External) bool {
+	lacksPrefix := len(a.Modules) > 0 && (a.Prefix == "" || b.Prefix == "")
+	return samePlace(a, b) || lacksPrefix && slices.Equal(a.Modules, b.Modules)
+}
+
 func (w *world) addExternal(e External) error {
 	name := e.Spec.Name
 	if _, ok := e.Spec.Versions.Single(); !ok {
@@ -90,7 +96,7 @@ func (w *world) addID(e External, kept *External) error {
 
 // describes reports whether n, a node of a lock or a cache, is e as it is configured today.
 func (p *problem) describes(e *External, n *spec.Node) bool {
-	if n.External == nil || !n.Version.Equal(e.version()) || !samePlace(n.External, &e.Location) {
+	if n.External == nil || !n.Version.Equal(e.version()) || !mayBeSamePlace(n.External, &e.Location) {
 		return false
 	}
 	for _, stated := range e.Spec.Variants {
@@ -113,7 +119,7 @@ func hasDependenciesOf(n, external *spec.Node) bool {
 	for _, want := range external.Deps {
 		found := slices.ContainsFunc(n.Deps, func(have spec.Dep) bool {
 			return have.Node.Name == want.Node.Name && have.Node.Version.Equal(want.Node.Version) &&
-				have.Node.External != nil && samePlace(have.Node.External, want.Node.External)
+				have.Node.External != nil && mayBeSamePlace(have.Node.External, want.Node.External)
 		})
 		if !found {
 			return false

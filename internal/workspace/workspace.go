@@ -9,10 +9,12 @@ import (
 	"os"
 	"sync"
 
+	"rcache/buildcache/runenv"
 	"rcache/fetch"
 	"rcache/internal/config"
 	"rcache/internal/config/when"
 	"rcache/internal/host"
+	"rcache/internal/host/envmodules"
 	"rcache/internal/host/pace"
 	"rcache/internal/parallel"
 	"rcache/internal/progress"
@@ -51,6 +53,7 @@ type Workspace struct {
 
 	progress *progress.Reporter
 	hostArch func() spec.Arch
+	modules  func() *envmodules.System
 	fetcher  func() (*fetch.Fetcher, error)
 	recipes  parallel.Memo[string, *repo.Stack] // by CPU target
 	policies *trust.Policies
@@ -75,6 +78,7 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 	if !o.JobsGiven && w.Config.BuildJobs > 0 {
 		w.Options.Jobs = min(o.Jobs, w.Config.BuildJobs)
 	}
+	w.modules = sync.OnceValue(w.findModules)
 	w.policies = trust.NewPolicies(w.Home, w.Config, w.progress)
 	for _, line := range w.Config.Misspelt {
 		w.progress.Notef("%s", line)
@@ -119,6 +123,22 @@ func (w *Workspace) modelArch() spec.Arch {
 	arch := w.hostArch()
 	arch.Target = target.Host().Name
 	return arch
+}
+
+// Modules returns this machine's module system. It is nil if there is none, and for the machine of --site.
+func (w *Workspace) Modules() *envmodules.System { return w.modules() }
+
+func (w *Workspace) findModules() *envmodules.System {
+	if w.Config.Machine != nil {
+		return nil
+	}
+	given := runenv.Env{}
+	for _, op := range w.Config.Variables {
+		if op.Kind == runenv.Set {
+			given[op.Name] = op.Value
+		}
+	}
+	return envmodules.Find(given)
 }
 
 // Repos returns the list of where recipes come from.

@@ -78,7 +78,7 @@ func (b *build) setCompilers() error {
 		if err != nil {
 			return err
 		}
-		b.set("SPACK_CC", program)
+		b.set("SPACK_CC", buildapi.Located(program))
 	}
 	var extra, implicit []string
 	for _, compiler := range compilers {
@@ -90,8 +90,12 @@ func (b *build) setCompilers() error {
 	}
 	b.setList("SPACK_COMPILER_EXTRA_RPATHS", extra)
 	b.setList("SPACK_COMPILER_IMPLICIT_RPATHS", implicit)
-	b.set("SPACK_DTAGS_TO_ADD", "--disable-new-dtags")
-	b.set("SPACK_DTAGS_TO_STRIP", "--enable-new-dtags")
+	wanted, unwanted := "--disable-new-dtags", "--enable-new-dtags"
+	if b.job.Runpath {
+		wanted, unwanted = unwanted, wanted
+	}
+	b.set("SPACK_DTAGS_TO_ADD", wanted)
+	b.set("SPACK_DTAGS_TO_STRIP", unwanted)
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -113,6 +117,9 @@ func (b *build) setDriver(driver buildapi.Driver, compiler *spec.Node) error {
 		if value == "" && setting[0] == variable {
 			const format = "%s has no %s compiler; name one under extra_attributes:compilers in packages.yaml"
 			return fmt.Errorf(format, compiler.Short(), driver.Language)
+		}
+		if setting[0] == variable {
+			value = buildapi.Located(value)
 		}
 		b.set(setting[0], value)
 	}

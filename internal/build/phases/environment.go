@@ -23,6 +23,10 @@ func (b *build) prepend(name, path string) {
 
 // setUp gives the recipes their globals and this process the environment of the build.
 func (b *build) setUp() error {
+	// These come first, as they may be what puts the compiler on PATH.
+	if err := buildapi.ApplyToProcess(b.Interp(), b.job.Variables); err != nil {
+		return err
+	}
 	b.setConstants()
 	for name, value := range b.job.Padding.Variables() {
 		b.set(name, value)
@@ -43,7 +47,8 @@ func (b *build) setUp() error {
 func (b *build) setGlobals() error {
 	for _, node := range b.nodes() {
 		if b.Location(node) == "" {
-			const format = "%s has no prefix; give the external one in packages.yaml, as rcache does not load modules"
+			const format = "%s has no prefix, and its modules told none; give one in packages.yaml, or give --refresh " +
+				"where they can be loaded"
 			return fmt.Errorf(format, node.Name)
 		}
 		if err := b.SetGlobals(node); err != nil {

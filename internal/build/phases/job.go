@@ -38,6 +38,10 @@ type Job struct {
 	Attributes map[string]map[string]any `json:"attributes,omitempty"`
 	// Logins holds the passwords that the lock leaves out of the variables of externals.
 	Logins []redact.Login `json:"logins,omitempty"`
+	// Variables are the changes with which the environment begins: the configuration's and those of modules.
+	Variables runenv.Ops `json:"variables,omitempty"`
+	// Runpath has the linker write RUNPATH in place of RPATH.
+	Runpath bool `json:"runpath,omitempty"`
 	// Ccache, if set, is the folder in which ccache is to keep what it compiles.
 	Ccache string `json:"ccache,omitempty"`
 	// Licenses, if set, is the folder in which the site keeps licence files.

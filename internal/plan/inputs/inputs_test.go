@@ -322,7 +322,7 @@ func TestDifferentCodeHasDifferentHashes(t *testing.T) {
 
 // Caches outlive releases. If this fails, either undo the change or raise the scheme.
 func TestTheHashIsStable(t *testing.T) {
-	const want = "w46csrn73giksd5r5w4qsqf76km4wm5mxdcwnidj3aqeseemqpiq===="
+	const want = "kesdzobmkvj56pjnmjrltmfrhoeoakrah4ydjlzub45habd6rohq===="
 	if got := newWorld(t).inputs().Digest(); got != want || !regexp.MustCompile(`^[a-z2-7]{52}====$`).MatchString(got) {
 		t.Errorf("got %s, want %s", got, want)
 	}

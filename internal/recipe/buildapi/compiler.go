@@ -9,6 +9,7 @@ import (
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
+	"rcache/internal/python/stdlib"
 	"rcache/internal/python/world"
 	"rcache/spec"
 	"rcache/spec/target"
@@ -44,6 +45,14 @@ func Compiler(node *spec.Node, language string) *spec.Node {
 // anyCompiler returns the compiler of the first language that a node uses, or nil.
 func anyCompiler(node *spec.Node) *spec.Node {
 	return cmp.Or(Compiler(node, "c"), Compiler(node, "cxx"), Compiler(node, "fortran"))
+}
+
+// Located returns the path of a compiler that may be a bare name, as PATH has it before the wrapper is put there.
+func Located(program string) string {
+	if program == "" || strings.Contains(program, "/") {
+		return program
+	}
+	return cmp.Or(stdlib.Which(program, filepath.SplitList(os.Getenv("PATH"))), program)
 }
 
 // TargetFlags returns the options that make a compiler build for a CPU. There are none if it cannot.
@@ -236,6 +245,7 @@ func (s *Session) ImplicitRPaths(compiler *spec.Node) ([]string, error) {
 		return nil, err
 	}
 	driver, err := s.PackageText(compiler, "cc")
+	driver = Located(driver)
 	if err != nil || !world.IsExecutable(driver) || len(libraries) == 0 {
 		return nil, err
 	}

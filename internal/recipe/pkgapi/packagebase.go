@@ -332,7 +332,7 @@ func (p bound) allURLsForVersion(v interp.Value) (interp.Value, error) {
 }
 
 // Package returns the one instance of its recipe's class that goes with a node.
-// An external with no recipe gets a plain Package.
+// An external with no recipe gets a plain Package, which for a compiler takes the options of GCC.
 func (a *API) Package(n *spec.Node) (interp.Value, error) { return a.concrete(n).instance() }
 
 func (s *specValue) instance() (_ interp.Value, err error) {
@@ -342,7 +342,7 @@ func (s *specValue) instance() (_ interp.Value, err error) {
 	a, name := s.api, s.name()
 	cls, err := a.classOf(s)
 	if errors.Is(err, recipe.ErrNotFound) && s.node != nil && s.node.External != nil {
-		cls, err = a.standIn(name)
+		cls, err = a.standIn(name, s.external().Attributes["compilers"] != nil)
 	}
 	if err != nil {
 		return nil, err
@@ -376,12 +376,22 @@ func (a *API) classOf(s *specValue) (*interp.Class, error) {
 	return a.Class(r.Namespace + "." + r.Name)
 }
 
-func (a *API) standIn(name string) (*interp.Class, error) {
+func (a *API) standIn(name string, isCompiler bool) (*interp.Class, error) {
 	base, err := a.Name("Package")
 	if err != nil {
 		return nil, err
 	}
+	bases := []*interp.Class{base.(*interp.Class)}
+	if isCompiler {
+		imported, err := a.in.ImportAttr(BuildSystems+".compiler", "CompilerPackage")
+		if err != nil {
+			return nil, err
+		}
+		if mixin, isClass := imported.(*interp.Class); isClass {
+			bases = append(bases, mixin)
+		}
+	}
 	module := interp.NewModule(name)
-	return a.in.NewClass(className(name), []*interp.Class{base.(*interp.Class)},
+	return a.in.NewClass(className(name), bases,
 		interp.Members{"name": interp.Str(name), "module": module, "has_code": interp.False})
 }
