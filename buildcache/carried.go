@@ -49,12 +49,16 @@ func (e *Entry) IsOnlyDelta(ctx context.Context) bool {
 	if _, isBundle := e.Cache.Store.(*cache.Bundle); !isBundle {
 		return false
 	}
-	own, has := ownDelta(e.Deltas())
 	holds := func(digest verify.Digest) bool {
 		_, err := e.Cache.Store.Stat(ctx, layout.BlobKey(digest))
 		return err == nil
 	}
-	return has && holds(own.Digest) && !holds(e.Blobs[ArchiveBlob].Digest)
+	archive, hasArchive := e.Blobs[ArchiveBlob]
+	if !hasArchive || e.IsForeign() || holds(archive.Digest) {
+		return false
+	}
+	own, hasDelta := ownDelta(e.Deltas())
+	return hasDelta && holds(own.Digest)
 }
 
 // CheckBase returns a *BaseError if the entry is only a delta, and no base given to [Entry.Using] is there and intact.

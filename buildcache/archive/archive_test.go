@@ -236,3 +236,18 @@ func TestPackNamesWhatItCannotStore(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// Deltas make signed archives again, so a new release of the compressor must not change their bytes unnoticed.
+func TestATreePacksToTheBytesThatTheFirstReleaseGave(t *testing.T) {
+	const ofFirstRelease = "37eeb678441625008280cbadeee2925f02a2a51e4e4cec26a8f767abd4f7eae7"
+	var numbers []byte
+	for n := range 900_000 { // two frames, which have different levels
+		numbers = fmt.Appendln(numbers, n+1)
+	}
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "numbers"), numbers, 0o644))
+	_, stored := pack(t, dir, 0)
+	if digest := fmt.Sprintf("%x", sha256.Sum256(stored)); digest != ofFirstRelease {
+		t.Fatal("the archive has the digest", digest)
+	}
+}

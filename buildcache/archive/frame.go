@@ -92,7 +92,8 @@ func (d *frameDecoder) decode(f placedFrame, stored, buffer []byte) ([]byte, err
 	return raw, nil
 }
 
-// encodeFrame appends the stored form of the frame that has an index. Its bytes are part of [Packer].
+// encodeFrame appends the stored form of the frame that has an index.
+// Its bytes must not change, as [Repack] makes signed archives of earlier releases again.
 func encodeFrame(index int, raw, out []byte) []byte {
 	// On a small tree of text the default level is up to 2% larger than
 	// gzip. One frame at the next level, at twice the time, makes up for it.

@@ -10,9 +10,6 @@ import (
 	"sync/atomic"
 )
 
-// Packer names the way in which this release turns files into stored bytes. It changes when those bytes do.
-const Packer = "tar-zstd-1"
-
 // ErrOtherPacker reports files that are right, but that this release packs to other bytes than the signed ones.
 var ErrOtherPacker = errors.New("this release of rcache compresses it to other bytes than those that were signed")
 

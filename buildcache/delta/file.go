@@ -17,7 +17,7 @@ const fileSegment = 4 << 20
 func MakeFile(ctx context.Context, w io.Writer, base, target *io.SectionReader, limit int64) error {
 	of := referenceOf(base)
 	if target.Size() > sampleSize {
-		err := probe(of, target.Size(), func(place float64) ([]byte, []stretch, error) {
+		err := probe(ctx, of, target.Size(), func(place float64) ([]byte, []stretch, error) {
 			offset := int64(place * float64(target.Size()-sampleSize))
 			return readStretch(target, offset, sampleSize, of, nil)
 		})

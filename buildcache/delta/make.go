@@ -184,7 +184,7 @@ func (m *making) probe(ctx context.Context) error {
 	if changed <= sampleSize || total-changed >= total/leastKeptShare {
 		return nil
 	}
-	return probe(m.reference, paired, func(place float64) ([]byte, []stretch, error) {
+	return probe(ctx, m.reference, paired, func(place float64) ([]byte, []stretch, error) {
 		parts := m.pairedParts(int64(place*float64(max(paired-sampleSize, 0))), sampleSize)
 		return m.readParts(ctx, parts, nil)
 	})

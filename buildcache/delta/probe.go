@@ -1,5 +1,12 @@
 package delta
 
+import (
+	"context"
+	"errors"
+
+	"rcache/internal/parallel"
+)
+
 // sampleSize is about how much new content one sample takes.
 const sampleSize = 256 << 10
 
@@ -8,18 +15,29 @@ type sampler func(place float64) (content []byte, stretches []stretch, err error
 
 // probe returns [ErrNoGain] unless one of a few samples has chunks in common with the place
 // where it is expected in the reference. It spares unrelated content the cost of an index.
-func probe(of *reference, size int64, sampleAt sampler) error {
+func probe(ctx context.Context, of *reference, size int64, sampleAt sampler) error {
 	const fewestSamples, mostSamples, bytesPerSample = 2, 16, 256 << 20
-	count := min(fewestSamples+size/bytesPerSample, mostSamples)
-	for i := range count {
-		content, stretches, err := sampleAt(float64(i) / float64(count-1))
+	places := make([]float64, min(fewestSamples+size/bytesPerSample, mostSamples))
+	for i := range places {
+		places[i] = float64(i) / float64(len(places)-1)
+	}
+	errAlike := errors.New("one sample is enough")
+	err := parallel.ForEach(ctx, makerCount(0), places, func(_ context.Context, place float64) error {
+		content, stretches, err := sampleAt(place)
 		if err != nil {
 			return err
 		}
 		isAlike, err := resembles(of, content, stretches)
-		if isAlike || err != nil {
-			return err
+		if isAlike {
+			return errAlike
 		}
+		return err
+	})
+	switch {
+	case errors.Is(err, errAlike):
+		return nil
+	case err != nil:
+		return err
 	}
 	return ErrNoGain
 }

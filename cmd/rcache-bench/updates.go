@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -10,111 +12,128 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
-	"text/tabwriter"
-
-	"github.com/dustin/go-humanize"
 
 	"rcache/internal/install/tree"
 )
 
-// This file counts the bytes that it takes to bring a receiver from the tree in $OLD to that in $NEW.
+// This file counts the bytes that it takes to bring a receiver from one tree to another.
 
-// A mover is a shell command that prints a number of bytes. The commands run in order, in one folder.
-type mover struct{ name, needs, command string }
+// A mover is a shell command that is timed. The movers run in order, in one folder.
+type mover struct {
+	name, needs      string
+	prepare, command string
+	count            string // prints the bytes that were moved; without it, they are those that $SERVED has sent
+}
 
-const sortedTar = `tar --sort=name --mtime=@0 --owner=0 --group=0`
+const (
+	sortedTar     = `tar --sort=name --mtime=@0 --owner=0 --group=0`
+	bundleOfCache = `"$RCACHE" bundle create --cache cache`
+	chunkBytes    = `find chunks -type f -exec cat {} + | wc -c`
+)
 
-// The mover "bundle" leaves the old release installed in the tree "site", where the download finds it.
 var movers = []mover{
-	{"whole bundle", "", `"$RCACHE" bundle create --cache cache -o whole.zip tree@2 >&2 && stat -c %s whole.zip`},
-	{"bundle", "", `"$RCACHE" bundle create --cache cache -o old.zip tree@1 >&2 &&
-		"$RCACHE" bundle create --cache cache -o new.zip --since old.zip tree@2 >&2 &&
-		"$RCACHE" install --root site --cache old.zip tree >&2 &&
-		"$RCACHE" install --root site --cache new.zip tree >&2 && "$RCACHE" verify --root site >&2 &&
-		"$RCACHE" uninstall --root site tree@2 >&2 && stat -c %s new.zip`},
-	{"zstd --patch-from", "zstd", sortedTar + ` -C "$OLD" -cf old.tar . && ` + sortedTar + ` -C "$NEW" -cf new.tar . &&
-		zstd -q -3 --long=31 --patch-from=old.tar -c new.tar | wc -c`},
-	// The receiver fetches the index, and the chunks that it lacks.
-	{"casync", "casync", `casync make --without=all --store=chunks old.caidx "$OLD" >&2 &&
-		before=$(find chunks -type f -exec cat {} + | wc -c) &&
-		casync make --without=all --store=chunks new.caidx "$NEW" >&2 &&
-		echo $(($(find chunks new.caidx -type f -exec cat {} + | wc -c) - before))`},
-	{"rsync", "rsync", `rsync -rlcz --no-whole-file --delete --only-write-batch=batch --stats --no-h "$NEW/" "$OLD/" |
-		awk '/^Total bytes received/ { print $4 }' > received && echo $(($(stat -c %s batch) + $(cat received)))`},
+	{name: "whole bundle", command: bundleOfCache + ` -o whole.zip tree@2`, count: `stat -c %s whole.zip`},
+	{
+		name:    "bundle",
+		prepare: bundleOfCache + ` -o old.zip tree@1 && "$RCACHE" install --root site --cache old.zip tree`,
+		command: bundleOfCache + ` -o new.zip --since old.zip tree@2`,
+		count: `("$RCACHE" install --root site --cache new.zip tree && "$RCACHE" verify --root site &&
+			"$RCACHE" uninstall --root site tree@2) >&2 && stat -c %s new.zip`,
+	},
+	{name: "whole download", command: `"$RCACHE" install --root empty --cache "$SERVED" tree@2`},
+	{name: "download", command: `"$RCACHE" install --root site --cache "$SERVED" tree@2`},
+	{
+		name:    "zstd --patch-from",
+		needs:   "zstd",
+		prepare: sortedTar + ` -C old -cf old.tar . && ` + sortedTar + ` -C new -cf new.tar .`,
+		command: `zstd -q -3 --long=31 --patch-from=old.tar -o patch new.tar`,
+		count:   `stat -c %s patch`,
+	},
+	{
+		// The receiver fetches the index, and the chunks that it lacks.
+		name:    "casync",
+		needs:   "casync",
+		prepare: `casync make --without=all --store=chunks old.caidx old && ` + chunkBytes + ` > before`,
+		command: `casync make --without=all --store=chunks new.caidx new`,
+		count:   `echo $(($(` + chunkBytes + `) - $(cat before) + $(stat -c %s new.caidx)))`,
+	},
+	{
+		// It changes the old tree, so it comes last.
+		name:    "rsync",
+		needs:   "rsync",
+		command: `rsync -rlcz --no-whole-file --delete --stats --no-h new/ old/ > stats`,
+		count:   `awk '/^Total bytes (sent|received)/ { total += $4 } END { print total }' stats`,
+	},
 }
 
 // compareUpdates takes pairs of folders, OLD:NEW. A single folder stands for itself with a few bytes inserted.
 func (b *bench) compareUpdates(ctx context.Context, pairs []string) error {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprint(table, "bytes\tdownload\t")
-	present := slices.DeleteFunc(slices.Clone(movers), func(m mover) bool { return m.needs != "" && !has(m.needs) })
-	for _, m := range present {
-		fmt.Fprintf(table, "%s\t", m.name)
-	}
-	for _, pair := range pairs {
-		sizes, err := b.measureUpdate(ctx, pair, present)
-		if err != nil {
-			return fmt.Errorf("%s: %w", pair, err)
-		}
-		fmt.Fprintf(table, "\n%s\t", pair)
-		for _, size := range sizes {
-			fmt.Fprintf(table, "%s\t", humanize.Comma(size))
-		}
-	}
-	fmt.Fprintln(table)
-	return table.Flush()
-}
-
-// measureUpdate returns the bytes of rcache's download, and then those of each mover.
-func (b *bench) measureUpdate(ctx context.Context, pair string, movers []mover) ([]int64, error) {
-	if err := tree.RemoveTree(b.work()); err != nil {
-		return nil, err
-	}
-	older, newer, isPair := strings.Cut(pair, ":")
-	if !isPair {
-		newer = older
-	}
-	inWork := func(command string) (string, error) {
-		result, err := b.shell(ctx, `cd "$WORK" && `+command, "OLD=old", "NEW=new")
-		return strings.TrimSpace(string(result.output)), err
-	}
-	const copyTrees = `mkdir -p "$WORK" && cp -a "$OLD/." "$WORK/old" && cp -a "$NEW/." "$WORK/new"`
-	if _, err := b.shell(ctx, copyTrees, "OLD="+older, "NEW="+newer); err != nil {
-		return nil, err
-	}
-	if !isPair {
-		if err := insertBytes(filepath.Join(b.work(), "new")); err != nil {
-			return nil, err
-		}
-	}
-	_, err := inWork(`"$RCACHE" push --prefix "$OLD" --cache cache tree@1 &&
-		"$RCACHE" push --prefix "$NEW" --cache cache tree@2`)
-	if err != nil {
-		return nil, err
-	}
-	sizes := make([]int64, 1+len(movers))
-	for i, m := range movers {
-		printed, err := inWork(m.command)
-		if err != nil {
-			return nil, err
-		}
-		sizes[1+i], err = strconv.ParseInt(printed, 10, 64)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", m.name, err)
-		}
-	}
 	var sent atomic.Int64
 	files := http.FileServer(http.Dir(filepath.Join(b.work(), "cache")))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		files.ServeHTTP(countedAnswer{w, &sent}, r)
 	}))
 	defer server.Close()
-	_, err = inWork(`"$RCACHE" install --root site --cache ` + server.URL + ` tree@2`)
-	sizes[0] = sent.Load()
-	return sizes, err
+	b.env = append(b.env, "SERVED="+server.URL)
+	for _, pair := range pairs {
+		fmt.Printf("\n%s\n", pair)
+		if err := b.pushPair(ctx, pair); err != nil {
+			return err
+		}
+		for _, m := range movers {
+			if !b.wants(m.name) || m.needs != "" && !has(m.needs) {
+				continue
+			}
+			if err := b.move(ctx, m, &sent); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (b *bench) inWork(ctx context.Context, command string) (shellResult, error) {
+	return b.shell(ctx, `cd "$WORK" || exit; `+command)
+}
+
+// pushPair copies the trees to "old" and "new", and pushes them as two versions of one package.
+func (b *bench) pushPair(ctx context.Context, pair string) error {
+	if err := tree.RemoveTree(b.work()); err != nil {
+		return err
+	}
+	older, newer, isPair := strings.Cut(pair, ":")
+	const copyTrees = `mkdir -p "$WORK" && cp -a "$OLD/." "$WORK/old" && cp -a "${NEW:-$OLD}/." "$WORK/new"`
+	if _, err := b.shell(ctx, copyTrees, "OLD="+older, "NEW="+newer); err != nil {
+		return err
+	}
+	if !isPair {
+		if err := insertBytes(filepath.Join(b.work(), "new")); err != nil {
+			return err
+		}
+	}
+	const push = `"$RCACHE" push --cache cache --prefix `
+	_, err := b.inWork(ctx, push+`old tree@1 && `+push+`new tree@2`)
+	return err
+}
+
+func (b *bench) move(ctx context.Context, m mover, sent *atomic.Int64) error {
+	if _, err := b.inWork(ctx, m.prepare); err != nil {
+		return err
+	}
+	sent.Store(0)
+	used, err := b.inWork(ctx, m.command)
+	if err != nil {
+		return err
+	}
+	counted, err := b.inWork(ctx, cmp.Or(m.count, fmt.Sprint("echo ", sent.Load())))
+	if err != nil {
+		return err
+	}
+	const line = "%-18s %10s bytes  %6.2f s  %6.2f s of CPU\n"
+	fmt.Printf(line, m.name, bytes.TrimSpace(counted.output), used.took.Seconds(), used.cpu.Seconds())
+	return nil
 }
 
 // A countedAnswer adds the bytes of its body to a total.

@@ -19,8 +19,9 @@ import (
 // A rebuilding is the part of an extraction that makes whole what a bundle holds as deltas.
 // So the folder needs no base, and is as quick to install from after any number of bundles.
 type rebuilding struct {
-	entries []*buildcache.Entry
-	sources map[string]*sourcedelta.Spooled // by path
+	entries   []*buildcache.Entry
+	deltaKeys map[string]bool
+	sources   map[string]*sourcedelta.Spooled // by path
 }
 
 // prepare finds all the bases, and names each that is missing or has changed. It writes nothing to dir.
@@ -37,10 +38,11 @@ func (r *rebuilding) prepare(
 		Caches:    slices.Concat(buildcache.Set{{Store: folder}}, w.CachesOnDisk(), caches),
 		Jobs:      w.Options.Jobs,
 	}
+	written := byPath(pointers)
+	r.deltaKeys = map[string]bool{}
 	var errs []error
 	for _, listed := range c.Entries {
-		isWritten := func(pointer File) bool { return pointer.Path == listed.Key }
-		if listed.Original.IsZero() || !slices.ContainsFunc(pointers, isWritten) {
+		if _, isWritten := written[listed.Key]; !isWritten || listed.Original.IsZero() {
 			continue
 		}
 		e, err := (&buildcache.Cache{Store: from}).Inspect(ctx, listed.Ref)
@@ -52,6 +54,7 @@ func (r *rebuilding) prepare(
 		}
 		e = e.Using(bases)
 		r.entries = append(r.entries, e)
+		r.deltaKeys[front.BlobKey(e.Deltas()[0].Digest)] = true
 		errs = append(errs, e.CheckBase(ctx))
 	}
 	r.sources = map[string]*sourcedelta.Spooled{}
@@ -76,9 +79,7 @@ func (r *rebuilding) close() {
 
 // isDelta reports a member that is of no use once its entry is whole.
 func (r *rebuilding) isDelta(f File) bool {
-	return slices.ContainsFunc(r.entries, func(e *buildcache.Entry) bool {
-		return front.BlobKey(e.Deltas()[0].Digest) == f.Path
-	})
+	return r.deltaKeys[f.Path]
 }
 
 // writeBlobs writes those that the deltas stand for.

@@ -116,15 +116,15 @@ func (w *Workspace) ConfiguredCaches() []string {
 // Caches returns the caches to read, each with its trust policy.
 func (w *Workspace) Caches() (buildcache.Set, error) { return w.OpenCaches(w.CacheLocations()) }
 
-// CachesOnDisk returns the home's own cache and the site's that are folders or bundles, whether the command reads
-// them or not. They may have the bases of deltas, which need no trust, so what cannot be opened is passed over.
+// CachesOnDisk returns the folders and bundles among the home's own cache, the site's and those of --cache.
+// They may have the bases of deltas, which need no trust, so what cannot be opened is passed over.
 func (w *Workspace) CachesOnDisk() (caches buildcache.Set) {
-	locations := []string{w.Home.Cache}
+	locations := append([]string{w.Home.Cache}, w.Options.Caches...)
 	for _, c := range w.Config.Site.Caches {
 		locations = append(locations, c.URL)
 	}
 	for _, location := range locations {
-		if !disk.Exists(strings.TrimPrefix(location, "file://")) {
+		if path := strings.TrimPrefix(location, "file://"); !disk.Exists(path) && !cache.IsBundlePath(path) {
 			continue
 		}
 		if c, err := w.OpenCache(location); err == nil {
