@@ -65,31 +65,41 @@ func timeCached(b *testing.B, repo string, specs []string) {
 		name, value, _ := strings.Cut(variable, "=")
 		b.Setenv(name, value)
 	}
-	options := workspace.Options{
-		Repos: []string{repo}, Environment: dir, Caches: []string{"s3://" + testenv.Bucket}, Offline: true, Jobs: 2,
+	if out, err := exec.Command("rcache", "key", "create").CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, out)
 	}
-	write(b, filepath.Join(dir, "spack.yaml"), "spack:\n  specs: ["+strings.Join(specs, ", ")+"]\n")
-	packages := fillCache(b, options)
+	// Two releases may give the same recipes other hashes, so each program has a lock of its own.
+	flags := map[contender][]string{}
+	packages := 0
+	for _, who := range contenders("rcache", 0) {
+		env, cache := filepath.Join(dir, "env"+who.suffix), "s3://"+testenv.Bucket+"/cache"+who.suffix
+		write(b, filepath.Join(env, "spack.yaml"), "spack:\n  specs: ["+strings.Join(specs, ", ")+"]\n")
+		flags[who] = []string{"--offline", "--repo", repo, "-e", env, "--cache", cache}
+		resolve := exec.Command(who.program, append([]string{"resolve", "--fresh"}, flags[who]...)...)
+		if out, err := resolve.CombinedOutput(); err != nil {
+			b.Fatalf("%v: %s", err, out)
+		}
+		packages = fillCache(b, workspace.Options{Repos: []string{repo}, Environment: env, Caches: []string{cache}})
+	}
 	for _, delay := range []time.Duration{0, 50 * time.Millisecond} {
 		if delay > 0 {
 			b.Setenv("AWS_ENDPOINT_URL", testenv.StartProxy(b, server.Endpoint, testenv.Faults{Delay: delay}).URL)
 		}
 		for _, command := range []string{"ci plan", "build"} {
 			b.Run(fmt.Sprintf("%s/delay=%v", command, delay), func(b *testing.B) {
-				flags := []string{"--offline", "--repo", repo, "-e", dir, "--cache", options.Caches[0]}
-				timeCachedCommand(b, append(strings.Fields(command), flags...), packages)
+				timeCachedCommand(b, command, flags, packages)
 			})
 		}
 	}
 }
 
 // timeCachedCommand reports the medians of a command that must find all packages cached.
-func timeCachedCommand(b *testing.B, args []string, packages int) {
+func timeCachedCommand(b *testing.B, command string, flags map[contender][]string, packages int) {
 	figures := map[string][]float64{} // by unit
 	note := func(unit string, took time.Duration) { figures[unit] = append(figures[unit], took.Seconds()) }
 	for round := 0; b.Loop(); round++ {
 		for _, who := range contenders("rcache", round) {
-			cmd := exec.Command(who.program, args...)
+			cmd := exec.Command(who.program, append(strings.Fields(command), flags[who]...)...)
 			start := time.Now()
 			out, err := cmd.CombinedOutput()
 			note("s"+who.suffix, time.Since(start))
@@ -106,32 +116,26 @@ func timeCachedCommand(b *testing.B, args []string, packages int) {
 	}
 }
 
-// fillCache locks the environment and pushes a stand-in for each build. Every third has
+// fillCache pushes a stand-in for each build of a locked environment. Every third has
 // so many files that its member table is an object of its own, as those of large packages are.
 func fillCache(b *testing.B, options workspace.Options) (count int) {
-	if out, err := exec.Command("rcache", "key", "create").CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
-	}
 	options.Messages = io.Discard
 	w := testenv.Must(workspace.Open(b.Context(), options))
-	resolved, err := plan.Resolve(b.Context(), w, nil, plan.Options{Fresh: true})
-	if err != nil {
-		b.Fatal(err)
-	}
+	lock := testenv.Must(plan.ReadLock(filepath.Join(options.Environment, "spack.lock")))
 	to, signer, trees := testenv.Must(w.Caches())[0], testenv.Must(w.Keyring().Signer("", false)), b.TempDir()
 	var group errgroup.Group
 	group.SetLimit(8)
-	for _, node := range spec.PostOrder(spec.AllTypes, resolved.Nodes()...) {
+	for _, node := range spec.PostOrder(spec.AllTypes, lock.Nodes()...) {
 		if node.External != nil || node.Name == "compiler-wrapper" {
 			continue
 		}
 		count++
 		pkg := buildcache.Package{
 			Dir: filepath.Join(trees, node.Hash), Node: node,
-			InputDigest: resolved.Inputs[node].Digest(), BuildTime: time.Minute,
+			InputDigest: node.PackageHash, BuildTime: time.Minute,
 		}
-		for _, input := range resolved.Inputs[node] {
-			pkg.Inputs = append(pkg.Inputs, buildcache.Input(input))
+		for label, value := range lock.PackageInputs[node.PackageHash] {
+			pkg.Inputs = append(pkg.Inputs, buildcache.Input{Label: label, Value: value})
 		}
 		for file := range []int{300, 1, 1}[count%3] {
 			write(b, filepath.Join(pkg.Dir, fmt.Sprint(file)), fmt.Sprint(node.Hash, file))

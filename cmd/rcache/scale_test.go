@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -59,7 +60,8 @@ const crowdedRecipe = `class Crowded(Package):
 type largeCache struct {
 	*site
 	location string
-	hash     string // of the built entry
+	hash     string            // of the built entry
+	reused   map[string]string // by program: the hash that resolve must give
 	runs     int
 }
 
@@ -110,7 +112,7 @@ func newLargeCache(s *site, location string, entries, crowded int) *largeCache {
 	}
 	s.must("copy", "template", location)
 	s.must("prune", location) // writes the index
-	return &largeCache{site: s, location: location, hash: template.Hash}
+	return &largeCache{site: s, location: location, hash: template.Hash, reused: map[string]string{}}
 }
 
 // objectWriter fills a folder without waiting for the disk, with files that are a day old.
@@ -148,6 +150,14 @@ func madeUpEntry(template *buildcache.Entry, node *spec.Node, key verify.Signer)
 
 var scaleCommands = []string{"push", "install-by-hash", "install-by-name", "list", "resolve"}
 
+// reuseFor makes sure that the cache has a build which a program reuses, as
+// two releases may give one recipe other hashes.
+func (c *largeCache) reuseFor(program string) {
+	c.program = program
+	built := stressLines(c.must("build", "--json", "--repo", "repo", "--cache", c.location, "crowded"))
+	c.reused[program] = built[0].Hash
+}
+
 // do runs one of scaleCommands, and checks its answer.
 func (c *largeCache) do(command string) {
 	c.runs++
@@ -159,8 +169,11 @@ func (c *largeCache) do(command string) {
 		"list":            {"list", "crowded"},
 		"resolve":         {"resolve", "--repo", "repo", "crowded"},
 	}[command], c.hash
-	if command == "push" {
+	switch command {
+	case "push":
 		want = `"crowded"`
+	case "resolve":
+		want = cmp.Or(c.reused[c.program], c.hash)
 	}
 	if out := c.must(append(args, "--json", "--cache", c.location)...); !strings.Contains(out, want) {
 		c.Fatalf("%s did not give %s:\n%.1000s", command, want, out)
@@ -221,6 +234,10 @@ func benchmarkCaches(b *testing.B, s *site, base string, counter *testenv.Proxy)
 	for _, command := range scaleCommands {
 		b.Run(command, func(b *testing.B) {
 			s.TB = b
+			if command == "resolve" && *besideProgram != "" {
+				caches["small"].reuseFor(*besideProgram)
+				caches["large"].reuseFor(*besideProgram)
+			}
 			times := map[string][]float64{}
 			for round := 0; b.Loop(); round++ {
 				for _, who := range contenders(own, round) {
