@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -21,8 +22,10 @@ import (
 	"rcache/internal/testenv"
 )
 
-// TestROCmStackRunsInASecondHome takes real tarballs the whole way: mirrored,
-// built, signed and pushed to MinIO by one user, and run by another.
+var rocmPatch = flag.Bool("rocm.patch", false, "also patch bzip2 in the ROCm test, which compiles the stack twice")
+
+// TestROCmStackRunsInASecondHome takes real tarballs the whole way: mirrored, built, signed
+// and pushed to MinIO by one user, reused after harmless edits, and run by another.
 func TestROCmStackRunsInASecondHome(t *testing.T) {
 	inputs := os.Getenv("RCACHE_TEST_ROCM")
 	if inputs == "" {
@@ -48,15 +51,11 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	upstream.Close()
 	first.rcache("key", "create")
 	publicKey := first.rcache("key", "export")
-	for _, want := range []string{"built", "cached"} {
-		build := []string{"build", "--json", "--offline", "--mirror", mirror, "--cache", cache, "rocminfo"}
-		status := field(t, "status", first.rcache(slices.Concat(recipes, build)...))
-		for _, name := range stack {
-			if status[name] != want {
-				t.Fatalf("%s is %q, want %s", name, status[name], want)
-			}
-		}
-	}
+	build := slices.Concat(recipes,
+		[]string{"build", "--json", "--fresh", "--offline", "--mirror", mirror, "--cache", cache, "rocminfo"})
+	first.wantStatus(build, map[string][]string{"built": stack})
+	first.wantStatus(build, map[string][]string{"cached": stack})
+	first.followEdits(build)
 	first.rcache("bundle", "create", "-o", filepath.Join(carried.dir, "rocm.zip"), "--cache", cache, "rocminfo")
 	first.check(os.RemoveAll(first.dir))
 	t.Run("FromABundleWithNoNetwork", func(t *testing.T) {
@@ -107,6 +106,48 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	}
 }
 
+// followEdits changes the recipe of bzip2, which lies under all the stack but numactl.
+func (u rocmUser) followEdits(build []string) {
+	const folder = "repo/packages/bzip2/"
+	const install = "    def install(self, spec, prefix):\n"
+	above := []string{"elfutils", "hsa-rocr-dev", "rocminfo"}
+	all := append([]string{"bzip2"}, above...)
+
+	u.insertAfter(folder+"package.py", install, "        print('installing')\n")
+	u.wantStatus(build, map[string][]string{"reused": all, "cached": {"numactl"}})
+
+	u.insertAfter(folder+"package.py", install, "        which('ls')('-l')\n")
+	u.wantStatus(build, map[string][]string{"built": {"bzip2"}, "reused": above, "cached": {"numactl"}})
+
+	if *rocmPatch {
+		const patch = "--- a/bzlib.h\n+++ b/bzlib.h\n@@ -23 +23,2 @@\n #define _BZLIB_H\n+#define BZ_PATCHED 1\n"
+		u.check(os.WriteFile(filepath.Join(u.dir, folder, "real.patch"), []byte(patch), 0o666))
+		u.insertAfter(folder+"package.py", "type=\"build\")\n", "    patch('real.patch')\n")
+		u.wantStatus(build, map[string][]string{"built": all, "cached": {"numactl"}})
+	}
+}
+
+func (u rocmUser) insertAfter(file, anchor, text string) {
+	path := filepath.Join(u.dir, file)
+	old, err := os.ReadFile(path)
+	u.check(err)
+	u.check(os.WriteFile(path, []byte(strings.Replace(string(old), anchor, anchor+text, 1)), 0o666))
+}
+
+// wantStatus runs a build, and checks which packages end in each status.
+func (u rocmUser) wantStatus(build []string, want map[string][]string) {
+	u.Helper()
+	out := u.rcache(build...)
+	got := field(u, "status", out)
+	for status, names := range want {
+		for _, name := range names {
+			if got[name] != status {
+				u.Fatalf("%s is %q, want %s:\n%s", name, got[name], status, out)
+			}
+		}
+	}
+}
+
 // A rocmUser runs commands in a folder of its own, which holds its home.
 type rocmUser struct {
 	*testing.T
@@ -139,8 +180,10 @@ func (u rocmUser) try(program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.Dir, cmd.Env, cmd.Stderr = u.dir, u.env, &stderr
+	start := time.Now()
 	out, err := cmd.Output()
-	u.Logf("%s %s\n%s", filepath.Base(program), strings.Join(args, " "), &stderr)
+	took := time.Since(start).Round(time.Millisecond)
+	u.Logf("%s %s (%v)\n%s", filepath.Base(program), strings.Join(args, " "), took, &stderr)
 	return string(out), err
 }
 

@@ -5,8 +5,6 @@ import (
 	"encoding/csv"
 	"os"
 	"path/filepath"
-
-	"rcache/internal/disk"
 )
 
 // dropStaleDigests edits the RECORD of a Python distribution, which has the path, digest and size of each
@@ -42,12 +40,11 @@ func (f *fixer) dropStaleDigests(record string) error {
 	if !isChanged {
 		return nil
 	}
-	return disk.Edit(record, func(file *os.File) error {
-		if err := file.Truncate(0); err != nil {
-			return err
-		}
-		writer := csv.NewWriter(file)
-		writer.UseCRLF = bytes.Contains(text, []byte("\r\n"))
-		return writer.WriteAll(rows)
-	})
+	var edited bytes.Buffer
+	writer := csv.NewWriter(&edited)
+	writer.UseCRLF = bytes.Contains(text, []byte("\r\n"))
+	if err := writer.WriteAll(rows); err != nil {
+		return err
+	}
+	return rewrite(record, edited.Bytes())
 }

@@ -52,6 +52,9 @@ func Tree(top string, build Build) error {
 		return err
 	}
 	f := &fixer{Build: build, scanner: scanner, byBuildID: map[string][]linkedFile{}, changed: map[string]bool{}}
+	if err := renamePrompt(top); err != nil {
+		return err
+	}
 	if err := filepath.WalkDir(top, f.visit); err != nil {
 		return err
 	}

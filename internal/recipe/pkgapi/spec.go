@@ -385,7 +385,13 @@ func dagHash(in *interp.Interp, s *specValue, args interp.Args) (interp.Value, e
 	if s.node == nil {
 		return nil, specError.Errorf("%s is not concrete, so it has no hash", s.abstract)
 	}
-	length := len(s.node.Hash)
+	hash := s.node.Hash
+	// Base classes name the build folder after the hash. Each build has a stage of its own,
+	// so that would only put the hash into every command and into the paths that files record.
+	if in.Caller().Function == "build_dirname" {
+		hash = strings.Repeat("0", len(hash))
+	}
+	length := len(hash)
 	err := in.Unpack("dag_hash", args, "length?", &length)
-	return interp.Str(s.node.Hash[:min(max(length, 0), len(s.node.Hash))]), err
+	return interp.Str(hash[:min(max(length, 0), len(hash))]), err
 }
