@@ -24,6 +24,16 @@ func (p *Publisher) pushForeign(ctx context.Context, pkg Package, original *Entr
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(pkg.Prefixes, func(prefix Prefix) bool { return prefix.Now != "" }) {
+		pkg.Dir, err = os.MkdirTemp("", "rcache-convert-")
+		if err != nil {
+			return nil, err
+		}
+		defer os.RemoveAll(pkg.Dir)
+		if err := original.restoreWithExternals(ctx, &pkg, how); err != nil {
+			return nil, err
+		}
+	}
 	var d *draft
 	pack := func(stream *tar.Writer, header func(*tar.Header) bool) (*ForeignEntry, map[relocate.Kind][]string, error) {
 		var err error

@@ -1,6 +1,7 @@
 package buildcache
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -246,4 +247,31 @@ func (p *Publisher) deriveByPacking(
 		return nil, err
 	}
 	return pushed.Entry, nil
+}
+
+// restoreWithExternals fills the empty folder of a spliced package with the entry's files, and writes into them and
+// into the run environment the externals that the splice has brought. Spack never moves a path to an external.
+func (e *Entry) restoreWithExternals(ctx context.Context, pkg *Package, how Transfer) error {
+	places := map[string]string{}
+	var targets []string
+	var moved []Prefix
+	for _, prefix := range pkg.Prefixes {
+		places[prefix.Path] = prefix.Place()
+		targets = append(targets, prefix.Place())
+		if prefix.Now != "" {
+			prefix = Prefix{Role: ExternalPrefix, Path: prefix.Now, Ref: prefix.Ref}
+		}
+		moved = append(moved, prefix)
+	}
+	pull, err := e.Prepare(ctx, func(prefix Prefix) string { return cmp.Or(places[prefix.Path], prefix.Path) })
+	if err != nil {
+		return err
+	}
+	if err := pull.content().unpack(ctx, pull, pkg.Dir, how); err != nil {
+		return err
+	}
+	asBuilt := Manifest{Ref: e.Ref, Prefixes: pkg.Prefixes}
+	pkg.RunEnv, err = asBuilt.moveRunEnv(pkg.RunEnv, targets)
+	pkg.Prefixes = Mappable(moved)
+	return err
 }

@@ -57,11 +57,16 @@ func (r *Receipt) RunEnv() (runenv.Ops, error) {
 	if err := json.Unmarshal(text, &ops); err != nil {
 		return nil, err
 	}
-	scanner, err := newScanner(r.Prefixes)
+	return r.moveRunEnv(ops, r.Targets)
+}
+
+// moveRunEnv puts in the place of each of the manifest's prefixes its target.
+func (m *Manifest) moveRunEnv(ops runenv.Ops, targets []string) (runenv.Ops, error) {
+	scanner, err := newScanner(m.Prefixes)
 	if err != nil {
 		return nil, err
 	}
-	literal, err := r.moveTo(r.Targets)
+	literal, err := m.moveTo(targets)
 	if err != nil {
 		return nil, err
 	}

@@ -13,7 +13,8 @@ import (
 func linked(name string, deps ...*spec.Node) *spec.Node {
 	name, version, _ := strings.Cut(name, "@")
 	tool := &spec.Node{Name: "tool", Version: spec.MustVersion("1")}
-	node := &spec.Node{Name: name, Version: spec.MustVersion(version), Deps: []spec.Dep{{Node: tool, Types: spec.Build}}}
+	node := &spec.Node{Name: name, Version: spec.MustVersion(version)}
+	node.Deps = []spec.Dep{{Node: tool, Types: spec.Build}}
 	for _, dep := range deps {
 		edge := spec.Dep{Node: dep, Types: spec.Build | spec.Link}
 		if strings.Contains(dep.Name, "mpi") {

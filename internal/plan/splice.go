@@ -132,7 +132,8 @@ func (p *planner) replacement(
 	resolver := newPlanner(p.w, p.Options)
 	resolver.Refresh = false
 	resolver.Test = false
-	resolved, err := resolver.plan(ctx, &request{roots: []spec.Root{{Spec: &open}}, locked: &spec.Lock{}, beside: roots})
+	alone := &request{roots: []spec.Root{{Spec: &open}}, locked: &spec.Lock{}, beside: roots}
+	resolved, err := resolver.plan(ctx, alone)
 	if err != nil {
 		return nil, errors.Join(missing, err)
 	}

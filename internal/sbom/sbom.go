@@ -110,13 +110,11 @@ func (p Package) derivation() derivation {
 }
 
 func (d derivation) String() string {
-	switch d.how {
-	case "":
-		return ""
-	case buildcache.Spliced:
-		return fmt.Sprintf("spliced: it has the files of the build %s, which was compiled with other dependencies", d.origin)
+	why := "its own build would have repeated"
+	if d.how == buildcache.Spliced {
+		why = "was compiled with other dependencies"
 	}
-	return fmt.Sprintf("%s: it has the files of the build %s, which its own build would have repeated", d.how, d.origin)
+	return fmt.Sprintf("%s: it has the files of the build %s, which %s", d.how, d.origin, why)
 }
 
 // license returns the recipe's licence as a valid SPDX expression, or else as plain words.

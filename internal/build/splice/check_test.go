@@ -167,7 +167,9 @@ func newWorkshop(t *testing.T) workshop {
 	return workshop{t, t.TempDir(), &buildcache.Cache{Store: store, Policy: verify.Policy{AllowUnsigned: true}}}
 }
 
-func (w workshop) prefix(n *spec.Node) string { return filepath.Join(w.dir, buildcache.RefOf(n).Folder()) }
+func (w workshop) prefix(n *spec.Node) string {
+	return filepath.Join(w.dir, buildcache.RefOf(n).Folder())
+}
 
 func (w workshop) make(name, version, which, commands string, isPushed bool, deps ...*spec.Node) *spec.Node {
 	node := &spec.Node{Name: name, Version: spec.MustVersion(version)}

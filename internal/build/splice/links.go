@@ -106,7 +106,8 @@ func (k linkCheck) checkLibrary(name string) {
 		}
 	}
 	if k.file.isOpaque || found.isOpaque {
-		k.refuse("the symbols that %s takes from %s cannot be checked, as one has no section headers", k.file.path, name)
+		k.refuse("the symbols that %s takes from %s cannot be checked, as one has no section headers",
+			k.file.path, name)
 	}
 	if k.isInExternal(found) {
 		k.noteExternal(name, found)

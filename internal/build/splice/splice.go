@@ -99,7 +99,7 @@ func (s *Splicer) judge(faults []string) error {
 
 func (s *Splicer) publish(ctx context.Context, to *buildcache.Publisher, c *check) (*buildcache.Entry, error) {
 	if unmoved := c.entry.Unmoved; len(unmoved) > 0 {
-		s.Progress.Warnf("%s: a splice may not reach the hash or the prefix in %s; try the package before you rely on it",
+		s.Progress.Warnf("%s: a splice may not reach the hash or the prefix in %s; try the package first",
 			c.entry.Ref, strings.Join(unmoved, ", "))
 	}
 	pkg := buildcache.Package{Node: c.node, Externals: c.externals, Supersede: c.supersedes}

@@ -89,7 +89,8 @@ func (a *archives) add(member *elf.File, archive string) {
 	code := map[elf.SectionIndex][]byte{}
 	for _, s := range symbols {
 		isGlobalFunction := elf.ST_TYPE(s.Info) == elf.STT_FUNC && elf.ST_BIND(s.Info) == elf.STB_GLOBAL
-		if !isGlobalFunction || s.Section == elf.SHN_UNDEF || int(s.Section) >= len(member.Sections) || s.Name == "main" {
+		isDefined := s.Section != elf.SHN_UNDEF && int(s.Section) < len(member.Sections)
+		if !isGlobalFunction || !isDefined || s.Name == "main" {
 			continue
 		}
 		f := function{s.Name, s.Size}
@@ -113,8 +114,8 @@ func (a *archives) add(member *elf.File, archive string) {
 // relocatedOffsets lists, ascending, where a link writes into a section.
 func relocatedOffsets(member *elf.File, index elf.SectionIndex) (offsets []uint64) {
 	for _, section := range member.Sections {
-		isOfSection := (section.Type == elf.SHT_RELA || section.Type == elf.SHT_REL) && section.Info == uint32(index)
-		if !isOfSection || section.Entsize < 8 {
+		isTable := section.Type == elf.SHT_RELA || section.Type == elf.SHT_REL //nolint:misspell // it is ELF's name
+		if !isTable || section.Info != uint32(index) || section.Entsize < 8 {
 			continue
 		}
 		table, _ := section.Data()
