@@ -130,6 +130,11 @@ func (b *Builder) recordedJob(node *spec.Node, layout tree.Layout, stageDir stri
 		UsualStage:   stage.FixedPath(sandbox.TempFolder, node),
 		Confidential: b.isConfidential(node) || slices.ContainsFunc(job.Variables, hasPassword),
 	}
+	for _, dep := range plan.UsedToBuild(node) {
+		if dep.External != nil && dep.External.Prefix != "" {
+			job.Journal.Externals = append(job.Journal.Externals, filepath.Clean(dep.External.Prefix))
+		}
+	}
 	return job, nil
 }
 
@@ -147,7 +152,8 @@ func (b *Builder) isConfidential(node *spec.Node) bool {
 	}
 	return slices.ContainsFunc(plan.UsedToBuild(node), func(dep *spec.Node) bool {
 		if dep.External != nil {
-			return slices.ContainsFunc(b.Job.Logins, func(l redact.Login) bool { return l.Prefix == dep.External.Prefix })
+			isInPrefix := func(l redact.Login) bool { return l.Prefix == dep.External.Prefix }
+			return slices.ContainsFunc(b.Job.Logins, isInPrefix)
 		}
 		entry := b.found.entry(dep.Hash)
 		return entry != nil && entry.Private || b.readers(dep.Name).Restricted()

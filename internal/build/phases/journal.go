@@ -18,6 +18,8 @@ import (
 type Journal struct {
 	Labels map[string]string `json:"labels"` // of the packages, by hash
 	Root   string            `json:"root"`   // of their prefixes
+	// Externals are the prefixes of those that the build uses.
+	Externals []string `json:"externals,omitempty"`
 	// UsualStage is where the package's builds see their stage, if they can.
 	UsualStage string `json:"usual_stage"`
 	// Confidential keeps the content of files and the output of programs out of the record.
@@ -37,6 +39,7 @@ func (j *Job) scene() replay.Scene {
 		Root:       j.Journal.Root,
 		Prefixes:   map[string]string{},
 		Repos:      slices.Clone(j.Repos),
+		Externals:  j.Journal.Externals,
 		Texts:      map[string]string{"the folder of ccache": j.Ccache},
 		Inherited:  map[string]string{},
 		Hashes:     slices.Collect(maps.Keys(j.Journal.Labels)),

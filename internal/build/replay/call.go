@@ -3,7 +3,6 @@ package replay
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,32 +119,6 @@ func (m *masks) ownVariables(env []string) (variables []string) {
 		return strings.Compare(nameA, nameB)
 	})
 	return variables
-}
-
-// inRepository finds a masked path in a recipe repository, as far as the folder of a package if it names one.
-var inRepository = regexp.MustCompile(`\x00rcache<repository \d+>(/packages/[\w.+-]+)?`)
-
-// stampsOf describes the files outside the build that a change names, since a path says nothing of content.
-func (m *masks) stampsOf(call world.Call, variables []string) (parts []part) {
-	add := func(path, stamp string) {
-		if stamp != "" {
-			parts = append(parts, part{stampPart, "", m.mask(path) + "\n" + stamp})
-		}
-	}
-	if call.Copies && m.zoneOf(call.Paths[:1]) == outside {
-		add(call.Paths[0], stampTree(call.Paths[0]))
-	}
-	for _, text := range slices.Concat(call.Paths, call.Args, variables) {
-		path := text[strings.LastIndexByte(text, '=')+1:]
-		if filepath.IsAbs(path) && m.zoneOf([]string{path}) == outside {
-			add(path, stampFile(path))
-		}
-		for _, masked := range inRepository.FindAllString(m.mask(text), -1) {
-			folder := m.unmasker.Replace(masked)
-			add(folder, stampTree(folder))
-		}
-	}
-	return parts
 }
 
 // differenceFrom says how a call is not the one in a record.

@@ -126,7 +126,8 @@ func (m *Machine) addExternal(facts Facts, external *spec.Node) Facts {
 		Digest: m.stamps.Get(stampKey{prefix: prefix}, func(stampKey) string { return stampPrefix(prefix) }),
 	}
 	if runenv.IsSystemPath(prefix) {
-		share := m.stamps.Get(stampKey{prefix, external.Name}, func(stampKey) string { return stampShare(prefix, external.Name) })
+		stamp := func(key stampKey) string { return stampShare(key.prefix, key.name) }
+		share := m.stamps.Get(stampKey{prefix, external.Name}, stamp)
 		facts = addOnce(facts, Fact{Label: whole.Label, Digest: share, Weight: ifInBoth})
 		whole.Label = "a header or library in " + prefix
 	}

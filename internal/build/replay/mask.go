@@ -18,6 +18,7 @@ type Scene struct {
 	UsualStage  string            // the path that compilers are told to write for the stage
 	Prefixes    map[string]string // by the labels that [Labels] gives
 	Repos       []string
+	Externals   []string // their prefixes, which the facts cover
 	// Texts are others that differ, by any name: the folder of ccache, or a value with a password in it.
 	Texts map[string]string
 	// Inherited are the variables that the build got from its caller.
@@ -45,6 +46,7 @@ type masks struct {
 	Scene
 	masker, unmasker *strings.Replacer
 	hashEraser       *strings.Replacer
+	folderStamps     map[string]string // many calls name one folder
 }
 
 func newMasks(scene Scene) *masks {
@@ -71,7 +73,13 @@ func newMasks(scene Scene) *masks {
 	for _, hash := range scene.Hashes {
 		hashes = append(hashes, hash[:min(len(hash), shortHash)], "")
 	}
-	return &masks{scene, strings.NewReplacer(forth...), strings.NewReplacer(back...), strings.NewReplacer(hashes...)}
+	return &masks{
+		Scene:        scene,
+		masker:       strings.NewReplacer(forth...),
+		unmasker:     strings.NewReplacer(back...),
+		hashEraser:   strings.NewReplacer(hashes...),
+		folderStamps: map[string]string{},
+	}
 }
 
 // mask hides only whole paths. A call that has a hash by itself is thus never the same under another hash.

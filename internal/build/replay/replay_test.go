@@ -25,7 +25,8 @@ type step func(Scene) (world.Call, []string, error)
 
 func running(args ...string) step {
 	return func(s Scene) (world.Call, []string, error) {
-		call := world.Call{Name: world.RunProgram, Paths: []string{s.Stage, s.Stage + "/make"}, Changes: true, Quotes: true}
+		paths := []string{s.Stage, s.Stage + "/make"}
+		call := world.Call{Name: world.RunProgram, Paths: paths, Changes: true, Quotes: true}
 		for _, arg := range args {
 			call.Args = append(call.Args, strings.NewReplacer("SELF", s.Prefixes[Self], "LOW", s.Prefixes["low"],
 				"HASH", s.Hashes[0]).Replace(arg))
@@ -128,7 +129,9 @@ func TestARecordHasNoValueAndAConfidentialOneNoOutput(t *testing.T) {
 func TestAnAnswerComesBackWithTheNewPathsOrNotAtAll(t *testing.T) {
 	before, after := sceneOf("/home", "a"), sceneOf("/another/home", "b")
 	pieces := func(s Scene) []string {
-		return []string{s.Prefixes[Self], s.Prefixes["low"], s.Root, s.Stage, s.Hashes[0], "/", "\x00", "\xff", "rcache<", ">"}
+		return []string{
+			s.Prefixes[Self], s.Prefixes["low"], s.Root, s.Stage, s.Hashes[0], "/", "\x00", "\xff", "rcache<", ">",
+		}
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		var text, want string
@@ -167,7 +170,8 @@ func TestFactsCountByTheirWeight(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add(`{"scheme":1,"trace":{"changes":[{"digest":"0","what":"run make","parts":["argument"],"answer":{"errno":2}}]}}`)
+	f.Add(`{"scheme":1,"trace":{"changes":[{"digest":"0","what":"run make",` +
+		`"parts":["argument"],"answer":{"errno":2}}]}}`)
 	f.Fuzz(func(t *testing.T, data string) {
 		record, err := Parse([]byte(data))
 		if err != nil {

@@ -17,8 +17,11 @@ import (
 
 // A stamp tells whether files outside a build are as they were, on this machine or on another.
 
-// largestRead is the size up to which a file counts by its content. A larger one counts by its size and time.
+// largestRead is the size up to which a file counts by its content. A larger one counts by its size, time and head.
 const largestRead = 256 << 10
+
+// headSize reaches the build id of a program. Some package managers give every file one fixed time.
+const headSize = 8 << 10
 
 type stamper struct {
 	hash hash.Hash
@@ -38,14 +41,23 @@ func (s *stamper) addFile(name, path string, info fs.FileInfo) {
 	if !info.Mode().IsRegular() {
 		return
 	}
-	if info.Size() > s.largestRead || s.addContent(path) != nil {
-		fmt.Fprintln(s.hash, info.ModTime().UnixNano())
+	isSmall := info.Size() <= s.largestRead
+	if isSmall && s.addContent(path, info.Size()) == nil {
+		return
+	}
+	fmt.Fprintln(s.hash, info.ModTime().UnixNano())
+	if !isSmall && s.largestRead > 0 {
+		_ = s.addContent(path, headSize) // what cannot be read counts by its time alone
 	}
 }
 
-func (s *stamper) addContent(path string) error {
-	content, err := os.ReadFile(path)
-	_, _ = s.hash.Write(content)
+func (s *stamper) addContent(path string, size int64) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.CopyN(s.hash, file, size)
 	return err
 }
 
