@@ -34,7 +34,7 @@ func (d *draft) digestContent(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	unmoved := append(naming, d.leftovers.unmovedFiles()...)
+	unmoved := slices.Concat(naming, d.leftovers.unmovedFiles())
 	slices.Sort(unmoved)
 	unmoved = slices.Compact(unmoved)
 	d.Unmoved = unmoved[:min(len(unmoved), mostUnmoved)]

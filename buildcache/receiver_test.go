@@ -74,7 +74,8 @@ func (u *update) installedBase() *buildcache.Bases {
 	}
 	base.Receipt = func() (*buildcache.Receipt, error) { return receipt, nil }
 	u.inputs = append(u.inputs, base.Prefix+"/file", receipt.Dir+"/members", receipt.Dir+"/plan")
-	return &buildcache.Bases{Installed: func(string) []buildcache.InstalledBase { return []buildcache.InstalledBase{base} }}
+	installed := []buildcache.InstalledBase{base}
+	return &buildcache.Bases{Installed: func(string) []buildcache.InstalledBase { return installed }}
 }
 
 // cachedBase gives another cache the first release, and adds that to the inputs.
@@ -141,7 +142,9 @@ func TestAChangedByteInADeltaOrABaseGivesTheRightFilesOrARefusal(t *testing.T) {
 					at := first + dice.IntN(len(sound)-first)
 					changed[at] ^= 1 << dice.IntN(8)
 					u.Check(os.Chmod(path, 0o644), os.WriteFile(path, changed, 0o644))
-					if err := u.receive(bases); err != nil && !(isPointer && errors.Is(err, buildcache.ErrDamaged)) {
+					err := u.receive(bases)
+					isRefused := isPointer && errors.Is(err, buildcache.ErrDamaged)
+					if err != nil && !isRefused {
 						t.Errorf("with byte %d of %s changed, the whole archive did not stand in: %v", at, path, err)
 					}
 					if withoutArchive() != nil {

@@ -86,7 +86,8 @@ func openSide(ctx context.Context, s side, roles ...BlobRole) (*delta.Package, e
 		pkg.Plan[f.Member] = f.File
 	}
 	for _, prefix := range s.manifest().Prefixes {
-		pkg.Prefixes = append(pkg.Prefixes, delta.Prefix{Role: string(prefix.Role), Name: prefix.Name, Path: prefix.Path})
+		masked := delta.Prefix{Role: string(prefix.Role), Name: prefix.Name, Path: prefix.Path}
+		pkg.Prefixes = append(pkg.Prefixes, masked)
 	}
 	pkg.Files, err = s.files(ctx, pkg.Table)
 	return pkg, err

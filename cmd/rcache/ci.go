@@ -93,7 +93,7 @@ func plannedLine(p *ci.Package) string {
 	if p.Reason != "" {
 		line += "  " + p.Reason
 	}
-	if outlook := p.Forecast.Describe(); outlook != "" {
+	if outlook := p.Describe(); outlook != "" {
 		line += "\n" + strings.Repeat(" ", len(ci.Missing)+3) + outlook
 	}
 	return line

@@ -81,7 +81,8 @@ func earlierEntries(ctx context.Context, caches buildcache.Set, node *spec.Node)
 func standingBuilds(entries []*buildcache.Entry) (kept []*buildcache.Entry) {
 	// A splice was made for other dependencies than it has, and its withdrawal says nothing against the build.
 	entries = slices.DeleteFunc(entries, func(e *buildcache.Entry) bool { return e.Derived == buildcache.Spliced })
-	slices.SortStableFunc(entries, func(a, b *buildcache.Entry) int { return b.MadeBy().Built.Compare(a.MadeBy().Built) })
+	latestFirst := func(a, b *buildcache.Entry) int { return b.MadeBy().Built.Compare(a.MadeBy().Built) }
+	slices.SortStableFunc(entries, latestFirst)
 	for _, entry := range entries {
 		isSame := func(other *buildcache.Entry) bool { return other.MadeBy().Is(entry.MadeBy()) }
 		withdrawsIt := func(other *buildcache.Entry) bool { return other.Withdrawn != "" && isSame(other) }
@@ -94,7 +95,8 @@ func standingBuilds(entries []*buildcache.Entry) (kept []*buildcache.Entry) {
 
 func withLikeOptionsFirst(builds []earlierBuild, options string) []earlierBuild {
 	const readsAtOnce = 16
-	records, _ := parallel.Attempt(readsAtOnce, builds, func(e earlierBuild) (*storedRecord, error) { return e.record() })
+	read := func(e earlierBuild) (*storedRecord, error) { return e.record() }
+	records, _ := parallel.Attempt(readsAtOnce, builds, read)
 	var like, others []earlierBuild
 	for i, earlier := range builds {
 		// One of no use keeps its place, so that the latest build gives the reason for a compile.

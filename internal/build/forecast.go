@@ -179,10 +179,12 @@ func (b *Builder) judgeAgainst(
 	ctx context.Context, node *spec.Node, facts replay.Facts, earlier earlierBuild, hasDependencies bool,
 ) (_ Forecast, replayed bool) {
 	differs := func(reason string) Forecast {
-		return Forecast{Outlook: WillCompile, Because: redact.Text(fmt.Sprintf("since %s, %s", earlier.entry.Ref, reason))}
+		because := fmt.Sprintf("since %s, %s", earlier.entry.Ref, reason)
+		return Forecast{Outlook: WillCompile, Because: redact.Text(because)}
 	}
 	unusable := func(err error) Forecast {
-		return Forecast{Outlook: WillCompile, Because: redact.Text(fmt.Sprintf("%s cannot serve: %v", earlier.entry.Ref, err))}
+		because := fmt.Sprintf("%s cannot serve: %v", earlier.entry.Ref, err)
+		return Forecast{Outlook: WillCompile, Because: redact.Text(because)}
 	}
 	record, err := earlier.record()
 	if err != nil {

@@ -151,7 +151,8 @@ func makeSource(ctx context.Context, from *cache.Bundle, folder cache.Store, f F
 	defer base.Close()
 	return sourcedelta.Spool(func(w io.Writer) error {
 		hasher := f.Digest.Hasher()
-		err := sourcedelta.Apply(ctx, io.MultiWriter(w, hasher), base.SectionReader, differences, f.Delta.Packing, f.Size)
+		hashed := io.MultiWriter(w, hasher)
+		err := sourcedelta.Apply(ctx, hashed, base.SectionReader, differences, f.Delta.Packing, f.Size)
 		if err != nil {
 			return refuse("and they do not apply: " + err.Error())
 		}

@@ -175,7 +175,8 @@ func (k *known) find(ctx context.Context, old Entry) base {
 			return base{}
 		}
 		archive := e.Blobs[buildcache.ArchiveBlob].Digest
-		if archive != old.Archive && !(old.Archive.IsZero() && old.is(e)) {
+		isSameBuild := archive == old.Archive || old.Archive.IsZero() && old.is(e)
+		if !isSameBuild {
 			continue
 		}
 		found.archive = archive

@@ -34,7 +34,8 @@ func (p *planner) withIncluded(locked *spec.Lock) (*spec.Lock, error) {
 		case errors.Is(err, fs.ErrNotExist) && !rereads && p.hasMovedIncludes(locked):
 			return locked, nil
 		case errors.Is(err, fs.ErrNotExist):
-			return nil, fmt.Errorf("include_concrete: %s has no spack.lock; run `rcache resolve -e %[1]s` first", folder)
+			const format = "include_concrete: %s has no spack.lock; run `rcache resolve -e %[1]s` first"
+			return nil, fmt.Errorf(format, folder)
 		case err != nil:
 			return nil, fmt.Errorf("include_concrete: %w", err)
 		}

@@ -81,8 +81,8 @@ func compilersOf(n *spec.Node) (compilers []*spec.Node) {
 // notForBuilds are the variables of env_vars that only its users get. They would
 // go around the compiler wrapper and the dependencies, so Spack keeps them from builds too.
 const notForBuilds = `CC CCC CFLAGS CMAKE_PREFIX_PATH CPATH CPLUS_INCLUDE_PATH CPP CPPFLAGS CXX CXXCPP CXXFLAGS
-	C_INCLUDE_PATH F77 FC FCFLAGS FCLIBS FFLAGS FLIBS HOME LDFLAGS LD_LIBRARY_PATH LD_PRELOAD LD_RUN_PATH LIBRARY_PATH LIBS
-	LUA_CPATH LUA_PATH MPICC MPICXX MPIF77 MPIF90 MPIFC OBJC_INCLUDE_PATH PYTHONPATH R_ENVIRON R_HOME TMPDIR`
+	C_INCLUDE_PATH F77 FC FCFLAGS FCLIBS FFLAGS FLIBS HOME LDFLAGS LD_LIBRARY_PATH LD_PRELOAD LD_RUN_PATH LIBRARY_PATH
+	LIBS LUA_CPATH LUA_PATH MPICC MPICXX MPIF77 MPIF90 MPIFC OBJC_INCLUDE_PATH PYTHONPATH R_ENVIRON R_HOME TMPDIR`
 
 func configuredChanges(w *workspace.Workspace) runenv.Ops {
 	return slices.DeleteFunc(slices.Clone(w.Config.Variables), func(op runenv.Op) bool {

@@ -26,7 +26,8 @@ func (b *binaries) makeBlob(key string) (write func(io.Writer) error, size int64
 		return nil, 0
 	}
 	for _, delta := range maintain.DeltaObjects(e) {
-		e.Cache = &buildcache.Cache{Store: sharedDelta{b.upstream, b.shelf, delta}, Policy: e.Cache.Policy, Warn: b.warn}
+		store := sharedDelta{b.upstream, b.shelf, delta}
+		e.Cache = &buildcache.Cache{Store: store, Policy: e.Cache.Policy, Warn: b.warn}
 	}
 	e = e.Using(&buildcache.Bases{Destination: b.layers[0]})
 	return func(w io.Writer) error { return e.WriteBlob(b.ctx, w, wanted.role) }, e.Blobs[wanted.role].Size

@@ -35,7 +35,8 @@ func (b *build) wrapperLanguages() (map[string]string, error) {
 			return nil, err
 		}
 		for _, link := range links {
-			if language := wrapper.Language(link.Name); !link.Type.IsDir() && buildapi.Compiler(b.root, language) != nil {
+			language := wrapper.Language(link.Name)
+			if !link.Type.IsDir() && buildapi.Compiler(b.root, language) != nil {
 				languages[filepath.Join(folder, link.Name)] = language
 			}
 		}

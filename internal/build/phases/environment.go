@@ -47,8 +47,8 @@ func (b *build) setUp() error {
 func (b *build) setGlobals() error {
 	for _, node := range b.nodes() {
 		if b.Location(node) == "" {
-			const format = "%s has no prefix, and its modules told none; give one in packages.yaml, or give --refresh " +
-				"where they can be loaded"
+			const format = "%s has no prefix, and its modules told none; give one in packages.yaml, " +
+				"or give --refresh where they can be loaded"
 			return fmt.Errorf(format, node.Name)
 		}
 		if err := b.SetGlobals(node); err != nil {

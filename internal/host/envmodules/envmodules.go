@@ -125,15 +125,16 @@ func (s *System) startingEnv(home string) runenv.Env {
 // isSetting reports whether a variable configures the module system, and does not tell what is loaded.
 func isSetting(name string) bool {
 	startsWith := func(start string) bool { return strings.HasPrefix(name, start) }
-	isOwn := slices.ContainsFunc([]string{"MODULEPATH", "MODULERCFILE", "MODULES", "MODULE_VERSION", "LMOD_"}, startsWith)
+	own := []string{"MODULEPATH", "MODULERCFILE", "MODULES", "MODULE_VERSION", "LMOD_"}
+	isOwn := slices.ContainsFunc(own, startsWith)
 	isState := slices.ContainsFunc([]string{"LMOD_FAMILY_", "MODULES_FAMILY_", "MODULES_LM"}, startsWith)
 	return isOwn && !isState && !strings.HasSuffix(name, "_modshare")
 }
 
 // isBookkeeping reports whether a variable is the shell's or the module system's own, which no build needs.
 func isBookkeeping(name string) bool {
-	return strings.HasPrefix(name, "_") || strings.HasPrefix(name, "BASH_FUNC_") || strings.HasPrefix(name, "MODULES_LM") ||
-		strings.HasSuffix(name, "_modshare") || isSetting(name)
+	return strings.HasPrefix(name, "_") || strings.HasPrefix(name, "BASH_FUNC_") ||
+		strings.HasPrefix(name, "MODULES_LM") || strings.HasSuffix(name, "_modshare") || isSetting(name)
 }
 
 // changesBetween edits PATH, as a build has more there than the shell had. It sets any other variable whole.

@@ -51,7 +51,7 @@ func RemoveAll(path string) error {
 	return Change(On("remove", path), func() error { return os.RemoveAll(path) })
 }
 
-// Rename, unlike os.Rename, replaces an empty folder.
+// Rename replaces an empty folder, which os.Rename does not.
 func Rename(from, to string) error {
 	return Change(Copying("rename", from, to), func() error {
 		if err := unix.Rename(from, to); err != nil {
@@ -79,7 +79,9 @@ func Chmod(path string, mode fs.FileMode) error {
 // Permissions reads a mode as the system spells it.
 func Permissions(bits int) fs.FileMode {
 	mode := fs.FileMode(bits) & fs.ModePerm
-	special := map[int]fs.FileMode{unix.S_ISUID: fs.ModeSetuid, unix.S_ISGID: fs.ModeSetgid, unix.S_ISVTX: fs.ModeSticky}
+	special := map[int]fs.FileMode{
+		unix.S_ISUID: fs.ModeSetuid, unix.S_ISGID: fs.ModeSetgid, unix.S_ISVTX: fs.ModeSticky,
+	}
 	for bit, flag := range special {
 		if bits&bit != 0 {
 			mode |= flag

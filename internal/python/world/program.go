@@ -142,7 +142,8 @@ func redirect[Stream comparable](call *Call, arrow string, stream Stream, input 
 		call.Args = append(call.Args, Redirection+arrow+os.DevNull)
 	case *File:
 		call.Paths = append(call.Paths, stream.path)
-		call.Args = append(call.Args, Redirection+arrow+"file "+numberText(stream.opened)+" "+numberText(stream.offset()))
+		place := numberText(stream.opened) + " " + numberText(stream.offset())
+		call.Args = append(call.Args, Redirection+arrow+"file "+place)
 		stream.position = unknown
 	default:
 		call.Args = append(call.Args, Redirection+arrow+"text "+input)

@@ -224,8 +224,9 @@ func (s *Session) unwrap(node *spec.Node, files []string) error {
 	}
 	replacer := strings.NewReplacer(pairs...)
 	for _, file := range files {
-		edit := func(line string) (string, error) { return replacer.Replace(line), nil }
-		filter := func() error { return new(lineFilter).file(file, edit) }
+		filter := func() error {
+			return new(lineFilter).file(file, func(line string) (string, error) { return replacer.Replace(line), nil })
+		}
 		if err := world.Change(world.On("filter_compiler_wrappers", file, pairs...), filter); err != nil {
 			return err
 		}
@@ -259,7 +260,8 @@ func (s *Session) ImplicitRPaths(compiler *spec.Node) ([]string, error) {
 func runtimeFolders(in *interp.Interp, driver string, libraries []string) []string {
 	// A driver that lacks the option lists nothing.
 	var listing strings.Builder
-	ask := world.Command{Path: driver, Args: []string{driver, "-print-search-dirs"}, Env: os.Environ(), Stdout: &listing}
+	args := []string{driver, "-print-search-dirs"}
+	ask := world.Command{Path: driver, Args: args, Env: os.Environ(), Stdout: &listing}
 	_, _ = world.Run(in.Context, ask)
 	_, searched, _ := strings.Cut(listing.String(), "\nlibraries: =")
 	var folders []string
