@@ -118,7 +118,7 @@ func (w *world) rcache(args ...string) ([]resultLine, error) {
 		args = append(args, "--no-sandbox") // it would take most of the time
 	}
 	out, err := w.start(append(args, "--json", "--repo", "repo"))
-	if err != nil || !slices.Contains([]string{"build", "install", "list"}, args[0]) {
+	if err != nil || !slices.Contains([]string{"build", "install", "list", "yank"}, args[0]) {
 		return nil, err
 	}
 	var said []resultLine

@@ -18,7 +18,7 @@ func TestNothingThatSetsTrustHasAPlace(t *testing.T) {
 }
 
 func TestALaterFormatIsRefused(t *testing.T) {
-	_, err := parseContents([]byte(`{"rcache_bundle": 2, "files": {}}`))
+	_, err := parseContents([]byte(`{"rcache_bundle": 3, "files": {}}`))
 	if err == nil || !strings.Contains(err.Error(), "upgrade rcache") {
 		t.Errorf("got %v", err)
 	}
