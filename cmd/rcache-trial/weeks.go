@@ -13,10 +13,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	json "github.com/go-json-experiment/json/v1"
-	"golang.org/x/sync/errgroup"
 
 	"rcache/internal/build"
 	"rcache/internal/disk"
@@ -273,23 +273,28 @@ func (f *follower) buildSingly(ctx context.Context) (map[string]weekPackage, flo
 	}
 	built := make([]weekPackage, len(nodes))
 	turns := make(chan struct{}, f.parallel)
-	group, ctx := errgroup.WithContext(ctx)
+	failures := make([]error, len(nodes))
+	// A failure stops only the packages above it, so the next run has little left to compile.
+	var group sync.WaitGroup
 	for i, node := range nodes {
-		group.Go(func() (err error) {
+		group.Go(func() {
 			defer close(done[node])
 			for _, dep := range node.Deps {
 				<-done[dep.Node]
+				if !isExternal(dep.Node) && built[slices.Index(nodes, dep.Node)].Hash == "" {
+					return
+				}
 			}
 			if isExternal(node) {
-				return nil
+				return
 			}
 			turns <- struct{}{}
 			defer func() { <-turns }()
-			built[i], err = f.buildOne(ctx, node)
-			return err
+			built[i], failures[i] = f.buildOne(ctx, node)
 		})
 	}
-	if err := group.Wait(); err != nil {
+	group.Wait()
+	if err := errors.Join(failures...); err != nil {
 		return nil, 0, err
 	}
 	results := map[string]weekPackage{}

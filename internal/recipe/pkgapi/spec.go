@@ -385,13 +385,11 @@ func dagHash(in *interp.Interp, s *specValue, args interp.Args) (interp.Value, e
 	if s.node == nil {
 		return nil, specError.Errorf("%s is not concrete, so it has no hash", s.abstract)
 	}
-	hash := s.node.Hash
-	// Base classes name the build folder after the hash. Each build has a stage of its own,
-	// so that would only put the hash into every command and into the paths that files record.
-	if in.Caller().Function == "build_dirname" {
-		hash = strings.Repeat("0", len(hash))
+	hash, err := s.hashForCaller(in)
+	if err != nil {
+		return nil, err
 	}
 	length := len(hash)
-	err := in.Unpack("dag_hash", args, "length?", &length)
+	err = in.Unpack("dag_hash", args, "length?", &length)
 	return interp.Str(hash[:min(max(length, 0), len(hash))]), err
 }
