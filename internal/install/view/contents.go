@@ -11,15 +11,19 @@ import (
 	"strconv"
 
 	"github.com/klauspost/compress/gzip"
+
+	"rcache/buildcache"
 )
 
 // A kind says what rcache put at a place in a view.
 type kind string
 
 const (
-	folderKind kind = "folder"
-	linkKind   kind = "link"
-	fileKind   kind = "file" // a hard link or a copy
+	folderKind  kind = "folder"
+	linkKind    kind = "link"
+	fileKind    kind = "file"     // a hard link or a copy
+	ownLinkKind kind = "own-link" // a link that does not lead into the tree; its source is its target
+	madeKind    kind = "made"     // a file that no package has; its source is the prefix that it serves
 )
 
 // An entry is one thing that rcache puts in a view.
@@ -31,8 +35,12 @@ type entry struct {
 	// The size and the time of a file, in nanoseconds, tell later whether it has been edited.
 	size, modified int64
 
-	member *Member // that brought it first; this is not stored
+	// These are not stored.
+	member  *Member            // that brought it first
+	rewrite buildcache.Rewrite // gives a file's content, if that is not its source's
 }
+
+func (e *entry) isLink() bool { return e.kind == linkKind || e.kind == ownLinkKind }
 
 // The contents of a view are all that rcache puts there. They are stored beside it, as they alone
 // tell rcache's files from a user's once the packages are gone.

@@ -2,6 +2,7 @@ package view
 
 import (
 	"context"
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -10,23 +11,38 @@ import (
 	"syscall"
 	"time"
 
-	"rcache/internal/install/tree"
+	"rcache/buildcache/archive"
 	"rcache/internal/parallel"
 )
 
 // fill makes the new folder dir hold the contents, and notes in them the size and the time of each file.
-func fill(ctx context.Context, dir string, c *contents, linkType string, grant tree.Grant) error {
+func (c *change) fill(ctx context.Context, dir, linkType string) error {
 	var files []*entry
-	for _, e := range c.entries {
+	for _, e := range c.contents.entries {
 		if e.kind != folderKind {
 			files = append(files, e)
 			continue
 		}
-		if err := grant.MakeFolder(filepath.Join(dir, e.place)); err != nil {
+		if err := c.grant.MakeFolder(filepath.Join(dir, e.place)); err != nil {
 			return err
 		}
 	}
-	return inBatches(ctx, files, func(e *entry) error { return e.write(filepath.Join(dir, e.place), linkType) })
+	return inBatches(ctx, files, func(e *entry) error {
+		path := filepath.Join(dir, e.place)
+		if e.isLink() {
+			return os.Symlink(e.source, path)
+		}
+		if err := c.writeFile(ctx, e, path, linkType); err != nil {
+			return err
+		}
+		info, err := os.Lstat(path)
+		if err != nil {
+			return err
+		}
+		e.size = info.Size()
+		e.modified = info.ModTime().UnixNano()
+		return nil
+	})
 }
 
 // inBatches works on several runs of neighbouring files at once, as each call may wait for a server.
@@ -46,30 +62,30 @@ func inBatches[T any](ctx context.Context, files []T, do func(T) error) error {
 	})
 }
 
-func (e *entry) write(path, linkType string) error {
-	if e.kind == linkKind {
-		return os.Symlink(e.source, path)
-	}
+func (c *change) writeFile(ctx context.Context, e *entry, path, linkType string) error {
 	// A hard link cannot cross file systems, nor folders on some, nor lead to another user's file on most.
-	linked := linkType == "hardlink" && os.Link(e.source, path) == nil
-	if !linked {
-		if err := copyFile(e.source, path); err != nil {
-			return err
+	if e.rewrite == nil && linkType == "hardlink" && os.Link(e.source, path) == nil {
+		return nil
+	}
+	return e.createLikeSource(path, func(source, target *os.File) error {
+		if e.rewrite != nil {
+			err := e.rewrite(ctx, target)
+			if _, isAltered := errors.AsType[*archive.AlteredError](err); !isAltered {
+				return err
+			}
+			if filepath.Base(filepath.Dir(path)) != bytecodeFolder {
+				c.Progress.Warnf("%s has changed since its install, so the view's copy still names the tree", e.source)
+			}
 		}
-	}
-	info, err := os.Lstat(path)
-	if err != nil {
+		_, err := io.Copy(target, source)
 		return err
-	}
-	e.size = info.Size()
-	e.modified = info.ModTime().UnixNano()
-	return nil
+	})
 }
 
-// copyFile keeps the time of the source, so that any later write shows. The copy admits nobody
+// createLikeSource keeps the time of the source, so that any later write shows. The copy admits nobody
 // whom the source keeps out.
-func copyFile(from, to string) error {
-	source, err := os.Open(from)
+func (e *entry) createLikeSource(to string, write func(source, target *os.File) error) error {
+	source, err := os.Open(e.source)
 	if err != nil {
 		return err
 	}
@@ -78,20 +94,24 @@ func copyFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	mode := info.Mode().Perm()
+	granted := info.Mode().Perm()
+	if e.kind == madeKind {
+		granted &^= 0o111 // its source is a folder
+	}
+	mode := granted
 	restricted := mode&0o004 == 0
 	if restricted {
 		mode &= 0o700 // The group's rights must wait until the copy has the right group.
 	}
-	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	target, err := os.OpenFile(to, os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
 	defer target.Close()
 	if restricted {
-		admitGroup(target, info)
+		admitGroup(target, info, granted)
 	}
-	if _, err := io.Copy(target, source); err != nil {
+	if err := write(source, target); err != nil {
 		return err
 	}
 	if err := target.Close(); err != nil {
@@ -100,10 +120,10 @@ func copyFile(from, to string) error {
 	return os.Chtimes(to, time.Time{}, info.ModTime())
 }
 
-// admitGroup gives a copy the group and the mode of its source. If that fails, the copy stays its owner's alone.
-func admitGroup(target *os.File, source fs.FileInfo) {
+// admitGroup gives a copy the group of its source, and then its mode. If that fails, the copy stays its owner's alone.
+func admitGroup(target *os.File, source fs.FileInfo, mode fs.FileMode) {
 	group := int(source.Sys().(*syscall.Stat_t).Gid)
 	if target.Chown(-1, group) == nil {
-		_ = target.Chmod(source.Mode().Perm())
+		_ = target.Chmod(mode)
 	}
 }

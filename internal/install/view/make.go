@@ -73,7 +73,7 @@ func (m Maker) Make(ctx context.Context, v config.View, members []Member) (chang
 		return false, err
 	}
 	defer c.lock.Release()
-	c.contents, err = m.merge(ctx, v.LinkType, members)
+	c.contents, err = m.merge(ctx, v, members)
 	if changed := c.checkMembers(); changed != nil {
 		return false, changed
 	}
@@ -96,6 +96,9 @@ func (c *change) checkMembers() error {
 // fingerprint names a view's content. A package that is installed again has a new time.
 func fingerprint(v config.View, members []Member) string {
 	text := []byte(v.LinkType)
+	if v.LinkType == "copy" || slices.ContainsFunc(members, hasPython) {
+		text = append(text, v.Root...) // some of its files name the view
+	}
 	for _, member := range members {
 		text = fmt.Appendf(text, "\n%q %q %d", member.Prefix, member.Folder, member.Time.UnixNano())
 	}
@@ -216,7 +219,7 @@ func (c *change) checkLeaving(shown *version) error {
 func (v *version) checkKnownTo(root string) error {
 	last := ""
 	for _, e := range v.written.entries {
-		if e.kind == folderKind || last != "" && isWithin(e.source, last) {
+		if e.kind == folderKind || e.kind == ownLinkKind || last != "" && isWithin(e.source, last) {
 			continue
 		}
 		prefix := e.source
@@ -255,9 +258,9 @@ func (c *change) provide(ctx context.Context, fingerprint, linkType string) (str
 	}
 	draft := disk.DraftOf(c.path(name))
 	defer func() { _ = tree.RemoveTree(draft) }() // The next change tries again.
-	err := fill(ctx, draft, c.contents, linkType, c.grant)
-	if linkType != "symlink" { // Making links reads nothing of the members.
-		if changed := c.checkMembers(); changed != nil {
+	err := c.fill(ctx, draft, linkType)
+	if slices.ContainsFunc(c.contents.entries, func(e *entry) bool { return e.kind == fileKind }) {
+		if changed := c.checkMembers(); changed != nil { // Making links reads nothing of the members.
 			return "", changed
 		}
 	}

@@ -6,21 +6,31 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"rcache/internal/config"
+	"rcache/internal/parallel"
+	"rcache/internal/progress"
 )
 
 // A merger works out the contents of a view, and writes nothing.
 type merger struct {
 	*contents
+	root     string // of the view
 	linkType string
-	hidden   []string // the present member's files that others have
+	members  []*Member
+	progress *progress.Reporter
+
+	hidden       []string // the present member's files that others have
+	realPrefixes parallel.Memo[string, string]
 }
 
 // merge returns what a view of members holds, and warns of the files that it leaves out.
-func (m Maker) merge(ctx context.Context, linkType string, members []Member) (*contents, error) {
-	g := merger{contents: newContents(), linkType: linkType}
+func (m Maker) merge(ctx context.Context, v config.View, members []Member) (*contents, error) {
+	g := &merger{contents: newContents(), root: v.Root, linkType: v.LinkType, progress: m.Progress}
 	g.add(&entry{place: ".", kind: folderKind})
 	for i := range members {
 		member := &members[i]
+		g.members = append(g.members, member)
 		g.hidden = nil
 		if err := g.addTree(ctx, member, member.Prefix, member.Folder, nil); err != nil {
 			return nil, err
@@ -31,7 +41,10 @@ func (m Maker) merge(ctx context.Context, linkType string, members []Member) (*c
 				len(g.hidden), member.Ref(), example.place, example.member.Ref())
 		}
 	}
-	return g.contents, nil
+	if v.LinkType == "copy" {
+		return g.contents, g.standAlone()
+	}
+	return g.contents, g.servePython()
 }
 
 // addFolder reports false if a file is in the way.
@@ -75,7 +88,9 @@ func (g *merger) addTree(ctx context.Context, member *Member, source, place stri
 				return err
 			}
 		case g.byPlace[to] != nil:
-			g.hidden = append(g.hidden, to)
+			if realPath(g.byPlace[to].source) != realPath(from) { // a virtual environment links to its interpreter
+				g.hidden = append(g.hidden, to)
+			}
 		case g.linkType == "symlink" || !item.Type().IsRegular():
 			g.add(&entry{place: to, kind: linkKind, source: from, member: member})
 		default:

@@ -109,10 +109,10 @@ func (e *entry) isIntact(path string, item fs.DirEntry) (bool, error) {
 		return false, nil
 	case e.kind == folderKind:
 		return item.IsDir(), nil
-	case e.kind == linkKind && item.Type() == fs.ModeSymlink:
+	case e.isLink() && item.Type() == fs.ModeSymlink:
 		target, err := os.Readlink(path)
 		return target == e.source, err
-	case e.kind == fileKind && item.Type().IsRegular():
+	case !e.isLink() && item.Type().IsRegular():
 		info, err := item.Info()
 		if err != nil {
 			return false, err
