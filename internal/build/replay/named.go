@@ -19,6 +19,10 @@ var inRepository = regexp.MustCompile(`\x00rcache<repository \d+>(/packages/[\w.
 // searchOption is the end of an option that has a compiler search the folder that follows.
 var searchOption = regexp.MustCompile(`(^|[\s=,'"])-(I|L|isystem) ?$`)
 
+// searchVariables list folders in which programs look for what they run or read.
+const searchVariables = `ACLOCAL_PATH CMAKE_INCLUDE_PATH CMAKE_LIBRARY_PATH CMAKE_PREFIX_PATH CPATH CPLUS_INCLUDE_PATH
+	C_INCLUDE_PATH LD_LIBRARY_PATH LIBRARY_PATH PATH PERL5LIB PKG_CONFIG_LIBDIR PKG_CONFIG_PATH PYTHONPATH R_LIBS`
+
 // stampsOf describes the files outside the build that a change names.
 func (m *masks) stampsOf(call world.Call, variables []string) (parts []part) {
 	add := func(path, stamp string) {
@@ -29,6 +33,11 @@ func (m *masks) stampsOf(call world.Call, variables []string) (parts []part) {
 	}
 	if call.Copies && m.zoneOf(call.Paths[:1]) == outside {
 		add(call.Paths[0], stampTree(call.Paths[0]))
+	}
+	for _, folder := range slices.Concat(m.searchedFolders(variables), handedFolders(call)) {
+		if filepath.IsAbs(folder) && m.zoneOf([]string{folder}) == outside {
+			add(folder, m.stampMention(mention{path: folder, isSearched: true}))
+		}
 	}
 	for _, text := range slices.Concat(call.Paths, call.Args, variables) {
 		masked := m.mask(text)
@@ -43,6 +52,31 @@ func (m *masks) stampsOf(call world.Call, variables []string) (parts []part) {
 		}
 	}
 	return parts
+}
+
+// searchedFolders leaves out those of the caller's PATH, where only the common tools count.
+func (m *masks) searchedFolders(variables []string) (folders []string) {
+	names := strings.Fields(searchVariables)
+	for _, variable := range variables {
+		if name, value, _ := strings.Cut(variable, "="); slices.Contains(names, name) {
+			folders = append(folders, filepath.SplitList(value)...)
+		}
+	}
+	inherited := filepath.SplitList(m.Inherited["PATH"])
+	return slices.DeleteFunc(folders, func(folder string) bool { return slices.Contains(inherited, folder) })
+}
+
+// handedFolders returns the paths whose content a call may take whole:
+// a program's working folder and its arguments, or the target of a link.
+func handedFolders(call world.Call) (paths []string) {
+	switch call.Name {
+	case world.RunProgram:
+		paths = slices.Concat(call.Paths[:1], call.Args)
+	case world.MakeLink:
+		paths = slices.Clone(call.Args)
+	}
+	// The likes of /tmp and /etc are named as places for later.
+	return slices.DeleteFunc(paths, func(path string) bool { return filepath.Dir(filepath.Clean(path)) == "/" })
 }
 
 // A mention is what looks like an absolute path in an argument or a variable.

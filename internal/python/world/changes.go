@@ -68,8 +68,11 @@ func Link(from, to string) error {
 
 // Symlink makes a link that leads to a target.
 func Symlink(target, link string) error {
-	return Change(On("symlink", link, target), func() error { return os.Symlink(target, link) })
+	return Change(On(MakeLink, link, target), func() error { return os.Symlink(target, link) })
 }
+
+// MakeLink names the calls whose argument is the target of a symbolic link.
+const MakeLink = "symlink"
 
 // Chmod sets the permissions of a file.
 func Chmod(path string, mode fs.FileMode) error {
