@@ -45,7 +45,8 @@ func main() {
 	flag.IntVar(&b.stack, "stack", 0, "time every command on a stack of `N` small packages")
 	flag.StringVar(&b.packages, "packages", "",
 		"time recipes, and resolve the arguments under this packages.yaml `FILE`")
-	flag.BoolVar(&b.updates, "updates", false, "count the bytes of an update for each pair of folders, OLD:NEW")
+	flag.BoolVar(&b.updates, "updates", false,
+		"count the bytes of an update for each pair of folders, OLD:NEW, or of stacks, CACHE:KEY:FROM:TO")
 	flag.Parse()
 	if err := b.run(flag.Args()); err != nil {
 		fmt.Fprintln(os.Stderr, "rcache-bench:", err)

@@ -28,22 +28,27 @@ type mover struct {
 }
 
 const (
-	sortedTar     = `tar --sort=name --mtime=@0 --owner=0 --group=0`
-	bundleOfCache = `"$RCACHE" bundle create --cache cache`
-	chunkBytes    = `find chunks -type f -exec cat {} + | wc -c`
+	sortedTar   = `tar --sort=name --mtime=@0 --owner=0 --group=0`
+	bundleSince = `"$RCACHE" bundle create --cache cache --since old.zip "$TO"`
+	chunkBytes  = `find chunks -type f -exec cat {} + | wc -c`
 )
 
+// The cache has both ends of the update, $FROM and $TO. The folders "old" and "new" have their files.
 var movers = []mover{
-	{name: "whole bundle", command: bundleOfCache + ` -o whole.zip tree@2`, count: `stat -c %s whole.zip`},
+	{name: "whole bundle", command: bundleSince + ` -o whole.zip --whole`, count: `stat -c %s whole.zip`},
 	{
 		name:    "bundle",
-		prepare: bundleOfCache + ` -o old.zip tree@1 && "$RCACHE" install --root site --cache old.zip tree`,
-		command: bundleOfCache + ` -o new.zip --since old.zip tree@2`,
-		count: `("$RCACHE" install --root site --cache new.zip tree && "$RCACHE" verify --root site &&
-			"$RCACHE" uninstall --root site tree@2) >&2 && stat -c %s new.zip`,
+		prepare: `"$RCACHE" install --root site --cache old.zip "$FROM"`,
+		command: bundleSince + ` -o new.zip`,
+		count: `("$RCACHE" install --root site --cache new.zip "$TO" && "$RCACHE" verify --root site) >&2 &&
+			stat -c %s new.zip`,
 	},
-	{name: "whole download", command: `"$RCACHE" install --root empty --cache "$SERVED" tree@2`},
-	{name: "download", command: `"$RCACHE" install --root site --cache "$SERVED" tree@2`},
+	{name: "first download", command: `"$RCACHE" install --root empty --cache "$SERVED" "$TO"`},
+	{
+		name:    "download",
+		prepare: `"$RCACHE" install --root user --cache cache "$FROM"`,
+		command: `"$RCACHE" install --root user --cache "$SERVED" "$TO"`,
+	},
 	{
 		name:    "zstd --patch-from",
 		needs:   "zstd",
@@ -69,7 +74,8 @@ var movers = []mover{
 }
 
 // compareUpdates takes pairs of folders, OLD:NEW. A single folder stands for itself with a few bytes inserted.
-func (b *bench) compareUpdates(ctx context.Context, pairs []string) error {
+// CACHE:KEY:FROM:TO names two stacks that were built into a folder: the public key, and the specs of their roots.
+func (b *bench) compareUpdates(ctx context.Context, updates []string) error {
 	var sent atomic.Int64
 	files := http.FileServer(http.Dir(filepath.Join(b.work(), "cache")))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -77,9 +83,9 @@ func (b *bench) compareUpdates(ctx context.Context, pairs []string) error {
 	}))
 	defer server.Close()
 	b.env = append(b.env, "SERVED="+server.URL)
-	for _, pair := range pairs {
-		fmt.Printf("\n%s\n", pair)
-		if err := b.pushPair(ctx, pair); err != nil {
+	for _, update := range updates {
+		fmt.Printf("\n%s\n", update)
+		if err := b.prepareUpdate(ctx, update); err != nil {
 			return err
 		}
 		for _, m := range movers {
@@ -98,11 +104,43 @@ func (b *bench) inWork(ctx context.Context, command string) (shellResult, error)
 	return b.shell(ctx, `cd "$WORK" || exit; `+command)
 }
 
-// pushPair copies the trees to "old" and "new", and pushes them as two versions of one package.
-func (b *bench) pushPair(ctx context.Context, pair string) error {
-	if err := tree.RemoveTree(b.work()); err != nil {
+// prepareUpdate fills the folder of work with what the movers need.
+func (b *bench) prepareUpdate(ctx context.Context, update string) error {
+	err := tree.RemoveTree(b.work())
+	if err != nil {
 		return err
 	}
+	if fields := strings.Split(update, ":"); len(fields) == 4 {
+		b.env = append(b.env, "FROM="+fields[2], "TO="+fields[3])
+		err = b.copyStacks(ctx, fields[0], fields[1])
+	} else {
+		b.env = append(b.env, "FROM=tree@1", "TO=tree@2")
+		err = b.pushPair(ctx, update)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = b.inWork(ctx, `"$RCACHE" bundle create --cache cache -o old.zip "$FROM"`)
+	return err
+}
+
+// copyStacks copies a cache, and installs its two stacks for the peers. Both are installed
+// under one root, and their folders then lose the hash, so that the peers can pair the files.
+func (b *bench) copyStacks(ctx context.Context, cache, key string) error {
+	const script = `set -e; "$RCACHE" key trust "$KEY"; mkdir -p "$WORK"; cp -a "$CACHE" "$WORK/cache"; cd "$WORK"
+		unpack() {
+			"$RCACHE" install --root root --cache cache "$1"
+			mkdir "$2"
+			for prefix in root/*; do mv "$prefix" "$2/$(basename "${prefix%-*}")"; done
+			rm -r root
+		}
+		unpack "$FROM" old; unpack "$TO" new`
+	_, err := b.shell(ctx, script, "CACHE="+cache, "KEY="+key)
+	return err
+}
+
+// pushPair copies the trees to "old" and "new", and pushes them as two versions of one package.
+func (b *bench) pushPair(ctx context.Context, pair string) error {
 	older, newer, isPair := strings.Cut(pair, ":")
 	const copyTrees = `mkdir -p "$WORK" && cp -a "$OLD/." "$WORK/old" && cp -a "${NEW:-$OLD}/." "$WORK/new"`
 	if _, err := b.shell(ctx, copyTrees, "OLD="+older, "NEW="+newer); err != nil {
