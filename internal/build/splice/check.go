@@ -21,6 +21,7 @@ type check struct {
 	counterparts map[string]*spec.Node // as in [buildcache.Publisher.Derive]
 	externals    []buildcache.ExternalLibrary
 	faults       []string
+	warnings     []string
 	supersedes   bool // a cache has an entry of the node's hash, with other files or none
 }
 
@@ -35,6 +36,12 @@ func (c *check) refuse(format string, args ...any) {
 	fault := fmt.Sprintf("%s: ", c.entry.Ref) + fmt.Sprintf(format, args...)
 	if !slices.Contains(c.faults, fault) {
 		c.faults = append(c.faults, fault)
+	}
+}
+
+func (c *check) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(c.warnings, warning) {
+		c.warnings = append(c.warnings, warning)
 	}
 }
 
@@ -70,9 +77,11 @@ func (s *Splicer) check(ctx context.Context, node, base *spec.Node) (*check, err
 			return err
 		}
 		s.contents.Set(contentsKey{hash: base.Hash}, files)
-		if err := c.checkLinks(s.newLoader(ctx, c), files, recorded); err != nil {
+		loader := s.newLoader(ctx, c)
+		if err := c.checkLinks(loader, files, recorded); err != nil {
 			return err
 		}
+		c.checkPointers(loader, files)
 		c.completeCounterparts(prefixes)
 		c.checkNamed(prefixes)
 		return c.checkStatic(dir)
@@ -199,7 +208,7 @@ func (c *check) checkStatic(dir string) error {
 		case search.found != "":
 			c.refuse("%s was linked statically: %s", old, search.found)
 		case !isLinkedOnly || !search.hasCode:
-		case like.archives != nil && (search.hasStripped || !hasShared):
+		case like.archives != nil && (search.hasStripped || like.archives.hasNoMachineCode || !hasShared):
 			c.refuse("it links %s and loads no library of it, so %s must have been linked statically",
 				old, like.archives.first)
 		case change.was == nil && hasShared:

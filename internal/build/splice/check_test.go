@@ -35,6 +35,18 @@ const (
 	plainLibrary = `shared liblow.so.1 "$which"`
 	plainProgram = `app "$main" -llow`
 	bothKinds    = `shared liblow.so.1 "$which $long"; static "$which $long"`
+
+	oneTool = `compile "$which $main" -o bin/tool1`
+	script  = `echo "#!$OLD/bin/tool1 -x" >bin/app; chmod +x bin/app`
+	// These two have each a libhelp of their own. The source of liblow follows the first.
+	needsHelper = `shared libhelp.so.1 "int early, later;" ${helper-}; mkdir lib/own; mv lib/libhelp* lib/own
+		low() { shared liblow.so.1 "$1" -Llib/own -lhelp -Wl,-rpath,'$ORIGIN/own'; }; low `
+	loadsHelper = `shared libhelp.so.1 "int early;" ${helper-}
+		app "$main" -llow -Llib -Wl,--no-as-needed -lhelp -Wl,-rpath,$PWD/lib`
+	// Its library calls cos, and does not ask for libm.
+	underlinked = `shared libown.so.1 "double cos(double); double own(double x) { return cos(x); }" \
+			-L$OLD/lib -Wl,--no-as-needed -llow -Wl,-rpath,$OLD/lib
+		app "$main" -llow -Llib -Wl,--no-as-needed -lown -Wl,-rpath,$PWD/lib`
 )
 
 // A fitCase has the commands that make the old library, the new one and a program. "" is the plain one.
@@ -97,6 +109,50 @@ var fitCases = []fitCase{
 			app "$main extern int own; int get(void) { return own; }" -llow -Llib -lown -Wl,-rpath,$OLD/lib:$PWD/lib`,
 		refusal: `bin/app would load libown.so.1 from low@2/\w+, and no longer from app@1`,
 	},
+	{
+		name:    "the package has its own copy",
+		app:     `cp $OLD/lib/liblow.so.1 lib; compile "$main" lib/liblow.so.1 -Wl,-rpath,$PWD/lib:$OLD/lib -o bin/app`,
+		refusal: `bin/app would still load its package's own copy lib/liblow.so.1`,
+	},
+	{
+		name: "it needs a symbol of a library that the program loads first",
+		now:  needsHelper + `"$which extern int later; int get(void) { return later; }"`, app: loadsHelper,
+		refusal: `bin/app would load lib/libhelp.so.1 .*, which lacks the symbol later`,
+	},
+	{
+		name: "the library that the program loads first will do",
+		now:  needsHelper + `"$which extern int early; int get(void) { return early; }"`, app: loadsHelper,
+	},
+	{
+		name: "it needs a symbol version of a library that the program loads first",
+		now: `echo 'V2 { *; };' >map; helper="-Wl,--version-script,map"
+			` + needsHelper + `"$which extern int early; int get(void) { return early; }"`,
+		app:     `echo 'V1 { *; };' >map; helper="-Wl,--version-script,map"; ` + loadsHelper,
+		refusal: `which lacks the symbol version V2`,
+	},
+	{
+		name: "it no longer brings a library along", old: plainLibrary + ` -Wl,--no-as-needed -lm`, app: underlinked,
+		refusal: `lib/libown.so.1 takes the symbol cos from libm.so.6, which low@2/\w+ no longer loads`,
+	},
+	{
+		name: "it still brings a library along", app: underlinked,
+		old: plainLibrary + ` -Wl,--no-as-needed -lm`, now: plainLibrary + ` -Wl,--no-as-needed -lm`,
+	},
+	{name: "the target of a link stays", old: oneTool, now: oneTool, app: `ln -s $OLD/bin/tool1 bin/app`},
+	{
+		name: "the target of a link goes", old: oneTool, now: oneTool + `; mv bin/tool1 bin/tool2`,
+		app: `ln -s $OLD/bin/tool1 bin/app`, refusal: `bin/app is a link to bin/tool1, which low@2/\w+ lacks`,
+	},
+	{name: "an interpreter stays", old: oneTool, now: oneTool, app: script},
+	{
+		name: "an interpreter goes", old: oneTool, now: oneTool + `; mv bin/tool1 bin/tool2`,
+		app: script, refusal: `bin/app is run by bin/tool1, which low@2/\w+ lacks`,
+	},
+	{
+		name: "linked statically with link-time optimization", now: bothKinds,
+		old: `shared liblow.so.1 "$which"; compile "$which" -O2 -flto -c -o low.o; gcc-ar rc lib/liblow.a low.o`,
+		app: `app "$main" -O2 -flto $OLD/lib/liblow.a`, refusal: `must have been linked statically`,
+	},
 	{name: "a static library is there and not used", old: bothKinds, now: bothKinds},
 	{
 		name: "linked statically", old: bothKinds, app: `app "$main" $OLD/lib/liblow.a`,
@@ -152,6 +208,23 @@ func TestCheckRefusesExactlyWhatWouldNotRunTheNewCode(t *testing.T) {
 				t.Errorf("with the new files, the program prints %q", output)
 			}
 		})
+	}
+}
+
+// The machines that run a program may have a library, such as a driver, that this one lacks.
+func TestALibraryThatTheReplacementLacksHereIsAWarning(t *testing.T) {
+	testenv.Program(t, "gcc")
+	w := newWorkshop(t)
+	old := w.make("low", "1", "old", plainLibrary, true)
+	now := w.make("low", "2", "new", `shared libdriver.so.1 ""
+		shared liblow.so.1 "$which" -Llib -Wl,--no-as-needed -ldriver; rm lib/libdriver*`, true)
+	app := w.make("app", "1", "old", plainProgram, true, old)
+
+	spliced, _ := spec.Splice{Target: spec.MustParse("low"), With: now}.Apply(app)
+	splicer := &Splicer{Caches: buildcache.Set{w.cache}}
+	c := testenv.Must(splicer.check(t.Context(), spliced[0], app))
+	if len(c.faults) > 0 || len(c.warnings) != 1 || !strings.Contains(c.warnings[0], "needs libdriver.so.1") {
+		t.Errorf("the faults are %q, and the warnings %q", c.faults, c.warnings)
 	}
 }
 

@@ -29,6 +29,9 @@ type contents struct {
 	libraries []*object          // those of them that others can load
 	byPath    map[string]*object // under every name that a link gives them
 
+	types    map[string]fs.FileMode // of every path; nil for an external
+	pointers []pointer
+
 	archives   *archives // nil if it has no static library
 	hasHeaders bool
 }
@@ -92,15 +95,18 @@ func readExternal(prefix string, withArchives bool) *contents {
 
 // readTree describes a package that is unpacked in dir as it was built.
 func readTree(dir string, prefixes []buildcache.Prefix, withArchives bool) (*contents, error) {
-	c := &contents{prefixes: prefixes, byPath: map[string]*object{}}
+	c := &contents{prefixes: prefixes, byPath: map[string]*object{}, types: map[string]fs.FileMode{}}
 	c.hasHeaders = disk.Resolves(filepath.Join(dir, "include"))
 	links := map[string]string{}
 	err := fs.WalkDir(os.DirFS(dir), ".", func(name string, file fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		c.types[name] = file.Type()
+		switch {
 		case file.Type() == fs.ModeSymlink:
 			links[name], err = os.Readlink(filepath.Join(dir, name))
+			c.pointers = append(c.pointers, pointer{name, links[name], "is a link to"})
 		case !file.Type().IsRegular():
 		case strings.HasSuffix(name, ".a") && withArchives:
 			c.addArchive(dir, name)
@@ -108,6 +114,8 @@ func readTree(dir string, prefixes []buildcache.Prefix, withArchives bool) (*con
 			if o := c.read(dir, name); o != nil {
 				c.add(o)
 				c.byPath[name] = o
+			} else if info, err := file.Info(); err == nil && info.Mode()&0o111 != 0 {
+				c.addInterpreters(dir, name)
 			}
 		}
 		return err

@@ -46,6 +46,7 @@ func (c *check) checkLinks(l *loader, files *contents, recorded []buildcache.Ext
 			for _, use := range file.used {
 				k.checkSymbol(use)
 			}
+			k.checkLoaded()
 		}
 	}
 	return l.err
@@ -93,6 +94,10 @@ func (k linkCheck) gave(name string, recorded, kept []buildcache.ExternalLibrary
 
 func (k linkCheck) checkLibrary(name string) {
 	k.isUsed = true
+	if own := k.ownCopy(name); own != nil {
+		k.refuse("%s would still load its package's own copy %s", k.file.path, own.path)
+		return
+	}
 	found := k.loader.find(k.file, name)
 	// A copy in the system would hide that the replacement is not used.
 	isOfSystem := found != nil && found.owner == k.loader.machine
@@ -112,6 +117,27 @@ func (k linkCheck) checkLibrary(name string) {
 	if k.isInExternal(found) {
 		k.noteExternal(name, found)
 	}
+}
+
+// ownCopy returns a library of the file's own package that the file finds before the replacement's, or nil.
+func (k linkCheck) ownCopy(name string) *object {
+	if k.now == nil {
+		return nil
+	}
+	for _, entry := range k.file.searchPath() {
+		f := k.loader.folderOf(k.file, entry)
+		if !f.isOwn && k.loader.replacementAt(f.node) == nil {
+			continue
+		}
+		switch found := k.loader.lookIn(k.file, f, name); {
+		case found == nil:
+		case f.isOwn:
+			return found
+		default:
+			return nil
+		}
+	}
+	return nil
 }
 
 // checkNotHidden refuses a replacement that has its own copy of another package's library, and is searched before that.

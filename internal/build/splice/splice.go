@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -81,14 +82,24 @@ func (s *Splicer) Splice(
 	if err != nil {
 		return nil, err
 	}
-	if err := s.judge(c.faults); err != nil {
+	if err := s.judge(c); err != nil {
 		return nil, err
 	}
 	c.supersedes = supersede
 	return s.publish(ctx, to, c)
 }
 
-func (s *Splicer) judge(faults []string) error {
+// judge gives each warning of some checks once, and returns their faults as one error.
+func (s *Splicer) judge(checks ...*check) error {
+	var faults, warnings []string
+	for _, c := range checks {
+		faults = append(faults, c.faults...)
+		warnings = append(warnings, c.warnings...)
+	}
+	slices.Sort(warnings)
+	for _, warning := range slices.Compact(warnings) {
+		s.Progress.Warnf("%s", warning)
+	}
 	err := misfitError(faults)
 	if err != nil && s.Force {
 		s.Progress.Warn(err)
@@ -146,14 +157,12 @@ func (s *Splicer) spliceAll(
 	checks, errs := parallel.Attempt(max(s.Jobs, 2), nodes, func(node *spec.Node) (*check, error) {
 		return s.check(ctx, node, s.baseOf(node))
 	})
-	var faults []string
-	for i, c := range checks {
-		if errs[i] != nil {
-			return nil, errs[i]
+	for _, err := range errs {
+		if err != nil {
+			return nil, err
 		}
-		faults = append(faults, c.faults...)
 	}
-	if err := s.judge(faults); err != nil {
+	if err := s.judge(checks...); err != nil {
 		return nil, err
 	}
 

@@ -23,6 +23,8 @@ type archives struct {
 	first     string                // the path of one of them
 	functions map[function]string   // the archive that has each
 	stretches map[uint64][]*stretch // by their first bytes
+	// hasNoMachineCode says that a member is for link-time optimization, and so leaves no such marks.
+	hasNoMachineCode bool
 }
 
 // A function is told from another of its name by its size.
@@ -58,8 +60,17 @@ func (c *contents) addArchive(dir, name string) {
 		}
 		if parsed, err := elf.NewFile(member); err == nil {
 			c.archives.add(parsed, name)
+		} else if isBitcode(member) {
+			c.archives.hasNoMachineCode = true
 		}
 	}
+}
+
+func isBitcode(member io.ReaderAt) bool {
+	const magic = "BC\xc0\xde"
+	head := make([]byte, len(magic))
+	size, _ := member.ReadAt(head, 0) // a shorter member is something else
+	return string(head[:size]) == magic
 }
 
 // archiveMembers yields the members of a file in the format of ar, and none for any other.
@@ -88,6 +99,7 @@ func (a *archives) add(member *elf.File, archive string) {
 	symbols, _ := member.Symbols() // a member may have none
 	code := map[elf.SectionIndex][]byte{}
 	for _, s := range symbols {
+		a.hasNoMachineCode = a.hasNoMachineCode || s.Name == "__gnu_lto_slim"
 		isGlobalFunction := elf.ST_TYPE(s.Info) == elf.STT_FUNC && elf.ST_BIND(s.Info) == elf.STB_GLOBAL
 		isDefined := s.Section != elf.SHN_UNDEF && int(s.Section) < len(member.Sections)
 		if !isGlobalFunction || !isDefined || s.Name == "main" {
