@@ -256,6 +256,7 @@ func (e *Entry) restore(ctx context.Context, dir string, how Transfer) (Package,
 		License:     e.License,
 		Private:     e.Private,
 		InstallHook: e.InstallHook,
+		LicenseFile: e.LicenseFile,
 		BuildTime:   time.Duration(e.BuildSeconds * float64(time.Second)),
 		sameAs:      &e.Manifest,
 	}

@@ -92,6 +92,7 @@ func (e *Entry) completeSplice(ctx context.Context, pkg *Package) error {
 	pkg.InputDigest = e.InputDigest
 	pkg.License = e.License
 	pkg.InstallHook = e.InstallHook
+	pkg.LicenseFile = e.LicenseFile
 	pkg.Record = nil
 	if err := readBlob(ctx, e, InputsBlob, &pkg.Inputs); err != nil {
 		return err

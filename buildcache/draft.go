@@ -139,6 +139,7 @@ func (m *Manifest) identify(pkg Package) {
 	m.License = pkg.License
 	m.Private = pkg.Private
 	m.InstallHook = pkg.InstallHook
+	m.LicenseFile = pkg.LicenseFile
 	if from := pkg.from; from != nil {
 		m.Derived = Reused
 		m.Origin = new(from.MadeBy())

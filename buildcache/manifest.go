@@ -67,6 +67,8 @@ type Manifest struct {
 
 	// InstallHook says that the recipe has code to run after each install from a cache.
 	InstallHook bool `json:"install_hook,omitempty"`
+	// LicenseFile is the file in a tree's folder of licences that the package has links to.
+	LicenseFile string `json:"license_file,omitempty"`
 
 	Prefixes []Prefix          `json:"prefixes"`
 	Blobs    map[BlobRole]Blob `json:"blobs"`

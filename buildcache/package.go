@@ -27,6 +27,7 @@ type Package struct {
 	License     string
 	Private     bool
 	InstallHook bool
+	LicenseFile string
 	BuildTime   time.Duration
 	Origin      provenance.Origin
 

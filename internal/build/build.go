@@ -24,6 +24,7 @@ import (
 	"rcache/internal/build/splice"
 	"rcache/internal/build/stage"
 	"rcache/internal/host/pace"
+	"rcache/internal/install/tree"
 	"rcache/internal/parallel"
 	"rcache/internal/plan"
 	"rcache/internal/progress"
@@ -182,12 +183,13 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 // sharedJob returns the settings that every build gets.
 func sharedJob(w *workspace.Workspace, recipes *repo.Stack) phases.Job {
 	job := phases.Job{
-		Repos:      recipes.Dirs(),
-		Attributes: w.Config.Attributes,
-		Logins:     w.Config.Logins,
-		Licenses:   w.Config.LicenseDir,
-		Runpath:    w.Config.Runpath,
-		Jobs:       w.Options.Jobs,
+		Repos:        recipes.Dirs(),
+		Attributes:   w.Config.Attributes,
+		Logins:       w.Config.Logins,
+		Licenses:     w.Config.LicenseDir,
+		TreeLicenses: tree.LicensesFolder,
+		Runpath:      w.Config.Runpath,
+		Jobs:         w.Options.Jobs,
 	}
 	if w.Config.Ccache {
 		job.Ccache = filepath.Join(w.Home.Index, "ccache")

@@ -172,6 +172,7 @@ func (b *Builder) installDependencies(
 	direct := slices.DeleteFunc(node.Direct(spec.AllTypes), func(n *spec.Node) bool { return !hasEntry(n) })
 	installer := tree.Installer{Layout: layout, Jobs: b.Job.Jobs, Progress: b.progress, Caches: b.Public.Others}
 	installer.Exact = true
+	installer.Licenses = b.Job.Licenses
 	for {
 		items, err := tree.Closure(ctx, b.Public.Others, direct, b.found.all())
 		if err != nil {

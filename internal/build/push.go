@@ -40,6 +40,7 @@ func (b *Builder) describe(node *spec.Node, layout tree.Layout, result *phases.R
 		License:     r.LicenseFor(node),
 		Private:     !redistributable,
 		InstallHook: result.InstallHook,
+		LicenseFile: result.LicenseFile,
 		Origin:      origin,
 		Supersede:   b.supersedes(node),
 	}

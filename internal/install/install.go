@@ -215,5 +215,6 @@ func newInstaller(ctx context.Context, w *workspace.Workspace) *tree.Installer {
 		Jobs:     w.Options.Jobs,
 		Progress: w.Progress(),
 		Compiler: localCompilers(ctx, w),
+		Licenses: w.Config.LicenseDir,
 	}
 }

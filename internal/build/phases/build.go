@@ -225,6 +225,9 @@ func (b *build) finish(result *Result) (err error) {
 		return err
 	}
 	result.InstallHook = b.builder.Package.Type().Lookup("_post_buildcache_install_hook") != nil
+	if result.LicenseFile, err = b.linkLicense(); err != nil {
+		return err
+	}
 	if result.Wrappers, err = b.wrapperLanguages(); err != nil {
 		return err
 	}

@@ -46,7 +46,9 @@ type Job struct {
 	Ccache string `json:"ccache,omitempty"`
 	// Licenses, if set, is the folder in which the site keeps licence files.
 	Licenses string `json:"licenses,omitempty"`
-	Task     Task   `json:"task,omitempty"`
+	// TreeLicenses is the folder in which an install tree offers those, below its root.
+	TreeLicenses string `json:"tree_licenses,omitempty"`
+	Task         Task   `json:"task,omitempty"`
 	// Journal, if set, has a build recorded. A replay needs it.
 	Journal *Journal `json:"journal,omitempty"`
 }
@@ -74,6 +76,8 @@ type Result struct {
 	Wrappers map[string]string `json:"wrappers,omitempty"`
 	// InstallHook says that the recipe has code to run after an install from a cache.
 	InstallHook bool `json:"install_hook,omitempty"`
+	// LicenseFile is the file in a tree's folder of licences that the package has links to.
+	LicenseFile string `json:"license_file,omitempty"`
 	// Env holds the variables that the build sets or changes, and Args what the recipe adds to its
 	// build system's first command. A build reports neither.
 	Env  map[string]string `json:"env,omitempty"`

@@ -135,12 +135,6 @@ func (a *attempt) switchIn(root string) error {
 	return nil
 }
 
-func (in *Installer) warnOfHook(item *Item) {
-	if item.InstallHook {
-		in.Progress.Warnf("%s: its recipe's after-install hook was not run, as an install reads no recipe", item.Ref)
-	}
-}
-
 // hasNewSignatures reports whether an installed item is signed otherwise today.
 func hasNewSignatures(item *Item) bool {
 	if item.Missing() {

@@ -37,5 +37,6 @@ func (in *Installer) UnpackElsewhere(ctx context.Context, items []*Item, commit 
 		dirs[i] = filepath.Join(a.stagingOf(item), newPrefix)
 		in.warnOfHook(item)
 	}
+	in.offerLicenses(items)
 	return commit(dirs)
 }

@@ -33,6 +33,9 @@ type Installer struct {
 	// the site does not say. A package that was installed with another is replaced.
 	Externals func(buildcache.Prefix) string
 
+	// Licenses, if set, is the folder in which the site keeps licence files.
+	Licenses string
+
 	// Admit, if set, may refuse the missing items before any archive is read.
 	Admit func(missing []*Item) error
 
@@ -103,6 +106,7 @@ func (in *Installer) Install(ctx context.Context, items []*Item) error {
 		err = a.run(ctx)
 		a.end()
 		if err == nil {
+			in.offerLicenses(items)
 			return nil
 		}
 		if err := in.outlast(ctx, err); err != nil {
