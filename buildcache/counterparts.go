@@ -115,6 +115,8 @@ func (p Prefix) standingFor(root *spec.Node, counterparts map[string]*spec.Node)
 	switch {
 	case p.Role == OwnPrefix:
 		return p, true
+	case p.IsBuiltCompiler():
+		return p, isSplice || node.External == nil
 	case p.Role == CompilerPrefix:
 		isSameProgram := filepath.Clean(node.External.Compiler(p.Language)) == filepath.Clean(cmp.Or(p.Program, p.Path))
 		return p, isSplice || isSameProgram

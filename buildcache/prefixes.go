@@ -40,6 +40,9 @@ func (p Prefix) isUnique() bool {
 	return p.Unique || p.Hash != "" && (path.Base(p.Path) == p.Folder() || strings.HasSuffix(p.Path, p.Hash))
 }
 
+// IsBuiltCompiler reports whether Program is relative to the prefix of a compiler that is no external.
+func (p Prefix) IsBuiltCompiler() bool { return strings.HasPrefix(p.Program, "./") }
+
 // A PrefixRole says whose a Prefix is.
 type PrefixRole string
 

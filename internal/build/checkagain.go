@@ -149,7 +149,7 @@ func (b *Builder) compare(
 	built := buildcache.Package{
 		Dir:      layout.Prefix(buildcache.RefOf(node)),
 		Node:     node,
-		Prefixes: namedPrefixes(layout, node, made.Wrappers),
+		Prefixes: namedPrefixes(layout, node, made.Result),
 	}
 	fresh, err := built.Masked(ctx, how)
 	if err != nil {

@@ -1,6 +1,7 @@
 package build
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -33,7 +34,7 @@ func (b *Builder) describe(node *spec.Node, layout tree.Layout, result *phases.R
 	_, redistributable := r.Redistributable(node)
 	pkg := buildcache.Package{
 		Node:        node,
-		Prefixes:    namedPrefixes(layout, node, result.Wrappers),
+		Prefixes:    namedPrefixes(layout, node, result),
 		InputDigest: b.Plan.Today(node),
 		BuiltWith:   b.found.entriesOf(plan.UsedToBuild(node)),
 		RunEnv:      result.RunEnv,
@@ -77,21 +78,20 @@ func (b *Builder) push(ctx context.Context, pkg buildcache.Package) (*buildcache
 	return nil, b.keep(ctx, pkg, to, err)
 }
 
-// namedPrefixes lists every path that a build could have written into its
-// files. wrappers has the language of each link to the compiler wrapper.
-func namedPrefixes(layout tree.Layout, root *spec.Node, wrappers map[string]string) []buildcache.Prefix {
+// namedPrefixes lists every path that a build could have written into its files.
+func namedPrefixes(layout tree.Layout, root *spec.Node, result *phases.Result) []buildcache.Prefix {
 	prefixes := buildcache.PrefixesOf(root, func(node *spec.Node) string {
 		if !hasEntry(node) {
 			return ""
 		}
 		return layout.Prefix(buildcache.RefOf(node))
 	})
-	for _, link := range slices.Sorted(maps.Keys(wrappers)) {
-		language := wrappers[link]
-		if compiler := buildapi.Compiler(root, language); compiler != nil && compiler.External != nil {
+	for _, link := range slices.Sorted(maps.Keys(result.Wrappers)) {
+		language := result.Wrappers[link]
+		if compiler := buildapi.Compiler(root, language); compiler != nil {
 			prefixes = append(prefixes, buildcache.Prefix{
 				Role: buildcache.CompilerPrefix, Path: link, Ref: buildcache.RefOf(compiler),
-				Language: language, Program: compiler.External.Compiler(language),
+				Language: language, Program: cmp.Or(result.Compilers[language], compiler.External.Compiler(language)),
 			})
 		}
 	}

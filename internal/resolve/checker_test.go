@@ -42,9 +42,20 @@ func check(recipes resolve.Recipes, options resolve.Options, roots []*spec.Spec,
 		}
 	}
 	if options.Unify == resolve.Together {
-		c.checkUnique(nodes[0], nodes...)
+		c.checkUnique(nodes[0], slices.DeleteFunc(slices.Clone(nodes), builtCompilersIn(nodes))...)
 	}
 	return c.faults
+}
+
+// builtCompilersIn returns the test for a compiler of some graphs that is no external. As a root it may stand apart.
+func builtCompilersIn(roots []*spec.Node) func(*spec.Node) bool {
+	isCompiler := map[*spec.Node]bool{}
+	for _, n := range spec.PostOrder(spec.AllTypes, roots...) {
+		for _, d := range n.Deps {
+			isCompiler[d.Node] = isCompiler[d.Node] || compiles(d) && d.Node.External == nil
+		}
+	}
+	return func(n *spec.Node) bool { return isCompiler[n] }
 }
 
 func (c *checker) fault(n *spec.Node, format string, args ...any) {
@@ -254,8 +265,9 @@ func (c *checker) checkDependencies(n *spec.Node, r *recipe.Recipe) {
 		if !implied && declared[i] != d.Types {
 			c.fault(n, "depends on %s (%s) for no reason", d.Node.Name, d.Types)
 		}
-		if compiles(d) && d.Node.External == nil {
-			c.fault(n, "has a compiler that is not an external")
+		lacks := func(language string) bool { return !recipe.Provides(c.recipes)(d.Node, language, nil) }
+		if compiles(d) && d.Node.External == nil && slices.ContainsFunc(d.Virtuals, lacks) {
+			c.fault(n, "has a compiler that does not provide %s", d.Virtuals)
 		}
 	}
 }

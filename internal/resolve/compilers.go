@@ -19,7 +19,7 @@ func (p *problem) lacksLanguages(n *node) bool {
 func (p *problem) addCompanionLanguages(n *node) {
 	c := n.use("c")
 	for _, language := range languages()[1:] {
-		lacksLanguage := func(w way) bool { return w.child.compiler.Compiler(language) == "" }
+		lacksLanguage := func(w way) bool { return !w.child.compiler.compiles(language) }
 		ways := slices.DeleteFunc(slices.Clone(c.ways), lacksLanguage)
 		if len(ways) == 0 {
 			continue

@@ -252,6 +252,63 @@ plain %gcc => plain %gcc
 plain %gcc@13 => error: gcc@12`)
 }
 
+const buildableCompilers = `
+external gcc@12 | compiles c cxx fortran
+providers c gcc
+package gcc 14 13 12
+  variant +fortran
+  depends c | type build
+  depends zlib
+  provides c cxx
+  provides fortran | when +fortran
+package rocc 6.2 6.1
+  depends c | type build
+  depends zlib
+  provides c
+package zlib 1
+  depends c | type build
+package app 1
+  depends c | type build
+  depends zlib
+package solver 1
+  depends fortran | type build
+package kernel 6.2 6.1
+  depends c | type build
+  depends rocc@6.2 | when @6.2
+  depends rocc@6.1 | when @6.1
+  requires %c=rocc
+`
+
+func TestACompilerThatIsAskedForIsBuiltFirst(t *testing.T) {
+	expect(t, newSite(buildableCompilers), `
+app => app %gcc@12
+app %gcc@13 => app %gcc@13; gcc@13 %gcc@12
+app %gcc@14~fortran => app %gcc@14~fortran
+app %gcc@13:; gcc@13~fortran => app %gcc@13~fortran
+app %rocc => app %rocc@6.2; rocc %gcc@12
+kernel@6.1 => kernel %c=rocc@6.1
+app %gcc@9 => error: gcc has no version that matches @9
+solver %gcc@14~fortran => error: gcc@14~fortran`)
+}
+
+func TestRulesForAllPackagesSpareTheCompilerThatTheyName(t *testing.T) {
+	for _, rule := range []string{"all require %gcc@14", "c require gcc@14"} {
+		expect(t, newSite(buildableCompilers+"config "+rule), `
+app => app %gcc@14; zlib %gcc@14; gcc@14 %gcc@12
+app; gcc@14~fortran => app %gcc@14~fortran; zlib %gcc@14`)
+	}
+	expect(t, newSite(buildableCompilers+"config gcc unbuildable"), "app %gcc@14 => error: compilers that app can use")
+	expect(t, newSite(buildableCompilers+"config rocc require %gcc@14"), "kernel => rocc %gcc@14; kernel %c=rocc")
+}
+
+func TestAPreferredCompilerServesIfItIsThereAnyway(t *testing.T) {
+	for _, rule := range []string{"all prefer %gcc@14", "c prefer gcc@14"} {
+		expect(t, newSite(buildableCompilers+"config "+rule), `
+app => app %gcc@12
+app; gcc@14 => app %gcc@14; gcc@14 %gcc@12`)
+	}
+}
+
 func TestTheAttributesOfAnEdgeCount(t *testing.T) {
 	expect(t, newSite(toolchain+`
 package app 1

@@ -32,10 +32,11 @@ func (p *problem) explain(ctx context.Context, closed bool) error {
 	if len(p.roots) > 3 {
 		names = fmt.Sprintf("the %d specs together", len(p.roots))
 	}
-	return &clashError{
-		text:           "cannot resolve " + names + ":" + describeCauses(causes),
-		aboutCompilers: mentions("%") || mentions("compiler"),
-	}
+	clash := &clashError{text: "cannot resolve " + names + ":" + describeCauses(causes)}
+	clash.roots = mapped(p.roots, func(r *root) *spec.Spec { return r.spec })
+	clash.wanted = p.wantedCompilers(strings.Join(mapped(causes, func(c *cause) string { return c.say() }), "\n"))
+	clash.aboutCompilers = len(clash.wanted) > 0 || mentions("%") || mentions("compiler")
+	return clash
 }
 
 // errAboutCompilers matches a clash that another compiler might remove.
@@ -45,6 +46,8 @@ var errAboutCompilers = errors.New("the clash is about compilers")
 type clashError struct {
 	text           string
 	aboutCompilers bool
+	roots          []*spec.Spec
+	wanted         []*spec.Spec // compilers that might remove the clash, if they were built
 }
 
 func (e *clashError) Error() string { return e.text }
@@ -221,7 +224,7 @@ func describeProviders(v *virtual) string {
 	var names []string
 	for _, pr := range v.providers {
 		if pr.node.compiler != nil {
-			names = append(names, pr.node.options[0].external.Spec.String())
+			names = append(names, pr.node.compiler.description)
 		} else {
 			names = appendNew(names, pr.node.name)
 		}

@@ -78,8 +78,7 @@ func (w *world) addExternal(e External) error {
 	if !isCompiler(&e.Location) {
 		return nil
 	}
-	w.compilerNames = appendNew(w.compilerNames, name)
-	return w.addRuntimeRules(&e)
+	return w.addCompiler(name, func(r *recipe.Recipe) *spec.Node { return w.loneNode(&e, r) })
 }
 
 // addID lets the ID of e name kept, which is e or an equal external from a higher scope.

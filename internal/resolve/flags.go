@@ -91,7 +91,7 @@ func (p *problem) testFlag(n *node, flag spec.Flag) lit {
 	p.later(n, func() {
 		for _, language := range languages() {
 			for _, e := range n.edges {
-				if e.child.compiler != nil && slices.Contains(configuredFlags(e.child.compiler), flag) {
+				if e.child.compiler != nil && slices.Contains(e.child.compiler.flags, flag) {
 					p.feed(nil, holds, n.via(language, e.child))
 				}
 			}
@@ -167,7 +167,9 @@ func (p *problem) propagateFlags(guard lit, source *node, flags spec.Flags) {
 func (x *extractor) flags(n *node, made *spec.Node) spec.Flags {
 	var flags, asked spec.Flags
 	for _, compiler := range compilersOf(made) {
-		flags = append(flags, configuredFlags(compiler.External)...)
+		if compiler.External != nil {
+			flags = append(flags, configuredFlags(compiler.External)...)
+		}
 	}
 	for _, g := range n.flags {
 		switch {

@@ -202,6 +202,12 @@ func (p *problem) markSet(guard lit, n *node, s *spec.Spec) {
 // %name and ^name in a condition see direct dependencies only.
 func (p *problem) hasEdge(n *node, want *spec.Edge, m mode) lit {
 	s := want.Spec
+	if want.Direct && m.has(imposed) {
+		if p.isWaived(s) {
+			return yes
+		}
+		p.askedOfEdges = appendNew(p.askedOfEdges, s)
+	}
 	built := no
 	if u := n.use(s.Name); u != nil && u.virtual != nil {
 		s = withoutVersions(s)

@@ -150,6 +150,9 @@ func (p *problem) chargeStrangeCompilers(n *node) {
 
 // judgeCompilers applies the sections of packages.yaml for the languages to the compilers of n's options.
 func (p *problem) judgeCompilers(n *node) {
+	if n.compiler != nil && n.options[0].external == nil {
+		return // it cannot have built itself
+	}
 	for _, language := range languages() {
 		section := p.Packages[language]
 		if len(section.Require)+len(section.Prefer)+len(section.Conflict) == 0 {

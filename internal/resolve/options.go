@@ -52,6 +52,11 @@ func (p *problem) optionsFor(name string) []option {
 			options = append(options, option{node: n, pinned: true})
 		}
 	}
+	for _, n := range p.withCompilers[name] {
+		if known(n) < 0 {
+			options = append(options, option{node: n})
+		}
+	}
 	// A runtime is cheap to build, and has to suit the compiler at hand.
 	if p.Reusable == nil || p.isRuntime(name) {
 		return options
@@ -175,6 +180,7 @@ func (p *problem) addReusedEdges(n *node) {
 		for _, d := range o.node.Deps {
 			switch name := d.Node.Name; {
 			case !d.Types.Has(spec.Link|spec.Run) || p.isLibc(name):
+			case p.isRuntime(name) && n.compiler != nil: // what it compiles does not load its libraries
 			case p.isRuntime(name):
 				p.needRuntime(o, d.Node)
 			default:

@@ -35,6 +35,8 @@ type problem struct {
 	// asked holds, by name, every node of the root specs.
 	asked       map[string][]*spec.Spec
 	asksForHash bool
+	// askedOfEdges is all that constraints name after %.
+	askedOfEdges []*spec.Spec
 
 	nodes       []*node
 	families    map[string][]*node
@@ -69,7 +71,7 @@ type scope struct {
 }
 
 // A node is a place in the graph for one package. A package has several if it
-// is a build tool, and one more for each of its external compilers.
+// is a build tool, and one more for each of its compilers.
 type node struct {
 	name string
 	id   int
@@ -77,8 +79,8 @@ type node struct {
 	spare bool
 	// runtime is set for what compilers add to a build.
 	runtime bool
-	// compiler is set for a node that is one external compiler and nothing else.
-	compiler *spec.External
+	// compiler is set for a node that is one compiler and nothing else.
+	compiler *compiler
 	// asLibrary holds for a compiler that is a root, or that something links to or runs.
 	// It is set only if the compiler has libraries of its own.
 	asLibrary lit
@@ -174,12 +176,13 @@ func (p *problem) family(name string) []*node {
 	var members []*node
 	var others []option
 	for _, o := range p.optionsFor(name) {
-		if o.external == nil || !isCompiler(&o.external.Location) {
+		compiler := p.compilerOf(o)
+		if compiler == nil {
 			others = append(others, o)
 			continue
 		}
 		n := p.newNode(name, []option{o}, false)
-		n.compiler = &o.external.Location
+		n.compiler = compiler
 		members = append(members, n)
 	}
 	buildable := p.recipes.Has(name) && !p.isLibc(name)

@@ -124,37 +124,13 @@ const (
 // Resolve returns a node for each root, in the same order. New nodes have their
 // patches but no hashes; pinned and reused ones are returned as they were given.
 func Resolve(ctx context.Context, recipes Recipes, roots []*spec.Spec, opts Options) ([]*spec.Node, error) {
-	nodes, err := resolveWith(ctx, recipes, roots, opts, nil)
-	if opts.FallbackCompilers == nil || !errors.Is(err, errAboutCompilers) {
-		return nodes, err
-	}
-	fallbacks := opts.usefulFallbacks()
-	if len(fallbacks) == 0 {
-		return nil, err
-	}
-	opts.AddCompilers(fallbacks)
-	return resolveWith(ctx, recipes, roots, opts, fallbacks)
-}
-
-// resolveWith is one attempt. fallbacks are those of the compilers in opts that rank below all others.
-func resolveWith(
-	ctx context.Context, recipes Recipes, roots []*spec.Spec, opts Options, fallbacks []External,
-) ([]*spec.Node, error) {
-	w, err := newWorld(recipes, opts)
+	a := attempts{recipes: recipes, options: opts}
+	a.addPreferred(ctx, roots)
+	nodes, err := a.resolve(ctx, roots, nil)
 	if err != nil {
 		return nil, err
 	}
-	w.fallbacks = fallbacks
-	defer w.startLoaders()()
-	roots, err = w.named(roots)
-	if err != nil {
-		return nil, err
-	}
-	nodes, err := w.resolve(ctx, roots)
-	if err == nil && opts.Warn != nil {
-		w.warnOfUnknownVersions(nodes)
-	}
-	return nodes, err
+	return a.finish(nodes), nil
 }
 
 func (w *world) resolve(ctx context.Context, roots []*spec.Spec) ([]*spec.Node, error) {

@@ -69,7 +69,7 @@ func (p *problem) virtual(name string) *virtual {
 		if pr.weight < 0 {
 			pr.weight = unlistedProvider
 		}
-		if n.compiler != nil && p.isFallback(n.options[0].external) {
+		if n.compiler != nil && n.compiler.isLastResort {
 			pr.weight += unlistedProvider + 1
 		}
 		v.providers = append(v.providers, pr)
@@ -92,12 +92,12 @@ func (p *problem) virtual(name string) *virtual {
 	return v
 }
 
-// candidates returns the nodes that might provide a virtual. Only an external can be a compiler.
+// candidates returns the nodes that might provide a virtual.
 func (p *problem) candidates(name string) (nodes []*node) {
 	if isLanguage(name) {
 		for _, compiler := range p.compilerNames {
 			for _, n := range p.family(compiler) {
-				if n.compiler != nil && n.compiler.Compiler(name) != "" {
+				if n.compiler != nil && n.compiler.compiles(name) {
 					nodes = append(nodes, n)
 				}
 			}

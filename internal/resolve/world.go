@@ -39,7 +39,14 @@ type world struct {
 	// fallbacks are the compilers that serve only where no other can.
 	fallbacks []External
 
-	// compilerNames are the packages that have an external compiler.
+	// builtCompilers have hashes. withCompilers holds them, and all that they need to run, by name.
+	builtCompilers []*spec.Node
+	withCompilers  map[string][]*spec.Node
+	// waived are the compilers that this search is to resolve.
+	waived []*spec.Spec
+
+	// compilers are all that have a recipe, and compilerNames the packages that have a compiler.
+	compilers     []*spec.Node
 	compilerNames []string
 	// withAnyCompiler and withSomeCompiler are the dependencies that no recipe
 	// declares. Only the second have conditions.
@@ -53,13 +60,14 @@ type world struct {
 	toLoad chan string
 }
 
-func newWorld(recipes Recipes, opts Options) (*world, error) {
+func newWorld(recipes Recipes, opts Options, builtCompilers []*spec.Node) (*world, error) {
 	w := &world{
 		Options:       opts,
 		recipes:       recipes,
 		externals:     map[string][]*External{},
 		externalsByID: map[string]*External{},
 		pinned:        map[string][]*spec.Node{},
+		withCompilers: map[string][]*spec.Node{},
 		runtimes:      map[string][]recipe.RuntimeRule{},
 	}
 	for _, n := range spec.PostOrder(spec.AllTypes, opts.Pinned...) {
@@ -82,7 +90,14 @@ func newWorld(recipes Recipes, opts Options) (*world, error) {
 		version, _ := libc.Spec.Versions.Single()
 		w.addToCompiled(&spec.Spec{Name: libcVirtual}, spec.Link)
 		w.addToCompiled(&spec.Spec{Name: libc.Spec.Name, Versions: spec.Exactly(version)}, spec.Link)
-		return w, w.addExternal(*libc)
+		if err := w.addExternal(*libc); err != nil {
+			return nil, err
+		}
+	}
+	for _, compiler := range builtCompilers {
+		if err := w.addBuiltCompiler(compiler); err != nil {
+			return nil, err
+		}
 	}
 	return w, nil
 }
@@ -106,18 +121,22 @@ func (w *world) bind(kept []*spec.Node) {
 	}
 }
 
-// addRuntimeRules asks a compiler's recipe what the compiler adds to a build.
-func (w *world) addRuntimeRules(compiler *External) error {
-	r, err := w.recipes.Recipe(compiler.Spec.Name)
-	switch {
-	case errors.Is(err, recipe.ErrNotFound):
-		return nil
-	case err != nil:
-		return err
-	case r.Runtime == nil || r.Dialect == spec.Legacy:
+// addCompiler asks a compiler's recipe what the compiler adds to a build.
+func (w *world) addCompiler(name string, nodeOf func(*recipe.Recipe) *spec.Node) error {
+	w.compilerNames = appendNew(w.compilerNames, name)
+	r, err := w.recipes.Recipe(name)
+	if errors.Is(err, recipe.ErrNotFound) {
 		return nil
 	}
-	rules, err := r.Runtime(w.loneNode(compiler, r))
+	if err != nil {
+		return err
+	}
+	compiler := nodeOf(r)
+	w.compilers = append(w.compilers, compiler)
+	if r.Runtime == nil || r.Dialect == spec.Legacy {
+		return nil
+	}
+	rules, err := r.Runtime(compiler)
 	for _, rule := range rules {
 		switch rule.Package {
 		case "":

@@ -231,6 +231,9 @@ func (b *build) finish(result *Result) (err error) {
 	if result.Wrappers, err = b.wrapperLanguages(); err != nil {
 		return err
 	}
+	if result.Compilers, err = b.builtCompilers(); err != nil {
+		return err
+	}
 	return world.Change(world.On("finish", b.Location(b.root)), func() error {
 		if err := b.steadyFiles(); err != nil {
 			return err

@@ -44,6 +44,26 @@ func (b *build) wrapperLanguages() (map[string]string, error) {
 	return languages, nil
 }
 
+// builtCompilers returns what [Result.Compilers] holds.
+func (b *build) builtCompilers() (map[string]string, error) {
+	programs := map[string]string{}
+	for _, driver := range buildapi.Drivers() {
+		compiler := buildapi.Compiler(b.root, driver.Language)
+		if compiler == nil || compiler.External != nil {
+			continue
+		}
+		program, err := b.PackageText(compiler, driver.Attribute)
+		if err != nil {
+			return nil, err
+		}
+		if below, isInside := strings.CutPrefix(filepath.Clean(program), b.Location(compiler)+"/"); isInside {
+			program = "./" + below
+		}
+		programs[driver.Language] = program
+	}
+	return programs, nil
+}
+
 func (b *build) setCompilerGlobals(node *spec.Node) error {
 	globals, err := b.Globals(node)
 	if err != nil {
@@ -116,8 +136,7 @@ func (b *build) setDriver(driver buildapi.Driver, compiler *spec.Node) error {
 			return err
 		}
 		if value == "" && setting[0] == variable {
-			const format = "%s has no %s compiler; name one under extra_attributes:compilers in packages.yaml"
-			return fmt.Errorf(format, compiler.Short(), driver.Language)
+			return lackOfProgram(compiler, driver)
 		}
 		if setting[0] == variable {
 			value = buildapi.Located(value)
@@ -134,6 +153,14 @@ func (b *build) setDriver(driver buildapi.Driver, compiler *spec.Node) error {
 	}
 	b.set("SPACK_TARGET_ARGS_"+strings.ToUpper(driver.Attribute), strings.TrimSpace(flags))
 	return err
+}
+
+func lackOfProgram(compiler *spec.Node, driver buildapi.Driver) error {
+	advice := "name one under extra_attributes:compilers in packages.yaml"
+	if compiler.External == nil {
+		advice = fmt.Sprintf("its recipe must return the program from _%s_path", driver.Attribute)
+	}
+	return fmt.Errorf("%s has no %s compiler; %s", compiler.Short(), driver.Language, advice)
 }
 
 // splitsStrings reports whether a compiler may copy a string as long as a padded prefix out of

@@ -74,6 +74,8 @@ type Result struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Wrappers holds the language of each path in the stage that stood for one of the package's compilers.
 	Wrappers map[string]string `json:"wrappers,omitempty"`
+	// Compilers holds, by language, the program of each that is no external, as "./PATH" below its prefix.
+	Compilers map[string]string `json:"compilers,omitempty"`
 	// InstallHook says that the recipe has code to run after an install from a cache.
 	InstallHook bool `json:"install_hook,omitempty"`
 	// LicenseFile is the file in a tree's folder of licences that the package has links to.

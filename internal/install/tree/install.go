@@ -136,6 +136,9 @@ func (in *Installer) target(ref buildcache.Ref, old *record, p buildcache.Prefix
 	case buildcache.RootPrefix:
 		return in.rootOf(ref)
 	case buildcache.CompilerPrefix:
+		if p.IsBuiltCompiler() {
+			return filepath.Join(in.Prefix(p.Ref), p.Program)
+		}
 		program := cmp.Or(p.Program, p.Path)
 		if _, err := os.Stat(program); err != nil && in.Compiler != nil {
 			return cmp.Or(in.Compiler(p.Name, p.Language), program)

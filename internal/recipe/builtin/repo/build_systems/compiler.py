@@ -2,11 +2,18 @@ from spack.package import *
 
 
 def _program(language):
-    return property(lambda self: self.spec.extra_attributes.get("compilers", {}).get(language))
+    def locate(self):
+        if self.spec.external:
+            return self.spec.extra_attributes.get("compilers", {}).get(language)
+        # The recipe of a compiler that is built says where in its prefix the program is.
+        method = getattr(self, "_cc_path" if language == "c" else f"_{language}_path", None)
+        return method() if method else None
+
+    return property(locate)
 
 
 class CompilerPackage(PackageBase):
-    """A mixin for external compilers that take the same options as GCC."""
+    """A mixin for compilers that take the same options as GCC."""
 
     tags = ["compiler"]
 
