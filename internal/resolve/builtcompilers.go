@@ -3,7 +3,6 @@ package resolve
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"rcache/internal/recipe"
 	"rcache/spec"
@@ -94,18 +93,28 @@ func (w *world) isWaived(want *spec.Spec) bool {
 	return slices.ContainsFunc(w.waived, func(s *spec.Spec) bool { return mayBe(s, want) }) && w.lacksCompiler(want)
 }
 
-// wantedCompilers lists those that some constraint asks for, that a clash speaks of, and that could be built.
-func (p *problem) wantedCompilers(clash string) (wanted []*spec.Spec) {
-	asked := slices.Clone(p.askedOfEdges)
-	for _, language := range languages() {
-		for _, r := range p.Packages[language].Require {
-			asked = append(asked, r.Specs...)
+// noteEdges remembers what a constraint names after %.
+func (p *problem) noteEdges(why *cause, s *spec.Spec) {
+	if s == nil {
+		return
+	}
+	for _, e := range s.Edges {
+		if e.Direct {
+			p.askedFor[why] = appendNew(p.askedFor[why], e.Spec)
+		} else {
+			p.noteEdges(why, e.Spec)
 		}
 	}
-	for _, want := range asked {
-		isListed := slices.ContainsFunc(wanted, func(s *spec.Spec) bool { return s.String() == want.String() })
-		if want.Name != "" && !isListed && strings.Contains(clash, want.String()) && p.lacksCompiler(want) {
-			wanted = append(wanted, want)
+}
+
+// wantedCompilers lists those that the causes of a clash ask for, and that could be built.
+func (p *problem) wantedCompilers(causes []*cause) (wanted []*spec.Spec) {
+	for _, why := range causes {
+		for _, want := range p.askedFor[why] {
+			isListed := slices.ContainsFunc(wanted, func(s *spec.Spec) bool { return s.String() == want.String() })
+			if want.Name != "" && !isListed && p.lacksCompiler(want) {
+				wanted = append(wanted, want)
+			}
 		}
 	}
 	return wanted

@@ -254,7 +254,8 @@ plain %gcc@13 => error: gcc@12`)
 
 const buildableCompilers = `
 external gcc@12 | compiles c cxx fortran
-providers c gcc
+external clang@19 | compiles c
+providers c gcc clang
 package gcc 14 13 12
   variant +fortran
   depends c | type build

@@ -34,7 +34,7 @@ func (p *problem) explain(ctx context.Context, closed bool) error {
 	}
 	clash := &clashError{text: "cannot resolve " + names + ":" + describeCauses(causes)}
 	clash.roots = mapped(p.roots, func(r *root) *spec.Spec { return r.spec })
-	clash.wanted = p.wantedCompilers(strings.Join(mapped(causes, func(c *cause) string { return c.say() }), "\n"))
+	clash.wanted = p.wantedCompilers(causes)
 	clash.aboutCompilers = len(clash.wanted) > 0 || mentions("%") || mentions("compiler")
 	return clash
 }
@@ -284,6 +284,9 @@ func describeRule(n *node, r rule) string {
 
 // diagnose says, on a line of its own, why n can never match s.
 func (p *problem) diagnose(n *node, s *spec.Spec) string {
+	if n.compiler != nil && n.root != no && n.recipe != nil && p.notBuildable(n.recipe) == "" {
+		return "" // the node that could be built has more to tell
+	}
 	if !slices.ContainsFunc(n.versions, s.Versions.Contains) {
 		versions := mapped(newestFirst(slices.Clone(n.versions)), spec.Version.String)
 		return fmt.Sprintf("\n%s has no version that matches @%s; it has %s", n.name, s.Versions, listText(versions))

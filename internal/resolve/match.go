@@ -141,10 +141,13 @@ func (p *problem) impose(why *cause, guard lit, n *node, s *spec.Spec, m mode) {
 	if n.build == no && len(n.options) == 0 {
 		return // It is ruled out already, with a better explanation.
 	}
+	p.noteEdges(why, s)
 	var room [8]lit
 	for _, atom := range p.atoms(room[:0], n, s, m) {
 		if atom == no {
-			p.addFor(&cause{why.pos, func() string { return why.say() + p.diagnose(n, s) }}, guard.Not())
+			diagnosed := &cause{why.pos, func() string { return why.say() + p.diagnose(n, s) }}
+			p.noteEdges(diagnosed, s)
+			p.addFor(diagnosed, guard.Not())
 			return
 		}
 		p.addFor(why, guard.Not(), atom)
@@ -202,11 +205,8 @@ func (p *problem) markSet(guard lit, n *node, s *spec.Spec) {
 // %name and ^name in a condition see direct dependencies only.
 func (p *problem) hasEdge(n *node, want *spec.Edge, m mode) lit {
 	s := want.Spec
-	if want.Direct && m.has(imposed) {
-		if p.isWaived(s) {
-			return yes
-		}
-		p.askedOfEdges = appendNew(p.askedOfEdges, s)
+	if want.Direct && m.has(imposed) && p.isWaived(s) {
+		return yes
 	}
 	built := no
 	if u := n.use(s.Name); u != nil && u.virtual != nil {

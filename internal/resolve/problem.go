@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"rcache/internal/recipe"
 	"rcache/internal/resolve/sat"
@@ -35,8 +36,8 @@ type problem struct {
 	// asked holds, by name, every node of the root specs.
 	asked       map[string][]*spec.Spec
 	asksForHash bool
-	// askedOfEdges is all that constraints name after %.
-	askedOfEdges []*spec.Spec
+	// askedFor holds, by constraint, what that names after % or for a language. Some are compilers.
+	askedFor map[*cause][]*spec.Spec
 
 	nodes       []*node
 	families    map[string][]*node
@@ -130,6 +131,7 @@ func newProblem(w *world, roots []*spec.Spec, s scope) *problem {
 		arch:          w.Arch,
 		targetMatches: map[[2]string]bool{},
 		asked:         map[string][]*spec.Spec{},
+		askedFor:      map[*cause][]*spec.Spec{},
 		families:      map[string][]*node{},
 		virtuals:      map[string]*virtual{},
 		pairs:         map[[2]string][][2]lit{},
@@ -200,7 +202,10 @@ func (p *problem) family(name string) []*node {
 	}
 	p.families[name] = members
 	present := mapped(members, func(n *node) lit { return n.present.on })
-	p.chargeDuplicates(present)
+	// One release of a compiler is best built by another.
+	if !slices.ContainsFunc(p.waived, func(s *spec.Spec) bool { return s.Name == name }) {
+		p.chargeDuplicates(present)
+	}
 	if p.NoDupes || p.MaxDupes[name] == 1 { // Each compiler has a node whatever the limit.
 		p.atMostOne(because(recipe.Pos{File: "concretizer.yaml"}, "a graph may hold only one %s", name), present)
 	}

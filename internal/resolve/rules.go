@@ -167,6 +167,12 @@ func (p *problem) require(n *node, subject string, active lit, r recipe.Requirem
 		return
 	}
 	why := requirementCause(subject, r)
+	for _, s := range r.Specs {
+		p.noteEdges(why, s)
+	}
+	if isLanguage(subject) {
+		p.askedFor[why] = r.Specs
+	}
 	if len(r.Specs) == 1 && restate(n, subject, r.Specs[0]) != nil && virtualVersions(n, subject, r.Specs[0]) == nil {
 		p.impose(why, active, n, restate(n, subject, r.Specs[0]), m)
 		return
