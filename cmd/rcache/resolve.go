@@ -79,6 +79,7 @@ func (f *resolveFlags) run(cmd *cobra.Command, g *globals, w *workspace.Workspac
 	case f.Update:
 		f.UpdateOnly, args = args, nil
 	}
+	f.Upstreams = true
 	resolved, err := plan.Resolve(cmd.Context(), w, args, f.Options)
 	if err != nil {
 		return err

@@ -28,7 +28,7 @@ print a line for each test. What the tests print goes to standard error.`,
 			if err != nil {
 				return err
 			}
-			outcomes, err := build.Test(cmd.Context(), w, installed.Node)
+			outcomes, err := build.Test(cmd.Context(), w, installed)
 			isFailure := func(o buildapi.TestOutcome) bool { return o.Status == buildapi.Failed }
 			switch {
 			case err != nil:

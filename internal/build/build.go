@@ -48,6 +48,8 @@ type Options struct {
 	KeepGoing     bool // build all that a failure does not block
 	IgnoreMarkers bool // build what another builder says that it is building, and write no markers
 
+	NoUpstreams bool // build and cache even what an upstream tree has
+
 	NoSandbox    bool
 	AllowNetwork []string // the packages whose builds may use it
 
@@ -95,6 +97,7 @@ const (
 	Spliced  Status = "spliced" // it has a new entry, with the files of its build spec
 	Cached   Status = "cached"
 	External Status = "external"
+	Upstream Status = "upstream" // it is used in an upstream tree
 	Failed   Status = "failed"
 )
 
@@ -129,16 +132,12 @@ func hasEntry(n *spec.Node) bool { return n.External == nil && n.Name != buildap
 func Specs(
 	ctx context.Context, w *workspace.Workspace, args []string, o Options,
 ) ([]*spec.Node, map[string]*buildcache.Entry, error) {
-	resolved, err := plan.Resolve(ctx, w, args, o.Resolve)
-	if err != nil {
-		return nil, nil, err
-	}
-	builder, err := New(ctx, w, resolved, o)
+	builder, err := open(ctx, w, args, o)
 	if err != nil {
 		return nil, nil, err
 	}
 	err = builder.Run(ctx)
-	return resolved.Nodes(), builder.found.all(), err
+	return builder.Plan.Nodes(), builder.found.all(), err
 }
 
 // New returns a builder for a plan, with the workspace's caches, sources and folders.
@@ -148,6 +147,10 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		return nil, err
 	}
 	fetcher, err := w.Fetcher()
+	if err != nil {
+		return nil, err
+	}
+	borrowed, err := borrow(w, resolved, o)
 	if err != nil {
 		return nil, err
 	}
@@ -162,8 +165,9 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		readers:  w.Config.Readers,
 		stager:   stage.New(fetcher, resolved.Recipes, w.Config.Readers),
 		progress: w.Progress(),
-		found:    findings{plan: resolved},
+		found:    findings{plan: resolved, borrowed: borrowed},
 	}
+	b.Places.Borrowed = borrowed
 	b.reuse.machine.Path = phases.InheritedPath()
 	b.reuse.attempts = semaphore.NewWeighted(int64(parallel.Width(reusesAtOnce)))
 	b.reuse.children = semaphore.NewWeighted(int64(parallel.Width(2 * max(b.Job.Jobs, 1))))
@@ -220,6 +224,8 @@ func (b *Builder) Run(ctx context.Context) error {
 	for _, node := range survey.Nodes {
 		if !hasEntry(node) {
 			b.report(Outcome{Ref: buildcache.RefOf(node), Status: External})
+		} else if b.found.borrowed.Has(node) {
+			b.report(Outcome{Ref: buildcache.RefOf(node), Status: Upstream})
 		} else if entry := survey.Entries[node.Hash]; entry != nil {
 			b.report(Outcome{Ref: entry.Ref, Status: Cached, Entry: entry})
 		}

@@ -24,7 +24,8 @@ import (
 func Environment(
 	ctx context.Context, w *workspace.Workspace, args []string, task phases.Task, ready bool,
 ) (*phases.Job, *phases.Result, error) {
-	resolved, err := plan.Resolve(ctx, w, args, plan.Options{ReadOnly: true})
+	options := Options{Resolve: plan.Options{ReadOnly: true, Upstreams: true}}
+	resolved, err := plan.Resolve(ctx, w, args, options.Resolve)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -36,13 +37,16 @@ func Environment(
 		return nil, nil, fmt.Errorf("%s is external, so it has no build environment", node.Short())
 	}
 	places := PlacesOf(w)
+	if places.Borrowed, err = borrow(w, resolved, options); err != nil {
+		return nil, nil, err
+	}
 	stageDir, err := places.Stage(node)
 	if err != nil {
 		return nil, nil, err
 	}
 	layout := places.Layout(node)
 	if ready {
-		builder, err := New(ctx, w, resolved, Options{})
+		builder, err := New(ctx, w, resolved, options)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -91,12 +95,13 @@ func (b *Builder) readySource(ctx context.Context, node *spec.Node, stageDir str
 }
 
 // Test runs the tests that its recipe has for a package of the install tree.
-func Test(ctx context.Context, w *workspace.Workspace, node *spec.Node) ([]buildapi.TestOutcome, error) {
+func Test(ctx context.Context, w *workspace.Workspace, p tree.Installed) ([]buildapi.TestOutcome, error) {
 	stageDir, err := os.MkdirTemp("", "rcache-test-")
 	if err != nil {
 		return nil, err
 	}
-	_, result, runErr := runForUser(ctx, w, phases.Test, node, tree.Layout{Root: w.Config.Root}, stageDir)
+	layout := tree.Layout{Root: p.Root(), Borrowed: tree.BorrowedBy(p.Root())}
+	_, result, runErr := runForUser(ctx, w, phases.Test, p.Node, layout, stageDir)
 	removeErr := tree.RemoveTree(stageDir)
 	if err := errors.Join(runErr, removeErr); err != nil {
 		return nil, err

@@ -33,11 +33,7 @@ const (
 // It goes on after a failure, and fails at the end unless all are the same as their entries.
 func Check(ctx context.Context, w *workspace.Workspace, args []string, o Options, whole bool) error {
 	o.Resolve.ReadOnly = true
-	resolved, err := plan.Resolve(ctx, w, args, o.Resolve)
-	if err != nil {
-		return err
-	}
-	b, err := New(ctx, w, resolved, o)
+	b, err := open(ctx, w, args, o)
 	if err != nil {
 		return err
 	}
@@ -46,7 +42,7 @@ func Check(ctx context.Context, w *workspace.Workspace, args []string, o Options
 		return err
 	}
 	nodes = slices.DeleteFunc(nodes, func(n *spec.Node) bool {
-		return !hasEntry(n) || n.BuildSpec() != nil || !whole && !b.isRoot(n)
+		return !b.found.needsEntry(n) || n.BuildSpec() != nil || !whole && !b.isRoot(n)
 	})
 	if len(nodes) == 0 {
 		return errors.New("there is nothing to check, as only externals are asked for")

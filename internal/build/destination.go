@@ -1,7 +1,6 @@
 package build
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -37,11 +36,11 @@ func Destinations(w *workspace.Workspace, o Options) (public, home *Destination,
 	}
 	locations := slices.Concat(o.AlsoRead, w.CacheLocations())
 	toHome := workspace.PushOptions{To: w.Home.Cache, Key: o.Key}
-	store, err := w.OpenStore(cmp.Or(o.To, locations[0]))
+	forHome, err := isForHome(w, o)
 	if err != nil {
 		return nil, nil, err
 	}
-	if o.NoPush || w.IsHomeCache(&buildcache.Cache{Store: store}) {
+	if forHome {
 		toHome.Formats = o.Formats
 		home, err = openDestination(w, toHome, locations)
 		return home, home, err

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"rcache/buildcache"
+	"rcache/internal/install/tree"
 	"rcache/internal/plan"
 	"rcache/spec"
 	"rcache/verify"
@@ -15,7 +16,8 @@ import (
 
 // findings are what a builder knows of the caches, by hash. They are safe for concurrent use.
 type findings struct {
-	plan *plan.Plan
+	plan     *plan.Plan
+	borrowed tree.Borrowed
 
 	mu sync.Mutex
 	// entries has the packages that are cached, or that have been built since.
@@ -93,7 +95,7 @@ func (f *findings) inputsOf(node *spec.Node) (string, verify.Digest) {
 	switch {
 	case entry != nil:
 		return entry.InputDigest, entry.Blobs[buildcache.ArchiveBlob].Digest
-	case !hasEntry(node):
+	case !f.needsEntry(node):
 		return "", verify.Digest{}
 	case f.plan.IsOwnHash(node):
 		return node.PackageHash, verify.Digest{}
@@ -117,7 +119,9 @@ func (f *findings) checkInputs(ctx context.Context, node *spec.Node, entry *buil
 	return entry.CheckBuiltWith(node, inputsOf, blob)
 }
 
-func (f *findings) lacks(n *spec.Node) bool { return hasEntry(n) && f.entry(n.Hash) == nil }
+func (f *findings) needsEntry(n *spec.Node) bool { return hasEntry(n) && !f.borrowed.Has(n) }
+
+func (f *findings) lacks(n *spec.Node) bool { return f.needsEntry(n) && f.entry(n.Hash) == nil }
 
 // withoutUnneeded drops the missing packages that only served to build one that is cached.
 func (f *findings) withoutUnneeded(nodes []*spec.Node) []*spec.Node {

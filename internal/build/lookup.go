@@ -21,7 +21,7 @@ func (b *Builder) mustRebuild(node *spec.Node) bool {
 // lookUp records which of some nodes are cached.
 // They come after their dependencies, unless those were looked up before.
 func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *spec.Node) bool { return !hasEntry(n) })
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n *spec.Node) bool { return !b.found.needsEntry(n) })
 	sightings, err := b.ask(ctx, nodes)
 	if err != nil {
 		return err

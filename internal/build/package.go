@@ -174,7 +174,7 @@ func (b *Builder) installDependencies(
 	installer.Exact = true
 	installer.Licenses = b.Job.Licenses
 	for {
-		items, err := tree.Closure(ctx, b.Public.Others, direct, b.found.all())
+		items, err := installer.Closure(ctx, direct, b.found.all())
 		if err != nil {
 			return nil, err
 		}
@@ -266,7 +266,7 @@ func (b *Builder) sandboxPolicy(node *spec.Node, layout tree.Layout, job *phases
 	policy := sandbox.Policy{
 		Writable: []string{job.Jobserver, b.Places.Log(node)},
 		Hidden:   b.Secrets.Paths(),
-		Needed:   neededPaths(job, node),
+		Needed:   neededPaths(job, node, layout),
 		Network:  slices.Contains(b.AllowNetwork, node.Name),
 		LongRoot: layout.Root,
 		Scratch:  job.OutsidePath(job.Stage),

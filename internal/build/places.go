@@ -25,6 +25,7 @@ type Places struct {
 	Unpadded      []string // packages that are built in Root itself
 	Stages        []string // where stages may go; the first that can be written is used
 	Logs          string
+	Borrowed      tree.Borrowed // packages that stay where they are
 }
 
 // PlacesOf returns the folders of a workspace's builds.
@@ -41,7 +42,7 @@ func PlacesOf(w *workspace.Workspace) Places {
 
 // Layout returns where the nodes under root are built and installed for each other, with the full padding.
 func (p Places) Layout(root *spec.Node) tree.Layout {
-	return tree.Layout{Root: tree.Pad(p.Root, p.PaddedLength), Elsewhere: p.unpadded(root)}
+	return tree.Layout{Root: tree.Pad(p.Root, p.PaddedLength), Elsewhere: p.unpadded(root), Borrowed: p.Borrowed}
 }
 
 // unpadded returns, by hash, the root of each node under root that is to have no padding.

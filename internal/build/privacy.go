@@ -7,6 +7,7 @@ import (
 
 	"rcache/internal/build/phases"
 	"rcache/internal/disk"
+	"rcache/internal/install/tree"
 	"rcache/spec"
 )
 
@@ -51,11 +52,13 @@ func (b *Builder) mayQuoteLog(node *spec.Node) bool {
 }
 
 // neededPaths lists what a job is sure to read outside its own folders.
-func neededPaths(job *phases.Job, node *spec.Node) []string {
+func neededPaths(job *phases.Job, node *spec.Node, layout tree.Layout) []string {
 	paths := append([]string{job.Licenses}, job.Repos...)
 	for _, n := range spec.PostOrder(spec.AllTypes, node) {
 		if n.External != nil {
 			paths = append(paths, n.External.Prefix)
+		} else if layout.Borrowed.Has(n) {
+			paths = append(paths, job.Prefixes[n.Hash])
 		}
 	}
 	return paths

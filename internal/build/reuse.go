@@ -96,7 +96,8 @@ func (b *Builder) replay(
 	if err != nil {
 		return nil, err
 	}
-	policy := sandbox.Policy{Writable: []string{scratch}, Hidden: b.Secrets.Paths(), Needed: neededPaths(job, node)}
+	policy := sandbox.Policy{Writable: []string{scratch}, Hidden: b.Secrets.Paths()}
+	policy.Needed = neededPaths(job, node, layout)
 	policy.Scratch = scratch
 	if err := b.sandbox().Confine(child, policy); err != nil {
 		return nil, err
@@ -164,6 +165,9 @@ func (b *Builder) isConfidential(node *spec.Node) bool {
 func (b *Builder) doubtOf(node *spec.Node) string {
 	if slices.Contains(b.AllowNetwork, node.Name) {
 		return "it may use the network"
+	}
+	if slices.ContainsFunc(plan.UsedToBuild(node), b.found.borrowed.Has) {
+		return "it is built on an upstream tree"
 	}
 	needs, err := stage.NeedsOf(b.Plan.Recipes, node, b.Plan.Whole()...)
 	if err != nil {

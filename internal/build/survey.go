@@ -71,7 +71,7 @@ func (b *Builder) judgeDrift(survey *Survey) {
 	var cached []string
 	var refusals strings.Builder
 	for _, node := range survey.Nodes {
-		if !hasEntry(node) {
+		if !b.found.needsEntry(node) {
 			continue
 		}
 		if entry := survey.Entries[node.Hash]; entry != nil {

@@ -32,8 +32,9 @@ type Options struct {
 // Config is all the configuration, merged. Paths in it are absolute.
 type Config struct {
 	// Root is the install tree: from --root, rcache.yaml, config:install_tree:root or the home.
-	Root string
-	Site Site
+	Root      string
+	Site      Site
+	Upstreams []Upstream
 	// Permissions has what packages.yaml says, by package and under "all".
 	Permissions map[string]Permissions
 
@@ -108,6 +109,7 @@ func Load(o Options) (*Config, error) {
 	c.Variables = r.variables(top.get("env_vars"))
 	c.Repos = r.repos(top.get("repos"))
 	c.Mirrors = r.mirrors(top.get("mirrors"))
+	c.Upstreams = r.upstreams(top.get("upstreams"))
 	c.Environment = r.environment(top)
 	r.site(c)
 	c.Ignored = r.ignored

@@ -15,12 +15,18 @@ import (
 
 // A finder finds installed packages. With a locked environment, only its own count.
 type finder struct {
-	root   string
-	locked map[string]bool // by hash; nil without a lock
+	root      string
+	upstreams []string        // the roots of those that are rcache's
+	locked    map[string]bool // by hash; nil without a lock
 }
 
 func newFinder(w *workspace.Workspace) (finder, error) {
 	f := finder{root: w.Config.Root}
+	upstreams, err := w.Upstreams()
+	if err != nil {
+		return f, err
+	}
+	f.upstreams = upstreams.Roots()
 	lock, err := plan.EnvironmentLock(w)
 	if lock == nil {
 		return f, err
@@ -33,11 +39,21 @@ func newFinder(w *workspace.Workspace) (finder, error) {
 }
 
 func (f finder) matching(want *spec.Spec) ([]tree.Installed, error) {
-	found, err := tree.Find(f.root, want)
-	if f.locked == nil {
-		return found, err
+	var all []tree.Installed
+	seen := map[string]bool{}
+	for _, root := range append([]string{f.root}, f.upstreams...) {
+		found, err := tree.Find(root, want)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range found {
+			if !seen[p.Node.Hash] && (f.locked == nil || f.locked[p.Node.Hash]) {
+				seen[p.Node.Hash] = true
+				all = append(all, p)
+			}
+		}
 	}
-	return slices.DeleteFunc(found, func(p tree.Installed) bool { return !f.locked[p.Node.Hash] }), err
+	return all, nil
 }
 
 // Find returns the installed packages that match any spec in args, or all.
@@ -67,16 +83,35 @@ func One(w *workspace.Workspace, args []string) (tree.Installed, error) {
 // Select returns the installed package that each spec in args describes, or with several
 // all that match. Without specs it returns the roots of the environment.
 func Select(w *workspace.Workspace, args []string, several bool) ([]tree.Installed, error) {
+	f, err := newFinder(w)
+	if err != nil {
+		return nil, err
+	}
+	return f.selected(w, args, several)
+}
+
+// selectOwn is Select for a change to the tree, which never reaches an upstream.
+// With all, no spec and no environment stand for every package.
+func selectOwn(w *workspace.Workspace, args []string, all bool) ([]tree.Installed, error) {
+	f, err := newFinder(w)
+	if err != nil {
+		return nil, err
+	}
+	f.upstreams = nil
+	if all && len(args) == 0 && w.Config.Environment == nil {
+		return f.matching(&spec.Spec{})
+	}
+	packages, err := f.selected(w, args, all)
+	return slices.DeleteFunc(packages, tree.Installed.IsBorrowed), err
+}
+
+func (f finder) selected(w *workspace.Workspace, args []string, several bool) ([]tree.Installed, error) {
 	specs, err := w.Config.ParseSpecs(args)
 	if err != nil {
 		return nil, err
 	}
 	if len(specs) == 0 {
 		return environmentRoots(w, nil, true)
-	}
-	f, err := newFinder(w)
-	if err != nil {
-		return nil, err
 	}
 	var selected []tree.Installed
 	seen := map[string]bool{}

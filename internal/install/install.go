@@ -61,6 +61,7 @@ func Specs(ctx context.Context, w *workspace.Workspace, args []string, o Options
 	installer.Caches = chooser.Caches
 	installer.AlsoBases = w.CachesOnDisk()
 	installer.Force = o.Force
+	installer.Borrowed = choice.Borrowed
 	installer.Externals = func(p buildcache.Prefix) string { return choice.Mapped[p.Place()] }
 	installer.Admit = func(missing []*tree.Item) error {
 		if err := tree.CheckRoom(installer.Root, missing); err != nil && !o.Force {
@@ -98,7 +99,11 @@ func chooserFor(w *workspace.Workspace, o Options) (*tree.Chooser, *spackstore.S
 	}
 	if o.SpackStore == "" {
 		chooser.Root = w.Config.Root
-		return chooser, nil, nil
+		upstreams, err := w.Upstreams()
+		if upstreams != nil {
+			chooser.Borrow = upstreams.Borrow
+		}
+		return chooser, nil, err
 	}
 	if w.Options.Root != "" {
 		return nil, nil, errors.New("--root and --spack-store each name a tree to install into; give one of them")
@@ -116,7 +121,9 @@ func choose(
 	ctx context.Context, w *workspace.Workspace, chooser *tree.Chooser, args []string, o Options,
 ) (*tree.Choice, error) {
 	if o.Build != nil {
-		roots, known, err := build.Specs(ctx, w, args, *o.Build)
+		options := *o.Build
+		options.NoUpstreams = o.SpackStore != ""
+		roots, known, err := build.Specs(ctx, w, args, options)
 		if err != nil {
 			return nil, err
 		}
@@ -173,14 +180,20 @@ func intoTree(
 		}
 	}
 	warnIfMoved(w, asked)
-	results := make([]Result, len(choice.Items))
-	for i, item := range choice.Items {
-		results[i] = Result{Ref: item.Ref, Prefix: installer.Prefix(item.Ref)}
-		if item.Fresh || dryRun && item.Missing() {
-			results[i].Fresh = true
-			results[i].Replaced = item.Replaced
-			results[i].Cost = item.Cost()
+	var results []Result
+	for _, node := range tree.RunNodes(choice.Roots) {
+		if ref := buildcache.RefOf(node); choice.Borrowed.Has(node) {
+			results = append(results, Result{Ref: ref, Prefix: installer.Prefix(ref)})
 		}
+	}
+	for _, item := range choice.Items {
+		result := Result{Ref: item.Ref, Prefix: installer.Prefix(item.Ref)}
+		if item.Fresh || dryRun && item.Missing() {
+			result.Fresh = true
+			result.Replaced = item.Replaced
+			result.Cost = item.Cost()
+		}
+		results = append(results, result)
 	}
 	return results, nil
 }

@@ -144,7 +144,7 @@ func refuseRevoked(w *workspace.Workspace, packages []usable) error {
 		return err
 	}
 	for _, p := range packages {
-		if p.Node.External != nil {
+		if !p.HasRecord() {
 			continue
 		}
 		pointer, err := p.Pointer()

@@ -27,13 +27,7 @@ func Uninstall(
 	ctx context.Context, w *workspace.Workspace, args []string, o UninstallOptions,
 ) ([]tree.Installed, error) {
 	return remove(ctx, w, o.DryRun, func(remover *tree.Remover) ([]tree.Installed, error) {
-		var packages []tree.Installed
-		var err error
-		if o.All && len(args) == 0 && w.Config.Environment == nil {
-			packages, err = Find(w, nil)
-		} else {
-			packages, err = Select(w, args, o.All)
-		}
+		packages, err := selectOwn(w, args, o.All)
 		if err != nil {
 			return nil, err
 		}
@@ -103,7 +97,7 @@ func remove(
 
 // Mark says whether the packages in args were asked for, which keeps them from Collect.
 func Mark(ctx context.Context, w *workspace.Workspace, args []string, explicit bool) error {
-	packages, err := Select(w, args, false)
+	packages, err := selectOwn(w, args, false)
 	if err != nil {
 		return err
 	}

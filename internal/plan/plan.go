@@ -38,6 +38,8 @@ type Options struct {
 	// Refresh keeps what a lock has chosen, and gives it the hashes of today's recipes.
 	Refresh bool
 
+	// Upstreams has the packages of upstream trees used. That is only for results that stay on this machine.
+	Upstreams bool
 	// Fresh pays no heed to what the caches hold.
 	Fresh bool
 	// ReuseStale reuses even what today's recipes would build differently.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"rcache/internal/install/upstream"
 	"rcache/internal/plan/reuse"
 	"rcache/internal/recipe"
 	"rcache/spec"
@@ -35,6 +36,16 @@ func (p *planner) reusePool(ctx context.Context, recipes recipe.Finder, r *reque
 		if len(filters) > 0 {
 			allows := func(n *spec.Node) bool { return filters.Allow(n.Satisfies) }
 			pool.Suppliers = append(pool.Suppliers, reuse.Supplier{Cache: c, Allows: allows})
+		}
+	}
+	if p.Upstreams && site == nil {
+		upstreams, err := p.w.Upstreams()
+		if err != nil {
+			return nil, err
+		}
+		pool.Installed = func(name string) []upstream.Package {
+			isBarred := func(p upstream.Package) bool { return !allowed.Local.Allow(p.Node.Satisfies) }
+			return slices.DeleteFunc(upstreams.Named(name), isBarred)
 		}
 	}
 	if site != nil {

@@ -16,6 +16,7 @@ import (
 	"rcache/internal/host"
 	"rcache/internal/host/envmodules"
 	"rcache/internal/host/pace"
+	"rcache/internal/install/upstream"
 	"rcache/internal/parallel"
 	"rcache/internal/progress"
 	"rcache/internal/recipe/repo"
@@ -51,13 +52,14 @@ type Workspace struct {
 	Home    config.Home
 	Config  *config.Config
 
-	progress *progress.Reporter
-	hostArch func() spec.Arch
-	modules  func() *envmodules.System
-	fetcher  func() (*fetch.Fetcher, error)
-	recipes  parallel.Memo[string, *repo.Stack] // by CPU target
-	policies *trust.Policies
-	noted    sync.Map // the notes that were shown
+	progress  *progress.Reporter
+	hostArch  func() spec.Arch
+	modules   func() *envmodules.System
+	fetcher   func() (*fetch.Fetcher, error)
+	upstreams func() (*upstream.Trees, error)
+	recipes   parallel.Memo[string, *repo.Stack] // by CPU target
+	policies  *trust.Policies
+	noted     sync.Map // the notes that were shown
 }
 
 // Open reads the configuration. It touches no recipe or cache, and fetches only remote includes.
@@ -79,6 +81,7 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 		w.Options.Jobs = min(o.Jobs, w.Config.BuildJobs)
 	}
 	w.modules = sync.OnceValue(w.findModules)
+	w.upstreams = sync.OnceValues(func() (*upstream.Trees, error) { return upstream.Open(w.Config, w.progress) })
 	w.policies = trust.NewPolicies(w.Home, w.Config, w.progress)
 	for _, line := range w.Config.Misspelt {
 		w.progress.Notef("%s", line)
@@ -177,3 +180,6 @@ func (w *Workspace) OpenRecipes(dirs []string, target string) (*repo.Stack, erro
 
 // Keyring returns the keys of the home and of its site.
 func (w *Workspace) Keyring() trust.Keyring { return w.policies.Keyring }
+
+// Upstreams returns the install trees of others that the configuration names, or nil.
+func (w *Workspace) Upstreams() (*upstream.Trees, error) { return w.upstreams() }

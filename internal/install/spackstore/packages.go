@@ -26,9 +26,12 @@ type Contents struct {
 	db    *spackdb.DB
 }
 
+// Exists reports whether Spack has made the tree.
+func (s *Store) Exists() bool { return hasDatabase(s.Root) }
+
 // Read fails for a folder that is not one of Spack's trees.
 func (s *Store) Read() (*Contents, error) {
-	if !hasDatabase(s.Root) {
+	if !s.Exists() {
 		return nil, fmt.Errorf("%s is no Spack install tree, as it has no %s; "+
 			"`spack config get config` shows the tree as install_tree:root", s.Root, indexFile)
 	}
@@ -36,8 +39,8 @@ func (s *Store) Read() (*Contents, error) {
 	return &Contents{s, db}, err
 }
 
-// Select returns the installed packages that satisfy any of specs, or all if there are none.
-func (c *Contents) Select(specs []*spec.Spec) ([]*spec.Node, error) {
+// Matching returns the installed packages that satisfy any of specs, or all if there are none.
+func (c *Contents) Matching(specs []*spec.Spec) ([]*spec.Node, error) {
 	var nodes []*spec.Node
 	for _, hash := range slices.Sorted(maps.Keys(c.db.Records)) {
 		r := c.db.Records[hash]
@@ -58,6 +61,15 @@ func (c *Contents) Select(specs []*spec.Spec) ([]*spec.Node, error) {
 		if n.External == nil && (len(specs) == 0 || slices.ContainsFunc(specs, n.Satisfies)) {
 			nodes = append(nodes, n)
 		}
+	}
+	return nodes, nil
+}
+
+// Select is Matching that fails unless each spec has a match.
+func (c *Contents) Select(specs []*spec.Spec) ([]*spec.Node, error) {
+	nodes, err := c.Matching(specs)
+	if err != nil {
+		return nil, err
 	}
 	for _, want := range specs {
 		if !slices.ContainsFunc(nodes, func(n *spec.Node) bool { return n.Satisfies(want) }) {
@@ -103,6 +115,12 @@ func (c *Contents) locate(hash string) (dir, builtRoot string) {
 		}
 	}
 	return "", ""
+}
+
+// Prefix returns where a package is, or "".
+func (c *Contents) Prefix(n *spec.Node) string {
+	dir, _ := c.locate(n.Hash)
+	return dir
 }
 
 // Package describes an installed package for a push. It reports false for any other.

@@ -23,6 +23,8 @@ type Chooser struct {
 	Root string
 	// Present, if set, reports the dependencies that another tool has installed. They need no entry and give no item.
 	Present func(buildcache.Ref) bool
+	// Borrow, if set, returns those of some nodes that an upstream has. They too need no entry and give no item.
+	Borrow func([]*spec.Node) Borrowed
 	// Externals, if set, must have what the entries need.
 	Externals *Externals
 	// Replace, if set, may splice the roots once they are chosen. It returns the entries that no cache has.
@@ -37,8 +39,9 @@ type Chooser struct {
 
 // A Choice is some roots with all that they need to run.
 type Choice struct {
-	Roots []*spec.Node
-	Items []*Item // dependencies first
+	Roots    []*spec.Node
+	Items    []*Item // dependencies first
+	Borrowed Borrowed
 	// Mapped has the local prefix of each external that is to be moved, by the builder's.
 	Mapped map[string]string
 }
@@ -207,7 +210,7 @@ func (c *Chooser) Exactly(ctx context.Context, roots []*spec.Node, known entries
 			c.Progress.Notef("%s is spliced: it was built as /%.7s, with other dependencies", root.Short(), built.Hash)
 		}
 	}
-	choice := &Choice{Roots: roots, Mapped: map[string]string{}}
+	choice := &Choice{Roots: roots, Borrowed: c.borrowed(roots), Mapped: map[string]string{}}
 	for _, m := range mapping {
 		choice.Mapped[m.from] = m.to
 		if m.inferred {

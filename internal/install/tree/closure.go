@@ -18,11 +18,11 @@ func RunNodes(roots []*spec.Node) []*spec.Node {
 }
 
 // Closure returns the roots and all that they need to run, dependencies first
-// and externals left out. known holds entries already at hand, by hash.
-func Closure(ctx context.Context, caches buildcache.Set, roots []*spec.Node, known entriesByHash) ([]*Item, error) {
+// and without what is external or borrowed. known holds entries already at hand, by hash.
+func (in *Installer) Closure(ctx context.Context, roots []*spec.Node, known entriesByHash) ([]*Item, error) {
 	var items, unknown []*Item
 	var refs []buildcache.Ref
-	for _, node := range RunNodes(roots) {
+	for _, node := range slices.DeleteFunc(RunNodes(roots), in.Borrowed.Has) {
 		item := &Item{Entry: known[node.Hash], Explicit: isAmong(node, roots), node: node}
 		items = append(items, item)
 		if item.Entry == nil {
@@ -30,7 +30,7 @@ func Closure(ctx context.Context, caches buildcache.Set, roots []*spec.Node, kno
 			refs = append(refs, buildcache.RefOf(node))
 		}
 	}
-	entries, err := caches.Entries(ctx, refs)
+	entries, err := in.Caches.Entries(ctx, refs)
 	if err != nil {
 		return nil, err
 	}
@@ -46,9 +46,19 @@ func isAmong(node *spec.Node, nodes []*spec.Node) bool {
 
 // needed lists the nodes that need an entry.
 func (c *Chooser) needed(roots []*spec.Node) []*spec.Node {
+	borrowed := c.borrowed(roots)
 	return slices.DeleteFunc(RunNodes(roots), func(n *spec.Node) bool {
-		return c.Present != nil && c.Present(buildcache.RefOf(n)) && !isAmong(n, roots)
+		return borrowed.Has(n) || c.Present != nil && c.Present(buildcache.RefOf(n)) && !isAmong(n, roots)
 	})
+}
+
+// borrowed returns what some roots take from upstreams. What the tree holds already stays its own.
+func (c *Chooser) borrowed(roots []*spec.Node) Borrowed {
+	if c.Borrow == nil {
+		return nil
+	}
+	isInstalled := func(n *spec.Node) bool { return c.isInstalled(buildcache.RefOf(n)) }
+	return c.Borrow(slices.DeleteFunc(RunNodes(roots), isInstalled))
 }
 
 // lookUp returns, by hash, the entries that it finds of all that roots need to run. The error names all the others.

@@ -45,6 +45,8 @@ type Installer struct {
 	// Exact is for the build root, which must hold the very entries that are given. They
 	// replace later revisions too, and do so whatever depends on those.
 	Exact bool
+
+	hasBorrowed bool // the tree has links to an upstream
 }
 
 // An Item is an entry to install.
@@ -101,6 +103,9 @@ func (in *Installer) Install(ctx context.Context, items []*Item) error {
 		err := in.Plan(ctx, items)
 		if err != nil {
 			return err
+		}
+		if err := in.linkBorrowed(); err != nil {
+			return in.explainDenial(err)
 		}
 		a := &attempt{Installer: in, items: items}
 		err = a.run(ctx)

@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -23,8 +24,21 @@ type Installed struct {
 	Explicit bool // asked for, not pulled in by another
 	Time     time.Time
 
-	record *record
+	record   *record // nil for an external, and in an upstream of Spack's
+	borrower string  // the tree through which it was found, if it is in an upstream
 }
+
+// HasRecord reports whether rcache has installed the package, and so has its pointer and its receipt.
+func (i Installed) HasRecord() bool { return i.record != nil }
+
+// IsBorrowed reports whether the tree in which the package was looked up uses it in an upstream.
+func (i Installed) IsBorrowed() bool { return i.borrower != "" }
+
+// Root returns the tree in which the package was looked up, and so in which its dependencies are.
+func (i Installed) Root() string { return cmp.Or(i.borrower, filepath.Dir(i.Prefix)) }
+
+// IsBuiltBySpack reports whether the package came from a cache that Spack filled.
+func (i Installed) IsBuiltBySpack() bool { return i.record.InputDigest == "" }
 
 // Ref returns the package's name, version and hash.
 func (i Installed) Ref() buildcache.Ref { return buildcache.RefOf(i.Node) }
@@ -86,10 +100,13 @@ func Find(root string, want *spec.Spec) ([]Installed, error) {
 	return found, nil
 }
 
-// Lookup returns a node's package, and false if it is not installed.
+// Lookup returns a node's package, and false if the tree neither holds it nor uses it in an upstream.
 func Lookup(root string, node *spec.Node) (Installed, bool, error) {
 	folder := buildcache.RefOf(node).Folder()
 	r, err := readRecord(root, folder)
+	if r == nil && err == nil {
+		return lookUpBorrowed(root, node)
+	}
 	if r == nil || r.Hash != node.Hash {
 		return Installed{}, false, err
 	}

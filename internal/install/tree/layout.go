@@ -26,6 +26,9 @@ type Layout struct {
 	// Placed has, by hash, the prefixes that another program has chosen.
 	Placed map[string]string
 
+	// Borrowed are the packages that are used in an upstream.
+	Borrowed Borrowed
+
 	Access Access
 }
 
@@ -46,6 +49,9 @@ func (l Layout) roots() []string {
 // Prefix returns where a package is, or would be, installed.
 func (l Layout) Prefix(ref buildcache.Ref) string {
 	if prefix, ok := l.Placed[ref.Hash]; ok {
+		return prefix
+	}
+	if prefix, ok := l.Borrowed[ref.Folder()]; ok {
 		return prefix
 	}
 	return filepath.Join(l.rootOf(ref), ref.Folder())

@@ -22,6 +22,7 @@ func (in *Installer) Plan(ctx context.Context, items []*Item) error {
 	if err := in.Check(); err != nil {
 		return err
 	}
+	in.hasBorrowed = disk.Exists(filepath.Join(in.Root, borrowedFolder))
 	for {
 		err := in.planOnce(ctx, items)
 		if !errors.Is(err, ErrChanged) || ctx.Err() != nil {
@@ -181,7 +182,7 @@ func (in *Installer) mayStay(r *record, item *Item) bool {
 	movesExternal := slices.ContainsFunc(item.Prefixes, func(p buildcache.Prefix) bool {
 		return p.Role == buildcache.ExternalPrefix && in.target(item.Ref, r, p) != r.external(p.Place())
 	})
-	return !movesExternal && !r.isLeftRevoked(item.Entry)
+	return !movesExternal && !in.hasLostUpstream(r, item) && !r.isLeftRevoked(item.Entry)
 }
 
 func (r *record) isBuildOf(e *buildcache.Entry) bool {

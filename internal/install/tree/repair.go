@@ -46,6 +46,8 @@ func (v *Verifier) reinstall(ctx context.Context, f *Finding) error {
 	switch {
 	case f.Status == Withdrawn:
 		return errors.New("uninstall it, or install another")
+	case v.Borrowed[f.Folder()] != "":
+		return errors.New("it is not this tree's own")
 	case f.Hash == "":
 		return errors.New("nothing says which package it was; install it again")
 	}
@@ -62,7 +64,7 @@ func (v *Verifier) reinstall(ctx context.Context, f *Finding) error {
 
 // reunite installs the caches' builds of a mismatched package and of all that it needs.
 func (v *Verifier) reunite(ctx context.Context, f *Finding) error {
-	items, err := Closure(ctx, v.Caches, []*spec.Node{f.node}, nil)
+	items, err := v.Closure(ctx, []*spec.Node{f.node}, nil)
 	if err != nil {
 		return err
 	}

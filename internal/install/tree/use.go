@@ -27,7 +27,7 @@ func WithDependencies(packages []Installed, types spec.DepTypes) ([]Installed, e
 	var all []Installed
 	places := map[string]int{}
 	for _, p := range packages {
-		root := filepath.Dir(p.Prefix)
+		root := p.Root()
 		for _, node := range spec.PostOrder(types, p.Node) {
 			if _, seen := places[node.Hash]; seen {
 				continue
@@ -46,7 +46,7 @@ func WithDependencies(packages []Installed, types spec.DepTypes) ([]Installed, e
 			}
 			all = append(all, found)
 			for _, dep := range node.Direct(types) {
-				if dep.External != nil && found.record.Mapped[dep.External.Prefix] != "" {
+				if dep.External != nil && found.HasRecord() && found.record.Mapped[dep.External.Prefix] != "" {
 					all[places[dep.Hash]].Prefix = found.record.Mapped[dep.External.Prefix]
 				}
 			}
@@ -67,7 +67,7 @@ func (i Installed) lacks(dependency *spec.Node) error {
 
 // CheckUnchanged fails with [ErrChanged] if the package was replaced or uninstalled since it was looked up.
 func (i Installed) CheckUnchanged() error {
-	if i.record == nil { // an external
+	if i.record == nil {
 		return nil
 	}
 	return i.record.checkUnchanged()
@@ -88,7 +88,7 @@ func Steadily[T any](read func() (T, error)) (T, error) {
 // search paths, and then what its recipes asked for.
 func (i Installed) Environment(inspections []runenv.Inspection) (runenv.Ops, error) {
 	ops := runenv.Inspect(i.Prefix, inspections)
-	if i.Node.External != nil {
+	if !i.HasRecord() {
 		return ops, nil
 	}
 	receipt, err := i.Receipt()

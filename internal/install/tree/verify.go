@@ -68,6 +68,7 @@ func IsTree(dir string) bool { return disk.Exists(filepath.Join(dir, recordsFold
 func (v *Verifier) Verify(ctx context.Context, wanted []*spec.Spec) ([]Finding, error) {
 	// Verify takes no lock, so a failure counts only if the tree has stood still around it.
 	const mostRounds = 50
+	v.Borrowed = BorrowedBy(v.Root)
 	subjects, err := v.subjects(wanted)
 	if err != nil {
 		return nil, err
@@ -198,6 +199,12 @@ func (v *Verifier) subjects(wanted []*spec.Spec) ([]Finding, error) {
 		if !ok {
 			f = Finding{Ref: ref, Prefix: v.Prefix(ref), Status: Absent}
 			f.Problem = "another package needs it, and it is not installed"
+		}
+		if !ok && v.Borrowed.Has(node) {
+			if disk.Resolves(f.Prefix) {
+				continue // whoever keeps the upstream verifies it
+			}
+			f.Problem = vanishedError(ref, f.Prefix).Error()
 		}
 		findings = append(findings, f)
 	}

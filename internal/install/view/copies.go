@@ -87,6 +87,9 @@ func (g *merger) rewriteFiles(moved []*Member, isChosen func(*entry) bool) error
 }
 
 func (g *merger) rewritesOf(member *Member, places map[string]string) (map[string]buildcache.Rewrite, error) {
+	if !member.HasRecord() {
+		return nil, nil // only Spack knows where its files name a prefix
+	}
 	receipt, err := member.Receipt()
 	if err != nil {
 		return nil, err

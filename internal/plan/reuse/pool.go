@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"rcache/buildcache"
+	"rcache/internal/install/upstream"
 	"rcache/internal/parallel"
 	"rcache/internal/plan/inputs"
 	"rcache/internal/recipe"
@@ -22,9 +23,11 @@ type Pool struct {
 	Caches    buildcache.Set
 	Suppliers []Supplier
 	// Held are packages that another machine has installed.
-	Held     []*spec.Node
-	Recipes  recipe.Finder
-	Settings inputs.Settings
+	Held []*spec.Node
+	// Installed, if set, returns the packages of upstreams. They are on offer whatever today's recipes say.
+	Installed func(name string) []upstream.Package
+	Recipes   recipe.Finder
+	Settings  inputs.Settings
 	// Stale also offers entries whose recipes have changed.
 	Stale bool
 	// Warn hears once of each cache that cannot be listed.
@@ -81,12 +84,31 @@ func (p *Pool) Offer(ctx context.Context, name string) []*spec.Node {
 		}
 	}
 	_ = reads.Wait() // none fails
+	var installed []upstream.Package
+	if p.Installed != nil {
+		installed = p.Installed(name)
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	// Only an entry can stand in for a build that today's recipes would not repeat.
-	return slices.DeleteFunc(nodes, func(n *spec.Node) bool {
+	nodes = slices.DeleteFunc(nodes, func(n *spec.Node) bool {
 		return (!p.Stale || p.entries[n.Hash] == nil) && !p.isCurrent(n)
 	})
+	for _, found := range installed {
+		if found.IsSpacks {
+			p.noteSpacks(found.Node)
+		}
+		if n := p.share(found.Node); !slices.Contains(nodes, n) {
+			nodes = append(nodes, n)
+		}
+	}
+	return nodes
+}
+
+func (p *Pool) noteSpacks(root *spec.Node) {
+	for _, n := range spec.PostOrder(spec.AllTypes, root) {
+		p.spacks[n.Hash] = true
+	}
 }
 
 // read returns the graph of the entry that a build would find for ref, or nil.
@@ -113,9 +135,7 @@ func (p *Pool) read(ctx context.Context, ref buildcache.Ref) *spec.Node {
 	defer p.mu.Unlock()
 	p.entries[ref.Hash] = entry
 	if entry.InputDigest == "" {
-		for _, n := range spec.PostOrder(spec.AllTypes, node) {
-			p.spacks[n.Hash] = true
-		}
+		p.noteSpacks(node)
 	}
 	return p.share(node)
 }
