@@ -63,6 +63,17 @@ func (e *External) Compiler(language string) string {
 	return path
 }
 
+// DevPathVariant names the folder of a package that is built from a user's working copy.
+const DevPathVariant = "dev_path"
+
+// DevPath returns the user's folder in which the node is built, or "" if it is built from its recipe's source.
+func (n *Node) DevPath() string {
+	if v, ok := n.Variants.Get(DevPathVariant); ok && len(v.Values) == 1 {
+		return v.Values[0]
+	}
+	return ""
+}
+
 // LegacyCompiler returns the compiler of a node that names one but has no edge to it, and otherwise nil.
 // Spack 0.x wrote such nodes, and an external is one if its compiler is not configured.
 func (n *Node) LegacyCompiler() *Spec { return n.heritage.compiler }

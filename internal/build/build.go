@@ -80,6 +80,9 @@ type Builder struct {
 	// siteSymbols has the symbol versions of the C library that must run the results, if that is not this machine's.
 	siteSymbols map[string][]string
 
+	// developed has the hashes of what is built in a user's folder, or on such a package.
+	developed map[string]bool
+
 	found     findings
 	reuse     reuseState
 	jobs      *jobserver
@@ -168,6 +171,7 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 		found:    findings{plan: resolved, borrowed: borrowed},
 	}
 	b.Places.Borrowed = borrowed
+	b.developed = developedIn(resolved.Nodes())
 	b.reuse.machine.Path = phases.InheritedPath()
 	b.reuse.attempts = semaphore.NewWeighted(int64(parallel.Width(reusesAtOnce)))
 	b.reuse.children = semaphore.NewWeighted(int64(parallel.Width(2 * max(b.Job.Jobs, 1))))

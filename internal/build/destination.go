@@ -97,7 +97,7 @@ func (d *Destination) Staged(staging *buildcache.Cache, signer verify.Signer) *D
 // destination returns where a node is pushed to. Without a recipe to ask, that is the home.
 func (b *Builder) destination(node *spec.Node) *Destination {
 	r, err := recipe.Of(b.Plan.Recipes, node)
-	if err != nil {
+	if err != nil || b.developed[node.Hash] {
 		return b.Home
 	}
 	_, redistributable := r.Redistributable(node)

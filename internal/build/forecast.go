@@ -169,6 +169,8 @@ func (b *Builder) mustCompile(node *spec.Node) string {
 		return "--no-replay asks for it"
 	case b.Resolve.Test && b.isRoot(node):
 		return "--test asks for its checks"
+	case b.developed[node.Hash] && b.supersedes(node):
+		return errEdited.Error()
 	case b.supersedes(node):
 		return "it replaces an entry of its hash"
 	}

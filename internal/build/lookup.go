@@ -11,8 +11,11 @@ import (
 	"rcache/spec"
 )
 
-// errRebuild is the fault of a good entry that the user wants replaced.
-var errRebuild = errors.New("--rebuild asks for it")
+// These are the faults of good entries that the user wants replaced.
+var (
+	errRebuild = errors.New("--rebuild asks for it")
+	errEdited  = errors.New("a folder that it is developed in, or built on, has changed")
+)
 
 func (b *Builder) mustRebuild(node *spec.Node) bool {
 	return b.Rebuild && b.isRoot(node) && (b.Only == nil || b.isAssigned(node))
@@ -27,7 +30,11 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 		return err
 	}
 	for _, node := range nodes {
-		b.found.record(node.Hash, sightings[node.Hash])
+		s := sightings[node.Hash]
+		if b.developed[node.Hash] && s.entry != nil && s.fault == nil {
+			s.fault = b.checkNotEdited(node, s.entry)
+		}
+		b.found.record(node.Hash, s)
 	}
 	if !b.found.areAllPlain(nodes) {
 		for _, node := range nodes {

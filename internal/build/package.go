@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -142,7 +141,7 @@ func (b *Builder) compile(
 	}
 	clearPrefix := func() { _ = layout.Clear(ref) } // without a record, what stays counts for nothing
 	made := &compilation{stage: stageDir, remove: func() {
-		_ = stage.Remove(stageDir) // the next build of this hash tries again
+		_ = clearStage(node, stageDir) // the next build of this hash tries again
 		clearPrefix()
 	}}
 	b.progress.Printf("%s: %s; the log is %s", ref, doing, b.Places.Log(node))
@@ -159,6 +158,14 @@ func (b *Builder) compile(
 		return nil, err
 	}
 	return made, nil
+}
+
+// clearStage spares that of a developed package, whose next build goes on from there.
+func clearStage(node *spec.Node, dir string) error {
+	if node.DevPath() != "" {
+		return nil
+	}
+	return stage.Remove(dir)
 }
 
 // installDependencies installs what a build uses, which no other build changes until release is called.
@@ -200,7 +207,7 @@ func (b *Builder) runPhases(
 ) (*phases.Result, error) {
 	task := b.progress.Start("build "+node.Short(), 0)
 	defer task.Done()
-	if err := stage.Remove(stageDir); err != nil {
+	if err := clearStage(node, stageDir); err != nil {
 		return nil, err
 	}
 	for _, dir := range []string{stageDir, b.Places.Logs} {
@@ -256,9 +263,18 @@ func (b *Builder) runPhases(
 	case err != nil:
 		failure := &Failure{Cause: err, Log: log.Name(), Stage: stageDir}
 		failure.readLog(log, policy.Network || b.sandbox() == nil)
+		notePatched(node, stageDir, err)
 		return nil, failure
 	}
 	return result, nil
+}
+
+// notePatched lets the user take the source of a failed build as a dev_path, and not have it patched again.
+func notePatched(node *spec.Node, stageDir string, cause error) {
+	failure, ofRecipe := errors.AsType[*phases.Failure](cause)
+	if ofRecipe && node.DevPath() == "" {
+		_ = stage.NotePatched(stage.SourceOf(node, stageDir), failure.IsAfterPatch()) // else a patch fails, and says so
+	}
 }
 
 // sandboxPolicy says what a node's build may touch, and makes the folders that it may write to.
@@ -274,7 +290,7 @@ func (b *Builder) sandboxPolicy(node *spec.Node, layout tree.Layout, job *phases
 	if b.sandbox().HasAliases() && job.Stage != policy.Scratch {
 		policy.Alias = job.Stage
 	}
-	for _, dir := range []string{policy.Scratch, job.Prefixes[node.Hash], job.Ccache} {
+	for _, dir := range []string{policy.Scratch, job.Prefixes[node.Hash], job.Ccache, node.DevPath()} {
 		if dir == "" {
 			continue
 		}
@@ -295,6 +311,6 @@ func jobFor(shared phases.Job, node *spec.Node, layout tree.Layout, stageDir str
 	job.Prefixes = Prefixes(layout, node)
 	job.Padding = paddingOf(layout)
 	job.Stage = stageDir
-	job.Source = filepath.Join(stageDir, stage.SourceDir)
+	job.Source = stage.SourceOf(node, stageDir)
 	return &job, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"rcache/internal/build/gaps"
+	"rcache/internal/build/stage"
 	"rcache/internal/parallel"
 	"rcache/spec"
 )
@@ -63,9 +64,8 @@ func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
 	checker := gaps.NewChecker(b.Plan.Recipes.Session(false))
 	doomed := map[string]error{}
 	for _, node := range missing {
-		if _, developed := node.Variants.Get("dev_path"); developed {
-			doomed[node.Hash] = errors.New("it has a dev_path, but rcache builds only a recipe's own source; " +
-				"build it with Spack, or resolve without dev_path")
+		if err := stage.CheckDevPath(node); err != nil {
+			doomed[node.Hash] = err
 			continue
 		}
 		if _, err := b.variables(node); err != nil {

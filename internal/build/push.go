@@ -39,7 +39,7 @@ func (b *Builder) describe(node *spec.Node, layout tree.Layout, result *phases.R
 		BuiltWith:   b.found.entriesOf(plan.UsedToBuild(node)),
 		RunEnv:      result.RunEnv,
 		License:     r.LicenseFor(node),
-		Private:     !redistributable,
+		Private:     !redistributable || b.developed[node.Hash],
 		InstallHook: result.InstallHook,
 		LicenseFile: result.LicenseFile,
 		Origin:      origin,
@@ -55,7 +55,9 @@ func (b *Builder) describe(node *spec.Node, layout tree.Layout, result *phases.R
 func (b *Builder) destinationTold(pkg buildcache.Package) *Destination {
 	node := pkg.Node
 	to := b.destination(node)
-	if to != b.Public {
+	if to != b.Public && b.developed[node.Hash] {
+		b.progress.Printf("%s: it has a dev_path, or is built on one, so it stays in %s", node.Short(), to.Cache)
+	} else if to != b.Public {
 		reason := "its recipe forbids redistribution"
 		if !pkg.Private {
 			reason = "a remote cache cannot keep it to the readers that its permissions name"

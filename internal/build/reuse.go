@@ -166,6 +166,9 @@ func (b *Builder) doubtOf(node *spec.Node) string {
 	if slices.Contains(b.AllowNetwork, node.Name) {
 		return "it may use the network"
 	}
+	if node.DevPath() != "" {
+		return "it has a dev_path"
+	}
 	if slices.ContainsFunc(plan.UsedToBuild(node), b.found.borrowed.Has) {
 		return "it is built on an upstream tree"
 	}

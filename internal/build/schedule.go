@@ -88,7 +88,11 @@ func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string
 			return &blockedError{dep}
 		}
 	}
-	outcome, err := b.provide(ctx, node)
+	provide := b.provide
+	if b.developed[node.Hash] {
+		provide = b.provideDeveloped
+	}
+	outcome, err := provide(ctx, node)
 	if err != nil {
 		return err
 	}

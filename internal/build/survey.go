@@ -58,7 +58,8 @@ func warnOfFaults(reporter *progress.Reporter, survey *Survey) {
 	for _, node := range survey.Missing {
 		fault := survey.Faults[node.Hash]
 		_, isOfStore := errors.AsType[*cache.Error](fault)
-		if fault == nil || errors.Is(fault, errRebuild) || isOfStore && storeTold {
+		isWanted := errors.Is(fault, errRebuild) || errors.Is(fault, errEdited)
+		if fault == nil || isWanted || isOfStore && storeTold {
 			continue
 		}
 		storeTold = storeTold || isOfStore

@@ -43,6 +43,7 @@ type Config struct {
 	Solver  resolve.Options
 	Reuse   Reuse
 	Splices []Splice
+	Develop []Developed
 	// Compilers are those of compilers.yaml, which serve if Solver has none.
 	Compilers []resolve.External
 	// Attributes is packages:NAME:package_attributes, in the types of spec.External.Attributes.
@@ -110,6 +111,7 @@ func Load(o Options) (*Config, error) {
 	c.Repos = r.repos(top.get("repos"))
 	c.Mirrors = r.mirrors(top.get("mirrors"))
 	c.Upstreams = r.upstreams(top.get("upstreams"))
+	c.Develop = r.develop(top.get("develop"))
 	c.Environment = r.environment(top)
 	r.site(c)
 	c.Ignored = r.ignored

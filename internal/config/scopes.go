@@ -15,12 +15,12 @@ import (
 // sections are the parts of Spack's configuration that concern rcache.
 var sections = [...]string{
 	"include", "packages", "repos", "mirrors", "config", "concretizer", "compilers", "toolchains", "definitions",
-	"ci", "modules", "view", "env_vars", "upstreams",
+	"ci", "modules", "view", "env_vars", "upstreams", "develop",
 }
 
 // unusedSections are the others. In a folder their files are not opened.
 var unusedSections = [...]string{
-	"bootstrap", "cdash", "container", "develop", "gitlab-ci",
+	"bootstrap", "cdash", "container", "gitlab-ci",
 }
 
 // scopes merges Spack's scopes, from the lowest to the highest.

@@ -27,7 +27,7 @@ func (p *planner) pinGitRefs(ctx context.Context, recipes recipe.Finder, roots [
 }
 
 func (p *planner) pinSource(ctx context.Context, recipes recipe.Finder, n *spec.Node) error {
-	if _, pinned := n.Variants.Get("commit"); pinned {
+	if _, pinned := n.Variants.Get("commit"); pinned || n.DevPath() != "" {
 		return nil
 	}
 	source, isGit := gitSource(recipes, n)

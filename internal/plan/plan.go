@@ -113,6 +113,9 @@ func Resolve(ctx context.Context, w *workspace.Workspace, args []string, o Optio
 	if err != nil {
 		return nil, err
 	}
+	if err := plan.checkDeveloped(w.Config.Develop); err != nil {
+		return nil, err
+	}
 	plan, err = p.splice(ctx, plan, locked)
 	if err != nil {
 		return nil, err
@@ -141,6 +144,7 @@ func (p *planner) plan(ctx context.Context, r *request) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	options.Packages = requireDeveloped(options.Packages, p.w.Config.Develop)
 	options.Reusable = p.reusable(ctx, pool, r)
 	options.PlaceRef = p.refPlacer(ctx, recipes)
 	if p.Test {

@@ -78,8 +78,7 @@ func externalOptions(externals []*External) []option {
 // its version decides rather than the name of the OS.
 func (p *problem) runsHere(n *spec.Node) bool {
 	built, _ := target.Lookup(n.Arch.Target)
-	_, developed := n.Variants.Get("dev_path")
-	if developed || n.Arch.Platform != p.arch.Platform || !p.hostRuns(built) ||
+	if n.DevPath() != "" || n.Arch.Platform != p.arch.Platform || !p.hostRuns(built) ||
 		!slices.ContainsFunc(p.targets, func(t *target.Target) bool { return t.Runs(built) }) {
 		return false
 	}

@@ -35,7 +35,7 @@ type value struct {
 }
 
 // isImplicit reports whether every package has the variant as soon as a spec sets it.
-func isImplicit(name string) bool { return name == "commit" || name == "dev_path" }
+func isImplicit(name string) bool { return name == "commit" || name == spec.DevPathVariant }
 
 func (n *node) variant(name string) *variant {
 	for _, v := range n.variants {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"rcache/buildcache/runenv"
+	"rcache/internal/build/stage"
 	"rcache/internal/python/interp"
 	"rcache/internal/python/world"
 	"rcache/internal/recipe"
@@ -193,10 +194,8 @@ func (b *build) install(result *Result) error {
 	if err := b.alterSource("do_stage"); err != nil {
 		return err
 	}
-	if b.builder.Package.Type().Lookup("patch") != nil {
-		if err := b.step("patch", b.alterSource); err != nil {
-			return err
-		}
+	if err := b.patch(); err != nil {
+		return err
 	}
 	for _, name := range names {
 		if err := b.step(name, b.builder.Run); err != nil {
@@ -204,6 +203,18 @@ func (b *build) install(result *Result) error {
 		}
 	}
 	return b.finish(result)
+}
+
+// patch calls the recipe's method of that name. A user's folder gets it only once.
+func (b *build) patch() error {
+	isDeveloped := b.root.DevPath() != ""
+	if b.builder.Package.Type().Lookup("patch") == nil || isDeveloped && stage.IsPatched(b.Source) {
+		return nil
+	}
+	if err := b.step("patch", b.alterSource); err != nil || !isDeveloped {
+		return err
+	}
+	return stage.NotePatched(b.Source, true)
 }
 
 // alterSource calls a method of the package that may leave the source folder, or replace it.

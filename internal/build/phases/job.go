@@ -6,6 +6,7 @@ package phases
 
 import (
 	"fmt"
+	"slices"
 
 	json "github.com/go-json-experiment/json/v1"
 
@@ -102,6 +103,11 @@ type Failure struct {
 	File    string `json:"file,omitempty"` // the innermost recipe code that was running
 	Line    int    `json:"line,omitempty"`
 	Message string `json:"message"`
+}
+
+// IsAfterPatch reports whether the build got past the recipe's patch method.
+func (f *Failure) IsAfterPatch() bool {
+	return !slices.Contains([]string{"setup", "stage", "patch"}, f.Phase)
 }
 
 func (f *Failure) Error() string {

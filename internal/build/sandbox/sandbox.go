@@ -20,6 +20,8 @@ import (
 	"syscall"
 
 	json "github.com/go-json-experiment/json/v1"
+
+	"rcache/internal/disk"
 )
 
 // Command is the first argument with which the rcache binary calls Enter.
@@ -164,7 +166,7 @@ func (s *Sandbox) Confine(cmd *exec.Cmd, policy Policy) error {
 	r.Means.Networks = s.means.Networks && !policy.Network
 	r.Means.Scripts = s.means.Scripts && policy.LongRoot != ""
 	if r.Means.Scripts {
-		if err := os.Symlink(self, filepath.Join(r.Scratch, scriptRunner)); err != nil {
+		if err := disk.Symlink(self, filepath.Join(r.Scratch, scriptRunner)); err != nil {
 			return err
 		}
 	}

@@ -37,7 +37,7 @@ func New(fetcher *fetch.Fetcher, recipes recipe.Finder, readers func(pkg string)
 
 // Needs are the inputs of one package's source tree.
 type Needs struct {
-	// Code is nil for a package that has none.
+	// Code is nil for a package that has none, or that is built in a user's folder.
 	Code      *fetch.Source
 	Resources []recipe.Resource // in the order placed, each with its Source.Name
 	Patches   []recipe.Patch    // in the order applied
@@ -53,7 +53,7 @@ func NeedsOf(recipes recipe.Finder, n *spec.Node, roots ...*spec.Node) (Needs, e
 		return Needs{}, err
 	}
 	needs := Needs{Resources: r.ResourcesFor(n)}
-	if r.HasCode {
+	if r.HasCode && n.DevPath() == "" {
 		code, err := r.SourceFor(n)
 		if err != nil {
 			return Needs{}, err
@@ -136,6 +136,7 @@ func (s *Stager) get(ctx context.Context, src fetch.Source) (string, error) {
 
 // Prepare makes SourceDir in dir anew: it unpacks the node's code, places its
 // resources and applies its patch directives. If it fails, there is no SourceDir.
+// A node with a dev_path gets those in that folder, once.
 //
 // The code's own file is there too, under its [fetch.Source.FileName]: inside
 // SourceDir if it is not expanded, and otherwise as a link beside it. The file of
@@ -151,7 +152,11 @@ func (s *Stager) Prepare(ctx context.Context, dir string, node *spec.Node, roots
 	}
 	final := filepath.Join(dir, SourceDir)
 	scratch := filepath.Join(dir, ".preparing")
-	for _, leftover := range []string{final, scratch} {
+	leftovers := []string{scratch}
+	if node.DevPath() == "" {
+		leftovers = append(leftovers, final)
+	}
+	for _, leftover := range leftovers {
 		if err := os.RemoveAll(leftover); err != nil {
 			return err
 		}
@@ -160,6 +165,9 @@ func (s *Stager) Prepare(ctx context.Context, dir string, node *spec.Node, roots
 		return err
 	}
 	defer os.RemoveAll(scratch)
+	if folder := node.DevPath(); folder != "" {
+		return prepareDeveloped(ctx, assembly{scratch: scratch, tree: folder, files: files}, needs)
+	}
 	// The time of a new folder is that of the file system's clock.
 	started, err := os.Stat(scratch)
 	if err != nil {
@@ -205,6 +213,11 @@ func (a *assembly) run(ctx context.Context, needs Needs) error {
 	} else if _, err := a.expandNext(ctx, *needs.Code, a.tree); err != nil {
 		return err
 	}
+	return a.complete(ctx, needs)
+}
+
+// complete adds the resources and the patches to the code.
+func (a *assembly) complete(ctx context.Context, needs Needs) error {
 	for _, resource := range needs.Resources {
 		if err := a.addResource(ctx, resource); err != nil {
 			return fmt.Errorf("resource %s (%s): %w", resource.Name, resource.Pos, err)

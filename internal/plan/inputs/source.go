@@ -35,7 +35,7 @@ func (f *fields) input(label string) Input { return Input{label, strings.Join(*f
 
 // sourceInputs lists the code of a node and its resources.
 func sourceInputs(r *recipe.Recipe, n *spec.Node) (list List, err error) {
-	if r.HasCode {
+	if r.HasCode && n.DevPath() == "" {
 		src, err := r.SourceFor(n)
 		if err != nil {
 			return nil, err
