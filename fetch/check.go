@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
+	"strings"
 
 	"rcache/verify"
 )
@@ -55,4 +57,33 @@ func (f *Fetcher) Audit(ctx context.Context, src Source) error {
 	defer part.reset()
 	_, err = f.fill(ctx, part, src, f.fromUpstream)
 	return err
+}
+
+// Digest returns the SHA-256 of a download as upstream serves it, and where that was. It keeps nothing.
+// If the source has a digest, of whatever kind, the file must match that.
+func (f *Fetcher) Digest(ctx context.Context, src Source) (_ verify.Digest, origin string, err error) {
+	var want verify.Digest
+	if src.Digest != "" {
+		if want, err = verify.ParseChecksum(src.Digest); err != nil {
+			return verify.Digest{}, "", err
+		}
+	}
+	part, err := f.openPartial("audit "+src.Digest+src.URL(), want, src.Readers)
+	if err != nil {
+		return verify.Digest{}, "", err
+	}
+	defer part.abandon()
+	defer part.reset()
+	if origin, err = f.fill(ctx, part, src, f.fromUpstream); err != nil {
+		return verify.Digest{}, "", err
+	}
+	// Servers answer for a missing file, or one behind a login, with a page.
+	head := make([]byte, 512)
+	size, _ := part.file.ReadAt(head, 0) // a shorter file is read whole
+	if src.Expands() && strings.HasPrefix(http.DetectContentType(head[:size]), "text/html") {
+		return verify.Digest{}, "", fmt.Errorf("%s is a web page, and no archive", origin)
+	}
+	hasher := verify.NewHasher()
+	_, err = io.Copy(hasher, io.NewSectionReader(part.file, 0, part.size()))
+	return hasher.Digest(), origin, err
 }

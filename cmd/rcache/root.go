@@ -75,7 +75,8 @@ registry, from which any site can install them under a root of its own.`,
 		}
 	}
 	group("Recipes and sources", recipeNames,
-		newInfoCommand(g), newRepoCommand(g), newResolveCommand(g), newDiffCommand(g), newMirrorCommand(g))
+		newInfoCommand(g), newVersionsCommand(g), newChecksumCommand(g), newRepoCommand(g),
+		newResolveCommand(g), newDiffCommand(g), newMirrorCommand(g))
 	group("Building", recipeNames,
 		newBuildCommand(g), newSpliceCommand(g), newBuildEnvCommand(g), newPushCommand(g),
 		newTestCommand(g), newCICommand(g))
