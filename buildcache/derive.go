@@ -91,6 +91,7 @@ func (p *Publisher) checkDerivable(from *Entry, node *spec.Node) error {
 func (e *Entry) completeSplice(ctx context.Context, pkg *Package) error {
 	pkg.InputDigest = e.InputDigest
 	pkg.License = e.License
+	pkg.Description = e.Description
 	pkg.InstallHook = e.InstallHook
 	pkg.LicenseFile = e.LicenseFile
 	pkg.Record = nil

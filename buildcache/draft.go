@@ -138,6 +138,7 @@ func (m *Manifest) identify(pkg Package) {
 	m.Target = pkg.Node.Arch.Target
 	m.License = pkg.License
 	m.Private = pkg.Private
+	m.Description = fmt.Sprintf("%.*s", longestDescription, pkg.Description)
 	m.InstallHook = pkg.InstallHook
 	m.LicenseFile = pkg.LicenseFile
 	if from := pkg.from; from != nil {

@@ -59,6 +59,9 @@ type Manifest struct {
 	License string              `json:"license,omitempty"`
 	Private bool                `json:"private,omitempty"`
 
+	// Description is the start of the recipe's own, for module files.
+	Description string `json:"description,omitempty"`
+
 	// Content is the digest of the files with their prefixes masked, if the push was asked for it.
 	Content verify.Digest `json:"content,omitzero"`
 	// Unmoved goes with Content. It has the first few members that hold a hash or a
@@ -73,6 +76,9 @@ type Manifest struct {
 	Prefixes []Prefix          `json:"prefixes"`
 	Blobs    map[BlobRole]Blob `json:"blobs"`
 }
+
+// longestDescription, in characters, keeps pointers small.
+const longestDescription = 500
 
 // A Derivation is a way in which an entry gets the files of another.
 type Derivation string

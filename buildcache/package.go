@@ -26,6 +26,7 @@ type Package struct {
 	RunEnv      runenv.Ops
 	License     string
 	Private     bool
+	Description string
 	InstallHook bool
 	LicenseFile string
 	BuildTime   time.Duration

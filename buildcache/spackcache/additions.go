@@ -23,6 +23,7 @@ type additions struct {
 	License          string                `json:"license,omitempty"`
 	Private          bool                  `json:"private,omitempty"`
 	InstallHook      bool                  `json:"install_hook,omitempty"`
+	Description      string                `json:"description,omitempty"`
 	LicenseFile      string                `json:"license_file,omitempty"`
 	Prefixes         []buildcache.Prefix   `json:"prefixes"`
 	RunEnv           runenv.Ops            `json:"run_environment,omitempty"`
@@ -43,6 +44,7 @@ func additionsOf(e *buildcache.ForeignEntry) *additions {
 		License:          m.License,
 		Private:          m.Private,
 		InstallHook:      m.InstallHook,
+		Description:      m.Description,
 		LicenseFile:      m.LicenseFile,
 		Prefixes:         m.Prefixes,
 		RunEnv:           e.RunEnv,
@@ -68,6 +70,7 @@ func (a *additions) manifest() buildcache.Manifest {
 		License:          a.License,
 		Private:          a.Private,
 		InstallHook:      a.InstallHook,
+		Description:      a.Description,
 		LicenseFile:      a.LicenseFile,
 		Prefixes:         a.Prefixes,
 	}

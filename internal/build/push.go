@@ -39,6 +39,7 @@ func (b *Builder) describe(node *spec.Node, layout tree.Layout, result *phases.R
 		BuiltWith:   b.found.entriesOf(plan.UsedToBuild(node)),
 		RunEnv:      result.RunEnv,
 		License:     r.LicenseFor(node),
+		Description: r.Description,
 		Private:     !redistributable || b.developed[node.Hash],
 		InstallHook: result.InstallHook,
 		LicenseFile: result.LicenseFile,

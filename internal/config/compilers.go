@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,6 +20,8 @@ func (r *reader) legacyCompilers(section *value) []resolve.External {
 		v := cmp.Or(r.need(item, "compiler"), item)
 		if os := r.text(v.get("operating_system")); os == "" || os == r.arch().OS {
 			compilers = append(compilers, r.legacyCompiler(v))
+		} else {
+			r.ignore(fmt.Sprintf("the compiler %s for %s", r.text(v.get("spec")), os))
 		}
 	}
 	return compilers

@@ -136,6 +136,9 @@ func (r *reader) settings(c *Config, section *value) {
 	r.noteMisspelt(section, "allow_sgid", "build_jobs", "build_stage", "ccache", "connect_timeout", "deprecated",
 		"install_hash_length", "install_path_scheme", "install_tree", "license_dir", "shared_linking", "source_cache",
 		"ssl_certs", "verify_ssl")
+	if section.get("template_dirs") != nil {
+		r.ignore("config:template_dirs")
+	}
 	r.sharedLinking(c, section.get("shared_linking"))
 	for _, stage := range r.oneOrMore(section.get("build_stage")) {
 		if path := r.optionalPath(stage); path != "" {

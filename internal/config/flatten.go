@@ -6,8 +6,9 @@ import (
 	"rcache/internal/text/yamltext"
 )
 
-// PortableSections are those that say what to build. The others hold this machine's folders, servers and credentials.
-var PortableSections = [...]string{"packages", "concretizer", "toolchains", "compilers"}
+// PortableSections are those that say what to build, and how to offer it.
+// The others hold this machine's folders, servers and credentials.
+var PortableSections = [...]string{"packages", "concretizer", "toolchains", "compilers", "modules"}
 
 // Flatten merges all scopes and includes, and returns the file of each portable section that is set, by its name.
 func Flatten(o Options) (map[string][]byte, error) {
@@ -15,7 +16,8 @@ func Flatten(o Options) (map[string][]byte, error) {
 	top := r.scopes(&Config{})
 	files := map[string][]byte{}
 	for _, section := range PortableSections {
-		if top.get(section) == nil {
+		// The first release refuses a bundle with modules, so those go along only if they are set.
+		if top.get(section) == nil || section == "modules" && top.get(section).equal(defaults().get(section)) {
 			continue
 		}
 		text, err := yamltext.Marshal(map[string]*yaml.Node{section: r.flat(top.get(section), section)})
@@ -36,6 +38,9 @@ func (r *reader) flat(v *value, within string) *yaml.Node {
 	case v.kind == mapping:
 		node := &yaml.Node{Kind: yaml.MappingNode}
 		for _, e := range v.entries {
+			if e.key == "roots" && e.value.is(mapping) {
+				continue // the folders of module files are this machine's
+			}
 			flat := r.flat(e.value, e.key)
 			if within == "externals" && e.key == "prefix" {
 				flat = textNode(r.path(e.value))

@@ -72,6 +72,9 @@ func (b *build) run(ctx context.Context, stdout, stderr io.Writer) *Result {
 	if b.job.Journal == nil && slices.ContainsFunc(b.dependencies, b.isAbsent) {
 		f.Message += "; the build's dependencies are not installed yet, so run rcache build first"
 	}
+	if b.builder != nil && b.builder.Oversight() != "" {
+		f.Message += "; " + b.builder.Oversight()
+	}
 	return &Result{Failure: f}
 }
 

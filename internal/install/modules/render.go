@@ -142,7 +142,12 @@ func (l language) render(m *Module, s script) string {
 		}
 	}
 	add(l.whatis, "Name: "+m.Name, "Version: "+m.Version.String(), "Target: "+m.pkg.Node.Arch.Target)
-	add(l.help, m.pkg.Node.String()+"\n"+m.pkg.Prefix)
+	help := m.pkg.Node.String() + "\n" + m.pkg.Prefix
+	if description := m.pkg.Description(); description != "" {
+		add(l.whatis, "Description: "+description)
+		help = description + "\n\n" + help
+	}
+	add(l.help, help)
 	add(l.conflict, s.conflicts...)
 	lines = append(lines, opening(m.place)...)
 	for _, dir := range s.modulePaths {

@@ -153,5 +153,17 @@ func (r *record) graph() (*spec.Node, error) {
 // Pointer returns the manifest and the signatures that the package was installed by.
 func (i Installed) Pointer() ([]byte, error) { return i.record.pointer() }
 
+// Description returns what the package's recipe said of it, or "".
+func (i Installed) Description() string {
+	if !i.HasRecord() {
+		return ""
+	}
+	pointer, _ := i.Pointer() // verify reports one that cannot be read
+	if manifest, err := buildcache.ClaimedManifest(pointer); err == nil {
+		return manifest.Description
+	}
+	return ""
+}
+
 // Receipt returns the package's manifest and blobs, and checks no signature.
 func (i Installed) Receipt() (*buildcache.Receipt, error) { return i.record.receipt() }

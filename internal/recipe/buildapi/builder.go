@@ -1,6 +1,7 @@
 package buildapi
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -234,6 +235,25 @@ func (s *Session) recipeBuilder(pkg interp.Value, name string) (*interp.Class, e
 		return class, nil
 	}
 	return nil, err
+}
+
+// Oversight says so if the package is a subclass of a recipe whose own builder it does not get. As in
+// Spack, a builder counts only in the module of the package's class.
+func (b *Builder) Oversight() string {
+	if b.stock == nil {
+		return ""
+	}
+	for _, base := range b.Package.Type().MRO[1:] {
+		if base.Module == nil || !strings.HasSuffix(base.Module.File, "/package.py") {
+			continue
+		}
+		found, _ := b.in.LookupAttr(base.Module, b.stock.Name) // a module that cannot say has none
+		if class, ok := found.(*interp.Class); ok && class.Module == base.Module {
+			return fmt.Sprintf("a subclass does not inherit the %s of %s; import that in its recipe too",
+				class.Name, base.Module.Name)
+		}
+	}
+	return ""
 }
 
 // firstOf returns the words in the first attribute that v has. The API has renamed several.

@@ -1,7 +1,10 @@
 package pkgapi
 
 import (
+	"maps"
+	"slices"
 	"strings"
+	"sync"
 
 	"rcache/internal/python/interp"
 	"rcache/internal/python/stdlib"
@@ -99,6 +102,7 @@ func (a *API) fillModule(_ *interp.Interp, m *interp.Module) error {
 	switch m.Name {
 	case currentAPI:
 		a.export(m, currentNames)
+		offerLegacyBases(m)
 	case legacyAPI:
 		a.export(m, currentNames+legacyNames)
 		exportLegacyBases(m)
@@ -117,14 +121,34 @@ func (a *API) export(m *interp.Module, names string) {
 	}
 }
 
-func exportLegacyBases(m *interp.Module) {
+// legacyBaseModules returns the module of each name in legacyBases.
+var legacyBaseModules = sync.OnceValue(func() map[string]string {
+	modules := map[string]string{}
 	for line := range strings.Lines(strings.TrimSpace(legacyBases)) {
 		words := strings.Fields(line)
 		for _, name := range words[1:] {
-			m.SetLazy(name, func(in *interp.Interp) (interp.Value, error) {
-				return importName(in, BuildSystems+"."+words[0], name)
-			})
+			modules[name] = BuildSystems + "." + words[0]
 		}
+	}
+	return modules
+})
+
+// offerLegacyBases lets a recipe import by name what Spack 0.x had in a module. An import of * does not bring those.
+func offerLegacyBases(m *interp.Module) {
+	others := m.Fallback
+	m.Fallback = func(in *interp.Interp, name string) (interp.Value, error) {
+		if module := legacyBaseModules()[name]; module != "" {
+			return importName(in, module, name)
+		}
+		return others(in, name)
+	}
+}
+
+func exportLegacyBases(m *interp.Module) {
+	for _, name := range slices.Sorted(maps.Keys(legacyBaseModules())) {
+		m.SetLazy(name, func(in *interp.Interp) (interp.Value, error) {
+			return importName(in, legacyBaseModules()[name], name)
+		})
 	}
 	for _, name := range []string{"spack", "llnl"} {
 		m.SetLazy(name, func(in *interp.Interp) (interp.Value, error) { return in.Import(name) })
