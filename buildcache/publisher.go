@@ -273,7 +273,7 @@ func (p *Publisher) commit(
 		group.Go(func() error { return place.Put(groupCtx, layout.BlobKey(digest), stored) })
 	}
 	group.Go(func() error { return place.PutHints(groupCtx, layout.Ref(d.Ref), false) })
-	group.Go(func() error { return p.restrictInherited(d) })
+	group.Go(func() error { return d.restrictInherited(p.Cache.Store) })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}

@@ -70,12 +70,12 @@ func (e *Entry) isMoreSecretThan(target *Manifest, readers cache.Readers) bool {
 }
 
 // restrictInherited closes a delta that was stored before its package was restricted.
-func (p *Publisher) restrictInherited(d *draft) error {
+func (d *draft) restrictInherited(store cache.Store) error {
 	inherited, has := ownDelta(d.deltas)
 	if !has {
 		return nil
 	}
-	err := cache.Restrict(p.Cache.Store, layout.BlobKey(inherited.Digest), d.readers)
+	err := cache.Restrict(store, layout.BlobKey(inherited.Digest), d.readers)
 	if layout.IsAbsent(err) {
 		return nil
 	}

@@ -22,7 +22,7 @@ func (p *Publisher) pushOverSameContent(ctx context.Context, d *draft, pkg Packa
 	}
 	i := slices.IndexFunc(d.earlier, func(e *Entry) bool {
 		servesAnyHash := len(e.Unmoved) == 0 && e.Derived != Spliced
-		return e.Content == d.Content && servesAnyHash && e.Private == d.Private && p.hasSigned(e)
+		return e.Content == d.Content && servesAnyHash && e.Private == d.Private && e.isSignedBy(p.Signer)
 	})
 	if i < 0 {
 		return nil
@@ -44,10 +44,10 @@ func (p *Publisher) pushOverSameContent(ctx context.Context, d *draft, pkg Packa
 	return entry
 }
 
-// hasSigned reports whether an entry bears the publisher's own signature. The content
+// isSignedBy reports whether an entry bears a publisher's own signature. The content
 // digest of any other is another's word, which the new entry's provenance would not show.
-func (p *Publisher) hasSigned(e *Entry) bool {
-	return p.Signer != nil && e.passes(verify.Policy{Trusted: []*verify.PublicKey{p.Signer.Public()}}) == nil
+func (e *Entry) isSignedBy(signer verify.Signer) bool {
+	return signer != nil && e.passes(verify.Policy{Trusted: []*verify.PublicKey{signer.Public()}}) == nil
 }
 
 // withArchiveOf returns the same draft with the archive of an entry that has its content.

@@ -13,8 +13,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
-
 	"rcache/buildcache"
 	"rcache/buildcache/masked"
 	"rcache/buildcache/runenv"
@@ -25,7 +23,6 @@ import (
 	"rcache/internal/build/stage"
 	"rcache/internal/host/pace"
 	"rcache/internal/install/tree"
-	"rcache/internal/parallel"
 	"rcache/internal/plan"
 	"rcache/internal/progress"
 	"rcache/internal/recipe/buildapi"
@@ -84,7 +81,9 @@ type Builder struct {
 	developed map[string]bool
 
 	found     findings
-	reuse     reuseState
+	reuse     *reuser
+	kept      *keptBuilds
+	stamps    *stamps
 	jobs      *jobserver
 	slots     chan struct{}
 	reporting sync.Mutex
@@ -172,9 +171,9 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 	}
 	b.Places.Borrowed = borrowed
 	b.developed = developedIn(resolved.Nodes())
-	b.reuse.machine.Path = phases.InheritedPath()
-	b.reuse.attempts = semaphore.NewWeighted(int64(parallel.Width(reusesAtOnce)))
-	b.reuse.children = semaphore.NewWeighted(int64(parallel.Width(2 * max(b.Job.Jobs, 1))))
+	b.reuse = newReuser(b)
+	b.kept = &keptBuilds{builder: b}
+	b.stamps = &stamps{dir: filepath.Join(b.Places.Root, "developed"), found: &b.found, developed: b.developed}
 	b.splicer = sync.OnceValue(func() *splice.Splicer {
 		splicer := splice.New(w, b.Public.Others)
 		splicer.Known = b.found.entry

@@ -48,15 +48,18 @@ func Check(ctx context.Context, w *workspace.Workspace, args []string, o Options
 		return errors.New("there is nothing to check, as only externals are asked for")
 	}
 	pace.Set(pace.Archives)
-	return b.checkAll(ctx, nodes)
+	return (&checker{builder: b}).checkAll(ctx, nodes)
 }
 
+// A checker compiles cached packages again, and compares.
+type checker struct{ builder *Builder }
+
 // checkAll takes dependencies first, as a package cannot be compiled while another build is using its prefix.
-func (b *Builder) checkAll(ctx context.Context, nodes []*spec.Node) error {
-	if err := b.shareCores(); err != nil {
+func (c *checker) checkAll(ctx context.Context, nodes []*spec.Node) error {
+	if err := c.builder.shareCores(); err != nil {
 		return err
 	}
-	defer b.jobs.close()
+	defer c.builder.jobs.close()
 	done := map[string]chan struct{}{}
 	for _, node := range nodes {
 		done[node.Hash] = make(chan struct{})
@@ -72,12 +75,12 @@ func (b *Builder) checkAll(ctx context.Context, nodes []*spec.Node) error {
 					<-depDone
 				}
 			}
-			outcome, err := b.checkOne(ctx, node)
+			outcome, err := c.checkOne(ctx, node)
 			if err == nil {
 				statuses[i] = outcome.Status
-				b.report(outcome)
+				c.builder.report(outcome)
 			} else if ctx.Err() == nil {
-				failures[i] = b.fail(node, err)
+				failures[i] = c.builder.fail(node, err)
 			}
 		})
 	}
@@ -89,31 +92,31 @@ func (b *Builder) checkAll(ctx context.Context, nodes []*spec.Node) error {
 	return errors.Join(append(failures, ctx.Err())...)
 }
 
-func (b *Builder) checkOne(ctx context.Context, node *spec.Node) (Outcome, error) {
-	outcome := Outcome{Ref: buildcache.RefOf(node), Status: Same, Log: b.Places.Log(node)}
+func (c *checker) checkOne(ctx context.Context, node *spec.Node) (Outcome, error) {
+	outcome := Outcome{Ref: buildcache.RefOf(node), Status: Same, Log: c.builder.Places.Log(node)}
 	for _, needed := range append([]*spec.Node{node}, plan.UsedToBuild(node)...) {
-		if b.found.lacks(needed) {
+		if c.builder.found.lacks(needed) {
 			absence := fmt.Errorf("%s is not cached, and a check builds nothing that is missing", needed.Short())
-			return outcome, errors.Join(absence, b.found.faults[needed.Hash])
+			return outcome, errors.Join(absence, c.builder.found.faults[needed.Hash])
 		}
 	}
-	outcome.Entry = b.found.entry(node.Hash)
-	if drift := b.Plan.Drift(node, outcome.Entry); drift != nil {
-		b.progress.Warnf("%s is compiled from today's recipes, though it has drifted: %v", outcome.Ref, drift)
+	outcome.Entry = c.builder.found.entry(node.Hash)
+	if drift := c.builder.Plan.Drift(node, outcome.Entry); drift != nil {
+		c.builder.progress.Warnf("%s is compiled from today's recipes, though it has drifted: %v", outcome.Ref, drift)
 	}
-	release, err := b.acquire(ctx)
+	release, err := c.builder.acquire(ctx)
 	if err != nil {
 		return outcome, err
 	}
 	defer release()
-	err = b.Places.underFittingRoot(node, func(layout tree.Layout) (err error) {
-		outcome.Differences, err = b.compileAndCompare(ctx, node, layout)
+	err = c.builder.Places.underFittingRoot(node, func(layout tree.Layout) (err error) {
+		outcome.Differences, err = c.compileAndCompare(ctx, node, layout)
 		return err
 	})
 	if len(outcome.Differences) > 0 {
 		outcome.Status = Differs
 	}
-	if !b.mayQuoteLog(node) {
+	if !c.builder.mayQuoteLog(node) {
 		for i := range outcome.Differences {
 			outcome.Differences[i].Detail = ""
 		}
@@ -121,27 +124,27 @@ func (b *Builder) checkOne(ctx context.Context, node *spec.Node) (Outcome, error
 	return outcome, err
 }
 
-func (b *Builder) compileAndCompare(
+func (c *checker) compileAndCompare(
 	ctx context.Context, node *spec.Node, layout tree.Layout,
 ) ([]masked.Difference, error) {
-	release, err := b.holdPrefix(ctx, node, layout)
+	release, err := c.builder.holdPrefix(ctx, node, layout)
 	if err != nil {
 		return nil, err
 	}
 	defer release()
-	made, err := b.compile(ctx, node, layout, "building to compare")
+	made, err := c.builder.compile(ctx, node, layout, "building to compare")
 	if err != nil {
 		return nil, err
 	}
 	defer made.remove()
-	return b.compare(ctx, node, layout, made)
+	return c.compare(ctx, node, layout, made)
 }
 
 // compare unpacks a node's entry into the stage, which is private, and compares it with what was just built.
-func (b *Builder) compare(
+func (c *checker) compare(
 	ctx context.Context, node *spec.Node, layout tree.Layout, made *compilation,
 ) ([]masked.Difference, error) {
-	how := buildcache.Transfer{Jobs: b.Job.Jobs}
+	how := buildcache.Transfer{Jobs: c.builder.Job.Jobs}
 	built := buildcache.Package{
 		Dir:      layout.Prefix(buildcache.RefOf(node)),
 		Node:     node,
@@ -155,7 +158,7 @@ func (b *Builder) compare(
 	if err != nil {
 		return nil, err
 	}
-	entry := b.found.entry(node.Hash)
+	entry := c.builder.found.entry(node.Hash)
 	cached, err := entry.Masked(ctx, dir, how)
 	if err != nil {
 		return nil, err

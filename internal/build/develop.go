@@ -1,7 +1,6 @@
 package build
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -67,48 +66,58 @@ func developedIn(roots []*spec.Node) map[string]bool {
 	return hashes
 }
 
-func (b *Builder) stampFile(node *spec.Node) string {
-	return filepath.Join(b.Places.Root, "developed", buildcache.RefOf(node).Folder()+".json")
+// stamps are those of a home.
+type stamps struct {
+	dir       string
+	found     *findings
+	developed map[string]bool
 }
 
-func (b *Builder) stampOf(node *spec.Node) (s stamp) {
-	data, _ := os.ReadFile(b.stampFile(node)) // without a stamp, the package is built again
+func (d *stamps) stampFile(node *spec.Node) string {
+	return filepath.Join(d.dir, buildcache.RefOf(node).Folder()+".json")
+}
+
+func (d *stamps) stampOf(node *spec.Node) (s stamp) {
+	data, _ := os.ReadFile(d.stampFile(node)) // without a stamp, the package is built again
 	_ = json.Unmarshal(data, &s)
 	return s
 }
 
 // stateOf digests a node's own files and the builds of its developed dependencies.
-func (b *Builder) stateOf(node *spec.Node, files listing) verify.Digest {
+func (d *stamps) stateOf(node *spec.Node, files listing) verify.Digest {
 	var text []byte
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		text = fmt.Appendf(text, "%q %s\n", name, files[name])
 	}
 	for _, dep := range plan.UsedToBuild(node) {
-		if b.developed[dep.Hash] {
-			text = fmt.Appendln(text, dep.Hash, b.found.contentOf(dep))
+		if d.developed[dep.Hash] {
+			text = fmt.Appendln(text, dep.Hash, d.found.contentOf(dep))
 		}
 	}
 	return verify.Sum(text)
 }
 
 // checkNotEdited takes nodes whose dependencies have been looked up.
-func (b *Builder) checkNotEdited(node *spec.Node, entry *buildcache.Entry) error {
-	s := b.stampOf(node)
-	if s.Revision != entry.Revision || s.State != b.stateOf(node, list(node.DevPath())) {
+func (d *stamps) checkNotEdited(node *spec.Node, entry *buildcache.Entry) error {
+	s := d.stampOf(node)
+	if s.Revision != entry.Revision || s.State != d.stateOf(node, list(node.DevPath())) {
 		return errEdited
 	}
 	return nil
 }
 
-// provideDeveloped is [Builder.provide] that also writes the stamp.
-func (b *Builder) provideDeveloped(ctx context.Context, node *spec.Node) (Outcome, error) {
+// around calls what gives a node its entry, and writes the stamp.
+func (d *stamps) around(node *spec.Node, provide func() (Outcome, error)) (Outcome, error) {
+	if !d.developed[node.Hash] {
+		return provide()
+	}
 	before := list(node.DevPath())
-	outcome, err := b.provide(ctx, node)
+	outcome, err := provide()
 	if outcome.Status == Cached {
 		return outcome, err
 	}
 	after := list(node.DevPath())
-	s := stamp{Outputs: b.stampOf(node).Outputs}
+	s := stamp{Outputs: d.stampOf(node).Outputs}
 	for name := range after {
 		if _, existed := before[name]; !existed {
 			s.Outputs = append(s.Outputs, name)
@@ -118,9 +127,9 @@ func (b *Builder) provideDeveloped(ctx context.Context, node *spec.Node) (Outcom
 	s.Outputs = slices.Compact(s.Outputs)
 	if err == nil && !s.wasEdited(before, after) {
 		s.Revision = outcome.Entry.Revision
-		s.State = b.stateOf(node, after)
+		s.State = d.stateOf(node, after)
 	}
-	return outcome, errors.Join(err, s.write(b.stampFile(node)))
+	return outcome, errors.Join(err, s.write(d.stampFile(node)))
 }
 
 // wasEdited reports a change to one of the user's files while a build ran, which that may have missed.

@@ -32,9 +32,9 @@ type storedRecord struct {
 }
 
 // earlierBuilds returns one entry for each such build, the likeliest first.
-func (b *Builder) earlierBuilds(ctx context.Context, node *spec.Node) []earlierBuild {
-	return b.reuse.earlier.Get(node.Hash, func(string) []earlierBuild {
-		entries := earlierEntries(ctx, b.destination(node).vouchedFor(), node)
+func (r *reuser) earlierBuilds(ctx context.Context, node *spec.Node) []earlierBuild {
+	return r.earlier.Get(node.Hash, func(string) []earlierBuild {
+		entries := earlierEntries(ctx, r.builder.destination(node).vouchedFor(), node)
 		var builds []earlierBuild
 		for _, entry := range standingBuilds(entries) {
 			builds = append(builds, earlierBuild{entry, sync.OnceValues(func() (*storedRecord, error) {

@@ -71,13 +71,23 @@ type match struct {
 // reusesAtOnce is more than the cores, as a reuse mostly waits for the cache.
 const reusesAtOnce = 32
 
-// reuseState is what a builder has found out about earlier builds.
-type reuseState struct {
+// A reuser judges the earlier builds of a builder's packages, and publishes over those that serve.
+type reuser struct {
+	builder *Builder
 	machine replay.Machine
 	earlier parallel.Memo[string, []earlierBuild] // by hash
 	replays parallel.Memo[replayKey, *match]
 	// attempts bounds the packages that are being published, and children the recipes that are being replayed.
 	attempts, children *semaphore.Weighted
+}
+
+func newReuser(b *Builder) *reuser {
+	return &reuser{
+		builder:  b,
+		machine:  replay.Machine{Path: phases.InheritedPath()},
+		attempts: semaphore.NewWeighted(int64(parallel.Width(reusesAtOnce))),
+		children: semaphore.NewWeighted(int64(parallel.Width(2 * max(b.Job.Jobs, 1)))),
+	}
 }
 
 type replayKey struct {
@@ -91,7 +101,7 @@ type replayKey struct {
 func (b *Builder) Forecast(ctx context.Context, missing []*spec.Node) (map[string]Forecast, error) {
 	// A replay does not wait for those of its dependencies, so all run side by side first.
 	firstLook, _ := parallel.Attempt(reusesAtOnce, missing, func(node *spec.Node) (Forecast, error) {
-		return b.judge(ctx, node, b.found.contentOf, false), nil
+		return b.reuse.judge(ctx, node, b.found.contentOf, false), nil
 	})
 	forecasts := make(map[string]Forecast, len(missing))
 	contentOf := func(dep *spec.Node) string {
@@ -103,7 +113,7 @@ func (b *Builder) Forecast(ctx context.Context, missing []*spec.Node) (map[strin
 	for i, node := range missing {
 		forecasts[node.Hash] = firstLook[i]
 		if firstLook[i].Outlook == Undecided {
-			forecasts[node.Hash] = b.judge(ctx, node, contentOf, false)
+			forecasts[node.Hash] = b.reuse.judge(ctx, node, contentOf, false)
 		}
 	}
 	return forecasts, ctx.Err()
@@ -125,25 +135,25 @@ func (f *findings) contentOf(node *spec.Node) string {
 }
 
 // judge compares a node with its earlier builds. contentOf gives "" for a dependency that is yet to be compiled.
-func (b *Builder) judge(
+func (r *reuser) judge(
 	ctx context.Context, node *spec.Node, contentOf func(*spec.Node) string, hasDependencies bool,
 ) Forecast {
 	if built := node.BuildSpec(); built != nil {
 		return Forecast{Outlook: WillSplice, From: new(buildcache.RefOf(built))}
 	}
-	if reason := b.mustCompile(node); reason != "" {
+	if reason := r.mustCompile(node); reason != "" {
 		return Forecast{Outlook: WillCompile, Because: reason}
 	}
-	builds := b.earlierBuilds(ctx, node)
+	builds := r.earlierBuilds(ctx, node)
 	if len(builds) == 0 {
 		return Forecast{Outlook: WillCompile, Because: noEarlierBuild}
 	}
-	facts := b.reuse.machine.Facts(node, b.Plan.Inputs[node], contentOf)
+	facts := r.machine.Facts(node, r.builder.Plan.Inputs[node], contentOf)
 	const mostReplays = 4
 	replays := 0
 	var best Forecast
 	for _, earlier := range builds {
-		forecast, replayed := b.judgeAgainst(ctx, node, facts, earlier, hasDependencies)
+		forecast, replayed := r.judgeAgainst(ctx, node, facts, earlier, hasDependencies)
 		if forecast.Outlook == WillReuse {
 			return forecast
 		}
@@ -161,23 +171,23 @@ func (b *Builder) judge(
 }
 
 // mustCompile returns why no earlier build may serve, whatever it was, or "".
-func (b *Builder) mustCompile(node *spec.Node) string {
+func (r *reuser) mustCompile(node *spec.Node) string {
 	switch {
-	case b.mustRebuild(node):
+	case r.builder.mustRebuild(node):
 		return errRebuild.Error()
-	case b.NoReplay:
+	case r.builder.NoReplay:
 		return "--no-replay asks for it"
-	case b.Resolve.Test && b.isRoot(node):
+	case r.builder.Resolve.Test && r.builder.isRoot(node):
 		return "--test asks for its checks"
-	case b.developed[node.Hash] && b.supersedes(node):
+	case r.builder.developed[node.Hash] && r.builder.supersedes(node):
 		return errEdited.Error()
-	case b.supersedes(node):
+	case r.builder.supersedes(node):
 		return "it replaces an entry of its hash"
 	}
-	return b.doubtOf(node)
+	return r.doubtOf(node)
 }
 
-func (b *Builder) judgeAgainst(
+func (r *reuser) judgeAgainst(
 	ctx context.Context, node *spec.Node, facts replay.Facts, earlier earlierBuild, hasDependencies bool,
 ) (_ Forecast, replayed bool) {
 	differs := func(reason string) Forecast {
@@ -196,12 +206,12 @@ func (b *Builder) judgeAgainst(
 	if difference != "" {
 		return differs(difference), false
 	}
-	layout, err := b.Places.layoutLike(node, record.Record)
+	layout, err := r.builder.Places.layoutLike(node, record.Record)
 	if err != nil {
 		return unusable(err), false
 	}
-	found, err := b.reuse.replays.Try(replayKey{node.Hash, earlier.entry, hasDependencies}, func() (*match, error) {
-		return b.match(ctx, node, &match{entry: earlier.entry, record: record, layout: layout}, hasDependencies)
+	found, err := r.replays.Try(replayKey{node.Hash, earlier.entry, hasDependencies}, func() (*match, error) {
+		return r.match(ctx, node, &match{entry: earlier.entry, record: record, layout: layout}, hasDependencies)
 	})
 	divergence, diverged := errors.AsType[*replay.Divergence](err)
 	switch {
@@ -219,12 +229,12 @@ func (b *Builder) judgeAgainst(
 }
 
 // match completes a match, or fails. A recipe that would do something else gives a [*replay.Divergence].
-func (b *Builder) match(ctx context.Context, node *spec.Node, m *match, hasDependencies bool) (*match, error) {
-	if err := checkStands(ctx, b.destination(node).vouchedFor(), m.entry); err != nil {
+func (r *reuser) match(ctx context.Context, node *spec.Node, m *match, hasDependencies bool) (*match, error) {
+	if err := checkStands(ctx, r.builder.destination(node).vouchedFor(), m.entry); err != nil {
 		return nil, err
 	}
 	var err error
-	if m.result, err = b.replay(ctx, node, m.layout, m.record.Record, hasDependencies); err != nil {
+	if m.result, err = r.replay(ctx, node, m.layout, m.record.Record, hasDependencies); err != nil {
 		return nil, err
 	}
 	m.counterparts, err = counterpartsOf(ctx, m.entry, node)

@@ -25,14 +25,14 @@ func TestAnInterruptLeavesAKeptBuildInPlace(t *testing.T) {
 	b.found.plan = b.Plan
 	node := &spec.Node{Name: "hello", Version: spec.MustVersion("1.0")}
 	spec.HashNodes(node)
-	_ = b.keep(t.Context(), buildcache.Package{Dir: t.TempDir(), Node: node}, unsigned, errors.New("refused"))
+	_ = b.kept.keep(t.Context(), buildcache.Package{Dir: t.TempDir(), Node: node}, unsigned, errors.New("refused"))
 
 	interrupted, interrupt := context.WithCancel(t.Context())
 	interrupt()
-	if _, err := b.pushKept(interrupted, node, unsigned); !errors.Is(err, context.Canceled) {
+	if _, err := b.kept.pushKept(interrupted, node, unsigned); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the interrupt", err)
 	}
-	if _, err := testenv.Must(b.keptCache(node, unsigned)).Entry(t.Context(), buildcache.RefOf(node)); err != nil {
+	if _, err := testenv.Must(b.kept.keptCache(node, unsigned)).Entry(t.Context(), buildcache.RefOf(node)); err != nil {
 		t.Errorf("the build is gone: %v", err)
 	}
 }

@@ -32,7 +32,7 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 	for _, node := range nodes {
 		s := sightings[node.Hash]
 		if b.developed[node.Hash] && s.entry != nil && s.fault == nil {
-			s.fault = b.checkNotEdited(node, s.entry)
+			s.fault = b.stamps.checkNotEdited(node, s.entry)
 		}
 		b.found.record(node.Hash, s)
 	}

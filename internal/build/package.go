@@ -57,7 +57,7 @@ func (b *Builder) buildIn(
 		return Cached, entry, err
 	}
 
-	entry, err := b.pushKept(ctx, node, b.destination(node))
+	entry, err := b.kept.pushKept(ctx, node, b.destination(node))
 	if entry == nil && err == nil {
 		entry, err = b.buildAndPush(ctx, node, layout, built)
 	}
@@ -72,7 +72,7 @@ func (b *Builder) buildIn(
 func (b *Builder) buildAndPush(
 	ctx context.Context, node *spec.Node, layout tree.Layout, built func(),
 ) (*buildcache.Entry, error) {
-	finishRecord := b.startRecord(node, layout)
+	finishRecord := b.reuse.startRecord(node, layout)
 	made, err := b.compile(ctx, node, layout, "building")
 	if err != nil {
 		return nil, err

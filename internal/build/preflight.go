@@ -14,7 +14,8 @@ import (
 // Preflight finds whatever would waste the builds, and fetches the sources of those that may be compiled.
 // With KeepGoing it returns, by hash, the error of each node that is sure to fail.
 func (b *Builder) Preflight(ctx context.Context, missing []*spec.Node) (map[string]error, error) {
-	if err := b.checkDestinations(ctx, missing); err != nil {
+	before := &preflight{builder: b}
+	if err := before.checkDestinations(ctx, missing); err != nil {
 		return nil, err
 	}
 	forecasts, err := b.Forecast(ctx, missing)
@@ -24,9 +25,9 @@ func (b *Builder) Preflight(ctx context.Context, missing []*spec.Node) (map[stri
 	missing = slices.DeleteFunc(slices.Clone(missing), func(n *spec.Node) bool {
 		return forecasts[n.Hash].Outlook == WillReuse || forecasts[n.Hash].Outlook == WillSplice
 	})
-	doomed := b.checkRecipes(missing)
+	doomed := before.checkRecipes(missing)
 	if len(doomed) == 0 || b.KeepGoing {
-		b.fetchAll(ctx, missing, doomed)
+		before.fetchAll(ctx, missing, doomed)
 	}
 	if err := ctx.Err(); err != nil || b.KeepGoing {
 		return doomed, err
@@ -40,11 +41,14 @@ func (b *Builder) Preflight(ctx context.Context, missing []*spec.Node) (map[stri
 	return nil, errors.Join(errs...)
 }
 
+// A preflight has the checks that come before the first build.
+type preflight struct{ builder *Builder }
+
 // checkDestinations wants a key and the right to push.
-func (b *Builder) checkDestinations(ctx context.Context, missing []*spec.Node) error {
+func (p *preflight) checkDestinations(ctx context.Context, missing []*spec.Node) error {
 	checked := map[*Destination]bool{}
 	for _, node := range missing {
-		to := b.destination(node)
+		to := p.builder.destination(node)
 		if checked[to] {
 			continue
 		}
@@ -60,21 +64,21 @@ func (b *Builder) checkDestinations(ctx context.Context, missing []*spec.Node) e
 }
 
 // checkRecipes returns, by hash, the error of each node that is sure to need what rcache or the machine lacks.
-func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
-	checker := gaps.NewChecker(b.Plan.Recipes.Session(false))
+func (p *preflight) checkRecipes(missing []*spec.Node) map[string]error {
+	checker := gaps.NewChecker(p.builder.Plan.Recipes.Session(false))
 	doomed := map[string]error{}
 	for _, node := range missing {
 		if err := stage.CheckDevPath(node); err != nil {
 			doomed[node.Hash] = err
 			continue
 		}
-		if _, err := b.variables(node); err != nil {
+		if _, err := p.builder.variables(node); err != nil {
 			doomed[node.Hash] = err
 			continue
 		}
 		warnings, err := checker.Check(node)
 		for _, gap := range warnings {
-			b.progress.Warnf("%s: %s", node.Short(), gap)
+			p.builder.progress.Warnf("%s: %s", node.Short(), gap)
 		}
 		if err != nil {
 			doomed[node.Hash] = err
@@ -84,10 +88,10 @@ func (b *Builder) checkRecipes(missing []*spec.Node) map[string]error {
 }
 
 // fetchAll adds to doomed each node whose sources cannot be had.
-func (b *Builder) fetchAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) {
+func (p *preflight) fetchAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) {
 	const parallelFetches = 16
 	_, errs := parallel.Attempt(parallelFetches, missing, func(node *spec.Node) (struct{}, error) {
-		return struct{}{}, b.stager.Fetch(ctx, node, b.Plan.Whole()...)
+		return struct{}{}, p.builder.stager.Fetch(ctx, node, p.builder.Plan.Whole()...)
 	})
 	for i, err := range errs {
 		if err != nil {

@@ -78,7 +78,7 @@ func (b *Builder) push(ctx context.Context, pkg buildcache.Package) (*buildcache
 	case ctx.Err() != nil, errors.Is(err, buildcache.ErrOtherInputs):
 		return nil, err
 	}
-	return nil, b.keep(ctx, pkg, to, err)
+	return nil, b.kept.keep(ctx, pkg, to, err)
 }
 
 // namedPrefixes lists every path that a build could have written into its files.

@@ -27,53 +27,53 @@ import (
 
 // tryReuse publishes a node over the files of an earlier build, once its dependencies are there.
 // If no build serves, it returns no entry, and says why.
-func (b *Builder) tryReuse(ctx context.Context, node *spec.Node) (entry *buildcache.Entry, reason string) {
-	if err := b.reuse.attempts.Acquire(ctx, 1); err != nil {
+func (r *reuser) tryReuse(ctx context.Context, node *spec.Node) (entry *buildcache.Entry, reason string) {
+	if err := r.attempts.Acquire(ctx, 1); err != nil {
 		return nil, err.Error()
 	}
-	defer b.reuse.attempts.Release(1)
+	defer r.attempts.Release(1)
 	// Even a sure forecast is checked again: another builder may have given a dependency other files.
-	forecast := b.judge(ctx, node, b.found.contentOf, false)
+	forecast := r.judge(ctx, node, r.builder.found.contentOf, false)
 	if layout := forecast.wantsDependencies; layout != nil {
-		release, err := b.installDependencies(ctx, node, *layout)
+		release, err := r.builder.installDependencies(ctx, node, *layout)
 		if err != nil {
 			return nil, forecast.Because
 		}
-		forecast = b.judge(ctx, node, b.found.contentOf, true)
+		forecast = r.judge(ctx, node, r.builder.found.contentOf, true)
 		release()
 	}
 	if forecast.Outlook != WillReuse {
 		return nil, forecast.Because
 	}
-	entry, err := b.publishMatch(ctx, node, forecast.match)
+	entry, err := r.publishMatch(ctx, node, forecast.match)
 	if err != nil {
 		return nil, fmt.Sprintf("%s cannot serve: %v", forecast.match.entry.Ref, err)
 	}
-	b.found.record(node.Hash, sighting{entry: entry})
+	r.builder.found.record(node.Hash, sighting{entry: entry})
 	return entry, ""
 }
 
-func (b *Builder) publishMatch(ctx context.Context, node *spec.Node, m *match) (*buildcache.Entry, error) {
-	pkg, err := b.describe(node, m.layout, m.result)
+func (r *reuser) publishMatch(ctx context.Context, node *spec.Node, m *match) (*buildcache.Entry, error) {
+	pkg, err := r.builder.describe(node, m.layout, m.result)
 	if err != nil {
 		return nil, err
 	}
 	pkg.Record = m.record.data
 	for _, warning := range m.result.Warnings {
-		b.progress.Warnf("%s: %s", node.Short(), warning)
+		r.builder.progress.Warnf("%s: %s", node.Short(), warning)
 	}
-	return b.destinationTold(pkg).Derive(ctx, m.entry, pkg, m.counterparts)
+	return r.builder.destinationTold(pkg).Derive(ctx, m.entry, pkg, m.counterparts)
 }
 
 // replay runs today's recipe against a record, in a child that is confined as a build is.
-func (b *Builder) replay(
+func (r *reuser) replay(
 	ctx context.Context, node *spec.Node, layout tree.Layout, record *replay.Record, hasDependencies bool,
 ) (*phases.Result, error) {
-	if err := b.reuse.children.Acquire(ctx, 1); err != nil {
+	if err := r.children.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer b.reuse.children.Release(1)
-	stageDir, err := b.Places.Stage(node)
+	defer r.children.Release(1)
+	stageDir, err := r.builder.Places.Stage(node)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (b *Builder) replay(
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	job, err := b.recordedJob(node, layout, scratch)
+	job, err := r.builder.recordedJob(node, layout, scratch)
 	if err != nil {
 		return nil, err
 	}
@@ -96,10 +96,10 @@ func (b *Builder) replay(
 	if err != nil {
 		return nil, err
 	}
-	policy := sandbox.Policy{Writable: []string{scratch}, Hidden: b.Secrets.Paths()}
+	policy := sandbox.Policy{Writable: []string{scratch}, Hidden: r.builder.Secrets.Paths()}
 	policy.Needed = neededPaths(job, node, layout)
 	policy.Scratch = scratch
-	if err := b.sandbox().Confine(child, policy); err != nil {
+	if err := r.builder.sandbox().Confine(child, policy); err != nil {
 		return nil, err
 	}
 	result, err := job.Result(child.Run())
@@ -162,17 +162,17 @@ func (b *Builder) isConfidential(node *spec.Node) bool {
 }
 
 // doubtOf returns what a build of a node could get that no record would cover, or "".
-func (b *Builder) doubtOf(node *spec.Node) string {
-	if slices.Contains(b.AllowNetwork, node.Name) {
+func (r *reuser) doubtOf(node *spec.Node) string {
+	if slices.Contains(r.builder.AllowNetwork, node.Name) {
 		return "it may use the network"
 	}
 	if node.DevPath() != "" {
 		return "it has a dev_path"
 	}
-	if slices.ContainsFunc(plan.UsedToBuild(node), b.found.borrowed.Has) {
+	if slices.ContainsFunc(plan.UsedToBuild(node), r.builder.found.borrowed.Has) {
 		return "it is built on an upstream tree"
 	}
-	needs, err := stage.NeedsOf(b.Plan.Recipes, node, b.Plan.Whole()...)
+	needs, err := stage.NeedsOf(r.builder.Plan.Recipes, node, r.builder.Plan.Whole()...)
 	if err != nil {
 		return "its sources are not known"
 	}
@@ -185,17 +185,17 @@ func (b *Builder) doubtOf(node *spec.Node) string {
 }
 
 // startRecord looks at the externals while a build begins. It returns what makes the record of that build.
-func (b *Builder) startRecord(node *spec.Node, layout tree.Layout) func(*phases.Result) ([]byte, error) {
+func (r *reuser) startRecord(node *spec.Node, layout tree.Layout) func(*phases.Result) ([]byte, error) {
 	facts := sync.OnceValue(func() replay.Facts {
-		return b.reuse.machine.Facts(node, b.Plan.Inputs[node], b.found.contentOf)
+		return r.machine.Facts(node, r.builder.Plan.Inputs[node], r.builder.found.contentOf)
 	})
 	go facts()
 	return func(result *phases.Result) ([]byte, error) {
 		return replay.Record{
-			Doubt:   cmp.Or(b.doubtOf(node), result.Doubt),
+			Doubt:   cmp.Or(r.doubtOf(node), result.Doubt),
 			Facts:   facts(),
 			Options: optionsOf(node),
-			Jobs:    b.Job.Jobs,
+			Jobs:    r.builder.Job.Jobs,
 			Root:    len(layout.Root),
 			Prefix:  len(layout.Prefix(buildcache.RefOf(node))),
 			Trace:   result.Trace,

@@ -88,11 +88,7 @@ func (b *Builder) runTask(ctx context.Context, node *spec.Node, tasks map[string
 			return &blockedError{dep}
 		}
 	}
-	provide := b.provide
-	if b.developed[node.Hash] {
-		provide = b.provideDeveloped
-	}
-	outcome, err := provide(ctx, node)
+	outcome, err := b.stamps.around(node, func() (Outcome, error) { return b.provide(ctx, node) })
 	if err != nil {
 		return err
 	}
@@ -109,7 +105,7 @@ func (b *Builder) provide(ctx context.Context, node *spec.Node) (Outcome, error)
 		return b.splice(ctx, node)
 	}
 	ref := buildcache.RefOf(node)
-	entry, reason := b.tryReuse(ctx, node)
+	entry, reason := b.reuse.tryReuse(ctx, node)
 	if entry != nil {
 		return Outcome{Ref: ref, Status: Reused, Entry: entry, From: new(entry.MadeBy().Ref)}, nil
 	}

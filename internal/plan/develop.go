@@ -32,8 +32,8 @@ func (p *Plan) checkDeveloped(developed []config.Developed) error {
 	for _, d := range developed {
 		for _, n := range spec.PostOrder(spec.AllTypes, p.Nodes()...) {
 			if n.Name == d.Spec.Name && !n.Satisfies(d.Spec) {
-				return fmt.Errorf("%s: %s is to be developed, and the lock has %s; run `rcache resolve -e ENV --update %s`",
-					d.At, d.Spec, n.Short(), n.Name)
+				const format = "%s: %s is to be developed, and the lock has %s; run `rcache resolve -e ENV --update %s`"
+				return fmt.Errorf(format, d.At, d.Spec, n.Short(), n.Name)
 			}
 		}
 	}

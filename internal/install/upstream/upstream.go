@@ -129,7 +129,8 @@ func (t *Trees) isWhole(n *spec.Node) bool {
 		return true
 	}
 	if _, isTold := t.warned.LoadOrStore(n.Hash, true); !isTold {
-		t.progress.Warnf("%s is left out, as it needs %s, which no upstream has any more", t.locate(n), needed[gone].Short())
+		const format = "%s is left out, as it needs %s, which no upstream has any more"
+		t.progress.Warnf(format, t.locate(n), needed[gone].Short())
 	}
 	return false
 }
