@@ -19,6 +19,8 @@ type attempts struct {
 	fallbacks    []External
 	hasFallbacks bool // they have been looked for
 	built        []*spec.Node
+	// impossible has the error of each compiler that cannot be resolved even by itself.
+	impossible map[string]error
 	// provisional are the new nodes of the built compilers, whose hashes only tell them apart.
 	provisional []*spec.Node
 }
@@ -109,6 +111,9 @@ func (a *attempts) addWanted(ctx context.Context, clashes []*clashError, waived 
 func (a *attempts) resolveCompiler(
 	ctx context.Context, roots []*spec.Spec, want *spec.Spec, waived []*spec.Spec,
 ) (*spec.Node, error) {
+	if err := a.impossible[want.String()]; err != nil {
+		return nil, err
+	}
 	waived = append(slices.Clip(waived), want)
 	nodes, err := a.resolve(ctx, append([]*spec.Spec{want}, roots...), waived)
 	if err != nil {
@@ -116,6 +121,7 @@ func (a *attempts) resolveCompiler(
 		nodes, err = a.resolve(ctx, append([]*spec.Spec{want}, namesakes...), waived)
 	}
 	if err != nil {
+		a.impossible[want.String()] = err
 		return nil, err
 	}
 	return nodes[0], nil

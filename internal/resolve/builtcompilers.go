@@ -112,7 +112,7 @@ func (p *problem) wantedCompilers(causes []*cause) (wanted []*spec.Spec) {
 	for _, why := range causes {
 		for _, want := range p.askedFor[why] {
 			isListed := slices.ContainsFunc(wanted, func(s *spec.Spec) bool { return s.String() == want.String() })
-			if want.Name != "" && !isListed && p.lacksCompiler(want) {
+			if want.Name != "" && !isListed && p.lacksCompiler(want) && !p.isWaived(want) {
 				wanted = append(wanted, want)
 			}
 		}

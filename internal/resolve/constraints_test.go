@@ -288,6 +288,7 @@ app %gcc@14~fortran => app %gcc@14~fortran
 app %gcc@13:; gcc@13~fortran => app %gcc@13~fortran
 app %rocc => app %rocc@6.2; rocc %gcc@12
 kernel@6.1 => kernel %c=rocc@6.1
+app@2 %gcc@13 => error: app has no version that matches @2
 app %gcc@9 => error: gcc has no version that matches @9
 solver %gcc@14~fortran => error: gcc@14~fortran`)
 }

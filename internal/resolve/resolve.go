@@ -124,7 +124,7 @@ const (
 // Resolve returns a node for each root, in the same order. New nodes have their
 // patches but no hashes; pinned and reused ones are returned as they were given.
 func Resolve(ctx context.Context, recipes Recipes, roots []*spec.Spec, opts Options) ([]*spec.Node, error) {
-	a := attempts{recipes: recipes, options: opts}
+	a := attempts{recipes: recipes, options: opts, impossible: map[string]error{}}
 	a.addPreferred(ctx, roots)
 	nodes, err := a.resolve(ctx, roots, nil)
 	if err != nil {
