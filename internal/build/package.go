@@ -289,6 +289,7 @@ func (b *Builder) sandboxPolicy(node *spec.Node, layout tree.Layout, job *phases
 	}
 	if b.sandbox().HasAliases() && job.Stage != policy.Scratch {
 		policy.Alias = job.Stage
+		policy.Unseen = stage.MisleadingNames()
 	}
 	for _, dir := range []string{policy.Scratch, job.Prefixes[node.Hash], job.Ccache, node.DevPath()} {
 		if dir == "" {

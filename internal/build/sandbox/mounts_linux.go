@@ -86,7 +86,7 @@ func replaceTempFolder(dir string, p Policy) error {
 		return err
 	}
 	for _, name := range names {
-		if filepath.Join(dir, name) == p.Alias {
+		if filepath.Join(dir, name) == p.Alias || slices.Contains(p.Unseen, name) {
 			continue
 		}
 		_ = keepInSight(name, filepath.Join(dir, name)) // others remove their files at any time

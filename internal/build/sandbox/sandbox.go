@@ -43,6 +43,8 @@ type Policy struct {
 
 	// Alias, if set, is a path in TempFolder at which the command sees Scratch too. See [Sandbox.HasAliases].
 	Alias string
+	// Unseen are names that the temporary folders lack for the command, if it has mounts.
+	Unseen []string
 }
 
 // TempFolder is a folder that each confined command has for itself, if it has mounts.

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
 	"rcache/buildcache"
+	"rcache/internal/disk"
 	"rcache/internal/install/tree"
 	"rcache/spec"
 )
@@ -33,6 +35,10 @@ func numberedPath(folder string, node *spec.Node, number int) string {
 	return filepath.Join(folder, fmt.Sprintf("rcache-stage%d-%s", number, withoutHash))
 }
 
+// MisleadingNames are those of files that must not lie beside a stage. Autoconf and libtoolize look for them
+// up to two folders above the source, and take that folder for the project's own if they find one.
+func MisleadingNames() []string { return []string{"install-sh", "install.sh", "shtool"} }
+
 // NoteFixedPath records in the stage dir where its build sees it.
 func NoteFixedPath(dir, fixed string) error { return relink(filepath.Join(dir, fixedPathLink), fixed) }
 
@@ -47,6 +53,10 @@ func relink(link, target string) error {
 // place. It returns that path, or dir itself if the stage cannot move. [MoveBack] undoes it.
 func Move(dir, folder string, node *spec.Node) (string, error) {
 	const mostAtOnce = 100
+	isInFolder := func(name string) bool { return disk.Exists(filepath.Join(folder, name)) }
+	if slices.ContainsFunc(MisleadingNames(), isInFolder) {
+		return dir, NoteFixedPath(dir, dir)
+	}
 	// The stage leaves a folder that only its owner can enter.
 	if err := os.Chmod(dir, 0o700); err != nil {
 		return "", err
