@@ -111,6 +111,13 @@ func (b *bench) stackTasks() []task {
 			prepare: `rm -rf "$RCACHE_HOME/build"`,
 			theirs:  env + `-c "config:install_tree:root:$OUT" install --no-cache`,
 		},
+		{
+			name: "build after a harmless edit", // of the package that all others need
+			ours: `build --fresh top --repo "$EDITED" --mirror "$WORK/mirror" --key "$WORK/key" --cache "$OUT"`,
+			prepare: copyOfCache + ` && rm -rf "$RCACHE_HOME/build" && mkdir -p "$EDITED" &&
+				cp -aT "$SCOPE/spack_repo/bench" "$EDITED" &&
+				echo '        print("done")' >> "$EDITED/packages/p1/package.py"`,
+		},
 		{name: "build, nothing to do", ours: `build ` + cache + env, theirs: env + `install`},
 		{name: "ci plan", ours: `ci plan ` + cache + env},
 		{
@@ -220,7 +227,7 @@ func (b *bench) enterStack(ctx context.Context) ([]*contender, error) {
 	near := httptest.NewServer(http.FileServer(http.Dir(b.work())))
 	distant := testenv.NewProxy(near.URL, testenv.Faults{Delay: 50 * time.Millisecond})
 	b.stops = append(b.stops, near.Close, distant.Stop)
-	b.env = append(b.env, "DISTANT="+distant.URL)
+	b.env = append(b.env, "DISTANT="+distant.URL, "EDITED="+filepath.Join(b.work(), "spack_repo", "bench"))
 
 	var all []*contender
 	for _, t := range b.stackTasks() {
