@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"math"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -182,14 +183,25 @@ func headersIn(in *interp.Interp, root string, names []string, depth int) []stri
 	return find(in, []string{root}, patterns, depth)
 }
 
-// librariesIn searches deeper only if lib and lib64 have no match.
+// usualLibraryFolders are below a prefix. Debian keeps the system's libraries in the last. A search of all
+// of /usr would take seconds for each, and could find those for other processors.
+func usualLibraryFolders(root string) []string {
+	folders := []string{"lib", "lib64"}
+	processor := map[string]string{"amd64": "x86_64", "arm64": "aarch64", "ppc64le": "powerpc64le"}[runtime.GOARCH]
+	if runenv.IsSystemPath(root) {
+		folders = append(folders, "lib/"+processor+"-linux-gnu")
+	}
+	return folders
+}
+
+// librariesIn searches deeper only if the usual folders have no match.
 func librariesIn(in *interp.Interp, root string, names []string, shared bool, depth int) []string {
 	patterns := withSuffixes(names, "a")
 	if shared {
 		patterns = withSuffixes(names, "so")
 	}
 	if depth > 0 {
-		for _, folder := range []string{"lib", "lib64"} {
+		for _, folder := range usualLibraryFolders(root) {
 			if found := find(in, []string{filepath.Join(root, folder)}, patterns, 0); len(found) > 0 {
 				return found
 			}
