@@ -23,6 +23,7 @@ func TestAnInterruptLeavesAKeptBuildInPlace(t *testing.T) {
 		Home:   unsigned,
 	}
 	b.found.plan = b.Plan
+	b.kept = &keptBuilds{builder: b}
 	node := &spec.Node{Name: "hello", Version: spec.MustVersion("1.0")}
 	spec.HashNodes(node)
 	_ = b.kept.keep(t.Context(), buildcache.Package{Dir: t.TempDir(), Node: node}, unsigned, errors.New("refused"))
