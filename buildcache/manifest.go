@@ -68,7 +68,7 @@ type Manifest struct {
 	// prefix which no install changes. Such files are right under this hash alone.
 	Unmoved []string `json:"unmoved,omitempty"`
 
-	// InstallHook says that the recipe has code to run after each install from a cache.
+	// InstallHook says that the recipe has code to run after each install from a cache, which the build did not run.
 	InstallHook bool `json:"install_hook,omitempty"`
 	// LicenseFile is the file in a tree's folder of licences that the package has links to.
 	LicenseFile string `json:"license_file,omitempty"`

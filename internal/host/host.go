@@ -61,10 +61,14 @@ func osName(release string) string {
 
 // Libc returns the system's C library, glibc or musl, or nil if it is neither.
 func Libc(ctx context.Context) *resolve.External {
-	loader := loaderPath()
-	if loader == "" {
+	if loaderPath() == "" {
 		return nil
 	}
+	return LibcOf(ctx, loaderPath())
+}
+
+// LibcOf returns the C library that a dynamic loader belongs to, or nil. The path must have no links.
+func LibcOf(ctx context.Context, loader string) *resolve.External {
 	name, marker := "glibc", "version "
 	if strings.Contains(loader, "musl") {
 		name, marker = "musl", "Version "

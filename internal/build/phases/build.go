@@ -238,7 +238,9 @@ func (b *build) finish(result *Result) (err error) {
 	if result.RunEnv, result.Warnings, err = b.runEnvironment(); err != nil {
 		return err
 	}
-	result.InstallHook = b.builder.Package.Type().Lookup("_post_buildcache_install_hook") != nil
+	if err := b.runInstallHook(result); err != nil {
+		return err
+	}
 	if result.LicenseFile, err = b.linkLicense(); err != nil {
 		return err
 	}

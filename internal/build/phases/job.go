@@ -77,7 +77,7 @@ type Result struct {
 	Wrappers map[string]string `json:"wrappers,omitempty"`
 	// Compilers holds, by language, the program of each that is no external, as "./PATH" below its prefix.
 	Compilers map[string]string `json:"compilers,omitempty"`
-	// InstallHook says that the recipe has code to run after an install from a cache.
+	// InstallHook says that the recipe has code to run after an install from a cache, and that it failed.
 	InstallHook bool `json:"install_hook,omitempty"`
 	// LicenseFile is the file in a tree's folder of licences that the package has links to.
 	LicenseFile string `json:"license_file,omitempty"`

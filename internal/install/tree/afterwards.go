@@ -15,7 +15,8 @@ const LicensesFolder = ownFolder + "/licenses"
 
 func (in *Installer) warnOfHook(item *Item) {
 	if item.InstallHook {
-		in.Progress.Warnf("%s: its recipe's after-install hook was not run, as an install reads no recipe", item.Ref)
+		const format = "%s: its recipe's after-install hook was not run by its build, and an install reads no recipe"
+		in.Progress.Warnf(format, item.Ref)
 	}
 }
 

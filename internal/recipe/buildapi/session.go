@@ -71,7 +71,7 @@ func Extension() pkgapi.Extension {
 	names := map[string]pkgapi.Lazy{}
 	for _, table := range []functions{
 		programFunctions(), findFunctions(), builderFunctions(), helperFunctions(),
-		testFunctions(), checkFunctions(), binaryFunctions(),
+		testFunctions(), checkFunctions(), binaryFunctions(), libcFunctions(),
 	} {
 		for name, fn := range table {
 			names[name] = constant(interp.NewBuiltin(name, fn))

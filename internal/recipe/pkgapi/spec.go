@@ -208,6 +208,14 @@ func (s *specValue) external() spec.External {
 	return *s.node.External
 }
 
+// externalPath also serves a spec that was detected, and so is in no graph.
+func (s *specValue) externalPath() interp.Value {
+	if detected := s.attrs.GetStr("external_path"); detected != nil {
+		return detected
+	}
+	return strOrNone(s.external().Prefix)
+}
+
 func (s *specValue) prefix() (interp.Value, error) {
 	switch {
 	case s.external().Prefix != "":
@@ -343,7 +351,7 @@ func specMembers() interp.Members {
 		"external": interp.Field(func(v s) interp.Value {
 			return interp.Bool(v.node != nil && v.node.External != nil)
 		}),
-		"external_path":    interp.Field(func(v s) interp.Value { return strOrNone(v.external().Prefix) }),
+		"external_path":    interp.Field(s.externalPath),
 		"external_modules": interp.Field(func(v s) interp.Value { return interp.StrList(v.external().Modules) }),
 		"is_develop": interp.Field(func(v s) interp.Value {
 			_, ok := v.constraints().Variants.Get("dev_path")
