@@ -283,8 +283,9 @@ package kernel 6.2 6.1
 func TestACompilerThatIsAskedForIsBuiltFirst(t *testing.T) {
 	expect(t, newSite(buildableCompilers), `
 app => app %gcc@12
+gcc@13 => gcc@13 %gcc@12
 app %gcc@13 => app %gcc@13; gcc@13 %gcc@12
-app %gcc@14~fortran => app %gcc@14~fortran
+app %gcc@14~fortran => app %gcc@14~fortran; gcc@14 %gcc@12
 app %gcc@13:; gcc@13~fortran => app %gcc@13~fortran
 app %rocc => app %rocc@6.2; rocc %gcc@12
 kernel@6.1 => kernel %c=rocc@6.1

@@ -202,14 +202,28 @@ func (p *problem) family(name string) []*node {
 	}
 	p.families[name] = members
 	present := mapped(members, func(n *node) lit { return n.present.on })
-	// One release of a compiler is best built by another.
-	if !slices.ContainsFunc(p.waived, func(s *spec.Spec) bool { return s.Name == name }) {
-		p.chargeDuplicates(present)
-	}
+	p.chargeDuplicates(p.countingAsDuplicates(members))
 	if p.NoDupes || p.MaxDupes[name] == 1 { // Each compiler has a node whatever the limit.
 		p.atMostOne(because(recipe.Pos{File: "concretizer.yaml"}, "a graph may hold only one %s", name), present)
 	}
 	return members
+}
+
+// countingAsDuplicates returns a literal for each node of one package.
+// One release of a compiler is best built by another, so a compiler does not count beside a build of its package.
+func (p *problem) countingAsDuplicates(members []*node) []lit {
+	isBuilt := no
+	if slices.ContainsFunc(members, func(n *node) bool { return n.compiler != nil }) {
+		for _, n := range members {
+			isBuilt = p.or(isBuilt, n.build)
+		}
+	}
+	return mapped(members, func(n *node) lit {
+		if n.compiler == nil {
+			return n.present.on
+		}
+		return p.and(n.present.on, isBuilt.Not())
+	})
 }
 
 func (p *problem) newNode(name string, options []option, buildable bool) *node {
