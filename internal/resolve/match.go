@@ -191,7 +191,7 @@ func (p *problem) markSet(guard lit, n *node, s *spec.Spec) {
 		if want.Propagate {
 			p.propagateCompiler(guard, n, *want)
 		}
-		if len(want.Spec.Variants) == 0 && len(want.Spec.Flags) == 0 || want.Direct && p.isWaived(want.Spec) {
+		if len(want.Spec.Variants) == 0 && len(want.Spec.Flags) == 0 {
 			continue
 		}
 		active := p.and(guard, p.match(n, want.When, strict))

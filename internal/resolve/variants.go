@@ -137,7 +137,8 @@ func (p *problem) declareVariants(n *node) {
 // preferredValues returns the values that a root or packages.yaml makes the default.
 func (p *problem) preferredValues(n *node, v *variant) (values []string) {
 	for _, s := range p.asked[n.name] {
-		if asked, ok := s.Variants.Get(v.name); ok {
+		// A request for another build of a compiler's package does not make that compiler a worse one.
+		if asked, ok := s.Variants.Get(v.name); ok && n.compiler == nil {
 			values = append(values, asked.Values...)
 		}
 	}
