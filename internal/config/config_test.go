@@ -319,12 +319,12 @@ func TestErrorsNameFileAndLine(t *testing.T) {
 		bomb += fmt.Sprintf("  - &a%d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 10))
 	}
 	for text, want := range map[string]string{
-		"  packages:\n    a: {buildible: false}":               `3: unknown key "buildible"`,
-		"  packages:\n    a: {buildable: maybe}":               `3: expected true or false, found "maybe"`,
-		"  packages:\n    a:\n      require: ['@']":            `4: invalid spec "@"`,
-		"  packages:\n    a:\n      externals: [{spec: a}]":    "4: the external a needs one version",
-		"  packages:\n    a:\n      externals: [{spec: a@1}]":  "4: the external a@1 needs a prefix",
-		"  packages:\n    a:\n      externals: [{prefix: /a}]": "4: spec is missing",
+		"  packages:\n    a: {buildible: false}":                `3: unknown key "buildible"`,
+		"  packages:\n    a: {buildable: maybe}":                `3: expected true or false, found "maybe"`,
+		"  packages:\n    a:\n      require: ['@']":             `4: invalid spec "@"`,
+		"  packages:\n    a:\n      externals: [{spec: a@1:3}]": "4: the external a@1:3 needs one version",
+		"  packages:\n    a:\n      externals: [{spec: a@1}]":   "4: the external a@1 needs a prefix",
+		"  packages:\n    a:\n      externals: [{prefix: /a}]":  "4: spec is missing",
 		"  packages: [a]":                                       `2: expected "key: value" lines, found a list`,
 		"  specs: [a]\n  specs: [b]":                            "3: specs is already set on line 2",
 		"  specs: [a]\n\tview: false":                           "3: found character that cannot start any token",

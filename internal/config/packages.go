@@ -179,7 +179,12 @@ func (r *reader) externals(section *value) []resolve.External {
 	var externals []resolve.External
 	for _, e := range r.entries(section) {
 		for _, item := range r.list(e.value.get("externals")) {
-			externals = append(externals, r.external(e.key, item))
+			external := r.external(e.key, item)
+			if len(external.Spec.Versions) == 0 { // Spack too goes on without it
+				r.ignore(fmt.Sprintf("the external %s, which has no version (%s)", external.Spec, item.pos))
+				continue
+			}
+			externals = append(externals, external)
 		}
 	}
 	return externals
@@ -191,7 +196,7 @@ func (r *reader) external(section string, item *value) resolve.External {
 	if s == nil || s.Name == "" {
 		s = s.WithName(section)
 	}
-	if _, ok := s.Versions.Single(); !ok {
+	if _, ok := s.Versions.Single(); !ok && len(s.Versions) > 0 {
 		r.fail(item, "the external %s needs one version, as in %s@1.2.3", s, s.Name)
 	}
 	location := spec.External{

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"rcache/internal/disk"
 	"rcache/internal/disk/limited"
 )
 
@@ -52,6 +53,10 @@ func (r *reader) scopes(c *Config) *value {
 	for _, dir := range r.options.Scopes {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			r.check(fmt.Errorf("configuration scope %s is not a folder", dir))
+		}
+		isEnvironment := r.options.Environment != "" && r.absolute(dir) == r.absolute(r.options.Environment)
+		if manifest := filepath.Join(dir, "spack.yaml"); !isEnvironment && disk.Resolves(manifest) {
+			r.ignore(manifest + ", which only -e reads")
 		}
 		top = r.layer(top, r.folder(r.absolute(dir)), 0)
 	}

@@ -56,7 +56,7 @@ func (p *planner) findCompilers(ctx context.Context, options *resolve.Options) {
 	case options.HasCompiler():
 		options.FallbackCompilers = func() []resolve.External { return slices.Concat(listed, host.Compilers(ctx)) }
 	case len(listed) > 0:
-		options.AddCompilers(listed)
+		options.AddExternals(listed)
 		options.FallbackCompilers = func() []resolve.External { return host.Compilers(ctx) }
 	default:
 		options.AddCompilers(host.Compilers(ctx))

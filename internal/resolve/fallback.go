@@ -17,20 +17,28 @@ func (o *Options) HasCompiler() bool {
 	return false
 }
 
-// AddCompilers makes externals of compilers that were found. Unless a version is preferred
-// already, the first of a package is, since that is what its plain name runs.
-func (o *Options) AddCompilers(compilers []External) {
+// AddExternals leaves the choice among them to the usual rules.
+func (o *Options) AddExternals(externals []External) {
 	packages := make(map[string]Package, len(o.Packages))
 	maps.Copy(packages, o.Packages)
-	for _, e := range compilers {
+	for _, e := range externals {
 		p := packages[e.Spec.Name]
 		p.Externals = append(slices.Clip(p.Externals), e)
-		if len(p.Versions) == 0 {
-			p.Versions = []spec.VersionList{e.Spec.Versions}
-		}
 		packages[e.Spec.Name] = p
 	}
 	o.Packages = packages
+}
+
+// AddCompilers makes externals of compilers that were found. Unless a version is preferred
+// already, the first of a package is, since that is what its plain name runs.
+func (o *Options) AddCompilers(compilers []External) {
+	o.AddExternals(compilers)
+	for _, e := range compilers {
+		if p := o.Packages[e.Spec.Name]; len(p.Versions) == 0 {
+			p.Versions = []spec.VersionList{e.Spec.Versions}
+			o.Packages[e.Spec.Name] = p
+		}
+	}
 }
 
 // usefulFallbacks returns the fallback compilers that add something: a package of which no compiler
