@@ -3,12 +3,17 @@ package build
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"rcache/buildcache"
 	"rcache/internal/build/audit"
+	"rcache/internal/disk"
 	"rcache/internal/host"
 	"rcache/internal/host/linkcheck"
 	"rcache/internal/install/tree"
+	"rcache/internal/recipe/buildapi"
 	"rcache/spec"
 )
 
@@ -24,7 +29,7 @@ func (b *Builder) check(node *spec.Node, layout tree.Layout) error {
 	if err != nil {
 		return err
 	}
-	for _, finding := range audit.Libraries(needs, declared) {
+	for _, finding := range audit.Libraries(withoutRuntime(needs, node, layout), declared) {
 		b.progress.Warnf("%s %s", node.Short(), finding)
 	}
 	var errs []error
@@ -33,6 +38,21 @@ func (b *Builder) check(node *spec.Node, layout tree.Layout) error {
 			"build on a system with the site's C library", finding))
 	}
 	return errors.Join(errs...)
+}
+
+// withoutRuntime leaves out what is found in a compiler that rcache built, if a dependency has a copy.
+// GCC puts its own folder first in each RPATH, and where it is not installed the loader goes on to the copy.
+func withoutRuntime(needs []linkcheck.Need, node *spec.Node, layout tree.Layout) []linkcheck.Need {
+	return slices.DeleteFunc(slices.Clone(needs), func(need linkcheck.Need) bool {
+		isInCompiler := func(driver buildapi.Driver) bool {
+			compiler := buildapi.Compiler(node, driver.Language)
+			return compiler != nil && strings.HasPrefix(need.Path, layout.Prefix(buildcache.RefOf(compiler))+"/")
+		}
+		hasCopy := func(dep *spec.Node) bool {
+			return disk.Exists(filepath.Join(layout.Prefix(buildcache.RefOf(dep)), "lib", need.Soname))
+		}
+		return slices.ContainsFunc(buildapi.Drivers(), isInCompiler) && slices.ContainsFunc(node.Direct(spec.Link), hasCopy)
+	})
 }
 
 // declaredPrefixes leaves out the C library's, which would cover the whole system.
