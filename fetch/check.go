@@ -15,15 +15,19 @@ import (
 // Check tests a file, such as one that a mirror holds, as a fetch would. The error
 // wraps ErrWrongContent if the file is bad, and ErrNoDigest if nothing can tell.
 func (f *Fetcher) Check(ctx context.Context, src Source, content io.Reader) error {
-	if src.Kind != Download {
+	if src.Kind != Download || src.ModuleSum != "" {
 		file, err := os.CreateTemp("", "rcache-check-")
 		if err != nil {
 			return err
 		}
 		defer os.Remove(file.Name())
 		defer file.Close()
-		if _, err := io.Copy(file, content); err != nil {
+		size, err := io.Copy(file, content)
+		if err != nil {
 			return err
+		}
+		if src.ModuleSum != "" {
+			return src.checkStoredModule(file, size)
 		}
 		return f.checkCheckout(ctx, file, src, false)
 	}

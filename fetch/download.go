@@ -45,10 +45,16 @@ func (m mirror) locate(key string) location {
 }
 
 func (f *Fetcher) openMirror(m Mirror) (mirror, error) {
+	ofStore := func(name string, store cache.Store) mirror {
+		return mirror{name, func(key string) location { return inStore(store, key) }, store}
+	}
+	if m.Store != nil {
+		return ofStore(m.Store.Location(""), m.Store), nil
+	}
 	scheme, _, _ := strings.Cut(m.URL, "://")
 	if scheme != "http" && scheme != "https" && scheme != "ftp" {
 		store, err := cache.Open(m.URL, f.storeOptions(m.S3))
-		return mirror{Redact(m.URL), func(key string) location { return inStore(store, key) }, store}, err
+		return ofStore(Redact(m.URL), store), err
 	}
 	base, err := parseURL(m.URL)
 	return mirror{Redact(m.URL), func(key string) location {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/http"
 	"os"
 	"strings"
@@ -52,6 +51,8 @@ type Mirror struct {
 	// URL is a path, or a file:, http:, https:, ftp: or s3: URL.
 	URL string
 	S3  cache.S3Options
+	// Store, if set, is the mirror in place of a URL.
+	Store cache.Store
 }
 
 // A Meter follows one transfer. The total is 0 if it is not known.
@@ -221,7 +222,7 @@ func (f *Fetcher) digestOf(src Source) (verify.Digest, error) {
 	switch {
 	case src.Digest != "":
 		return verify.ParseChecksum(src.Digest)
-	case src.Kind == Download && !f.opts.NoChecksum:
+	case src.Kind == Download && src.ModuleSum == "" && !f.opts.NoChecksum:
 		return verify.Digest{}, fmt.Errorf("%s has %w; add its sha256 to the recipe", Redact(src.URL()), ErrNoDigest)
 	}
 	return verify.Digest{}, nil
@@ -234,8 +235,7 @@ func cacheKey(src Source) (string, error) {
 	if err != nil || !src.Submodules && !src.FullHistory && len(src.DeleteSubmodules) == 0 {
 		return paths.Object, err
 	}
-	shape := fmt.Appendf(nil, "%t %q %q %t", src.Submodules, src.SubmodulePaths, src.DeleteSubmodules, src.FullHistory)
-	return paths.Object + "." + verify.Sum(shape).Hex()[:12] + ".tar.gz", nil
+	return src.withOptions(paths.Object), nil
 }
 
 // cached returns the download cache's copy of a source, or nil if it has no sound one.
@@ -247,24 +247,39 @@ func (f *Fetcher) cached(src Source, key string, want verify.Digest) *File {
 	if err != nil {
 		return nil
 	}
-	if want.IsZero() {
-		err = checkGzip(file)
-	} else {
-		_, err = io.Copy(io.Discard, verify.NewReader(file, want, verify.AnySize))
-	}
-	var info fs.FileInfo
+	info, err := file.Stat()
 	if err == nil {
-		info, err = file.Stat()
+		err = checkKept(file, info.Size(), src, want)
 	}
 	if err != nil {
 		file.Close()
-		f.warnf("ignoring the damaged download %s: %v", file.Name(), err)
+		if !errors.Is(err, errHasPointers) {
+			f.warnf("ignoring the damaged download %s: %v", file.Name(), err)
+		}
 		return nil
 	}
 	if err := cache.Restrict(f.downloads, key, src.Readers); err != nil { // It may be older than the restriction.
 		f.warnf("others can read a download: %v", err)
 	}
 	return &File{File: file, Size: info.Size(), Origin: file.Name(), kept: file.Name()}
+}
+
+var errHasPointers = errors.New("it has pointers in place of its files from Git LFS")
+
+// checkKept tests a file of the download cache, which passed all checks when it came.
+func checkKept(file *os.File, size int64, src Source, want verify.Digest) error {
+	if src.ModuleSum != "" {
+		return src.checkStoredModule(file, size)
+	}
+	if !want.IsZero() {
+		_, err := io.Copy(io.Discard, verify.NewReader(file, want, verify.AnySize))
+		return err
+	}
+	hasPointers, err := checkWhole(file)
+	if hasPointers && src.Kind == Git && !skipsLargeFiles() {
+		return errHasPointers
+	}
+	return err
 }
 
 // A supplier tries to fill part with a source. It returns the place that
@@ -321,6 +336,9 @@ func (f *Fetcher) warnf(format string, args ...any) {
 func (f *Fetcher) fromMirrors(ctx context.Context, part *partial, src Source, failure *Error) string {
 	paths, _ := src.Paths() // open has checked them
 	keys := []string{paths.Object}
+	if paths.Exact != "" {
+		keys = append(keys, paths.Exact)
+	}
 	if src.Kind == Git && src.Commit != "" && src.ref() != "" {
 		// Spack stores a branch under its readable name alone. That is safe to try, as the commit is checked.
 		keys = append(keys, paths.Alias)
@@ -332,10 +350,18 @@ func (f *Fetcher) fromMirrors(ctx context.Context, part *partial, src Source, fa
 			if err == nil && src.Kind != Download {
 				err = f.checkCheckout(ctx, part.file, src, f.opts.NoChecksum && key == paths.Object)
 			}
-			if err == nil {
-				return at.name
+			if err == nil && src.ModuleSum != "" {
+				err = src.checkStoredModule(part.file, part.size())
 			}
-			failure.Attempts = append(failure.Attempts, Attempt{at.name, err, m.name})
+			switch {
+			case err == nil && key == paths.Exact:
+				failure.Attempts = nil // the checkout under Spack's name is right for other options
+				return at.name
+			case err == nil:
+				return at.name
+			case key != paths.Exact || !errors.Is(err, cache.ErrNotFound):
+				failure.Attempts = append(failure.Attempts, Attempt{at.name, err, m.name})
+			}
 		}
 	}
 	return ""
@@ -352,6 +378,14 @@ func (f *Fetcher) fromUpstream(ctx context.Context, part *partial, src Source, f
 		}
 		return ""
 	}
+	if src.FindURL != nil && !f.opts.Offline {
+		url, err := src.FindURL(ctx)
+		if err != nil {
+			failure.Attempts = append(failure.Attempts, Attempt{Location: "its registry", Err: err})
+			return ""
+		}
+		src.URLs = []string{url}
+	}
 	origin := try(src.URLs)
 	if origin == "" && src.Search != nil && !f.opts.Offline && part.broken == nil {
 		origin = try(f.search(ctx, src))
@@ -366,9 +400,12 @@ func (f *Fetcher) fromURL(ctx context.Context, part *partial, src Source, url st
 	case src.Kind != Download:
 		return f.fromRepository(ctx, part, src)
 	}
-	at, err := f.locate(url, credentials{cookie: src.Cookie})
+	at, err := f.locate(url, credentials{cookie: src.Cookie, authorization: src.Authorization})
 	if err != nil {
 		return err
 	}
-	return f.download(ctx, part, at)
+	if err := f.download(ctx, part, at); err != nil || src.ModuleSum == "" {
+		return err
+	}
+	return src.acceptModule(part)
 }

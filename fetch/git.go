@@ -48,7 +48,8 @@ type checkout struct {
 	git     func(dir string) program // talks to the repository
 	scratch string
 	// submodule returns the URL of the submodule at folder, or "" to leave it out.
-	submodule func(ctx context.Context, parent Source, dir, folder string) (string, error)
+	submodule  func(ctx context.Context, parent Source, dir, folder string) (string, error)
+	largeFiles largeFileSupply
 }
 
 func (c checkout) make(ctx context.Context, src Source, dir string) error {
@@ -69,6 +70,9 @@ func (c checkout) make(ctx context.Context, src Source, dir string) error {
 	}
 	submodules, err := writeFiles(ctx, src, dir)
 	if err != nil {
+		return err
+	}
+	if err := c.fillLargeFiles(ctx, src, store, dir); err != nil {
 		return err
 	}
 	for _, link := range submodules {
@@ -147,7 +151,7 @@ func writeGitDir(ctx context.Context, src Source, commit, store, gitDir string) 
 	git := plainGit(store)
 	files := map[string]string{
 		"HEAD":   commit + "\n",
-		"config": "[core]\n\trepositoryformatversion = 0\n\tbare = false\n",
+		"config": "[core]\n\trepositoryformatversion = 0\n\tbare = false\n" + originSection(src),
 	}
 	which := []string{"--merged", commit, "refs/tags"}
 	walk := "--do-walk"
@@ -186,6 +190,18 @@ func writeGitDir(ctx context.Context, src Source, commit, store, gitDir string) 
 	_, err = git.run(ctx, objects, "-c", "pack.writeReverseIndex=false", "pack-objects", "--quiet", "--threads=1",
 		"--no-reuse-object", "--compression=0", window, filepath.Join(gitDir, "objects/pack/pack"))
 	return err
+}
+
+// originSection lets a recipe ask upstream for more, such as tags or submodules, in a build that is recorded.
+func originSection(src Source) string {
+	origin, err := parseURL(src.URL())
+	if err != nil || origin.Scheme != "http" && origin.Scheme != "https" {
+		return ""
+	}
+	origin.User = nil
+	origin.RawQuery = ""
+	const format = "[remote \"origin\"]\n\turl = %q\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n"
+	return fmt.Sprintf(format, origin)
 }
 
 // A gitlink is the commit at which a tree holds a submodule.

@@ -23,7 +23,7 @@ import (
 // archive's .git folder, they are checked out anew, and the two trees must agree.
 // An archive without those objects passes only if lenient.
 func (f *Fetcher) checkCheckout(ctx context.Context, file *os.File, src Source, lenient bool) error {
-	if err := checkGzip(file); err != nil || src.Kind != Git || src.Commit == "" {
+	if _, err := checkWhole(file); err != nil || src.Kind != Git || src.Commit == "" {
 		return err
 	}
 	scratch, err := os.MkdirTemp("", "rcache-check-")
@@ -51,7 +51,8 @@ func (f *Fetcher) checkCheckout(ctx context.Context, file *os.File, src Source, 
 		return err
 	}
 	src.URLs, src.Tag, src.FullHistory = []string{got}, "", false
-	err = checkout{git: plainGit, scratch: scratch, submodule: packedSubmodule}.make(ctx, src, want)
+	again := checkout{git: plainGit, scratch: scratch, submodule: packedSubmodule, largeFiles: packedLargeFiles}
+	err = again.make(ctx, src, want)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
 		return unproven(err)

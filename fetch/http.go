@@ -16,7 +16,7 @@ import (
 // credentials say what the first server asked may be told. The URL's own
 // password and .netrc add to them.
 type credentials struct {
-	cookie string
+	cookie, authorization string
 	// trusted marks a server that the user chose, and not a recipe.
 	trusted bool
 }
@@ -96,6 +96,10 @@ func (f *Fetcher) newRequest(
 	}
 	if creds.cookie != "" && sameOrigin(first, u) {
 		request.Header.Set("Cookie", creds.cookie)
+	}
+	if creds.authorization != "" && sameOrigin(first, u) {
+		request.Header.Set("Authorization", creds.authorization)
+		return request, nil
 	}
 	user, err := f.userFor(first, u, creds)
 	if user != nil {

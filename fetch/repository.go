@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -68,7 +67,10 @@ func (f *Fetcher) checkOut(ctx context.Context, src Source, dir string) (bookkee
 	}
 	switch src.Kind {
 	case Git:
-		upstream := checkout{git: f.remoteGit, scratch: filepath.Dir(dir), submodule: f.upstreamSubmodule}
+		upstream := checkout{
+			git: f.remoteGit, scratch: filepath.Dir(dir),
+			submodule: f.upstreamSubmodule, largeFiles: f.upstreamLargeFiles,
+		}
 		return "", upstream.make(ctx, src, dir)
 	case Subversion:
 		args = []string{"export", "--quiet", "--non-interactive", "--native-eol", "LF"}
@@ -210,18 +212,6 @@ func packEntry(archive *tar.Writer, file, name string) error {
 	}
 	_, err = io.Copy(archive, content)
 	return err
-}
-
-// checkGzip reads a whole gzip file, whose own checksum shows damage.
-func checkGzip(file io.ReaderAt) error {
-	r, err := gzip.NewReader(io.NewSectionReader(file, 0, math.MaxInt64))
-	if err == nil {
-		_, err = io.Copy(io.Discard, r)
-	}
-	if err != nil {
-		return fmt.Errorf("%w: it is not a whole tar.gz: %w", ErrWrongContent, err)
-	}
-	return nil
 }
 
 // environWithout returns this process's environment without the named variables.

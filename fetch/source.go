@@ -3,6 +3,7 @@
 package fetch
 
 import (
+	"context"
 	"crypto/sha1" //nolint:gosec // Spack names sparse checkouts by SHA-1; it protects nothing.
 	"encoding/hex"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 
 	"rcache/cache"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 // Kind says how a source is got from upstream.
@@ -35,12 +37,16 @@ type Source struct {
 
 	// Digest is the hex digest of a download; its length gives the algorithm.
 	Digest string
+	// ModuleSum stands in place of Digest for a Go module's file, as go.sum has it. Extension is then zip or mod.
+	ModuleSum string
 	// Extension replaces the archive suffix that the first URL suggests.
 	Extension string
 	// NoExpand marks a download that is used as it is, not unpacked.
 	NoExpand bool
-	// Cookie is sent to the upstream host.
-	Cookie string
+	// Cookie and Authorization are sent to the upstream host, as the headers of those names.
+	Cookie, Authorization string
+	// FindURL, if set, gives the upstream URL of a source that has none. It is called only if that is needed.
+	FindURL func(context.Context) (string, error)
 	// Search, if set, gives more URLs once all others have failed.
 	Search *Search
 	// Instructions tell the user how to get a file that needs a manual download.
@@ -100,7 +106,7 @@ func (s Source) URL() string {
 
 // Pinned reports whether the source names content that cannot change upstream.
 func (s Source) Pinned() bool {
-	return s.Digest != "" || s.Commit != "" || s.Revision != "" || s.Date != ""
+	return s.Digest != "" || s.ModuleSum != "" || s.Commit != "" || s.Revision != "" || s.Date != ""
 }
 
 // FileName returns the name that a build knows the source's file by.
@@ -133,6 +139,9 @@ type Paths struct {
 	// Alias is the readable name. It equals Object for a source that has
 	// neither a digest nor a revision.
 	Alias string
+	// Exact is where a git checkout goes if Object holds one that does not serve, as Spack gives
+	// all checkouts of a commit one path. It is empty for other sources.
+	Exact string
 }
 
 // Paths returns where Spack's mirror layout puts the source. It fails for an
@@ -155,7 +164,16 @@ func (s Source) Paths() (Paths, error) {
 		}
 		*name = path.Clean(*name)
 	}
+	if s.Kind == Git && s.Commit != "" {
+		p.Exact = s.withOptions(p.Object)
+	}
 	return p, nil
+}
+
+// withOptions adds to a path a digest of the options that decide what a checkout holds.
+func (s Source) withOptions(object string) string {
+	options := fmt.Appendf(nil, "%t %q %q %t", s.Submodules, s.SubmodulePaths, s.DeleteSubmodules, s.FullHistory)
+	return object + "." + verify.Sum(options).Hex()[:12] + ".tar.gz"
 }
 
 func (s Source) suffix() (string, error) {
@@ -170,6 +188,12 @@ func (s Source) suffix() (string, error) {
 	if suffix := ArchiveSuffix(s.URL()); suffix != "" {
 		return suffix, nil
 	}
+	// Spack does not know these, so its recipes must state them.
+	for _, suffix := range []string{"tar.lz", "tar.zst", "7z"} {
+		if strings.HasSuffix(withoutQuery(s.URL()), "."+suffix) {
+			return suffix, nil
+		}
+	}
 	const advice = "give extension= or expand=False in the recipe"
 	return "", fmt.Errorf("cannot tell what kind of archive %s is; %s", Redact(s.URL()), advice)
 }
@@ -177,6 +201,8 @@ func (s Source) suffix() (string, error) {
 // mirrorID names the source by its content, or is empty if nothing does.
 func (s Source) mirrorID() string {
 	switch {
+	case s.ModuleSum != "":
+		return s.moduleID()
 	case s.Kind == Download && len(s.Digest) >= 2:
 		return "archive/" + s.Digest[:2] + "/" + s.Digest
 	case s.Kind == Git && s.Commit != "":

@@ -40,6 +40,7 @@ const (
 	Code       Role = "source"
 	Extra      Role = "resource"
 	Patch      Role = "patch"
+	Download   Role = "download" // what the build's own tools were given
 	Recipe     Role = "recipe"
 	Dependency Role = "dependency"
 	External   Role = "external"

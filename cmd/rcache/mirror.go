@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,7 +17,7 @@ import (
 func newMirrorCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mirror",
-		Short: "Fill and check source mirrors",
+		Short: "Fill, check and prune source mirrors",
 		Long: "A source mirror holds the files that recipes download, in Spack's layout. " +
 			"Both rcache and Spack build from it.",
 		Example: `  rcache mirror create -d /srv/mirror -D hdf5
@@ -24,7 +25,7 @@ func newMirrorCommand(g *globals) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: showHelp,
 	}
-	cmd.AddCommand(newMirrorCreateCommand(g), newMirrorVerifyCommand(g))
+	cmd.AddCommand(newMirrorCreateCommand(g), newMirrorVerifyCommand(g), newMirrorPruneCommand(g))
 	return cmd
 }
 
@@ -36,15 +37,28 @@ func newMirrorCreateCommand(g *globals) *cobra.Command {
 publishes it. Named packages need no solve and no compiler: every resource and
 patch that could apply is taken. With -e and no specs it mirrors the environment.
 
+It also takes what the lock files of Go, Cargo, npm and Yarn in a source name.
+For all else that a build downloads, --record builds it once through a proxy.
+
 It ends by naming whatever it could not get, and then exits non-zero.`,
 		Example: `  rcache mirror create -d ./mirror zlib@1.3 papi
   rcache mirror create -d s3://site/sources -e ./stack --target aarch64
-  rcache mirror create -d ./mirror -n all --dry-run hipcub`,
+  rcache mirror create -d ./mirror -n all --dry-run hipcub
+  rcache mirror create -d ./mirror --record tl-expected`,
 	}
 	flags := addMirrorFlags(cmd, g, "the mirror to fill: a `DEST` folder or s3: URL (default: the download cache)")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "list the files, and fetch nothing")
+	record := cmd.Flags().Bool("record", false, "also build the specs, and keep what their builds download")
+	cmd.MarkFlagsMutuallyExclusive("dry-run", "record")
 	cmd.RunE = withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
 		return flags.run(cmd, g, w, func(m *mirror.Mirror) ([]*mirror.File, error) {
+			if *record {
+				request, err := flags.request(args)
+				if err != nil {
+					return nil, err
+				}
+				return m.Record(cmd.Context(), w, request)
+			}
 			files, err := flags.plan(cmd, w, args)
 			switch {
 			case err != nil:
@@ -94,6 +108,40 @@ that are missing. It changes nothing.`,
 	return cmd
 }
 
+func newMirrorPruneCommand(g *globals) *cobra.Command {
+	options := mirror.PruneOptions{Grace: time.Hour}
+	cmd := &cobra.Command{
+		Use:   "prune MIRROR",
+		Short: "Delete the files of a mirror that some locks do not need",
+		Long: `Keep all that a build from the locks of --keep and -e needs, with what lock files
+and records name, and delete the mirror's other sources. It needs the locks' own
+recipes, and deletes nothing if it cannot tell all that is needed.`,
+		Example: `  rcache mirror prune ./mirror --keep release/spack.lock -e stack --dry-run`,
+		Args:    cobra.ExactArgs(1),
+		RunE: withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {
+			m, err := mirror.Open(w, args[0], 0)
+			if err != nil {
+				return err
+			}
+			files, err := m.Prune(cmd.Context(), w, options)
+			if err != nil {
+				return err
+			}
+			describe := func(f *mirror.File) string {
+				return fmt.Sprintf("%s  %s  %s", removalWord(options.DryRun), f.Path, byteCount(f.Size))
+			}
+			w.Progress().Printf("%s: %s", m.Store.Location(""), mirror.Summary(files))
+			return printLines(cmd, g, describe, files...)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&options.Locks, "keep", nil,
+		"keep the sources of this `LOCK`, a file or an environment's folder (repeatable)")
+	flags.Func("grace", "spare files that are younger than `AGE` (default 1h)", parseInto(&options.Grace, parseAge))
+	flags.BoolVarP(&options.DryRun, "dry-run", "n", false, "show what would be deleted, and write nothing")
+	return cmd
+}
+
 // mirrorFlags choose a mirror and its files. Those that Spack has keep its names.
 type mirrorFlags struct {
 	mirror.Request
@@ -126,26 +174,34 @@ func addMirrorFlags(cmd *cobra.Command, g *globals, locationUsage string) *mirro
 }
 
 func (f *mirrorFlags) plan(cmd *cobra.Command, w *workspace.Workspace, args []string) (*mirror.List, error) {
+	request, err := f.request(args)
+	if err != nil {
+		return nil, err
+	}
+	return mirror.ForRequest(cmd.Context(), w, request)
+}
+
+func (f *mirrorFlags) request(args []string) (mirror.Request, error) {
 	request := f.Request
 	var err error
 	if request.Specs, err = gatherSpecs(args, f.file); err != nil {
-		return nil, err
+		return request, err
 	}
 	if request.Exclude, err = gatherSpecs(f.excludeSpecs, f.excludeFile); err != nil {
-		return nil, err
+		return request, err
 	}
 	count, err := strconv.Atoi(f.versions)
 	switch {
 	case f.file != "" && len(request.Specs) == 0:
-		return nil, fmt.Errorf("%s holds no specs", f.file)
+		return request, fmt.Errorf("%s holds no specs", f.file)
 	case f.versions == "all":
 		request.Versions = mirror.AllVersions
 	case err == nil && count > 0:
 		request.Versions = count
 	case f.versions != "":
-		return nil, fmt.Errorf("--versions-per-spec takes a number above 0 or \"all\", not %q", f.versions)
+		return request, fmt.Errorf("--versions-per-spec takes a number above 0 or \"all\", not %q", f.versions)
 	}
-	return mirror.ForRequest(cmd.Context(), w, request)
+	return request, nil
 }
 
 func gatherSpecs(words []string, file string) (specs []*spec.Spec, err error) {
@@ -172,7 +228,8 @@ func (f *mirrorFlags) run(
 	}
 	m.Private = f.Private
 	m.Done = func(file *mirror.File) {
-		if file.Status == mirror.Added {
+		// One lock file may name thousands.
+		if file.Status == mirror.Added && file.Role != mirror.Locked {
 			w.Progress().Printf("added %s, %s", file, byteCount(file.Size))
 		}
 	}

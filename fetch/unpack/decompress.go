@@ -17,7 +17,7 @@ const (
 	maxDictionary = 256 << 20
 )
 
-// Decompress returns the content of r, which is in gzip, bzip2, xz, zstd or
+// Decompress returns the content of r, which is in gzip, bzip2, xz, lzip, zstd or
 // compress, or else taken as it is. The bytes decide, as suffixes are often wrong.
 func Decompress(r io.Reader) (io.ReadCloser, error) {
 	const inputBuffer = 32 << 10 // small, as many small sources are opened in a row
@@ -37,6 +37,8 @@ func Decompress(r io.Reader) (io.ReadCloser, error) {
 			return nil, err
 		}
 		return plain.IOReadCloser(), nil
+	case strings.HasPrefix(magic, lzipMagic):
+		return io.NopCloser(&lzipReader{in: in}), nil
 	case strings.HasPrefix(magic, "\x1f\x9d"):
 		plain, err := newLZWReader(in)
 		return io.NopCloser(plain), err

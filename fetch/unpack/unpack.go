@@ -1,12 +1,10 @@
-// Package unpack extracts source archives: zip, and tar with any usual
+// Package unpack extracts source archives: zip, 7z, and tar with any usual
 // compression. It never writes outside the folder that it is given.
 package unpack
 
 import (
 	"archive/tar"
-	"archive/zip"
 	"bufio"
-	"compress/bzip2"
 	"context"
 	"errors"
 	"fmt"
@@ -61,9 +59,12 @@ func extract(ctx context.Context, archive, dir string) error {
 	}
 	defer w.close()
 	in := bufio.NewReaderSize(file, bufferSize)
-	if magic, _ := in.Peek(4); string(magic) == "PK\x03\x04" || string(magic) == "PK\x05\x06" {
+	switch magic, _ := in.Peek(4); string(magic) {
+	case "PK\x03\x04", "PK\x05\x06":
 		err = extractZip(ctx, file, w)
-	} else {
+	case sevenZipMagic:
+		err = extract7z(ctx, file, w)
+	default:
 		err = extractTar(ctx, in, w)
 	}
 	if err != nil {
@@ -87,8 +88,8 @@ func extractTar(ctx context.Context, compressed io.Reader, w *writer) error {
 		case errors.Is(err, io.EOF) && count > 0:
 			return nil
 		case err != nil && count == 0:
-			const compressions = "gzip, bzip2, xz, zstd or compress"
-			return fmt.Errorf("it is neither a zip file nor a tar file, plain or in %s: %w", compressions, err)
+			const compressions = "gzip, bzip2, xz, lzip, zstd or compress"
+			return fmt.Errorf("it is neither a zip, a 7z nor a tar file, plain or in %s: %w", compressions, err)
 		case err != nil:
 			return fmt.Errorf("the archive is damaged: %w", err)
 		}
@@ -106,40 +107,4 @@ func extractTar(ctx context.Context, compressed io.Reader, w *writer) error {
 		}
 	}
 	return ctx.Err()
-}
-
-func extractZip(ctx context.Context, file *os.File, w *writer) error {
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	archive, err := zip.NewReader(file, info.Size())
-	if err != nil {
-		return fmt.Errorf("the archive is damaged: %w", err)
-	}
-	const methodBzip2 = 12
-	readBzip2 := func(r io.Reader) io.ReadCloser { return io.NopCloser(bzip2.NewReader(r)) }
-	archive.RegisterDecompressor(methodBzip2, readBzip2)
-	for _, entry := range archive.File {
-		content, err := entry.Open()
-		if err != nil {
-			return fmt.Errorf("%q: %w", entry.Name, err)
-		}
-		m := member{name: entry.Name, mode: entry.Mode(), time: entry.Modified, content: content}
-		if madeOnDOS := entry.CreatorVersion>>8 == 0; madeOnDOS && !strings.Contains(m.name, "/") {
-			m.name = strings.ReplaceAll(m.name, `\`, "/")
-		}
-		if strings.HasSuffix(m.name, "/") {
-			m.mode |= fs.ModeDir | 0o755
-		}
-		err = w.add(m)
-		content.Close() // Reading has reported any damage.
-		if err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"rcache/buildcache/masked"
 	"rcache/buildcache/runenv"
 	"rcache/cache"
+	"rcache/internal/build/downloads"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/sandbox"
 	"rcache/internal/build/splice"
@@ -82,6 +83,7 @@ type Builder struct {
 
 	found     findings
 	reuse     *reuser
+	downloads *provider
 	kept      *keptBuilds
 	stamps    *stamps
 	jobs      *jobserver
@@ -172,6 +174,7 @@ func New(ctx context.Context, w *workspace.Workspace, resolved *plan.Plan, o Opt
 	b.Places.Borrowed = borrowed
 	b.developed = developedIn(resolved.Nodes())
 	b.reuse = newReuser(b)
+	b.downloads = &provider{Supplier: downloads.NewSupplier(fetcher), builder: b, offline: w.Options.Offline}
 	b.kept = &keptBuilds{builder: b}
 	b.stamps = &stamps{dir: filepath.Join(b.Places.Root, "developed"), found: &b.found, developed: b.developed}
 	b.splicer = sync.OnceValue(func() *splice.Splicer {

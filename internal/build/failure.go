@@ -15,7 +15,7 @@ type Failure struct {
 	Log, Stage string
 	Took       time.Duration
 	Excerpt    []string // of the log
-	Offline    bool     // it had no network, and its log suggests that it wanted one
+	Want       Want
 }
 
 func (f *Failure) Error() string {
@@ -24,10 +24,7 @@ func (f *Failure) Error() string {
 	for _, line := range f.Excerpt {
 		text.WriteString("\n  | " + line)
 	}
-	if f.Offline {
-		text.WriteString("\n  Builds have no network, so that a mirror has all they need. " +
-			"Declare the download as a resource, or give --allow-network NAME.")
-	}
+	text.WriteString(f.Want.advice())
 	if strings.ContainsAny(f.Log+f.Stage, ` '"`) { // the logs lie beside the build root
 		text.WriteString("\n  Many builds fail on a space or a quote in a path. " +
 			"RCACHE_HOME moves the build root, and TMPDIR or config:build_stage the stage.")
@@ -50,9 +47,9 @@ func (f *Failure) readLog(log *os.File, hadNetwork bool) {
 	// rcache starts the line of each command with this mark, and it is the last that failed.
 	tail = tail[bytes.LastIndex(tail, []byte("\n==> "))+1:]
 	f.Excerpt = excerpt(strings.FieldsFunc(string(tail), func(c rune) bool { return c == '\n' || c == '\r' }))
-	wantsNetwork := regexp.MustCompile(
-		`(?i)resolve host|name resolution|network is unreachable|connection refused|(couldn't|failed to) connect`)
-	f.Offline = !hadNetwork && wantsNetwork.Match(tail)
+	if !hadNetwork {
+		f.Want.readLog(tail)
+	}
 }
 
 // excerpt picks the first errors, which a parallel make buries under later output, and the last lines.

@@ -66,6 +66,7 @@ type match struct {
 	counterparts map[string]*spec.Node
 	layout       tree.Layout
 	result       *phases.Result // of the replay, with the paths of that layout
+	hasDownloads bool
 }
 
 // reusesAtOnce is more than the cores, as a reuse mostly waits for the cache.
@@ -148,7 +149,11 @@ func (r *reuser) judge(
 	if len(builds) == 0 {
 		return Forecast{Outlook: WillCompile, Because: noEarlierBuild}
 	}
-	facts := r.machine.Facts(node, r.builder.Plan.Inputs[node], contentOf)
+	planned, err := r.builder.downloads.planOf(ctx, node)
+	if err != nil {
+		return Forecast{Outlook: WillCompile, Because: "its downloads are not known"}
+	}
+	facts := withRecord(r.machine.Facts(node, r.builder.Plan.Inputs[node], contentOf), planned.Record)
 	const mostReplays = 4
 	replays := 0
 	var best Forecast
@@ -175,6 +180,8 @@ func (r *reuser) mustCompile(node *spec.Node) string {
 	switch {
 	case r.builder.mustRebuild(node):
 		return errRebuild.Error()
+	case r.builder.downloads.keeper != nil:
+		return noEarlierBuild // none that was recorded
 	case r.builder.NoReplay:
 		return "--no-replay asks for it"
 	case r.builder.Resolve.Test && r.builder.isRoot(node):
@@ -233,8 +240,12 @@ func (r *reuser) match(ctx context.Context, node *spec.Node, m *match, hasDepend
 	if err := checkStands(ctx, r.builder.destination(node).vouchedFor(), m.entry); err != nil {
 		return nil, err
 	}
-	var err error
-	if m.result, err = r.replay(ctx, node, m.layout, m.record.Record, hasDependencies); err != nil {
+	planned, err := r.builder.downloads.planOf(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	m.hasDownloads = planned.HasProxy() || len(planned.Ecosystems) > 0
+	if m.result, err = r.replay(ctx, node, m.layout, m.record.Record, planned, hasDependencies); err != nil {
 		return nil, err
 	}
 	m.counterparts, err = counterpartsOf(ctx, m.entry, node)

@@ -10,6 +10,8 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/claim"
+	"rcache/buildcache/provenance"
+	"rcache/internal/build/downloads"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/sandbox"
 	"rcache/internal/build/stage"
@@ -92,7 +94,8 @@ func (b *Builder) buildAndPush(
 	pkg.Dir = layout.Prefix(buildcache.RefOf(node))
 	pkg.BuildTime = made.took
 	pkg.DigestContent = true
-	if pkg.Record, err = finishRecord(made.Result); err != nil {
+	pkg.Origin.Materials = append(pkg.Origin.Materials, made.downloaded...)
+	if pkg.Record, err = finishRecord(made); err != nil {
 		return nil, err
 	}
 	return b.push(ctx, pkg)
@@ -125,6 +128,10 @@ type compilation struct {
 	took   time.Duration
 	stage  string
 	remove func() // deletes the prefix and the stage
+
+	// downloaded is what its tools were given, and record all that they could have asked for.
+	downloaded []provenance.Material
+	record     *downloads.Record
 }
 
 // compile runs a node's build in an empty prefix, and tells the user that it is doing so. A failure keeps the stage.
@@ -146,7 +153,7 @@ func (b *Builder) compile(
 	}}
 	b.progress.Printf("%s: %s; the log is %s", ref, doing, b.Places.Log(node))
 	start := time.Now()
-	made.Result, err = b.runPhases(ctx, node, layout, stageDir)
+	err = b.runPhases(ctx, node, layout, made)
 	made.took = time.Since(start)
 	if failure, failed := errors.AsType[*Failure](err); failed {
 		failure.Took = made.took
@@ -202,36 +209,60 @@ func (b *Builder) installDependencies(
 	}
 }
 
-func (b *Builder) runPhases(
-	ctx context.Context, node *spec.Node, layout tree.Layout, stageDir string,
-) (*phases.Result, error) {
+// runPhases stages a node's source and its downloads, and has a child process build it.
+func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout tree.Layout, made *compilation) error {
 	task := b.progress.Start("build "+node.Short(), 0)
 	defer task.Done()
-	if err := clearStage(node, stageDir); err != nil {
-		return nil, err
+	if err := clearStage(node, made.stage); err != nil {
+		return err
 	}
-	for _, dir := range []string{stageDir, b.Places.Logs} {
+	for _, dir := range []string{made.stage, b.Places.Logs} {
 		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if err := b.stager.Prepare(ctx, stageDir, node, b.Plan.Whole()...); err != nil {
-		return nil, err
+	if err := b.stager.Prepare(ctx, made.stage, node, b.Plan.Whole()...); err != nil {
+		return err
 	}
-	fixedStage, unfix, err := b.fixStage(node, stageDir)
+	planned, err := b.downloads.planOf(ctx, node)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	fixedStage, unfix, err := b.fixStage(node, made.stage)
+	if err != nil {
+		return err
 	}
 	defer unfix()
-	job, err := b.recordedJob(node, layout, fixedStage)
+	job, err := b.recordedJob(node, layout, fixedStage, planned)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	job.Outside = stageDir
+	job.Outside = made.stage
 	job.Jobserver = b.jobs.path
 	if b.Resolve.Test && b.isRoot(node) {
 		job.Task = phases.CheckedBuild
 	}
+	supply, err := b.downloads.start(ctx, node, planned, job)
+	if err != nil {
+		return err
+	}
+	made.Result, err = b.runChild(ctx, node, layout, job)
+	outcome := supply.End()
+	if failure, failed := errors.AsType[*Failure](err); failed {
+		failure.Want.add(supply, outcome, planned.Recording)
+	}
+	if err != nil {
+		return err
+	}
+	made.downloaded = outcome.Materials
+	made.record, err = b.downloads.keep(ctx, node, planned, outcome)
+	return err
+}
+
+// runChild runs a job in the sandbox, with its output in the node's log.
+func (b *Builder) runChild(
+	ctx context.Context, node *spec.Node, layout tree.Layout, job *phases.Job,
+) (*phases.Result, error) {
 	child, err := job.Command(ctx)
 	if err != nil {
 		return nil, err
@@ -261,9 +292,10 @@ func (b *Builder) runPhases(
 			node.Short(), b.Places.FortranLength)
 		return nil, &shorterRootError{b.Places.FortranLength}
 	case err != nil:
-		failure := &Failure{Cause: err, Log: log.Name(), Stage: stageDir}
-		failure.readLog(log, policy.Network || b.sandbox() == nil)
-		notePatched(node, stageDir, err)
+		failure := &Failure{Cause: err, Log: log.Name(), Stage: job.Outside}
+		failure.Want.Spec = node.Name + "@=" + node.Version.String()
+		failure.readLog(log, policy.Network)
+		notePatched(node, job.Outside, err)
 		return nil, failure
 	}
 	return result, nil

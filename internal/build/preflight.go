@@ -91,6 +91,9 @@ func (p *preflight) checkRecipes(missing []*spec.Node) map[string]error {
 func (p *preflight) fetchAll(ctx context.Context, missing []*spec.Node, doomed map[string]error) {
 	const parallelFetches = 16
 	_, errs := parallel.Attempt(parallelFetches, missing, func(node *spec.Node) (struct{}, error) {
+		if _, err := p.builder.downloads.planOf(ctx, node); err != nil {
+			return struct{}{}, err
+		}
 		return struct{}{}, p.builder.stager.Fetch(ctx, node, p.builder.Plan.Whole()...)
 	})
 	for i, err := range errs {

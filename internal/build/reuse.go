@@ -12,6 +12,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/runenv"
+	"rcache/internal/build/downloads"
 	"rcache/internal/build/phases"
 	"rcache/internal/build/replay"
 	"rcache/internal/build/sandbox"
@@ -59,6 +60,13 @@ func (r *reuser) publishMatch(ctx context.Context, node *spec.Node, m *match) (*
 		return nil, err
 	}
 	pkg.Record = m.record.data
+	if m.hasDownloads {
+		downloaded, err := downloadsOf(ctx, m.entry)
+		if err != nil {
+			return nil, err
+		}
+		pkg.Origin.Materials = append(pkg.Origin.Materials, downloaded...)
+	}
 	for _, warning := range m.result.Warnings {
 		r.builder.progress.Warnf("%s: %s", node.Short(), warning)
 	}
@@ -67,7 +75,8 @@ func (r *reuser) publishMatch(ctx context.Context, node *spec.Node, m *match) (*
 
 // replay runs today's recipe against a record, in a child that is confined as a build is.
 func (r *reuser) replay(
-	ctx context.Context, node *spec.Node, layout tree.Layout, record *replay.Record, hasDependencies bool,
+	ctx context.Context, node *spec.Node, layout tree.Layout, record *replay.Record, planned downloads.Plan,
+	hasDependencies bool,
 ) (*phases.Result, error) {
 	if err := r.children.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -83,7 +92,7 @@ func (r *reuser) replay(
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	job, err := r.builder.recordedJob(node, layout, scratch)
+	job, err := r.builder.recordedJob(node, layout, scratch, planned)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +122,9 @@ func (r *reuser) replay(
 }
 
 // recordedJob returns the job that a node's build and its replays have in common.
-func (b *Builder) recordedJob(node *spec.Node, layout tree.Layout, stageDir string) (*phases.Job, error) {
+func (b *Builder) recordedJob(
+	node *spec.Node, layout tree.Layout, stageDir string, planned downloads.Plan,
+) (*phases.Job, error) {
 	job, err := jobFor(b.Job, node, layout, stageDir)
 	if err != nil {
 		return nil, err
@@ -121,6 +132,7 @@ func (b *Builder) recordedJob(node *spec.Node, layout tree.Layout, stageDir stri
 	if job.Variables, err = b.variables(node); err != nil {
 		return nil, err
 	}
+	b.downloads.announce(planned, job)
 	if b.readers(node.Name).Restricted() {
 		job.Ccache = "" // its folder is open, and outlasts the build
 	}
@@ -185,20 +197,20 @@ func (r *reuser) doubtOf(node *spec.Node) string {
 }
 
 // startRecord looks at the externals while a build begins. It returns what makes the record of that build.
-func (r *reuser) startRecord(node *spec.Node, layout tree.Layout) func(*phases.Result) ([]byte, error) {
+func (r *reuser) startRecord(node *spec.Node, layout tree.Layout) func(*compilation) ([]byte, error) {
 	facts := sync.OnceValue(func() replay.Facts {
 		return r.machine.Facts(node, r.builder.Plan.Inputs[node], r.builder.found.contentOf)
 	})
 	go facts()
-	return func(result *phases.Result) ([]byte, error) {
+	return func(made *compilation) ([]byte, error) {
 		return replay.Record{
-			Doubt:   cmp.Or(r.doubtOf(node), result.Doubt),
-			Facts:   facts(),
+			Doubt:   cmp.Or(r.doubtOf(node), made.Doubt),
+			Facts:   withRecord(facts(), made.record),
 			Options: optionsOf(node),
 			Jobs:    r.builder.Job.Jobs,
 			Root:    len(layout.Root),
 			Prefix:  len(layout.Prefix(buildcache.RefOf(node))),
-			Trace:   result.Trace,
+			Trace:   made.Trace,
 		}.Encode()
 	}
 }

@@ -23,8 +23,9 @@ type ownFiles struct {
 var (
 	downloadFiles = ownFiles{
 		files: []string{
-			`_source-cache/archive/[0-9a-f]{2}/[0-9a-f]{32,}[^/]*`,
+			`_source-cache/(archive|go)/[0-9a-f]{2}/[0-9a-f]{32,}[^/]*`,
 			`_source-cache/(git|svn|hg|cvs)/.+\.(tar\.gz|commit)`,
+			`_source-cache/recorded/(any|[^/]+/[^/]+\.sha256)`,
 			`_source-cache/(.+/)?\.rcache-tmp-[^/]+`,
 			`\.partial/[0-9a-f]{64}[^/]*`,
 			`\.partial/no-flock`,

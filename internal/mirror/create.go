@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,30 +18,66 @@ import (
 func (m *Mirror) Create(ctx context.Context, list *List) ([]*File, error) {
 	m.ledger = m.openLedger(ctx)
 	defer m.ledger.save(ctx)
-	return m.each(ctx, m.pinRefs(ctx, list, m.latest).files(), func(ctx context.Context, f *File) error {
-		if len(f.notes) > 0 {
-			return m.addRefs(ctx, f)
-		}
-		return m.add(ctx, f, false)
-	})
+	list = m.pinRefs(ctx, list, m.latest)
+	files, err := m.each(ctx, list.files(), m.addOne)
+	if err != nil {
+		return files, err
+	}
+	named, err := m.each(ctx, m.lockedList(ctx, list, files, true).filesBeyond(files), m.addOne)
+	files = append(files, named...)
+	if err != nil {
+		return files, err
+	}
+	recorded, err := m.carryRecords(ctx, list.Builds)
+	return append(files, recorded...), err
 }
 
-// DryRun says what Create would add. It contacts nothing but the mirror.
+func (m *Mirror) addOne(ctx context.Context, f *File) error {
+	if err := m.placeCheckout(ctx, f); err != nil {
+		return err
+	}
+	if len(f.notes) > 0 {
+		return m.addRefs(ctx, f)
+	}
+	return m.add(ctx, f, false)
+}
+
+// DryRun says what Create would add. It contacts nothing but the mirror, so it knows only of the lock files there.
 func (m *Mirror) DryRun(ctx context.Context, list *List) ([]*File, error) {
 	m.ledger = m.openLedger(ctx)
-	return m.each(ctx, list.files(), func(ctx context.Context, f *File) error {
+	return m.eachWithin(ctx, list, func(ctx context.Context, f *File) error {
 		f.Status = Planned
+		if err := m.placeCheckout(ctx, f); err != nil {
+			return err
+		}
 		_, err := m.find(ctx, f)
 		return err
 	})
+}
+
+// eachWithin handles the files of a list, and then those that the mirror's own sources and records lead to.
+func (m *Mirror) eachWithin(
+	ctx context.Context, list *List, handle func(context.Context, *File) error,
+) ([]*File, error) {
+	files, err := m.each(ctx, list.files(), handle)
+	if err != nil {
+		return files, err
+	}
+	more, err := m.recordedList(ctx, list.Builds)
+	if err != nil {
+		return files, err
+	}
+	more.Add(m.lockedList(ctx, list, files, false))
+	others, err := m.each(ctx, more.filesBeyond(files), handle)
+	return append(files, others...), err
 }
 
 // find marks the file Present if the mirror has it, and it is not known to be damaged.
 func (m *Mirror) find(ctx context.Context, f *File) (bool, error) {
 	info, err := m.Store.Stat(ctx, f.Path)
 	switch {
-	case errors.Is(err, cache.ErrNotFound), errors.Is(err, cache.ErrDenied):
-		return false, nil // S3 denies a miss to those who may not list.
+	case isAbsence(err):
+		return false, nil
 	case err != nil:
 		return false, err
 	}
@@ -61,17 +98,15 @@ func (m *Mirror) find(ctx context.Context, f *File) (bool, error) {
 // recheck reads a file that is empty, or that has a digest and that the ledger does not know as it is now.
 func (m *Mirror) recheck(ctx context.Context, f *File, info cache.Info) error {
 	switch {
+	case f.damage != nil:
+		return f.damage
 	case f.Digest == "" && info.Size == 0 && f.source.Expands():
 		return fmt.Errorf("%w: it is empty", fetch.ErrWrongContent)
-	case f.Digest == "", info.Size != 0 && (m.ledger == nil || m.ledger.has(f.Path, info)):
+	case f.Digest == "", info.Size != 0 && (!m.RereadsFiles || m.ledger.has(f.Path, info)):
 		return nil
 	}
-	content, err := m.Store.Get(ctx, f.Path, 0, cache.ToEnd)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	if err = m.Fetcher.Check(ctx, f.source, content); err == nil && m.ledger != nil {
+	err := m.checkStored(ctx, f.Path, f.source)
+	if err == nil {
 		m.ledger.add(f.Path, info)
 	}
 	return err
@@ -141,12 +176,19 @@ func (m *Mirror) publish(ctx context.Context, f *File, keys []string) error {
 		}
 	}
 	f.Status, f.Size, f.Origin = Added, content.Size, content.Origin
-	if m.ledger != nil {
-		if info, err := m.Store.Stat(ctx, f.Path); err == nil {
-			m.ledger.add(f.Path, info)
-		}
+	return m.noteAsRight(ctx, f)
+}
+
+// noteAsRight spares the next run from reading a file that was just published.
+func (m *Mirror) noteAsRight(ctx context.Context, f *File) error {
+	paths, _ := f.source.Paths() // it was published under them
+	if m.ledger == nil || !m.RereadsFiles && paths.Exact == "" {
+		return nil
 	}
-	return nil
+	if info, err := m.Store.Stat(ctx, f.Path); err == nil {
+		m.ledger.add(cmp.Or(paths.Exact, f.Path), info)
+	}
+	return ctx.Err()
 }
 
 // screen refuses a source from this machine that is or holds one of the user's secrets.

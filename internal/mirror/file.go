@@ -31,6 +31,8 @@ const (
 	Missing   Status = "missing"
 	Damaged   Status = "damaged"
 	Failed    Status = "failed"
+	Removed   Status = "removed"
+	Unneeded  Status = "unneeded" // a prune would remove it
 )
 
 // A File is one file of a mirror and what came of it.
@@ -56,6 +58,7 @@ type File struct {
 	Packages []string `json:"-"`
 
 	cause  error // of Reason, if that tells of an error
+	damage error // of the mirror's copy, if that is known before it is looked for
 	source fetch.Source
 	notes  []string // where the mirror notes that a tag or branch leads here
 }
@@ -67,6 +70,10 @@ func (f *File) String() string {
 	name := strings.TrimSuffix(f.Package+"@"+f.Version, "@")
 	if f.Role != Code && len(f.Aliases) > 0 {
 		name += fmt.Sprintf(" (%s %s)", f.Role, f.Aliases[0])
+	} else if f.Role == Locked && f.source.Name != "" {
+		name += fmt.Sprintf(" (%s %s)", f.Role, f.source.Name)
+	} else if f.Role == Recorded {
+		name += fmt.Sprintf(" (%s)", strings.TrimSpace(string(f.Role)+" "+f.URL))
 	}
 	return name
 }
@@ -91,7 +98,7 @@ func (l *List) files() []*File {
 		src := item.Source
 		f := &File{
 			Package: item.Package, Version: item.Version, Role: item.Role,
-			URL: fetch.Redact(src.URL()), Digest: src.Digest, Commit: src.Commit, source: src,
+			URL: fetch.Redact(src.URL()), Digest: cmp.Or(src.Digest, src.ModuleSum), Commit: src.Commit, source: src,
 		}
 		paths, err := src.Paths()
 		switch {
@@ -121,12 +128,21 @@ func (l *List) files() []*File {
 			f.notes = append(f.notes, src.RefPath())
 		}
 		// Two resources may share a name; the first keeps it.
-		if !aliases[paths.Alias] && !holdsToken(paths.Alias) {
+		if item.Role != Locked && item.Role != Recorded && !aliases[paths.Alias] && !holdsToken(paths.Alias) {
 			f.Aliases = append(f.Aliases, paths.Alias)
 			aliases[paths.Alias] = true
 		}
 	}
 	return files
+}
+
+// filesBeyond is files, without those that are handled already.
+func (l *List) filesBeyond(handled []*File) []*File {
+	isHandled := map[string]bool{}
+	for _, f := range handled {
+		isHandled[f.Path] = f.Path != ""
+	}
+	return slices.DeleteFunc(l.files(), func(f *File) bool { return isHandled[f.Path] })
 }
 
 // holdsToken reports a readable name that was made from the end of a URL with a secret in its query.
@@ -138,7 +154,8 @@ func holdsToken(alias string) bool {
 // merge returns a source that serves the users of both a and b, which have one path in a mirror.
 func merge(a, b fetch.Source) fetch.Source {
 	for _, url := range b.URLs {
-		if a.Kind == fetch.Download && !slices.Contains(a.URLs, url) {
+		// A login is for the hosts of its own source.
+		if a.Kind == fetch.Download && a.Authorization == b.Authorization && !slices.Contains(a.URLs, url) {
 			a.URLs = append(slices.Clip(a.URLs), url)
 		}
 	}
@@ -164,7 +181,11 @@ type Mirror struct {
 	Jobs int
 	// Done, if set, is called from many goroutines as each file gets its status.
 	Done func(*File)
-	// Ledgers, if set, makes Create read the files that it finds, and keeps note of which it has read.
+	// Warn hears of what the lock files in a source do not cover.
+	Warn func(error)
+	// RereadsFiles has Create check the downloads that it finds.
+	RereadsFiles bool
+	// Ledgers, if set, keeps note of the files that were found right.
 	Ledgers cache.Store
 	// Readers, if set, returns who may read the sources of a package.
 	Readers func(pkg string) cache.Readers
@@ -223,7 +244,9 @@ func Summary(files []*File) string {
 		counts[f.Status]++
 	}
 	var parts []string
-	order := []Status{Added, Planned, Present, Verified, Unchecked, Drifted, Skipped, Missing, Damaged, Failed}
+	order := []Status{
+		Added, Planned, Present, Verified, Unchecked, Drifted, Skipped, Missing, Damaged, Failed, Removed, Unneeded,
+	}
 	for _, status := range order {
 		if counts[status] > 0 {
 			parts = append(parts, fmt.Sprint(counts[status], " ", status))

@@ -29,7 +29,7 @@ type stamp struct {
 
 func stampOf(info cache.Info) stamp { return stamp{info.Size, info.ModTime.UnixNano()} }
 
-// openLedger returns nil for a mirror whose files are taken on trust.
+// openLedger returns nil, which remembers nothing, for a mirror that has no place for one.
 func (m *Mirror) openLedger(ctx context.Context) *ledger {
 	if m.Ledgers == nil {
 		return nil
@@ -44,12 +44,18 @@ func (m *Mirror) openLedger(ctx context.Context) *ledger {
 }
 
 func (l *ledger) has(path string, info cache.Info) bool {
+	if l == nil {
+		return false
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.stamps[path] == stampOf(info)
 }
 
 func (l *ledger) add(path string, info cache.Info) {
+	if l == nil {
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stamps[path], l.changed = stampOf(info), true

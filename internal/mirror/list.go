@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"rcache/fetch"
+	"rcache/internal/build/downloads/locked"
 	"rcache/internal/build/stage"
 	"rcache/internal/recipe"
 	"rcache/internal/text/suggest"
@@ -39,7 +40,9 @@ const (
 	Code     Role = "source"
 	Resource Role = "resource"
 	Patch    Role = "patch"
-	Include  Role = "include" // configuration, which belongs to no package
+	Include  Role = "include"  // configuration, which belongs to no package
+	Locked   Role = "locked"   // what a lock file in the source names
+	Recorded Role = "recorded" // what a build has downloaded, or the record of that
 )
 
 // An Item is one file that a package needs, or the reason why none can be named.
@@ -53,9 +56,18 @@ type Item struct {
 	Err        error
 }
 
+// A Build is one version of a package, with what can change the lock files in its sources.
+type Build struct {
+	Package, Version string
+	Ecosystems       []locked.Ecosystem
+	Patches          []recipe.Patch
+}
+
 // A List is the files of a mirror. Packages may share a file.
 type List struct {
-	Items    []Item
+	Items []Item
+	// Builds have what leads to more files: the lock files in their sources, and records of their downloads.
+	Builds   []Build
 	Warnings []string
 }
 
@@ -110,6 +122,7 @@ func followsRef(src fetch.Source) bool { return src.Kind == fetch.Git && src.Com
 // Add appends another list.
 func (l *List) Add(other *List) {
 	l.Items = append(l.Items, other.Items...)
+	l.Builds = append(l.Builds, other.Builds...)
 	l.warn(other.Warnings...)
 }
 
@@ -130,7 +143,7 @@ func (l *List) addSpec(r *recipe.Recipe, err error, s *spec.Spec, sel Selection)
 		if sel.Excludes(&exact) {
 			continue
 		}
-		l.add(r, sel, build{
+		l.add(r, sel, variation{
 			node:    &spec.Node{Name: s.Name, Version: v, Variants: s.Variants},
 			source:  func() (fetch.Source, error) { return r.Source(v) },
 			applies: func(when *spec.Spec) bool { return when == nil || exact.Intersects(when) },
@@ -207,7 +220,7 @@ func ForNodes(recipes recipe.Finder, nodes []*spec.Node, sel Selection) *List {
 			continue
 		}
 		source := func() (fetch.Source, error) { return r.SourceFor(n) }
-		list.add(r, sel, build{n, source, applies, func(d recipe.Dependency, patch recipe.Patch) bool {
+		list.add(r, sel, variation{n, source, applies, func(d recipe.Dependency, patch recipe.Patch) bool {
 			return slices.ContainsFunc(n.Deps, func(dep spec.Dep) bool {
 				isBuilt := dep.Node.Name == d.Spec.Name && dep.Node.External == nil
 				return isBuilt && dep.Node.SatisfiesWith(patch.When, provides)
@@ -217,15 +230,15 @@ func ForNodes(recipes recipe.Finder, nodes []*spec.Node, sel Selection) *List {
 	return list
 }
 
-// A build is one version of a package, with as much as is known of its options.
-type build struct {
+// A variation is one version of a package, with as much as is known of its options.
+type variation struct {
 	node              *spec.Node
 	source            func() (fetch.Source, error)
 	applies           func(when *spec.Spec) bool
 	patchesDependency func(recipe.Dependency, recipe.Patch) bool
 }
 
-func (l *List) add(r *recipe.Recipe, sel Selection, b build) {
+func (l *List) add(r *recipe.Recipe, sel Selection, b variation) {
 	shareable, _ := r.Redistributable(b.node)
 	take := func(role Role, src fetch.Source, err error) {
 		item := Item{Package: b.node.Name, Version: b.node.Version.String(), Role: role, Source: src}
@@ -252,21 +265,32 @@ func (l *List) add(r *recipe.Recipe, sel Selection, b build) {
 			take(Resource, stage.ResourceSource(b.node, resource), nil)
 		}
 	}
+	build := Build{Package: b.node.Name, Version: b.node.Version.String(), Ecosystems: locked.UsedBy(r, b.applies)}
 	for _, patch := range r.Patches {
+		if patch.URL == "" && len(build.Ecosystems) == 0 {
+			continue
+		}
 		// A lock lists its patches, whatever today's recipe makes of their conditions.
-		if patch.URL != "" && (b.applies(patch.When) || slices.Contains(b.node.Patches, patch.SHA256)) {
+		if !b.applies(patch.When) && !slices.Contains(b.node.Patches, patch.SHA256) {
+			continue
+		}
+		build.Patches = append(build.Patches, patch)
+		if patch.URL != "" {
 			take(Patch, stage.PatchSource(patch), nil)
 		}
 	}
+	if shareable || sel.Private {
+		l.Builds = append(l.Builds, build)
+	}
 	for _, d := range r.Dependencies {
-		tool := downloadingTool(d)
-		if tool == "" && len(d.Patches) == 0 || !b.applies(d.When) {
+		downloads := d.Types.Has(spec.Build) && slices.Contains([]string{"bazel", "maven", "gradle"}, d.Spec.Name)
+		if !downloads && len(d.Patches) == 0 || !b.applies(d.When) {
 			continue
 		}
-		if tool != "" {
+		if downloads {
 			const undeclared = "%s may build with %s, which downloads files that no recipe declares; " +
-				"the mirror will lack them"
-			l.warn(fmt.Sprintf(undeclared, r.Name, tool))
+				"the mirror has them only after --record"
+			l.warn(fmt.Sprintf(undeclared, r.Name, d.Spec.Name))
 		}
 		for _, patch := range d.Patches {
 			if patch.URL != "" && b.patchesDependency(d, patch) {
@@ -274,18 +298,6 @@ func (l *List) add(r *recipe.Recipe, sel Selection, b build) {
 			}
 		}
 	}
-}
-
-// downloadingTool returns the program with a package manager of its own that a dependency brings to a build, or "".
-func downloadingTool(d recipe.Dependency) string {
-	switch name := d.Spec.Name; {
-	case !d.Types.Has(spec.Build):
-	case name == "rust" || name == "py-maturin" || name == "py-setuptools-rust":
-		return "cargo"
-	case slices.Contains([]string{"bazel", "go", "maven", "gradle", "npm", "yarn"}, name):
-		return name
-	}
-	return ""
 }
 
 func (l *List) warn(warnings ...string) {

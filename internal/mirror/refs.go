@@ -19,7 +19,7 @@ type pinFunc func(context.Context, fetch.Source) (string, error)
 // pinRefs returns the list with a commit for each tag and branch. This comes
 // before files are merged, as several refs may turn out to share one.
 func (m *Mirror) pinRefs(ctx context.Context, list *List, pin pinFunc) *List {
-	pinned := &List{Items: slices.Clone(list.Items)}
+	pinned := &List{Items: slices.Clone(list.Items), Builds: list.Builds}
 	byRef := map[[2]string][]*Item{}
 	for i, item := range list.Items {
 		if item.FollowsRef && item.Source.Commit == "" && item.Skip == "" && item.Err == nil {
@@ -53,9 +53,18 @@ func (m *Mirror) latest(ctx context.Context, src fetch.Source) (string, error) {
 	return commit, err
 }
 
-// readNote returns the commit that the mirror notes for a tag or branch, or "".
+// pinByNotes gives each tag and branch the commit that the mirror has for it.
+func (m *Mirror) pinByNotes(ctx context.Context, list *List) *List {
+	return m.pinRefs(ctx, list, func(ctx context.Context, src fetch.Source) (string, error) {
+		return m.readNote(ctx, src.RefPath()), nil
+	})
+}
+
+const longestNote = 256
+
+// readNote returns the line that the mirror has under a key, such as the commit of a branch, or "".
 func (m *Mirror) readNote(ctx context.Context, key string) string {
-	text, _ := cache.ReadAll(ctx, m.Store, key, 64)
+	text, _ := cache.ReadAll(ctx, m.Store, key, longestNote)
 	return strings.TrimSpace(string(text))
 }
 
@@ -71,7 +80,7 @@ func (m *Mirror) addRefs(ctx context.Context, f *File) error {
 		return err
 	}
 	for _, note := range stale {
-		if err := m.Store.Put(ctx, note, strings.NewReader(f.Commit+"\n"), int64(len(f.Commit)+1)); err != nil {
+		if err := m.writeNote(ctx, note, f.Commit); err != nil {
 			return err
 		}
 	}

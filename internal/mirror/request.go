@@ -41,16 +41,18 @@ func Open(w *workspace.Workspace, location string, connections int) (*Mirror, er
 	if w.Options.JobsGiven {
 		m.Jobs = w.Options.Jobs
 	}
-	// S3 needs no ledger, as it keeps no half-copied object, and it charges for reading.
-	if _, isFolder := store.(*cache.Dir); isFolder {
-		m.Ledgers, err = cache.OpenDir(filepath.Join(w.Home.Index, "mirrors"))
-	}
+	// S3 keeps no half-copied object, and it charges for reading.
+	_, m.RereadsFiles = store.(*cache.Dir)
+	m.Ledgers, err = cache.OpenDir(filepath.Join(w.Home.Index, "mirrors"))
 	return m, err
 }
 
 // New returns a mirror in a store, which heeds the workspace's permissions and takes none of its secrets.
 func New(w *workspace.Workspace, store cache.Store, fetcher *fetch.Fetcher) *Mirror {
-	return &Mirror{Store: store, Fetcher: fetcher, Jobs: filesAtOnce, Readers: w.Config.Readers, Secrets: w.Secrets()}
+	return &Mirror{
+		Store: store, Fetcher: fetcher, Jobs: filesAtOnce, Readers: w.Config.Readers, Secrets: w.Secrets(),
+		Warn: w.Progress().Warn,
+	}
 }
 
 // A Request says what a mirror is to hold. With no Specs it is the

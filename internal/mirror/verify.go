@@ -16,11 +16,13 @@ import (
 // Verify checks that the mirror holds the files of a list, and that they are
 // right. With upstream, it also downloads each anew, to see if it has changed there.
 func (m *Mirror) Verify(ctx context.Context, list *List, upstream bool) ([]*File, error) {
-	list = m.pinRefs(ctx, list, func(ctx context.Context, src fetch.Source) (string, error) {
-		return m.readNote(ctx, src.RefPath()), nil
-	})
-	return m.each(ctx, list.files(), func(ctx context.Context, f *File) error {
-		if err := m.check(ctx, f); err != nil || !upstream || f.Status != Verified || f.Digest == "" {
+	return m.eachWithin(ctx, m.pinByNotes(ctx, list), func(ctx context.Context, f *File) error {
+		if paths, _ := f.source.Paths(); paths.Exact != "" {
+			if _, err := m.Store.Stat(ctx, paths.Exact); err == nil {
+				f.moveTo(paths.Exact)
+			}
+		}
+		if err := m.check(ctx, f); err != nil || !upstream || f.Status != Verified || !f.isAuditable() {
 			return err
 		}
 		if err := m.Fetcher.Audit(ctx, f.source); errors.Is(err, fetch.ErrWrongContent) {
@@ -32,9 +34,12 @@ func (m *Mirror) Verify(ctx context.Context, list *List, upstream bool) ([]*File
 	})
 }
 
+func (f *File) isAuditable() bool { return f.source.Digest != "" && len(f.source.URLs) > 0 }
+
 // VerifyAll checks every file that is stored under a digest or a commit. It needs no recipe.
 func (m *Mirror) VerifyAll(ctx context.Context) ([]*File, error) {
 	var files []*File
+	var recorded []Build
 	for info, err := range m.Store.List(ctx, "_source-cache/") {
 		if errors.Is(err, cache.ErrNoListing) {
 			return nil, fmt.Errorf("%w; name the specs to check", err)
@@ -42,13 +47,21 @@ func (m *Mirror) VerifyAll(ctx context.Context) ([]*File, error) {
 			return nil, err
 		}
 		if src, ok := sourceAt(info.Key); ok {
-			file := &File{Path: info.Key, Digest: src.Digest, Commit: src.Commit, Size: info.Size, source: src}
-			files = append(files, file)
+			digest := cmp.Or(src.Digest, src.ModuleSum)
+			files = append(files, &File{Path: info.Key, Digest: digest, Commit: src.Commit, Size: info.Size, source: src})
+		} else if b, isNote := recordedBuildAt(info.Key); isNote {
+			recorded = append(recorded, b)
 		}
 	}
 	if len(files) == 0 {
 		return nil, fmt.Errorf("%s holds no sources; is it the top of a mirror?", m.Store.Location(""))
 	}
+	// A record's files are among those listed, unless they are missing.
+	named, err := m.recordedList(ctx, recorded)
+	if err != nil {
+		return nil, err
+	}
+	files = append(files, named.filesBeyond(files)...)
 	slices.SortFunc(files, func(a, b *File) int { return cmp.Compare(a.Path, b.Path) })
 	return m.each(ctx, files, m.check)
 }
@@ -61,6 +74,8 @@ func sourceAt(key string) (src fetch.Source, ok bool) {
 	switch {
 	case kind == "archive":
 		return fetch.Source{Kind: fetch.Download, Digest: id}, true
+	case kind == "go":
+		return fetch.ModuleSource(path.Base(key))
 	case src.Kind == fetch.Git && !strings.Contains(id, "_"): // The paths of a sparse checkout are not known.
 		src.Commit = id
 	}

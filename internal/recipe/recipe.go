@@ -43,6 +43,8 @@ type Recipe struct {
 	// HasCode is false for a bundle, which has nothing to fetch.
 	HasCode        bool
 	ManualDownload bool
+	// StagesItself says that it has a do_stage of its own, which must run before its patches.
+	StagesItself bool
 
 	// Versions holds each version once; a redeclaration replaces the earlier one.
 	Versions []Version

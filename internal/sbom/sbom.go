@@ -3,6 +3,7 @@ package sbom
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -138,13 +139,14 @@ func (p Package) homepage() string {
 	return p.Provenance.Subject[0].Annotations.Homepage
 }
 
-// sources returns the code, the resources and the patches.
+// sources returns the code, the resources, the patches and what the build's tools downloaded.
 func (p Package) sources() (sources []provenance.Resource) {
 	if p.Provenance == nil {
 		return nil
 	}
 	for _, r := range p.Provenance.Predicate.BuildDefinition.ResolvedDependencies {
-		if role := r.Annotations.Role; role == provenance.Code || role == provenance.Extra || role == provenance.Patch {
+		roles := []provenance.Role{provenance.Code, provenance.Extra, provenance.Patch, provenance.Download}
+		if slices.Contains(roles, r.Annotations.Role) {
 			sources = append(sources, r)
 		}
 	}

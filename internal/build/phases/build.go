@@ -31,6 +31,7 @@ type build struct {
 	dependencies []dependency
 	builder      *buildapi.Builder
 
+	stagesItself   bool
 	phase          string
 	changes        *buildapi.EnvChanges
 	wrapperFolders []string
@@ -138,6 +139,7 @@ func (b *build) locateDownloads(recipes recipe.Finder) error {
 	if err != nil {
 		return err
 	}
+	b.stagesItself = r.StagesItself
 	for i, resource := range r.ResourcesFor(b.root) {
 		archive := filepath.Join(b.Stage, "resources", strconv.Itoa(i+1), resource.Source.FileName())
 		b.Resources = append(b.Resources, buildapi.Resource{Name: resource.Name, Archive: archive})
@@ -197,6 +199,9 @@ func (b *build) install(result *Result) error {
 	if err := b.alterSource("do_stage"); err != nil {
 		return err
 	}
+	if err := b.applyDuePatches(); err != nil {
+		return err
+	}
 	if err := b.patch(); err != nil {
 		return err
 	}
@@ -206,6 +211,16 @@ func (b *build) install(result *Result) error {
 		}
 	}
 	return b.finish(result)
+}
+
+// applyDuePatches applies the directives of a recipe whose own do_stage had to come first.
+func (b *build) applyDuePatches() error {
+	if !b.stagesItself {
+		return nil
+	}
+	return world.Change(world.On("apply the patches to", b.Source), func() error {
+		return stage.ApplyDue(b.Stage, b.Source)
+	})
 }
 
 // patch calls the recipe's method of that name. A user's folder gets it only once.

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"rcache/buildcache/runenv"
+	"rcache/internal/build/downloads/proxy"
 )
 
 // ChildCommand is the hidden command of the rcache binary that runs a job. Its argument is the job's file.
@@ -79,6 +80,10 @@ func (j *Job) Command(ctx context.Context) (*exec.Cmd, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	// The child takes the end of its input for the death of its parent.
+	if j.Lifeline != nil {
+		cmd.Stdin = j.Lifeline
+		return cmd, nil
+	}
 	_, err = cmd.StdinPipe()
 	return cmd, err
 }
@@ -120,6 +125,11 @@ func Serve(ctx context.Context, file string) error {
 	}
 	if unix.Getpgrp() != os.Getpid() {
 		return errors.New("a build must lead its own process group")
+	}
+	if job.ProxyHost != "" && job.Task != Replay {
+		if err := proxy.Offer(unix.Stdin, job.ProxyHost); err != nil {
+			return err
+		}
 	}
 	if err := dieWithParent(); err != nil {
 		return err

@@ -6,6 +6,7 @@ package phases
 
 import (
 	"fmt"
+	"os"
 	"slices"
 
 	json "github.com/go-json-experiment/json/v1"
@@ -41,6 +42,10 @@ type Job struct {
 	Logins []redact.Login `json:"logins,omitempty"`
 	// Variables are the changes with which the environment begins: the configuration's and those of modules.
 	Variables runenv.Ops `json:"variables,omitempty"`
+	// ProxyHost, if set, is where the child listens for the parent's proxy. It needs a Lifeline, unless it replays.
+	ProxyHost string `json:"proxy_host,omitempty"`
+	// Lifeline, if set, is the socket that becomes the child's standard input.
+	Lifeline *os.File `json:"-"`
 	// Runpath has the linker write RUNPATH in place of RPATH.
 	Runpath bool `json:"runpath,omitempty"`
 	// Ccache, if set, is the folder in which ccache is to keep what it compiles.

@@ -40,7 +40,7 @@ func (j *Job) scene() replay.Scene {
 		Prefixes:   map[string]string{},
 		Repos:      slices.Clone(j.Repos),
 		Externals:  j.Journal.Externals,
-		Texts:      map[string]string{"the folder of ccache": j.Ccache},
+		Texts:      map[string]string{"the folder of ccache": j.Ccache, "the proxy": j.ProxyHost},
 		Inherited:  map[string]string{},
 		Hashes:     slices.Collect(maps.Keys(j.Journal.Labels)),
 	}

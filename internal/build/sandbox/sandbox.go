@@ -72,6 +72,9 @@ func (s *Sandbox) HasAliases() bool {
 	return s != nil && s.means.Mounts && slices.Contains(tempFolders(), TempFolder)
 }
 
+// HasOwnNetwork reports whether a command can be kept from the machine's network. With a nil Sandbox it cannot.
+func (s *Sandbox) HasOwnNetwork() bool { return s != nil && s.means.Networks }
+
 // request is what Enter is to enforce.
 type request struct {
 	Policy

@@ -7,17 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
-	"strings"
 
 	"rcache/cache"
 	"rcache/fetch"
-	"rcache/fetch/patch"
 	"rcache/internal/parallel"
 	"rcache/internal/recipe"
 	"rcache/spec"
-	"rcache/verify"
 )
 
 // SourceDir is the folder of a stage that holds the source tree.
@@ -41,6 +37,8 @@ type Needs struct {
 	Code      *fetch.Source
 	Resources []recipe.Resource // in the order placed, each with its Source.Name
 	Patches   []recipe.Patch    // in the order applied
+	// PatchesWait says that the patches are left to [ApplyDue].
+	PatchesWait bool
 }
 
 // NeedsOf returns the inputs of n, a node under roots. A dependent there may own a patch of n.
@@ -52,7 +50,7 @@ func NeedsOf(recipes recipe.Finder, n *spec.Node, roots ...*spec.Node) (Needs, e
 	if err != nil {
 		return Needs{}, err
 	}
-	needs := Needs{Resources: r.ResourcesFor(n)}
+	needs := Needs{Resources: r.ResourcesFor(n), PatchesWait: r.StagesItself && n.DevPath() == ""}
 	if r.HasCode && n.DevPath() == "" {
 		code, err := r.SourceFor(n)
 		if err != nil {
@@ -180,6 +178,9 @@ func (s *Stager) Prepare(ctx context.Context, dir string, node *spec.Node, roots
 	if err := settle(a.tree, started.ModTime()); err != nil {
 		return err
 	}
+	if err := leaveDue(dir, a.due); err != nil {
+		return err
+	}
 	if needs.Code != nil {
 		if needs.Code.Expands() {
 			link(files[0], filepath.Join(dir, needs.Code.FileName()))
@@ -203,6 +204,7 @@ func link(file, name string) {
 type assembly struct {
 	scratch, tree string
 	files         []string // the fetched files that are still to be used
+	due           []Patch
 }
 
 func (a *assembly) run(ctx context.Context, needs Needs) error {
@@ -224,52 +226,36 @@ func (a *assembly) complete(ctx context.Context, needs Needs) error {
 		}
 	}
 	for _, p := range needs.Patches {
-		text, err := a.patchText(ctx, p)
-		if err == nil {
-			err = patch.Apply(a.tree, text, patch.Options{Level: p.Level, Dir: p.WorkingDir, Reverse: p.Reverse})
+		var download string
+		if p.URL != "" {
+			download = a.nextFile()
 		}
+		ready, err := ReadPatch(ctx, p, download, a.scratch)
 		if err != nil {
-			return fmt.Errorf("patch %s (%s): %w", p.Name+fetch.Redact(p.URL), p.Pos, err)
+			return err
+		}
+		if needs.PatchesWait {
+			a.due = append(a.due, ready)
+		} else if err := ready.Apply(a.tree); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (a *assembly) expandNext(ctx context.Context, src fetch.Source, dir string) (top string, err error) {
+func (a *assembly) nextFile() string {
 	file := a.files[0]
 	a.files = a.files[1:]
+	return file
+}
+
+func (a *assembly) expandNext(ctx context.Context, src fetch.Source, dir string) (top string, err error) {
+	return expand(ctx, src, a.nextFile(), dir)
+}
+
+func expand(ctx context.Context, src fetch.Source, file, dir string) (top string, err error) {
 	if top, err = src.Expand(ctx, file, dir); err != nil {
 		return "", fmt.Errorf("unpacking %s: %w", fetch.Redact(src.URL()), err)
 	}
 	return top, nil
-}
-
-// patchText returns a patch's text, checked against the digest that went into the package's hash.
-func (a *assembly) patchText(ctx context.Context, p recipe.Patch) ([]byte, error) {
-	name := p.Path
-	if p.URL != "" {
-		dir := filepath.Join(a.scratch, "patch")
-		defer os.RemoveAll(dir)
-		if _, err := a.expandNext(ctx, PatchSource(p), dir); err != nil {
-			return nil, err
-		}
-		entries, err := os.ReadDir(dir)
-		if err != nil {
-			return nil, err
-		}
-		entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return strings.HasPrefix(e.Name(), ".") })
-		if len(entries) != 1 {
-			return nil, fmt.Errorf("its archive holds %d files, not one", len(entries))
-		}
-		name = filepath.Join(dir, entries[0].Name())
-	}
-	text, err := os.ReadFile(name)
-	if err != nil {
-		return nil, err
-	}
-	want, err := verify.ParseChecksum(p.SHA256)
-	if err != nil {
-		return nil, err
-	}
-	return text, want.Check(text)
 }

@@ -248,6 +248,7 @@ func (a *API) declarations(cls *interp.Class) (*declarations, error) {
 	if c.HasCode, err = a.flag(cls, "has_code"); err != nil {
 		return nil, err
 	}
+	_, c.StagesItself = cls.Lookup("do_stage").(*interp.Function)
 	c.reserve(info.directives)
 	for _, d := range info.directives {
 		if d.apply == nil || d.when.never {

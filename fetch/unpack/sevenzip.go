@@ -1,0 +1,37 @@
+package unpack
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/bodgit/sevenzip"
+)
+
+const sevenZipMagic = "7z\xbc\xaf"
+
+func extract7z(ctx context.Context, file *os.File, w *writer) error {
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	archive, err := sevenzip.NewReader(file, info.Size())
+	if err != nil {
+		return fmt.Errorf("the archive is damaged: %w", err)
+	}
+	for _, entry := range archive.File {
+		content, err := entry.Open()
+		if err != nil {
+			return fmt.Errorf("%q: %w", entry.Name, err)
+		}
+		err = w.add(member{name: entry.Name, mode: entry.Mode(), time: entry.Modified, content: content})
+		content.Close() // Reading has reported any damage.
+		if err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
