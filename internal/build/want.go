@@ -33,12 +33,13 @@ func (w *Want) readLog(output []byte) {
 	if !w.IsLikely {
 		return
 	}
-	mayName := regexp.MustCompile(`(?i)` + complaints + `|download|fetch|clon|curl|wget|transfer|unable|fail|error|^--`)
-	address := regexp.MustCompile(`https?://[^\s"'<>()\\]*[^\s"'<>()\\.,:;]`)
+	mayName := regexp.MustCompile(`(?i)` + complaints + `|download|fetch|clon|curl|wget|transfer|unable|^--`)
+	address := regexp.MustCompile(`https?://[^\s"'<>()\\\x60]*[^\s"'<>()\\\x60.,:;]`)
 	for line := range strings.Lines(string(output)) {
 		for _, url := range address.FindAllString(line, -1) {
 			url = fetch.RedactExceptSelectors(url)
-			if mayName.MatchString(line) && !slices.Contains(w.URLs, url) {
+			isNamed := slices.ContainsFunc(w.URLs, func(other string) bool { return strings.HasPrefix(other, url) })
+			if mayName.MatchString(line) && !isNamed {
 				w.URLs = append(w.URLs, url)
 			}
 		}

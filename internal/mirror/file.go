@@ -98,7 +98,8 @@ func (l *List) files() []*File {
 		src := item.Source
 		f := &File{
 			Package: item.Package, Version: item.Version, Role: item.Role,
-			URL: fetch.Redact(src.URL()), Digest: cmp.Or(src.Digest, src.ModuleSum), Commit: src.Commit, source: src,
+			URL:    cmp.Or(item.URL, fetch.Redact(src.URL())),
+			Digest: cmp.Or(src.Digest, src.ModuleSum), Commit: src.Commit, source: src,
 		}
 		paths, err := src.Paths()
 		switch {

@@ -52,6 +52,7 @@ type Item struct {
 	Source           fetch.Source
 	// FollowsRef marks a git source whose recipe gives no commit, though a lock may.
 	FollowsRef bool
+	URL        string // for people, if the source has none
 	Skip       string // why the file is left out
 	Err        error
 }

@@ -77,6 +77,7 @@ func itemsOf(b Build, record *downloads.Record) []Item {
 	for _, answer := range record.Answers {
 		if answer.SHA256 != "" {
 			item.Source = answer.Source()
+			item.URL = answer.URL
 			items = append(items, item)
 		}
 	}

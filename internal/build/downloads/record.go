@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -56,13 +55,10 @@ type Answer struct {
 	SHA256   string `json:"sha256,omitempty"` // of the body, unless that is empty
 }
 
-// Source says how to fetch an answer's body.
+// Source says how to fetch an answer's body. Only mirrors have it, as a record must not send rcache to other hosts.
 func (a Answer) Source() fetch.Source {
 	src := fetch.Source{Kind: fetch.Download, Name: "recorded/" + a.SHA256, Digest: a.SHA256, NoExpand: true}
 	src.Instructions = "It is the recorded answer for " + a.URL + "; take it from the mirror that has the record."
-	if a.Method == http.MethodGet && a.Accept == "" && !strings.Contains(a.URL, "?") {
-		src.URLs = []string{a.URL}
-	}
 	return src
 }
 
