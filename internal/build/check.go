@@ -51,7 +51,8 @@ func withoutRuntime(needs []linkcheck.Need, node *spec.Node, layout tree.Layout)
 		hasCopy := func(dep *spec.Node) bool {
 			return disk.Exists(filepath.Join(layout.Prefix(buildcache.RefOf(dep)), "lib", need.Soname))
 		}
-		return slices.ContainsFunc(buildapi.Drivers(), isInCompiler) && slices.ContainsFunc(node.Direct(spec.Link), hasCopy)
+		return slices.ContainsFunc(buildapi.Drivers(), isInCompiler) &&
+			slices.ContainsFunc(node.Direct(spec.Link), hasCopy)
 	})
 }
 

@@ -68,11 +68,12 @@ func (f *File) String() string {
 		return f.Path
 	}
 	name := strings.TrimSuffix(f.Package+"@"+f.Version, "@")
-	if f.Role != Code && len(f.Aliases) > 0 {
+	switch {
+	case f.Role != Code && len(f.Aliases) > 0:
 		name += fmt.Sprintf(" (%s %s)", f.Role, f.Aliases[0])
-	} else if f.Role == Locked && f.source.Name != "" {
+	case f.Role == Locked && f.source.Name != "":
 		name += fmt.Sprintf(" (%s %s)", f.Role, f.source.Name)
-	} else if f.Role == Recorded {
+	case f.Role == Recorded:
 		name += fmt.Sprintf(" (%s)", strings.TrimSpace(string(f.Role)+" "+f.URL))
 	}
 	return name

@@ -48,7 +48,8 @@ func (m *Mirror) VerifyAll(ctx context.Context) ([]*File, error) {
 		}
 		if src, ok := sourceAt(info.Key); ok {
 			digest := cmp.Or(src.Digest, src.ModuleSum)
-			files = append(files, &File{Path: info.Key, Digest: digest, Commit: src.Commit, Size: info.Size, source: src})
+			file := &File{Path: info.Key, Digest: digest, Commit: src.Commit, Size: info.Size, source: src}
+			files = append(files, file)
 		} else if b, isNote := recordedBuildAt(info.Key); isNote {
 			recorded = append(recorded, b)
 		}

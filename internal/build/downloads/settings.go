@@ -25,9 +25,11 @@ const (
 func proxyVariables(stage, host string, set func(value string, names ...string)) {
 	address := "http://" + net.JoinHostPort(host, proxy.Port)
 	set(address, "http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+	// A machine's own settings of npm and pip count for more than the usual variables.
+	set(address, "npm_config_proxy", "npm_config_https_proxy", "PIP_PROXY")
 	set(filepath.Join(stage, folder, certificateFile),
 		"SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT",
-		"NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO")
+		"NODE_EXTRA_CA_CERTS", "npm_config_cafile", "CARGO_HTTP_CAINFO")
 	set(filepath.Join(stage, folder, wgetFile), "WGETRC")
 	set(strings.Join(javaOptions(stage, host), " "), "JAVA_TOOL_OPTIONS")
 }
@@ -59,13 +61,13 @@ func writeProxySettings(build Build, authority *x509.Certificate) error {
 	for _, option := range javaOptions(build.SeenAs, build.ProxyHost) {
 		fmt.Fprintf(&bazel, "startup --host_jvm_args=%q\n", option)
 	}
-	certificate := filepath.Join(folder, certificateFile)
+	seenAs := filepath.Join(build.SeenAs, folder, certificateFile)
 	files := map[string][]byte{
-		certificate:                           pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Raw}),
-		filepath.Join(folder, trustStoreFile): trustStore,
-		filepath.Join(folder, wgetFile):       []byte("ca_certificate = " + filepath.Join(build.SeenAs, certificate) + "\n"),
-		"home/.m2/settings.xml":               fmt.Appendf(nil, mavenSettings, build.ProxyHost, proxy.Port),
-		"home/.bazelrc":                       []byte(bazel.String()),
+		folder + "/" + certificateFile: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authority.Raw}),
+		folder + "/" + trustStoreFile:  trustStore,
+		folder + "/" + wgetFile:        []byte("ca_certificate = " + seenAs + "\n"),
+		"home/.m2/settings.xml":        fmt.Appendf(nil, mavenSettings, build.ProxyHost, proxy.Port),
+		"home/.bazelrc":                []byte(bazel.String()),
 	}
 	for name, content := range files {
 		if err := writeFile(filepath.Join(build.Stage, name), content); err != nil {
