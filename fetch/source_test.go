@@ -57,12 +57,12 @@ func TestMirrorPaths(t *testing.T) {
 		if c.src.Name == "" {
 			c.src.Name = fetch.ReadableName("p", "p", "1")
 		}
-		if got, err := c.src.Paths(); got != (fetch.Paths{Object: "_source-cache/" + c.object, Alias: c.alias}) {
+		if got, err := c.src.Paths(); got.Object != "_source-cache/"+c.object || got.Alias != c.alias {
 			t.Errorf("%s: got %v, %v", c.src.URL(), got, err)
 		}
 	}
 	for want, src := range map[string]source{
-		"expand=False": {Kind: fetch.Download, URLs: at("https://h/a.7z")},
+		"expand=False": {Kind: fetch.Download, URLs: at("https://h/a.rar")},
 		"leaves":       {Kind: fetch.Git, URLs: at("https://h/../../a"), Commit: "c0"},
 	} {
 		if _, err := src.Paths(); err == nil || !strings.Contains(err.Error(), want) {
