@@ -104,18 +104,20 @@ func (s *ociStore) put(ctx context.Context, key string, src io.ReaderAt, size in
 	return s.putManifest(ctx, key, layer, map[string]string{})
 }
 
-func (s *ociStore) putBlob(ctx context.Context, blob oci.Descriptor, data io.Reader, askFirst bool) error {
-	if askFirst {
-		// Whatever kept it from answering, the upload reports better.
-		found, err := s.repo.Blobs().Resolve(ctx, blob.Digest.String())
-		if err == nil && found.Size == blob.Size {
-			return nil
-		}
+// hasBlob is false after an error too, which the upload then reports better.
+func (r *Registry) hasBlob(ctx context.Context, blob oci.Descriptor) bool {
+	found, err := r.repo.Blobs().Resolve(ctx, blob.Digest.String())
+	return err == nil && found.Size == blob.Size
+}
+
+func (r *Registry) putBlob(ctx context.Context, blob oci.Descriptor, data io.Reader, askFirst bool) error {
+	if askFirst && r.hasBlob(ctx, blob) {
+		return nil
 	}
 	if blob.Size > largeUpload {
 		ctx = httpx.Patiently(ctx)
 	}
-	err := s.repo.Blobs().Push(ctx, blob, data)
+	err := r.repo.Blobs().Push(ctx, blob, data)
 	answer, ok := errors.AsType[*errcode.ErrorResponse](err)
 	if ok && answer.Method == http.MethodPut && answer.StatusCode == http.StatusUnauthorized {
 		return errTokenExpired // The registry let the upload begin, and the library renews no token in between.

@@ -15,7 +15,6 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 	"github.com/opencontainers/go-digest"
 	oci "github.com/opencontainers/image-spec/specs-go/v1"
-	"oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/registry"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
@@ -30,6 +29,7 @@ const (
 	mostTagPages    = 100_000
 
 	dockerManifestType = "application/vnd.docker.distribution.manifest.v2+json"
+	dockerIndexType    = "application/vnd.docker.distribution.manifest.list.v2+json"
 )
 
 // OCIOptions overrides Docker's credentials for one registry.
@@ -37,7 +37,7 @@ type OCIOptions struct {
 	Username, Password string // a mirror's access_pair
 }
 
-// A Registry reads one repository of an OCI registry by tags and digests, for
+// A Registry reads and writes one repository of an OCI registry by tags and digests, for
 // layouts other than a [Store]'s. It retries as a remote store does, and its
 // errors are of type [*Error].
 type Registry struct {
@@ -75,9 +75,11 @@ func openRegistry(u *url.URL, opts Options) (*Registry, error) {
 	client.SetUserAgent(httpx.UserAgent)
 	repo := &remote.Repository{
 		Client: client, Reference: ref, PlainHTTP: u.Scheme == "oci+http",
-		ManifestMediaTypes: []string{oci.MediaTypeImageManifest, dockerManifestType},
-		MaxMetadataBytes:   largestTagList,
-		TagListMaxPages:    mostTagPages,
+		ManifestMediaTypes: []string{
+			oci.MediaTypeImageManifest, dockerManifestType, oci.MediaTypeImageIndex, dockerIndexType,
+		},
+		MaxMetadataBytes: largestTagList,
+		TagListMaxPages:  mostTagPages,
 	}
 	// No manifest of ours has a subject, so the client need not read one before it deletes it.
 	return &Registry{repo: repo}, repo.SetReferrersCapability(true)
@@ -151,15 +153,7 @@ func (r *Registry) Manifest(ctx context.Context, tag string) (m oci.Manifest, er
 }
 
 func (r *Registry) manifest(ctx context.Context, tag string) (m oci.Manifest, self oci.Descriptor, err error) {
-	self, body, err := r.repo.FetchReference(ctx, tag)
-	if err != nil {
-		return m, self, err
-	}
-	defer body.Close()
-	if self.Size > largestManifest {
-		return m, self, fmt.Errorf("%w: its manifest has %d bytes", ErrTooLarge, self.Size)
-	}
-	data, err := content.ReadAll(body, self)
+	data, self, err := r.document(ctx, tag)
 	if err == nil {
 		err = json.Unmarshal(data, &m)
 	}

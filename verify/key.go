@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -216,10 +217,30 @@ func (k *PrivateKey) Public() *PublicKey { return k.public }
 func (k *PrivateKey) PEM() ([]byte, error) { return cryptoutils.MarshalPrivateKeyToPEM(k.key) }
 
 // Sign signs the exact bytes of payload.
-func (k *PrivateKey) Sign(payload []byte) (Signature, error) {
-	sig, err := k.signer.SignMessage(bytes.NewReader(payload))
+func (k *PrivateKey) Sign(payload []byte) (Signature, error) { return k.signFile(sectionOf(payload)) }
+
+func (k *PrivateKey) signFile(payload *io.SectionReader) (Signature, error) {
+	sig, err := k.signer.SignMessage(payload)
 	if err != nil {
 		return Signature{}, fmt.Errorf("sign with key %s: %w", k.public.id.Short(), err)
 	}
 	return Signature{KeyID: k.public.id, Sig: sig}, nil
+}
+
+func sectionOf(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+}
+
+// SignFile signs a payload that may not fit in memory, if the signer is one of this package's.
+func SignFile(signer Signer, payload *io.SectionReader) (Signature, error) {
+	if own, isOwn := signer.(interface {
+		signFile(*io.SectionReader) (Signature, error)
+	}); isOwn {
+		return own.signFile(payload)
+	}
+	whole, err := io.ReadAll(payload)
+	if err != nil {
+		return Signature{}, err
+	}
+	return signer.Sign(whole)
 }

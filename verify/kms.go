@@ -6,6 +6,7 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"strings"
 
@@ -79,10 +80,13 @@ func askPlugin[T any](call func() (T, error)) (result T, err error) {
 
 func (k *managedKey) Public() *PublicKey { return k.public }
 
-func (k *managedKey) Sign(payload []byte) (Signature, error) {
-	sig, err := askPlugin(func() ([]byte, error) { return k.plugin.SignMessage(bytes.NewReader(payload), k.within) })
+func (k *managedKey) Sign(payload []byte) (Signature, error) { return k.signFile(sectionOf(payload)) }
+
+func (k *managedKey) signFile(payload *io.SectionReader) (Signature, error) {
+	fromStart := func() io.Reader { return io.NewSectionReader(payload, 0, payload.Size()) }
+	sig, err := askPlugin(func() ([]byte, error) { return k.plugin.SignMessage(fromStart(), k.within) })
 	// A bad signature by a trusted key would spoil an entry for all its readers.
-	if err == nil && !k.public.Signed(payload, sig) {
+	if err == nil && k.public.verifier.VerifySignature(bytes.NewReader(sig), fromStart()) != nil {
 		err = errors.New("the plug-in's signature does not match its public key; " +
 			"was the key rotated, or is it not an ECDSA P-256, RSA PKCS #1 or Ed25519 key?")
 	}

@@ -18,14 +18,19 @@ import (
 	"rcache/verify"
 )
 
-// Announce brings the index of Spack's layout 3 up to date, and offers signer's
+// Announce brings the index of Spack's layout up to date. In layout 3 it offers signer's
 // public key, if there is a signer. It reads only the specs that the index lacks.
 func (*Format) Announce(ctx context.Context, c *buildcache.Cache, signer verify.Signer) error {
-	_, err := gather([]func() error{
+	steps := []func() error{
 		func() error { return putLayout(ctx, c.Store) },
 		func() error { return offerKey(ctx, c.Store, signer) },
 		func() error { return layout.Converge(func() (bool, error) { return renewIndex(ctx, c) }) },
-	}, func(step func() error) (struct{}, error) { return struct{}{}, step() })
+	}
+	if images := imagesOf(c); images != nil {
+		renew := func() (bool, error) { return images.renewIndex(ctx) }
+		steps = []func() error{func() error { return layout.Converge(renew) }}
+	}
+	_, err := gather(steps, func(step func() error) (struct{}, error) { return struct{}{}, step() })
 	if err != nil {
 		return fmt.Errorf("update Spack's index of %s: %w", c, err)
 	}
@@ -71,6 +76,19 @@ func renewIndex(ctx context.Context, c *buildcache.Cache) (wrote bool, err error
 	if err != nil {
 		return false, err
 	}
+	index, err := renewedIndex(stored, listed, func(l buildcache.Listed) (*spec.Node, error) {
+		return claimedNode(ctx, c, l.Ref)
+	})
+	if index == nil {
+		return false, err
+	}
+	return true, putUnsigned(ctx, c.Store, indexKey, indexType, index)
+}
+
+// renewedIndex returns nil if the stored index has the listed hashes. nodeOf gives nil for one to leave out.
+func renewedIndex(
+	stored []byte, listed []buildcache.Listed, nodeOf func(buildcache.Listed) (*spec.Node, error),
+) ([]byte, error) {
 	db, err := spackdb.Parse(stored)
 	changed := err != nil || db.Version != spackdb.Version
 	if changed {
@@ -85,25 +103,22 @@ func renewIndex(ctx context.Context, c *buildcache.Cache) (wrote bool, err error
 		record.InBuildcache = present[hash]
 	}
 	listed = slices.DeleteFunc(listed, func(l buildcache.Listed) bool { return db.Records[l.Hash] != nil })
-	nodes, err := gather(listed, func(l buildcache.Listed) (*spec.Node, error) { return claimedNode(ctx, c, l.Ref) })
+	nodes, err := gather(listed, nodeOf)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
 	for _, node := range slices.DeleteFunc(nodes, func(n *spec.Node) bool { return n == nil }) {
 		record, err := db.Add(node)
 		if err != nil {
-			return false, err
+			return nil, err
 		}
 		record.InBuildcache = true
 		changed = true
 	}
 	if !changed {
-		return false, nil
+		return nil, nil
 	}
-	if stored, err = db.MarshalIndex(); err != nil {
-		return false, err
-	}
-	return true, putUnsigned(ctx, c.Store, indexKey, indexType, stored)
+	return db.MarshalIndex()
 }
 
 // claimedNode checks no signature: an index is a hint, and lists what other keys have signed too.

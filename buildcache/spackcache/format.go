@@ -1,5 +1,5 @@
 // Package spackcache reads Spack's build caches (layouts 2 and 3, and images in
-// a registry) as entries of a [buildcache.Cache], and writes layout 3.
+// a registry) as entries of a [buildcache.Cache], and writes layout 3 and images.
 //
 // Spack's signatures cover checksums, but not the name under which they are
 // stored. So an entry counts only if its signed spec has the hash asked for.
@@ -56,7 +56,7 @@ func (f *Format) open(ctx context.Context, c *buildcache.Cache) ([]reader, error
 	})
 }
 
-// noteWritten has the layouts looked for again if layout 3 was not among them, as it is now.
+// noteWritten has the layouts looked for again unless layout 3 was among them, which needs no listing.
 func (f *Format) noteWritten() {
 	f.readers.mu.Lock()
 	defer f.readers.mu.Unlock()

@@ -13,6 +13,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/spec"
 	"rcache/verify"
 )
 
@@ -44,6 +45,7 @@ func (l *images) readTags(ctx context.Context) (map[string]string, error) {
 type image struct {
 	config  []byte
 	pushed  time.Time
+	ours    *additions // nil unless rcache wrote it
 	tarball buildcache.Blob
 }
 
@@ -69,10 +71,12 @@ func (l *images) read(ctx context.Context, tag string) (img image, err error) {
 	defer func() { _ = body.Close() }()
 	img.config, err = io.ReadAll(verify.NewReader(body, config.Digest, min(config.Size, largestSpec)))
 	var stamp struct {
-		Time string `json:"archive_timestamp"`
+		Time string     `json:"archive_timestamp"`
+		Ours *additions `json:"rcache"`
 	}
 	if json.Unmarshal(img.config, &stamp) == nil {
 		img.pushed, _ = time.Parse(time.RFC3339, stamp.Time)
+		img.ours = stamp.Ours
 	}
 	return img, err
 }
@@ -117,12 +121,15 @@ func (l *images) open(
 	if err != nil {
 		return nil, err
 	}
-	digest := img.tarball.Digest.String()
-	t := &tarball{Blob: img.tarball, node: node, location: l.registry.String() + "@" + digest,
-		open: func(ctx context.Context, length int64) (io.ReadCloser, error) {
-			return l.registry.Blob(ctx, digest, 0, length)
-		}}
-	return t.entry([]byte(tag), img.pushed.UTC(), nil), nil
+	return l.tarballOf(img.tarball, node).entry([]byte(tag), img.pushed.UTC(), img.ours), nil
+}
+
+func (l *images) tarballOf(layer buildcache.Blob, node *spec.Node) *tarball {
+	digest := layer.Digest.String()
+	open := func(ctx context.Context, length int64) (io.ReadCloser, error) {
+		return l.registry.Blob(ctx, digest, 0, length)
+	}
+	return &tarball{Blob: layer, node: node, location: l.registry.String() + "@" + digest, open: open}
 }
 
 // list reads the images, as a tag does not say where a package's name ends.

@@ -28,8 +28,9 @@ type tarballWriter struct {
 	seen map[string]bool // of the members in .spack
 }
 
+// writeTarball writes the tar stream to plain, and the same in gzip to to.
 func writeTarball(
-	pkg buildcache.Package, pack buildcache.TarFunc, to io.Writer, jobs int,
+	pkg buildcache.Package, pack buildcache.TarFunc, to, plain io.Writer, jobs int,
 ) (*buildcache.ForeignEntry, error) {
 	const blockSize = 256 << 10 // each tarball allocates several, however small it is
 	prefix, err := filepath.Abs(cmp.Or(pathOf(pkg.Prefixes, buildcache.OwnPrefix), pkg.Dir))
@@ -45,7 +46,7 @@ func writeTarball(
 	if err := zipper.SetConcurrency(blockSize, 2*jobs); err != nil {
 		return nil, err
 	}
-	w := &tarballWriter{Writer: tar.NewWriter(zipper), top: prefix[1:], seen: map[string]bool{}}
+	w := &tarballWriter{Writer: tar.NewWriter(io.MultiWriter(zipper, plain)), top: prefix[1:], seen: map[string]bool{}}
 	for end := range len(w.top) + 1 {
 		if end == len(w.top) || w.top[end] == '/' {
 			if err := w.addFolder(w.top[:end]); err != nil {

@@ -25,23 +25,26 @@ const (
 
 // CheckWritable implements [buildcache.ForeignFormat].
 func (*Format) CheckWritable(c *buildcache.Cache, signer verify.Signer) error {
-	if cache.RegistryOf(c.Store) != nil {
-		return fmt.Errorf("rcache does not write Spack's format to a registry such as %s; push to a folder or to S3", c)
-	}
-	if signer != nil {
+	if signer != nil && imagesOf(c) == nil {
 		return verify.CheckOpenPGP(signer)
 	}
 	return nil
 }
 
-// Push implements [buildcache.ForeignFormat]. It writes layout 3.
+// Push implements [buildcache.ForeignFormat]. It writes layout 3, or to a registry an image with no signature.
 func (f *Format) Push(
 	ctx context.Context, c *buildcache.Cache, archives cache.Store, pkg buildcache.Package, pack buildcache.TarFunc,
 	signer verify.Signer, jobs int,
 ) (*buildcache.ForeignEntry, error) {
-	packed, archive, err := putTarball(ctx, archives, pkg, pack, jobs)
-	if err == nil {
-		packed, err = putManifest(ctx, c.Store, packed, archive, signer)
+	var packed *buildcache.ForeignEntry
+	var err error
+	if images := imagesOf(c); images != nil {
+		packed, err = images.push(ctx, pkg, pack, jobs)
+	} else {
+		var archive buildcache.Blob
+		if packed, archive, err = putTarball(ctx, archives, pkg, pack, jobs); err == nil {
+			packed, err = putManifest(ctx, c.Store, packed, archive, signer)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("push %s@%s to %s in Spack's format: %w", pkg.Node.Name, pkg.Node.Version, c, err)
@@ -59,7 +62,7 @@ func putTarball(
 	}
 	defer spool.Close()
 	hasher := verify.NewHasher()
-	packed, err := writeTarball(pkg, pack, io.MultiWriter(disk.Writer(spool.File()), hasher), jobs)
+	packed, err := writeTarball(pkg, pack, io.MultiWriter(disk.Writer(spool.File()), hasher), io.Discard, jobs)
 	if err != nil {
 		return nil, buildcache.Blob{}, err
 	}
@@ -99,12 +102,18 @@ func putManifest(
 func (*Format) Written(
 	ctx context.Context, c *buildcache.Cache, ref buildcache.Ref, policy verify.Policy,
 ) *buildcache.ForeignEntry {
+	if images := imagesOf(c); images != nil {
+		return images.written(ctx, ref)
+	}
 	found, _ := (&v3{Cache: c, listable: true}).entry(ctx, policy, ref) // one that fails is as good as absent
 	return found
 }
 
 // Remove implements [buildcache.ForeignFormat]. It deletes the manifest; the blobs stay until Spack prunes them.
 func (*Format) Remove(ctx context.Context, c *buildcache.Cache, ref buildcache.Ref) (bool, error) {
+	if images := imagesOf(c); images != nil {
+		return images.remove(ctx, ref)
+	}
 	if _, err := c.Store.Stat(ctx, specKey(ref)); layout.IsAbsent(err) {
 		return false, nil
 	}

@@ -89,6 +89,7 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 			prepare: install + `"$WORK/cache"`,
 			command: `exec "$RCACHE" verify --root "$OUT"`,
 		})
+	all = append(all, b.imageContenders()...)
 	if hasSpack() {
 		all = append(all, spackTreeContenders(ourPush, ourInstall)...)
 		setUp = slices.Concat(setUp, benchScope("tree"), spackFillsItsCache)

@@ -108,20 +108,28 @@ func (u *offlineUser) check(err error) {
 	}
 }
 
-func (u *offlineUser) run(program string, args ...string) (string, error) {
-	u.Helper()
+// command runs as the user, with no network.
+func (u *offlineUser) command(args ...string) *exec.Cmd {
 	isolate := []string{"--net", "--map-current-user"}
 	if os.Getuid() == 0 {
 		isolate = []string{"--net", fmt.Sprint("--setuid=", nobody), fmt.Sprint("--setgid=", nobody)}
 	}
+	cmd := exec.Command(testenv.Program(u, "unshare"), append(isolate, args...)...)
+	cmd.Dir = u.dir
+	cmd.Env = []string{"PATH=", "HOME=" + u.home}
+	return cmd
+}
+
+func (u *offlineUser) run(program string, args ...string) (string, error) {
+	u.Helper()
 	trace := filepath.Join(u.home, ".trace")
 	strace := []string{
 		testenv.Program(u, "strace"), "-f", "-qq", "--seccomp-bpf", "-e", "signal=none",
 		"-e", "trace=socket,connect,execve", "-o", trace, program,
 	}
-	cmd := exec.Command(testenv.Program(u, "unshare"), append(append(isolate, strace...), args...)...)
+	cmd := u.command(append(strace, args...)...)
 	var stderr strings.Builder
-	cmd.Dir, cmd.Env, cmd.Stderr = u.dir, []string{"PATH=", "HOME=" + u.home}, &stderr
+	cmd.Stderr = &stderr
 	out, runErr := cmd.Output()
 	u.Logf("%s %s\n%s", filepath.Base(program), strings.Join(args, " "), &stderr)
 	calls, err := os.ReadFile(trace)

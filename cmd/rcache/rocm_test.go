@@ -57,7 +57,12 @@ func TestROCmStackRunsInASecondHome(t *testing.T) {
 	first.wantStatus(build, map[string][]string{"cached": stack})
 	first.followEdits(build)
 	first.rcache("bundle", "create", "-o", filepath.Join(carried.dir, "rocm.zip"), "--cache", cache, "rocminfo")
+	first.makeImages(cache, hsakmt, carried)
 	first.check(os.RemoveAll(first.dir))
+	t.Run("FromImages", func(t *testing.T) {
+		carried.T = t
+		carried.runFromImages()
+	})
 	t.Run("FromABundleWithNoNetwork", func(t *testing.T) {
 		carried.T = t
 		carried.trust(publicKey)

@@ -81,8 +81,8 @@ registry, from which any site can install them under a root of its own.`,
 		newBuildCommand(g), newSpliceCommand(g), newBuildEnvCommand(g), newPushCommand(g),
 		newTestCommand(g), newCICommand(g))
 	group("Caches", cachedNames,
-		newInstallCommand(g), newListCommand(g), newBundleCommand(g), newCopyCommand(g), newVerifyCommand(g),
-		newYankCommand(g), newPruneCommand(g), newServeCommand(g))
+		newInstallCommand(g), newListCommand(g), newBundleCommand(g), newImageCommand(g), newCopyCommand(g),
+		newVerifyCommand(g), newYankCommand(g), newPruneCommand(g), newServeCommand(g))
 	group("Installed packages", installedNames,
 		newFindCommand(g), newLocationCommand(g), newLibrariesCommand(g), newRunCommand(g), newLoadCommand(g),
 		newUnloadCommand(g), newViewCommand(g), newModuleCommand(g), newMarkCommand(g), newUninstallCommand(g),

@@ -68,6 +68,9 @@ func (r *replacer) configured(ctx context.Context, roots []*spec.Node) (splices 
 
 // given returns a splice for each named external that the graphs have as a package of their own.
 func (r *replacer) given(roots []*spec.Node) (splices []spec.Splice) {
+	if r.chooser.Externals == nil {
+		return nil
+	}
 	given := r.chooser.Externals.Given
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		change := spec.Splice{Target: &spec.Spec{Name: name}, Transitive: true}

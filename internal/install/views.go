@@ -123,12 +123,6 @@ func refreshModules(
 	if err != nil || !tree.IsTree(w.Config.Root) {
 		return nil, err
 	}
-	if len(kinds) == 0 {
-		kinds = set.Enable
-	}
-	if len(kinds) == 0 {
-		kinds = []string{config.Tcl, config.Lmod}
-	}
 	// Whoever refreshes last has seen every change to the tree. A user who cannot
 	// write to the site's tree, and so cannot lock it, may still keep modules for it.
 	lock, err := layoutOf(w).LockTask(ctx, "modules", w.Progress().Printf)
@@ -138,7 +132,7 @@ func refreshModules(
 		return nil, err
 	}
 	updates, err := tree.Steadily(func() ([]*modules.Update, error) {
-		return prepareModules(ctx, w, set, kinds, justInstalled)
+		return prepareModules(ctx, w, set, kindsOf(set, kinds), justInstalled)
 	})
 	if err != nil {
 		return nil, err
@@ -156,6 +150,21 @@ func refreshModules(
 		all = append(all, update.Modules...)
 	}
 	return all, nil
+}
+
+// kindsOf returns the kinds of module that were asked for, or else those that a set enables, or else both.
+func kindsOf(set *config.ModuleSet, asked []string) []string {
+	switch {
+	case len(asked) > 0:
+		return asked
+	case len(set.Enable) > 0:
+		return set.Enable
+	}
+	return []string{config.Tcl, config.Lmod}
+}
+
+func lackOfView(name string) error {
+	return fmt.Errorf("use_view of modules.yaml needs an environment (-e) with the view %q", name)
 }
 
 // prepareModules works out the update of every kind, so that a refusal comes before the first change.
@@ -202,7 +211,7 @@ func viewPlaces(w *workspace.Workspace, name string, roots []tree.Installed) (*s
 	}
 	i := slices.IndexFunc(views, func(v config.View) bool { return v.Name == name })
 	if i < 0 {
-		return nil, fmt.Errorf("use_view of modules.yaml needs an environment (-e) with the view %q", name)
+		return nil, lackOfView(name)
 	}
 	members, err := view.Members(views[i], roots)
 	var pairs []string

@@ -64,12 +64,16 @@ func cacheCatalogue(
 		if err != nil {
 			return Package{Node: n}, err
 		}
-		text, err := entry.Blob(ctx, buildcache.ProvenanceBlob)
-		if err != nil {
-			return Package{Node: n}, err
-		}
-		return describe(n, &entry.Manifest, text)
+		return describeEntry(ctx, n, entry)
 	}}, nil
+}
+
+func describeEntry(ctx context.Context, n *spec.Node, entry *buildcache.Entry) (Package, error) {
+	text, err := entry.Blob(ctx, buildcache.ProvenanceBlob)
+	if err != nil {
+		return Package{Node: n}, err
+	}
+	return describe(n, &entry.Manifest, text)
 }
 
 func treeCatalogue(w *workspace.Workspace, roots []*spec.Node, specs []*spec.Spec) (catalogue, error) {
@@ -171,6 +175,24 @@ func Gather(ctx context.Context, w *workspace.Workspace, args []string, o Option
 	if err != nil {
 		return nil, err
 	}
+	return c.gather(w, args, o)
+}
+
+// OfEntries is Gather for roots whose entries are at hand, by hash. args only name the bill.
+func OfEntries(
+	ctx context.Context, w *workspace.Workspace, args []string,
+	roots []*spec.Node, entries map[string]*buildcache.Entry,
+) (*Bill, error) {
+	c := catalogue{roots, func(n *spec.Node) (Package, error) {
+		if entries[n.Hash] == nil {
+			return Package{Node: n}, cache.ErrNotFound
+		}
+		return describeEntry(ctx, n, entries[n.Hash])
+	}}
+	return c.gather(w, args, Options{})
+}
+
+func (c catalogue) gather(w *workspace.Workspace, args []string, o Options) (*Bill, error) {
 	created, err := creationTime()
 	if err != nil {
 		return nil, err

@@ -29,6 +29,10 @@ type Generator struct {
 	// InView, if set, turns prefixes into their places in a view.
 	InView   *strings.Replacer
 	Progress *progress.Reporter
+	// For a tree that is to be used elsewhere, Seen gives a text the paths of that place,
+	// and Readable gives operations the paths that the scripts have now.
+	Seen     func(string) string
+	Readable func(runenv.Ops) runenv.Ops
 
 	config.Modules
 	modules map[string]*Module // by hash, the excluded ones too
@@ -256,6 +260,9 @@ func (g *Generator) changes(ctx context.Context, m *Module) (runenv.Ops, error) 
 	ops, err := m.pkg.Environment(g.Set.Inspections)
 	if err != nil {
 		return nil, err
+	}
+	if g.Readable != nil {
+		ops = g.Readable(ops)
 	}
 	if ops, err = ops.Settled(ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", m.Ref, err)

@@ -99,7 +99,11 @@ func (u *Update) render(ctx context.Context) (map[string]moduleFile, error) {
 			return nil, err
 		}
 		dir := filepath.Dir(m.Path)
-		files[m.Path] = moduleFile{hash: m.Hash, body: l.render(m, s), isDefault: u.defaults[dir] == m}
+		body := l.render(m, s)
+		if u.g.Seen != nil {
+			body = u.g.Seen(body)
+		}
+		files[m.Path] = moduleFile{hash: m.Hash, body: body, isDefault: u.defaults[dir] == m}
 		if m.hidden {
 			rc := filepath.Join(dir, l.rcFile)
 			hiding := fmt.Sprintf(l.hide, l.quote(m.UseName)) + "\n"

@@ -41,7 +41,7 @@ func (in *Installer) offerLicense(item *Item) {
 		}
 	}
 	if file := filepath.Join(offered, item.LicenseFile); !disk.Resolves(file) {
-		in.Progress.Warnf("%s needs a licence, and finds none in %s; %s", item.Ref, file, advice)
+		in.Progress.Warnf("%s needs a licence, and finds none in %s; %s", item.Ref, in.Seen(file), advice)
 	}
 }
 

@@ -249,7 +249,9 @@ func (a *attempt) stageRecord(item *Item, grant Grant) error {
 	r.root = a.rootOf(item.Ref)
 	r.folder = item.Folder()
 	r.dir = filepath.Join(a.stagingOf(item), newRecord)
-	if mount := mountOf(r.root); mount != "" {
+	if a.SeenAs != "" {
+		r.Installed = item.Built.UTC() // an image is the same whenever it is made
+	} else if mount := mountOf(r.root); mount != "" {
 		inode, err := disk.Inode(filepath.Join(a.stagingOf(item), newPrefix))
 		if err != nil {
 			return err

@@ -18,6 +18,8 @@ import (
 // An Installer puts cache entries into the trees of a layout.
 type Installer struct {
 	Layout
+	// SeenAs, if set, is the root for which the files are relocated. Such a tree is only to be packed.
+	SeenAs   string
 	Jobs     int
 	Progress *progress.Reporter
 	// Caches, if set, may have another copy of an entry that proves damaged.
@@ -135,14 +137,14 @@ func (in *Installer) outlast(ctx context.Context, err error) error {
 func (in *Installer) target(ref buildcache.Ref, old *record, p buildcache.Prefix) string {
 	switch p.Role {
 	case buildcache.OwnPrefix:
-		return in.Prefix(ref)
+		return in.Seen(in.Prefix(ref))
 	case buildcache.DependencyPrefix:
-		return in.Prefix(p.Ref)
+		return in.Seen(in.Prefix(p.Ref))
 	case buildcache.RootPrefix:
-		return in.rootOf(ref)
+		return in.Seen(in.rootOf(ref))
 	case buildcache.CompilerPrefix:
 		if p.IsBuiltCompiler() {
-			return filepath.Join(in.Prefix(p.Ref), p.Program)
+			return filepath.Join(in.Seen(in.Prefix(p.Ref)), p.Program)
 		}
 		program := cmp.Or(p.Program, p.Path)
 		if _, err := os.Stat(program); err != nil && in.Compiler != nil {

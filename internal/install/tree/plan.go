@@ -212,7 +212,7 @@ func (r *record) isLeftRevoked(e *buildcache.Entry) bool {
 }
 
 func (in *Installer) adviseRoot(worst *buildcache.FitError) error {
-	root := in.rootOf(worst.Ref)
+	root := in.Seen(in.rootOf(worst.Ref))
 	longest := len(root) - worst.Excess
 	if longest >= len("/a") {
 		const message = "%w; the longest root that fits has %d characters, and %s has %d"

@@ -65,7 +65,7 @@ func (g *merger) ownerOf(path string) (*Member, string) {
 func (g *merger) rewriteFiles(moved []*Member, isChosen func(*entry) bool) error {
 	places := map[string]string{}
 	for _, member := range moved {
-		places[member.Prefix] = filepath.Join(g.root, member.Folder)
+		places[g.seen(member.Prefix)] = g.seen(filepath.Join(g.root, member.Folder))
 	}
 	rewrites := map[*Member]map[string]buildcache.Rewrite{}
 	for _, e := range g.entries {

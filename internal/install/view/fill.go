@@ -30,7 +30,7 @@ func (c *change) fill(ctx context.Context, dir, linkType string) error {
 	return inBatches(ctx, files, func(e *entry) error {
 		path := filepath.Join(dir, e.place)
 		if e.isLink() {
-			return os.Symlink(e.source, path)
+			return os.Symlink(c.seen(e.source), path)
 		}
 		if err := c.writeFile(ctx, e, path, linkType); err != nil {
 			return err

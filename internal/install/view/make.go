@@ -32,6 +32,8 @@ type Maker struct {
 	Partial bool
 	// MayEmpty lets a view lose its last package. That is right after an uninstall, and otherwise a slip.
 	MayEmpty bool
+	// Seen, if set, turns a path into the one that the view's users will see, as in an image.
+	Seen func(string) string
 }
 
 // unfinishedLink, among the versions, marks a change that has not ended. It names the version before that change.
@@ -81,6 +83,25 @@ func (m Maker) Make(ctx context.Context, v config.View, members []Member) (chang
 		return false, err
 	}
 	return c.run(ctx, wanted, v.LinkType)
+}
+
+// MakeFixed writes a view that never changes as a plain folder, which must be new.
+func (m Maker) MakeFixed(ctx context.Context, v config.View, members []Member) (err error) {
+	if disk.Exists(v.Root) {
+		return errors.New("its folder is taken")
+	}
+	c := &change{Maker: m, members: members}
+	if c.contents, err = m.merge(ctx, v, members); err != nil {
+		return err
+	}
+	return c.fill(ctx, v.Root, v.LinkType)
+}
+
+func (m Maker) seen(path string) string {
+	if m.Seen == nil {
+		return path
+	}
+	return m.Seen(path)
 }
 
 // checkMembers fails with [tree.ErrChanged] if a member has gone, or been replaced, while its files were read.

@@ -19,6 +19,7 @@ type merger struct {
 	linkType string
 	members  []*Member
 	progress *progress.Reporter
+	seen     func(string) string
 
 	hidden       []string // the present member's files that others have
 	realPrefixes parallel.Memo[string, string]
@@ -26,7 +27,7 @@ type merger struct {
 
 // merge returns what a view of members holds, and warns of the files that it leaves out.
 func (m Maker) merge(ctx context.Context, v config.View, members []Member) (*contents, error) {
-	g := &merger{contents: newContents(), root: v.Root, linkType: v.LinkType, progress: m.Progress}
+	g := &merger{contents: newContents(), root: v.Root, linkType: v.LinkType, progress: m.Progress, seen: m.seen}
 	g.add(&entry{place: ".", kind: folderKind})
 	for i := range members {
 		member := &members[i]

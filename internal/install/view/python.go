@@ -51,7 +51,7 @@ func (g *merger) addVenvFile(python *Member) {
 		return
 	}
 	write := func(_ context.Context, target *os.File) error {
-		_, err := fmt.Fprintf(target, "home = %s/bin\ninclude-system-site-packages = false\n", python.Prefix)
+		_, err := fmt.Fprintf(target, "home = %s/bin\ninclude-system-site-packages = false\n", g.seen(python.Prefix))
 		return err
 	}
 	g.add(&entry{place: place, kind: madeKind, source: python.Prefix, member: python, rewrite: write})
