@@ -157,6 +157,20 @@ func decodeTable(stored []byte) (*archive.Table, error) {
 	return archive.DecodeTable(decoded)
 }
 
+// CountFiles returns how many of an entry's members are not folders.
+func (e *Entry) CountFiles(ctx context.Context) (int, error) {
+	stored, err := e.storedBlob(ctx, membersBlob)
+	if err != nil {
+		return 0, err
+	}
+	table, err := decodeTable(stored)
+	if err != nil {
+		return 0, err
+	}
+	isFolder := func(m *archive.Member) bool { return m.Type == archive.Folder }
+	return len(slices.DeleteFunc(table.Members, isFolder)), nil
+}
+
 // A relocationPlan is the content of the plan blob.
 type relocationPlan struct {
 	Files    []plannedFile            `json:"files"`

@@ -3,7 +3,8 @@ package main
 // imageContenders returns those that turn a cache into an image. Spack takes a base image only over
 // TLS, so neither program gets one.
 func (b *bench) imageContenders() (all []*contender) {
-	const create = `exec "$RCACHE" image create tree --cache "$WORK/cache" --root /opt/sw -o `
+	// A tree may be for a later glibc than this machine's.
+	const create = `exec "$RCACHE" image create tree --force --cache "$WORK/cache" --root /opt/sw -o `
 	const spackThere = spackInEnvironment + `-c "config:install_tree:root:$OUT/tree" `
 	const spackInstalls = spackThere + `install --cache-only && `
 	pair := func(ours, theirs *contender) {

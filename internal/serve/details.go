@@ -8,11 +8,13 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"rcache/buildcache"
 	"rcache/cache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -20,6 +22,8 @@ const (
 	pageSize = 20
 	// A search by variant reads entries, and no more than this for one request.
 	mostReads = 25 * pageSize
+	// Files are told from folders by an entry's table of members, which is read only up to this length.
+	mostMembers = 2000
 )
 
 type entriesPage struct {
@@ -34,20 +38,23 @@ type entryDetails struct {
 	Withdrawn string `json:"withdrawn,omitempty"`
 
 	Derived buildcache.Derivation `json:"derived,omitempty"`
-	Origin  *buildcache.Maker     `json:"origin,omitempty"` // the build that made the files of a derived entry
+	Origin  *relative             `json:"origin,omitempty"` // the build that made the files of a derived entry
 
-	Variants     []string     `json:"variants,omitempty"`
-	OS           string       `json:"os,omitempty"`
-	Target       string       `json:"target,omitempty"`
-	License      string       `json:"license,omitempty"`
-	Revision     int          `json:"revision,omitempty"`
-	Built        time.Time    `json:"built,omitzero"`
-	Download     int64        `json:"download"`
-	Size         int64        `json:"size"`
-	Files        int          `json:"files"`
-	Trusted      bool         `json:"trusted"` // by the server's policy
-	Signers      []signer     `json:"signers,omitempty"`
-	Dependencies []dependency `json:"dependencies,omitempty"`
+	Variants     []string    `json:"variants,omitempty"`
+	Flags        string      `json:"flags,omitempty"`
+	Patches      []string    `json:"patches,omitempty"`
+	OS           string      `json:"os,omitempty"`
+	Target       string      `json:"target,omitempty"`
+	License      string      `json:"license,omitempty"`
+	Revision     int         `json:"revision,omitempty"`
+	Built        time.Time   `json:"built,omitzero"`
+	Download     int64       `json:"download"`
+	Size         int64       `json:"size"`
+	Members      int         `json:"members"`         // files and folders
+	Files        *int        `json:"files,omitempty"` // nil if they were not counted
+	Trusted      bool        `json:"trusted"`         // by the server's policy
+	Signers      []signer    `json:"signers,omitempty"`
+	Dependencies []*relative `json:"dependencies,omitempty"`
 }
 
 type signer struct {
@@ -55,10 +62,12 @@ type signer struct {
 	Trusted bool   `json:"trusted"`
 }
 
-type dependency struct {
+// A relative is an entry that a card names.
+type relative struct {
 	buildcache.Ref
-	Types    []string `json:"types"`
+	Types    []string `json:"types,omitempty"`
 	External bool     `json:"external,omitempty"`
+	Standing standing `json:"standing,omitempty"` // "" for an external
 }
 
 // serveEntries answers with one package's entries, the highest version and the latest push first.
@@ -91,6 +100,7 @@ func (s *Server) serveEntries(w http.ResponseWriter, r *http.Request) error {
 			break
 		}
 	}
+	s.binaries.lookUpRelatives(r.Context(), page.Entries)
 	if err := r.Context().Err(); err != nil {
 		return err
 	}
@@ -104,7 +114,9 @@ func (b *binaries) describeAll(ctx context.Context, listed []buildcache.Listed, 
 		group.Go(func() {
 			var err error
 			details[i], err = b.describe(ctx, l.Ref, want)
-			if err != nil && !errors.Is(err, cache.ErrNotFound) && ctx.Err() == nil {
+			if unclear, isUnclear := errors.AsType[badRequest](err); isUnclear {
+				details[i] = &entryDetails{Ref: l.Ref, Problem: unclear.Error()}
+			} else if err != nil && !errors.Is(err, cache.ErrNotFound) && ctx.Err() == nil {
 				b.warn(err)
 				const problem = "This entry cannot be read. The server's messages say why."
 				details[i] = &entryDetails{Ref: l.Ref, Problem: problem}
@@ -115,37 +127,57 @@ func (b *binaries) describeAll(ctx context.Context, listed []buildcache.Listed, 
 	return slices.DeleteFunc(details, func(d *entryDetails) bool { return d == nil })
 }
 
-// describe returns nil for an entry that does not satisfy want.
+// describe fails with [cache.ErrNotFound] for an entry that does not satisfy want.
 func (b *binaries) describe(ctx context.Context, ref buildcache.Ref, want *spec.Spec) (*entryDetails, error) {
-	e, err := b.entry(ctx, ref)
+	e, node, err := b.matching(ctx, ref, want)
 	if err != nil {
 		return nil, err
 	}
 	d := &entryDetails{
 		Ref: ref, Withdrawn: e.Withdrawn, OS: e.OS, Target: e.Target, License: e.License,
 		Revision: e.Revision, Built: e.Built,
-		Download: e.Blobs[buildcache.ArchiveBlob].Size, Size: e.Size, Files: e.Files,
-	}
-	if e.Derived != "" {
-		d.Derived = e.Derived
-		d.Origin = e.Origin
+		Download: e.Blobs[buildcache.ArchiveBlob].Size, Size: e.Size, Members: e.Files,
 	}
 	d.Trusted, d.Signers = b.signers(e)
 	if e.Withdrawn != "" {
 		return d, nil
 	}
-	node, err := e.Node(ctx)
-	if err != nil || !node.Satisfies(want) {
-		return nil, err
+	if e.Derived != "" && e.Origin != nil {
+		d.Derived = e.Derived
+		d.Origin = &relative{Ref: e.Origin.Ref}
 	}
 	for _, v := range node.Variants {
 		d.Variants = append(d.Variants, v.String())
 	}
+	d.Flags = strings.TrimSpace(node.Flags.String())
+	d.Patches = node.Patches
 	for _, dep := range node.Deps {
-		described := dependency{buildcache.RefOf(dep.Node), dep.Types.Names(), dep.Node.External != nil}
+		described := &relative{Ref: buildcache.RefOf(dep.Node), Types: dep.Types.Names()}
+		described.External = dep.Node.External != nil
 		d.Dependencies = append(d.Dependencies, described)
 	}
+	if e.Files <= mostMembers {
+		if files, err := e.CountFiles(ctx); err == nil { // the card can do without
+			d.Files = &files
+		}
+	}
 	return d, nil
+}
+
+// lookUpRelatives reads each entry once that the cards name, so that the page links only to what is there.
+func (b *binaries) lookUpRelatives(ctx context.Context, cards []*entryDetails) {
+	var relatives []*relative
+	for _, card := range cards {
+		relatives = append(relatives, card.Dependencies...)
+		relatives = append(relatives, card.Origin)
+	}
+	relatives = slices.DeleteFunc(relatives, func(r *relative) bool { return r == nil || r.External })
+	var standings parallel.Memo[string, standing]
+	// An error is that of the context, which the caller checks.
+	_ = parallel.ForEach(ctx, pageSize, relatives, func(ctx context.Context, r *relative) error {
+		r.Standing = standings.Get(r.Hash, func(string) standing { return b.standingOf(ctx, r.Ref, &spec.Spec{}) })
+		return nil
+	})
 }
 
 func (b *binaries) signers(e *buildcache.Entry) (accepted bool, signers []signer) {

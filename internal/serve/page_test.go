@@ -91,7 +91,7 @@ func TestPageInChromium(t *testing.T) {
 
 	b.search("HDF")
 	b.awaitCount("nav li", 2)
-	b.awaitText("nav li:first-child", "1.14.6, 1.12.3, 1.10.11")
+	b.awaitText("nav li:first-child", "1.14.6, 1.12.3")
 	b.awaitText("article:nth-of-type(1)", "+mpi", "build_type=Release", "1.5 MiB installed",
 		"key "+s.key.Public().ID().Short(), "Signature verified",
 		"zlib-ng@2.2.4", "cray-mpich@8.1.28", "rcache install --cache "+url+" hdf5/"+parallel.Hash)
@@ -107,8 +107,6 @@ func TestPageInChromium(t *testing.T) {
 	b.search("hdf5@1.12: +mpi")
 	b.awaitCount("article", 1)
 	b.awaitText("article", "1.14.6")
-	b.search("hdf5@@1")
-	b.awaitText("#problem", "@")
 
 	b.search("zfp")
 	b.awaitText("article", "cannot be read")

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"net/http"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 
 	"rcache/buildcache"
+	"rcache/internal/parallel"
 	"rcache/spec"
 )
 
@@ -18,12 +20,15 @@ const (
 	mostPackages = 200
 	mostVersions = 3 // beside a package's name
 	longestQuery = 1000
+	// A search by name alone reads no more entries than this, to leave the withdrawn ones out of its counts.
+	mostReadsByName = 3 * pageSize
 )
 
 // A packageMatch is a line of the search results.
 type packageMatch struct {
 	Name     string   `json:"name"`
-	Entries  int      `json:"entries"`
+	Entries  int      `json:"entries"`  // that match and are not withdrawn
+	Unread   bool     `json:"unread"`   // they were too many to read, so Entries is an upper bound
 	Versions []string `json:"versions"` // the highest
 	More     bool     `json:"more"`     // there are further versions
 }
@@ -36,24 +41,41 @@ type searchResult struct {
 	Listed   time.Time      `json:"listed,omitzero"`
 	Found    int            `json:"found"`
 	Matches  []packageMatch `json:"matches"`
+	// IsHash says that no name matches the text, and that it is the start of a hash.
+	IsHash bool `json:"is_hash"`
 }
 
 // parseQuery reads a spec whose name may be any part of a name.
 func parseQuery(r *http.Request) (*spec.Spec, error) {
-	text := strings.TrimSpace(strings.TrimRight(r.FormValue("q"), " @+~%^/")) // the rest is still being typed
+	text := strings.TrimSpace(r.FormValue("q"))
 	if len(text) > longestQuery {
 		return nil, badRequest{errors.New("the search is too long")}
 	}
+	want, err := parseSearch(text)
+	if err == nil {
+		return want, nil
+	}
+	// The rest may still be being typed.
+	if want, err := parseSearch(strings.TrimRight(text, " @+~%^/")); err == nil {
+		return want, nil
+	}
+	if _, asTyped := spec.Parse(text); asTyped != nil {
+		err = asTyped // it quotes the name too
+	}
+	return nil, badRequest{err}
+}
+
+func parseSearch(text string) (*spec.Spec, error) {
 	nameEnd := strings.IndexAny(text+" ", " @+~%^/=")
 	if strings.HasPrefix(text[nameEnd:], "=") { // a variant, not a name
 		nameEnd = 0
 	}
 	want, err := spec.Parse(text[nameEnd:])
 	if err != nil {
-		return nil, badRequest{err}
+		return nil, err
 	}
 	if want.Name != "" {
-		return nil, badRequest{errors.New("search for one name at a time")}
+		return nil, errors.New("search for one name at a time")
 	}
 	want.Name = strings.ToLower(text[:nameEnd])
 	return want, nil
@@ -77,11 +99,30 @@ func (s *Server) servePackages(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	result.Packages, result.Entries, result.Listed = len(l.packages), len(l.entries), l.time
-	matches := func(l buildcache.Listed) bool { return inListing(want, l) }
-	var found [][]buildcache.Listed
+	if len(l.entries) == 0 && s.options.UpstreamCache == nil {
+		if err := checkReadable(r.Context(), s.binaries.local, buildcache.Landmark); err != nil {
+			return err
+		}
+	}
+	result.Packages = len(l.packages)
+	result.Entries = len(l.entries)
+	result.Listed = l.time
+	found := s.binaries.summarizeAll(r.Context(), l.candidates(want), want)
+	result.Found = len(found)
+	result.Matches = append(result.Matches, found[:min(len(found), mostPackages)]...)
+	startsHash := func(l buildcache.Listed) bool { return strings.HasPrefix(l.Hash, want.Name) }
+	result.IsHash = len(found) == 0 && want.Name != "" && slices.ContainsFunc(l.entries, startsHash)
+	return writeJSON(w, result)
+}
+
+// candidates returns, for each package, the entries that may match as far as a listing tells.
+func (l *listing) candidates(want *spec.Spec) (found [][]buildcache.Listed) {
+	isOther := func(l buildcache.Listed) bool { return !inListing(want, l) }
 	for _, entries := range l.packages {
-		if strings.Contains(strings.ToLower(entries[0].Name), want.Name) && slices.ContainsFunc(entries, matches) {
+		if !strings.Contains(strings.ToLower(entries[0].Name), want.Name) {
+			continue
+		}
+		if entries = slices.DeleteFunc(slices.Clone(entries), isOther); len(entries) > 0 {
 			found = append(found, entries)
 		}
 	}
@@ -90,20 +131,46 @@ func (s *Server) servePackages(w http.ResponseWriter, r *http.Request) error {
 		place := func(name string) int { return min(strings.Index(strings.ToLower(name), want.Name), 1) }
 		return cmp.Compare(place(a[0].Name), place(b[0].Name))
 	})
-	result.Found = len(found)
-	for _, entries := range found[:min(len(found), mostPackages)] {
-		result.Matches = append(result.Matches, summarize(entries, matches))
-	}
-	return writeJSON(w, result)
+	return found
 }
 
-func summarize(entries []buildcache.Listed, matches func(buildcache.Listed) bool) packageMatch {
-	m := packageMatch{Name: entries[0].Name}
+// summarizeAll reads the entries of the first packages, and leaves out those of which none matches.
+func (b *binaries) summarizeAll(ctx context.Context, packages [][]buildcache.Listed, want *spec.Spec) []packageMatch {
+	budget := mostReads
+	if want.IsRefOnly() {
+		budget = mostReadsByName
+	}
+	var toRead []buildcache.Listed
+	for _, entries := range packages {
+		if len(toRead)+len(entries) <= budget {
+			toRead = append(toRead, entries...)
+		}
+	}
+	read, _ := parallel.Attempt(pageSize, toRead, func(l buildcache.Listed) (standing, error) {
+		return b.standingOf(ctx, l.Ref, want), nil
+	})
+	standings := map[string]standing{}
+	for i, l := range toRead {
+		standings[l.Hash] = read[i]
+	}
+	var found []packageMatch
+	for _, entries := range packages {
+		isOther := func(l buildcache.Listed) bool { return standings[l.Hash] == absent }
+		if entries = slices.DeleteFunc(entries, isOther); len(entries) > 0 {
+			found = append(found, summarize(entries, standings))
+		}
+	}
+	return found
+}
+
+func summarize(entries []buildcache.Listed, standings map[string]standing) packageMatch {
+	m := packageMatch{Name: entries[0].Name, Versions: []string{}}
 	for _, l := range slices.Backward(entries) {
-		if !matches(l) {
+		if standings[l.Hash] == withdrawn {
 			continue
 		}
 		m.Entries++
+		m.Unread = standings[l.Hash] == ""
 		if version := l.Version.String(); !m.More && !slices.Contains(m.Versions, version) {
 			if m.More = len(m.Versions) == mostVersions; !m.More {
 				m.Versions = append(m.Versions, version)
