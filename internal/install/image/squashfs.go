@@ -23,6 +23,7 @@ func (m *making) makeSquashfs(ctx context.Context, args []string) (*Result, erro
 		// A name that starts with a dash would pass for an option.
 		pack := exec.CommandContext(ctx, program, m.staged.Dir, "/dev/fd/3", "-noappend", "-no-progress",
 			"-all-root", "-no-xattrs", "-comp", "zstd", "-Xcompression-level", "3",
+			"-mem", "512M", // its default is a quarter of the machine's, which a login node's users share
 			"-processors", strconv.Itoa(m.w.Options.Jobs))
 		pack.ExtraFiles = []*os.File{draft}
 		// Later times, which are those of folders and records, become this one. Python's bytecode keeps its sources'.
