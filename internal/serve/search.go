@@ -99,7 +99,9 @@ func (s *Server) servePackages(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if len(l.entries) == 0 && s.options.UpstreamCache == nil {
+	found := s.binaries.summarizeAll(r.Context(), l.candidates(want), want)
+	// A folder that has been moved looks like one with nothing in it.
+	if len(found) == 0 && s.options.UpstreamCache == nil {
 		if err := checkReadable(r.Context(), s.binaries.local, buildcache.Landmark); err != nil {
 			return err
 		}
@@ -107,7 +109,6 @@ func (s *Server) servePackages(w http.ResponseWriter, r *http.Request) error {
 	result.Packages = len(l.packages)
 	result.Entries = len(l.entries)
 	result.Listed = l.time
-	found := s.binaries.summarizeAll(r.Context(), l.candidates(want), want)
 	result.Found = len(found)
 	result.Matches = append(result.Matches, found[:min(len(found), mostPackages)]...)
 	startsHash := func(l buildcache.Listed) bool { return strings.HasPrefix(l.Hash, want.Name) }
