@@ -24,12 +24,8 @@ func extract7z(ctx context.Context, file *os.File, w *writer) error {
 		if err != nil {
 			return fmt.Errorf("%q: %w", entry.Name, err)
 		}
-		err = w.add(member{name: entry.Name, mode: entry.Mode(), time: entry.Modified, content: content})
-		content.Close() // Reading has reported any damage.
-		if err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
+		m := member{name: entry.Name, mode: entry.Mode(), time: entry.Modified}
+		if err := w.addAndClose(ctx, m, content); err != nil {
 			return err
 		}
 	}

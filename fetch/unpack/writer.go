@@ -2,6 +2,7 @@ package unpack
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -151,4 +152,15 @@ func (w *writer) finish() error {
 		}
 	}
 	return nil
+}
+
+// addAndClose adds a member of an archive that opens each by itself. It fails once ctx has ended.
+func (w *writer) addAndClose(ctx context.Context, m member, content io.ReadCloser) error {
+	m.content = content
+	err := w.add(m)
+	content.Close() // Reading has reported any damage.
+	if err != nil {
+		return err
+	}
+	return ctx.Err()
 }

@@ -45,19 +45,14 @@ func addZipMembers(
 		if err != nil {
 			return fmt.Errorf("%q: %w", entry.Name, err)
 		}
-		m := member{name: entry.Name, mode: entry.Mode(), time: entry.Modified, content: content}
+		m := member{name: entry.Name, mode: entry.Mode(), time: entry.Modified}
 		if madeOnDOS := entry.CreatorVersion>>8 == 0; madeOnDOS && !strings.Contains(m.name, "/") {
 			m.name = strings.ReplaceAll(m.name, `\`, "/")
 		}
 		if strings.HasSuffix(m.name, "/") {
 			m.mode |= fs.ModeDir | 0o755
 		}
-		err = w.add(m)
-		content.Close() // Reading has reported any damage.
-		if err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
+		if err := w.addAndClose(ctx, m, content); err != nil {
 			return err
 		}
 	}

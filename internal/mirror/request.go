@@ -91,11 +91,11 @@ func ForRequest(ctx context.Context, w *workspace.Workspace, r Request) (*List, 
 		}
 	}
 	r.Preferred = func(name string) []spec.VersionList { return preferredVersions(w, name) }
-	todo, err := workOf(ctx, w, recipes, r)
+	wanted, err := workOf(ctx, w, recipes, r)
 	if err != nil {
 		return nil, err
 	}
-	files, err := forNamed(ctx, w, recipes, todo.named, r)
+	files, err := forNamed(ctx, w, recipes, wanted.named, r)
 	if err != nil {
 		return nil, err
 	}
@@ -103,8 +103,8 @@ func ForRequest(ctx context.Context, w *workspace.Workspace, r Request) (*List, 
 		lacksRecipe := func(item Item) bool { return errors.Is(item.Err, recipe.ErrNotFound) }
 		files.Items = slices.DeleteFunc(files.Items, lacksRecipe)
 	}
-	files.Items = append(files.Items, todo.unsolved...)
-	files.Add(ForNodes(recipes, todo.nodes, r.Selection))
+	files.Items = append(files.Items, wanted.unsolved...)
+	files.Add(ForNodes(recipes, wanted.nodes, r.Selection))
 	files.AddIncludes(w.Config.Fetched)
 	for _, warning := range files.Warnings {
 		w.Progress().Warnf("%s", warning)
@@ -155,7 +155,7 @@ func workOf(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, r 
 	if lock != nil && r.Versions == 0 {
 		locked = spec.PostOrder(spec.AllTypes, lock.Nodes()...)
 	}
-	todo := &work{}
+	wanted := &work{}
 	for _, s := range r.Specs {
 		isWanted := func(n *spec.Node) bool {
 			matches, _ := n.Matches(s) // if in doubt, the recipes decide
@@ -163,25 +163,25 @@ func workOf(ctx context.Context, w *workspace.Workspace, recipes *repo.Stack, r 
 		}
 		switch i := slices.IndexFunc(locked, isWanted); {
 		case i >= 0:
-			todo.nodes = append(todo.nodes, locked[i])
+			wanted.nodes = append(wanted.nodes, locked[i])
 		case r.Dependencies:
-			solveVersions(ctx, w, todo, recipes, s, r.Selection, options)
+			solveVersions(ctx, w, wanted, recipes, s, r.Selection, options)
 		default:
-			todo.named = append(todo.named, s)
+			wanted.named = append(wanted.named, s)
 		}
 	}
-	for _, n := range todo.nodes {
+	for _, n := range wanted.nodes {
 		if n.External != nil {
 			w.Progress().Notef("%s is an external, so its source is not mirrored", n.Short())
 		}
 	}
 	if r.Dependencies {
-		todo.nodes = spec.WithBuildSpecs(todo.nodes...)
+		wanted.nodes = spec.WithBuildSpecs(wanted.nodes...)
 	}
 	if lock != nil {
-		warnOfOtherSources(w, recipes, lock, todo.nodes)
+		warnOfOtherSources(w, recipes, lock, wanted.nodes)
 	}
-	return todo, ctx.Err()
+	return wanted, ctx.Err()
 }
 
 // warnOfOtherSources names the locked packages that cannot be built from what today's recipes fetch.
@@ -197,22 +197,22 @@ func warnOfOtherSources(w *workspace.Workspace, recipes recipe.Finder, lock *spe
 // solveVersions solves a spec by itself, once for each version that the
 // selection asks for. A failure does not stop the others.
 func solveVersions(
-	ctx context.Context, w *workspace.Workspace, todo *work, recipes recipe.Finder,
+	ctx context.Context, w *workspace.Workspace, wanted *work, recipes recipe.Finder,
 	s *spec.Spec, sel Selection, o plan.Options,
 ) {
 	requests, err := eachVersion(recipes, s, sel)
 	if err != nil {
-		todo.unsolved = append(todo.unsolved, Item{Package: s.Name, Role: Code, Err: err})
+		wanted.unsolved = append(wanted.unsolved, Item{Package: s.Name, Role: Code, Err: err})
 	}
 	for _, request := range requests {
 		resolved, err := plan.Resolve(ctx, w, []string{request.Qualified()}, o)
 		if err != nil {
 			version, _ := request.Versions.Concrete()
 			failed := Item{Package: s.Name, Version: version.String(), Role: Code, Err: err}
-			todo.unsolved = append(todo.unsolved, failed)
+			wanted.unsolved = append(wanted.unsolved, failed)
 			continue
 		}
-		todo.nodes = append(todo.nodes, resolved.Nodes()...)
+		wanted.nodes = append(wanted.nodes, resolved.Nodes()...)
 	}
 }
 
