@@ -101,6 +101,10 @@ func (e *Entry) completeSplice(ctx context.Context, pkg *Package) error {
 	if err := readBlob(ctx, e, runEnvBlob, &pkg.RunEnv); err != nil {
 		return err
 	}
+	var err error
+	if pkg.Downloads, err = e.Blob(ctx, DownloadsBlob); err != nil {
+		return err
+	}
 	statement, err := e.statement(ctx)
 	if statement != nil {
 		pkg.Origin.Materials, pkg.Origin.Homepage = statement.Materials()

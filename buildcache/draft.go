@@ -307,6 +307,9 @@ func (d *draft) addDescriptions(pkg Package) error {
 	if len(pkg.Record) > 0 {
 		d.addBlob(RecordBlob, pkg.Record)
 	}
+	if len(pkg.Downloads) > 0 {
+		d.addBlob(DownloadsBlob, pkg.Downloads)
+	}
 	if len(pkg.Inputs) > 0 {
 		errs = append(errs, addJSON(d, InputsBlob, pkg.Inputs))
 	}

@@ -139,6 +139,7 @@ const (
 	ExternalsBlob  BlobRole = "externals"
 	ProvenanceBlob BlobRole = "provenance"
 	RecordBlob     BlobRole = "record"
+	DownloadsBlob  BlobRole = "downloads"
 
 	membersBlob BlobRole = "members"
 	planBlob    BlobRole = "plan"

@@ -34,6 +34,8 @@ type Package struct {
 
 	// Record is the builder's own account of the build. It is stored as it is, and no install reads it.
 	Record []byte
+	// Downloads is the builder's statement of the inputs that the build fetched. It is kept in the same way.
+	Downloads []byte
 
 	// Externals are the libraries that a spliced package takes from externals. For any other they are looked for.
 	Externals []ExternalLibrary

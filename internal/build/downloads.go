@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"rcache/buildcache"
 	"rcache/buildcache/provenance"
@@ -92,7 +93,7 @@ func (p *provider) keep(
 		return planned.Record, outcome.Err
 	}
 	// Adding to an empty record drops an answer that came twice.
-	added := &downloads.Record{Builds: []string{node.Hash}, Answers: outcome.Recorded}
+	added := &downloads.Record{Begun: time.Now().UTC(), Builds: []string{node.Hash}, Answers: outcome.Recorded}
 	record := (&downloads.Record{}).With(planned.Record).With(added)
 	return record, p.keeper.KeepRecord(ctx, node, record)
 }

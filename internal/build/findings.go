@@ -62,6 +62,12 @@ func (f *findings) standingEntry(hash string) *buildcache.Entry {
 	return f.standing[hash]
 }
 
+func (f *findings) fault(hash string) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.faults[hash]
+}
+
 func (f *findings) all() map[string]*buildcache.Entry {
 	f.mu.Lock()
 	defer f.mu.Unlock()

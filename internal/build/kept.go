@@ -65,7 +65,7 @@ func (k *keptBuilds) pushKept(ctx context.Context, node *spec.Node, to *Destinat
 
 // isCurrent reports whether a kept entry is what a build would give now.
 func (k *keptBuilds) isCurrent(ctx context.Context, node *spec.Node, entry *buildcache.Entry) bool {
-	if entry.InputDigest != k.builder.Plan.Today(node) {
+	if entry.InputDigest != k.builder.Plan.Today(node) || k.builder.downloads.checkUsed(ctx, node, entry) != nil {
 		return false
 	}
 	return k.builder.found.checkInputs(ctx, node, entry) == nil && entry.CheckPresent(ctx) == nil

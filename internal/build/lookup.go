@@ -34,6 +34,9 @@ func (b *Builder) lookUp(ctx context.Context, nodes []*spec.Node) error {
 		if b.developed[node.Hash] && s.entry != nil && s.fault == nil {
 			s.fault = b.stamps.checkNotEdited(node, s.entry)
 		}
+		if s.entry != nil && s.fault == nil {
+			s.fault = b.downloads.checkUsed(ctx, node, s.entry)
+		}
 		b.found.record(node.Hash, s)
 	}
 	if !b.found.areAllPlain(nodes) {

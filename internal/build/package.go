@@ -95,6 +95,7 @@ func (b *Builder) buildAndPush(
 	pkg.BuildTime = made.took
 	pkg.DigestContent = true
 	pkg.Origin.Materials = append(pkg.Origin.Materials, made.downloaded...)
+	pkg.Downloads = b.downloads.statementOf(node, made.used)
 	if pkg.Record, err = finishRecord(made); err != nil {
 		return nil, err
 	}
@@ -129,8 +130,10 @@ type compilation struct {
 	stage  string
 	remove func() // deletes the prefix and the stage
 
-	// downloaded is what its tools were given, and record all that they could have asked for.
+	// downloaded is what its tools were given, used the recorded part of that,
+	// and record all that they could have asked for.
 	downloaded []provenance.Material
+	used       downloads.Used
 	record     *downloads.Record
 }
 
@@ -256,6 +259,9 @@ func (b *Builder) runPhases(ctx context.Context, node *spec.Node, layout tree.La
 	}
 	made.downloaded = outcome.Materials
 	made.record, err = b.downloads.keep(ctx, node, planned, outcome)
+	if made.record != nil && len(outcome.Used) > 0 {
+		made.used = downloads.Used{Begun: made.record.Begun, Answers: outcome.Used}
+	}
 	return err
 }
 

@@ -60,6 +60,11 @@ func (r *reuser) publishMatch(ctx context.Context, node *spec.Node, m *match) (*
 		return nil, err
 	}
 	pkg.Record = m.record.data
+	used, err := usedBy(ctx, m.entry)
+	if err != nil {
+		return nil, err
+	}
+	pkg.Downloads = r.builder.downloads.statementOf(node, used)
 	if m.hasDownloads {
 		downloaded, err := downloadsOf(ctx, m.entry)
 		if err != nil {

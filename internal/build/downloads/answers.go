@@ -147,10 +147,14 @@ func (a *answerer) find(asked Answer) (answer Answer, body string, isKnown bool)
 func (a *answerer) use(answer Answer) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if answer.SHA256 == "" || a.isUsed[answer] {
+	if a.isUsed[answer] {
 		return
 	}
 	a.isUsed[answer] = true
+	a.outcome.Used = append(a.outcome.Used, answer)
+	if answer.SHA256 == "" {
+		return
+	}
 	address, _, _ := strings.Cut(answer.URL, "?")
 	a.outcome.Materials = append(a.outcome.Materials, provenance.Material{
 		Role: provenance.Download, Name: path.Base(address), URI: address,
@@ -275,7 +279,6 @@ func (a *answerer) keepBody(answer Answer, content io.Reader) {
 	}
 	answer.SHA256 = digest.Hex()
 	a.keep(answer, body)
-	a.use(answer)
 }
 
 // A watchedReader remembers why reading failed.
@@ -294,6 +297,7 @@ func (r *watchedReader) Read(p []byte) (int, error) {
 
 func (a *answerer) keep(answer Answer, body string) {
 	a.add(answer, body)
+	a.use(answer)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.outcome.Recorded = append(a.outcome.Recorded, answer)

@@ -188,6 +188,8 @@ func (s *Supply) Socket() *os.File {
 type Outcome struct {
 	// Materials are the files that it was offered by lock files, and those that it fetched.
 	Materials []provenance.Material
+	// Used are all the answers that it got, with redirects and absences.
+	Used []Answer
 	// Recorded are the answers that servers gave while it was being recorded.
 	Recorded []Answer
 	// Missed are the URLs for which there was no answer.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	json "github.com/go-json-experiment/json/v1"
 
@@ -36,6 +37,8 @@ const recordFormat = 1
 // A Record is what servers have answered to the builds of one version of a package. It only grows.
 type Record struct {
 	Format int `json:"format"`
+	// Begun is when the first build was recorded. It tells which of two records is the later.
+	Begun time.Time `json:"begun,omitzero"`
 	// Builds are the hashes that were built with the network at hand.
 	Builds  []string `json:"builds"`
 	Answers []Answer `json:"answers,omitempty"`
@@ -103,11 +106,10 @@ func ReadRecord(content io.Reader, sha256 string) (*Record, error) {
 
 // Encode gives the same bytes for the same answers, in whatever order they came.
 func (r *Record) Encode() []byte {
-	sorted := Record{recordFormat, slices.Sorted(slices.Values(r.Builds)), slices.Clone(r.Answers)}
-	slices.SortFunc(sorted.Answers, func(a, b Answer) int {
-		return cmp.Or(cmp.Compare(a.URL, b.URL), cmp.Compare(a.Request, b.Request), cmp.Compare(a.Accept, b.Accept))
-	})
-	text, _ := json.MarshalIndent(sorted, "", " ") // texts and numbers always encode
+	sorted := Record{Format: recordFormat, Begun: r.Begun}
+	sorted.Builds = slices.Sorted(slices.Values(r.Builds))
+	sorted.Answers = slices.SortedFunc(slices.Values(r.Answers), compareAnswers)
+	text, _ := json.MarshalIndent(sorted, "", " ") // texts, numbers and times always encode
 	return append(text, '\n')
 }
 
@@ -117,14 +119,15 @@ func (r *Record) With(other *Record) *Record {
 		return cmp.Or(r, other)
 	}
 	both := &Record{Builds: slices.Concat(r.Builds, other.Builds), Answers: slices.Clone(r.Answers)}
+	both.Begun = cmp.Or(r.Begun, other.Begun)
 	slices.Sort(both.Builds)
 	both.Builds = slices.Compact(both.Builds)
 	isAnswered := map[[2]string]bool{}
 	for _, answer := range r.Answers {
-		isAnswered[[2]string{answer.Request, answer.Accept}] = true
+		isAnswered[answer.question()] = true
 	}
 	for _, answer := range other.Answers {
-		if key := [2]string{answer.Request, answer.Accept}; !isAnswered[key] {
+		if key := answer.question(); !isAnswered[key] {
 			isAnswered[key] = true
 			both.Answers = append(both.Answers, answer)
 		}
