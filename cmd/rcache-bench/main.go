@@ -2,8 +2,9 @@
 //
 //	go run ./cmd/rcache-bench [TREE...]                      push and install
 //	go run ./cmd/rcache-bench -stack 200                     every command, on a stack of small packages
+//	go run ./cmd/rcache-bench -stack 500 -chain              the same, on a stack that is 500 deep
 //	go run ./cmd/rcache-bench -packages FILE [SPEC...]       loading and resolving the recipes in SPACK_PACKAGES
-//	go run ./cmd/rcache-bench -updates OLD:NEW...            the bytes of an update, beside zstd, casync and rsync
+//	go run ./cmd/rcache-bench -updates OLD:NEW...            the bytes of an update, beside zstd, desync and rsync
 //
 // A TREE is a folder, the Go toolchain if none is named, or one of the shapes tiny, files, huge,
 // random and paths. It needs tar, zstd, openssl, gzip, unshare and ip. It also times micromamba,
@@ -43,6 +44,7 @@ func main() {
 	flag.StringVar(&b.rcache, "rcache", "", "the `PROGRAM` to time (default: build this module's)")
 	flag.StringVar(&b.beside, "beside", "", "also time this other rcache `PROGRAM`, and print the ratios to it")
 	flag.IntVar(&b.stack, "stack", 0, "time every command on a stack of `N` small packages")
+	flag.BoolVar(&b.chain, "chain", false, "let each package of the stack need only the one before it")
 	flag.StringVar(&b.packages, "packages", "",
 		"time recipes, and resolve the arguments under this packages.yaml `FILE`")
 	flag.BoolVar(&b.updates, "updates", false,
@@ -59,7 +61,7 @@ type bench struct {
 	runs, spackRuns, stack             int
 	warmUp                             bool
 	scale                              float64
-	updates                            bool
+	updates, chain                     bool
 	only, skip                         *regexp.Regexp
 	rcache, beside, packages, s3, keep string
 

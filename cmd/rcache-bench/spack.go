@@ -5,12 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
+
+	"rcache/internal/disk"
 )
 
 func hasSpack() bool { return os.Getenv("SPACK_ROOT") != "" }
 
-// spack runs Spack with the scope in $SCOPE.
+// rcache and spack run those programs with the scope in $SCOPE.
+const rcache = `"$RCACHE" --offline -C "$SCOPE" `
 const spack = `SPACK_USER_CACHE_PATH="$SCOPE/cache" SPACK_GNUPGHOME="$SCOPE/gpg" "$SPACK_ROOT/bin/spack" -C "$SCOPE" `
 
 // spackScope writes what every scope needs. Settings are JSON, which is YAML too.
@@ -44,7 +48,7 @@ func benchScope(root string) []string {
 			echo '{"config": {"source_cache": "'"$SCOPE"'/sources",' \
 				'"install_tree": {"root": "$user_cache_path/opt"}}}' > config.yaml &&
 		echo '{"spack": {"specs": ["` + root + `"], "view": false}}' > env/spack.yaml`,
-		`"$RCACHE" --offline -C "$SCOPE" -e "$SCOPE/env" resolve --fresh`, // Spack itself would want a compiler
+		rcache + `-e "$SCOPE/env" resolve --fresh`, // Spack itself would want a compiler
 	}
 }
 
@@ -90,11 +94,11 @@ func spackTreeContenders(push, install *contender) []*contender {
 }
 
 // enterRecipes returns the contenders that load the public recipes, and resolve specs under a packages.yaml.
+// In place of a spec there may be the folder of an environment, which only rcache resolves.
 func (b *bench) enterRecipes(ctx context.Context, specs []string) ([]*contender, error) {
 	if os.Getenv("SPACK_PACKAGES") == "" {
 		return nil, errors.New("set SPACK_PACKAGES to a checkout of Spack's recipes")
 	}
-	const rcache = `"$RCACHE" --offline -C "$SCOPE" `
 	setUp := spackScope + ` && cp "$PACKAGES" "$SCOPE/packages.yaml" &&
 		ln -s "$SPACK_PACKAGES/repos/spack_repo" "$SCOPE" &&
 		echo '{"repos:": {"builtin": "spack_repo/builtin"}}' > "$SCOPE/repos.yaml"`
@@ -116,6 +120,11 @@ func (b *bench) enterRecipes(ctx context.Context, specs []string) ([]*contender,
 	for i, spec := range specs {
 		variable := "SPEC" + strconv.Itoa(i)
 		b.env = append(b.env, variable+"="+spec)
+		if disk.Exists(filepath.Join(spec, "spack.yaml")) {
+			const resolve = `mkdir "$OUT" && cp "$%s/spack.yaml" "$OUT" && %s resolve -e "$OUT"`
+			all = append(all, &contender{name: "rcache " + spec, command: fmt.Sprintf(resolve, variable, rcache)})
+			continue
+		}
 		ours := fmt.Sprintf(`%s resolve --fresh "$%s"`, rcache, variable)
 		theirs := fmt.Sprintf(`%s spec --fresh "$%s"`, spack, variable)
 		pair(spec, ours, theirs)

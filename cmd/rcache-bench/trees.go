@@ -89,7 +89,6 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 			prepare: install + `"$WORK/cache"`,
 			command: `exec "$RCACHE" verify --root "$OUT"`,
 		})
-	all = append(all, b.imageContenders()...)
 	if hasSpack() {
 		all = append(all, spackTreeContenders(ourPush, ourInstall)...)
 		setUp = slices.Concat(setUp, benchScope("tree"), spackFillsItsCache)
@@ -138,7 +137,12 @@ func (b *bench) enterTree(ctx context.Context, name string) ([]*contender, error
 		return nil, err
 	}
 	all, setUp := b.treeContenders()
-	if err := b.setUp(ctx, setUp); err != nil {
+	images, forImages, err := b.imageContenders()
+	if err != nil {
+		return nil, err
+	}
+	all = append(all, images...)
+	if err := b.setUp(ctx, slices.Concat(setUp, forImages)); err != nil {
 		return nil, err
 	}
 	if b.wants(condaName) {

@@ -30,6 +30,7 @@ type mover struct {
 const (
 	sortedTar   = `tar --sort=name --mtime=@0 --owner=0 --group=0`
 	bundleSince = `"$RCACHE" bundle create --cache cache --since old.zip "$TO"`
+	desync      = `desync tar --no-time --index --store chunks `
 	chunkBytes  = `find chunks -type f -exec cat {} + | wc -c`
 )
 
@@ -58,10 +59,10 @@ var movers = []mover{
 	},
 	{
 		// The receiver fetches the index, and the chunks that it lacks.
-		name:    "casync",
-		needs:   "casync",
-		prepare: `casync make --without=all --store=chunks old.caidx old && ` + chunkBytes + ` > before`,
-		command: `casync make --without=all --store=chunks new.caidx new`,
+		name:    "desync",
+		needs:   "desync",
+		prepare: `mkdir chunks && ` + desync + `old.caidx old && ` + chunkBytes + ` > before`,
+		command: desync + `new.caidx new`,
 		count:   `echo $(($(` + chunkBytes + `) - $(cat before) + $(stat -c %s new.caidx)))`,
 	},
 	{
