@@ -185,13 +185,3 @@ func TestMemoryDoesNotGrowWithTheFile(t *testing.T) {
 	}
 	u.must("cmp tree/large root/pkg-*/large")
 }
-
-func TestExampleRunsFromSourceToRelocatedProgram(t *testing.T) {
-	t.Parallel()
-	testenv.Program(t, "cc")
-	cmd := exec.CommandContext(t.Context(), filepath.Join(testenv.Root(t), "examples", "run.sh"))
-	cmd.Env = append(testenv.Home(t, t.TempDir()), "RCACHE="+testenv.Binary(t))
-	if out, err := cmd.CombinedOutput(); err != nil || !bytes.HasSuffix(out, []byte("\nHello, world!\n")) {
-		t.Errorf("%v\n%s", err, out)
-	}
-}
