@@ -28,6 +28,9 @@ const (
 // leastGrowth spares a short command the many collections of a small heap.
 const leastGrowth = 24 << 20
 
+// ampleGrowth is where a percentage over 100 stops paying: collections are rare by then, and memory is not.
+const ampleGrowth = 128 << 20
+
 // ballast puts the first collection off until init has run. The runtime's own tables
 // for 256 CPUs would cause one before any package is initialised, and it would start
 // 64 threads, which ends a process under a small `ulimit -u`. The runtime adds the
@@ -77,6 +80,7 @@ func Set(percent int) {
 func adjust() {
 	live := liveBytes()
 	growth := max(live*wanted.Load()/100, leastGrowth)
+	growth = min(growth, max(live, ampleGrowth))
 	// The runtime takes its percentage of the ballast too.
 	debug.SetGCPercent(int(100 * growth / (live + ballastSize)))
 }
