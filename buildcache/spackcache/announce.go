@@ -21,20 +21,20 @@ import (
 // Announce brings the index of Spack's layout up to date. In layout 3 it offers signer's
 // public key, if there is a signer. It reads only the specs that the index lacks.
 func (*Format) Announce(ctx context.Context, c *buildcache.Cache, signer verify.Signer) error {
-	steps := []func() error{
-		func() error { return putLayout(ctx, c.Store) },
-		func() error { return offerKey(ctx, c.Store, signer) },
-		func() error { return layout.Converge(func() (bool, error) { return renewIndex(ctx, c) }) },
-	}
-	if images := imagesOf(c); images != nil {
-		renew := func() (bool, error) { return images.renewIndex(ctx) }
-		steps = []func() error{func() error { return layout.Converge(renew) }}
-	}
-	_, err := gather(steps, func(step func() error) (struct{}, error) { return struct{}{}, step() })
-	if err != nil {
+	if err := writerOf(c).announce(ctx, signer); err != nil {
 		return fmt.Errorf("update Spack's index of %s: %w", c, err)
 	}
 	return nil
+}
+
+func (l *v3) announce(ctx context.Context, signer verify.Signer) error {
+	steps := []func() error{
+		func() error { return putLayout(ctx, l.Store) },
+		func() error { return offerKey(ctx, l.Store, signer) },
+		func() error { return layout.Converge(func() (bool, error) { return renewIndex(ctx, l.Cache) }) },
+	}
+	_, err := gather(steps, func(step func() error) (struct{}, error) { return struct{}{}, step() })
+	return err
 }
 
 func putLayout(ctx context.Context, store cache.Store) error {

@@ -26,11 +26,11 @@ import (
 
 const indexTag = "index" + tagSuffix
 
-func imagesOf(c *buildcache.Cache) *images {
-	if registry := cache.RegistryOf(cache.ForWriting(c.Store)); registry != nil {
-		return &images{Cache: c, registry: registry}
-	}
-	return nil
+// An image is not signed, so any signer will do.
+func (*images) checkSigner(verify.Signer) error { return nil }
+
+func (l *images) announce(ctx context.Context, _ verify.Signer) error {
+	return layout.Converge(func() (bool, error) { return l.renewIndex(ctx) })
 }
 
 // tagOf is where Spack looks for a package. Of a name that is too long it keeps both ends.
@@ -46,7 +46,7 @@ func tagOf(ref buildcache.Ref) string {
 
 // push writes an image with one layer. Spack's own also have the dependencies, which it does not read.
 func (l *images) push(
-	ctx context.Context, pkg buildcache.Package, pack buildcache.TarFunc, jobs int,
+	ctx context.Context, _ cache.Store, pkg buildcache.Package, pack buildcache.TarFunc, _ verify.Signer, jobs int,
 ) (*buildcache.ForeignEntry, error) {
 	file, err := disk.Scratch()
 	if err != nil {
@@ -116,7 +116,7 @@ func imageConfig(packed *buildcache.ForeignEntry, layer oci.Descriptor, plain ve
 }
 
 // written does not ask for a signature, as this layout has no place for one.
-func (l *images) written(ctx context.Context, ref buildcache.Ref) *buildcache.ForeignEntry {
+func (l *images) written(ctx context.Context, ref buildcache.Ref, _ verify.Policy) *buildcache.ForeignEntry {
 	found, _ := l.open(ctx, verify.Policy{AllowUnsigned: true}, tagOf(ref), ref) // one that fails is as good as absent
 	return found
 }

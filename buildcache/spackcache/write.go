@@ -23,34 +23,57 @@ const (
 	gzipLevel = 5
 )
 
+// A writer is one of the two layouts that rcache writes.
+type writer interface {
+	checkSigner(verify.Signer) error
+	push(
+		ctx context.Context, archives cache.Store, pkg buildcache.Package, pack buildcache.TarFunc,
+		signer verify.Signer, jobs int,
+	) (*buildcache.ForeignEntry, error)
+	written(context.Context, buildcache.Ref, verify.Policy) *buildcache.ForeignEntry
+	remove(context.Context, buildcache.Ref) (wasThere bool, err error)
+	announce(context.Context, verify.Signer) error
+}
+
+func writerOf(c *buildcache.Cache) writer {
+	if registry := cache.RegistryOf(cache.ForWriting(c.Store)); registry != nil {
+		return &images{Cache: c, registry: registry}
+	}
+	return &v3{Cache: c, listable: true}
+}
+
 // CheckWritable implements [buildcache.ForeignFormat].
 func (*Format) CheckWritable(c *buildcache.Cache, signer verify.Signer) error {
-	if signer != nil && imagesOf(c) == nil {
-		return verify.CheckOpenPGP(signer)
+	if signer == nil {
+		return nil
 	}
-	return nil
+	return writerOf(c).checkSigner(signer)
 }
+
+func (*v3) checkSigner(signer verify.Signer) error { return verify.CheckOpenPGP(signer) }
 
 // Push implements [buildcache.ForeignFormat]. It writes layout 3, or to a registry an image with no signature.
 func (f *Format) Push(
 	ctx context.Context, c *buildcache.Cache, archives cache.Store, pkg buildcache.Package, pack buildcache.TarFunc,
 	signer verify.Signer, jobs int,
 ) (*buildcache.ForeignEntry, error) {
-	var packed *buildcache.ForeignEntry
-	var err error
-	if images := imagesOf(c); images != nil {
-		packed, err = images.push(ctx, pkg, pack, jobs)
-	} else {
-		var archive buildcache.Blob
-		if packed, archive, err = putTarball(ctx, archives, pkg, pack, jobs); err == nil {
-			packed, err = putManifest(ctx, c.Store, packed, archive, signer)
-		}
-	}
+	packed, err := writerOf(c).push(ctx, archives, pkg, pack, signer, jobs)
 	if err != nil {
 		return nil, fmt.Errorf("push %s@%s to %s in Spack's format: %w", pkg.Node.Name, pkg.Node.Version, c, err)
 	}
 	f.noteWritten()
 	return packed, nil
+}
+
+func (l *v3) push(
+	ctx context.Context, archives cache.Store, pkg buildcache.Package, pack buildcache.TarFunc,
+	signer verify.Signer, jobs int,
+) (*buildcache.ForeignEntry, error) {
+	packed, archive, err := putTarball(ctx, archives, pkg, pack, jobs)
+	if err != nil {
+		return nil, err
+	}
+	return putManifest(ctx, l.Store, packed, archive, signer)
 }
 
 func putTarball(
@@ -102,22 +125,24 @@ func putManifest(
 func (*Format) Written(
 	ctx context.Context, c *buildcache.Cache, ref buildcache.Ref, policy verify.Policy,
 ) *buildcache.ForeignEntry {
-	if images := imagesOf(c); images != nil {
-		return images.written(ctx, ref)
-	}
-	found, _ := (&v3{Cache: c, listable: true}).entry(ctx, policy, ref) // one that fails is as good as absent
+	return writerOf(c).written(ctx, ref, policy)
+}
+
+func (l *v3) written(ctx context.Context, ref buildcache.Ref, policy verify.Policy) *buildcache.ForeignEntry {
+	found, _ := l.entry(ctx, policy, ref) // one that fails is as good as absent
 	return found
 }
 
 // Remove implements [buildcache.ForeignFormat]. It deletes the manifest; the blobs stay until Spack prunes them.
 func (*Format) Remove(ctx context.Context, c *buildcache.Cache, ref buildcache.Ref) (bool, error) {
-	if images := imagesOf(c); images != nil {
-		return images.remove(ctx, ref)
-	}
-	if _, err := c.Store.Stat(ctx, specKey(ref)); layout.IsAbsent(err) {
+	return writerOf(c).remove(ctx, ref)
+}
+
+func (l *v3) remove(ctx context.Context, ref buildcache.Ref) (bool, error) {
+	if _, err := l.Store.Stat(ctx, specKey(ref)); layout.IsAbsent(err) {
 		return false, nil
 	}
-	return true, c.Store.Delete(ctx, specKey(ref))
+	return true, l.Store.Delete(ctx, specKey(ref))
 }
 
 func put(ctx context.Context, store cache.Store, key string, data []byte) error {
