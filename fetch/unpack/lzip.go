@@ -55,9 +55,15 @@ func (r *lzipReader) startMember() error {
 	classic = binary.LittleEndian.AppendUint64(classic, math.MaxUint64) // the stream marks its own end
 	stream := exactReader{io.MultiReader(bytes.NewReader(classic), r.in), r.in}
 	plain, err := lzma.ReaderConfig{DictCap: maxDictionary}.NewReader(stream)
+	if errors.Is(err, io.EOF) { // the caller would take that for the end of the content
+		return io.ErrUnexpectedEOF
+	}
+	if err != nil {
+		return err
+	}
 	r.checksum = crc32.NewIEEE()
 	r.member = io.TeeReader(plain, r.checksum)
-	return err
+	return nil
 }
 
 // An exactReader lets the decoder take single bytes after the header, so that it leaves the trailer unread.

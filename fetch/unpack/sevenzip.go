@@ -10,7 +10,13 @@ import (
 
 const sevenZipMagic = "7z\xbc\xaf"
 
-func extract7z(ctx context.Context, file *os.File, w *writer) error {
+func extract7z(ctx context.Context, file *os.File, w *writer) (err error) {
+	// The library trusts the counts in a header, and panics if they do not agree.
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("the archive is damaged: %v", fault)
+		}
+	}()
 	info, err := file.Stat()
 	if err != nil {
 		return err
