@@ -41,7 +41,7 @@ func parseCargoLock(text []byte) (files []File, unpinned []string, err error) {
 		case p.Source == "": // it is a part of the source
 		case !isWord.MatchString(p.Name) || !isWord.MatchString(p.Version):
 			return nil, nil, fmt.Errorf("%q is no crate's name and version", p.Name+" "+p.Version)
-		case !isWord.MatchString(sum):
+		case !isChecksum(sum):
 			unpinned = append(unpinned, p.Name)
 		default:
 			files = append(files, File{Cargo, p.Name, p.Version, "crate", sum, p.Source})

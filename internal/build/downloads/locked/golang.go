@@ -2,6 +2,8 @@ package locked
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -32,11 +34,21 @@ func parseGoSum(text []byte) (files []File, unpinned []string, err error) {
 		if _, err := file.ProxyPath(); err != nil {
 			return nil, nil, err
 		}
-		if strings.HasPrefix(file.Digest, "h1:") { // the go command too passes over other kinds
+		switch {
+		case !strings.HasPrefix(file.Digest, "h1:"): // the go command too passes over other kinds
+		case !isModuleSum(file.Digest):
+			unpinned = append(unpinned, file.Name)
+		default:
 			files = append(files, file)
 		}
 	}
-	return files, nil, nil
+	return files, unpinned, nil
+}
+
+// isModuleSum reports whether "h1:" is followed by a SHA-256 in base64.
+func isModuleSum(text string) bool {
+	sum, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(text, "h1:"))
+	return err == nil && len(sum) == sha256.Size
 }
 
 // ProxyPath returns where a module proxy has a file of Go's.

@@ -18,6 +18,7 @@ import (
 
 	"rcache/internal/recipe"
 	"rcache/spec"
+	"rcache/verify"
 )
 
 // An Ecosystem is a kind of registry, named as in a package URL.
@@ -103,6 +104,12 @@ var formats = map[string]format{
 	"package-lock.json":   {NPM, parsePackageLock, ""},
 	"npm-shrinkwrap.json": {NPM, parsePackageLock, ""},
 	"yarn.lock":           {NPM, parseYarnLock, ""},
+}
+
+// isChecksum reports whether a download can be checked against a text. Any other counts as no digest.
+func isChecksum(text string) bool {
+	_, err := verify.ParseChecksum(text)
+	return err == nil
 }
 
 // IsMentionedIn reports whether a text, such as a patch, has the name of a lock file.

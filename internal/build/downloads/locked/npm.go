@@ -65,10 +65,10 @@ func (all *npmPackages) add(p npmPackage) {
 		address = NPMRegistry + "/" + p.Name + "/-/" + path.Base(p.Name) + "-" + p.Version + ".tgz"
 	}
 	digest := strongestDigest(p.Integrity)
-	if _, err := hex.DecodeString(fragment); digest == "" && err == nil {
+	if digest == "" {
 		digest = fragment // Yarn's SHA-1
 	}
-	if digest == "" || !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://") {
+	if !isChecksum(digest) || !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://") {
 		all.unpinned = append(all.unpinned, p.Name)
 		return
 	}
