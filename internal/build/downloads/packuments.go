@@ -2,8 +2,10 @@ package downloads
 
 import (
 	"archive/tar"
+	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -72,7 +74,17 @@ func manifestIn(tarball string) (manifest, error) {
 		if err != nil {
 			return nil, err
 		}
-		described := manifest{}
-		return described, json.Unmarshal([]byte(strings.TrimPrefix(string(text), "\ufeff")), &described)
+		return parseManifest(text)
 	}
+}
+
+func parseManifest(text []byte) (manifest, error) {
+	var described manifest
+	if err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &described); err != nil {
+		return nil, err
+	}
+	if described == nil {
+		return nil, errors.New("its package.json holds no object")
+	}
+	return described, nil
 }

@@ -101,7 +101,24 @@ func ReadRecord(content io.Reader, sha256 string) (*Record, error) {
 	if record.Format != recordFormat {
 		return nil, fmt.Errorf("the record %s has format %d, which needs a later rcache", sha256, record.Format)
 	}
+	for _, answer := range record.Answers {
+		if err := answer.check(); err != nil {
+			return nil, fmt.Errorf("the record %s: the answer for %s: %w", sha256, answer.URL, err)
+		}
+	}
 	return record, nil
+}
+
+// check refuses an answer that could not be given to a build.
+func (a Answer) check() error {
+	if a.Status < 200 || a.Status > 599 {
+		return fmt.Errorf("%d is no final status of HTTP", a.Status)
+	}
+	if a.SHA256 == "" {
+		return nil
+	}
+	_, err := verify.ParseDigest("sha256:" + a.SHA256)
+	return err
 }
 
 // Encode gives the same bytes for the same answers, in whatever order they came.
