@@ -221,6 +221,7 @@ func (f *fortranSources) asCard(source *fortranSource, line string) string {
 			width++
 		}
 	}
+	width = max(width, 0) // the compiler will refuse so short a limit
 	if len(line) <= width {
 		return line + strings.Repeat(" ", width-len(line))
 	}
