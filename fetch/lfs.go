@@ -12,7 +12,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -73,7 +72,6 @@ func largeFilesIn(ctx context.Context, dir string) ([]largeFile, error) {
 	if err != nil || listing == "" {
 		return nil, err
 	}
-	stated := regexp.MustCompile(`(?m)^oid (sha256:[0-9a-f]{64})$`)
 	var files []largeFile
 	for name := range strings.SplitSeq(strings.TrimSuffix(listing, "\x00"), "\x00") {
 		info, err := os.Lstat(filepath.Join(dir, name))
@@ -84,12 +82,26 @@ func largeFilesIn(ctx context.Context, dir string) ([]largeFile, error) {
 		if err != nil {
 			return nil, err
 		}
-		if match := stated.FindSubmatch(text); match != nil && bytes.HasPrefix(text, []byte(lfsPointerStart)) {
-			digest, _ := verify.ParseDigest(string(match[1])) // the pattern has checked it
+		if digest, isPointer := parseLFSPointer(string(text)); isPointer {
 			files = append(files, largeFile{name, digest})
 		}
 	}
 	return files, nil
+}
+
+// parseLFSPointer returns the digest of the content that a pointer stands for.
+func parseLFSPointer(text string) (_ verify.Digest, isPointer bool) {
+	if !strings.HasPrefix(text, lfsPointerStart) {
+		return verify.Digest{}, false
+	}
+	for line := range strings.SplitSeq(text, "\n") {
+		key, value, _ := strings.Cut(line, " ")
+		digest, err := verify.ParseDigest(value)
+		if key == "oid" && err == nil {
+			return digest, true
+		}
+	}
+	return verify.Digest{}, false
 }
 
 // copyChecked keeps the mode of the file that it writes to.
