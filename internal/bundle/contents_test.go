@@ -30,6 +30,10 @@ func FuzzContents(f *testing.F) {
 		"entries": [{"name": "a", "version": "1", "hash": "aa", "revision": 2,
 			"key": "rcache/k", "digest": ` + digest + `}],
 		"files": [{"path": "repos/x/repo.yaml", "size": 3, "digest": ` + digest + `, "omitted": true}]}`))
+	f.Add([]byte(`{"rcache_bundle": 2,
+		"views": [{"name": "v", "root": "view", "select": ["a"], "projections": [["all", "{name}"]]}],
+		"files": [{"path": "mirror/a-2.tgz", "size": 3, "digest": ` + digest + `,
+			"delta": {"base": "mirror/a-1.tgz", "from": ` + digest + `, "digest": ` + digest + `}}]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		c, err := parseContents(data)
 		if err != nil {

@@ -42,11 +42,35 @@ func FuzzFilesLoadOrAreNamedInTheError(f *testing.F) {
     - build-job: {image: i, slurm: {mem: 4G}}
     - submapping: [{match: [a], build-job-remove: {tags: [t]}}]
 `)
+	f.Add(manifest, `spack:
+  specs: [a, {group: g, specs: [b], needs: [default], override: {packages: {b: {require: +x}}}}]
+  concretizer:
+    splice: {explicit: [{target: mpi, replacement: mpich/abc, transitive: true}]}
+    duplicates: {strategy: none, max_dupes: {cmake: 2}}
+    compiler_mixing: [a]
+    targets: {host_compatible: true}
+    externals: {completion: architecture_only}
+  develop: {a: {spec: a@1, path: src}}
+  upstreams: {site: {install_tree: opt}}
+  env_vars: {set: {A: b}, unset: [C], prepend_path: {PATH: bin}}
+  config: {shared_linking: {type: runpath, bind: false}, ccache: true, license_dir: licenses}
+  toolchains: {t: "%u +x", u: [{spec: "%c=gcc", when: "%c"}, "%t"]}
+  packages:
+    low: {externals: [{spec: low@1, modules: [low], id: l}]}
+    mpich:
+      externals:
+      - spec: mpich@4
+        prefix: /opt
+        dependencies: [{id: l, deptypes: link}]
+        extra_attributes: {environment: {set: {P: "http://u:p@x.test"}}}
+`)
+	f.Add(own, `{revoked: [keys], unpadded: [a], fortran_padding: 64}`)
 	f.Add(own, `{root: opt, trust: [keys], caches: [c, {url: d, keys: [a.pub], threshold: 1}],
   policy: {trusted_root: r, identities: [{issuer: i, subject_regexp: "a.*"}]}}`)
 	f.Add(site, `{"rcache_site": 1, "platform": "linux", "os": "o", "target": "x86_64", "cpu": "zen2",
   "symbols": {"libc.so.6": ["V"]},
   "libc": {"spec": "glibc@2", "prefix": "/usr"}, "tools": [], "packages": {}, "hashes": ["h"], "cached": {"h": "d"},
+  "compilers": [{"spec": "gcc@12", "prefix": "/usr"}], "manifests": {}, "archives": {},
   "graphs": {"_meta": {"lockfile-version": 6}}}`)
 
 	dir := f.TempDir()
