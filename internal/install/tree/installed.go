@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"rcache/buildcache"
@@ -76,28 +77,59 @@ func Find(root string, want *spec.Spec) ([]Installed, error) {
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return !strings.HasPrefix(name, want.Name) || !strings.Contains(name, "-"+shortHash)
 	})
-	found, errs := parallel.Attempt(2*runtime.GOMAXPROCS(0), names, func(name string) (Installed, error) {
-		r, err := readRecord(root, name)
-		if r == nil || want.Name != "" && r.Name != want.Name {
-			return Installed{}, err
-		}
-		p, err := r.open()
-		if err != nil || p.Node == nil {
-			return Installed{}, err
-		}
-		if matches, err := p.Node.Matches(want); !matches {
-			return Installed{}, err
-		}
-		return p, nil
+	records, errs := parallel.Attempt(readersAtOnce(), names, func(name string) (*record, error) {
+		return readRecord(root, name)
 	})
-	for _, err := range errs {
+	if err := cmp.Or(errs...); err != nil {
+		return nil, err
+	}
+	records = slices.DeleteFunc(records, func(r *record) bool { return r == nil || want.Name != "" && r.Name != want.Name })
+	opened, err := openAll(records)
+	if err != nil {
+		return nil, err
+	}
+	var found []Installed
+	for _, p := range opened {
+		matches, err := p.Node.Matches(want)
 		if err != nil {
 			return nil, err
 		}
+		if matches {
+			found = append(found, p)
+		}
 	}
-	found = slices.DeleteFunc(found, func(i Installed) bool { return i.Node == nil })
 	slices.SortStableFunc(found, byNameAndVersion)
 	return found, nil
+}
+
+func readersAtOnce() int { return 2 * runtime.GOMAXPROCS(0) }
+
+// openAll leaves out the packages that have just been uninstalled. Each record has its package's whole graph,
+// so the largest are read first, and a package that was in one of those needs no reading.
+func openAll(records []*record) ([]Installed, error) {
+	sizes := map[*record]int64{}
+	for _, r := range records {
+		if info, err := os.Stat(r.graphFile()); err == nil {
+			sizes[r] = info.Size()
+		}
+	}
+	slices.SortStableFunc(records, func(a, b *record) int { return cmp.Compare(sizes[b], sizes[a]) })
+	var known sync.Map // nodes by hash
+	opened, errs := parallel.Attempt(readersAtOnce(), records, func(r *record) (Installed, error) {
+		if node, isKnown := known.Load(r.Hash); isKnown && sizes[r] > 0 {
+			return r.as(node.(*spec.Node)), nil
+		}
+		p, err := r.open()
+		if p.Node != nil {
+			for _, node := range spec.PostOrder(spec.AllTypes, p.Node) {
+				known.LoadOrStore(node.Hash, node)
+			}
+		}
+		return p, err
+	})
+	opened = slices.DeleteFunc(opened, func(p Installed) bool { return p.Node == nil })
+	slices.SortFunc(opened, func(a, b Installed) int { return cmp.Compare(a.Prefix, b.Prefix) })
+	return opened, cmp.Or(errs...)
 }
 
 // Lookup returns a node's package, and false if the tree neither holds it nor uses it in an upstream.
@@ -133,8 +165,10 @@ func (r *record) open() (Installed, error) {
 	return now.open()
 }
 
+func (r *record) graphFile() string { return filepath.Join(r.dir, string(buildcache.SpecBlob)) }
+
 func (r *record) graph() (*spec.Node, error) {
-	path := filepath.Join(r.dir, string(buildcache.SpecBlob))
+	path := r.graphFile()
 	var node spec.Node
 	content, err := os.ReadFile(path)
 	if err == nil {
