@@ -208,21 +208,28 @@ func TestRegionIsAskedForOnce(t *testing.T) {
 	}
 }
 
-func TestRegionIsLearntFromARefusal(t *testing.T) {
+// serveInRegion returns a bucket that refuses requests for any other region, and does not tell its location.
+func serveInRegion(t *testing.T, region string, status int, code string) (location string) {
 	testenv.ClearAWS(t)
 	t.Setenv("AWS_ACCESS_KEY_ID", "id")
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
-	location := bucketURL + "?endpoint=" + serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) {
+	return bucketURL + "?endpoint=" + serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) {
 		switch {
 		case r.URL.Query().Has("location"):
 			s3Error(w, http.StatusForbidden, "AccessDenied")
-		case !strings.Contains(r.Header.Get("Authorization"), "/far/"):
-			w.Header().Set("X-Amz-Bucket-Region", "far")
-			s3Error(w, http.StatusBadRequest, "AuthorizationHeaderMalformed")
+		case !strings.Contains(r.Header.Get("Authorization"), "/"+region+"/"):
+			w.Header().Set("X-Amz-Bucket-Region", region)
+			s3Error(w, status, code)
+		case r.URL.Query().Has("list-type"):
+			fmt.Fprint(w, "<ListBucketResult></ListBucketResult>")
 		default:
 			fakeObject(w, r)
 		}
 	})
+}
+
+func TestRegionIsLearntFromARefusal(t *testing.T) {
+	location := serveInRegion(t, "far", http.StatusBadRequest, "AuthorizationHeaderMalformed")
 	must(t, put(t, open(t, location), "x", ""))
 	must(t, put(t, open(t, location+"&region=near"), "x", ""))
 }
@@ -243,22 +250,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 
 // The policy of the manual does not allow GetBucketLocation, and Amazon names no region when it denies that.
 func TestRedirectToAnotherRegionIsFollowed(t *testing.T) {
-	testenv.ClearAWS(t)
-	t.Setenv("AWS_ACCESS_KEY_ID", "id")
-	t.Setenv("AWS_SECRET_ACCESS_KEY", "secret")
-	location := bucketURL + "?endpoint=" + serve(t, func(_ int32, w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.URL.Query().Has("location"):
-			s3Error(w, http.StatusForbidden, "AccessDenied")
-		case !strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/"):
-			w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
-			s3Error(w, http.StatusMovedPermanently, "PermanentRedirect")
-		case r.URL.Query().Has("list-type"):
-			fmt.Fprint(w, "<ListBucketResult></ListBucketResult>")
-		default:
-			fakeObject(w, r)
-		}
-	})
+	location := serveInRegion(t, "eu-west-1", http.StatusMovedPermanently, "PermanentRedirect")
 	for _, location := range []string{location, location + "&region=us-west-2"} {
 		must(t, put(t, open(t, location), "x", "text"))
 		must(t, statWith(t, location, cache.Options{}))

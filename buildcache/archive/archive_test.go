@@ -32,27 +32,15 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-type failer interface {
-	Helper()
-	Fatal(args ...any)
-}
-
-func check(t failer, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
-
 const oldPrefix = "/the/old/prefix"
 
-func pack(t failer, dir string, jobs int) (*Packed, []byte) {
+func pack(t testenv.Failer, dir string, jobs int) (*Packed, []byte) {
 	t.Helper()
 	scanner, err := relocate.NewScanner([]relocate.Prefix{{Path: oldPrefix}})
-	check(t, err)
+	testenv.Check(t, err)
 	var stored bytes.Buffer
 	packed, err := Pack(context.Background(), dir, &stored, PackOptions{Scanner: scanner, Jobs: jobs})
-	check(t, err)
+	testenv.Check(t, err)
 	return packed, stored.Bytes()
 }
 
@@ -63,15 +51,15 @@ func unpack(table *Table, stored []byte, dir string, opts UnpackOptions) error {
 }
 
 // describe returns each path's mode, number of names and content.
-func describe(t failer, dir string) map[string]string {
+func describe(t testenv.Failer, dir string) map[string]string {
 	t.Helper()
 	tree := map[string]string{}
-	check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+	testenv.Check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || path == dir {
 			return err
 		}
 		info, err := os.Lstat(path)
-		check(t, err)
+		testenv.Check(t, err)
 		target, _ := os.Readlink(path)
 		var content []byte
 		if info.Mode().IsRegular() {
@@ -95,17 +83,17 @@ func drawTree(t *rapid.T, dir string) {
 		switch kind := rapid.IntRange(0, 4).Draw(t, "kind"); {
 		case kind == 0:
 			folders = append(folders, path)
-			check(t, os.Mkdir(path, 0o750))
+			testenv.Check(t, os.Mkdir(path, 0o750))
 		case kind == 1:
-			check(t, os.Symlink("../"+rapid.SampledFrom(names).Draw(t, "target"), path))
+			testenv.Check(t, os.Symlink("../"+rapid.SampledFrom(names).Draw(t, "target"), path))
 		case kind == 2 && len(files) > 0:
-			check(t, os.Link(rapid.SampledFrom(files).Draw(t, "twin"), path))
+			testenv.Check(t, os.Link(rapid.SampledFrom(files).Draw(t, "twin"), path))
 		default:
 			content := make([]byte, rapid.SampledFrom(sizes).Draw(t, "size"))
 			_, _ = noise.Read(content[len(content)*7/8:])
 			files = append(files, path)
 			mode := rapid.SampledFrom([]fs.FileMode{0o644, 0o755, 0o444, 0o600}).Draw(t, "mode")
-			check(t, os.WriteFile(path, content, mode))
+			testenv.Check(t, os.WriteFile(path, content, mode))
 		}
 	}
 }
@@ -122,11 +110,11 @@ func TestAnyTreeComesBackWholeFromUsAndFromTar(outer *testing.T) {
 			t.Fatal("the bytes depend on the number of jobs")
 		}
 		table, err := DecodeTable(packed.Table.Encode())
-		check(t, err)
-		check(t, unpack(table, stored, ours, UnpackOptions{}))
+		testenv.Check(t, err)
+		testenv.Check(t, unpack(table, stored, ours, UnpackOptions{}))
 		tar := exec.Command("sh", "-c", `"$0" -dc | tar -C "$1" -x`, zstd, tars)
 		tar.Stdin = bytes.NewReader(stored)
-		check(t, tar.Run())
+		testenv.Check(t, tar.Run())
 		want := describe(t, dir)
 		for _, got := range []string{ours, tars} {
 			if !maps.Equal(describe(t, got), want) {
@@ -138,7 +126,7 @@ func TestAnyTreeComesBackWholeFromUsAndFromTar(outer *testing.T) {
 
 func TestMemberDigestsAreAsSpecified(t *testing.T) {
 	dir, large := t.TempDir(), bytes.Repeat([]byte("0123456789"), pieceSize/10+5)
-	check(t, os.WriteFile(dir+"/large", large, 0o644), os.WriteFile(dir+"/small", []byte("small"), 0o644))
+	testenv.Check(t, os.WriteFile(dir+"/large", large, 0o644), os.WriteFile(dir+"/small", []byte("small"), 0o644))
 	first, second := sha256.Sum256(large[:pieceSize]), sha256.Sum256(large[pieceSize:])
 	packed, _ := pack(t, dir, 0)
 	m := packed.Table.Members
@@ -150,11 +138,11 @@ func TestMemberDigestsAreAsSpecified(t *testing.T) {
 func TestTextThatSpansFramesChangesLength(t *testing.T) {
 	dir, out := t.TempDir(), t.TempDir()
 	text := strings.Repeat(oldPrefix+"/"+strings.Repeat("x", 84)+"\n", 100_000)
-	check(t, os.WriteFile(dir+"/paths", []byte(text), 0o444))
+	testenv.Check(t, os.WriteFile(dir+"/paths", []byte(text), 0o444))
 	packed, stored := pack(t, dir, 0)
 	edits, err := relocate.Move{From: []string{oldPrefix}, To: []string{"/new"}}.Edits(packed.Plan[1])
-	check(t, err)
-	check(t, unpack(packed.Table, stored, out, UnpackOptions{Edits: map[int]relocate.Edits{1: edits}}))
+	testenv.Check(t, err)
+	testenv.Check(t, unpack(packed.Table, stored, out, UnpackOptions{Edits: map[int]relocate.Edits{1: edits}}))
 	got, err := os.ReadFile(out + "/paths")
 	if want := strings.ReplaceAll(text, oldPrefix, "/new"); len(packed.Table.Frames) < 3 || string(got) != want {
 		t.Errorf("%d frames gave %d bytes, want %d: %v", len(packed.Table.Frames), len(got), len(want), err)
@@ -163,7 +151,7 @@ func TestTextThatSpansFramesChangesLength(t *testing.T) {
 
 func TestChangedOrShortArchiveIsNeverDecoded(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.WriteFile(dir+"/file", []byte("content"), 0o644))
+	testenv.Check(t, os.WriteFile(dir+"/file", []byte("content"), 0o644))
 	packed, stored := pack(t, dir, 0)
 	for i := range stored {
 		changed := bytes.Clone(stored)
@@ -180,7 +168,7 @@ func TestChangedOrShortArchiveIsNeverDecoded(t *testing.T) {
 
 func TestMemberThatLeavesItsFolderIsRefused(t *testing.T) {
 	source := t.TempDir()
-	check(t, os.WriteFile(source+"/file", []byte("content"), 0o644))
+	testenv.Check(t, os.WriteFile(source+"/file", []byte("content"), 0o644))
 	packed, stored := pack(t, source, 0)
 	file := func(parent int, name string) *Member {
 		m := *packed.Table.Members[0]
@@ -189,7 +177,7 @@ func TestMemberThatLeavesItsFolderIsRefused(t *testing.T) {
 	}
 	scratch := t.TempDir()
 	sibling := filepath.Join(scratch, "sibling")
-	check(t, os.Mkdir(sibling, 0o777), os.WriteFile(sibling+"/kept", []byte("kept"), 0o644))
+	testenv.Check(t, os.Mkdir(sibling, 0o777), os.WriteFile(sibling+"/kept", []byte("kept"), 0o644))
 	before := describe(t, sibling)
 	link := &Member{Type: Symlink, Name: "link", Target: sibling}
 	dotDot := &Member{Type: Folder, Name: ".."}
@@ -204,7 +192,7 @@ func TestMemberThatLeavesItsFolderIsRefused(t *testing.T) {
 		"hard link through a link": {fileLink, {Type: HardLink, Name: "x", Twin: 1}},
 	} {
 		out := filepath.Join(scratch, strings.ReplaceAll(name, " ", "-"))
-		check(t, os.Mkdir(out, 0o777))
+		testenv.Check(t, os.Mkdir(out, 0o777))
 		err := unpack(&Table{Frames: packed.Table.Frames, Members: members}, stored, out, UnpackOptions{})
 		if _, ok := errors.AsType[*DataError](err); !ok || !maps.Equal(describe(t, sibling), before) {
 			t.Errorf("%s: %v; the sibling has %q", name, err, describe(t, sibling))
@@ -214,7 +202,7 @@ func TestMemberThatLeavesItsFolderIsRefused(t *testing.T) {
 
 func TestTableThatIsCutShortIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.WriteFile(dir+"/file", []byte("content"), 0o644), os.Symlink("file", dir+"/link"))
+	testenv.Check(t, os.WriteFile(dir+"/file", []byte("content"), 0o644), os.Symlink("file", dir+"/link"))
 	packed, _ := pack(t, dir, 0)
 	encoded := packed.Table.Encode()
 	for size := range encoded {
@@ -229,7 +217,7 @@ func TestTableThatIsCutShortIsRefused(t *testing.T) {
 
 func TestPackNamesWhatItCannotStore(t *testing.T) {
 	dir := t.TempDir()
-	check(t, syscall.Mkfifo(dir+"/pipe", 0o644))
+	testenv.Check(t, syscall.Mkfifo(dir+"/pipe", 0o644))
 	scanner, _ := relocate.NewScanner(nil)
 	_, err := Pack(t.Context(), dir, io.Discard, PackOptions{Scanner: scanner})
 	if !errors.Is(err, errSpecialFile) || !strings.Contains(err.Error(), dir+"/pipe") {
@@ -245,7 +233,7 @@ func TestATreePacksToTheBytesThatTheFirstReleaseGave(t *testing.T) {
 		numbers = fmt.Appendln(numbers, n+1)
 	}
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "numbers"), numbers, 0o644))
+	testenv.Check(t, os.WriteFile(filepath.Join(dir, "numbers"), numbers, 0o644))
 	_, stored := pack(t, dir, 0)
 	if digest := fmt.Sprintf("%x", sha256.Sum256(stored)); digest != ofFirstRelease {
 		t.Fatal("the archive has the digest", digest)

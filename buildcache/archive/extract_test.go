@@ -39,9 +39,9 @@ func plainTar(members ...string) []byte {
 func extractBeside(t *testing.T, stream []byte) error {
 	scratch := t.TempDir()
 	dir, secret := filepath.Join(scratch, "prefix"), filepath.Join(scratch, "sibling", "secret")
-	check(t, os.Mkdir(dir, 0o777))
-	check(t, os.Mkdir(filepath.Dir(secret), 0o777))
-	check(t, os.WriteFile(secret, []byte("kept"), 0o666))
+	testenv.Check(t, os.Mkdir(dir, 0o777))
+	testenv.Check(t, os.Mkdir(filepath.Dir(secret), 0o777))
+	testenv.Check(t, os.WriteFile(secret, []byte("kept"), 0o666))
 	_, err := archive.Extract(t.Context(), bytes.NewReader(stream), dir, archive.ExtractOptions{Marker: "mark"})
 	var outside []string
 	_ = fs.WalkDir(os.DirFS(scratch), ".", func(path string, _ fs.DirEntry, _ error) error {
@@ -90,12 +90,12 @@ func TestPlainTarIsDescribedAsAPackIs(t *testing.T) {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(large)
 	copy(large[1<<20-4:], "\x00/old/prefix\x00")
 	long := strings.Repeat("n", 120)
-	check(t, os.Mkdir(from+"/"+long, 0o755))
-	check(t, os.WriteFile(from+"/"+long+"/large", large, 0o755))
-	check(t, os.WriteFile(from+"/empty", nil, 0o644))
-	check(t, os.WriteFile(from+"/mark", []byte("-L/old/prefix/lib\n"), 0o644))
-	check(t, os.Link(from+"/mark", from+"/twin"))
-	check(t, os.Symlink("/old/prefix/x", from+"/link"))
+	testenv.Check(t, os.Mkdir(from+"/"+long, 0o755))
+	testenv.Check(t, os.WriteFile(from+"/"+long+"/large", large, 0o755))
+	testenv.Check(t, os.WriteFile(from+"/empty", nil, 0o644))
+	testenv.Check(t, os.WriteFile(from+"/mark", []byte("-L/old/prefix/lib\n"), 0o644))
+	testenv.Check(t, os.Link(from+"/mark", from+"/twin"))
+	testenv.Check(t, os.Symlink("/old/prefix/x", from+"/link"))
 	scanner := testenv.Must(relocate.NewScanner([]relocate.Prefix{{Path: "/old/prefix"}}))
 	packed := testenv.Must(archive.Pack(t.Context(), from, io.Discard, archive.PackOptions{Scanner: scanner}))
 
@@ -130,12 +130,5 @@ func TestPlainTarIsDescribedAsAPackIs(t *testing.T) {
 	}
 	if !bytes.Equal(testenv.Must(os.ReadFile(to+"/"+long+"/large")), large) {
 		t.Error("the large file changed")
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -26,7 +26,7 @@ func editsOf(t *testing.T, packed *Packed) map[int]relocate.Edits {
 	for number, file := range packed.Plan {
 		var err error
 		edits[number], err = relocate.Move{From: []string{oldPrefix}, To: []string{"/new"}}.Edits(file)
-		check(t, err)
+		testenv.Check(t, err)
 	}
 	return edits
 }
@@ -41,16 +41,16 @@ func checkSound(t *testing.T, table *Table, dir string, edits map[int]relocate.E
 
 func TestRefusedHardLinkBecomesACopy(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.WriteFile(dir+"/first", []byte(oldPrefix+"/lib\n"), 0o555))
-	check(t, os.Mkdir(dir+"/sub", 0o755))
-	check(t, os.Link(dir+"/first", dir+"/sub/second"))
+	testenv.Check(t, os.WriteFile(dir+"/first", []byte(oldPrefix+"/lib\n"), 0o555))
+	testenv.Check(t, os.Mkdir(dir+"/sub", 0o755))
+	testenv.Check(t, os.Link(dir+"/first", dir+"/sub/second"))
 	packed, stored := pack(t, dir, 0)
 	edits := editsOf(t, packed)
 	built := time.Unix(1e9, 0)
 	checkCopy := func(out string) {
 		t.Helper()
 		content, err := os.ReadFile(out + "/sub/second")
-		check(t, err)
+		testenv.Check(t, err)
 		first := testenv.Must(os.Stat(out + "/first"))
 		second := testenv.Must(os.Stat(out + "/sub/second"))
 		if string(content) != "/new/lib\n" || second.Mode() != first.Mode() || !second.ModTime().Equal(built) {
@@ -64,7 +64,7 @@ func TestRefusedHardLinkBecomesACopy(t *testing.T) {
 	for _, refusal := range []error{unix.EPERM, unix.EXDEV, unix.EMLINK} {
 		makeHardLink = func(descriptor, string, string) error { return refusal }
 		out := t.TempDir()
-		check(t, unpack(packed.Table, stored, out, UnpackOptions{Edits: edits, ModTime: built}))
+		testenv.Check(t, unpack(packed.Table, stored, out, UnpackOptions{Edits: edits, ModTime: built}))
 		checkCopy(out)
 	}
 
@@ -77,10 +77,10 @@ func TestRefusedHardLinkBecomesACopy(t *testing.T) {
 	}
 	scanner := testenv.Must(relocate.NewScanner(nil))
 	testenv.Must(WriteTar(t.Context(), dir, w, TarOptions{Scanner: scanner, Header: moveDown}))
-	check(t, w.Close())
+	testenv.Check(t, w.Close())
 	out := t.TempDir()
 	extracted := testenv.Must(Extract(t.Context(), &stream, out, ExtractOptions{Marker: "first", ModTime: built}))
-	check(t, extracted.Edit(t.Context(), edits))
+	testenv.Check(t, extracted.Edit(t.Context(), edits))
 	checkCopy(out)
 }
 
@@ -99,14 +99,14 @@ func groupMayWrite() []byte {
 
 func TestUnpackUnderADefaultACLInheritsIt(t *testing.T) {
 	dir, out := t.TempDir(), t.TempDir()
-	check(t, os.Mkdir(dir+"/sub", 0o755))
-	check(t, os.WriteFile(dir+"/sub/program", []byte(oldPrefix), 0o555))
-	check(t, os.WriteFile(dir+"/sub/data", nil, 0o644))
+	testenv.Check(t, os.Mkdir(dir+"/sub", 0o755))
+	testenv.Check(t, os.WriteFile(dir+"/sub/program", []byte(oldPrefix), 0o555))
+	testenv.Check(t, os.WriteFile(dir+"/sub/data", nil, 0o644))
 	if err := unix.Setxattr(out, "system.posix_acl_default", groupMayWrite(), 0); err != nil {
 		t.Skipf("this file system has no ACLs: %v", err)
 	}
 	packed, stored := pack(t, dir, 0)
-	check(t, unpack(packed.Table, stored, out, UnpackOptions{}))
+	testenv.Check(t, unpack(packed.Table, stored, out, UnpackOptions{}))
 	if !maps.Equal(describe(t, out), describe(t, dir)) {
 		t.Errorf("got %q\nwant %q", describe(t, out), describe(t, dir))
 	}
@@ -119,15 +119,15 @@ func TestUnpackUnderADefaultACLInheritsIt(t *testing.T) {
 func TestUnpacksShareTheFewDescriptorsThatAreLeft(t *testing.T) {
 	dir := t.TempDir()
 	for i := range 40 {
-		check(t, os.WriteFile(fmt.Sprint(dir, "/", i), []byte("content"), 0o644))
+		testenv.Check(t, os.WriteFile(fmt.Sprint(dir, "/", i), []byte("content"), 0o644))
 	}
 	packed, stored := pack(t, dir, 0)
 	outs := []string{t.TempDir(), t.TempDir(), t.TempDir(), t.TempDir()}
 
 	var limit unix.Rlimit
-	check(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
-	check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: limit.Max}))
-	defer func() { check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
+	testenv.Check(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+	testenv.Check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Cur: 64, Max: limit.Max}))
+	defer func() { testenv.Check(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
 	var held []int
 	for fd, err := unix.Dup(2); err == nil; fd, err = unix.Dup(2) {
 		held = append(held, fd)
@@ -139,10 +139,10 @@ func TestUnpacksShareTheFewDescriptorsThatAreLeft(t *testing.T) {
 	}
 	for _, fd := range held {
 		time.Sleep(time.Millisecond)
-		check(t, unix.Close(fd))
+		testenv.Check(t, unix.Close(fd))
 	}
 	unpacks.Wait()
-	check(t, errors.Join(errs...))
+	testenv.Check(t, errors.Join(errs...))
 }
 
 func TestPackNotesThePrivilegesThatItDrops(t *testing.T) {
@@ -159,11 +159,11 @@ func TestPackNotesThePrivilegesThatItDrops(t *testing.T) {
 	} {
 		path := dir + "/" + m.path
 		if strings.HasSuffix(path, "/") {
-			check(t, os.Mkdir(path, 0o755))
+			testenv.Check(t, os.Mkdir(path, 0o755))
 		} else {
-			check(t, os.WriteFile(path, []byte("content"), 0o755))
+			testenv.Check(t, os.WriteFile(path, []byte("content"), 0o755))
 		}
-		check(t, os.Chmod(path, m.mode))
+		testenv.Check(t, os.Chmod(path, m.mode))
 	}
 	want := map[int][]Privilege{2: {SetGID}, 4: {SetUID, SetGID}, 5: {Sticky}}
 	const rawSockets = "\x00\x00\x00\x02\x00\x20\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00"

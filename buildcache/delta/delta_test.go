@@ -21,6 +21,8 @@ import (
 
 	"rcache/buildcache/archive"
 	"rcache/relocate"
+
+	"rcache/internal/testenv"
 )
 
 var damages = flag.Int("delta.damages", 300, "how many bytes TestAChangedByte changes, one at a time")
@@ -32,18 +34,6 @@ func TestMain(m *testing.M) {
 }
 
 var ctx = context.Background()
-
-type failer interface {
-	Helper()
-	Fatal(args ...any)
-}
-
-func check(t failer, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
-}
 
 func noise(seed byte, size int) string {
 	data := make([]byte, size)
@@ -61,19 +51,19 @@ type packed struct {
 	files  tree
 }
 
-func pack(t failer, dir, prefix string, files tree) packed {
+func pack(t testenv.Failer, dir, prefix string, files tree) packed {
 	t.Helper()
 	p := packed{files: tree{}}
 	for name, text := range files {
 		p.files[name] = strings.ReplaceAll(text, "PREFIX", prefix)
 		path := filepath.Join(dir, name)
-		check(t, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(p.files[name]), 0o755))
+		testenv.Check(t, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(p.files[name]), 0o755))
 	}
 	scanner, err := relocate.NewScanner([]relocate.Prefix{{Path: prefix, Unique: true}})
-	check(t, err)
+	testenv.Check(t, err)
 	var stored bytes.Buffer
 	found, err := archive.Pack(ctx, dir, &stored, archive.PackOptions{Scanner: scanner})
-	check(t, err)
+	testenv.Check(t, err)
 	p.Package = &Package{Table: found.Table, Plan: found.Plan, Prefixes: []Prefix{{Role: "package", Path: prefix}}}
 	p.Blobs = map[string][]byte{"members": found.Table.Encode()}
 	p.setArchive(stored.Bytes())
@@ -92,28 +82,28 @@ func opener(stored []byte) archive.Opener {
 }
 
 // install unpacks the package for a prefix that is shorter than its own.
-func (p packed) install(t failer, dir string) *Package {
+func (p packed) install(t testenv.Failer, dir string) *Package {
 	t.Helper()
 	move := relocate.Move{From: []string{p.Prefixes[0].Path}, To: []string{"/site"}}
 	edits := map[int]relocate.Edits{}
 	for number, file := range p.Plan {
 		var err error
 		edits[number], err = move.Edits(file)
-		check(t, err)
+		testenv.Check(t, err)
 	}
-	check(t, archive.Unpack(ctx, p.Table, opener(p.stored), dir, archive.UnpackOptions{Edits: edits}))
+	testenv.Check(t, archive.Unpack(ctx, p.Table, opener(p.stored), dir, archive.UnpackOptions{Edits: edits}))
 	installed := *p.Package
 	installed.Files = archive.OpenInstalled(p.Table, dir, archive.CheckOptions{Edits: edits})
 	return &installed
 }
 
-func makeDelta(t failer, base, target *Package, o Options) []byte {
+func makeDelta(t testenv.Failer, base, target *Package, o Options) []byte {
 	t.Helper()
 	var out bytes.Buffer
 	o.Roles = []string{"members"}
 	o.Limit = 1 << 30
 	made, err := Make(ctx, &out, base, target, o)
-	check(t, err)
+	testenv.Check(t, err)
 	if made.Size != int64(out.Len()) {
 		t.Fatal("wrote", out.Len(), "bytes, and told of", made.Size)
 	}
@@ -132,7 +122,7 @@ func repack(delta []byte, base *Package, table *archive.Table) ([]byte, error) {
 }
 
 // unpack fails the test if the delta is accepted and gives anything but the target's files.
-func unpack(t failer, delta []byte, base *Package, target packed, dir string) error {
+func unpack(t testenv.Failer, delta []byte, base *Package, target packed, dir string) error {
 	t.Helper()
 	body := bytes.NewReader(delta)
 	patch, err := Open(body, base)
@@ -202,27 +192,27 @@ func TestAnyChangeComesBackAsFilesAndAsTheSignedArchive(outer *testing.T) {
 		if !bytes.Equal(delta, makeDelta(t, installed, target.Package, Options{Jobs: 1})) {
 			t.Fatal("the delta depends on the number of jobs, or on where the base lies")
 		}
-		check(t, unpack(t, delta, installed, target, outer.TempDir()))
+		testenv.Check(t, unpack(t, delta, installed, target, outer.TempDir()))
 		stored, err := repack(delta, base.Package, target.Table)
-		check(t, err)
+		testenv.Check(t, err)
 		if !bytes.Equal(stored, target.stored) {
 			t.Fatal("the archive has other bytes")
 		}
 
 		body := bytes.NewReader(delta)
 		patch, err := Open(body, installed)
-		check(t, err)
+		testenv.Check(t, err)
 		table, err := patch.Blob("members")
-		check(t, err)
+		testenv.Check(t, err)
 		if !bytes.Equal(table, target.Blobs["members"]) {
 			t.Fatal("the blob has other bytes")
 		}
 		files, err := patch.Apply(ctx, body, target.Table, 0)
-		check(t, err)
+		testenv.Check(t, err)
 		defer files.Close()
 		for i := range target.Table.Members {
 			if target.Table.Members[i].Type == archive.File {
-				check(t, target.Table.CheckFile(ctx, files, i+1))
+				testenv.Check(t, target.Table.CheckFile(ctx, files, i+1))
 			}
 		}
 	})
@@ -255,7 +245,7 @@ func TestADeltaCostsAboutWhatChanged(t *testing.T) {
 		if len(delta) > c.most {
 			t.Errorf("%s: the delta has %d bytes, and may have %d", name, len(delta), c.most)
 		}
-		check(t, unpack(t, delta, base.Package, target, t.TempDir()))
+		testenv.Check(t, unpack(t, delta, base.Package, target, t.TempDir()))
 	}
 }
 
@@ -308,17 +298,17 @@ func TestAChangedByteGivesTheRightFilesOrARefusal(t *testing.T) {
 			name := base.Table.Path(1 + random.IntN(len(base.Table.Members)))
 			path := filepath.Join(dir, name)
 			intact, readErr := os.ReadFile(path)
-			check(t, readErr, os.WriteFile(path, damage(intact), 0o755))
+			testenv.Check(t, readErr, os.WriteFile(path, damage(intact), 0o755))
 			err = unpack(t, delta, installed, target, t.TempDir())
 			if err != nil && err.Error() != name+" has changed" {
 				t.Fatalf("%s was changed, and the error is: %v", name, err)
 			}
-			check(t, os.WriteFile(path, intact, 0o755))
+			testenv.Check(t, os.WriteFile(path, intact, 0o755))
 		}
 		if _, isOfData := errors.AsType[*archive.DataError](err); isOfData {
 			refusals++
 		} else {
-			check(t, err)
+			testenv.Check(t, err)
 		}
 	}
 	if refusals < *damages/2 {
@@ -330,30 +320,30 @@ func TestFilesOfTheBaseThatMayBeAlteredAreNotUsed(t *testing.T) {
 	base, target := smallPair(t)
 	dir := t.TempDir()
 	installed := base.install(t, dir)
-	check(t, os.Remove(filepath.Join(dir, "kept")))
-	check(t, os.WriteFile(filepath.Join(dir, "lib"), []byte(noise(3, 6000)), 0o755))
+	testenv.Check(t, os.Remove(filepath.Join(dir, "kept")))
+	testenv.Check(t, os.WriteFile(filepath.Join(dir, "lib"), []byte(noise(3, 6000)), 0o755))
 
 	const kept = 1
 	delta := makeDelta(t, installed, target.Package, Options{Shun: []int{kept}})
-	check(t, unpack(t, delta, installed, target, t.TempDir()))
-	check(t, unpack(t, delta, base.Package, target, t.TempDir()))
+	testenv.Check(t, unpack(t, delta, installed, target, t.TempDir()))
+	testenv.Check(t, unpack(t, delta, base.Package, target, t.TempDir()))
 }
 
 func TestFramesOfAnotherCompressorTravelWhole(t *testing.T) {
 	base, target := smallPair(t)
 	decoder, err := zstd.NewReader(nil)
-	check(t, err)
+	testenv.Check(t, err)
 	raw, err := decoder.DecodeAll(target.stored, nil)
-	check(t, err)
+	testenv.Check(t, err)
 	other, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest))
-	check(t, err)
+	testenv.Check(t, err)
 	stored := other.EncodeAll(raw, nil)
 	target.Table.Frames[0].StoredSize = int64(len(stored))
 	target.Table.Frames[0].SHA256 = sha256.Sum256(stored)
 	target.setArchive(stored)
 
 	unchecked := makeDelta(t, base.Package, target.Package, Options{})
-	check(t, unpack(t, unchecked, base.Package, target, t.TempDir()))
+	testenv.Check(t, unpack(t, unchecked, base.Package, target, t.TempDir()))
 	written, err := repack(unchecked, base.Package, target.Table)
 	if !errors.Is(err, archive.ErrOtherPacker) || len(written) > 0 {
 		t.Fatalf("got %v after %d bytes", err, len(written))
@@ -368,7 +358,7 @@ func TestSameNeedsNoDelta(t *testing.T) {
 	base, target := smallPair(t)
 	patch := Same(base.install(t, t.TempDir()))
 	var stored bytes.Buffer
-	check(t, patch.Repack(ctx, nil, base.Table, &stored, 0))
+	testenv.Check(t, patch.Repack(ctx, nil, base.Table, &stored, 0))
 	if !bytes.Equal(stored.Bytes(), base.stored) {
 		t.Fatal("the archive has other bytes")
 	}
@@ -382,11 +372,11 @@ func FuzzDelta(f *testing.F) {
 	base, target := smallPair(f)
 	body := bytes.NewReader(makeDelta(f, base.Package, target.Package, Options{}))
 	patch, err := Open(body, base.Package)
-	check(f, err)
+	testenv.Check(f, err)
 	fields, err := headDecoder().DecodeAll(patch.head.encode()[len(magic)+4:], nil)
-	check(f, err)
+	testenv.Check(f, err)
 	records, err := io.ReadAll(body)
-	check(f, err)
+	testenv.Check(f, err)
 	f.Add(fields, records)
 	f.Fuzz(func(t *testing.T, fields, records []byte) {
 		h, err := decodeHead(fields)

@@ -4,13 +4,15 @@ import (
 	"bytes"
 	"reflect"
 	"testing"
+
+	"rcache/internal/testenv"
 )
 
 func FuzzAFileComesBackFromItsDifferences(f *testing.F) {
 	base := bytes.Repeat([]byte("a line of the old file\n"), 8)
 	target := append([]byte("a new start\n"), base[5:]...)
 	differences, err := makeBlob(ctx, base, target)
-	check(f, err)
+	testenv.Check(f, err)
 	f.Add(base, target)
 	f.Add(base, differences)
 	f.Fuzz(func(t *testing.T, base, other []byte) {
@@ -22,9 +24,9 @@ func FuzzAFileComesBackFromItsDifferences(f *testing.F) {
 			t.Errorf("it wrote %d bytes", got.Len())
 		}
 		differences, err := makeBlob(ctx, base, other)
-		check(t, err)
+		testenv.Check(t, err)
 		got.Reset()
-		check(t, ApplyFile(ctx, &got, sectionOf(base), bytes.NewReader(differences), int64(len(other))))
+		testenv.Check(t, ApplyFile(ctx, &got, sectionOf(base), bytes.NewReader(differences), int64(len(other))))
 		if !bytes.Equal(got.Bytes(), other) {
 			t.Errorf("it came back as %q", got.Bytes())
 		}

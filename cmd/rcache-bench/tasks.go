@@ -169,7 +169,8 @@ func updateTasks() []task {
 func ciTasks() []task {
 	const (
 		flags = `--key "$WORK/key" --cache "$OUT/cache" --run-dir "$LAP/run" `
-		lacks = `cd "$WORK" && mkdir "$OUT" && cp -a "$WORK/cache" "$OUT" && rm -r "$OUT"/cache/rcache/v1/entries/top && `
+		lacks = `cd "$WORK" && mkdir "$OUT" && cp -a "$WORK/cache" "$OUT" &&
+			rm -r "$OUT"/cache/rcache/v1/entries/top && `
 		plan  = lacks + rcache + `ci generate --engine github --matrices ` + flags + env + `> "$OUT/jobs"`
 		job   = `ci job "$(grep -o 'top-[a-z0-9-]*' "$OUT/jobs")" --mirror "$WORK/mirror" ` + flags + env
 		slurm = `mkdir -p "$STAND_INS" && cd "$STAND_INS" && printf '#!/bin/sh\necho $$\n' > sbatch &&

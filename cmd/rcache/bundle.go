@@ -23,8 +23,6 @@ needed to build them. Any command that reads a cache reads a bundle in place.`,
 		Example: `  rcache bundle create -o stack.zip --cache s3://bucket/cache rocminfo
   rcache install --cache stack.zip rocminfo      # at the site
   rcache copy stack.zip /srv/cache`,
-		Args: cobra.NoArgs,
-		RunE: showHelp,
 	}
 	cmd.AddCommand(newBundleCreateCommand(g), newBundleExtractCommand(g))
 	return cmd

@@ -21,8 +21,6 @@ each other through the cache. The ci section of spack.yaml sets them up.`,
 		Example: `  rcache ci plan -e ./env --cache s3://bucket/cache
   rcache ci submit --engine slurm --wait -e ./env --cache s3://bucket/cache
   rcache ci generate --engine gitlab -e ./env --cache s3://bucket/cache -o pipeline.yml`,
-		Args: cobra.NoArgs,
-		RunE: showHelp,
 	}
 	cmd.AddCommand(newCIPlanCommand(g), newCISubmitCommand(g), newCIGenerateCommand(g))
 	cmd.AddCommand(newCIJobCommand(g), newCIFinishCommand(g))
@@ -45,6 +43,7 @@ func addCIFlags(cmd *cobra.Command, g *globals, o *ci.Options) {
 	addSiteFlag(cmd, g)
 	addRebuildFlag(cmd, &o.Options)
 	addStagingFlags(cmd, o)
+	cmd.Flag("reuse-stale").Hidden = true // it is refused, with the reason
 }
 
 func addSummaryFlags(cmd *cobra.Command, files *ci.Summaries) {

@@ -16,8 +16,6 @@ func newExternalCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "external",
 		Short: "Find software that the system already has",
-		Args:  cobra.NoArgs,
-		RunE:  showHelp,
 	}
 	cmd.AddCommand(newExternalFindCommand(g))
 	return cmd

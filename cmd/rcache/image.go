@@ -17,8 +17,6 @@ func newImageCommand(g *globals) *cobra.Command {
 		Long: `An image holds an install tree with its views and module files: as one squashfs
 file for a parallel file system, or as a container image.`,
 		Example: `  rcache image create -e ./stack --root /opt/sw -o stack.squashfs`,
-		Args:    cobra.NoArgs,
-		RunE:    showHelp,
 	}
 	cmd.AddCommand(newImageCreateCommand(g))
 	return cmd

@@ -19,8 +19,6 @@ func newKeyCommand(g *globals) *cobra.Command {
 trusted key. A home trusts its own key, and never one because a cache offers it.`,
 		Example: `  rcache key create && rcache key export > site.pub   # where you build
   rcache key trust site.pub                           # where you install`,
-		Args: cobra.NoArgs,
-		RunE: showHelp,
 	}
 	cmd.AddCommand(newKeyCreateCommand(g), newKeyExportCommand(g), newKeyTrustCommand(g),
 		newKeyRevokeCommand(g), newKeyListCommand(g), newKeyFetchCommand(g))

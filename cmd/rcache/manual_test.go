@@ -72,7 +72,8 @@ func anchorsOf(page string) (anchors []string) {
 	punctuation := regexp.MustCompile(`[^\w -]`)
 	for line := range strings.Lines(string(testenv.Must(os.ReadFile(page)))) {
 		if heading, isHeading := strings.CutPrefix(strings.TrimLeft(line, "#"), " "); isHeading && line[0] == '#' {
-			anchors = append(anchors, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading), ""), " ", "-"))
+			words := punctuation.ReplaceAllString(strings.ToLower(heading), "")
+			anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
 		}
 	}
 	return anchors

@@ -22,8 +22,6 @@ func newMirrorCommand(g *globals) *cobra.Command {
 			"Both rcache and Spack build from it.",
 		Example: `  rcache mirror create -d /srv/mirror -D hdf5
   rcache build --mirror /srv/mirror --offline hdf5`,
-		Args: cobra.NoArgs,
-		RunE: showHelp,
 	}
 	cmd.AddCommand(newMirrorCreateCommand(g), newMirrorVerifyCommand(g), newMirrorPruneCommand(g))
 	return cmd

@@ -17,8 +17,6 @@ func newModuleCommand(g *globals) *cobra.Command {
 		Use:     "module",
 		Short:   "Write Tcl and Lmod module files",
 		Example: "  rcache module refresh\n  rcache module lmod refresh -e ./env",
-		Args:    cobra.NoArgs,
-		RunE:    showHelp,
 	}
 	cmd.AddCommand(newRefreshCommand(g))
 	for _, kind := range []string{config.Tcl, config.Lmod} {

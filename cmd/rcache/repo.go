@@ -24,8 +24,6 @@ repos.yaml; the first that has a name wins. With none of these, the public
 spack-packages repository is cloned on first need.`,
 		Example: `  rcache repo add ./site
   rcache repo search --tag rocm`,
-		Args: cobra.NoArgs,
-		RunE: showHelp,
 	}
 	cmd.AddCommand(newRepoAddCommand(g), newRepoRemoveCommand(g), newRepoListCommand(g),
 		newRepoUpdateCommand(g), newRepoSearchCommand(g))

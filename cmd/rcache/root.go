@@ -100,8 +100,5 @@ registry, from which any site can install them under a root of its own.`,
 		}
 	}
 	root.InitDefaultCompletionCmd()
-	if completion, _, err := root.Find([]string{"completion"}); err == nil {
-		completion.RunE = showHelp // or a shell that it lacks would get the help to evaluate
-	}
 	return root
 }

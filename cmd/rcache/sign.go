@@ -61,8 +61,6 @@ func newSignatureCommand(g *globals) *cobra.Command {
   rcache signature export -d out zlib
   cosign sign-blob --bundle zlib.sigstore.json out/zlib-1.3.1-q4xk2abc.json
   rcache signature add out/zlib-1.3.1-q4xk2abc.json zlib.sigstore.json`,
-		Args: cobra.NoArgs,
-		RunE: showHelp,
 	}
 	cmd.AddCommand(newSignatureListCommand(g), newSignatureExportCommand(g), newSignatureAddCommand(g))
 	return cmd

@@ -16,8 +16,6 @@ func newSiteCommand(g *globals) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "site",
 		Short: "Describe this machine, to prepare for it on another",
-		Args:  cobra.NoArgs,
-		RunE:  showHelp,
 	}
 	cmd.AddCommand(&cobra.Command{
 		Use:   "export",

@@ -15,12 +15,14 @@ import (
 	"rcache/cache"
 )
 
-// showHelp runs a command that only groups others. Without it, cobra would accept a misspelt subcommand.
-func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
-
 // explainMisuse makes cmd and all below it answer a wrong flag or argument with how they are used.
 func explainMisuse(cmd *cobra.Command) {
 	cmd.SetFlagErrorFunc(withUsage)
+	if cmd.HasParent() && !cmd.Runnable() {
+		// It only groups other commands. Left so, cobra would take a mistyped one for a success.
+		cmd.Args = cobra.NoArgs
+		cmd.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	}
 	if check := cmd.Args; check != nil {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
 			switch err := check(cmd, args); {

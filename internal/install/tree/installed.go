@@ -83,8 +83,8 @@ func Find(root string, want *spec.Spec) ([]Installed, error) {
 	if err := cmp.Or(errs...); err != nil {
 		return nil, err
 	}
-	records = slices.DeleteFunc(records, func(r *record) bool { return r == nil || want.Name != "" && r.Name != want.Name })
-	opened, err := openAll(records)
+	isUnwanted := func(r *record) bool { return r == nil || want.Name != "" && r.Name != want.Name }
+	opened, err := openAll(slices.DeleteFunc(records, isUnwanted))
 	if err != nil {
 		return nil, err
 	}
