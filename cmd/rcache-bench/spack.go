@@ -87,7 +87,7 @@ func spackTreeContenders(push, install *contender) []*contender {
 		theirInstall,
 		{
 			name:     "rcache install, Spack's format",
-			command:  `exec "$RCACHE" install tree --root "$OUT" --cache "$WORK/spack-cache"`,
+			command:  installTree + `"$WORK/spack-cache"`,
 			baseline: theirInstall,
 		},
 	}

@@ -17,10 +17,12 @@ import (
 
 const condaName = "micromamba package extract"
 
+// installTree is forced, as a tree may be for a later glibc than this machine's.
+const installTree = `exec "$RCACHE" install tree --force --root "$OUT" --cache `
+
 // treeContenders also returns the commands that make what the unpackers read.
 func (b *bench) treeContenders() (all []*contender, setUp []string) {
 	const push = `exec "$RCACHE" push --prefix "$TREE" tree@1 --cache `
-	const install = `exec "$RCACHE" install tree --root "$OUT" --cache `
 	pack := &contender{
 		name:    "tar | zstd -3 -T0 | sha256",
 		command: `tar -C "$TREE" -c . | zstd -q -3 -T0 | tee "$OUT" | openssl dgst -sha256`,
@@ -30,7 +32,7 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 		command: `mkdir "$OUT" && zstd -dc "$WORK/tree.tar.zst" | tar -C "$OUT" -x`,
 	}
 	ourPush := &contender{name: "rcache push", command: push + `"$OUT"`, baseline: pack}
-	ourInstall := &contender{name: "rcache install", command: install + `"$WORK/cache"`, baseline: unpack}
+	ourInstall := &contender{name: "rcache install", command: installTree + `"$WORK/cache"`, baseline: unpack}
 	// Writing the same files with no decoding shows what the kernel alone costs.
 	plainCopy := &contender{name: "cp -r", command: `exec cp -r --reflink=never "$TREE" "$OUT"`, baseline: ourInstall}
 	all = []*contender{pack, ourPush, unpack, ourInstall, plainCopy}
@@ -53,7 +55,7 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 				command:  push + to.url + `/laps/$LAP`,
 				baseline: ourPush,
 			},
-			&contender{name: "rcache install, " + to.name, command: install + to.url + "/kept", baseline: ourInstall})
+			&contender{name: "rcache install, " + to.name, command: installTree + to.url + "/kept", baseline: ourInstall})
 		if to.name == "S3" {
 			const ourArchive = `"$(ls -S "$WORK"/cache/rcache/v1/blobs/sha256/*/* | head -n 1)"`
 			setUp = append(setUp, `ln `+ourArchive+` "$WORK/archive" &&
@@ -74,19 +76,19 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 	}
 	const bundle = `exec "$RCACHE" bundle create tree --cache "$WORK/cache" -o `
 	all = append(all,
-		&contender{name: "rcache install, HTTP", command: install + `"$SERVED"`, baseline: ourInstall},
+		&contender{name: "rcache install, HTTP", command: installTree + `"$SERVED"`, baseline: ourInstall},
 		&contender{name: "rcache bundle create", command: bundle + `"$OUT"`},
 		&contender{
 			name:     "rcache install, bundle",
 			prepare:  `[ -e "$WORK/bundle" ] || ` + bundle + `"$WORK/bundle"`,
-			command:  install + `"$WORK/bundle"`,
+			command:  installTree + `"$WORK/bundle"`,
 			baseline: ourInstall,
 		},
 		&contender{name: "rcache copy", command: `exec "$RCACHE" copy "$WORK/cache" "$OUT"`},
 		&contender{name: "rcache verify a cache", command: `exec "$RCACHE" verify "$WORK/cache"`},
 		&contender{
 			name:    "rcache verify a tree",
-			prepare: install + `"$WORK/cache"`,
+			prepare: installTree + `"$WORK/cache"`,
 			command: `exec "$RCACHE" verify --root "$OUT"`,
 		})
 	if hasSpack() {
@@ -99,7 +101,7 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 			&contender{
 				name:     "rcache install, Spack's format",
 				prepare:  `[ -e "$WORK/spack-cache" ] || ` + foreignPush + `"$WORK/spack-cache"`,
-				command:  install + `"$WORK/spack-cache"`,
+				command:  installTree + `"$WORK/spack-cache"`,
 				baseline: ourInstall,
 			})
 	}
