@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/klauspost/compress/zstd"
@@ -252,14 +253,14 @@ func TestADeltaCostsAboutWhatChanged(t *testing.T) {
 func TestUnrelatedPackagesAreGivenUpAfterAFewFrames(t *testing.T) {
 	base := pack(t, t.TempDir(), oldPrefix, tree{"a": noise(1, 24<<20)})
 	target := pack(t, t.TempDir(), oldPrefix, tree{"a": noise(2, 24<<20)})
-	requests := 0
+	var requests atomic.Int64
 	base.Files = archive.OpenStored(base.Table, func(ctx context.Context, offset, size int64) (io.ReadCloser, error) {
-		requests++
+		requests.Add(1)
 		return opener(base.stored)(ctx, offset, size)
 	})
 	_, err := Make(ctx, io.Discard, base.Package, target.Package, Options{})
-	if !errors.Is(err, ErrNoGain) || requests > 3 {
-		t.Fatalf("got %v after %d requests", err, requests)
+	if !errors.Is(err, ErrNoGain) || requests.Load() > 3 {
+		t.Fatalf("got %v after %d requests", err, requests.Load())
 	}
 }
 
