@@ -7,6 +7,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"io"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -63,6 +64,20 @@ func FuzzOnlyAModulesOwnContentHasItsSum(f *testing.F) {
 		got := testenv.Must(io.ReadAll(testenv.Must(members[0].Open())))
 		if len(members) != 1 || members[0].Name != name || string(got) != content {
 			t.Errorf("it has %d members, and the first holds %q", len(members), got)
+		}
+	})
+}
+
+// A page must not lead a search to a local file, or put a line of its own into a recipe.
+func FuzzLinksOfAPage(f *testing.F) {
+	f.Add(`<a href="tool-1.0.tar.gz#top">one</a> <A HREF = '../old/?a=1&amp;b=2'> <a href=//other.example.org/x.zip>`)
+	f.Add(`<a href="file:///etc/passwd"> <a href="javascript:go()"> <a href="a&#10;b.tgz">`)
+	base := testenv.Must(url.Parse("https://example.org/tool/"))
+	f.Fuzz(func(t *testing.T, page string) {
+		for _, link := range linksIn(page, base) {
+			if !strings.HasPrefix(link, "http:") && !strings.HasPrefix(link, "https:") || strings.Contains(link, "\n") {
+				t.Errorf("the page gave the link %q", link)
+			}
 		}
 	})
 }

@@ -144,15 +144,19 @@ func (f *Fetcher) linksOn(ctx context.Context, address string) ([]string, error)
 	}
 	defer response.Body.Close()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, maxPageBytes))
-	var links []string
-	for _, match := range linkPattern().FindAllStringSubmatch(string(text), -1) {
+	return linksIn(string(text), base), nil
+}
+
+// linksIn returns the web addresses that a page links to, sorted.
+func linksIn(page string, base *url.URL) (links []string) {
+	for _, match := range linkPattern().FindAllStringSubmatch(page, -1) {
 		if link, err := base.Parse(html.UnescapeString(match[1] + match[2] + match[3])); err == nil && isWeb(link) {
 			link.Fragment = ""
 			links = append(links, link.String())
 		}
 	}
 	slices.Sort(links)
-	return slices.Compact(links), nil
+	return slices.Compact(links)
 }
 
 func isWeb(u *url.URL) bool { return u.Scheme == "http" || u.Scheme == "https" }

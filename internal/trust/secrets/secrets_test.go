@@ -49,3 +49,16 @@ func TestWhichFilesAreSecret(t *testing.T) {
 		}
 	}
 }
+
+func FuzzACredentialIsFoundAmongOtherSettings(f *testing.F) {
+	f.Add("[default]\r\nregion = here", "# the end")
+	f.Add("\ufeffmirrors: {a: {access_pair: [null, null]}}", "url: https://example.org/")
+	f.Fuzz(func(t *testing.T, before, after string) {
+		if !holdsCredential([]byte(before + "\npassword = made-up\n" + after)) {
+			t.Error("the password was missed")
+		}
+		if !holdsLogin([]byte(before + "\n.\naccess_pair: [id, made-up]\n" + after)) {
+			t.Error("the mirror's key was missed")
+		}
+	})
+}
