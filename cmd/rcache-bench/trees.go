@@ -55,7 +55,11 @@ func (b *bench) treeContenders() (all []*contender, setUp []string) {
 				command:  push + to.url + `/laps/$LAP`,
 				baseline: ourPush,
 			},
-			&contender{name: "rcache install, " + to.name, command: installTree + to.url + "/kept", baseline: ourInstall})
+			&contender{
+				name:     "rcache install, " + to.name,
+				command:  installTree + to.url + "/kept",
+				baseline: ourInstall,
+			})
 		if to.name == "S3" {
 			const ourArchive = `"$(ls -S "$WORK"/cache/rcache/v1/blobs/sha256/*/* | head -n 1)"`
 			setUp = append(setUp, `ln `+ourArchive+` "$WORK/archive" &&
