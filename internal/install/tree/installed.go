@@ -115,7 +115,7 @@ func openAll(records []*record) ([]Installed, error) {
 	}
 	slices.SortStableFunc(records, func(a, b *record) int { return cmp.Compare(sizes[b], sizes[a]) })
 	var known sync.Map // nodes by hash
-	opened, errs := parallel.Attempt(readersAtOnce(), records, func(r *record) (Installed, error) {
+	open := func(r *record) (Installed, error) {
 		if node, isKnown := known.Load(r.Hash); isKnown && sizes[r] > 0 {
 			return r.as(node.(*spec.Node)), nil
 		}
@@ -126,7 +126,14 @@ func openAll(records []*record) ([]Installed, error) {
 			}
 		}
 		return p, err
-	})
+	}
+	opened, errs := parallel.Attempt(readersAtOnce(), records, open)
+	for i, r := range records {
+		if errs[i] != nil {
+			// Whether a damaged graph stops the command must not depend on which was read first.
+			opened[i], errs[i] = open(r)
+		}
+	}
 	opened = slices.DeleteFunc(opened, func(p Installed) bool { return p.Node == nil })
 	slices.SortFunc(opened, func(a, b Installed) int { return cmp.Compare(a.Prefix, b.Prefix) })
 	return opened, cmp.Or(errs...)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -27,7 +26,7 @@ func takeInventory(root string) (*inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, errs := parallel.Attempt(2*runtime.GOMAXPROCS(0), names, func(name string) (Installed, error) {
+	found, errs := parallel.Attempt(readersAtOnce(), names, func(name string) (Installed, error) {
 		return Steadily(change{root, name}.inspect)
 	})
 	if err := errors.Join(errs...); err != nil {
