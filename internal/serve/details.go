@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"rcache/buildcache"
@@ -86,8 +85,7 @@ func (s *Server) serveEntries(w http.ResponseWriter, r *http.Request) error {
 	var listed []buildcache.Listed
 	isWanted := func(entries []buildcache.Listed) bool { return entries[0].Name == want.Name }
 	if i := slices.IndexFunc(l.packages, isWanted); i >= 0 {
-		isOther := func(l buildcache.Listed) bool { return !inListing(want, l) }
-		listed = slices.DeleteFunc(slices.Clone(l.packages[i]), isOther)
+		listed = inListing(want, l.packages[i])
 	}
 	slices.SortStableFunc(listed, func(a, b buildcache.Listed) int {
 		return cmp.Or(b.Version.Compare(a.Version), b.Time.Compare(a.Time))
@@ -108,22 +106,18 @@ func (s *Server) serveEntries(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (b *binaries) describeAll(ctx context.Context, listed []buildcache.Listed, want *spec.Spec) []*entryDetails {
-	details := make([]*entryDetails, len(listed))
-	var group sync.WaitGroup
-	for i, l := range listed {
-		group.Go(func() {
-			var err error
-			details[i], err = b.describe(ctx, l.Ref, want)
-			if unclear, isUnclear := errors.AsType[badRequest](err); isUnclear {
-				details[i] = &entryDetails{Ref: l.Ref, Problem: unclear.Error()}
-			} else if err != nil && !errors.Is(err, cache.ErrNotFound) && ctx.Err() == nil {
-				b.warn(err)
-				const problem = "This entry cannot be read. The server's messages say why."
-				details[i] = &entryDetails{Ref: l.Ref, Problem: problem}
-			}
-		})
+	details, errs := parallel.Attempt(pageSize, listed, func(l buildcache.Listed) (*entryDetails, error) {
+		return b.describe(ctx, l.Ref, want)
+	})
+	for i, err := range errs {
+		if unclear, isUnclear := errors.AsType[badRequest](err); isUnclear {
+			details[i] = &entryDetails{Ref: listed[i].Ref, Problem: unclear.Error()}
+		} else if err != nil && !errors.Is(err, cache.ErrNotFound) && ctx.Err() == nil {
+			b.warn(err)
+			const problem = "This entry cannot be read. The server's messages say why."
+			details[i] = &entryDetails{Ref: listed[i].Ref, Problem: problem}
+		}
 	}
-	group.Wait()
 	return slices.DeleteFunc(details, func(d *entryDetails) bool { return d == nil })
 }
 

@@ -81,9 +81,11 @@ func parseSearch(text string) (*spec.Spec, error) {
 	return want, nil
 }
 
-// inListing reports whether an entry matches in all that a listing shows but the name.
-func inListing(want *spec.Spec, l buildcache.Listed) bool {
-	return strings.HasPrefix(l.Hash, want.Hash) && want.Versions.Contains(l.Version)
+// inListing returns the entries that match in all that a listing shows but the name.
+func inListing(want *spec.Spec, entries []buildcache.Listed) []buildcache.Listed {
+	return slices.DeleteFunc(slices.Clone(entries), func(l buildcache.Listed) bool {
+		return !strings.HasPrefix(l.Hash, want.Hash) || !want.Versions.Contains(l.Version)
+	})
 }
 
 func (s *Server) servePackages(w http.ResponseWriter, r *http.Request) error {
@@ -118,12 +120,11 @@ func (s *Server) servePackages(w http.ResponseWriter, r *http.Request) error {
 
 // candidates returns, for each package, the entries that may match as far as a listing tells.
 func (l *listing) candidates(want *spec.Spec) (found [][]buildcache.Listed) {
-	isOther := func(l buildcache.Listed) bool { return !inListing(want, l) }
 	for _, entries := range l.packages {
 		if !strings.Contains(strings.ToLower(entries[0].Name), want.Name) {
 			continue
 		}
-		if entries = slices.DeleteFunc(slices.Clone(entries), isOther); len(entries) > 0 {
+		if entries = inListing(want, entries); len(entries) > 0 {
 			found = append(found, entries)
 		}
 	}

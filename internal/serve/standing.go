@@ -48,8 +48,15 @@ func (b *binaries) matching(
 }
 
 // standingOf counts an entry that cannot be read as present, so that its card says what is wrong.
+// The entry must be [inListing].
 func (b *binaries) standingOf(ctx context.Context, ref buildcache.Ref, want *spec.Spec) standing {
-	e, _, err := b.matching(ctx, ref, want)
+	var e *buildcache.Entry
+	var err error
+	if want.IsRefOnly() {
+		e, err = b.entry(ctx, ref) // the listing has matched it, so its graph need not be read
+	} else {
+		e, _, err = b.matching(ctx, ref, want)
+	}
 	switch {
 	case errors.Is(err, cache.ErrNotFound):
 		return absent
