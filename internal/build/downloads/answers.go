@@ -147,12 +147,9 @@ func (a *answerer) find(asked Answer) (answer Answer, body string, isKnown bool)
 func (a *answerer) use(answer Answer) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.isUsed[answer] {
-		return
-	}
+	isRepeat := a.isUsed[answer]
 	a.isUsed[answer] = true
-	a.outcome.Used = append(a.outcome.Used, answer)
-	if answer.SHA256 == "" {
+	if isRepeat || answer.SHA256 == "" {
 		return
 	}
 	address, _, _ := strings.Cut(answer.URL, "?")

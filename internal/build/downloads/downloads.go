@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -204,6 +205,7 @@ func (s *Supply) End() Outcome {
 	if s.proxy != nil {
 		s.proxy.Close()
 		outcome = s.answers.outcome
+		outcome.Used = slices.Collect(maps.Keys(s.answers.isUsed))
 	}
 	for _, file := range s.locked {
 		if file.Extension != "mod" { // of most such modules no code is used

@@ -1,6 +1,7 @@
 package image
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -65,7 +66,7 @@ func (m *making) openBaseInRegistry(ctx context.Context) (*origin, error) {
 			return from.Blob(ctx, d.Digest.String(), 0, cache.ToEnd)
 		}
 		text, _, err := from.Document(ctx, d.Digest.String())
-		return io.NopCloser(strings.NewReader(string(text))), err
+		return io.NopCloser(bytes.NewReader(text)), err
 	}}, err
 }
 
@@ -92,11 +93,11 @@ func readDocument[T any](ctx context.Context, from *origin, d oci.Descriptor) (d
 	if d.Size > largestDocument {
 		return document, fmt.Errorf("its %s has over 4 MiB", d.MediaType)
 	}
-	var text strings.Builder
+	var text bytes.Buffer
 	if err := from.copyTo(ctx, &text, d); err != nil {
 		return document, err
 	}
-	return document, json.Unmarshal([]byte(text.String()), &document)
+	return document, json.Unmarshal(text.Bytes(), &document)
 }
 
 // startFromBase returns the base image, or an empty one, once it is known to serve the packages.
