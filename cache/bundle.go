@@ -22,7 +22,7 @@ var (
 
 // A Bundle is a read-only [Store] in one zip file, which may be cut into parts.
 // Members are not compressed, so any range is read in place. A [BundleWriter]
-// makes one, and docs/bundles.md specifies it.
+// makes one, and docs/other-formats.md specifies it.
 type Bundle struct {
 	name    string
 	content io.ReaderAt

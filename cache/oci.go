@@ -24,7 +24,7 @@ import (
 	"rcache/internal/parallel"
 )
 
-// docs/registries.md specifies how an object is stored.
+// docs/other-formats.md specifies how an object is stored.
 const (
 	objectType        = "application/vnd.rcache.object.v1"
 	keyAnnotation     = "rcache.key"

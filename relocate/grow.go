@@ -173,7 +173,7 @@ func isZero(content io.ReaderAt, from, to int64) bool {
 // Shrink repeats, so new rules need a new digit.
 const undoMagic = "rcgrown1"
 
-// undoRecord ends the added segment. docs/vendor-trees.md specifies it.
+// undoRecord ends the added segment. docs/other-formats.md specifies it.
 func undoRecord(overwritten []patch, oldSize int64) []byte {
 	record := binary.AppendUvarint(nil, uint64(oldSize))
 	for _, p := range overwritten {

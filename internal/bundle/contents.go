@@ -1,5 +1,5 @@
 // Package bundle packs what an offline site needs into one file, and unpacks
-// that into an environment. docs/bundles.md specifies what is stored.
+// that into an environment. docs/other-formats.md specifies what is stored.
 package bundle
 
 import (

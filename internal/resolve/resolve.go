@@ -1,7 +1,7 @@
 // Package resolve turns abstract specs into concrete graphs: the best that the
 // recipes and the configuration allow, by Spack's order of preferences.
 //
-// It does no I/O of its own. See docs/resolver.md for how it works.
+// It does no I/O of its own. See docs/development.md for how it works.
 package resolve
 
 import (

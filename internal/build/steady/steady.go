@@ -1,5 +1,5 @@
 // Package steady takes out of a freshly installed package what its tools have
-// derived from the time, the user or the prefixes. docs/reproducible.md lists it.
+// derived from the time, the user or the prefixes. docs/reuse.md lists it.
 package steady
 
 import (
