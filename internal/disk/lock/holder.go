@@ -71,14 +71,24 @@ func newHolderName(tag string) string {
 	return fmt.Sprintf("%s.%d.%s%s", processSpace(), os.Getpid(), disk.UniqueName(), tag)
 }
 
+// parseHolderName returns the process that [newHolderName] has put in a name.
+func parseHolderName(name string) (space string, pid int, ok bool) {
+	parts := strings.Split(name, ".")
+	if len(parts) != 3 {
+		return "", 0, false
+	}
+	// The kernel reads only 32 bits, and takes a number below 1 for a group of processes.
+	number, err := strconv.ParseInt(parts[1], 10, 32)
+	if err != nil || number < 1 {
+		return "", 0, false
+	}
+	return parts[0], int(number), true
+}
+
 // hasEnded reports whether a holder's name is that of a process on this node which is gone.
 func hasEnded(name string) bool {
-	parts := strings.Split(name, ".")
-	if len(parts) != 3 || parts[0] != processSpace() {
-		return false
-	}
-	pid, err := strconv.Atoi(parts[1])
-	if err != nil {
+	space, pid, ok := parseHolderName(name)
+	if !ok || space != processSpace() {
 		return false
 	}
 	if errors.Is(unix.Kill(pid, 0), unix.ESRCH) {

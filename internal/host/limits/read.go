@@ -70,18 +70,29 @@ func mappings() Limit {
 	if space == none && data == none {
 		return none
 	}
-	const sizeField, dataField = 0, 5
-	pages := strings.Fields(readSmall("/proc/self/statm"))
-	if len(pages) > dataField {
-		space.Room -= bytesOfPages(pages[sizeField])
-		data.Room -= bytesOfPages(pages[dataField])
-	}
+	mapped, mappedData := parseStatm(readSmall("/proc/self/statm"))
+	space.Room -= mapped
+	data.Room -= mappedData
 	return tighter(space, data)
 }
 
+// parseStatm returns the bytes that a process has mapped, in all and for data. What is unknown is 0.
+func parseStatm(text string) (all, data int64) {
+	const sizeField, dataField = 0, 5
+	pages := strings.Fields(text)
+	if len(pages) <= dataField {
+		return 0, 0
+	}
+	return bytesOfPages(pages[sizeField]), bytesOfPages(pages[dataField])
+}
+
 func bytesOfPages(count string) int64 {
-	pages, _ := strconv.ParseInt(count, 10, 64) // the kernel writes numbers
-	return pages * int64(os.Getpagesize())
+	pageSize := int64(os.Getpagesize())
+	pages, err := strconv.ParseInt(count, 10, 64)
+	if err != nil || pages < 0 || pages > unlimited/pageSize {
+		return 0
+	}
+	return pages * pageSize
 }
 
 // controlGroups finds the limits that systemd, Slurm and containers set.
