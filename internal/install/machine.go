@@ -43,6 +43,9 @@ func localExternals(c *config.Config, flags []string) (*tree.Externals, error) {
 		if err != nil {
 			return nil, err
 		}
+		if info, err := os.Stat(prefix); err != nil || !info.IsDir() {
+			return nil, fmt.Errorf("--external %s: there is no such folder", flag)
+		}
 		if other := externals.Given[name]; other != "" && other != prefix {
 			return nil, fmt.Errorf("--external %s is given twice, with different prefixes", name)
 		}
@@ -51,6 +54,7 @@ func localExternals(c *config.Config, flags []string) (*tree.Externals, error) {
 	return externals, nil
 }
 
+// parseExternal returns the name and the absolute prefix in a value of --external.
 func parseExternal(flag string) (name, prefix string, err error) {
 	name, prefix, _ = strings.Cut(flag, "=")
 	if name == "" || prefix == "" {
@@ -59,9 +63,6 @@ func parseExternal(flag string) (name, prefix string, err error) {
 	prefix, err = filepath.Abs(prefix)
 	if err != nil {
 		return "", "", err
-	}
-	if info, err := os.Stat(prefix); err != nil || !info.IsDir() {
-		return "", "", fmt.Errorf("--external %s: there is no such folder", flag)
 	}
 	if err := tree.CheckRunPath(prefix); err != nil {
 		return "", "", fmt.Errorf("--external %q: %w", flag, err)

@@ -60,12 +60,15 @@ func readHolds(root string) (holds, error) {
 		if !lock.IsClaimed(lockPath(root, name)) {
 			continue
 		}
-		for folder := range strings.FieldsSeq(string(list)) {
+		for _, folder := range parseHeld(list) {
 			found[folder] = lockPath(root, name)
 		}
 	}
 	return found, nil
 }
+
+// parseHeld returns the folder names in a heldList. None has a space, as [buildcache.Ref.Folder] escapes those.
+func parseHeld(list []byte) []string { return strings.Fields(string(list)) }
 
 // check returns a *busyError if a package is held.
 func (h holds) check(ref buildcache.Ref) error {
@@ -131,10 +134,15 @@ func (l Layout) writeList(path string, lines []string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, []byte(strings.Join(slices.Concat(lines, []string{""}), "\n")), 0o666); err != nil {
+	if err := os.WriteFile(path, formatList(lines), 0o666); err != nil {
 		return err
 	}
 	return grant.Apply(path)
+}
+
+// formatList ends each line with a newline.
+func formatList(lines []string) []byte {
+	return []byte(strings.Join(slices.Concat(lines, []string{""}), "\n"))
 }
 
 // Vacate is [Layout.Clear] for a prefix that other builds may be using. It waits for them.
