@@ -2,6 +2,7 @@ package wrapper
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -121,22 +122,36 @@ func run(command []string) (status int, err error) {
 }
 
 // outputsOf returns the files that a compiler may write for some arguments.
-func outputsOf(args []string) (outputs []string) {
-	for i, arg := range args {
-		name, named := strings.CutPrefix(arg, "-o")
+func outputsOf(args []string) []string {
+	var output string
+	var objects []string
+	links := true
+	for i := 0; i < len(args); i++ {
+		arg := args[i]
+		joined, startsWithO := strings.CutPrefix(arg, "-o")
 		switch {
-		case named && name == "" && i+1 < len(args):
-			return args[i+1 : i+2]
-		case named && filepath.Ext(name) != "":
-			return []string{name}
+		case arg == "-o" && i+1 < len(args):
+			i++
+			output = args[i] // the last one counts
+		case arg == "-Xlinker" || takesValue(arg):
+			i++ // its value may look like a source or an output
+		case arg == "-c":
+			links = false
+		case startsWithO && filepath.Ext(joined) != "":
+			// This may be another option that starts so, and therefore replaces no earlier output.
+			output = cmp.Or(output, joined)
 		case !strings.HasPrefix(arg, "-") && filepath.Ext(arg) != "":
-			outputs = append(outputs, strings.TrimSuffix(filepath.Base(arg), filepath.Ext(arg))+".o")
+			stem := strings.TrimSuffix(filepath.Base(arg), filepath.Ext(arg))
+			objects = append(objects, stem+".o")
 		}
 	}
-	if !slices.Contains(args, "-c") {
+	switch {
+	case output != "":
+		return []string{output}
+	case links:
 		return []string{"a.out"}
 	}
-	return outputs
+	return objects
 }
 
 // anyData reports whether holds is true of any code or data that one of some ELF files loads. That leaves out
