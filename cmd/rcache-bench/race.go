@@ -20,6 +20,7 @@ import (
 type contender struct {
 	name, command string
 	prepare       string     // runs before each run, and is not timed
+	undo          string     // runs after each run, and is not timed
 	baseline      *contender // what its time is compared with
 	slow          bool       // it runs as often as Spack, with no warm-up
 
@@ -127,6 +128,11 @@ func (c *contender) lap(ctx context.Context) (usage, error) {
 	result, err := b.shell(ctx, c.command, env...)
 	if err != nil {
 		return usage{}, err
+	}
+	if c.undo != "" {
+		if _, err := b.shell(ctx, c.undo, env...); err != nil {
+			return usage{}, err
+		}
 	}
 	return result.usage, b.discard(ctx, out)
 }

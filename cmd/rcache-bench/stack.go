@@ -88,7 +88,8 @@ func (b *bench) enterStack(ctx context.Context) ([]*contender, error) {
 		return nil, err
 	}
 	setUp := append(benchScope("top"),
-		`echo '{"modules": {"default": {"roots": {"tcl": "'"$SCOPE"'/modules"}}}}' > "$SCOPE/modules.yaml"`,
+		`echo '{"modules": {"default": {"roots": {"tcl": "'"$SCOPE"'/modules",' \
+			'"lmod": "'"$SCOPE"'/lmod"}}}}' > "$SCOPE/modules.yaml"`,
 		rcache+`key create -o "$WORK/key"`,
 		`"$RCACHE" -C "$SCOPE" mirror create -e "$SCOPE/env" -d "$WORK/mirror"`,
 		rcache+`build -e "$SCOPE/env" --mirror "$WORK/mirror" --cache "$WORK/cache"`,
@@ -112,7 +113,12 @@ func (b *bench) enterStack(ctx context.Context) ([]*contender, error) {
 
 	var all []*contender
 	for _, t := range b.stackTasks() {
-		ours := &contender{name: "rcache " + t.name, command: `cd "$WORK" && ` + rcache + t.ours, prepare: t.prepare}
+		ours := &contender{
+			name:    "rcache " + t.name,
+			command: `cd "$WORK" && ` + rcache + t.ours,
+			prepare: t.prepare,
+			undo:    t.undo,
+		}
 		all = append(all, ours)
 		if t.theirs != "" && hasSpack() {
 			all = append(all, &contender{

@@ -9,7 +9,7 @@ const (
 )
 
 // A task is one job as rcache and Spack do it. Spack has no command for some.
-type task struct{ name, ours, theirs, prepare string }
+type task struct{ name, ours, theirs, prepare, undo string }
 
 // stackTasks work on a cache in $WORK/cache, on Spack's in $WORK/spack-cache, and on a tree of each.
 func (b *bench) stackTasks() []task {
@@ -22,6 +22,7 @@ func (b *bench) stackTasks() []task {
 	)
 	tasks := []task{
 		{name: "--help", ours: `--help`, theirs: `--help`},
+		{name: "completion", ours: `completion bash`},
 		{name: "info", ours: `info top`, theirs: `info top`},
 		{name: "repo list", ours: `repo list`, theirs: `repo list`},
 		{name: "repo search", ours: `repo search p1`, theirs: `list p1`},
@@ -72,6 +73,7 @@ func (b *bench) stackTasks() []task {
 		{name: "install from a bundle", ours: install + `"$WORK/bundle"`},
 		{name: "list", ours: `list ` + cache, theirs: `buildcache list --allarch`},
 		{name: "copy", ours: `copy "$WORK/cache" "$OUT"`, theirs: env + `buildcache sync "$WORK/spack-cache" "$OUT"`},
+		{name: "push", ours: `push --prefix "$WORK"/root/top-* pushed@1 --cache "$OUT"`},
 		{name: "bundle create", ours: `bundle create -o "$OUT" ` + cache + env},
 		{name: "bundle extract", ours: `bundle extract "$WORK/bundle" "$OUT"`},
 		{name: "verify a cache", ours: `verify "$WORK/cache"`},
@@ -85,6 +87,11 @@ func (b *bench) stackTasks() []task {
 		{name: "yank", ours: `yank p1 --cache "$OUT"`, prepare: copyOfCache},
 		{name: "signature list", ours: `signature list ` + cache},
 		{name: "provenance", ours: `provenance ` + cache + env},
+		{
+			name:    "key fetch",
+			ours:    `key fetch --cache "$OUT"`,
+			prepare: rcache + `copy --format spack "$WORK/cache" "$OUT" p1`, // which publishes the key too
+		},
 		{name: "key list", ours: `key list`, theirs: `gpg list`},
 		{name: "sbom", ours: `sbom ` + cache + env},
 		{name: "find", ours: `find ` + root, theirs: `find`},
@@ -106,6 +113,12 @@ func (b *bench) stackTasks() []task {
 			prepare: `rm -rf "$SCOPE/modules"`,
 			theirs:  `module tcl refresh -y`,
 		},
+		{name: "module refresh, Lmod", ours: `module lmod refresh ` + root, prepare: `rm -rf "$SCOPE/lmod"`},
+		{
+			name:    "module refresh, both kinds",
+			ours:    `module refresh ` + root,
+			prepare: `rm -rf "$SCOPE/modules" "$SCOPE/lmod"`,
+		},
 		{name: "verify a tree", ours: `verify ` + root, theirs: `verify manifest -a`},
 		{name: "uninstall", ours: `uninstall --dependents p1 --root "$OUT"`, prepare: installed},
 		{name: "gc", ours: `gc --root "$OUT"`, prepare: installed + ` && "$RCACHE" mark --implicit top --root "$OUT"`},
@@ -118,6 +131,7 @@ func (b *bench) stackTasks() []task {
 		{name: "mirror prune", ours: `mirror prune "$OUT" ` + env, prepare: `cp -a "$WORK/mirror" "$OUT"`},
 		{name: "image create", ours: `image create --root /opt/sw -o "$OUT.tar" ` + cache + env},
 	}
+	tasks = append(tasks, signatureAddTask(), externalFindTask(), repoUpdateTask())
 	tasks = slices.Concat(tasks, updateTasks(), ciTasks(), homeTasks())
 	for _, to := range b.backends {
 		tasks = append(tasks,
@@ -198,5 +212,61 @@ func homeTasks() []task {
 		{name: "key trust", ours: trust, prepare: export},
 		{name: "key revoke", ours: `key revoke "$OUT/public"`, prepare: export + ` && ` + rcache + trust},
 		{name: "repo add and remove", ours: add + ` && ` + rcache + `repo remove "$LAP"`, prepare: repo},
+	}
+}
+
+// signatureAddTask adds a second key's signature to an entry. openssl stands in for cosign sign-blob.
+func signatureAddTask() task {
+	const export = rcache + `signature export --no-deps top -d "$OUT/exported" ` + cache
+	return task{
+		name: "signature add",
+		ours: `signature add "$OUT/manifest" "$OUT/signature" --cache "$OUT/cache"`,
+		prepare: `mkdir "$OUT" &&
+			cp -a "$WORK/cache" "$OUT/cache" &&
+			MANIFEST=$(` + export + `) &&
+			cp "$MANIFEST" "$OUT/manifest" &&
+			openssl dgst -sha256 -sign "$WORK/key" "$OUT/manifest" | openssl base64 -A > "$OUT/signature"`,
+	}
+}
+
+// externalFindTask finds one program. Its recipe is apart from the stack, so the other tasks do not load it.
+func externalFindTask() task {
+	const recipe = `from spack.package import *
+
+class Probe(PackageBase):
+    executables = ["^probe$"]
+
+    @classmethod
+    def determine_version(cls, exe):
+        return Executable(exe)(output=str).strip()
+`
+	return task{
+		name: "external find",
+		ours: `external find --dry-run probe --path "$OUT" --repo "$OUT/spack_repo/probes"`,
+		prepare: `mkdir -p "$OUT/bin" "$OUT/spack_repo/probes/packages/probe" &&
+			printf '#!/bin/sh\necho 1\n' > "$OUT/bin/probe" &&
+			chmod +x "$OUT/bin/probe" &&
+			cd "$OUT/spack_repo/probes" &&
+			echo 'repo: {namespace: probes, api: v2.2}' > repo.yaml &&
+			echo '` + recipe + `' > packages/probe/package.py`,
+	}
+}
+
+// repoUpdateTask moves a clone of the stack's recipes on by one commit.
+func repoUpdateTask() task {
+	const commit = `git -c user.name=bench -c user.email=bench@example.org -c commit.gpgsign=false commit -qam recipes`
+	return task{
+		name: "repo update",
+		ours: `repo update --offline=false "$LAP"`,
+		prepare: `git init -q -b main "$OUT" &&
+			cd "$OUT" &&
+			cp -a "$SCOPE/spack_repo/bench/packages" . &&
+			echo "repo: {namespace: $LAP}" > repo.yaml &&
+			git add . &&
+			` + commit + ` &&
+			` + rcache + `repo add --offline=false "file://$OUT" --name "$LAP" --path . --branch main &&
+			echo '# edited' >> packages/top/package.py &&
+			` + commit,
+		undo: rcache + `repo remove "$LAP"`, // or its recipes would hide the stack's from the other tasks
 	}
 }
