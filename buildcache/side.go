@@ -145,13 +145,13 @@ func (f distantFiles) Close() error { return closingFiles{f.Stored, f.beneath}.C
 type distantArchive struct {
 	entry *Entry
 
-	mu       sync.Mutex
-	requests int
-	file     *os.File
+	mu    sync.Mutex
+	asked int64 // bytes
+	file  *os.File
 }
 
 func (a *distantArchive) open(ctx context.Context, offset, length int64) (io.ReadCloser, error) {
-	file, err := a.fetched(ctx)
+	file, err := a.fetched(ctx, length)
 	switch {
 	case err != nil:
 		return nil, err
@@ -162,13 +162,13 @@ func (a *distantArchive) open(ctx context.Context, offset, length int64) (io.Rea
 }
 
 // fetched returns the whole archive, or nil as long as a range is the better way.
-func (a *distantArchive) fetched(ctx context.Context) (*os.File, error) {
-	// So few frames are a small share of an archive of any size. A range is one frame, of one or two megabytes.
-	const fewRequests, bytesPerRequest = 8, 16 << 20
+func (a *distantArchive) fetched(ctx context.Context, length int64) (*os.File, error) {
+	// A request for a short frame counts as a longer one, for its latency.
+	const leastCounted, alwaysByRange, shareByRange = 2 << 20, 16 << 20, 8
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.requests++
-	if a.file != nil || int64(a.requests) <= fewRequests+a.entry.Blobs[ArchiveBlob].Size/bytesPerRequest {
+	a.asked += max(length, leastCounted)
+	if a.file != nil || a.asked <= alwaysByRange+a.entry.Blobs[ArchiveBlob].Size/shareByRange {
 		return a.file, nil
 	}
 	file, err := disk.Scratch()

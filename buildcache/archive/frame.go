@@ -57,11 +57,25 @@ type frameDecoder struct {
 	raw, edited []byte
 }
 
-var decoders = sync.Pool{New: func() any {
+func newFrameDecoder() *frameDecoder {
 	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), // it cannot fail with these options
 		zstd.WithDecoderMaxWindow(largestFrame), zstd.WithDecodeAllCapLimit(true))
 	return &frameDecoder{Decoder: decoder}
-}}
+}
+
+var decoders = sync.Pool{New: func() any { return newFrameDecoder() }}
+
+// These are for large frames. Filling one from a base may need another to be decoded, so each kind of work has its own.
+var forDecoding, forFilling = newScarce(newFrameDecoder), newScarce(newFrameDecoder)
+
+// borrowDecoder returns one that suits the frame.
+func (f placedFrame) borrowDecoder(ifLarge *scarce[*frameDecoder]) (decoder *frameDecoder, giveBack func()) {
+	if f.isLarge() {
+		return ifLarge.borrow()
+	}
+	decoder = decoders.Get().(*frameDecoder)
+	return decoder, func() { decoders.Put(decoder) }
+}
 
 // decodingSlack lets the decoder take its faster path, which copies past the end.
 const decodingSlack = 64
@@ -69,7 +83,12 @@ const decodingSlack = 64
 // buffer returns room for a decoded frame. It is valid until the next call.
 func (d *frameDecoder) buffer(f placedFrame) []byte {
 	if int64(cap(d.raw)) < f.Size+decodingSlack {
-		d.raw = make([]byte, 0, f.Size+min(f.Size/4, pieceSize)+decodingSlack)
+		// The next frame may be somewhat larger.
+		size := f.Size
+		if f.isLarge() {
+			size = max(size, longFrameSize)
+		}
+		d.raw = make([]byte, 0, size+min(size/4, pieceSize)+decodingSlack)
 	}
 	return d.raw[:f.Size]
 }
@@ -90,31 +109,4 @@ func (d *frameDecoder) decode(f placedFrame, stored, buffer []byte) ([]byte, err
 		return nil, f.fault(fmt.Errorf("it decodes to %d bytes, not %d", len(raw), f.Size))
 	}
 	return raw, nil
-}
-
-// encodeFrame appends the stored form of the frame that has an index.
-// Its bytes must not change, as [Repack] makes signed archives of earlier releases again.
-func encodeFrame(index int, raw, out []byte) []byte {
-	// On a small tree of text the default level is up to 2% larger than
-	// gzip. One frame at the next level, at twice the time, makes up for it.
-	encoders := usualEncoders
-	if index == 0 {
-		encoders = betterEncoders
-	}
-	encoder := encoders.Get().(*zstd.Encoder)
-	defer encoders.Put(encoder)
-	return encoder.EncodeAll(raw, out)
-}
-
-// A new encoder costs more than packing a small package does.
-var usualEncoders, betterEncoders = encoderPool(zstd.SpeedDefault), encoderPool(zstd.SpeedBetterCompression)
-
-// encoderPool leaves out zstd's own checksum, as the table has a SHA-256 of each frame.
-func encoderPool(level zstd.EncoderLevel) *sync.Pool {
-	return &sync.Pool{New: func() any {
-		// It cannot fail with these options.
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1),
-			zstd.WithEncoderCRC(false), zstd.WithWindowSize(frameSize))
-		return encoder
-	}}
 }

@@ -19,10 +19,7 @@ import (
 	"rcache/relocate"
 )
 
-const (
-	frameSize = 4 << 20
-	tarBlock  = 512
-)
+const tarBlock = 512
 
 var (
 	errSpecialFile = errors.New("a socket, pipe or device cannot be packed; remove it from the tree")
@@ -53,10 +50,11 @@ type source struct {
 
 // A packFrame is the work for one frame, and then its result.
 type packFrame struct {
-	pieces []piece
+	pieces cutting
 	index  int
 	last   bool
 	stored *bytes.Buffer
+	spares chan *bytes.Buffer // where stored came from
 	frame  Frame
 	done   chan struct{}
 }
@@ -80,23 +78,28 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	}
 	p := &packer{PackOptions: opts, dir: dir, top: top, recorder: newRecorder(&Table{}), opened: map[*source]struct{}{}}
 	defer p.closeFiles()
+	defer p.packed.Table.forgetLongFrames()
 
 	// A frame takes its output buffer before it is queued, so the oldest
 	// frame never waits for one, and the buffers bound the memory.
 	workers := min(workerCount(opts.Jobs), mostEncoders)
-	buffers := make(chan *bytes.Buffer, 2*workers+1)
-	for range cap(buffers) {
-		buffers <- &bytes.Buffer{}
-	}
-	work := make(chan *packFrame, cap(buffers))
-	inOrder := make(chan *packFrame, cap(buffers))
+	shortBuffers := newBuffers(2*workers + 1)
+	longBuffers := newBuffers(min(workers, mostLongFrames) + 1)
+	work := make(chan *packFrame, cap(shortBuffers)+cap(longBuffers))
+	inOrder := make(chan *packFrame, cap(work))
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
 		defer close(work)
 		defer close(inOrder)
-		p.packed.Table.Members, err = p.cut(ctx, func(f *packFrame) error {
+		index := 0
+		p.packed.Table.Members, err = cut(ctx, dir, top, func(pieces cutting, isLast bool) error {
+			f := &packFrame{pieces: pieces, index: index, last: isLast, spares: shortBuffers, done: make(chan struct{})}
+			index++
+			if isLong(pieces.contentSize()) {
+				f.spares = longBuffers
+			}
 			select {
-			case f.stored = <-buffers:
+			case f.stored = <-f.spares:
 				inOrder <- f
 				work <- f
 				return nil
@@ -109,7 +112,7 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	for range workers {
 		group.Go(func() error { return p.encodeFrames(work) })
 	}
-	group.Go(func() error { return p.writeFrames(ctx, w, inOrder, buffers) })
+	group.Go(func() error { return p.writeFrames(ctx, w, inOrder) })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
@@ -117,59 +120,80 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	return &p.packed, nil
 }
 
-// cut walks the tree and shares it among frames, by sizes alone.
-func (p *packer) cut(ctx context.Context, emit func(*packFrame) error) ([]*Member, error) {
-	var members []*Member
-	frame := &packFrame{done: make(chan struct{})}
-	var filled int64
-	visit := func(src *source) error {
-		members = append(members, src.Member)
-		for index := range src.split() {
-			if filled >= frameSize {
-				if err := emit(frame); err != nil {
-					return err
-				}
-				frame = &packFrame{index: frame.index + 1, done: make(chan struct{})}
-				filled = 0
-			}
-			next := piece{src, index}
-			_, size := next.extent()
-			frame.pieces = append(frame.pieces, next)
-			filled += size
-			if index == 0 {
-				filled += tarBlock + int64(len(src.path))
-			}
-		}
-		return nil
+func newBuffers(count int) chan *bytes.Buffer {
+	buffers := make(chan *bytes.Buffer, count)
+	for range count {
+		buffers <- &bytes.Buffer{}
 	}
-	if err := walk(ctx, p.dir, visit); err != nil {
-		return nil, err
-	}
-	frame.last = true
-	return members, emit(frame)
+	return buffers
 }
 
 func (p *packer) encodeFrames(work <-chan *packFrame) error {
 	var raw bytes.Buffer
 	for f := range work {
+		encode := p.encodeShort
+		if isLong(f.pieces.contentSize()) {
+			encode = p.encodeLong
+		}
 		raw.Reset()
-		raw.Grow(f.estimate())
-		for _, piece := range f.pieces {
-			if err := p.appendPiece(&raw, piece); err != nil {
-				return fmt.Errorf("%s: %w", filepath.Join(p.dir, piece.path), err)
-			}
-		}
-		if f.last {
-			raw.Write(make([]byte, 2*tarBlock))
-		}
 		f.stored.Reset()
-		f.stored.Grow(raw.Len() / 2)
-		stored := encodeFrame(f.index, raw.Bytes(), f.stored.AvailableBuffer())
-		f.stored = bytes.NewBuffer(stored)
-		f.frame = Frame{StoredSize: int64(len(stored)), Size: int64(raw.Len()), SHA256: sha256.Sum256(stored)}
+		if err := encode(f, &raw); err != nil {
+			return err
+		}
+		f.frame.StoredSize = int64(f.stored.Len())
+		f.frame.SHA256 = sha256.Sum256(f.stored.Bytes())
 		close(f.done)
 	}
 	return nil
+}
+
+func (p *packer) encodeShort(f *packFrame, raw *bytes.Buffer) error {
+	raw.Grow(f.estimate())
+	for _, piece := range f.pieces {
+		if err := p.appendPiece(raw, piece, 0); err != nil {
+			return err
+		}
+	}
+	raw.Write(f.trailer())
+	f.frame.Size = int64(raw.Len())
+	f.reserve(f.estimate())
+	f.stored = bytes.NewBuffer(encodeShortFrame(f.index, raw.Bytes(), f.stored.AvailableBuffer()))
+	return nil
+}
+
+// encodeLong hands on one piece at a time, as the encoder keeps its own copy of the whole frame.
+func (p *packer) encodeLong(f *packFrame, raw *bytes.Buffer) error {
+	f.reserve(longFrameSize)
+	return encodeLongFrame(f.stored, func(encoder io.Writer) error {
+		for i, piece := range f.pieces {
+			if err := p.appendPiece(raw, piece, f.frame.Size); err != nil {
+				return err
+			}
+			if i == len(f.pieces)-1 {
+				raw.Write(f.trailer())
+			}
+			f.frame.Size += int64(raw.Len())
+			if _, err := raw.WriteTo(encoder); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// reserve makes room for the stored frame. What is never filled is never touched, unlike with Grow.
+func (f *packFrame) reserve(size int) {
+	if f.stored.Cap() < size {
+		f.stored = bytes.NewBuffer(make([]byte, 0, size))
+	}
+}
+
+// trailer returns the empty blocks that end a tar stream, if the frame is the last.
+func (f *packFrame) trailer() []byte {
+	if !f.last {
+		return nil
+	}
+	return make([]byte, 2*tarBlock)
 }
 
 // estimate returns about the frame's decoded size.
@@ -177,19 +201,15 @@ func (f *packFrame) estimate() int {
 	if !f.last {
 		return frameSize + 2*pieceSize
 	}
-	total := 0
-	for _, piece := range f.pieces {
-		_, size := piece.extent()
-		total += int(size) + 2*tarBlock
-	}
-	return total + 2*tarBlock
+	return int(f.pieces.contentSize()) + (len(f.pieces)+1)*2*tarBlock
 }
 
-// appendPiece leaves a file's Offset relative to the frame; writeFrames makes it absolute.
-func (p *packer) appendPiece(raw *bytes.Buffer, piece piece) error {
+// appendPiece takes the place in the frame where raw starts. It leaves a
+// file's Offset relative to the frame; writeFrames makes it absolute.
+func (p *packer) appendPiece(raw *bytes.Buffer, piece piece, rawAt int64) error {
 	if piece.index == 0 {
 		if err := tar.NewWriter(raw).WriteHeader(piece.header()); err != nil {
-			return err
+			return p.failure(piece, err)
 		}
 	}
 	if piece.Type != File {
@@ -197,18 +217,22 @@ func (p *packer) appendPiece(raw *bytes.Buffer, piece piece) error {
 		return nil
 	}
 	if piece.index == 0 {
-		piece.Offset = int64(raw.Len())
+		piece.Offset = rawAt + int64(raw.Len())
 	}
 	offset, size := piece.extent()
 	raw.Grow(int(size))
 	content := raw.AvailableBuffer()[:size]
 	if err := p.read(piece, content, offset); err != nil {
-		return err
+		return p.failure(piece, err)
 	}
 	raw.Write(content) // already in place, so nothing moves
 	var padding [tarBlock]byte
 	raw.Write(padding[:-size&(tarBlock-1)])
 	return nil
+}
+
+func (p *packer) failure(piece piece, err error) error {
+	return fmt.Errorf("%s: %w", filepath.Join(p.dir, piece.path), err)
 }
 
 func (s *source) header() *tar.Header {
@@ -282,9 +306,7 @@ func (p *packer) closeFiles() {
 	_ = p.top.close()
 }
 
-func (p *packer) writeFrames(
-	ctx context.Context, w io.Writer, inOrder <-chan *packFrame, buffers chan<- *bytes.Buffer,
-) error {
+func (p *packer) writeFrames(ctx context.Context, w io.Writer, inOrder <-chan *packFrame) error {
 	var start int64
 	for f := range inOrder {
 		select {
@@ -295,19 +317,16 @@ func (p *packer) writeFrames(
 		if _, err := w.Write(f.stored.Bytes()); err != nil {
 			return err
 		}
-		buffers <- f.stored
-		var content int64
+		f.spares <- f.stored
 		for _, piece := range f.pieces {
 			if piece.index == 0 && piece.Type == File {
 				piece.Offset += start
 			}
-			_, size := piece.extent()
-			content += size
 		}
 		start += f.frame.Size
 		p.packed.Table.Frames = append(p.packed.Table.Frames, f.frame)
 		if p.Progress != nil {
-			p.Progress(content)
+			p.Progress(f.pieces.contentSize())
 		}
 	}
 	return nil

@@ -49,9 +49,22 @@ func (t *Table) header(number int) []byte {
 	return header.Bytes()
 }
 
-// Frame returns the stored bytes of a frame whose parts are in raw, or else [ErrOtherPacker].
+// Check returns [ErrOtherPacker] unless [Repack] would make a stored frame again from its parts.
+func (r *Repacker) Check(index int, parts []Part, stored []byte) error {
+	f := r.frames[index]
+	decoder, giveBack := f.borrowDecoder(forDecoding)
+	defer giveBack()
+	raw, err := decoder.decode(f, stored, decoder.buffer(f))
+	if err != nil {
+		return err
+	}
+	_, err = r.frame(index, parts, raw)
+	return err
+}
+
+// frame returns the stored bytes of a frame whose parts are in raw, or else [ErrOtherPacker].
 // It overwrites what lies between the parts.
-func (r *Repacker) Frame(index int, parts []Part, raw []byte) ([]byte, error) {
+func (r *Repacker) frame(index int, parts []Part, raw []byte) ([]byte, error) {
 	f := r.frames[index]
 	var done int64
 	for _, part := range parts {
@@ -63,11 +76,24 @@ func (r *Repacker) Frame(index int, parts []Part, raw []byte) ([]byte, error) {
 	for i := first; i < len(r.headers) && f.at <= r.headers[i] && r.headers[i] < f.end(); i++ {
 		copy(raw[r.headers[i]-f.at:], r.table.header(i+1))
 	}
-	stored := encodeFrame(index, raw, make([]byte, 0, f.StoredSize))
+	stored := encodeAgain(f, TotalSize(parts), raw)
 	if f.check(stored) != nil {
 		return nil, ErrOtherPacker
 	}
 	return stored, nil
+}
+
+func encodeAgain(f placedFrame, contentSize int64, raw []byte) []byte {
+	room := make([]byte, 0, f.StoredSize)
+	if !isLong(contentSize) {
+		return encodeShortFrame(f.index, raw, room)
+	}
+	stored := bytes.NewBuffer(room)
+	_ = encodeLongFrame(stored, func(encoder io.Writer) error { // the frame then fails its digest
+		_, err := encoder.Write(raw)
+		return err
+	})
+	return stored.Bytes()
 }
 
 // Repack writes the archive that t describes from a supply. Each frame has its digest before it is
@@ -87,7 +113,7 @@ func Repack(ctx context.Context, t *Table, supply Supply, w io.Writer, jobs int)
 	var differs atomic.Bool
 	write := func(ctx context.Context, f receivedFrame) (err error) {
 		if f.Stored == nil && !differs.Load() {
-			f.Stored, err = repacker.Frame(f.index, f.parts, f.raw)
+			f.Stored, err = repacker.frame(f.index, f.parts, f.raw)
 			if err != nil {
 				differs.Store(true)
 			}

@@ -52,6 +52,7 @@ func OpenStored(t *Table, open Opener) *Stored {
 
 // Close removes the temporary file.
 func (s *Stored) Close() error {
+	s.table.forgetLongFrames()
 	if s.spill == nil {
 		return nil
 	}
@@ -99,47 +100,48 @@ func (s *Stored) fetch(ctx context.Context, f *storedFrame) ([]byte, error) {
 }
 
 func (s *Stored) readFrame(ctx context.Context, f *storedFrame, p []byte, offset int64) error {
-	raw, err := s.load(ctx, f)
-	if err != nil {
-		return err
+	f.loading.Lock()
+	raw := s.keep(f, nil)
+	if raw == nil && !f.spilt {
+		defer f.loading.Unlock()
+		return s.decodeAndRead(ctx, f, p, offset)
 	}
+	f.loading.Unlock()
 	if raw == nil {
-		_, err = s.spill.ReadAt(p, f.at+offset)
+		_, err := s.spill.ReadAt(p, f.at+offset)
 		return err
 	}
 	copy(p, raw[offset:])
 	return nil
 }
 
-// load returns a decoded frame, or nil if the temporary file has it.
-func (s *Stored) load(ctx context.Context, f *storedFrame) ([]byte, error) {
-	f.loading.Lock()
-	defer f.loading.Unlock()
-	if f.spilt {
-		return nil, nil
-	}
-	if raw := s.keep(f, nil); raw != nil {
-		return raw, nil
-	}
+// decodeAndRead fills p from a frame that is not at hand, and keeps the frame for later reads.
+func (s *Stored) decodeAndRead(ctx context.Context, f *storedFrame, p []byte, offset int64) error {
 	stored, err := s.fetch(ctx, f)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	decoder := decoders.Get().(*frameDecoder)
-	defer decoders.Put(decoder)
-	raw, err := decoder.decode(f.placedFrame, stored, nil)
+	decoder, giveBack := f.borrowDecoder(forDecoding)
+	defer giveBack()
+	var buffer []byte
+	if f.isLarge() {
+		buffer = decoder.buffer(f.placedFrame)
+	}
+	raw, err := decoder.decode(f.placedFrame, stored, buffer)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	copy(p, raw[offset:])
+
+	// A large frame would push all others out of memory. After a short read from it, more will follow.
 	f.decodings++
-	if f.decodings < mostDecodings {
-		return s.keep(f, raw), nil
+	if f.decodings >= mostDecodings || f.isLarge() && len(p) < frameSize {
+		return s.writeSpill(f, raw)
 	}
-	if err := s.writeSpill(raw, f.at); err != nil {
-		return nil, fmt.Errorf("keep a part of the archive in a temporary file: %w", err)
+	if !f.isLarge() {
+		s.keep(f, raw)
 	}
-	f.spilt = true
-	return raw, nil
+	return nil
 }
 
 // keep makes f the frame that was used last. With no raw, it only does so for one that is in memory.
@@ -166,14 +168,18 @@ func (s *Stored) keep(f *storedFrame, raw []byte) []byte {
 	return f.raw
 }
 
-func (s *Stored) writeSpill(raw []byte, at int64) (err error) {
+func (s *Stored) writeSpill(f *storedFrame, raw []byte) (err error) {
 	s.mu.Lock()
 	if s.spill == nil {
 		s.spill, err = disk.Scratch()
 	}
 	s.mu.Unlock()
 	if err == nil {
-		_, err = s.spill.WriteAt(raw, at)
+		_, err = s.spill.WriteAt(raw, f.at)
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("keep a part of the archive in a temporary file: %w", err)
+	}
+	f.spilt = true
+	return nil
 }

@@ -19,6 +19,14 @@ type Part struct {
 // In returns the part's place in its decoded frame.
 func (p Part) In(raw []byte) []byte { return raw[p.At : p.At+p.Size] }
 
+// TotalSize returns the size of some parts, end to end.
+func TotalSize(parts []Part) (size int64) {
+	for _, part := range parts {
+		size += part.Size
+	}
+	return size
+}
+
 // Parts returns those of each frame, in order. Empty files have none.
 func (t *Table) Parts() ([][]Part, error) {
 	if err := t.check(); err != nil {
@@ -80,6 +88,7 @@ func (t *Table) receive(
 	if err != nil {
 		return &DataError{err}
 	}
+	defer t.forgetLongFrames()
 	r := &reception{table: t, found: map[int]*source{}, use: use}
 	for i, m := range t.Members {
 		if m.Size > pieceSize {
@@ -93,11 +102,14 @@ func (t *Table) receive(
 			break
 		}
 		supplied, err := supply(f.index, parts[f.index])
+		// Frames borrow in order, as one may keep its decoder until those before it are done.
+		decoder, giveBack := f.borrowDecoder(forFilling)
 		group.Go(func() error {
+			defer giveBack()
 			if err != nil {
 				return &DataError{err}
 			}
-			return r.take(groupCtx, receivedFrame{placedFrame: f, Supplied: supplied, parts: parts[f.index]})
+			return r.take(groupCtx, decoder, receivedFrame{placedFrame: f, Supplied: supplied, parts: parts[f.index]})
 		})
 		if err != nil {
 			break
@@ -116,9 +128,7 @@ func newSource(size int64) *source {
 	return s
 }
 
-func (r *reception) take(ctx context.Context, f receivedFrame) error {
-	decoder := decoders.Get().(*frameDecoder)
-	defer decoders.Put(decoder)
+func (r *reception) take(ctx context.Context, decoder *frameDecoder, f receivedFrame) error {
 	f.raw = decoder.buffer(f.placedFrame)
 	f.spare = &decoder.edited
 	if f.Stored != nil {

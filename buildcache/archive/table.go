@@ -33,6 +33,9 @@ type Frame struct {
 	SHA256           [sha256.Size]byte // of the stored bytes
 }
 
+// isLarge reports whether the frame takes several times the usual memory when it is decoded.
+func (f Frame) isLarge() bool { return f.Size > 3*frameSize }
+
 // A Type is a kind of member.
 type Type uint8
 

@@ -48,13 +48,11 @@ func Unpack(ctx context.Context, t *Table, open Opener, dir string, opts UnpackO
 		return err
 	}
 	defer out.close()
+	defer t.forgetLongFrames()
 
-	workers := min(workerCount(opts.Jobs), len(t.Frames))
+	workers := min(t.workerCount(opts.Jobs), len(t.Frames))
 	streams := splitStreams(t)
-	buffers := make(chan []byte, workers+2*len(streams))
-	for range cap(buffers) {
-		buffers <- nil
-	}
+	buffers := newStoredBuffers(t, workers, len(streams))
 	work := make(chan unpackFrame, cap(buffers))
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -72,6 +70,21 @@ func Unpack(ctx context.Context, t *Table, open Opener, dir string, opts UnpackO
 		return err
 	}
 	return out.finish(ctx)
+}
+
+// newStoredBuffers returns one for each worker, and some for the frames that wait for a worker. Each fits any frame.
+func newStoredBuffers(t *Table, workers, streams int) chan []byte {
+	const waitingRoom = 40 << 20
+	var largest int64 = 1
+	for _, f := range t.Frames {
+		largest = max(largest, f.StoredSize)
+	}
+	waiting := min(2*streams, int(max(waitingRoom/largest, 1)))
+	buffers := make(chan []byte, min(workers+waiting, len(t.Frames)))
+	for range cap(buffers) {
+		buffers <- make([]byte, 0, largest)
+	}
+	return buffers
 }
 
 // splitStreams shares the frames among a few long ranges. One stream would
@@ -115,22 +128,26 @@ func readFrames(
 }
 
 func decodeFrames(ctx context.Context, out *tree, work <-chan unpackFrame, buffers chan<- []byte) error {
-	decoder := decoders.Get().(*frameDecoder)
-	defer decoders.Put(decoder)
 	for f := range work {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		raw, err := decoder.decode(f.placedFrame, f.stored, decoder.buffer(f.placedFrame))
-		if err != nil {
-			return err
-		}
-		buffers <- f.stored
-		if err := out.writeFrame(f.placedFrame, raw, &decoder.edited); err != nil {
+		if err := decodeFrame(out, f, buffers); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func decodeFrame(out *tree, f unpackFrame, buffers chan<- []byte) error {
+	decoder, giveBack := f.borrowDecoder(forDecoding)
+	defer giveBack()
+	raw, err := decoder.decode(f.placedFrame, f.stored, decoder.buffer(f.placedFrame))
+	if err != nil {
+		return err
+	}
+	buffers <- f.stored
+	return out.writeFrame(f.placedFrame, raw, &decoder.edited)
 }
 
 // writeFrame writes all file content in raw, which is the decoded frame.

@@ -170,6 +170,28 @@ func drawChange(t *rapid.T, old tree) tree {
 	return changed
 }
 
+func TestADeltaBetweenLongFramesIsSmallAndGivesTheSignedArchive(t *testing.T) {
+	kernel := noise(1, 5<<20)
+	old, changed := tree{}, tree{}
+	for gpu := range 4 {
+		name := fmt.Sprint("kernels/", gpu)
+		old[name] = noise(byte(gpu), 1000*gpu) + kernel + "\x00PREFIX/share\x00"
+		changed[name] = old[name][:3<<20] + noise(50+byte(gpu), 700) + old[name][3<<20:]
+	}
+	changed["kernels/2"] = strings.TrimSuffix(old["kernels/2"], "\x00PREFIX/share\x00")
+	base := pack(t, t.TempDir(), oldPrefix, old)
+	target := pack(t, t.TempDir(), newPrefix, changed)
+	delta := makeDelta(t, base.Package, target.Package, Options{CheckRepack: true})
+	if len(target.Table.Frames) != 1 || len(delta) > 5000 {
+		t.Fatal("a delta of", len(delta), "bytes for", len(target.Table.Frames), "frames")
+	}
+	testenv.Check(t, unpack(t, delta, base.install(t, t.TempDir()), target, t.TempDir()))
+	stored, err := repack(delta, base.Package, target.Table)
+	if err != nil || !bytes.Equal(stored, target.stored) {
+		t.Fatal("the archive has other bytes:", err)
+	}
+}
+
 func TestAnyChangeComesBackAsFilesAndAsTheSignedArchive(outer *testing.T) {
 	rapid.Check(outer, func(t *rapid.T) {
 		old := tree{"lib/kept": noise(100, 400_000)}

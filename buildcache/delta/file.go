@@ -40,9 +40,10 @@ func writeFile(ctx context.Context, out *output, of *reference, target *io.Secti
 			return nil, err
 		}
 		m.content = content
-		encoded, err := m.describe(content, stretches)
+		var s segment
+		err = m.describe(&s, content, stretches)
 		var record encoder
-		record.bytes(encoded)
+		record.bytes(s.encode())
 		return record, err
 	})
 }
@@ -67,13 +68,14 @@ func ApplyFile(ctx context.Context, w io.Writer, base *io.SectionReader, differe
 	of := referenceOf(base)
 	reader := segmentReaders.Get().(*segmentReader)
 	defer segmentReaders.Put(reader)
+	var content []byte
 	for left := int64(size); left > 0 && ctx.Err() == nil; left -= fileSegment {
 		encoded, err := readSized(from, largestSegment(fileSegment))
 		if err != nil {
 			return err
 		}
-		content, err := reader.expand(encoded, min(left, fileSegment), of)
-		if err != nil {
+		content = resize(content, min(left, fileSegment))
+		if err := reader.expand([][]byte{content}, encoded, of); err != nil {
 			return err
 		}
 		if _, err := w.Write(content); err != nil {

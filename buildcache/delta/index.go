@@ -2,46 +2,12 @@ package delta
 
 import (
 	"context"
-	"iter"
 	"math/bits"
-	"sync"
 	"sync/atomic"
 
-	chunkers "github.com/PlakarKorp/go-cdc-chunkers"
-	"github.com/PlakarKorp/go-cdc-chunkers/chunkers/fastcdc"
-	"github.com/cespare/xxhash/v2"
-
+	"rcache/buildcache/internal/chunks"
 	"rcache/internal/parallel"
 )
-
-// Chunks only serve to find like places, and are never stored. They are short
-// because a program that was linked again differs every few hundred bytes.
-var (
-	chunkSizes = chunkers.ChunkerOpts{MinSize: 64, NormalSize: 128, MaxSize: 1024}
-	chunker    = sync.OnceValue(func() *fastcdc.FastCDC {
-		c := &fastcdc.FastCDC{}
-		_ = c.Setup(&chunkSizes) // it fails only with a key
-		return c
-	})
-)
-
-const usualChunk = 192
-
-// firstChunk cuts data where its content says, so that an insertion moves only the cuts next to it.
-func firstChunk(data []byte) []byte { return data[:chunker().Algorithm(&chunkSizes, data, len(data))] }
-
-// chunkHashes yields the offset and the hash of each chunk.
-func chunkHashes(data []byte) iter.Seq2[int64, uint64] {
-	return func(yield func(int64, uint64) bool) {
-		for at := 0; at < len(data); {
-			chunk := firstChunk(data[at:])
-			if len(chunk) >= chunkSizes.MinSize && !yield(int64(at), xxhash.Sum64(chunk)) {
-				return
-			}
-			at += len(chunk)
-		}
-	}
-}
 
 // An index says where in a reference a chunk may be. Its size is bounded, so of a large reference it knows a sample.
 type index struct {
@@ -56,7 +22,7 @@ const (
 
 func newIndex(ctx context.Context, of *reference, workers int) (*index, error) {
 	const window = 1 << 20
-	wantedBits := bits.Len64(uint64(2 * of.size / usualChunk))
+	wantedBits := bits.Len64(uint64(2 * of.size / chunks.UsualSize))
 	slotBits := min(wantedBits, mostSlotBits)
 	x := &index{slots: make([]atomic.Uint64, 1<<slotBits), sampling: (1<<(wantedBits-slotBits) - 1) << mostSlotBits}
 	var next atomic.Int64
@@ -71,7 +37,7 @@ func newIndex(ctx context.Context, of *reference, workers int) (*index, error) {
 			if err := of.read(data, start); err != nil {
 				return err
 			}
-			for at, hash := range chunkHashes(data) {
+			for at, hash := range chunks.Hashes(data) {
 				x.add(hash, start+at)
 			}
 		}
@@ -98,7 +64,7 @@ func (x *index) add(hash uint64, at int64) {
 }
 
 func (x *index) find(chunk []byte) (at int64, found bool) {
-	hash := xxhash.Sum64(chunk)
+	hash := chunks.Hash(chunk)
 	if hash&x.sampling != 0 {
 		return 0, false
 	}

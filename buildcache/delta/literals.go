@@ -28,8 +28,8 @@ func newSegmentWriter(of *reference, x *index) *segmentWriter {
 	return &segmentWriter{index: x, reference: &referenceCache{reference: of}}
 }
 
-// describe returns the encoded segment for content, which is the stretches end to end.
-func (w *segmentWriter) describe(content []byte, stretches []stretch) ([]byte, error) {
+// describe extends a segment to give content, which is the stretches end to end.
+func (w *segmentWriter) describe(s *segment, content []byte, stretches []stretch) error {
 	found := &search{index: w.index, reference: w.reference, content: content}
 	var at int64
 	for _, part := range stretches {
@@ -38,17 +38,17 @@ func (w *segmentWriter) describe(content []byte, stretches []stretch) ([]byte, e
 	}
 	found.finish()
 	if w.reference.err != nil {
-		return nil, w.reference.err
+		return w.reference.err
 	}
-	s := &segment{steps: found.steps}
+	s.steps = append(s.steps, found.steps...)
 	for _, runs := range batchRuns(found.runs) {
 		b, err := w.compress(content, runs)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		s.batches = append(s.batches, b)
 	}
-	return s.encode(), nil
+	return nil
 }
 
 // batchRuns shares the runs evenly among the fewest batches, and cuts them where it must.

@@ -211,7 +211,7 @@ func (m *making) pairedParts(skip, size int64) (parts []archive.Part) {
 
 // readParts returns parts of the target end to end, in buffer if that is large enough.
 func (m *making) readParts(ctx context.Context, parts []archive.Part, buffer []byte) ([]byte, []stretch, error) {
-	content := resize(buffer[:0], totalSize(parts))
+	content := resize(buffer[:0], archive.TotalSize(parts))
 	stretches := make([]stretch, len(parts))
 	rest := content
 	for i, part := range parts {
@@ -222,13 +222,6 @@ func (m *making) readParts(ctx context.Context, parts []archive.Part, buffer []b
 		stretches[i] = stretchAt(part.Offset, part.Size, m.sizeOf(part.Member), m.likes[part.Member])
 	}
 	return content, stretches, nil
-}
-
-func totalSize(parts []archive.Part) (size int64) {
-	for _, part := range parts {
-		size += part.Size
-	}
-	return size
 }
 
 // changedParts returns those that a segment must give.
@@ -254,7 +247,7 @@ func (m *making) writeHead(ctx context.Context, out *output) error {
 
 func (m *making) makeRecord(ctx context.Context, by *maker, frame int) ([]byte, error) {
 	if m.CheckRepack {
-		err := m.repack(ctx, by, frame)
+		err := m.checkRepack(ctx, frame)
 		if errors.Is(err, archive.ErrOtherPacker) {
 			return m.storedRecord(ctx, frame)
 		}
@@ -266,15 +259,18 @@ func (m *making) makeRecord(ctx context.Context, by *maker, frame int) ([]byte, 
 	if len(parts) == 0 {
 		return []byte{keptRecord}, nil
 	}
-	content, stretches, err := m.readParts(ctx, parts, by.content)
-	if err != nil {
-		return nil, err
+	var s segment
+	for _, portion := range portions(parts) {
+		content, stretches, err := m.readParts(ctx, portion, by.content)
+		if err != nil {
+			return nil, err
+		}
+		by.content = content
+		if err := by.describe(&s, content, stretches); err != nil {
+			return nil, err
+		}
 	}
-	by.content = content
-	encoded, err := by.describe(content, stretches)
-	if err != nil {
-		return nil, err
-	}
+	encoded := s.encode()
 	if m.stored != nil && int64(len(encoded)) >= m.target.Table.Frames[frame].StoredSize {
 		return m.storedRecord(ctx, frame)
 	}
@@ -283,19 +279,36 @@ func (m *making) makeRecord(ctx context.Context, by *maker, frame int) ([]byte, 
 	return record, nil
 }
 
+// portions divides the parts of a long frame, so that it takes no more memory to describe than a short one.
+func portions(parts []archive.Part) (all [][]archive.Part) {
+	const portionSize = 5 << 20
+	var room int64
+	for _, part := range parts {
+		for part.Size > 0 {
+			if room == 0 {
+				all = append(all, nil)
+				room = portionSize
+			}
+			first := part
+			first.Size = min(part.Size, room)
+			all[len(all)-1] = append(all[len(all)-1], first)
+			room -= first.Size
+			part.Offset += first.Size
+			part.Size -= first.Size
+		}
+	}
+	return all
+}
+
 func (m *making) storedRecord(ctx context.Context, frame int) ([]byte, error) {
 	stored, err := m.stored.Frame(ctx, frame)
 	return append([]byte{storedRecord}, stored...), err
 }
 
-// repack does what a receiver would to get a frame's stored bytes.
-func (m *making) repack(ctx context.Context, by *maker, frame int) error {
-	by.frame = resize(by.frame[:0], m.target.Table.Frames[frame].Size)
-	for _, part := range m.parts[frame] {
-		if err := m.stored.ReadFile(ctx, part.Member, part.In(by.frame), part.Offset); err != nil {
-			return err
-		}
+func (m *making) checkRepack(ctx context.Context, frame int) error {
+	stored, err := m.stored.Frame(ctx, frame)
+	if err != nil {
+		return err
 	}
-	_, err := m.repacker.Frame(frame, m.parts[frame], by.frame)
-	return err
+	return m.repacker.Check(frame, m.parts[frame], stored)
 }

@@ -189,14 +189,11 @@ func (s *supplier) fillChanged(encoded []byte, parts []archive.Part, raw []byte)
 	}
 	reader := segmentReaders.Get().(*segmentReader)
 	defer segmentReaders.Put(reader)
-	content, err := reader.expand(encoded, totalSize(parts), s.reference)
-	if err != nil {
-		return err
+	places := make([][]byte, len(parts))
+	for i, part := range parts {
+		places[i] = part.In(raw)
 	}
-	for _, part := range parts {
-		content = content[copy(part.In(raw), content):]
-	}
-	return nil
+	return reader.expand(places, encoded, s.reference)
 }
 
 // applied is the outcome of [Patch.Apply].

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"rcache/buildcache/internal/chunks"
 	"rcache/internal/parallel"
 )
 
@@ -45,7 +46,7 @@ func probe(ctx context.Context, of *reference, size int64, sampleAt sampler) err
 func resembles(of *reference, content []byte, stretches []stretch) (bool, error) {
 	// Each chunk counts once, as any two files may have runs of zeros.
 	unseen := map[uint64]bool{}
-	for _, hash := range chunkHashes(content) {
+	for _, hash := range chunks.Hashes(content) {
 		unseen[hash] = true
 	}
 	const leastShare = 64
@@ -58,7 +59,7 @@ func resembles(of *reference, content []byte, stretches []stretch) (bool, error)
 		if err := of.read(old, min(from, of.size)); err != nil {
 			return false, err
 		}
-		for _, hash := range chunkHashes(old) {
+		for _, hash := range chunks.Hashes(old) {
 			delete(unseen, hash)
 		}
 		if len(unseen) < enough {

@@ -21,7 +21,7 @@ func makerCount(jobs int) int {
 // A maker is what one goroutine needs to make records.
 type maker struct {
 	*segmentWriter
-	content, frame []byte
+	content []byte
 }
 
 // An output counts what is written, and gives up at a limit.

@@ -1,6 +1,10 @@
 package delta
 
-import "bytes"
+import (
+	"bytes"
+
+	"rcache/buildcache/internal/chunks"
+)
 
 const (
 	// shortestCopy leaves shorter matches to zstd, which spends fewer bytes on each.
@@ -49,7 +53,7 @@ func (s *search) scan(from int64, part stretch) {
 		current.anchors = []anchor{{from, shift}}
 	}
 	for at := from; at < to; {
-		chunk := firstChunk(s.content[at:to])
+		chunk := chunks.First(s.content[at:to])
 		found, ahead := s.match(chunk, at, to, shift)
 		if ahead == 0 {
 			at += int64(len(chunk))

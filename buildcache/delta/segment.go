@@ -123,8 +123,8 @@ func resize(buffer []byte, size int64) []byte {
 
 // A segmentReader keeps its decoder and its buffers from one segment to the next.
 type segmentReader struct {
-	decoder                       *zstd.Decoder
-	content, literals, dictionary []byte
+	decoder              *zstd.Decoder
+	literals, dictionary []byte
 }
 
 var segmentReaders = sync.Pool{New: func() any {
@@ -134,52 +134,74 @@ var segmentReaders = sync.Pool{New: func() any {
 	return &segmentReader{decoder: decoder}
 }}
 
-// expand returns the size bytes that an encoded segment gives. They are valid until its next call.
-func (r *segmentReader) expand(encoded []byte, size int64, from *reference) ([]byte, error) {
+// expand fills some places, end to end, with what an encoded segment gives.
+func (r *segmentReader) expand(places [][]byte, encoded []byte, from *reference) error {
+	var size int64
+	for _, place := range places {
+		size += int64(len(place))
+	}
 	s, err := decodeSegment(encoded, size)
+	if err != nil {
+		return err
+	}
+	out := &room{places}
+	var literals []byte
+	for _, step := range s.steps {
+		for left := step.literals; left > 0; {
+			if len(literals) == 0 {
+				literals, err = r.decodeBatch(s.batches[0], from)
+				if err != nil {
+					return err
+				}
+				s.batches = s.batches[1:]
+			}
+			done := copy(out.take(min(left, int64(len(literals)))), literals)
+			literals = literals[done:]
+			left -= int64(done)
+		}
+		for at := step.copied.start; at < step.copied.end(); {
+			place := out.take(step.copied.end() - at)
+			if err := from.read(place, at); err != nil {
+				return err
+			}
+			at += int64(len(place))
+		}
+	}
+	return nil
+}
+
+// A room is the places that are still to be filled, in order.
+type room struct{ places [][]byte }
+
+// take returns the next place, or as much of it as is wanted.
+func (r *room) take(wanted int64) []byte {
+	place := r.places[0]
+	if wanted >= int64(len(place)) {
+		r.places = r.places[1:]
+		return place
+	}
+	r.places[0] = place[wanted:]
+	return place[:wanted]
+}
+
+// decodeBatch returns the literals of a batch. They are valid until its next call.
+func (r *segmentReader) decodeBatch(b batch, from *reference) (literals []byte, err error) {
+	r.dictionary, err = b.readDictionary(from, r.dictionary)
 	if err != nil {
 		return nil, err
 	}
-	r.literals = r.literals[:0]
-	for _, b := range s.batches {
-		if err := r.addLiterals(b, from); err != nil {
-			return nil, err
-		}
-	}
-	r.content = resize(r.content[:0], size)
-	out := r.content
-	literals := r.literals
-	for _, step := range s.steps {
-		copy(out, literals[:step.literals])
-		literals = literals[step.literals:]
-		out = out[step.literals:]
-		if err := from.read(out[:step.copied.size], step.copied.start); err != nil {
-			return nil, err
-		}
-		out = out[step.copied.size:]
-	}
-	return r.content, nil
-}
-
-func (r *segmentReader) addLiterals(b batch, from *reference) (err error) {
-	r.dictionary, err = b.readDictionary(from, r.dictionary)
-	if err != nil {
-		return err
-	}
 	if err := r.decoder.ResetWithOptions(nil, zstd.WithDecoderDictRaw(0, r.dictionary)); err != nil {
-		return err
+		return nil, err
 	}
 	// With some slack the decoder takes its faster path.
 	const slack = 64
-	start := len(r.literals)
-	r.literals = slices.Grow(r.literals, int(b.size)+slack)
-	decoded, err := r.decoder.DecodeAll(b.stored, r.literals[start:start])
+	r.literals = slices.Grow(r.literals[:0], int(b.size)+slack)
+	literals, err = r.decoder.DecodeAll(b.stored, r.literals)
 	if err != nil {
-		return fmt.Errorf("%w: %w", errMalformed, err)
+		return nil, fmt.Errorf("%w: %w", errMalformed, err)
 	}
-	if int64(len(decoded)) != b.size {
-		return errMalformed
+	if int64(len(literals)) != b.size {
+		return nil, errMalformed
 	}
-	r.literals = append(r.literals, decoded...) // already in place, so nothing moves
-	return nil
+	return literals, nil
 }

@@ -44,7 +44,7 @@ It ends by naming whatever it could not get, and then exits non-zero.`,
   rcache mirror create -d ./mirror -n all --dry-run hipcub
   rcache mirror create -d ./mirror --record tl-expected`,
 	}
-	flags := addMirrorFlags(cmd, g, "the mirror to fill: a `DEST` folder or s3: URL (default: the download cache)")
+	flags := addMirrorFlags(cmd, g, "the mirror to fill: a `DEST` folder, or an s3: or oci: URL (default: the download cache)")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "list the files, and fetch nothing")
 	record := cmd.Flags().Bool("record", false, "also build the specs, and keep what their builds download")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "record")
@@ -82,7 +82,7 @@ that are missing. It changes nothing.`,
   rcache mirror verify s3://site/sources -e ./stack
   rcache mirror verify ./mirror --upstream papi`,
 	}
-	flags := addMirrorFlags(cmd, g, "the `MIRROR` to check: a folder, or an s3: or http(s): URL")
+	flags := addMirrorFlags(cmd, g, "the `MIRROR` to check: a folder, or an s3:, oci: or http(s): URL")
 	cmd.Flags().BoolVar(&upstream, "upstream", false,
 		"also download the specs' files, and report those that upstream has changed")
 	cmd.RunE = withWorkspace(g, func(cmd *cobra.Command, w *workspace.Workspace, args []string) error {

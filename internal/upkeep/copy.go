@@ -10,6 +10,7 @@ import (
 
 	"rcache/buildcache"
 	"rcache/buildcache/maintain"
+	"rcache/internal/host/pace"
 	"rcache/internal/install/tree"
 	"rcache/internal/plan"
 	"rcache/internal/workspace"
@@ -55,6 +56,7 @@ func Copy(ctx context.Context, w *workspace.Workspace, from, to string, args []s
 	if err != nil {
 		return err
 	}
+	pace.Set(pace.Archives)
 	task := w.Progress().Start("copy", 0)
 	defer task.Done()
 	c.Progress = task.Add

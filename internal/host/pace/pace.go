@@ -79,16 +79,22 @@ func Set(percent int) {
 
 func adjust() {
 	live := liveBytes()
-	growth := max(live*wanted.Load()/100, leastGrowth)
+	counted := live
+	if wanted.Load() == Archives {
+		counted = min(live, metric("/gc/scan/heap:bytes")) // leaves their buffers out
+	}
+	growth := max(counted*wanted.Load()/100, leastGrowth)
 	growth = min(growth, max(live, ampleGrowth))
 	// The runtime takes its percentage of the ballast too.
-	debug.SetGCPercent(int(100 * growth / (live + ballastSize)))
+	debug.SetGCPercent(int(max(100*growth/(live+ballastSize), 1)))
 }
 
-func liveBytes() int64 {
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(live)
-	return int64(live[0].Value.Uint64())
+func liveBytes() int64 { return metric("/gc/heap/live:bytes") }
+
+func metric(name string) int64 {
+	sample := []metrics.Sample{{Name: name}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
 }
 
 func adjustAfterCollections() {
