@@ -124,9 +124,13 @@ func (e *Entry) Node(ctx context.Context) (*spec.Node, error) {
 	if err := e.Withdrawal(); err != nil {
 		return nil, err
 	}
-	var node spec.Node
-	if err := readBlob(ctx, e, SpecBlob, &node); err != nil {
+	text, err := e.Blob(ctx, SpecBlob)
+	if err != nil {
 		return nil, err
+	}
+	var node spec.Node
+	if err := node.UnmarshalJSON(text); err != nil { // json.Unmarshal would first scan the text twice
+		return nil, e.blobError(SpecBlob, err)
 	}
 	if node.Hash != e.Hash {
 		return nil, e.blobError(SpecBlob, fmt.Errorf("it describes %s", node.Short()))

@@ -11,13 +11,17 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 )
 
-const oldestSpecFormat = 3
+const (
+	oldestSpecFormat = 3
+	byteOrderMark    = "\ufeff"
+)
 
 // UnmarshalJSON reads a spec.json of version 3 to 5. Nodes keep the hashes that it states.
 func (n *Node) UnmarshalJSON(data []byte) error {
-	var file specFileJSON
-	if err := decodeJSON(data, &file); err != nil {
-		return err
+	var file specFileJSON[json.RawMessage]
+	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	if err := json.Unmarshal(data, &file); err != nil {
+		return describeJSONError(data, err)
 	}
 	format := file.Spec.Meta.Version
 	nodes := file.Spec.Nodes
@@ -27,11 +31,19 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 	if len(nodes) == 0 {
 		return errors.New("the spec has no nodes")
 	}
-	byHash := make(map[string]nodeJSON, len(nodes))
-	for _, node := range nodes {
-		byHash[node.Hash] = node
+	byHash := make(map[string]*storedNode, len(nodes))
+	var rootHash string
+	for i, text := range nodes {
+		stored, err := readStoredNode(text, format)
+		if err != nil {
+			return fmt.Errorf("node %d: %w", i+1, err)
+		}
+		byHash[stored.alone.Hash] = stored
+		if i == 0 {
+			rootHash = stored.alone.Hash
+		}
 	}
-	root, err := newGraphReader(format, byHash).node(nodes[0].Hash)
+	root, err := newGraphReader(byHash).node(rootHash)
 	if err == nil {
 		*n = *root
 	}
@@ -40,16 +52,11 @@ func (n *Node) UnmarshalJSON(data []byte) error {
 
 // decodeJSON keeps numbers as they are spelled, since they enter hashes.
 func decodeJSON(data []byte, value any) error {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
+	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
+	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if err := decoder.Decode(value); err != nil {
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return fmt.Errorf("invalid JSON on line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
-		}
-		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // Its own text names Go types.
-			return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the whole"), wrong.Value)
-		}
-		return fmt.Errorf("invalid JSON: %w", err)
+		return describeJSONError(data, err)
 	}
 	if decoder.More() {
 		return errors.New("invalid JSON: text follows the end")
@@ -57,44 +64,49 @@ func decodeJSON(data []byte, value any) error {
 	return nil
 }
 
+func describeJSONError(data []byte, err error) error {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("invalid JSON on line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok { // Its own text names Go types.
+		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the whole"), wrong.Value)
+	}
+	return fmt.Errorf("invalid JSON: %w", err)
+}
+
 // A graphReader links nodes that refer to each other by hash.
 type graphReader struct {
-	format int
-	stored map[string]nodeJSON
+	stored map[string]*storedNode
 	read   map[string]*Node // nil while a node's dependencies are being read
 }
 
-func newGraphReader(format int, stored map[string]nodeJSON) *graphReader {
-	return &graphReader{format, stored, make(map[string]*Node, len(stored))}
+func newGraphReader(stored map[string]*storedNode) *graphReader {
+	return &graphReader{stored, make(map[string]*Node, len(stored))}
 }
 
-func (r *graphReader) node(hash string) (*Node, error) {
-	in, ok := r.stored[hash]
+func (r *graphReader) node(hash string) (_ *Node, err error) {
+	stored, ok := r.stored[hash]
 	if !ok {
 		return nil, fmt.Errorf("no node has the hash %q", hash)
+	}
+	if stored.err != nil {
+		return nil, stored.err
 	}
 	if n, ok := r.read[hash]; n != nil {
 		return n, nil
 	} else if ok {
-		return nil, fmt.Errorf("%s depends on itself", in.Name)
+		return nil, fmt.Errorf("%s depends on itself", stored.alone.Name)
 	}
 	r.read[hash] = nil
-	n, err := in.toNode(hash, r.format)
-	if err != nil {
-		return nil, fmt.Errorf("node %q: %w", in.Name, err)
-	}
-	for _, d := range in.Deps {
-		dep := Dep{Virtuals: sortedSet(d.Parameters.Virtuals)}
-		if dep.Types, err = ParseDepTypes(slices.Concat(d.Types, d.Parameters.Types)...); err != nil {
-			return nil, fmt.Errorf("node %q: %w", in.Name, err)
-		}
-		if dep.Node, err = r.node(d.Hash); err != nil {
+	n := stored.newNode()
+	for _, dep := range stored.deps {
+		if dep.Node, err = r.node(dep.hash); err != nil {
 			return nil, err
 		}
-		n.Deps = append(n.Deps, dep)
+		n.Deps = append(n.Deps, dep.Dep)
 	}
-	if in.BuildSpec != nil {
-		if n.heritage.buildSpec, err = r.node(in.BuildSpec.Hash); err != nil {
+	if stored.buildSpec != "" {
+		if n.heritage.buildSpec, err = r.node(stored.buildSpec); err != nil {
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/sha1"
 	"encoding/base32"
 	"fmt"
+	"strconv"
 	"strings"
 	"unicode/utf16"
 
@@ -87,12 +88,13 @@ type annotationsJSON struct {
 	ResourceCommits map[string]string `json:"resource_commits,omitempty"`
 }
 
-type specFileJSON struct {
+// A specFileJSON is written with nodeJSON, and read with the text of each node.
+type specFileJSON[N nodeJSON | json.RawMessage] struct {
 	Spec struct {
 		Meta struct {
 			Version int `json:"version"`
 		} `json:"_meta"`
-		Nodes []nodeJSON `json:"nodes"`
+		Nodes []N `json:"nodes"`
 	} `json:"spec"`
 }
 
@@ -135,6 +137,22 @@ func pythonJSON(value any) json.RawMessage {
 	return ascii
 }
 
+// quoted is pythonJSON for a text. Nearly all are plain names, for which an encoder would be most of the work.
+func quoted(text string) string {
+	if skip(text, 0, isNameByte) == len(text) {
+		return `"` + text + `"`
+	}
+	return string(pythonJSON(text))
+}
+
+func quotedList(texts []string) string {
+	items := make([]string, len(texts))
+	for i, text := range texts {
+		items[i] = quoted(text)
+	}
+	return "[" + strings.Join(items, ",") + "]"
+}
+
 // list keeps an empty list from being written as null.
 func list(items []string) []string { return append([]string{}, items...) }
 
@@ -164,7 +182,7 @@ func (n *Node) targetJSON() json.RawMessage {
 	}
 	t, _ := target.Lookup(n.Arch.Target)
 	if t.Vendor == target.GenericVendor {
-		return pythonJSON(t.Name)
+		return json.RawMessage(quoted(t.Name))
 	}
 	out := targetJSON{t.Name, t.Vendor, list(t.Features), t.Generation, nil, t.CPUPart}
 	for _, parent := range t.Parents {
@@ -176,21 +194,19 @@ func (n *Node) targetJSON() json.RawMessage {
 // parametersJSON writes the variants and then the flags: two sorted runs, so not a Go map.
 func (n *Node) parametersJSON() json.RawMessage {
 	var out []byte
-	add := func(name string, value any) {
-		out = fmt.Appendf(out, ",%s:%s", pythonJSON(name), pythonJSON(value))
-	}
+	add := func(name, value string) { out = append(out, ","+quoted(name)+":"+value...) }
 	for _, v := range n.allVariants() {
 		switch {
 		case v.Kind == Bool:
-			add(v.Name, v.Enabled())
+			add(v.Name, strconv.FormatBool(v.Enabled()))
 		case v.Kind == Single && len(v.Values) == 1:
-			add(v.Name, v.Values[0])
+			add(v.Name, quoted(v.Values[0]))
 		default:
-			add(v.Name, list(v.Values))
+			add(v.Name, quotedList(v.Values))
 		}
 	}
 	for _, name := range FlagNames() {
-		add(name, list(n.Flags.Get(name)))
+		add(name, quotedList(n.Flags.Get(name)))
 	}
 	out[0] = '{'
 	return append(out, '}')
@@ -233,7 +249,7 @@ func (n *Node) flatten(seen map[string]bool, emit func(nodeJSON)) error {
 
 // MarshalJSON writes the hashed graph under n as Spack's spec.json, version 5.
 func (n *Node) MarshalJSON() ([]byte, error) {
-	var file specFileJSON
+	var file specFileJSON[nodeJSON]
 	file.Spec.Meta.Version = specFormat
 	err := n.flatten(map[string]bool{}, func(node nodeJSON) { file.Spec.Nodes = append(file.Spec.Nodes, node) })
 	if err != nil {

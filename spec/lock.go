@@ -81,7 +81,11 @@ func ParseLock(data []byte) (*Lock, error) {
 		dialect = Legacy
 	}
 	lock := &Lock{PackageInputs: file.Inputs}
-	graph := newGraphReader(min(format, lockFormat)-1, nodes)
+	stored := make(map[string]*storedNode, len(nodes))
+	for hash, node := range nodes {
+		stored[hash] = node.toStored(hash, min(format, lockFormat)-1)
+	}
+	graph := newGraphReader(stored)
 	for _, root := range roots {
 		s, err := dialect.Parse(root.Spec)
 		if err != nil {

@@ -11,13 +11,14 @@ import (
 // as in Spack's database. It decodes a node when it is first needed, so a
 // faulty one spoils only its dependents. It is not safe for concurrent use.
 type Table struct {
+	format int
 	stored func(hash string) json.RawMessage
 	graph  *graphReader
 }
 
 // NewTable returns a table of nodes in a spec format from 3 to 5. stored gives nil for an unknown hash.
 func NewTable(format int, stored func(hash string) json.RawMessage) *Table {
-	return &Table{stored, newGraphReader(format, map[string]nodeJSON{})}
+	return &Table{format, stored, newGraphReader(map[string]*storedNode{})}
 }
 
 // Node returns the graph under a hash.
@@ -45,7 +46,7 @@ func (t *Table) decode(hash string) error {
 	if in.BuildSpec != nil && t.stored(in.BuildSpec.Hash) == nil {
 		in.BuildSpec = nil
 	}
-	t.graph.stored[hash] = in
+	t.graph.stored[hash] = in.toStored(hash, t.format)
 	for _, d := range in.Deps {
 		if err := t.decode(d.Hash); err != nil {
 			return err
