@@ -161,6 +161,12 @@ func (op Op) apply(ctx context.Context, env Env) error {
 		op.editList(env, " ", func(flags []string) []string {
 			return slices.DeleteFunc(flags, func(flag string) bool { return flag == value })
 		})
+	case PrependPath: // each dependency of a build prepends, so this one does not split the list
+		value = filepath.Clean(value)
+		if old := env[op.Name]; old != "" {
+			value += cmp.Or(op.Separator, ":") + old
+		}
+		env[op.Name] = value
 	case Source:
 		return source(ctx, env, value, op.Args)
 	default:
@@ -195,8 +201,6 @@ func pathEdit(kind Kind, path string) func([]string) []string {
 		return list
 	}
 	switch kind {
-	case PrependPath:
-		return func(list []string) []string { return slices.Insert(list, 0, path) }
 	case AppendPath:
 		return func(list []string) []string { return append(list, path) }
 	case RemovePath:

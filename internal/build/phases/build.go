@@ -29,6 +29,7 @@ type build struct {
 	job          *Job
 	root         *spec.Node
 	dependencies []dependency
+	edgesTo      map[*spec.Node][]spec.Dep // reversed, so each names a dependent
 	builder      *buildapi.Builder
 
 	stagesItself   bool

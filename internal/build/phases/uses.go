@@ -72,10 +72,21 @@ func dependenciesOf(root *spec.Node, task Task) []dependency {
 
 // dependents returns the nodes of a build that depend on one of them in some ways, the root last.
 func (b *build) dependents(node *spec.Node, types spec.DepTypes) []*spec.Node {
-	leadsToNode := func(edge spec.Dep) bool { return edge.Node == node && edge.Types.Has(types) }
-	return slices.DeleteFunc(b.nodes(), func(parent *spec.Node) bool {
-		return !slices.ContainsFunc(parent.Deps, leadsToNode)
-	})
+	if b.edgesTo == nil {
+		b.edgesTo = map[*spec.Node][]spec.Dep{}
+		for _, parent := range b.nodes() {
+			for _, edge := range parent.Deps {
+				b.edgesTo[edge.Node] = append(b.edgesTo[edge.Node], spec.Dep{Node: parent, Types: edge.Types})
+			}
+		}
+	}
+	var parents []*spec.Node
+	for _, edge := range b.edgesTo[node] {
+		if edge.Types.Has(types) {
+			parents = append(parents, edge.Node)
+		}
+	}
+	return slices.Compact(parents)
 }
 
 // nodes returns the dependencies and then the root.

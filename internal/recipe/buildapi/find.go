@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"rcache/buildcache/runenv"
 	"rcache/internal/python/interp"
@@ -38,7 +39,7 @@ func findFunctions() functions {
 				return nil, err
 			}
 			all := func(shared bool) []string {
-				return librariesIn(in, string(root), []string{"*"}, shared, depthFor(recursive, anyDepth))
+				return librariesIn(in, string(root), []string{"*"}, depthFor(recursive, anyDepth), librarySuffix(shared))
 			}
 			return newFileList(libraryListType, append(all(true), all(false)...)), nil
 		},
@@ -194,20 +195,36 @@ func usualLibraryFolders(root string) []string {
 	return folders
 }
 
-// librariesIn searches deeper only if the usual folders have no match.
-func librariesIn(in *interp.Interp, root string, names []string, shared bool, depth int) []string {
-	patterns := withSuffixes(names, "a")
+func librarySuffix(shared bool) string {
 	if shared {
-		patterns = withSuffixes(names, "so")
+		return "so"
 	}
+	return "a"
+}
+
+// librariesIn returns those with the first suffix that any has. It searches deeper only if the
+// usual folders have no match, and then once for all suffixes.
+func librariesIn(in *interp.Interp, root string, names []string, depth int, suffixes ...string) []string {
+	anywhere := sync.OnceValue(func() []string {
+		return find(in, []string{root}, withSuffixes(names, suffixes...), depth)
+	})
+	var usualFolders []string
 	if depth > 0 {
-		for _, folder := range usualLibraryFolders(root) {
+		usualFolders = usualLibraryFolders(root)
+	}
+	for _, suffix := range suffixes {
+		patterns := withSuffixes(names, suffix)
+		for _, folder := range usualFolders {
 			if found := find(in, []string{filepath.Join(root, folder)}, patterns, 0); len(found) > 0 {
 				return found
 			}
 		}
+		isOtherKind := func(path string) bool { return !strings.HasSuffix(path, "."+suffix) }
+		if found := slices.DeleteFunc(slices.Clone(anywhere()), isOtherKind); len(found) > 0 {
+			return found
+		}
 	}
-	return find(in, []string{root}, patterns, depth)
+	return nil
 }
 
 func findHeaders(in *interp.Interp, a interp.Args) (interp.Value, error) {
@@ -236,7 +253,8 @@ func findLibraries(in *interp.Interp, a interp.Args) (interp.Value, error) {
 		return nil, err
 	}
 	names, err := Texts(in, libraries)
-	return newFileList(libraryListType, librariesIn(in, string(root), names, shared, depthFor(recursive, depth))), err
+	found := librariesIn(in, string(root), names, depthFor(recursive, depth), librarySuffix(shared))
+	return newFileList(libraryListType, found), err
 }
 
 func findSystemLibraries(in *interp.Interp, a interp.Args) (interp.Value, error) {
@@ -250,7 +268,7 @@ func findSystemLibraries(in *interp.Interp, a interp.Args) (interp.Value, error)
 	for _, name := range names {
 		systemFolders := []string{"/lib64", "/lib", "/usr/lib64", "/usr/lib", "/usr/local/lib64", "/usr/local/lib"}
 		for _, root := range systemFolders {
-			if found := librariesIn(in, root, []string{name}, shared, anyDepth); len(found) > 0 {
+			if found := librariesIn(in, root, []string{name}, anyDepth, librarySuffix(shared)); len(found) > 0 {
 				files = append(files, found...)
 				break
 			}

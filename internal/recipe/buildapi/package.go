@@ -132,14 +132,12 @@ func (p concretePackage) libs() (interp.Value, error) {
 		return nil, err
 	}
 	name := "lib" + strings.ReplaceAll(strings.TrimPrefix(p.node.Name, "lib"), "-", "?")
-	kinds := []bool{true, false}
+	suffixes := []string{librarySuffix(true), librarySuffix(false)}
 	if shared, ok := p.node.Variants.Get("shared"); ok && shared.Kind == spec.Bool {
-		kinds = []bool{shared.Enabled()}
+		suffixes = []string{librarySuffix(shared.Enabled())}
 	}
-	for _, shared := range kinds {
-		if found := librariesIn(p.in, home, []string{name}, shared, anyDepth); len(found) > 0 {
-			return newFileList(libraryListType, found), nil
-		}
+	if found := librariesIn(p.in, home, []string{name}, anyDepth, suffixes...); len(found) > 0 {
+		return newFileList(libraryListType, found), nil
 	}
 	return nil, raise(p.in, "NoLibrariesError", "%s has no library %s under %s", p.node.Name, name, home)
 }
