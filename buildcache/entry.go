@@ -7,6 +7,7 @@ import (
 	"io"
 
 	json "github.com/go-json-experiment/json/v1"
+	"github.com/klauspost/readahead"
 
 	"rcache/buildcache/internal/layout"
 	"rcache/buildcache/provenance"
@@ -172,11 +173,14 @@ func (e *Entry) streamBlob(ctx context.Context, w io.Writer, role BlobRole) erro
 	if err != nil {
 		return e.blobError(role, err)
 	}
-	defer body.Close()
 	reader := &blobReader{ctx: ctx, verified: verify.NewReader(body, blob.Digest, blob.Size), entry: e, role: role}
-	buffer := make([]byte, min(max(blob.Size, 0), 1<<20)+1)
-	// The wrapper hides w's ReadFrom, which would ignore the buffer.
-	_, err = io.CopyBuffer(struct{ io.Writer }{w}, reader, buffer)
+	// Hashing takes as long as writing, so each gets a core.
+	const buffers, largestBuffer = 4, 256 << 10
+	bufferSize := int(min(max(blob.Size, 1), largestBuffer))
+	ahead, _ := readahead.NewReaderSize(reader, buffers, bufferSize) // the sizes are valid
+	defer ahead.Close()
+	defer body.Close() // first, to end a read that waits
+	_, err = io.Copy(w, ahead)
 	return err
 }
 

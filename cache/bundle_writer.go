@@ -190,6 +190,7 @@ type partsWriter struct {
 	dir     string
 	readers Readers
 	files   []*tempFile
+	last    io.Writer // fills the last of them
 
 	onlyCounts bool
 }
@@ -210,9 +211,10 @@ func (w *partsWriter) Write(data []byte) (n int, err error) {
 				return n, err
 			}
 			w.files = append(w.files, next)
+			w.last = disk.EagerWriter(next.file)
 		}
 		step := int(min(int64(len(data)-n), w.part-within))
-		written, err := disk.Writer(w.files[len(w.files)-1].file).Write(data[n : n+step])
+		written, err := w.last.Write(data[n : n+step])
 		n, w.total = n+written, w.total+int64(written)
 		if err != nil {
 			return n, err

@@ -37,3 +37,23 @@ func (w stepWriter) Write(data []byte) (done int, err error) {
 	}
 	return done, nil
 }
+
+// EagerWriter is [Writer] for a new file that will be flushed. It lets the disk work while the rest is being made.
+func EagerWriter(file *os.File) io.Writer { return &eagerWriter{file: file} }
+
+type eagerWriter struct {
+	file    *os.File
+	written int64
+	started int64 // how much of that the disk was told to take
+}
+
+func (w *eagerWriter) Write(data []byte) (int, error) {
+	const batch = 4 << 20
+	n, err := Writer(w.file).Write(data)
+	w.written += int64(n)
+	if w.written-w.started >= batch {
+		startWriteback(w.file, w.started, w.written-w.started)
+		w.started = w.written
+	}
+	return n, err
+}

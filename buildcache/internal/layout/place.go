@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	json "github.com/go-json-experiment/json/v1"
 
@@ -88,25 +87,7 @@ func Every[T any](ctx context.Context, items []T, do func(context.Context, T) er
 // SpoolWriter returns the fastest way to fill a spool of this store.
 func (p Place) SpoolWriter(spool cache.Spool) io.Writer {
 	if _, isLocal := p.Store.(cache.Spooler); isLocal {
-		return &eagerWriter{file: spool.File()}
+		return disk.EagerWriter(spool.File())
 	}
 	return disk.Writer(spool.File())
-}
-
-// An eagerWriter lets the disk work while the rest is still being packed.
-type eagerWriter struct {
-	file    *os.File
-	written int64
-	started int64 // how much of that the disk was told to take
-}
-
-func (w *eagerWriter) Write(data []byte) (int, error) {
-	const batch = 4 << 20
-	n, err := disk.Writer(w.file).Write(data)
-	w.written += int64(n)
-	if w.written-w.started >= batch {
-		startWriteback(w.file, w.started, w.written-w.started)
-		w.started = w.written
-	}
-	return n, err
 }
