@@ -169,17 +169,20 @@ func (e *Entry) streamBlob(ctx context.Context, w io.Writer, role BlobRole) erro
 		_, err = w.Write(stored)
 		return err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	body, err := e.Cache.Store.Get(ctx, layout.BlobKey(blob.Digest), 0, cache.ToEnd)
 	if err != nil {
 		return e.blobError(role, err)
 	}
+	defer body.Close()
 	reader := &blobReader{ctx: ctx, verified: verify.NewReader(body, blob.Digest, blob.Size), entry: e, role: role}
 	// Hashing takes as long as writing, so each gets a core.
 	const buffers, largestBuffer = 4, 256 << 10
 	bufferSize := int(min(max(blob.Size, 1), largestBuffer))
 	ahead, _ := readahead.NewReaderSize(reader, buffers, bufferSize) // the sizes are valid
 	defer ahead.Close()
-	defer body.Close() // first, to end a read that waits
+	defer cancel() // first, to end a read that waits
 	_, err = io.Copy(w, ahead)
 	return err
 }

@@ -17,6 +17,7 @@ const (
 )
 
 // UnmarshalJSON reads a spec.json of version 3 to 5. Nodes keep the hashes that it states.
+// They share values, such as those of a variant, with nodes that were read before: replace one, and do not edit it.
 func (n *Node) UnmarshalJSON(data []byte) error {
 	var file specFileJSON[json.RawMessage]
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))

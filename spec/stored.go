@@ -42,7 +42,7 @@ func (in *nodeJSON) toStored(hash string, format int) *storedNode {
 	return stored
 }
 
-// newNode returns a copy for one graph, which has no dependencies yet.
+// newNode returns a copy for one graph, with no dependencies yet. What lies within its fields stays shared.
 func (s *storedNode) newNode() *Node {
 	n := s.alone
 	n.Variants = slices.Clone(n.Variants)
@@ -60,10 +60,11 @@ func (s *storedNode) newNode() *Node {
 var known struct {
 	sync.RWMutex
 	nodes [specFormat + 1]map[string]*storedNode // by format
+	bytes int
 }
 
-// mostKnown is more than the largest environments have, and bounds the memory of a server.
-const mostKnown = 4096
+// mostKnownBytes is more text than the largest environments have, and bounds the memory of a server.
+const mostKnownBytes = 8 << 20
 
 // readStoredNode decodes one node of a spec file.
 func readStoredNode(text []byte, format int) (*storedNode, error) {
@@ -78,12 +79,23 @@ func readStoredNode(text []byte, format int) (*storedNode, error) {
 		return nil, err
 	}
 	stored = in.toStored(in.Hash, format)
+	remember(string(text), format, stored)
+	return stored, nil
+}
 
+func remember(text string, format int, stored *storedNode) {
+	if len(text) > mostKnownBytes {
+		return
+	}
 	known.Lock()
 	defer known.Unlock()
-	if known.nodes[format] == nil || len(known.nodes[format]) == mostKnown {
+	if known.bytes+len(text) > mostKnownBytes {
+		clear(known.nodes[:])
+		known.bytes = 0
+	}
+	if known.nodes[format] == nil {
 		known.nodes[format] = map[string]*storedNode{}
 	}
-	known.nodes[format][string(text)] = stored
-	return stored, nil
+	known.nodes[format][text] = stored
+	known.bytes += len(text)
 }

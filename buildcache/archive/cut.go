@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"fmt"
 	"slices"
 )
 
@@ -33,6 +34,7 @@ func isLong(contentSize int64) bool { return contentSize > frameSize+pieceSize }
 // A cutter shares the members of a tree among frames.
 type cutter struct {
 	emit func(pieces cutting, isLast bool) error
+	dir  string
 	top  descriptor
 
 	filling cutting
@@ -42,7 +44,7 @@ type cutter struct {
 
 // cut walks the tree in dir, and returns its members. The cuts depend on the tree alone.
 func cut(ctx context.Context, dir string, top descriptor, emit func(cutting, bool) error) ([]*Member, error) {
-	c := &cutter{emit: emit, top: top}
+	c := &cutter{emit: emit, dir: dir, top: top}
 	var members []*Member
 	err := walk(ctx, dir, func(src *source) error {
 		members = append(members, src.Member)
@@ -106,8 +108,14 @@ func (c *cutter) hold() error {
 func (c *cutter) release(endsArchive bool) error {
 	frames := c.held
 	c.held = nil
-	if len(frames) > 1 && repeatEachOther(c.top, frames) {
-		frames = []cutting{slices.Concat(frames...)}
+	if len(frames) > 1 {
+		join, err := repeatEachOther(c.top, frames)
+		if err != nil {
+			return fmt.Errorf("%s/%w", c.dir, err)
+		}
+		if join {
+			frames = []cutting{slices.Concat(frames...)}
+		}
 	}
 	for i, frame := range frames {
 		if err := c.emit(frame, endsArchive && i == len(frames)-1); err != nil {

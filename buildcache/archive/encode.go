@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"sync"
 
@@ -24,8 +25,11 @@ func encodeShortFrame(index int, raw, out []byte) []byte {
 }
 
 // encodeLongFrame adds to stored the frame that fill writes. How fill divides its writes changes nothing.
-func encodeLongFrame(stored *bytes.Buffer, fill func(encoder io.Writer) error) error {
-	encoder, giveBack := longEncoders.borrow()
+func encodeLongFrame(ctx context.Context, stored *bytes.Buffer, fill func(encoder io.Writer) error) error {
+	encoder, giveBack, err := longEncoders.borrow(ctx)
+	if err != nil {
+		return err
+	}
 	defer giveBack()
 	encoder.Reset(stored)
 	if err := fill(encoder); err != nil {

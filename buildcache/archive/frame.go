@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"slices"
@@ -69,12 +70,14 @@ var decoders = sync.Pool{New: func() any { return newFrameDecoder() }}
 var forDecoding, forFilling = newScarce(newFrameDecoder), newScarce(newFrameDecoder)
 
 // borrowDecoder returns one that suits the frame.
-func (f placedFrame) borrowDecoder(ifLarge *scarce[*frameDecoder]) (decoder *frameDecoder, giveBack func()) {
-	if f.isLarge() {
-		return ifLarge.borrow()
+func (f placedFrame) borrowDecoder(
+	ctx context.Context, ifLarge *scarce[*frameDecoder],
+) (decoder *frameDecoder, giveBack func(), err error) {
+	if f.needsMuchMemory() {
+		return ifLarge.borrow(ctx)
 	}
 	decoder = decoders.Get().(*frameDecoder)
-	return decoder, func() { decoders.Put(decoder) }
+	return decoder, func() { decoders.Put(decoder) }, nil
 }
 
 // decodingSlack lets the decoder take its faster path, which copies past the end.
@@ -85,7 +88,7 @@ func (d *frameDecoder) buffer(f placedFrame) []byte {
 	if int64(cap(d.raw)) < f.Size+decodingSlack {
 		// The next frame may be somewhat larger.
 		size := f.Size
-		if f.isLarge() {
+		if f.needsMuchMemory() {
 			size = max(size, longFrameSize)
 		}
 		d.raw = make([]byte, 0, size+min(size/4, pieceSize)+decodingSlack)

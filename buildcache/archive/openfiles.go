@@ -52,8 +52,8 @@ func workerCount(jobs int) int {
 
 // workerCount returns how many frames of the archive may be decoded at once.
 func (t *Table) workerCount(jobs int) int {
-	if slices.ContainsFunc(t.Frames, Frame.isLarge) {
-		return min(workerCount(jobs), mostLongFrames)
+	if slices.ContainsFunc(t.Frames, Frame.needsMuchMemory) {
+		return min(workerCount(jobs), longFramesAtOnce())
 	}
 	return workerCount(jobs)
 }

@@ -84,7 +84,7 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	// frame never waits for one, and the buffers bound the memory.
 	workers := min(workerCount(opts.Jobs), mostEncoders)
 	shortBuffers := newBuffers(2*workers + 1)
-	longBuffers := newBuffers(min(workers, mostLongFrames) + 1)
+	longBuffers := newBuffers(min(workers+1, 3*longFramesAtOnce()/2))
 	work := make(chan *packFrame, cap(shortBuffers)+cap(longBuffers))
 	inOrder := make(chan *packFrame, cap(work))
 	group, ctx := errgroup.WithContext(ctx)
@@ -110,7 +110,7 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 		return err
 	})
 	for range workers {
-		group.Go(func() error { return p.encodeFrames(work) })
+		group.Go(func() error { return p.encodeFrames(ctx, work) })
 	}
 	group.Go(func() error { return p.writeFrames(ctx, w, inOrder) })
 	if err := group.Wait(); err != nil {
@@ -128,16 +128,18 @@ func newBuffers(count int) chan *bytes.Buffer {
 	return buffers
 }
 
-func (p *packer) encodeFrames(work <-chan *packFrame) error {
+func (p *packer) encodeFrames(ctx context.Context, work <-chan *packFrame) error {
 	var raw bytes.Buffer
 	for f := range work {
-		encode := p.encodeShort
-		if isLong(f.pieces.contentSize()) {
-			encode = p.encodeLong
-		}
 		raw.Reset()
 		f.stored.Reset()
-		if err := encode(f, &raw); err != nil {
+		var err error
+		if isLong(f.pieces.contentSize()) {
+			err = p.encodeLong(ctx, f, &raw)
+		} else {
+			err = p.encodeShort(f, &raw)
+		}
+		if err != nil {
 			return err
 		}
 		f.frame.StoredSize = int64(f.stored.Len())
@@ -162,9 +164,9 @@ func (p *packer) encodeShort(f *packFrame, raw *bytes.Buffer) error {
 }
 
 // encodeLong hands on one piece at a time, as the encoder keeps its own copy of the whole frame.
-func (p *packer) encodeLong(f *packFrame, raw *bytes.Buffer) error {
+func (p *packer) encodeLong(ctx context.Context, f *packFrame, raw *bytes.Buffer) error {
 	f.reserve(longFrameSize)
-	return encodeLongFrame(f.stored, func(encoder io.Writer) error {
+	return encodeLongFrame(ctx, f.stored, func(encoder io.Writer) error {
 		for i, piece := range f.pieces {
 			if err := p.appendPiece(raw, piece, f.frame.Size); err != nil {
 				return err
@@ -272,14 +274,19 @@ func (p *packer) read(piece piece, content []byte, offset int64) error {
 
 // readAndScan fills part from the source's open file.
 func (s *source) readAndScan(part []byte, offset int64) error {
-	_, err := s.file.ReadAt(part, offset)
-	if errors.Is(err, io.EOF) {
-		return errChanged
-	}
-	if err != nil {
+	if err := s.file.readUnchanged(part, offset); err != nil {
 		return err
 	}
 	return s.scan.Add(part, offset)
+}
+
+// readUnchanged fills part from a file that was long enough when it was listed.
+func (d descriptor) readUnchanged(part []byte, offset int64) error {
+	_, err := d.ReadAt(part, offset)
+	if errors.Is(err, io.EOF) {
+		return errChanged
+	}
+	return err
 }
 
 // openSource takes the buffer that the first piece to be read will fill.

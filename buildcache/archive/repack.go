@@ -50,21 +50,24 @@ func (t *Table) header(number int) []byte {
 }
 
 // Check returns [ErrOtherPacker] unless [Repack] would make a stored frame again from its parts.
-func (r *Repacker) Check(index int, parts []Part, stored []byte) error {
+func (r *Repacker) Check(ctx context.Context, index int, parts []Part, stored []byte) error {
 	f := r.frames[index]
-	decoder, giveBack := f.borrowDecoder(forDecoding)
+	decoder, giveBack, err := f.borrowDecoder(ctx, forDecoding)
+	if err != nil {
+		return err
+	}
 	defer giveBack()
 	raw, err := decoder.decode(f, stored, decoder.buffer(f))
 	if err != nil {
 		return err
 	}
-	_, err = r.frame(index, parts, raw)
+	_, err = r.frame(ctx, index, parts, raw)
 	return err
 }
 
 // frame returns the stored bytes of a frame whose parts are in raw, or else [ErrOtherPacker].
 // It overwrites what lies between the parts.
-func (r *Repacker) frame(index int, parts []Part, raw []byte) ([]byte, error) {
+func (r *Repacker) frame(ctx context.Context, index int, parts []Part, raw []byte) ([]byte, error) {
 	f := r.frames[index]
 	var done int64
 	for _, part := range parts {
@@ -76,24 +79,27 @@ func (r *Repacker) frame(index int, parts []Part, raw []byte) ([]byte, error) {
 	for i := first; i < len(r.headers) && f.at <= r.headers[i] && r.headers[i] < f.end(); i++ {
 		copy(raw[r.headers[i]-f.at:], r.table.header(i+1))
 	}
-	stored := encodeAgain(f, TotalSize(parts), raw)
+	stored, err := encodeAgain(ctx, f, TotalSize(parts), raw)
+	if err != nil {
+		return nil, err
+	}
 	if f.check(stored) != nil {
 		return nil, ErrOtherPacker
 	}
 	return stored, nil
 }
 
-func encodeAgain(f placedFrame, contentSize int64, raw []byte) []byte {
+func encodeAgain(ctx context.Context, f placedFrame, contentSize int64, raw []byte) ([]byte, error) {
 	room := make([]byte, 0, f.StoredSize)
 	if !isLong(contentSize) {
-		return encodeShortFrame(f.index, raw, room)
+		return encodeShortFrame(f.index, raw, room), nil
 	}
 	stored := bytes.NewBuffer(room)
-	_ = encodeLongFrame(stored, func(encoder io.Writer) error { // the frame then fails its digest
+	err := encodeLongFrame(ctx, stored, func(encoder io.Writer) error {
 		_, err := encoder.Write(raw)
 		return err
 	})
-	return stored.Bytes()
+	return stored.Bytes(), err
 }
 
 // Repack writes the archive that t describes from a supply. Each frame has its digest before it is
@@ -113,9 +119,11 @@ func Repack(ctx context.Context, t *Table, supply Supply, w io.Writer, jobs int)
 	var differs atomic.Bool
 	write := func(ctx context.Context, f receivedFrame) (err error) {
 		if f.Stored == nil && !differs.Load() {
-			f.Stored, err = repacker.frame(f.index, f.parts, f.raw)
-			if err != nil {
+			f.Stored, err = repacker.frame(ctx, f.index, f.parts, f.raw)
+			if errors.Is(err, ErrOtherPacker) {
 				differs.Store(true)
+			} else if err != nil {
+				return err
 			}
 		}
 		select {
@@ -131,7 +139,7 @@ func Repack(ctx context.Context, t *Table, supply Supply, w io.Writer, jobs int)
 		close(turns[f.index+1])
 		return nil
 	}
-	err := t.receive(ctx, supply, min(workerCount(jobs), mostRepackers), write)
+	err := t.receive(ctx, supply, min(t.workerCount(jobs), mostRepackers), write)
 	if err == nil && differs.Load() {
 		return ErrOtherPacker
 	}

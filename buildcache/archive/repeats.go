@@ -1,6 +1,8 @@
 package archive
 
 import (
+	"fmt"
+
 	"golang.org/x/sys/unix"
 
 	"rcache/buildcache/internal/chunks"
@@ -31,11 +33,13 @@ type sighting struct {
 }
 
 // repeatEachOther reports whether some frames of the tree in top would be much smaller as one.
-func repeatEachOther(top descriptor, frames []cutting) bool {
+func repeatEachOther(top descriptor, frames []cutting) (bool, error) {
 	s := &sampling{seen: map[uint64]sighting{}}
 	for i, frame := range frames {
 		for _, piece := range frame {
-			s.samplePiece(top, piece, i)
+			if err := s.samplePiece(top, piece, i); err != nil {
+				return false, fmt.Errorf("%s: %w", piece.path, err)
+			}
 		}
 	}
 	repeats := 0
@@ -45,7 +49,7 @@ func repeatEachOther(top descriptor, frames []cutting) bool {
 		}
 	}
 	const leastShare = 4
-	return repeats > 0 && repeats*leastShare >= len(s.longSamples)
+	return repeats > 0 && repeats*leastShare >= len(s.longSamples), nil
 }
 
 // isRepeat reports whether a long sample has a chunk of another frame, and does not mostly repeat its own frame.
@@ -61,34 +65,37 @@ func (s *sampling) isRepeat(hashes []uint64) bool {
 	return far > 0 && 2*near < len(hashes)
 }
 
-// samplePiece passes over a file that cannot be read, which fails the push when it is packed.
-func (s *sampling) samplePiece(top descriptor, p piece, frame int) {
+func (s *sampling) samplePiece(top descriptor, p piece, frame int) error {
 	offset, size := p.extent()
 	if size < 2*sampleStride {
-		return
+		return nil
 	}
 	file, err := openAt(top, p.path, unix.O_RDONLY|unix.O_NOFOLLOW, 0)
 	if err != nil {
-		return
+		return err
 	}
 	defer func() { _ = file.close() }()
-	read := func(at, length int64) []byte {
-		n, _ := file.ReadAt(s.buffer[:min(length, size-at)], offset+at)
-		return s.buffer[:n]
-	}
 
 	// The start of a file is a header, which says little of the rest.
 	middle := size / 2 / sampleStride * sampleStride
 	s.untilLong -= size
 	for at := int64(0); at < size; at += sampleStride {
-		if at != middle || s.untilLong > 0 {
-			s.note(read(at, shortSample), frame)
-			continue
+		takesLong := at == middle && s.untilLong <= 0
+		sample := s.buffer[:min(shortSample, size-at)]
+		if takesLong {
+			sample = s.buffer[:min(longSample, size-at)]
 		}
-		s.longSamples = append(s.longSamples, s.note(read(at, longSample), frame))
-		s.untilLong = longSampleEvery
-		at += sampleStride // it holds the next short sample too
+		if err := file.readUnchanged(sample, offset+at); err != nil {
+			return err
+		}
+		hashes := s.note(sample, frame)
+		if takesLong {
+			s.longSamples = append(s.longSamples, hashes)
+			s.untilLong = longSampleEvery
+			at += sampleStride // it holds the next short sample too
+		}
 	}
+	return nil
 }
 
 // note returns the hashes of the sample's chunks.

@@ -1,12 +1,21 @@
 package archive
 
 import (
+	"context"
 	"slices"
 	"sync"
+
+	"rcache/internal/host/limits"
 )
 
-// mostLongFrames bounds how many long frames each kind of work has in memory, whatever the number of cores.
 const mostLongFrames = 8
+
+// longFramesAtOnce is how many of them each kind of work may have in memory.
+var longFramesAtOnce = sync.OnceValue(func() int {
+	const heapForEach = 192 << 20 // for all kinds together, with what surrounds them
+	fitting := max(limits.OfProcess().Heap()/heapForEach, 1)
+	return int(min(fitting, int64(workerCount(0)), mostLongFrames))
+})
 
 // A scarce lends out a few large things, which all archives of the process
 // share. A sync.Pool would make as many as are asked for, and make them again.
@@ -17,13 +26,17 @@ type scarce[T any] struct {
 }
 
 func newScarce[T any](create func() T) *scarce[T] {
-	turns := sync.OnceValue(func() chan struct{} { return make(chan struct{}, min(workerCount(0), mostLongFrames)) })
+	turns := sync.OnceValue(func() chan struct{} { return make(chan struct{}, longFramesAtOnce()) })
 	return &scarce[T]{create: create, turns: turns, idle: make(chan T, mostLongFrames)}
 }
 
 // borrow waits until one is free.
-func (s *scarce[T]) borrow() (thing T, giveBack func()) {
-	s.turns() <- struct{}{}
+func (s *scarce[T]) borrow(ctx context.Context) (thing T, giveBack func(), err error) {
+	select {
+	case s.turns() <- struct{}{}:
+	case <-ctx.Done():
+		return thing, nil, ctx.Err()
+	}
 	select {
 	case thing = <-s.idle:
 	default:
@@ -32,7 +45,7 @@ func (s *scarce[T]) borrow() (thing T, giveBack func()) {
 	return thing, func() {
 		s.idle <- thing
 		<-s.turns()
-	}
+	}, nil
 }
 
 // forget leaves those that are not lent to the collector.
@@ -48,7 +61,7 @@ func (s *scarce[T]) forget() {
 
 // forgetLongFrames frees the memory of all work on long frames, after an archive that had some.
 func (t *Table) forgetLongFrames() {
-	if slices.ContainsFunc(t.Frames, func(f Frame) bool { return isLong(f.Size) }) {
+	if slices.ContainsFunc(t.Frames, Frame.needsMuchMemory) {
 		longEncoders.forget()
 		forDecoding.forget()
 		forFilling.forget()

@@ -10,15 +10,17 @@ import (
 	"sync"
 
 	"rcache/internal/disk"
+	"rcache/internal/host/limits"
 )
 
-const (
-	// recentRoom bounds the bytes of decoded frames that a Stored keeps in memory.
-	recentRoom = 24 << 20
+// mostDecodings lets a few passes over the archive do without a temporary file.
+const mostDecodings = 3
 
-	// mostDecodings lets a few passes over the archive do without a temporary file.
-	mostDecodings = 3
-)
+// recentRoom bounds the bytes of decoded frames that a Stored keeps in memory.
+func recentRoom() int64 {
+	const ample, shareOfHeap = 24 << 20, 24
+	return min(ample, limits.OfProcess().Heap()/shareOfHeap)
+}
 
 // A Stored is an archive whose files can be read at any offset. It asks for one frame at a time, and checks it.
 // The frames that are needed again and again are kept, decoded, in a temporary file.
@@ -121,10 +123,13 @@ func (s *Stored) decodeAndRead(ctx context.Context, f *storedFrame, p []byte, of
 	if err != nil {
 		return err
 	}
-	decoder, giveBack := f.borrowDecoder(forDecoding)
+	decoder, giveBack, err := f.borrowDecoder(ctx, forDecoding)
+	if err != nil {
+		return err
+	}
 	defer giveBack()
 	var buffer []byte
-	if f.isLarge() {
+	if f.needsMuchMemory() {
 		buffer = decoder.buffer(f.placedFrame)
 	}
 	raw, err := decoder.decode(f.placedFrame, stored, buffer)
@@ -135,10 +140,10 @@ func (s *Stored) decodeAndRead(ctx context.Context, f *storedFrame, p []byte, of
 
 	// A large frame would push all others out of memory. After a short read from it, more will follow.
 	f.decodings++
-	if f.decodings >= mostDecodings || f.isLarge() && len(p) < frameSize {
+	if f.decodings >= mostDecodings || f.needsMuchMemory() && len(p) < frameSize {
 		return s.writeSpill(f, raw)
 	}
-	if !f.isLarge() {
+	if !f.needsMuchMemory() {
 		s.keep(f, raw)
 	}
 	return nil
@@ -159,7 +164,7 @@ func (s *Stored) keep(f *storedFrame, raw []byte) []byte {
 	for _, other := range s.recent {
 		held += other.Size
 	}
-	for held > recentRoom && len(s.recent) > 1 {
+	for held > recentRoom() && len(s.recent) > 1 {
 		held -= s.recent[0].Size
 		s.recent[0].raw = nil
 		s.recent = s.recent[1:]

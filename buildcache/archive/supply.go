@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 )
 
 // A Part is the content of one file that lies in one frame.
@@ -77,6 +78,8 @@ type reception struct {
 	table *Table
 	found map[int]*source // by member number, the files as they arrive
 	use   func(context.Context, receivedFrame) error
+
+	workers *semaphore.Weighted
 }
 
 // receive calls use for each frame. A file of several frames is checked only
@@ -96,29 +99,42 @@ func (t *Table) receive(
 		}
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(workers)
-	for _, f := range t.placeFrames() {
-		if groupCtx.Err() != nil {
-			break
-		}
-		supplied, err := supply(f.index, parts[f.index])
-		// Frames borrow in order, as one may keep its decoder until those before it are done.
-		decoder, giveBack := f.borrowDecoder(forFilling)
-		group.Go(func() error {
-			defer giveBack()
+	r.workers = semaphore.NewWeighted(int64(workers))
+	group.Go(func() error {
+		for _, f := range t.placeFrames() {
+			supplied, err := supply(f.index, parts[f.index])
 			if err != nil {
 				return &DataError{err}
 			}
-			return r.take(groupCtx, decoder, receivedFrame{placedFrame: f, Supplied: supplied, parts: parts[f.index]})
-		})
-		if err != nil {
-			break
+			received := receivedFrame{placedFrame: f, Supplied: supplied, parts: parts[f.index]}
+			if err := r.start(groupCtx, group, received); err != nil {
+				return err
+			}
 		}
-	}
+		return nil
+	})
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	return ctx.Err()
+}
+
+// start waits for a worker and a decoder. Frames get them in order,
+// as one may keep both until those before it are done.
+func (r *reception) start(ctx context.Context, group *errgroup.Group, f receivedFrame) error {
+	if err := r.workers.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	decoder, giveBack, err := f.borrowDecoder(ctx, forFilling)
+	if err != nil {
+		return err
+	}
+	group.Go(func() error {
+		defer r.workers.Release(1)
+		defer giveBack()
+		return r.take(ctx, decoder, f)
+	})
+	return nil
 }
 
 // newSource returns a file of a size that is ready to be hashed.
@@ -168,7 +184,7 @@ func (r *reception) hash(part Part, content []byte) error {
 // Receive hands the content of a supply to use, from several goroutines. It returns
 // a *DataError if a file does not have its digest, and then none of the content counts.
 func Receive(ctx context.Context, t *Table, supply Supply, jobs int, use func(Part, []byte) error) error {
-	return t.receive(ctx, supply, workerCount(jobs), func(_ context.Context, f receivedFrame) error {
+	return t.receive(ctx, supply, t.workerCount(jobs), func(_ context.Context, f receivedFrame) error {
 		for _, part := range f.parts {
 			if err := use(part, part.In(f.raw)); err != nil {
 				return err
@@ -185,7 +201,7 @@ func UnpackSupply(ctx context.Context, t *Table, supply Supply, dir string, opts
 		return err
 	}
 	defer out.close()
-	err = t.receive(ctx, supply, workerCount(opts.Jobs), func(_ context.Context, f receivedFrame) error {
+	err = t.receive(ctx, supply, t.workerCount(opts.Jobs), func(_ context.Context, f receivedFrame) error {
 		return out.writeFrame(f.placedFrame, f.raw, f.spare)
 	})
 	if err != nil {

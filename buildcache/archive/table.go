@@ -33,8 +33,8 @@ type Frame struct {
 	SHA256           [sha256.Size]byte // of the stored bytes
 }
 
-// isLarge reports whether the frame takes several times the usual memory when it is decoded.
-func (f Frame) isLarge() bool { return f.Size > 3*frameSize }
+// needsMuchMemory reports whether the decoded frame is several times the usual size, as most long frames are.
+func (f Frame) needsMuchMemory() bool { return f.Size > 3*frameSize }
 
 // A Type is a kind of member.
 type Type uint8

@@ -132,15 +132,18 @@ func decodeFrames(ctx context.Context, out *tree, work <-chan unpackFrame, buffe
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := decodeFrame(out, f, buffers); err != nil {
+		if err := decodeFrame(ctx, out, f, buffers); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func decodeFrame(out *tree, f unpackFrame, buffers chan<- []byte) error {
-	decoder, giveBack := f.borrowDecoder(forDecoding)
+func decodeFrame(ctx context.Context, out *tree, f unpackFrame, buffers chan<- []byte) error {
+	decoder, giveBack, err := f.borrowDecoder(ctx, forDecoding)
+	if err != nil {
+		return err
+	}
 	defer giveBack()
 	raw, err := decoder.decode(f.placedFrame, f.stored, decoder.buffer(f.placedFrame))
 	if err != nil {

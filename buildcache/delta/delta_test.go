@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -414,4 +415,17 @@ func FuzzDelta(f *testing.F) {
 			t.Fatal("the archive has other bytes")
 		}
 	})
+}
+
+func TestACopyFromOutsideTheBaseIsRefused(t *testing.T) {
+	for _, start := range []int64{-1, 5, math.MaxInt64 - 2} {
+		s := segment{steps: []step{{copied: extent{start, 8}}}}
+		var differences encoder
+		differences.number(8)
+		differences.bytes(s.encode())
+		err := ApplyFile(ctx, io.Discard, sectionOf([]byte("a short base")), bytes.NewReader(differences), 8)
+		if !errors.Is(err, errMalformed) {
+			t.Errorf("from byte %d: %v", start, err)
+		}
+	}
 }

@@ -294,6 +294,7 @@ func portions(parts []archive.Part) (all [][]archive.Part) {
 			all[len(all)-1] = append(all[len(all)-1], first)
 			room -= first.Size
 			part.Offset += first.Size
+			part.At += first.Size
 			part.Size -= first.Size
 		}
 	}
@@ -310,5 +311,5 @@ func (m *making) checkRepack(ctx context.Context, frame int) error {
 	if err != nil {
 		return err
 	}
-	return m.repacker.Check(frame, m.parts[frame], stored)
+	return m.repacker.Check(ctx, frame, m.parts[frame], stored)
 }

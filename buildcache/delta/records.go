@@ -6,16 +6,22 @@ import (
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
+
+	"rcache/internal/host/limits"
 )
 
 // mostMakers bounds the memory, as each has an encoder and a frame.
 const mostMakers = 4
 
+// heapPerMaker includes a share of the index and of the frames that are kept decoded.
+const heapPerMaker = 160 << 20
+
 func makerCount(jobs int) int {
 	if jobs <= 0 {
 		jobs = mostMakers
 	}
-	return min(jobs, mostMakers, runtime.GOMAXPROCS(0))
+	fitting := min(max(limits.OfProcess().Heap()/heapPerMaker, 1), mostMakers)
+	return min(jobs, int(fitting), runtime.GOMAXPROCS(0))
 }
 
 // A maker is what one goroutine needs to make records.

@@ -87,6 +87,9 @@ func decodeSegment(data []byte, size int64) (*segment, error) {
 	const mostBatches = 256
 	for range in.number(mostBatches) {
 		next := batch{size: in.number(literals)}
+		if next.size == 0 {
+			return nil, errMalformed
+		}
 		literals -= next.size
 		room := int64(largestDictionary)
 		for count := in.count(); count > 0 && in.err == nil; count-- {
@@ -144,7 +147,7 @@ func (r *segmentReader) expand(places [][]byte, encoded []byte, from *reference)
 	if err != nil {
 		return err
 	}
-	out := &room{places}
+	out := &unfilled{places}
 	var literals []byte
 	for _, step := range s.steps {
 		for left := step.literals; left > 0; {
@@ -159,28 +162,28 @@ func (r *segmentReader) expand(places [][]byte, encoded []byte, from *reference)
 			literals = literals[done:]
 			left -= int64(done)
 		}
-		for at := step.copied.start; at < step.copied.end(); {
-			place := out.take(step.copied.end() - at)
-			if err := from.read(place, at); err != nil {
+		for rest := step.copied; rest.size > 0; {
+			place := out.take(rest.size)
+			if err := from.read(place, rest.start); err != nil {
 				return err
 			}
-			at += int64(len(place))
+			rest = extent{rest.start + int64(len(place)), rest.size - int64(len(place))}
 		}
 	}
 	return nil
 }
 
-// A room is the places that are still to be filled, in order.
-type room struct{ places [][]byte }
+// unfilled is the places that are still to be filled, in order.
+type unfilled struct{ places [][]byte }
 
 // take returns the next place, or as much of it as is wanted.
-func (r *room) take(wanted int64) []byte {
-	place := r.places[0]
+func (u *unfilled) take(wanted int64) []byte {
+	place := u.places[0]
 	if wanted >= int64(len(place)) {
-		r.places = r.places[1:]
+		u.places = u.places[1:]
 		return place
 	}
-	r.places[0] = place[wanted:]
+	u.places[0] = place[wanted:]
 	return place[:wanted]
 }
 

@@ -1,5 +1,6 @@
 // Package chunks cuts data where its content says, so that an insertion moves only the cuts next to it.
-// Chunks only serve to find like places, and are never stored.
+// Chunks only serve to find like places, and are never stored. Other chunks may give
+// other deltas and other cuts of an archive, but every reader takes those too.
 package chunks
 
 import (

@@ -29,7 +29,7 @@ type build struct {
 	job          *Job
 	root         *spec.Node
 	dependencies []dependency
-	edgesTo      map[*spec.Node][]spec.Dep // reversed, so each names a dependent
+	edgesTo      map[*spec.Node][]edgeFrom
 	builder      *buildapi.Builder
 
 	stagesItself   bool

@@ -70,20 +70,25 @@ func dependenciesOf(root *spec.Node, task Task) []dependency {
 	return append(external, built...)
 }
 
+type edgeFrom struct {
+	dependent *spec.Node
+	types     spec.DepTypes
+}
+
 // dependents returns the nodes of a build that depend on one of them in some ways, the root last.
 func (b *build) dependents(node *spec.Node, types spec.DepTypes) []*spec.Node {
 	if b.edgesTo == nil {
-		b.edgesTo = map[*spec.Node][]spec.Dep{}
+		b.edgesTo = map[*spec.Node][]edgeFrom{}
 		for _, parent := range b.nodes() {
 			for _, edge := range parent.Deps {
-				b.edgesTo[edge.Node] = append(b.edgesTo[edge.Node], spec.Dep{Node: parent, Types: edge.Types})
+				b.edgesTo[edge.Node] = append(b.edgesTo[edge.Node], edgeFrom{parent, edge.Types})
 			}
 		}
 	}
 	var parents []*spec.Node
 	for _, edge := range b.edgesTo[node] {
-		if edge.Types.Has(types) {
-			parents = append(parents, edge.Node)
+		if edge.types.Has(types) {
+			parents = append(parents, edge.dependent)
 		}
 	}
 	return slices.Compact(parents)
