@@ -44,7 +44,8 @@ It ends by naming whatever it could not get, and then exits non-zero.`,
   rcache mirror create -d ./mirror -n all --dry-run hipcub
   rcache mirror create -d ./mirror --record tl-expected`,
 	}
-	flags := addMirrorFlags(cmd, g, "the mirror to fill: a `DEST` folder, or an s3: or oci: URL (default: the download cache)")
+	flags := addMirrorFlags(cmd, g,
+		"the mirror to fill: a `DEST` folder, or an s3: or oci: URL (default: the download cache)")
 	cmd.Flags().BoolVar(&flags.dryRun, "dry-run", false, "list the files, and fetch nothing")
 	record := cmd.Flags().Bool("record", false, "also build the specs, and keep what their builds download")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "record")

@@ -39,7 +39,8 @@ func findFunctions() functions {
 				return nil, err
 			}
 			all := func(shared bool) []string {
-				return librariesIn(in, string(root), []string{"*"}, depthFor(recursive, anyDepth), librarySuffix(shared))
+				depth := depthFor(recursive, anyDepth)
+				return librariesIn(in, string(root), []string{"*"}, depth, librarySuffix(shared))
 			}
 			return newFileList(libraryListType, append(all(true), all(false)...)), nil
 		},
