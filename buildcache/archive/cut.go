@@ -37,9 +37,10 @@ type cutter struct {
 	dir  string
 	top  descriptor
 
-	filling cutting
-	filled  int64
-	held    []cutting // full frames, which may yet be joined
+	filling  cutting
+	filled   int64
+	held     []cutting // full frames, which may yet be joined
+	sampling *sampling // nil until it is needed
 }
 
 // cut walks the tree in dir, and returns its members. The cuts depend on the tree alone.
@@ -109,7 +110,10 @@ func (c *cutter) release(endsArchive bool) error {
 	frames := c.held
 	c.held = nil
 	if len(frames) > 1 {
-		join, err := repeatEachOther(c.top, frames)
+		if c.sampling == nil {
+			c.sampling = newSampling()
+		}
+		join, err := c.sampling.repeatEachOther(c.top, frames)
 		if err != nil {
 			return fmt.Errorf("%s/%w", c.dir, err)
 		}

@@ -84,7 +84,7 @@ func Pack(ctx context.Context, dir string, w io.Writer, opts PackOptions) (*Pack
 	// frame never waits for one, and the buffers bound the memory.
 	workers := min(workerCount(opts.Jobs), mostEncoders)
 	shortBuffers := newBuffers(2*workers + 1)
-	longBuffers := newBuffers(min(workers+1, 3*longFramesAtOnce()/2))
+	longBuffers := newBuffers(min(workers, longFramesAtOnce()))
 	work := make(chan *packFrame, cap(shortBuffers)+cap(longBuffers))
 	inOrder := make(chan *packFrame, cap(work))
 	group, ctx := errgroup.WithContext(ctx)

@@ -18,12 +18,15 @@ const (
 )
 
 // A sampling is what a twentieth of the bytes of some frames says about their repeats.
+// It keeps its memory for the next frames.
 type sampling struct {
 	seen        map[uint64]sighting // by the hash of a chunk
 	longSamples [][]uint64          // the hashes of their chunks
 	untilLong   int64               // bytes of content before the next of those
 	buffer      [longSample]byte
 }
+
+func newSampling() *sampling { return &sampling{seen: map[uint64]sighting{}} }
 
 // A sighting is what the samples say of one chunk.
 type sighting struct {
@@ -33,8 +36,10 @@ type sighting struct {
 }
 
 // repeatEachOther reports whether some frames of the tree in top would be much smaller as one.
-func repeatEachOther(top descriptor, frames []cutting) (bool, error) {
-	s := &sampling{seen: map[uint64]sighting{}}
+func (s *sampling) repeatEachOther(top descriptor, frames []cutting) (bool, error) {
+	clear(s.seen)
+	s.longSamples = nil
+	s.untilLong = 0
 	for i, frame := range frames {
 		for _, piece := range frame {
 			if err := s.samplePiece(top, piece, i); err != nil {
