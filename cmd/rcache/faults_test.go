@@ -95,6 +95,12 @@ func TestKilledInstallLeavesAllOrNothing(t *testing.T) {
 	t.Parallel()
 	u := newBulkUser(t)
 	u.must("rcache push --prefix tree pkg@1")
+	checkKilledInstalls(t, u)
+}
+
+// checkKilledInstalls wants all of pkg or none of it after each kill, and no leftovers in the end.
+func checkKilledInstalls(t *testing.T, u bulkUser) {
+	t.Helper()
 	u.killEverywhere("rcache install --root root pkg", func() {
 		u.must(`if prefix=$(rcache location --root root pkg); then diff -r tree "$prefix"; else ! ls root/pkg-*; fi`)
 	})

@@ -54,12 +54,7 @@ func TestInstallsShareATreeWithoutFlock(t *testing.T) {
 	}
 
 	u.must("diff -r tree root/pkg-*; rcache uninstall --root root pkg")
-	u.killEverywhere("rcache install --root root pkg", func() {
-		u.must(`if prefix=$(rcache location --root root pkg); then diff -r tree "$prefix"; else ! ls root/pkg-*; fi`)
-	})
-	if left := u.must("diff -r tree root/pkg-*; find root/.rcache/staging -mindepth 1"); left != "" {
-		t.Errorf("left behind: %s", left)
-	}
+	checkKilledInstalls(t, u)
 }
 
 func TestUninstallNeverBreaksAConcurrentInstall(t *testing.T) {
