@@ -92,10 +92,7 @@ func (c *cutter) hold() error {
 	frame := c.filling
 	c.filling = nil
 	c.filled = 0
-	total := frame.contentSize()
-	for _, held := range c.held {
-		total += held.contentSize()
-	}
+	total := frame.contentSize() + slices.Concat(c.held...).contentSize()
 	if total > longFrameSize || len(frame) > mostJoinedPieces {
 		if err := c.release(false); err != nil {
 			return err

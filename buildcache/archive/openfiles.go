@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -48,14 +47,6 @@ func workerCount(jobs int) int {
 		return most
 	}
 	return min(jobs, most)
-}
-
-// workerCount returns how many frames of the archive may be decoded at once.
-func (t *Table) workerCount(jobs int) int {
-	if slices.ContainsFunc(t.Frames, Frame.needsMuchMemory) {
-		return min(workerCount(jobs), longFramesAtOnce())
-	}
-	return workerCount(jobs)
 }
 
 // longestPause ends the wait for a free descriptor after about eight seconds in all.

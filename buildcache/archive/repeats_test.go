@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,20 +14,14 @@ import (
 	"rcache/internal/testenv"
 )
 
-func noise(seed byte, size int) []byte {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return data
-}
-
 // kernels returns code for several GPUs. Each has its own header, and differs from the others in a few bytes.
 func kernels(count, size int) (all [][]byte) {
 	for gpu := range count {
-		code := noise(0, size)
+		code := testenv.Noise(0, size)
 		for at := gpu; at < size; at += 300_000 {
 			code[at]++
 		}
-		all = append(all, slices.Concat(noise(byte(1+gpu), 777*gpu), code))
+		all = append(all, slices.Concat(testenv.Noise(byte(1+gpu), 777*gpu), code))
 	}
 	return all
 }
@@ -75,9 +68,9 @@ func TestFarRepeatsCompressAwayInAnArchiveThatTarReads(t *testing.T) {
 
 func TestFramesStayShortWhereJoiningGainsNothing(t *testing.T) {
 	for name, content := range map[string][]byte{
-		"no repeats":   noise(1, 20<<20),
+		"no repeats":   testenv.Noise(1, 20<<20),
 		"zeros":        make([]byte, 20<<20),
-		"near repeats": bytes.Repeat(noise(1, 10_000), 2000),
+		"near repeats": bytes.Repeat(testenv.Noise(1, 10_000), 2000),
 	} {
 		packed, _ := pack(t, writeFiles(t, content), 0)
 		if frames := len(packed.Table.Frames); frames != 5 {

@@ -59,9 +59,19 @@ func (s *scarce[T]) forget() {
 	}
 }
 
+func (t *Table) needsMuchMemory() bool { return slices.ContainsFunc(t.Frames, Frame.needsMuchMemory) }
+
+// workerCount returns how many frames of the archive may be decoded at once.
+func (t *Table) workerCount(jobs int) int {
+	if t.needsMuchMemory() {
+		return min(workerCount(jobs), longFramesAtOnce())
+	}
+	return workerCount(jobs)
+}
+
 // forgetLongFrames frees the memory of all work on long frames, after an archive that had some.
 func (t *Table) forgetLongFrames() {
-	if slices.ContainsFunc(t.Frames, Frame.needsMuchMemory) {
+	if t.needsMuchMemory() {
 		longEncoders.forget()
 		forDecoding.forget()
 		forFilling.forget()

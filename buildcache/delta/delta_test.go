@@ -37,11 +37,7 @@ func TestMain(m *testing.M) {
 
 var ctx = context.Background()
 
-func noise(seed byte, size int) string {
-	data := make([]byte, size)
-	_, _ = rand.NewChaCha8([32]byte{seed}).Read(data)
-	return string(data)
-}
+func noise(seed byte, size int) string { return string(testenv.Noise(seed, size)) }
 
 // A tree has the content of files by path. In it, PREFIX stands for the package's prefix.
 type tree map[string]string
